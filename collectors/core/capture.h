@@ -1,0 +1,83 @@
+// The capture file. Records live in a shared mapping of it, so they outlast any death of the process.
+// It holds no descriptor, calls no allocator, and any thread may append.
+#pragma once
+#include <string.h>
+
+#include "core/spin_lock.h"
+#include "records.h"
+
+namespace tidemark {
+
+// A record in the capture, and the ref by which other records name it.
+template <class Record>
+struct Placed {
+  Record* record;
+  Ref ref;
+
+  explicit operator bool() const { return record != nullptr; }
+  Record* operator->() const { return record; }
+  // Readers skip a record until this is called.
+  Ref publish() const {
+    store(record->header.kind, Record::kKind);
+    return ref;
+  }
+};
+
+// Must start zeroed.
+class Capture {
+ public:
+  static constexpr size_t kChunkBytes = size_t{64} << 10;  // No record spans two chunks.
+  static constexpr size_t kMaxBlobBytes = kChunkBytes / 2;
+
+  // Creates PROFILE/captures/HOST-PID-TIME.capture. Returns 0 or an errno.
+  int open(const char* profile, Role role, pid_t pid);
+
+  // A zeroed record with `tailBytes` after it, or none if the file cannot grow.
+  template <class Record>
+  Placed<Record> reserve(size_t tailBytes = 0, size_t alignment = 8) {
+    const Ref ref = reserveBytes(sizeof(Record) + tailBytes, alignment);
+    return {ref != 0 ? &at<Record>(ref) : nullptr, ref};
+  }
+
+  // Writes a whole record, whose header is ignored. Returns 0 if the file cannot grow.
+  template <class Record>
+  Ref append(Record value) {
+    const Placed<Record> placed = reserve<Record>();
+    if (!placed) return 0;
+    value.header = placed->header;
+    *placed.record = value;
+    return placed.publish();
+  }
+
+  // Keeps at most kMaxBlobBytes. With null `data` the bytes are left zero, for blobData to fill.
+  Ref blob(const void* data, size_t length);
+  Ref text(const char* text) { return blob(text, strlen(text)); }
+  char* blobData(Ref ref) { return reinterpret_cast<char*>(&at<BlobRecord>(ref) + 1); }
+
+  template <class Record>
+  TM_INLINE Record& at(Ref ref) {
+    constexpr size_t kChunkWords = kChunkBytes / 8;
+    return *reinterpret_cast<Record*>(chunks_[ref / kChunkWords] + ref % kChunkWords * 8);
+  }
+
+  WriterRecord& writer() { return *writer_; }
+  // Once the file cannot grow for good, the collector stops recording.
+  bool stopped() const { return load(writer_->stopped) != 0; }
+
+ private:
+  static constexpr size_t kMaxChunks = size_t{1} << 16;
+
+  Ref reserveBytes(size_t bytes, size_t alignment);
+  bool growTo(size_t end);
+  int extend(int file);
+  void describeWriter(WriterRecord& writer, Role role, pid_t pid);
+
+  WriterRecord* writer_;
+  alignas(kCacheLine) uint64_t used_;
+  uint64_t mapped_;
+  SpinLock growing_;
+  char path_[4096];
+  char* chunks_[kMaxChunks];
+};
+
+}  // namespace tidemark

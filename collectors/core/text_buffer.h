@@ -1,0 +1,48 @@
+// Builds a C string in a given buffer. snprintf needs kilobytes of stack, and may allocate.
+#pragma once
+#include "core/base.h"
+
+namespace tidemark {
+
+class TextBuffer {
+ public:
+  TextBuffer(char* text, size_t capacity) : text_(text), capacity_(capacity) { text_[0] = 0; }
+  template <size_t Capacity>
+  explicit TextBuffer(char (&text)[Capacity]) : TextBuffer(text, Capacity) {}
+
+  TextBuffer& add(const char* part, size_t length = SIZE_MAX) {
+    for (size_t i = 0; i < length && part[i] != 0; i++) {
+      if (length_ + 1 < capacity_) {
+        text_[length_++] = part[i];
+      } else {
+        overflowed_ = true;
+      }
+    }
+    text_[length_] = 0;
+    return *this;
+  }
+
+  TextBuffer& addNumber(uint64_t number) {
+    if (number >= 10) addNumber(number / 10);
+    const char digit = static_cast<char>('0' + number % 10);
+    return add(&digit, 1);
+  }
+
+  const char* text() const { return text_; }
+  size_t length() const { return length_; }
+  bool overflowed() const { return overflowed_; }
+
+ private:
+  char* text_;
+  size_t capacity_;
+  size_t length_ = 0;
+  bool overflowed_ = false;
+};
+
+inline uint64_t parseNumber(const char* digits) {
+  uint64_t number = 0;
+  for (; *digits >= '0' && *digits <= '9'; digits++) number = number * 10 + (*digits - '0');
+  return number;
+}
+
+}  // namespace tidemark

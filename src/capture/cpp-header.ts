@@ -1,0 +1,72 @@
+import { type FieldType, type PlacedRecord, placeRecords, type Scalar } from "./record-type.ts";
+import { RECORDS } from "./records/index.ts";
+import { call } from "./records/process.ts";
+
+const CPP_TYPES: Record<Scalar, string> = {
+  u8: "uint8_t",
+  u16: "uint16_t",
+  u32: "uint32_t",
+  i32: "int32_t",
+  u64: "uint64_t",
+  i64: "int64_t",
+  ref: "Ref",
+  text: "Ref",
+  bytes: "Ref",
+};
+
+const capitalised = (word: string): string => word[0]!.toUpperCase() + word.slice(1);
+
+function declaration(name: string, type: FieldType): string {
+  if (typeof type === "string") return `${CPP_TYPES[type]} ${name}`;
+  if ("array" in type) return `${CPP_TYPES[type.array]} ${name}[${type.length}]`;
+  return "chars" in type ? `char ${name}[${type.chars}]` : `${type.enumeration} ${name}`;
+}
+
+function enumerations(records: PlacedRecord[]): Set<string> {
+  const types = records.flatMap((record) => record.fields.map((field) => field.type));
+  return new Set(
+    [...types, call]
+      .filter((type) => typeof type === "object" && "enumeration" in type)
+      .map((type) => `enum class ${type.enumeration} : uint8_t { ${type.values.map(capitalised).join(", ")} };`),
+  );
+}
+
+function structure({ name, kind, bytes, fields }: PlacedRecord): string {
+  return [
+    `struct alignas(8) ${name}Record {`,
+    `  static constexpr uint16_t kKind = ${kind};`,
+    "  RecordHeader header;",
+    ...fields.map((field) => `  ${declaration(field.name, field.type)};`),
+    "};",
+    `static_assert(sizeof(${name}Record) == ${bytes});`,
+    ...fields.map((field) => `static_assert(offsetof(${name}Record, ${field.name}) == ${field.offset});`),
+  ].join("\n");
+}
+
+/** The text of `records.h`, which the collectors include. */
+export function cppHeader(): string {
+  const records = placeRecords(RECORDS);
+  return `// Generated from src/capture/records.
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+namespace tidemark {
+
+// A record's position in its capture, in words of 8 bytes. 0 means none.
+using Ref = uint32_t;
+
+struct RecordHeader {
+  uint16_t kind;
+  uint16_t words;
+};
+
+${[...enumerations(records)].join("\n")}
+
+${records.map(structure).join("\n\n")}
+
+inline constexpr char kLayout[] = R"json(${JSON.stringify(records)})json";
+
+}  // namespace tidemark
+`;
+}

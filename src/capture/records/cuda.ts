@@ -1,0 +1,1 @@
+export const cudaRecords = {} as const;

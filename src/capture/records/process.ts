@@ -1,0 +1,84 @@
+import { array, chars, enumeration } from "../record-type.ts";
+
+/** The allocator calls that are counted per thread. */
+export const CALLS = [
+  "malloc",
+  "calloc",
+  "realloc",
+  "aligned",
+  "new",
+  "free",
+  "delete",
+  "mmap",
+  "munmap",
+  "mremap",
+] as const;
+export const call = enumeration("Call", CALLS);
+
+export const processRecords = {
+  /** The first record of every capture: who writes it. */
+  Writer: {
+    role: enumeration("Role", ["program", "supervisor"]),
+    /** Set when the file could not grow. `stopErrno` says why; 0 means that it reached the format's limit. */
+    stopped: "u8",
+    stopErrno: "u16",
+    pid: "u32",
+    parentPid: "u32",
+    /** With the boot and the pid namespace, the kernel's start time tells whether this pid is still this process. */
+    kernelStartTime: "u64",
+    pidNamespace: "u64",
+    bootId: chars(40),
+    host: chars(72),
+    /** When the capture began: CLOCK_REALTIME in two parts, and CLOCK_MONOTONIC. */
+    startSeconds: "u64",
+    startNanoseconds: "u64",
+    startMonotonicNs: "u64",
+    /** The file's bytes in use, and the collector's private memory: both are resident, and not the program's. */
+    fileBytes: "u64",
+    privateBytes: "u64",
+  },
+
+  /** One image of a process: exec starts another capture. Times in its records are ticks since the start. */
+  Process: {
+    rank: "i32",
+    /** The arguments, each ended by a NUL. */
+    command: "bytes",
+    executable: "text",
+    workingFolder: "text",
+    /** The module that malloc is forwarded to. */
+    allocator: "text",
+    ending: enumeration("Ending", ["unknown", "exit", "exec"]),
+    forked: "u8",
+    exitCode: "i32",
+    sampleBytes: "u64",
+    /** The latest reading of both clocks, [ticks, ns], which gives the length of a tick. */
+    clock: array("u64", 2),
+    /** History is kept for every multiple of 2^historyShift ticks. */
+    historyShift: "u32",
+    peakThreads: "u32",
+    lostEvents: "u64",
+  },
+
+  Thread: {
+    /** Its number in the process, from 1. */
+    index: "u32",
+    tid: "u32",
+    name: chars(16),
+    /** The StackUse record of its deepest stack. */
+    deepestStack: "ref",
+    start: "u64",
+    end: "u64",
+    /** An estimate: a sample of calls is timed, each weighted by the calls it stands for. */
+    allocatorTicks: "u64",
+    calls: array("u64", CALLS.length),
+  },
+
+  /** How a child ended, as its parent or the supervisor saw it. `status` is wait()'s. */
+  ChildEnd: { pid: "u32", status: "i32", monotonicNs: "u64" },
+
+  /** Something the collector could not see. `code` is the warning's code, and `detail` fills in its message. */
+  Notice: { code: "text", detail: "text" },
+
+  /** From `time` on, the process is in the phase `name`. */
+  Phase: { name: "text", time: "u64" },
+} as const;

@@ -1,0 +1,30 @@
+import { enumeration } from "../record-type.ts";
+
+export const stackRecords = {
+  /** A loaded ELF file. Without a build id, its size and time of change identify it. */
+  Module: {
+    path: "text",
+    buildId: "bytes",
+    isExecutable: "u8",
+    /** Part of Tidemark: its frames and variables are left out. */
+    isCollector: "u8",
+    fileBytes: "u64",
+    modifiedNs: "u64",
+    modifiedSeconds: "u64",
+  },
+
+  /** A place in native code. `offset` is the ELF address of a byte inside the call instruction. */
+  NativeFrame: { module: "ref", offset: "u64" },
+
+  /** A line of Python. `entry` marks the outermost frame that one native call of the interpreter loop runs. */
+  PythonFrame: { function: "text", file: "text", line: "i32", entry: "u8" },
+
+  /** The root of a stack that does not reach its thread's first function. */
+  CutFrame: { reason: enumeration("Cut", ["noUnwindData", "tooDeep", "signalHandler"]) },
+
+  /** A stack is a path in a tree: its innermost frame, and the stack of that frame's caller (0 at the root). */
+  Node: { parent: "ref", frame: "ref" },
+
+  /** `shares` holds pairs of 32-bit numbers: a frame's ref, and the bytes that its calls take on this stack. */
+  StackUse: { node: "ref", shares: "bytes", pairs: "u32", bytes: "u64", exact: "u8" },
+} as const;
