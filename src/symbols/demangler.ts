@@ -1,0 +1,72 @@
+import { setImmediate } from "node:timers/promises";
+import { findLlvmProgram, findProgram, runTool, type Tool } from "./tools.ts";
+
+/** Names go as arguments, since c++filt cuts its standard input at every character outside ASCII. */
+const ARGUMENT_BYTES_PER_RUN = 120_000;
+
+export function isMangled(name: string): boolean {
+  return /^(_Z|_R[CINMXY])/.test(name);
+}
+
+/** Demangles C++ and Rust names. Requests that arrive together share their runs of c++filt. */
+export class Demangler {
+  private readonly known = new Map<string, string>();
+  private readonly waiting = new Set<string>();
+  private readonly signal: AbortSignal;
+  private nextBatch: Promise<void> | null = null;
+
+  constructor(signal: AbortSignal) {
+    this.signal = signal;
+  }
+
+  /** After this, `demangled` knows the names. Rejects if there is no working demangler. */
+  async learn(names: string[]): Promise<void> {
+    const unknown = names.filter((name) => isMangled(name) && !this.known.has(name));
+    if (unknown.length === 0) return;
+    for (const name of unknown) this.waiting.add(name);
+    this.nextBatch ??= this.runBatch();
+    await this.nextBatch;
+  }
+
+  demangled(name: string): string {
+    return this.known.get(name) ?? name;
+  }
+
+  private async runBatch(): Promise<void> {
+    await setImmediate();
+    const names = [...this.waiting];
+    this.waiting.clear();
+    this.nextBatch = null;
+    const tool = findProgram("c++filt") ?? findLlvmProgram("llvm-cxxfilt");
+    if (!tool) throw new Error("c++filt was not found; install binutils");
+    for (const group of argumentGroups(names)) {
+      const lines = (await this.run(tool, group)).toString().split("\n");
+      for (const [index, name] of group.entries()) this.known.set(name, lines[index] || name);
+    }
+  }
+
+  private async run(tool: Tool, names: string[]): Promise<Buffer> {
+    if (tool.name !== "c++filt") return runTool(tool, names, "", this.signal);
+    const args = ["--no-verbose", "--no-strip-underscore", ...names];
+    // The limit refuses names of over 1024 characters. Before binutils 2.32 neither it nor this option exists.
+    return runTool(tool, ["--no-recurse-limit", ...args], "", this.signal).catch(() =>
+      runTool(tool, args, "", this.signal),
+    );
+  }
+}
+
+function argumentGroups(names: string[]): string[][] {
+  const groups: string[][] = [];
+  let room = 0;
+  for (const name of names) {
+    const bytes = Buffer.byteLength(name) + 1;
+    if (bytes > ARGUMENT_BYTES_PER_RUN || name.includes("\n")) continue;
+    if (bytes > room) {
+      groups.push([]);
+      room = ARGUMENT_BYTES_PER_RUN;
+    }
+    groups.at(-1)!.push(name);
+    room -= bytes;
+  }
+  return groups;
+}

@@ -1,0 +1,129 @@
+import { forEachWithin } from "../sorted-addresses.ts";
+import { type Bytes, stringAt, uint64At } from "./bytes.ts";
+import { type ElfFile, type Section, SectionType } from "./elf-file.ts";
+
+const ENTRY_BYTES = 24;
+const SymbolType = { object: 1, function: 2, tls: 6, indirectFunction: 10 };
+const BINDING_LOCAL = 0;
+const UNDEFINED_SECTION = 0;
+const MOST_ALIASES = 16;
+const FORTRAN_RUNTIME = /^(_gfortran_|_FortranA|for_(alloc|write|set)|(pg)?f90_)/;
+
+export interface DataSymbol {
+  address: number;
+  bytes: number;
+  section: Section;
+  /** The symbols at this address, for `bestName`. */
+  aliases: number[];
+}
+
+/** A .symtab or .dynsym. Names are read one by one: they are most of a large table, and few are wanted. */
+export class SymbolTable {
+  private readonly entries: Buffer;
+  private readonly names: Bytes;
+  private readonly sections: Section[];
+  private readonly count: number;
+
+  /** The fullest table that any of the files has. */
+  static of(files: ElfFile[]): SymbolTable | null {
+    for (const type of [SectionType.symbols, SectionType.dynamicSymbols]) {
+      for (const file of files) {
+        const section = file.sections.find((candidate) => candidate.type === type);
+        if (section) return new SymbolTable(file, section);
+      }
+    }
+    return null;
+  }
+
+  private constructor(file: ElfFile, section: Section) {
+    const names = file.sections[section.link];
+    if (!names) throw new Error("its symbol table has no names");
+    const entries = file.contents(section);
+    this.entries = entries.read(0, entries.size);
+    this.names = file.contents(names);
+    this.sections = file.sections;
+    this.count = Math.floor(entries.size / ENTRY_BYTES);
+  }
+
+  /** For each of the sorted addresses, the names of the function whose extent holds it, best first. */
+  functionsAt(addresses: number[]): string[][] {
+    const found: number[][] = addresses.map(() => []);
+    for (let symbol = 0; symbol < this.count; symbol++) {
+      const type = this.type(symbol);
+      if (type !== SymbolType.function && type !== SymbolType.indirectFunction) continue;
+      if (this.sectionIndex(symbol) === UNDEFINED_SECTION) continue;
+      const start = this.address(symbol);
+      const size = this.size(symbol);
+      forEachWithin(addresses, start, start + size, (index) => {
+        const aliases = found[index]!;
+        const tightest = aliases.length > 0 ? this.size(aliases[0]!) : Infinity;
+        if (size < tightest) found[index] = [symbol];
+        else if (size === tightest && aliases.length < MOST_ALIASES) aliases.push(symbol);
+      });
+    }
+    return found.map((aliases) => this.rankedNames(aliases));
+  }
+
+  /** Every variable once, however many names it has. */
+  data(): DataSymbol[] {
+    const byPlace = new Map<number, DataSymbol>();
+    for (let symbol = 0; symbol < this.count; symbol++) {
+      const type = this.type(symbol);
+      if (type !== SymbolType.object && type !== SymbolType.tls) continue;
+      const section = this.sections[this.sectionIndex(symbol)];
+      const bytes = this.size(symbol);
+      if (!section || bytes === 0 || bytes > section.size) continue;
+      const address = this.address(symbol);
+      // A thread-local's address is an offset, which may equal another variable's address.
+      const place = type === SymbolType.tls ? -1 - address : address;
+      const known = byPlace.get(place);
+      if (!known || known.bytes < bytes) byPlace.set(place, { address, bytes, section, aliases: [symbol] });
+      else if (known.bytes === bytes && known.aliases.length < MOST_ALIASES) known.aliases.push(symbol);
+    }
+    return [...byPlace.values()];
+  }
+
+  bestName(aliases: number[]): string {
+    return this.rankedNames(aliases)[0] ?? "";
+  }
+
+  callsFortranRuntime(): boolean {
+    for (let symbol = 0; symbol < this.count; symbol++) {
+      if (this.sectionIndex(symbol) === UNDEFINED_SECTION && FORTRAN_RUNTIME.test(this.name(symbol))) return true;
+    }
+    return false;
+  }
+
+  /** The public name comes first: `strdup` before `__strdup` before the local `__GI___strdup`. */
+  private rankedNames(aliases: number[]): string[] {
+    return aliases
+      .map((symbol) => {
+        const name = this.name(symbol);
+        const local = this.entries[symbol * ENTRY_BYTES + 4]! >> 4 === BINDING_LOCAL;
+        return { name, rank: (local ? 1000 : 0) + name.search(/[^_]|$/) };
+      })
+      .filter(({ name }) => name !== "")
+      .sort((a, b) => a.rank - b.rank || a.name.length - b.name.length)
+      .map(({ name }) => name);
+  }
+
+  private name(symbol: number): string {
+    return stringAt(this.names, this.entries.readUInt32LE(symbol * ENTRY_BYTES)).replace(/@.*/s, "");
+  }
+
+  private type(symbol: number): number {
+    return this.entries[symbol * ENTRY_BYTES + 4]! & 0xf;
+  }
+
+  private sectionIndex(symbol: number): number {
+    return this.entries.readUInt16LE(symbol * ENTRY_BYTES + 6);
+  }
+
+  private address(symbol: number): number {
+    return uint64At(this.entries, symbol * ENTRY_BYTES + 8);
+  }
+
+  private size(symbol: number): number {
+    return uint64At(this.entries, symbol * ENTRY_BYTES + 16);
+  }
+}

@@ -1,0 +1,38 @@
+export interface ModuleIdentity {
+  path: string;
+  /** Hexadecimal. */
+  buildId: string | null;
+  /** The size and st_mtim identify a file that has no build id. All three are 0 if unknown. */
+  fileBytes: number;
+  modifiedSeconds: number;
+  modifiedNs: number;
+}
+
+export interface SourceFrame {
+  function: string;
+  file: string | null;
+  line: number | null;
+}
+
+export interface Variable {
+  kind: "global" | "constant" | "tls";
+  name: string;
+  bytes: number;
+  file: string | null;
+  line: number | null;
+}
+
+export interface ModuleSymbols {
+  /** Per address, innermost inline frame first. Never empty. */
+  frames: SourceFrame[][];
+  variables: Variable[];
+  dataBytes: Record<Variable["kind"], number>;
+  warnings: { code: string; message: string }[];
+}
+
+/** Reports what could not be read. The module's path is put in front of `problem`. */
+export type Warn = (code: string, problem: string) => void;
+
+export function reasonOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
