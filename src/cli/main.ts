@@ -1,0 +1,16 @@
+import packageJson from "../../package.json" with { type: "json" };
+import { errorCode } from "../errors.ts";
+import { register as env } from "./env.ts";
+import { createProgram, runProgram } from "./program.ts";
+import { register as run } from "./run.ts";
+
+// A reader such as `head` has seen enough.
+process.stdout.on("error", (error) => {
+  if (errorCode(error) === "EPIPE") process.exit();
+  process.stderr.write(`tidemark: cannot write the output (${errorCode(error)})\n`);
+  process.exit(2);
+});
+
+const program = createProgram().description(packageJson.description).version(packageJson.version);
+for (const register of [run, env]) register(program);
+runProgram(program);

@@ -1,0 +1,23 @@
+import type { Command } from "commander";
+import { UserError } from "../errors.ts";
+import { TRACE_WORDS } from "../launch/settings.ts";
+
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+export function folderName(name: string): string {
+  if (name === "") throw new UserError("-o is empty; name a folder");
+  // Node replaces such bytes, and would write to another folder than the one meant.
+  if (name.includes("\uFFFD")) throw new UserError("the name after -o is not UTF-8; choose another");
+  return name;
+}
+
+/** The options that `run` and `env` share. */
+export function addRecordingOptions(command: Command): Command {
+  return command
+    .option("--trace <list>", `what to record: ${Object.keys(TRACE_WORDS).join(", ")}`, "heap,cuda")
+    .option("--sample <size>", "estimate the heap from one sample per SIZE bytes allocated, such as 512K")
+    .option("--only <glob>", "record only executables or scripts of this name (repeatable)", collect)
+    .option("--skip <glob>", "do not record executables or scripts of this name (repeatable)", collect)
+    .option("--ranks <list>", "record only these ranks, such as 0,4-7")
+    .option("--force", "replace the profile of an earlier job", false);
+}

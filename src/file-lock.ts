@@ -1,0 +1,80 @@
+import { lstatSync, lutimesSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
+import { hostname } from "node:os";
+import { errorCode } from "./errors.ts";
+
+const HEARTBEAT_MS = 2000;
+const ABANDONED_AFTER_MS = 60_000;
+const LONGEST_PAUSE_MS = 250;
+
+/** Pids can be compared only within one of these. */
+function pidScope(): string {
+  try {
+    return `${hostname()} ${readlinkSync("/proc/self/ns/pid")}`;
+  } catch {
+    return hostname();
+  }
+}
+
+/** A symbolic link is made atomically, on NFS too, and names its owner from its first moment. */
+function tryLock(path: string): boolean {
+  try {
+    symlinkSync(`${process.pid}@${pidScope()}`, path);
+    return true;
+  } catch (error) {
+    if (errorCode(error) === "EEXIST") return false;
+    throw error;
+  }
+}
+
+function isAbandoned(path: string): boolean {
+  try {
+    if (Date.now() - lstatSync(path).mtimeMs > ABANDONED_AFTER_MS) return true;
+    const owner = readlinkSync(path);
+    if (owner.endsWith(`@${pidScope()}`)) process.kill(Number.parseInt(owner, 10), 0);
+    return false;
+  } catch (error) {
+    return errorCode(error) === "ESRCH";
+  }
+}
+
+/** Done under a second lock, or a slow waiter could remove the lock that a quick one has just taken. */
+function breakIfAbandoned(path: string): void {
+  if (!isAbandoned(path)) return;
+  const guard = `${path}.break`;
+  if (!tryLock(guard)) {
+    breakIfAbandoned(guard);
+    return;
+  }
+  if (isAbandoned(path)) rmSync(path, { force: true });
+  rmSync(guard, { force: true });
+}
+
+function heartbeat(path: string): void {
+  try {
+    lutimesSync(path, new Date(), new Date());
+  } catch {
+    // The lock's folder is gone, which the work itself will report.
+  }
+}
+
+/** Has `work` done by one of many processes, on any host. The others wait until `isDone`, or take over from a dead one. */
+export async function onceUnderLock(
+  path: string,
+  isDone: () => boolean,
+  work: () => void | Promise<void>,
+): Promise<void> {
+  for (let pause = 5; !isDone(); pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+    if (tryLock(path)) {
+      const timer = setInterval(heartbeat, HEARTBEAT_MS, path);
+      try {
+        if (!isDone()) await work();
+        return;
+      } finally {
+        clearInterval(timer);
+        rmSync(path, { force: true });
+      }
+    }
+    breakIfAbandoned(path);
+    await new Promise((wake) => setTimeout(wake, pause));
+  }
+}

@@ -1,0 +1,77 @@
+import { UserError } from "../errors.ts";
+import { parseSize } from "../sizes.ts";
+
+/** What to record, as the user typed it. */
+export interface RecordingOptions {
+  trace: string;
+  sample?: string;
+  only?: string[];
+  skip?: string[];
+  ranks?: string;
+}
+
+/** The same, checked. */
+export interface Settings {
+  trace: string[];
+  sampleBytes?: number;
+  only: string[];
+  skip: string[];
+  ranks?: string;
+}
+
+/** Each word of --trace, with those that it implies. */
+export const TRACE_WORDS: Record<string, string[]> = {
+  heap: [],
+  cuda: [],
+  "cuda-memory": [],
+  stack: ["heap"],
+  "python-objects": ["heap"],
+};
+
+function parseTrace(list: string): string[] {
+  const words = list.split(",").map((word) => word.trim());
+  const unknown = words.find((word) => !Object.hasOwn(TRACE_WORDS, word));
+  if (unknown !== undefined) {
+    throw new UserError(
+      `--trace does not know ${JSON.stringify(unknown)}; choose from ${Object.keys(TRACE_WORDS).join(", ")}`,
+    );
+  }
+  return [...new Set(words.flatMap((word) => [...TRACE_WORDS[word]!, word]))];
+}
+
+function parseRanks(list: string): string {
+  const ranges = list.split(",").map((range) => range.trim());
+  const isRange = (range: string): boolean => {
+    const [, first, last = first] = /^(\d{1,9})(?:-(\d{1,9}))?$/.exec(range) ?? [];
+    return Number(first) <= Number(last);
+  };
+  if (!ranges.every(isRange)) {
+    throw new UserError(`--ranks cannot read ${JSON.stringify(list)}; write numbers and rising ranges, like 0,4-7`);
+  }
+  return ranges.join(",");
+}
+
+function parseSample(size: string, trace: string[]): number {
+  const bytes = parseSize(size);
+  if (bytes === 0) throw new UserError("--sample needs at least 1 byte; leave it out to record every allocation");
+  if (!trace.includes("heap")) throw new UserError("--sample applies to the heap; add heap to --trace");
+  return bytes;
+}
+
+function checkedGlobs(option: string, globs: string[] = []): string[] {
+  if (globs.some((glob) => glob === "" || glob.includes("\n"))) {
+    throw new UserError(`${option} needs a name or a pattern on one line, like 'python*'; repeat it for several`);
+  }
+  return globs;
+}
+
+export function parseSettings(options: RecordingOptions): Settings {
+  const trace = parseTrace(options.trace);
+  return {
+    trace,
+    sampleBytes: options.sample === undefined ? undefined : parseSample(options.sample, trace),
+    only: checkedGlobs("--only", options.only),
+    skip: checkedGlobs("--skip", options.skip),
+    ranks: options.ranks === undefined ? undefined : parseRanks(options.ranks),
+  };
+}

@@ -1,0 +1,101 @@
+import { existsSync, lstatSync, mkdirSync, readdirSync, rmdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { errorCode, UserError } from "../errors.ts";
+import { onceUnderLock } from "../file-lock.ts";
+import { MANIFEST_DRAFT_FILE, MANIFEST_FILE, readManifest, writeManifest } from "./manifest.ts";
+import { FORMAT_VERSION, TABLES } from "./schema.ts";
+
+export interface Claim {
+  jobId: string;
+  trace: string[];
+  /** Replace another job's profile. */
+  force: boolean;
+}
+
+const LOCK_FILE = ".claim.lock";
+const CAPTURES_FOLDER = "captures";
+
+function belongsTo(folder: string, jobId: string): boolean {
+  try {
+    return readManifest(folder).jobId === jobId;
+  } catch {
+    return false;
+  }
+}
+
+/** Removes the folder too, unless something else is in it. Links are never followed. */
+function removeFiles(folder: string, ending: string): void {
+  if (!lstatSync(folder, { throwIfNoEntry: false })?.isDirectory()) return;
+  const names = readdirSync(folder);
+  const ours = names.filter((name) => name.endsWith(ending));
+  for (const name of ours) rmSync(join(folder, name), { force: true });
+  if (ours.length === names.length) rmdirSync(folder);
+}
+
+function removeData(folder: string): void {
+  for (const name of readdirSync(folder)) {
+    if (name === CAPTURES_FOLDER) removeFiles(join(folder, name), ".capture");
+    else if (Object.hasOwn(TABLES, name)) removeFiles(join(folder, name), ".parquet");
+  }
+}
+
+function makeRoom(folder: string, force: boolean): void {
+  const names = readdirSync(folder).filter((name) => !name.startsWith(LOCK_FILE) && name !== MANIFEST_DRAFT_FILE);
+  if (names.length === 0) return;
+  if (!names.includes(MANIFEST_FILE)) {
+    throw new UserError(
+      `${folder} holds files and is not a profile, so it is left alone; choose another folder with -o`,
+    );
+  }
+  try {
+    readManifest(folder);
+  } catch (error) {
+    const [cause] = (error as Error).message.split("; ");
+    throw new UserError(`${cause}, so it is left alone; choose another folder with -o`);
+  }
+  if (!force)
+    throw new UserError(`${folder} already holds a profile; choose another with -o, or replace it with --force`);
+  removeData(folder);
+}
+
+function explained(folder: string, error: unknown): unknown {
+  const code = errorCode(error);
+  if (code === undefined) return error;
+  if (code === "EEXIST") return new UserError(`${folder} exists and is not a folder; choose another name with -o`);
+  return new UserError(`cannot write to ${folder} (${code}); choose a folder that you can write to with -o`);
+}
+
+/** Makes `folder` this job's profile. All ranks of a job may call it at once. Returns whether it made the folder. */
+export async function claimProfile(folder: string, { jobId, trace, force }: Claim): Promise<boolean> {
+  try {
+    const created = mkdirSync(folder, { recursive: true }) !== undefined;
+    await onceUnderLock(
+      join(folder, LOCK_FILE),
+      () => belongsTo(folder, jobId),
+      () => {
+        makeRoom(folder, force);
+        const startedAt = new Date().toISOString();
+        writeManifest(folder, { format: "tidemark", version: FORMAT_VERSION, startedAt, jobId, trace });
+      },
+    );
+    mkdirSync(join(folder, CAPTURES_FOLDER), { recursive: true });
+    return created;
+  } catch (error) {
+    throw explained(folder, error);
+  }
+}
+
+/** Claims STEM.tidemark or, if that is taken, the first free one of STEM-2.tidemark, STEM-3.tidemark... */
+export async function claimNewProfile(stem: string, claim: Claim): Promise<string> {
+  for (let number = 1; ; number++) {
+    const folder = `${stem}${number === 1 ? "" : `-${number}`}.tidemark`;
+    try {
+      mkdirSync(folder);
+    } catch (error) {
+      if (existsSync(folder)) continue;
+      throw explained(folder, error);
+    }
+    await claimProfile(folder, claim);
+    return folder;
+  }
+}

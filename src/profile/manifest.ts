@@ -1,0 +1,67 @@
+import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { errorCode, UserError } from "../errors.ts";
+import { FORMAT_VERSION } from "./schema.ts";
+
+export interface Manifest {
+  format: "tidemark";
+  version: number;
+  /** ISO 8601, with milliseconds. Times in the tables count from here. */
+  startedAt: string;
+  /** The same in every rank of a job. */
+  jobId: string;
+  trace: string[];
+}
+
+export const MANIFEST_FILE = "manifest.json";
+export const MANIFEST_DRAFT_FILE = ".manifest.draft";
+
+function readText(folder: string): string {
+  try {
+    return readFileSync(join(folder, MANIFEST_FILE), "utf8").replace(/^\uFEFF/, "");
+  } catch (error) {
+    const code = errorCode(error);
+    if (code === "ENOENT" && !existsSync(folder)) {
+      throw new UserError(`${folder} does not exist; give the folder that \`tidemark run\` wrote`);
+    }
+    if (code === "ENOENT" || code === "ENOTDIR" || code === "EISDIR") throw notAProfile(folder);
+    throw new UserError(`cannot read ${folder} (${code}); check its permissions`);
+  }
+}
+
+function notAProfile(folder: string): UserError {
+  return new UserError(`${folder} is not a Tidemark profile; give the folder that \`tidemark run\` wrote`);
+}
+
+function damaged(folder: string): UserError {
+  return new UserError(`${join(folder, MANIFEST_FILE)} is damaged; copy the profile again, or record a new one`);
+}
+
+export function readManifest(folder: string): Manifest {
+  const text = readText(folder);
+  let manifest: Partial<Manifest> | null;
+  try {
+    manifest = JSON.parse(text);
+  } catch {
+    throw damaged(folder);
+  }
+  if (manifest?.format !== "tidemark") throw notAProfile(folder);
+  const { version, startedAt, jobId, trace } = manifest;
+  if (version === undefined || !Number.isInteger(version) || version < 1) throw damaged(folder);
+  if (version > FORMAT_VERSION) {
+    throw new UserError(
+      `${folder} has format version ${version}, newer than the ${FORMAT_VERSION} that this Tidemark reads; upgrade Tidemark`,
+    );
+  }
+  const hasStart = typeof startedAt === "string" && !Number.isNaN(Date.parse(startedAt));
+  const hasTrace = Array.isArray(trace) && trace.every((word) => typeof word === "string");
+  if (!hasStart || !hasTrace || typeof jobId !== "string") throw damaged(folder);
+  return { format: "tidemark", version, startedAt, jobId, trace };
+}
+
+/** Readers see the old manifest or the new one, never a part. Only one writer at a time may call this. */
+export function writeManifest(folder: string, manifest: Manifest): void {
+  const draft = join(folder, MANIFEST_DRAFT_FILE);
+  writeFileSync(draft, `${JSON.stringify(manifest, null, 2)}\n`);
+  renameSync(draft, join(folder, MANIFEST_FILE));
+}

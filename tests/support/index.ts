@@ -1,0 +1,103 @@
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdtempSync, writeFileSync } from "node:fs";
+import { constants } from "node:os";
+import { basename, extname, join, resolve } from "node:path";
+import { findProgram } from "../../src/launch/find-program.ts";
+import { PACKAGE_ROOT } from "../../src/package-root.ts";
+
+export const ROOT = PACKAGE_ROOT;
+export const TIDEMARK = join(ROOT, "bin/tidemark");
+
+/** A new empty folder, removed when the tests end. */
+export function scratch(): string {
+  return mkdtempSync(join(process.env.TEST_SCRATCH!, "t-"));
+}
+
+export interface Options {
+  cwd?: string;
+  /** Added to this process's environment; `undefined` removes a variable. */
+  env?: Record<string, string | undefined>;
+  input?: string;
+  timeout?: number;
+}
+
+export interface Outcome {
+  /** As a shell reports it: 128 plus the signal's number after a signal. */
+  status: number;
+  signal: NodeJS.Signals | null;
+  stdout: string;
+  stderr: string;
+}
+
+/** Runs any command to its end. */
+export function execute([program, ...words]: string[], { env, timeout = 110_000, ...rest }: Options = {}): Outcome {
+  const { error, status, signal, stdout, stderr } = spawnSync(program!, words, {
+    ...rest,
+    env: { ...process.env, ...env },
+    encoding: "utf8",
+    maxBuffer: 1 << 28,
+    timeout,
+  });
+  if (error) throw error;
+  return { status: status ?? 128 + constants.signals[signal!], signal, stdout, stderr };
+}
+
+/** Runs a command that must succeed, and returns its output. */
+export function output(command: string[], options?: Options): string {
+  const { status, stdout, stderr } = execute(command, options);
+  if (status !== 0) throw new Error(`${command.join(" ")} ended with ${status}:\n${stderr}`);
+  return stdout;
+}
+
+export function tidemark(words: string[], options?: Options): Outcome {
+  return execute([TIDEMARK, ...words], options);
+}
+
+/** What a command prints with --json. */
+// biome-ignore lint/suspicious/noExplicitAny: tests assert on the shape themselves
+export function tidemarkJson<T = any>(words: string[], options?: Options): T {
+  return JSON.parse(output([TIDEMARK, ...words, "--json"], options));
+}
+
+/** Records `command` with `run --raw` into a new profile. `flags` are for `run`. */
+export function record(command: string[], options: Options & { flags?: string[] } = {}): Outcome & { profile: string } {
+  const { flags = [], ...rest } = options;
+  const profile = join(scratch(), "test.tidemark");
+  return { profile, ...tidemark(["run", "--raw", "-o", profile, ...flags, "--", ...command], rest) };
+}
+
+const COMPILERS: Record<string, string> = { ".c": "gcc", ".cpp": "g++", ".f90": "gfortran" };
+
+/** Compiles a file, named from the repository's root, with -O2 -g and then `flags`. Returns the program's path. */
+export function compile(
+  source: string,
+  flags: string[] = [],
+  options: { compiler?: string; output?: string } = {},
+): string {
+  const cwd = scratch();
+  const program = options.output ?? join(cwd, basename(source, extname(source)));
+  const compiler = options.compiler ?? COMPILERS[extname(source)]!;
+  output([compiler, "-O2", "-g", "-pthread", `-I${ROOT}/include`, resolve(ROOT, source), "-o", program, ...flags], {
+    cwd,
+  });
+  return program;
+}
+
+/** The same for a few lines of source, saved under `name`. */
+export function compileText(name: string, text: string, flags: string[] = []): string {
+  const source = join(scratch(), name);
+  writeFileSync(source, text);
+  return compile(source, flags);
+}
+
+/**
+ * Whether a program, or a file given by its absolute path, is installed: `test.runIf(needs("gfortran"))(...)`.
+ * If not, it names the package to install; in CI, where nothing may be skipped, it fails.
+ */
+export function needs(programOrFile: string, debianPackage: string = programOrFile): boolean {
+  if (programOrFile.startsWith("/") ? existsSync(programOrFile) : findProgram(programOrFile)) return true;
+  const message = `${programOrFile} is missing: install the package ${debianPackage}`;
+  if (process.env.CI === "true") throw new Error(message);
+  console.warn(`Skipping tests, since ${message}`);
+  return false;
+}
