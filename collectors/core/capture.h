@@ -50,7 +50,7 @@ class Capture {
   }
 
   // Keeps at most kMaxBlobBytes. With null `data` the bytes are left zero, for blobData to fill.
-  Ref blob(const void* data, size_t length);
+  TM_EXPORT Ref blob(const void* data, size_t length);
   Ref text(const char* text) { return blob(text, strlen(text)); }
   char* blobData(Ref ref) { return reinterpret_cast<char*>(&at<BlobRecord>(ref) + 1); }
 
@@ -67,7 +67,7 @@ class Capture {
  private:
   static constexpr size_t kMaxChunks = size_t{1} << 16;
 
-  Ref reserveBytes(size_t bytes, size_t alignment);
+  TM_EXPORT Ref reserveBytes(size_t bytes, size_t alignment);
   bool growTo(size_t end);
   int extend(int file);
   void describeWriter(WriterRecord& writer, Role role, pid_t pid);
