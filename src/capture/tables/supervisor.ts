@@ -1,0 +1,75 @@
+import { quoted } from "../../launch/shell.ts";
+import type { RowSink } from "../../profile/schema.ts";
+import type { CaptureFile } from "../capture-file.ts";
+
+export interface RunContext {
+  /** The run_id. */
+  id: number;
+  timeOf(monotonicNs: number): number;
+  live: boolean;
+}
+
+const orNull = (value: number): number | null => (value < 0 ? null : value);
+
+/** The latest sample of a series is stored beside the highest of its step, and may be the same one. */
+function inOrderOnce<S extends { monotonicNs: number; pid?: number }>(samples: Iterable<S>): S[] {
+  const compare = (a: S, b: S): number => a.monotonicNs - b.monotonicNs || (a.pid ?? 0) - (b.pid ?? 0);
+  return [...samples].sort(compare).filter((sample, index, all) => index === 0 || compare(all[index - 1]!, sample));
+}
+
+/** Adds the rows of `runs`, `resident` and `system`. */
+export function addSupervisorRows(capture: CaptureFile, { id, timeOf, live }: RunContext, sink: RowSink): void {
+  const host = capture.first("Writer")?.host;
+  const run = capture.first("Run");
+  if (host === undefined || run === undefined) return;
+
+  const signal = run.status & 0x7f;
+  sink.add("runs", {
+    run_id: id,
+    host,
+    pid: run.pid,
+    rank: orNull(run.rank),
+    command: run.command.toString("utf8").replace(/\0$/, "").split("\0").map(quoted).join(" "),
+    start_ns: timeOf(run.startNs),
+    end_ns: timeOf(run.latestNs),
+    exit_code: run.ended && signal === 0 ? (run.status >> 8) & 0xff : null,
+    signal: run.ended && signal !== 0 ? signal : null,
+    memory_bytes: run.memoryBytes,
+    cgroup_limit_bytes: run.cgroupLimitBytes || null,
+    oom_kills: run.oomScope === "unknown" ? null : run.oomKills,
+    oom_scope: run.oomScope === "unknown" ? null : run.oomScope,
+  });
+  if (!run.ended && !live) {
+    const message = `tidemark itself was killed on ${host}, and pid ${run.pid} with it; the profile ends at that moment`;
+    sink.add("warnings", { process_id: null, code: "supervisor-killed", message });
+  }
+
+  for (const sample of inOrderOnce(capture.all("ResidentSample"))) {
+    sink.add("resident", {
+      host,
+      pid: sample.pid,
+      time_ns: timeOf(sample.monotonicNs),
+      resident_bytes: sample.residentBytes,
+      virtual_bytes: sample.virtualBytes,
+      anonymous_bytes: sample.anonymousBytes,
+      file_bytes: sample.fileBytes,
+      shared_memory_bytes: sample.sharedMemoryBytes,
+      swap_bytes: sample.swapBytes,
+      high_water_bytes: sample.highWaterBytes,
+      collector_bytes: sample.collectorBytes,
+    });
+  }
+  for (const sample of inOrderOnce(capture.all("SystemSample"))) {
+    sink.add("system", {
+      run_id: id,
+      host,
+      time_ns: timeOf(sample.monotonicNs),
+      process_count: sample.processCount,
+      tree_bytes: sample.treeBytes,
+      collector_bytes: sample.collectorBytes,
+      available_bytes: sample.availableBytes,
+      dev_shm_bytes: orNull(sample.devShmBytes),
+      cgroup_bytes: orNull(sample.cgroupBytes),
+    });
+  }
+}
