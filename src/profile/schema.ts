@@ -5,6 +5,8 @@
  * Times are nanoseconds since the manifest's `startedAt`. `device` is null for memory that belongs to no GPU.
  */
 
+import { GPU_TABLES } from "./gpu-schema.ts";
+
 export const FORMAT_VERSION = 1;
 
 /** A trailing `?` allows null. */
@@ -150,6 +152,7 @@ export const TABLES = {
   size_lifetimes: { ...gauge, min_size: "long", min_lifetime_ns: "long", count: "long" },
 
   devices: { process_id: "long", device: "int", name: "text", uuid: "text", total_bytes: "long" },
+  ...GPU_TABLES,
 
   /** Samples of each process, by pid since they span exec. Tidemark's own memory is taken out, and given beside. */
   resident: {
