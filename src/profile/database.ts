@@ -1,0 +1,89 @@
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import {
+  type DuckDBConnection,
+  DuckDBInstance,
+  type DuckDBMaterializedResult,
+  type DuckDBValueConverter,
+  type JS,
+  JSDuckDBValueConverter,
+} from "@duckdb/node-api";
+import { sqlType } from "./sql.ts";
+import { type Columns, TableWriter } from "./table-writer.ts";
+
+export type Parameters = Record<string, string | number | boolean | null>;
+
+/** Gets the chance to replace an engine's error with one that names its cause. */
+type Diagnosis = (error: Error) => Promise<Error>;
+
+const withPlainNumbers: DuckDBValueConverter<JS> = (value, type, converter) =>
+  typeof value === "bigint" && type.toString().endsWith("INT")
+    ? Number(value)
+    : JSDuckDBValueConverter(value, type, converter);
+
+/** One connection to an in-memory DuckDB. Its temporary tables and views are its own. */
+export class Database {
+  private constructor(
+    private readonly instance: DuckDBInstance,
+    private readonly connection: DuckDBConnection,
+    private readonly ownsInstance: boolean,
+    private readonly diagnose: Diagnosis,
+  ) {}
+
+  static async create(diagnose: Diagnosis = async (error) => error): Promise<Database> {
+    const instance = await DuckDBInstance.create(":memory:", {
+      autoinstall_known_extensions: "false",
+      autoload_known_extensions: "false",
+      parquet_metadata_cache: "true",
+      temp_directory: join(tmpdir(), `tidemark-spill-${crypto.randomUUID()}`),
+    });
+    return new Database(instance, await instance.connect(), true, diagnose);
+  }
+
+  async connect(): Promise<Database> {
+    return new Database(this.instance, await this.instance.connect(), false, this.diagnose);
+  }
+
+  async run(sql: string, parameters?: Parameters): Promise<DuckDBMaterializedResult> {
+    try {
+      return await this.connection.run(sql, parameters);
+    } catch (error) {
+      throw await this.diagnose(error as Error);
+    }
+  }
+
+  /** The rows as objects, with integers as numbers. */
+  async rows<T>(sql: string, parameters?: Parameters): Promise<T[]> {
+    const result = await this.run(sql, parameters);
+    return (await result.convertRowObjects(withPlainNumbers)) as T[];
+  }
+
+  /** For millions of rows: one array per column. Every column must be a DOUBLE, and not null. */
+  async numbers(sql: string): Promise<Float64Array[]> {
+    const result = await this.run(sql);
+    const columns = result.columnNames().map(() => new Float64Array(result.rowCount));
+    for (let index = 0, start = 0; index < result.chunkCount; index++) {
+      const chunk = result.getChunk(index);
+      const { rowCount } = chunk;
+      for (const [column, values] of columns.entries()) {
+        const vector = chunk.getColumnVector(column);
+        for (let row = 0; row < rowCount; row++) values[start + row] = vector.getItem(row) as number;
+      }
+      start += rowCount;
+    }
+    return columns;
+  }
+
+  /** Replaces any table of that name. A `shared` one is seen by every connection. */
+  async createTable(name: string, columns: Columns, scope: "temporary" | "shared"): Promise<TableWriter> {
+    const definitions = Object.entries(columns).map(([column, type]) => `"${column}" ${sqlType(type)}`);
+    const temporary = scope === "temporary";
+    await this.run(`CREATE OR REPLACE ${temporary ? "TEMP" : ""} TABLE ${name} (${definitions.join(", ")})`);
+    return new TableWriter(await this.connection.createAppender(name, "main", temporary ? "temp" : "memory"), columns);
+  }
+
+  close(): void {
+    this.connection.closeSync();
+    if (this.ownsInstance) this.instance.closeSync();
+  }
+}

@@ -1,0 +1,83 @@
+import { UserError } from "../errors.ts";
+import { Batch, batchTable, TABLE_NAMES } from "./batch.ts";
+import { Database } from "./database.ts";
+import { type JournalEntry, tableFiles } from "./journal.ts";
+import type { Manifest } from "./manifest.ts";
+import { type RowSink, TABLES, type TableName } from "./schema.ts";
+import { readParquet, sqlType } from "./sql.ts";
+import { upgraded } from "./upgrade.ts";
+
+/** Rows that describe content are the same wherever they were seen, so several batches may hold them. */
+const CONTENT_KEYS: Partial<Record<TableName, string>> = {
+  modules: "module_id",
+  module_data: "module_id, kind",
+  variables: "module_id, kind, name, bytes, file, line",
+  frames: "frame_id, inline_depth",
+  stacks: "stack_id",
+};
+
+/** An open profile: a database in which every table of the schema is a view, with every column. */
+export class Profile {
+  private constructor(
+    readonly folder: string,
+    readonly manifest: Manifest,
+    readonly database: Database,
+  ) {}
+
+  /** `folder` is absolute. `unstored` adds rows that are in no file, such as those of a running program. */
+  static async load(
+    folder: string,
+    manifest: Manifest,
+    journal: JournalEntry[],
+    unstored?: (sink: RowSink) => Promise<void> | void,
+  ): Promise<Profile> {
+    const files = new Map(TABLE_NAMES.map((table) => [table, tableFiles(folder, table, journal)]));
+    const database = await Database.create(async (error) => (await findDamage([...files.values()].flat())) ?? error);
+    try {
+      const inMemory = unstored ? (await Batch.collect(database, unstored)).tables : [];
+      const views = TABLE_NAMES.map((table) =>
+        tableView(table, files.get(table)!, inMemory.includes(table), manifest.version),
+      );
+      await database.run(views.join(";\n"));
+      return new Profile(folder, manifest, database);
+    } catch (error) {
+      database.close();
+      throw error;
+    }
+  }
+
+  close(): void {
+    this.database.close();
+  }
+}
+
+function tableView(table: TableName, files: string[], inMemory: boolean, version: number): string {
+  const columns = Object.entries(TABLES[table]);
+  // This empty relation supplies the columns that older files lack.
+  const sources = [`SELECT ${columns.map(([name, type]) => `NULL::${sqlType(type)} AS "${name}"`)} WHERE false`];
+  if (files.length > 0) sources.push(`FROM ${upgraded(table, readParquet(files), version)}`);
+  if (inMemory) sources.push(`FROM ${batchTable(table)}`);
+  const key = files.length + Number(inMemory) > 1 ? CONTENT_KEYS[table] : undefined;
+  // A batch that was finished while the binary still existed knows more about a frame.
+  const preference = key && table === "frames" ? "ORDER BY line NULLS LAST" : "";
+  return `CREATE VIEW ${table} AS
+    SELECT ${key ? `DISTINCT ON (${key})` : ""} ${columns.map(([name]) => `"${name}"`)}
+    FROM (${sources.join(" UNION ALL BY NAME ")}) ${preference}`;
+}
+
+/** Damage shows as any of a dozen engine errors, and few name the file. Reading each file in full finds it. */
+async function findDamage(files: string[]): Promise<UserError | undefined> {
+  const database = await Database.create();
+  try {
+    for (const file of files) {
+      try {
+        await database.run(`SELECT max(hash(COLUMNS(*))) FROM ${readParquet([file])}`);
+      } catch {
+        return new UserError(`${file} is damaged or unreadable; restore it from a copy, or record the profile again`);
+      }
+    }
+    return undefined;
+  } finally {
+    database.close();
+  }
+}

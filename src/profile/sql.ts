@@ -1,0 +1,18 @@
+import type { ColumnType } from "./schema.ts";
+
+const SQL_TYPES = { int: "INTEGER", long: "BIGINT", double: "DOUBLE", text: "VARCHAR", bool: "BOOLEAN" } as const;
+
+export function sqlType(type: ColumnType): string {
+  return SQL_TYPES[type.replace("?", "") as keyof typeof SQL_TYPES];
+}
+
+/** A string literal, for the statements that take no parameters. */
+export function sqlText(text: string): string {
+  return `'${text.replaceAll("'", "''")}'`;
+}
+
+/** Reads exactly these files: DuckDB would take a path as a glob, and a folder named a=b as a column. */
+export function readParquet(paths: string[]): string {
+  const literals = paths.map((path) => sqlText(path.replace(/[*?[]/g, "[$&]")));
+  return `read_parquet([${literals.join(", ")}], union_by_name = true, hive_partitioning = false)`;
+}
