@@ -1,12 +1,9 @@
 import { setImmediate } from "node:timers/promises";
-import { findLlvmProgram, findProgram, runTool, type Tool } from "./tools.ts";
+import { isMangled } from "./names.ts";
+import { findSymbolTool, runTool, type Tool } from "./tools.ts";
 
 /** Names go as arguments, since c++filt cuts its standard input at every character outside ASCII. */
 const ARGUMENT_BYTES_PER_RUN = 120_000;
-
-export function isMangled(name: string): boolean {
-  return /^(_Z|_R[CINMXY])/.test(name);
-}
 
 /** Demangles C++ and Rust names. Requests that arrive together share their runs of c++filt. */
 export class Demangler {
@@ -37,7 +34,7 @@ export class Demangler {
     const names = [...this.waiting];
     this.waiting.clear();
     this.nextBatch = null;
-    const tool = findProgram("c++filt") ?? findLlvmProgram("llvm-cxxfilt");
+    const tool = findSymbolTool();
     if (!tool) throw new Error("c++filt was not found; install binutils");
     for (const group of argumentGroups(names)) {
       const lines = (await this.run(tool, group)).toString().split("\n");

@@ -1,15 +1,24 @@
-import { closeSync, constants, fstatSync, openSync, realpathSync } from "node:fs";
+import { closeSync, constants, existsSync, fstatSync, openSync, realpathSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
-import { crc32 } from "node:zlib";
-import { type Bytes, bytesInFile, readUpTo, stringAt } from "./elf/bytes.ts";
+import crc32 from "crc-32";
+import { type Bytes, bytesInFile, bytesInMemory, readUpTo, stringAt } from "./elf/bytes.ts";
 import { ElfFile } from "./elf/elf-file.ts";
 import { type ModuleIdentity, reasonOf, type Warn } from "./types.ts";
 
+/** Without O_NONBLOCK, a FIFO in place of the file would hang the open. */
+const OPEN_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK;
 const CHECKSUM_CHUNK_BYTES = 1 << 22;
+
+export const SYSTEM_DEBUG_FOLDER = "/usr/lib/debug";
 
 export interface OpenElf {
   path: string;
   elf: ElfFile;
+}
+
+interface DebugLink {
+  name: string;
+  checksum: number;
 }
 
 /** The files that describe one module, each checked to belong to the code that ran. */
@@ -21,33 +30,56 @@ export class ModuleFiles {
 
   constructor(module: ModuleIdentity, warn: Warn) {
     let problem: Parameters<Warn> | undefined;
+    let link: DebugLink | null = null;
     try {
       const { elf, descriptor } = this.open(module.path);
-      if (isSameFile(module, elf, descriptor)) this.binary = { path: resolve(module.path), elf };
-      else problem = ["binary-changed", "was rebuilt or replaced after it was loaded"];
+      if (isSameFile(module, elf, descriptor)) {
+        link = debugLink(elf);
+        this.binary = { path: resolve(module.path), elf };
+      } else problem = ["binary-changed", "was rebuilt or replaced after it was loaded"];
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== "ENOENT") {
         problem = ["binary-unreadable", `cannot be read (${reasonOf(error)})`];
       } else if (!isKernelProvided(module.path)) problem = ["binary-missing", "no longer exists"];
     }
-    this.debug = this.binary?.elf.hasDwarf ? this.binary : this.findDebugFile(module, warn);
+    this.debug = this.binary?.elf.hasDwarf ? this.binary : this.findDebugFile(module, link, warn);
     if (problem && !this.debug) warn(problem[0], `${problem[1]}, so its code is shown as offsets`);
   }
 
-  /** The file stays open until `close`. */
-  open(path: string): { elf: ElfFile; descriptor: number } {
-    // Without O_NONBLOCK, a FIFO at this path would hang the open.
-    const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-    this.descriptors.push(descriptor);
-    return { elf: new ElfFile(bytesInFile(descriptor, fstatSync(descriptor).size)), descriptor };
+  /** Opens the file with this build id, under a debug folder or at `name`, which may be relative to `referrer`. */
+  openByBuildId(buildId: string, name: string, referrer: string): ElfFile | null {
+    const named = resolve(dirname(realpathSync.native(referrer)), name);
+    for (const path of [named, ...debugFolders().map((root) => buildIdPath(root, buildId))]) {
+      try {
+        const { elf } = this.open(path);
+        if (elf.buildId === buildId) return elf;
+      } catch {
+        // The caller reports that none was found.
+      }
+    }
+    return null;
+  }
+
+  /** The .dwp file beside the binary. Its units are matched by their ids. */
+  openPackage(): ElfFile | null {
+    const paths = [this.binary, this.debug].flatMap((file) =>
+      file ? [file.path, realpathSync.native(file.path)] : [],
+    );
+    const path = paths.map((each) => `${each}.dwp`).find(existsSync);
+    return path ? this.open(path).elf : null;
   }
 
   close(): void {
     for (const descriptor of this.descriptors.splice(0)) closeSync(descriptor);
   }
 
-  private findDebugFile(module: ModuleIdentity, warn: Warn): OpenElf | null {
-    const link = this.binary && debugLink(this.binary.elf);
+  private open(path: string): { elf: ElfFile; descriptor: number } {
+    const descriptor = openSync(path, OPEN_FLAGS);
+    this.descriptors.push(descriptor);
+    return { elf: new ElfFile(bytesInFile(descriptor, fstatSync(descriptor).size)), descriptor };
+  }
+
+  private findDebugFile(module: ModuleIdentity, link: DebugLink | null, warn: Warn): OpenElf | null {
     const buildId = module.buildId?.toLowerCase();
     if (!buildId && !link) return null;
     const paths = [
@@ -70,6 +102,17 @@ export class ModuleFiles {
   }
 }
 
+/** Reads a whole file and keeps no descriptor: a program can have thousands of .dwo files. */
+export function loadElf(path: string): ElfFile {
+  const descriptor = openSync(path, OPEN_FLAGS);
+  try {
+    const { size } = fstatSync(descriptor);
+    return new ElfFile(bytesInMemory(bytesInFile(descriptor, size).read(0, size)));
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
 function isKernelProvided(path: string): boolean {
   return !isAbsolute(path) && /^(linux-(vdso|gate)|\[|$)/.test(path);
 }
@@ -84,7 +127,7 @@ function isSameFile(module: ModuleIdentity, elf: ElfFile, descriptor: number): b
 
 function debugFolders(): string[] {
   const extra = (process.env.TIDEMARK_DEBUG_DIRS ?? "").split(delimiter).filter(Boolean);
-  return [...extra.map((folder) => resolve(folder)), "/usr/lib/debug"];
+  return [...extra.map((folder) => resolve(folder)), SYSTEM_DEBUG_FOLDER];
 }
 
 function buildIdPath(root: string, buildId: string): string {
@@ -106,7 +149,7 @@ function linkedPaths(binary: string, name: string): string[] {
     .filter((path) => !own.has(path));
 }
 
-function debugLink(elf: ElfFile): { name: string; checksum: number } | null {
+function debugLink(elf: ElfFile): DebugLink | null {
   const section = elf.section(".gnu_debuglink");
   if (!section) return null;
   const contents = elf.contents(section);
@@ -116,7 +159,7 @@ function debugLink(elf: ElfFile): { name: string; checksum: number } | null {
 function checksum(bytes: Bytes): number {
   let sum = 0;
   for (let offset = 0; offset < bytes.size; offset += CHECKSUM_CHUNK_BYTES) {
-    sum = crc32(readUpTo(bytes, offset, CHECKSUM_CHUNK_BYTES), sum);
+    sum = crc32.buf(readUpTo(bytes, offset, CHECKSUM_CHUNK_BYTES), sum);
   }
-  return sum;
+  return sum >>> 0;
 }

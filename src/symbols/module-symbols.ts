@@ -1,5 +1,4 @@
 import { setMaxListeners } from "node:events";
-import { availableParallelism } from "node:os";
 import { basename } from "node:path";
 import pLimit from "p-limit";
 import { Demangler } from "./demangler.ts";
@@ -10,9 +9,12 @@ import { type ModuleIdentity, type ModuleSymbols, reasonOf, type Warn } from "./
 
 export type { ModuleIdentity, ModuleSymbols, SourceFrame, Variable } from "./types.ts";
 
+/** Each holds descriptors and expanded sections until it is read. */
+const MODULES_OPEN_AT_ONCE = 2;
+
 /** Turns addresses into functions and lines, and lists variables. Any number of reads may be under way at once. */
 export class Symbolizer {
-  private readonly limit = pLimit(availableParallelism());
+  private readonly limit = pLimit(MODULES_OPEN_AT_ONCE);
   private readonly closing = new AbortController();
   private readonly demangler = new Demangler(this.closing.signal);
 

@@ -4,6 +4,11 @@ const CLONE_SUFFIX =
 
 const MAIN_PROGRAM = "main program";
 
+/** True for C++ and Rust symbols. */
+export function isMangled(name: string): boolean {
+  return /^(_Z|_R[CINMXY])/.test(name);
+}
+
 export function withoutCloneSuffix(symbol: string): string {
   return symbol.replace(CLONE_SUFFIX, "") || symbol;
 }

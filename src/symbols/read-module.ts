@@ -1,15 +1,22 @@
-import { isMangled } from "./demangler.ts";
+import { locateVariables } from "./dwarf/declarations.ts";
+import { DwarfFiles } from "./dwarf/dwarf-files.ts";
+import { framesFromDwarf } from "./dwarf/frames.ts";
 import { bytesInMemory } from "./elf/bytes.ts";
 import { ElfFile } from "./elf/elf-file.ts";
 import { SymbolTable } from "./elf/symbol-table.ts";
-import { ModuleFiles, type OpenElf } from "./module-files.ts";
-import { framesFromTool } from "./tool-frames.ts";
-import { findProgram, findSymbolTools, runTool } from "./tools.ts";
+import { ModuleFiles, SYSTEM_DEBUG_FOLDER } from "./module-files.ts";
+import { isMangled } from "./names.ts";
+import { findTool, runTool } from "./tools.ts";
 import { type ModuleIdentity, type ModuleSymbols, reasonOf, type SourceFrame, type Warn } from "./types.ts";
-import { dataBytesOf, largestVariables } from "./variables.ts";
+import { dataBytesOf, largestVariables, type PlacedVariable } from "./variables.ts";
+
+/** Finding a variable's line takes a search, which for small ones pays only in a small module that is the user's. */
+const LARGE_VARIABLE_BYTES = 64 << 10;
+const SMALL_DWARF_BYTES = 4 << 20;
+const SEARCHED_DWARF_BYTES = 64 << 20;
 
 /** What a module's files say, with names still mangled. An unknown function is "". */
-export type RawSymbols = Omit<ModuleSymbols, "warnings">;
+type RawSymbols = Omit<ModuleSymbols, "warnings">;
 
 /** `addresses` is ascending. Whatever cannot be read is left out, with a warning. */
 export async function readModule(
@@ -30,12 +37,12 @@ export async function readModule(
     if (!elves[0]) return result;
     result.dataBytes = dataBytesOf(elves[0]);
     const table = SymbolTable.of(elves);
-    result.variables = table ? largestVariables(table) : [];
-    if (addresses.length === 0) return result;
+    const variables = table ? largestVariables(table) : [];
+    result.variables = variables;
 
     const symbols = table?.functionsAt(addresses) ?? [];
+    const lines = readDwarf(files, addresses, variables, warn);
     const moreSymbols = files.debug ? [] : await miniDebugSymbols(elves[0], addresses, warn, signal);
-    const lines = files.debug?.elf.hasDwarf ? await sourceLines(files.debug, addresses, warn, signal) : [];
     result.frames = addresses.map((_, index) =>
       combine(lines[index] ?? [], [...(symbols[index] ?? []), ...(moreSymbols[index] ?? [])]),
     );
@@ -47,30 +54,44 @@ export async function readModule(
   return result;
 }
 
-async function sourceLines(debug: OpenElf, addresses: number[], warn: Warn, signal: AbortSignal) {
-  const failures: string[] = [];
-  for (const tool of findSymbolTools()) {
-    try {
-      return await framesFromTool(tool, debug, addresses, signal);
-    } catch (error) {
-      failures.push(reasonOf(error));
-    }
+/** Returns the frames of the addresses, and fills in the lines of the variables. */
+function readDwarf(files: ModuleFiles, addresses: number[], variables: PlacedVariable[], warn: Warn): SourceFrame[][] {
+  const { debug } = files;
+  const info = debug?.elf.section(".debug_info");
+  if (!debug || !info) return [];
+  let frames: SourceFrame[][] = [];
+  let failure: unknown;
+  try {
+    const dwarf = new DwarfFiles(debug, files);
+    const report = (error: unknown) => {
+      failure ??= error;
+    };
+    if (addresses.length > 0) frames = framesFromDwarf(dwarf, addresses, report);
+    const [missing] = dwarf.missing;
+    if (missing) warn("debug-file-missing", `lacks inlined functions: ${missing} is missing or from another build`);
+
+    const dwarfBytes = debug.elf.expandedBytes(info);
+    const locateAll = dwarfBytes <= SMALL_DWARF_BYTES && !debug.path.startsWith(SYSTEM_DEBUG_FOLDER);
+    const wanted = variables.filter(({ bytes }) => locateAll || bytes >= LARGE_VARIABLE_BYTES);
+    if (wanted.length > 0 && dwarfBytes <= SEARCHED_DWARF_BYTES) locateVariables(dwarf, wanted);
+  } catch (error) {
+    failure ??= error;
   }
-  if (failures.length > 0) warn("symbolizer-failed", `has no source lines: ${failures.join("; ")}`);
-  else warn("no-symbolizer", "has no source lines: install llvm-symbolizer or binutils");
-  return [];
+  if (failure) warn("debug-data-unreadable", `lacks source lines: ${reasonOf(failure)}`);
+  return frames;
 }
 
 /** Fedora and RHEL keep the symbols of local functions in an xz-compressed ELF file inside the stripped one. */
 async function miniDebugSymbols(elf: ElfFile, addresses: number[], warn: Warn, signal: AbortSignal) {
   const section = elf.section(".gnu_debugdata");
-  const xz = section && findProgram("xz");
-  if (!xz) return [];
+  if (!section || addresses.length === 0) return [];
   try {
+    const xz = findTool("xz");
+    if (!xz) throw new Error("xz was not found; install it");
     const inner = await runTool(xz, ["--decompress"], elf.contents(section).read(0, section.size), signal);
     return SymbolTable.of([new ElfFile(bytesInMemory(inner))])?.functionsAt(addresses) ?? [];
   } catch (error) {
-    warn("symbolizer-failed", `has no names for its local functions: ${reasonOf(error)}`);
+    warn("debug-data-unreadable", `has no names for its local functions: ${reasonOf(error)}`);
     return [];
   }
 }

@@ -8,18 +8,19 @@ export interface ModuleIdentity {
   modifiedNs: number;
 }
 
-export interface SourceFrame {
-  function: string;
+export interface SourcePlace {
   file: string | null;
   line: number | null;
 }
 
-export interface Variable {
+export interface SourceFrame extends SourcePlace {
+  function: string;
+}
+
+export interface Variable extends SourcePlace {
   kind: "global" | "constant" | "tls";
   name: string;
   bytes: number;
-  file: string | null;
-  line: number | null;
 }
 
 export interface ModuleSymbols {

@@ -1,10 +1,12 @@
 import { type ElfFile, type Section, SectionFlag, SegmentFlag, SegmentType } from "./elf/elf-file.ts";
-import type { SymbolTable } from "./elf/symbol-table.ts";
+import type { DataSymbol, SymbolTable } from "./elf/symbol-table.ts";
 import type { ModuleSymbols, Variable } from "./types.ts";
 
 const MOST_PER_KIND = 200;
 /** Sections that hold the program's data, as opposed to tables for the loader and the unwinder. */
 const CONSTANT_SECTION = /^\.(l?rodata|l?data\.rel\.ro|nv_fatbin)/;
+
+export type PlacedVariable = Variable & Pick<DataSymbol, "place">;
 
 function kindOf({ name, flags }: Section): Variable["kind"] | null {
   if (!(flags & SectionFlag.alloc)) return null;
@@ -31,12 +33,12 @@ export function dataBytesOf(elf: ElfFile): ModuleSymbols["dataBytes"] {
 }
 
 /** The largest variables of each kind, largest first. Names stay mangled. */
-export function largestVariables(table: SymbolTable): (Variable & { address: number })[] {
+export function largestVariables(table: SymbolTable): PlacedVariable[] {
   const counts = { global: 0, constant: 0, tls: 0 };
   const kinds = new Map<Section, Variable["kind"] | null>();
   const variables = [];
   let isFortran: boolean | undefined;
-  for (const { address, bytes, section, aliases } of table.data().sort((a, b) => b.bytes - a.bytes)) {
+  for (const { place, bytes, section, aliases } of table.data().sort((a, b) => b.bytes - a.bytes)) {
     if (!kinds.has(section)) kinds.set(section, kindOf(section));
     const kind = kinds.get(section);
     if (!kind || counts[kind]++ >= MOST_PER_KIND) continue;
@@ -45,7 +47,7 @@ export function largestVariables(table: SymbolTable): (Variable & { address: num
       isFortran ??= table.callsFortranRuntime();
       if (isFortran) name = `common /${name.slice(0, -1)}/`;
     }
-    if (name) variables.push({ kind, name, bytes, file: null, line: null, address });
+    if (name) variables.push({ kind, name, bytes, file: null, line: null, place });
   }
   return variables;
 }

@@ -1,6 +1,5 @@
-import { inflateSync } from "node:zlib";
-import { decompress as unzstd } from "fzstd";
 import { type Bytes, bytesInMemory, partOf, readUpTo, stringAt, uint64At } from "./bytes.ts";
+import { Compression, expand } from "./compression.ts";
 
 export const SectionType = { symbols: 2, note: 7, noBits: 8, dynamicSymbols: 11 };
 export const SectionFlag = { write: 1, alloc: 2, execute: 4, tls: 0x400, compressed: 0x800 };
@@ -12,9 +11,6 @@ const PROGRAM_HEADER_BYTES = 56;
 const EXTENDED_INDEX = 0xffff;
 const NOTE_BUILD_ID = 3;
 const NOTE_BYTES_SEARCHED = 4096;
-const Compression = { zlib: 1, zstd: 2 };
-/** Deflate's own limit. A header that claims more is corrupt, and must not decide how much is allocated. */
-const HIGHEST_COMPRESSION_RATIO = 1032;
 
 export interface Section {
   name: string;
@@ -60,25 +56,18 @@ export class ElfFile {
 
   contents(section: Section): Bytes {
     const stored = partOf(this.bytes, section.offset, section.size);
-    if (section.flags & SectionFlag.compressed) {
-      const header = stored.read(0, 24);
-      return expand(header.readUInt32LE(0), stored.read(24, stored.size - 24), uint64At(header, 8));
-    }
-    if (section.name.startsWith(".zdebug_")) {
-      return expand(Compression.zlib, stored.read(12, stored.size - 12), stored.read(6, 6).readUIntBE(0, 6));
-    }
-    return stored;
+    const packing = this.packingOf(section);
+    if (!packing) return stored;
+    return expand(packing.method, stored.read(packing.headerBytes, stored.size - packing.headerBytes), packing.size);
+  }
+
+  /** The size of `contents`, without reading them. */
+  expandedBytes(section: Section): number {
+    return (this.packingOf(section) ?? section).size;
   }
 
   get hasDwarf(): boolean {
     return this.section(".debug_info") !== undefined;
-  }
-
-  get usesZstd(): boolean {
-    return this.sections.some(
-      ({ flags, offset }) =>
-        flags & SectionFlag.compressed && this.bytes.read(offset, 4).readUInt32LE(0) === Compression.zstd,
-    );
   }
 
   get buildId(): string | null {
@@ -93,6 +82,15 @@ export class ElfFile {
       if (id) return id;
     }
     return null;
+  }
+
+  private packingOf({ name, flags, offset }: Section): { method: number; headerBytes: number; size: number } | null {
+    if (flags & SectionFlag.compressed) {
+      const header = this.bytes.read(offset, 24);
+      return { method: header.readUInt32LE(0), headerBytes: 24, size: uint64At(header, 8) };
+    }
+    if (!name.startsWith(".zdebug_")) return null;
+    return { method: Compression.zlib, headerBytes: 12, size: this.bytes.read(offset + 6, 6).readUIntBE(0, 6) };
   }
 }
 
@@ -147,14 +145,4 @@ function buildIdIn(notes: Buffer): string | null {
     at = valueAt + padded(valueBytes);
   }
   return null;
-}
-
-function expand(method: number, packed: Buffer, size: number): Bytes {
-  if (size > packed.length * HIGHEST_COMPRESSION_RATIO) throw new Error("a compressed section is corrupt");
-  if (method === Compression.zlib) {
-    return bytesInMemory(inflateSync(packed, { maxOutputLength: size + 1, chunkSize: size + 64 }));
-  }
-  if (method !== Compression.zstd) throw new Error(`it uses unknown compression method ${method}`);
-  const plain = unzstd(packed);
-  return bytesInMemory(Buffer.from(plain.buffer, plain.byteOffset, plain.length));
 }

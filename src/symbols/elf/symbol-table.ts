@@ -9,8 +9,14 @@ const UNDEFINED_SECTION = 0;
 const MOST_ALIASES = 16;
 const FORTRAN_RUNTIME = /^(_gfortran_|_FortranA|for_(alloc|write|set)|(pg)?f90_)/;
 
+/** Negative, since a thread-local's offset may equal another variable's address. */
+export function threadLocalPlace(offset: number): number {
+  return -1 - offset;
+}
+
 export interface DataSymbol {
-  address: number;
+  /** Its address, or `threadLocalPlace` of its offset. */
+  place: number;
   bytes: number;
   section: Section;
   /** The symbols at this address, for `bestName`. */
@@ -74,10 +80,9 @@ export class SymbolTable {
       const bytes = this.size(symbol);
       if (!section || bytes === 0 || bytes > section.size) continue;
       const address = this.address(symbol);
-      // A thread-local's address is an offset, which may equal another variable's address.
-      const place = type === SymbolType.tls ? -1 - address : address;
+      const place = type === SymbolType.tls ? threadLocalPlace(address) : address;
       const known = byPlace.get(place);
-      if (!known || known.bytes < bytes) byPlace.set(place, { address, bytes, section, aliases: [symbol] });
+      if (!known || known.bytes < bytes) byPlace.set(place, { place, bytes, section, aliases: [symbol] });
       else if (known.bytes === bytes && known.aliases.length < MOST_ALIASES) known.aliases.push(symbol);
     }
     return [...byPlace.values()];

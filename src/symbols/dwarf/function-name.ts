@@ -1,0 +1,45 @@
+import { fortranName, isMangled } from "../names.ts";
+import { Attribute, FORTRAN_LANGUAGES, Tag } from "./constants.ts";
+import type { Entry } from "./entry.ts";
+
+const DEEPEST_NESTING = 32;
+const TYPE_TAGS = [Tag.classType, Tag.structureType, Tag.unionType];
+
+/**
+ * The mangled name if there is one. GCC records none for static functions, lambdas and private or internal Fortran
+ * procedures: those are qualified by the namespaces, classes, modules and functions around their declaration.
+ */
+export function functionName(entry: Entry): string {
+  const lineage = entry.lineage();
+  const linkageName = inherited(lineage, Attribute.linkageName) ?? inherited(lineage, Attribute.mipsLinkageName) ?? "";
+  if (isMangled(linkageName)) return linkageName;
+
+  const parts = qualifiedParts(entry);
+  const language = lineage.at(-1)!.unit.root.number(Attribute.language) ?? 0;
+  const onlyLinkageHasModule =
+    parts.length === 1 && FORTRAN_LANGUAGES.includes(language) && fortranName(linkageName)?.includes("::");
+  return onlyLinkageHasModule ? linkageName : parts.join("::") || linkageName;
+}
+
+function inherited(lineage: Entry[], attribute: number): string | undefined {
+  return lineage.find((entry) => entry.field(attribute))?.text(attribute);
+}
+
+function qualifiedParts(entry: Entry): string[] {
+  const parts: string[] = [];
+  let scope: Entry | undefined = entry;
+  for (let depth = 0; scope && depth < DEEPEST_NESTING; depth++) {
+    const lineage: Entry[] = scope.lineage();
+    const name = inherited(lineage, Attribute.name) ?? "";
+    // The body of an OpenMP region is a function of its own, named after the symbol of the one it was written in.
+    if (name.includes("._omp_") && parts.length === 0 && (isMangled(name) || !lineage.at(-1)!.parent)) return [name];
+    if (scope.tag === Tag.module)
+      parts.unshift(name.replace(/\..*/, "")); // a submodule is "module.submodule"
+    else if (name && !name.includes("._omp_")) parts.unshift(name);
+    else if (TYPE_TAGS.includes(scope.tag))
+      parts.unshift(parts[0]?.startsWith("operator()") ? "{lambda}" : "{unnamed}");
+    else if (depth === 0 && !name) return [];
+    scope = lineage.at(-1)!.parent;
+  }
+  return parts;
+}
