@@ -1,0 +1,55 @@
+#include "supervisor/descendants.h"
+
+#include <string.h>
+#include <unistd.h>
+
+namespace tidemark {
+namespace {
+
+Path childrenFile(pid_t pid, pid_t thread) {
+  char name[48];
+  return {pid, TextBuffer(name).add("task/").addNumber(thread).add("/children").text()};
+}
+
+void addChildren(pid_t pid, uint64_t threads, List<Descendant>& found) {
+  const auto addChildrenOfThread = [&](pid_t thread) {
+    findLine(childrenFile(pid, thread), [&](char* rest) {
+      while (const char* word = strsep(&rest, " ")) {
+        if (const auto child = static_cast<pid_t>(parseNumber(word))) found.add({child, readStat(child)});
+      }
+      return true;
+    });
+  };
+  if (threads > 1) {
+    forEachNumberIn(Path(pid, "task"), addChildrenOfThread);
+  } else {
+    addChildrenOfThread(pid);
+  }
+}
+
+// For a kernel built without the `children` files.
+void scanAllProcesses(List<Descendant>& found) {
+  List<Descendant> all;
+  forEachNumberIn(Path("", "proc"), [&](pid_t pid) { all.add({pid, readStat(pid)}); });
+  const auto moveChildren = [&](pid_t parent) {
+    all.removeIf([&](const Descendant& process) {
+      if (process.stat.parent == parent) found.add(process);
+      return process.stat.parent == parent;
+    });
+  };
+  moveChildren(getpid());
+  for (size_t next = 0; next < found.size(); next++) moveChildren(found[next].pid);  // NOLINT: the list grows
+}
+
+}  // namespace
+
+void listDescendants(List<Descendant>& found) {
+  static const bool hasChildrenFiles = access(childrenFile(getpid(), getpid()).text(), R_OK) == 0;
+  if (!hasChildrenFiles) return scanAllProcesses(found);
+  addChildren(getpid(), 1, found);
+  for (size_t next = 0; next < found.size(); next++) {  // NOLINT: the list grows
+    addChildren(found[next].pid, found[next].stat.threads, found);
+  }
+}
+
+}  // namespace tidemark

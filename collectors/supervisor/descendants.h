@@ -1,0 +1,15 @@
+#pragma once
+#include "supervisor/list.h"
+#include "supervisor/proc_files.h"
+
+namespace tidemark {
+
+struct Descendant {
+  pid_t pid;
+  ProcessStat stat;
+};
+
+// Adds every process below this one, parents first. Orphans are among them, since the supervisor adopts them.
+void listDescendants(List<Descendant>& found);
+
+}  // namespace tidemark

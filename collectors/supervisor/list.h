@@ -1,0 +1,47 @@
+// A growing array of plain values. The supervisor starts sooner, and on more machines, without libstdc++.
+#pragma once
+#include <stdlib.h>
+
+namespace tidemark {
+
+template <class T>
+class List {
+ public:
+  List() = default;
+  ~List() { free(items_); }
+  List(const List&) = delete;
+  List& operator=(const List&) = delete;
+
+  // Without memory the item is dropped: the program must not end over our bookkeeping.
+  void add(T item) {
+    if (size_ == capacity_) {
+      const size_t capacity = capacity_ * 2 + 16;
+      void* grown = realloc(items_, capacity * sizeof(T));
+      if (grown == nullptr) return;
+      items_ = static_cast<T*>(grown);
+      capacity_ = capacity;
+    }
+    items_[size_++] = item;
+  }
+
+  template <class Predicate>
+  void removeIf(Predicate unwanted) {
+    size_t kept = 0;
+    for (T& item : *this) {
+      if (!unwanted(item)) items_[kept++] = item;
+    }
+    size_ = kept;
+  }
+
+  size_t size() const { return size_; }
+  T& operator[](size_t index) const { return items_[index]; }
+  T* begin() const { return items_; }
+  T* end() const { return items_ + size_; }
+
+ private:
+  T* items_ = nullptr;
+  size_t size_ = 0;
+  size_t capacity_ = 0;
+};
+
+}  // namespace tidemark

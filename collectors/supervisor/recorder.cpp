@@ -1,0 +1,138 @@
+#include "supervisor/recorder.h"
+
+#include <linux/magic.h>
+#include <sys/resource.h>
+#include <sys/statfs.h>
+
+#include "supervisor/clock.h"
+
+namespace tidemark {
+namespace {
+
+// The pause between samples, and the step to which they are thinned, grow with the run's length.
+constexpr uint64_t kShortestPauseNs = 5 * kMillisecondNs;
+constexpr uint64_t kLongestPauseNs = 200 * kMillisecondNs;
+constexpr uint64_t kPausesPerRun = 20;
+constexpr uint64_t kStepsPerRun = 100;
+
+// `ulimit -t` applies to the supervisor too. Pauses lengthen so that it never uses more than half of that.
+uint64_t withinCpuLimit(uint64_t pauseNs) {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_CPU, &limit) != 0 || limit.rlim_cur > UINT32_MAX) return pauseNs;
+  const uint64_t allowedNs = limit.rlim_cur * kSecondNs / 2;
+  const uint64_t leftNs = allowedNs - lesser(cpuNs(), allowedNs);
+  return leftNs < kMillisecondNs ? UINT32_MAX * kSecondNs : pauseNs * (allowedNs / leftNs);
+}
+
+int64_t devShmBytes() {
+  struct statfs info {};
+  if (statfs("/dev/shm", &info) != 0 || info.f_type != TMPFS_MAGIC || info.f_blocks == 0) return kUnknown;
+  return static_cast<int64_t>(info.f_blocks - info.f_bfree) * info.f_bsize;
+}
+
+Ref storeCommand(Capture& capture, char* const* command) {
+  List<char> text;
+  for (; *command != nullptr && text.size() < Capture::kMaxBlobBytes; command++) {
+    for (const char* letter = *command; *letter != 0; letter++) text.add(*letter);
+    text.add(0);
+  }
+  return capture.blob(text.begin(), text.size());
+}
+
+}  // namespace
+
+Capture Recorder::capture_;
+
+Recorder::Recorder()
+    : startNs_(kernel::monotonicNs()),
+      cgroupCountsKills_(cgroup_.oomKills() != kUnknown),
+      earlierOomKills_(oomKills()) {}
+
+int64_t Recorder::oomKills() const {
+  return cgroupCountsKills_ ? cgroup_.oomKills() : ProcFile(Path("/proc", "vmstat")).number("oom_kill ");
+}
+
+int Recorder::open(const char* profile, char* const* command, int rank, pid_t program, pid_t witness) {
+  if (const int error = capture_.open(profile, Role::Supervisor, getpid())) return error;
+  RunRecord run{};
+  run.pid = program;
+  run.rank = rank;
+  run.command = storeCommand(capture_, command);
+  if (earlierOomKills_ != kUnknown) run.oomScope = cgroupCountsKills_ ? OomScope::Cgroup : OomScope::System;
+  run.startNs = run.latestNs = startNs_;
+  run.memoryBytes = ProcFile(Path("/proc", "meminfo")).bytes("MemTotal:");
+  run.cgroupLimitBytes = cgroup_.limitBytes();
+  const Ref ref = capture_.append(run);
+  if (ref == 0) return capture_.writer().stopErrno;
+
+  struct statfs folder {};
+  profileInMemory_ = statfs(profile, &folder) == 0 && folder.f_type == TMPFS_MAGIC;
+  profile_ = profile;
+  witness_ = witness;
+  run_ = &capture_.at<RunRecord>(ref);
+  return 0;
+}
+
+void Recorder::notice(const char* code, const char* detail) {
+  if (run_ == nullptr) return;
+  NoticeRecord notice{};
+  notice.code = capture_.text(code);
+  notice.detail = capture_.text(detail);
+  capture_.append(notice);
+}
+
+uint64_t Recorder::sampleIfDue() {
+  if (run_ == nullptr) return kSecondNs;
+  const uint64_t nowNs = kernel::monotonicNs();
+  if (nowNs >= nextSampleNs_) sample(nowNs);
+  return nextSampleNs_ - nowNs;
+}
+
+void Recorder::sample(uint64_t nowNs) {
+  const uint64_t elapsedNs = nowNs - startNs_;
+  const uint64_t stepNs = elapsedNs / kStepsPerRun;
+  const uint64_t cpuBeforeNs = cpuNs();
+  tree_.sample({capture_, profile_, profileInMemory_, nowNs, stepNs}, witness_);
+  SystemSampleRecord totals{};
+  totals.monotonicNs = nowNs;
+  totals.availableBytes = ProcFile(Path("/proc", "meminfo")).bytes("MemAvailable:");
+  totals.devShmBytes = devShmBytes();
+  totals.cgroupBytes = cgroup_.usedBytes();
+  updateRun(nowNs);
+  const uint64_t costNs = cpuNs() - cpuBeforeNs;
+
+  tree_.measureSharing(elapsedNs);
+  tree_.addTotals(totals);
+  if (totals.processCount > 0) system_.add(capture_, totals, stepNs);
+
+  const uint64_t pauseNs = lesser(greater(elapsedNs / kPausesPerRun, kShortestPauseNs), kLongestPauseNs);
+  nextSampleNs_ = nowNs + withinCpuLimit(greater(pauseNs, restAfter(costNs, elapsedNs)));
+}
+
+void Recorder::updateRun(uint64_t nowNs) {
+  run_->latestNs = nowNs;
+  const int64_t kills = oomKills();
+  if (kills > earlierOomKills_) run_->oomKills = kills - earlierOomKills_;
+}
+
+void Recorder::childEnded(pid_t pid, int status, uint64_t highWaterBytes) {
+  if (run_ == nullptr || pid == witness_) return;
+  if (WatchedProcess* process = tree_.find(pid)) process->raiseHighWater(capture_, highWaterBytes);
+  ChildEndRecord end{};
+  end.pid = pid;
+  end.status = status;
+  end.monotonicNs = kernel::monotonicNs();
+  capture_.append(end);
+}
+
+void Recorder::close(int programStatus) {
+  if (run_ == nullptr) return;
+  updateRun(kernel::monotonicNs());
+  run_->status = programStatus;
+  store(run_->ended, 1);
+  // No process has this start time. So the report, for which we wait, takes the capture as finished and stores it.
+  store(capture_.writer().kernelStartTime, 0);
+  run_ = nullptr;
+}
+
+}  // namespace tidemark

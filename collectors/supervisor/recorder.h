@@ -1,0 +1,41 @@
+// Writes the supervisor's capture: the run, how its processes ended, and samples of their memory and the machine's.
+#pragma once
+#include "supervisor/cgroup.h"
+#include "supervisor/process_tree.h"
+
+namespace tidemark {
+
+// Until `open` succeeds, it records nothing.
+class Recorder {
+ public:
+  // Comes before the program starts, so that no kill is missed.
+  Recorder();
+
+  // Returns 0 or an errno. `witness` is our own child, and not part of the tree.
+  int open(const char* profile, char* const* command, int rank, pid_t program, pid_t witness);
+  void notice(const char* code, const char* detail);
+  // Samples if one is due, and returns the time until the next.
+  uint64_t sampleIfDue();
+  void childEnded(pid_t pid, int status, uint64_t highWaterBytes);
+  void close(int programStatus);
+
+ private:
+  int64_t oomKills() const;
+  void sample(uint64_t nowNs);
+  void updateRun(uint64_t nowNs);
+
+  static Capture capture_;
+  Cgroup cgroup_;
+  ProcessTree tree_;
+  Series<SystemSampleRecord, &SystemSampleRecord::treeBytes> system_;
+  RunRecord* run_ = nullptr;
+  const char* profile_ = nullptr;
+  bool profileInMemory_ = false;
+  pid_t witness_ = 0;
+  uint64_t startNs_;
+  bool cgroupCountsKills_;
+  int64_t earlierOomKills_;
+  uint64_t nextSampleNs_ = 0;
+};
+
+}  // namespace tidemark

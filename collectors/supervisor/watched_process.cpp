@@ -1,0 +1,71 @@
+#include "supervisor/watched_process.h"
+
+namespace tidemark {
+namespace {
+
+uint64_t minus(uint64_t from, uint64_t amount) { return from - lesser(from, amount); }
+
+// Until it calls exec, the child of vfork or posix_spawn shows all its parent's memory as its own.
+bool borrowsParentsMemory(pid_t pid, pid_t parent) {
+  constexpr int kCompareMemory = 1;  // KCMP_VM
+  const long order = kernel::call(SYS_kcmp, pid, parent, kCompareMemory, 0, 0);
+  if (order >= 0) return order == 0;
+  // Containers deny kcmp. A true fork starts with almost none of its parent's file pages.
+  const ProcFile child(Path(pid, "statm"));
+  return strcmp(child.text(), ProcFile(Path(parent, "statm")).text()) == 0;
+}
+
+}  // namespace
+
+bool WatchedProcess::sample(const ProcessStat& stat, const Sampling& sampling) {
+  if (stat.forkedWithoutExec && borrowsParentsMemory(pid_, stat.parent)) return false;
+  thread_ = pid_;
+  if (!stat.hasMemory) forEachNumberIn(Path(pid_, "task"), [&](pid_t thread) { thread_ = thread; });
+  const bool newImage = stat.hasMemory && stat.image != image_;
+  if (newImage) {
+    collector_.release();
+    collector_ = {};
+  }
+  collector_.find(sampling.profile, pid_, thread_);
+
+  const ProcFile status(Path(thread_, "status"));
+  if (status.number("VmRSS:") == kUnknown) return false;
+  const uint64_t captureBytes = collector_.fileBytes();
+  latest_.pid = pid_;
+  latest_.monotonicNs = sampling.nowNs;
+  latest_.anonymousBytes = minus(status.bytes("RssAnon:"), collector_.privateBytes());
+  latest_.fileBytes = minus(status.bytes("RssFile:"), sampling.profileInMemory ? 0 : captureBytes);
+  latest_.sharedMemoryBytes = minus(status.bytes("RssShmem:"), sampling.profileInMemory ? captureBytes : 0);
+  const uint64_t parts = status.bytes("RssAnon:") + status.bytes("RssFile:") + status.bytes("RssShmem:");
+  latest_.collectorBytes = parts - latest_.anonymousBytes - latest_.fileBytes - latest_.sharedMemoryBytes;
+  latest_.residentBytes = minus(status.bytes("VmRSS:"), latest_.collectorBytes);
+  latest_.virtualBytes = minus(status.bytes("VmSize:"), captureBytes + collector_.privateBytes());
+  latest_.swapBytes = status.bytes("VmSwap:");
+  latest_.highWaterBytes = status.bytes("VmHWM:");
+  series_.add(sampling.capture, latest_, sampling.stepNs);
+
+  if (newImage) {
+    image_ = stat.image;
+    // Until it is measured, a forked child is taken to share all it has, and a new image only its files.
+    othersBytes_ = stat.forkedWithoutExec ? latest_.residentBytes : latest_.fileBytes;
+  }
+  return true;
+}
+
+void WatchedProcess::raiseHighWater(Capture& capture, uint64_t bytes) {
+  series_.amendLatest(capture, [&](auto& sample) { sample.highWaterBytes = greater(sample.highWaterBytes, bytes); });
+}
+
+void WatchedProcess::measureShare() {
+  const ProcFile rollup(Path(thread_, "smaps_rollup"));
+  if (rollup.number("Pss:") != kUnknown) othersBytes_ = minus(rollup.bytes("Rss:"), rollup.bytes("Pss:"));
+}
+
+bool WatchedProcess::leftItsImage() const {
+  const ProcessStat stat = readStat(thread_);
+  return !stat.hasMemory || stat.image != image_;
+}
+
+uint64_t WatchedProcess::shareBytes() const { return minus(latest_.residentBytes, othersBytes_); }
+
+}  // namespace tidemark

@@ -1,0 +1,49 @@
+#pragma once
+#include "supervisor/collector_memory.h"
+#include "supervisor/proc_files.h"
+#include "supervisor/series.h"
+
+namespace tidemark {
+
+// Where and when samples are written.
+struct Sampling {
+  Capture& capture;
+  const char* profile;
+  bool profileInMemory;  // On tmpfs, the kernel counts a capture as shared memory.
+  uint64_t nowNs;
+  uint64_t stepNs;
+};
+
+// One process of the tree, across its execs. All its figures leave the collector's memory out.
+class WatchedProcess {
+ public:
+  WatchedProcess(pid_t pid, uint64_t startTime) : pid_(pid), startTime_(startTime) {}
+
+  // Returns false if the process has no memory of its own now.
+  bool sample(const ProcessStat& stat, const Sampling& sampling);
+  void raiseHighWater(Capture& capture, uint64_t bytes);
+  void release() { collector_.release(); }
+
+  // Asks the kernel for the process's Pss, which walks its page tables.
+  void measureShare();
+  // Whether it has since ended or called exec, and so left its shared pages to the others.
+  bool leftItsImage() const;
+  // Its part of the tree's total: as last measured, plus the change in its resident memory since.
+  uint64_t shareBytes() const;
+
+  pid_t pid() const { return pid_; }
+  uint64_t startTime() const { return startTime_; }
+  const ResidentSampleRecord& latest() const { return latest_; }
+
+ private:
+  pid_t pid_;
+  uint64_t startTime_;
+  pid_t thread_ = 0;  // The main thread, unless that has exited.
+  uint64_t image_ = 0;
+  uint64_t othersBytes_ = 0;  // The part of its resident memory that counts for other processes.
+  CollectorMemory collector_;
+  ResidentSampleRecord latest_{};
+  Series<ResidentSampleRecord, &ResidentSampleRecord::residentBytes> series_;
+};
+
+}  // namespace tidemark
