@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, isAbsolute, join, normalize, resolve } from "node:path";
 
-/** Makes one module's source paths absolute and free of `..`. */
+/** Makes one module's source paths normal, and absolute where the file can be found. */
 export function sourcePathResolver(modulePath: string): (path: string) => string {
   const known = new Map<string, string>();
   return (path) => {
@@ -10,13 +10,10 @@ export function sourcePathResolver(modulePath: string): (path: string) => string
   };
 }
 
-/**
- * A build with -ffile-prefix-map records no absolute folder. The source is then looked for from each folder above the
- * binary, and failing that is placed beside it, so that a system library's sources lie in a system folder.
- */
+/** A build with -ffile-prefix-map records no absolute folder. The source may lie under a folder above the binary. */
 function locate(relative: string, modulePath: string): string {
   for (let folder = dirname(modulePath); folder !== dirname(folder); folder = dirname(folder)) {
     if (existsSync(join(folder, relative))) return join(folder, relative);
   }
-  return join(dirname(modulePath), normalize(`/${relative}`));
+  return normalize(relative);
 }

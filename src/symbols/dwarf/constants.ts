@@ -21,6 +21,7 @@ export const Attribute = {
   highPc: 0x12,
   language: 0x13,
   compDir: 0x1b,
+  inline: 0x20,
   abstractOrigin: 0x31,
   declFile: 0x3a,
   declLine: 0x3b,

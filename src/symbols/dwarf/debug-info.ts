@@ -5,7 +5,7 @@ import { tableBytes } from "./cursor.ts";
 import { Unit } from "./unit.ts";
 
 /** Units refer to one another, but keeping all of a large library's would take gigabytes. */
-const KEPT_UNIT_BYTES = 16 << 20;
+const KEPT_UNIT_BYTES = 64 << 20;
 
 /** Gives a section by its name without ".debug_". A missing section is empty. */
 type Sections = (name: string) => Bytes;

@@ -1,8 +1,10 @@
 import { fortranName, isMangled } from "../names.ts";
 import { Attribute, FORTRAN_LANGUAGES, Tag } from "./constants.ts";
 import type { Entry } from "./entry.ts";
+import { rangesOf } from "./ranges.ts";
 
 const DEEPEST_NESTING = 32;
+const CLANG_OPENMP_BODY = /^\.omp[_.]/;
 const TYPE_TAGS = [Tag.classType, Tag.structureType, Tag.unionType];
 
 /**
@@ -10,6 +12,11 @@ const TYPE_TAGS = [Tag.classType, Tag.structureType, Tag.unionType];
  * procedures: those are qualified by the namespaces, classes, modules and functions around their declaration.
  */
 export function functionName(entry: Entry): string {
+  const name = ownName(entry);
+  return CLANG_OPENMP_BODY.test(name) ? (functionWrittenAround(entry) ?? name) : name;
+}
+
+function ownName(entry: Entry): string {
   const lineage = entry.lineage();
   const linkageName = inherited(lineage, Attribute.linkageName) ?? inherited(lineage, Attribute.mipsLinkageName) ?? "";
   if (isMangled(linkageName)) return linkageName;
@@ -19,6 +26,31 @@ export function functionName(entry: Entry): string {
   const onlyLinkageHasModule =
     parts.length === 1 && FORTRAN_LANGUAGES.includes(language) && fortranName(linkageName)?.includes("::");
   return onlyLinkageHasModule ? linkageName : parts.join("::") || linkageName;
+}
+
+/**
+ * Clang ties the body of an OpenMP region to its function by nothing but the line. It is the last one that starts
+ * above the region, lambdas aside; of a template's instances, the one whose code is nearest before the region's.
+ */
+function functionWrittenAround(body: Entry): string | undefined {
+  const region = body.definedAt();
+  if (!region?.line) return undefined;
+  const { unit } = body;
+  const startOf = (entry: Entry) => rangesOf(entry)[0]?.[0] ?? 0;
+  const { positions, layouts } = unit.outline;
+  let best = { line: 0, distance: Infinity, name: undefined as string | undefined };
+  for (const [index, { tag, hasCode, attributes }] of layouts.entries()) {
+    if (tag !== Tag.subprogram || !(hasCode || attributes.includes(Attribute.inline))) continue;
+    const entry = unit.entryAt(positions[index]!);
+    const { file, line } = entry.definedAt() ?? {};
+    if (file !== region.file || !line || line > region.line) continue;
+    const distance = startOf(entry) <= startOf(body) ? startOf(body) - startOf(entry) : Infinity;
+    if (line < best.line || (line === best.line && distance >= best.distance)) continue;
+    const name = ownName(entry);
+    const isLambda = entry.lineage().at(-1)!.parent?.parent?.tag === Tag.subprogram;
+    if (!isLambda && !CLANG_OPENMP_BODY.test(name)) best = { line, distance, name };
+  }
+  return best.name;
 }
 
 function inherited(lineage: Entry[], attribute: number): string | undefined {
