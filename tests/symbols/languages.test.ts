@@ -61,10 +61,11 @@ describe.each([
       identify(library),
       calls.map((call) => Number.parseInt(call[1]!, 16)),
     );
+    // Clang does not record which instance of a template a region is from.
+    const instances = compiler === "gcc" ? ["<int>(int)", "<long>(long)"] : ["", ""];
     expect(innermost(symbols).sort()).toEqual([
       "loops::spawn() @task",
-      "loops::sweep<int>(int) @region",
-      "loops::sweep<long>(long) @region",
+      ...instances.map((instance) => `loops::sweep${instance} @region`),
     ]);
   });
 });

@@ -1,7 +1,6 @@
 import { fortranName, isMangled } from "../names.ts";
 import { Attribute, FORTRAN_LANGUAGES, Tag } from "./constants.ts";
 import type { Entry } from "./entry.ts";
-import { rangesOf } from "./ranges.ts";
 
 const DEEPEST_NESTING = 32;
 const CLANG_OPENMP_BODY = /^\.omp[_.]/;
@@ -30,27 +29,30 @@ function ownName(entry: Entry): string {
 
 /**
  * Clang ties the body of an OpenMP region to its function by nothing but the line. It is the last one that starts
- * above the region, lambdas aside; of a template's instances, the one whose code is nearest before the region's.
+ * above the region, lambdas aside. A template's instances all start there, so they give the template's bare name.
  */
 function functionWrittenAround(body: Entry): string | undefined {
   const region = body.definedAt();
   if (!region?.line) return undefined;
-  const { unit } = body;
-  const startOf = (entry: Entry) => rangesOf(entry)[0]?.[0] ?? 0;
-  const { positions, layouts } = unit.outline;
-  let best = { line: 0, distance: Infinity, name: undefined as string | undefined };
+  const { positions, layouts } = body.unit.outline;
+  let nearestLine = 1;
+  let nearest: Entry[] = [];
   for (const [index, { tag, hasCode, attributes }] of layouts.entries()) {
     if (tag !== Tag.subprogram || !(hasCode || attributes.includes(Attribute.inline))) continue;
-    const entry = unit.entryAt(positions[index]!);
+    const entry = body.unit.entryAt(positions[index]!);
     const { file, line } = entry.definedAt() ?? {};
-    if (file !== region.file || !line || line > region.line) continue;
-    const distance = startOf(entry) <= startOf(body) ? startOf(body) - startOf(entry) : Infinity;
-    if (line < best.line || (line === best.line && distance >= best.distance)) continue;
-    const name = ownName(entry);
+    if (file !== region.file || !line || line < nearestLine || line > region.line) continue;
     const isLambda = entry.lineage().at(-1)!.parent?.parent?.tag === Tag.subprogram;
-    if (!isLambda && !CLANG_OPENMP_BODY.test(name)) best = { line, distance, name };
+    if (isLambda || CLANG_OPENMP_BODY.test(ownName(entry))) continue;
+    if (line > nearestLine) nearest = [];
+    nearest.push(entry);
+    nearestLine = line;
   }
-  return best.name;
+  const names = [...new Set(nearest.map(ownName))];
+  if (names.length <= 1) return names[0];
+  return qualifiedParts(nearest[0]!)
+    .map((part) => part.replace(/<.*>$/, ""))
+    .join("::");
 }
 
 function inherited(lineage: Entry[], attribute: number): string | undefined {
