@@ -1,8 +1,12 @@
 import packageJson from "../../package.json" with { type: "json" };
 import { errorCode } from "../errors.ts";
+import { register as doctor } from "./doctor.ts";
 import { register as env } from "./env.ts";
 import { createProgram, runProgram } from "./program.ts";
+import { register as query } from "./query.ts";
+import { register as report } from "./report.ts";
 import { register as run } from "./run.ts";
+import { register as top } from "./top.ts";
 
 // A reader such as `head` has seen enough.
 process.stdout.on("error", (error) => {
@@ -12,5 +16,5 @@ process.stdout.on("error", (error) => {
 });
 
 const program = createProgram().description(packageJson.description).version(packageJson.version);
-for (const register of [run, env]) register(program);
+for (const register of [run, env, report, top, query, doctor]) register(program);
 runProgram(program);

@@ -7,6 +7,7 @@ import {
   type DuckDBValueConverter,
   type JS,
   JSDuckDBValueConverter,
+  StatementType,
 } from "@duckdb/node-api";
 import { sqlType } from "./sql.ts";
 import { type Columns, TableWriter } from "./table-writer.ts";
@@ -15,6 +16,8 @@ export type Parameters = Record<string, string | number | boolean | null>;
 
 /** Gets the chance to replace an engine's error with one that names its cause. */
 type Diagnosis = (error: Error) => Promise<Error>;
+
+const EXTENSION_STATEMENTS = [StatementType.LOAD, StatementType.UPDATE_EXTENSIONS];
 
 const withPlainNumbers: DuckDBValueConverter<JS> = (value, type, converter) =>
   typeof value === "bigint" && type.toString().endsWith("INT")
@@ -34,7 +37,6 @@ export class Database {
     const instance = await DuckDBInstance.create(":memory:", {
       autoinstall_known_extensions: "false",
       autoload_known_extensions: "false",
-      parquet_metadata_cache: "true",
       temp_directory: join(tmpdir(), `tidemark-spill-${crypto.randomUUID()}`),
     });
     return new Database(instance, await instance.connect(), true, diagnose);
@@ -56,6 +58,25 @@ export class Database {
   async rows<T>(sql: string, parameters?: Parameters): Promise<T[]> {
     const result = await this.run(sql, parameters);
     return (await result.convertRowObjects(withPlainNumbers)) as T[];
+  }
+
+  /** Runs statements that a person wrote, and returns the last one's result. None may install or load an extension. */
+  async runUsersSql(sql: string): Promise<DuckDBMaterializedResult> {
+    await this.run("SET lock_configuration = true");
+    try {
+      const statements = await this.connection.extractStatements(sql);
+      let result: DuckDBMaterializedResult | undefined;
+      for (let index = 0; index < statements.count; index++) {
+        const statement = await statements.prepare(index);
+        if (EXTENSION_STATEMENTS.includes(statement.statementType)) {
+          throw new Error("extensions cannot be installed or loaded; read the Parquet files with DuckDB itself");
+        }
+        result = await statement.run();
+      }
+      return result!;
+    } catch (error) {
+      throw await this.diagnose(error as Error);
+    }
   }
 
   /** For millions of rows: one array per column. Every column must be a DOUBLE, and not null. */

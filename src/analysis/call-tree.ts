@@ -1,0 +1,100 @@
+import type { Database } from "../profile/database.ts";
+
+export type NodeIndex = number;
+export type LocationIndex = number;
+export const NONE = -1;
+
+/** A function at a place in the code. A frame has one for each function that was inlined there. */
+export interface Location {
+  kind: string;
+  function: string;
+  file: string | null;
+  line: number | null;
+  module: string | null;
+  inExecutable: boolean;
+  inlineDepth: number;
+}
+
+/** Every stack of a profile, as arrays indexed by node. It also fills the table `locations`, with the same indices. */
+export class CallTree {
+  /** All nodes, parents before children. */
+  readonly order: Int32Array;
+
+  private constructor(
+    /** The locations of a frame are adjacent, innermost first. */
+    readonly locations: Location[],
+    /** In ascending order. */
+    readonly stackIds: Float64Array,
+    readonly parents: Int32Array,
+    /** The innermost location of each node's frame. */
+    readonly frames: Int32Array,
+  ) {
+    this.order = parentsFirst(parents);
+  }
+
+  static async load(database: Database): Promise<CallTree> {
+    // Location 0 stands for any frame that the profile lacks.
+    await database.run(`
+      CREATE OR REPLACE TEMP TABLE locations AS
+      SELECT (row_number() OVER (ORDER BY frame_id, inline_depth))::INTEGER AS location, frame_id, inline_depth, kind,
+        function, file, line, path AS module, coalesce(is_executable, false) AS is_executable
+      FROM frames LEFT JOIN modules USING (module_id)
+      UNION ALL SELECT 0, NULL, 0, 'cut', '(unknown)', NULL, NULL, NULL, false`);
+    const locations = await database.rows<Location>(`
+      SELECT kind, function, file, line, module, is_executable AS "inExecutable", inline_depth AS "inlineDepth"
+      FROM locations ORDER BY location`);
+    const [ids, parents, frames] = await database.numbers(`
+      WITH nodes AS MATERIALIZED (SELECT *, row_number() OVER (ORDER BY stack_id) - 1 AS node FROM stacks)
+      SELECT n.stack_id::DOUBLE, coalesce(p.node, ${NONE})::DOUBLE, coalesce(l.location, 0)::DOUBLE
+      FROM nodes n
+      LEFT JOIN nodes p ON p.stack_id = n.parent_id
+      LEFT JOIN (FROM locations WHERE inline_depth = 0) l ON l.frame_id = n.frame_id
+      ORDER BY n.node`);
+    return new CallTree(locations, ids!, new Int32Array(parents!), new Int32Array(frames!));
+  }
+
+  nodeOf(stackId: number): NodeIndex {
+    let low = 0;
+    for (let high = this.stackIds.length; low < high; ) {
+      const middle = (low + high) >>> 1;
+      if (this.stackIds[middle]! < stackId) low = middle + 1;
+      else high = middle;
+    }
+    return this.stackIds[low] === stackId ? low : NONE;
+  }
+
+  /** One past the outermost location of the frame that starts at `frame`. */
+  frameEnd(frame: LocationIndex): LocationIndex {
+    let end = frame + 1;
+    while (end < this.locations.length && this.locations[end]!.inlineDepth > 0) end++;
+    return end;
+  }
+
+  /** The locations of a stack, innermost first. */
+  path(start: NodeIndex): LocationIndex[] {
+    const path: LocationIndex[] = [];
+    for (let node = start; node !== NONE; node = this.parents[node]!) {
+      const frame = this.frames[node]!;
+      for (let at = frame, end = this.frameEnd(frame); at < end; at++) path.push(at);
+    }
+    return path;
+  }
+}
+
+/** Also cuts any cycle, which only a damaged profile has, so that every walk ends. */
+function parentsFirst(parents: Int32Array): Int32Array {
+  const order = new Int32Array(parents.length);
+  const reachedFrom = new Int32Array(parents.length).fill(NONE);
+  const climbed: NodeIndex[] = [];
+  let placed = 0;
+  for (let start = 0; start < parents.length; start++) {
+    let node = start;
+    for (; node !== NONE && reachedFrom[node] === NONE; node = parents[node]!) {
+      reachedFrom[node] = start;
+      climbed.push(node);
+    }
+    if (climbed.length > 0 && node !== NONE && reachedFrom[node] === start) parents[climbed.at(-1)!] = NONE;
+    while (climbed.length > 0) order[placed++] = climbed.pop()!;
+  }
+  return order;
+}

@@ -1,0 +1,69 @@
+import type { Selection } from "../selection.ts";
+import type { Step } from "../timeline.ts";
+import { formatBytes, formatDuration, MiB } from "../units.ts";
+import { type Finding, languageOf, type Rule } from "./finding.ts";
+import { findingAt, type Suspect, suspects } from "./user-lines.ts";
+
+const CANDIDATE = `ownPeakBytes >= ${MiB} AND ownPeakBytes >= spacePeakBytes / 50 AND count >= 16 AND suppressedBytes = 0`;
+const SHORTEST_RISE_NS = 50e6;
+
+/** A line's live bytes, and when its space was in use. */
+interface Course {
+  steps: Step[];
+  firstNs: number;
+  lastNs: number;
+}
+
+export const growth: Rule = async (selection) => {
+  const lines = await suspects(selection, CANDIDATE, "ownPeakBytes");
+  const courses = lines.length > 0 ? await loadCourses(selection, lines) : new Map<number, Course>();
+  return lines.flatMap((line) => (courses.has(line.id) ? judge(line, courses.get(line.id)!) : []));
+};
+
+/** Loading data also rises, but ends early. Growth goes on for as long as the program works. */
+function judge(line: Suspect, { steps, firstNs, lastNs }: Course): Finding[] {
+  const start = steps[0]!;
+  const top = steps.reduce((best, step) => (step.bytes > best.bytes ? step : best));
+  const spanNs = top.timeNs - start.timeNs;
+  const riseBytes = top.bytes - start.bytes;
+  const inUseNs = lastNs - firstNs;
+  if (riseBytes < Math.max(MiB, line.spacePeakBytes / 50) || spanNs < Math.max(SHORTEST_RISE_NS, inUseNs / 5))
+    return [];
+  if (top.timeNs < firstNs + 0.7 * inUseNs) return [];
+
+  const parts = Math.min(8, Math.floor(spanNs / line.resolutionNs));
+  const liveAfter = (part: number): number =>
+    steps.findLast((step) => step.timeNs <= start.timeNs + (spanNs * part) / parts)!.bytes;
+  const rises = Array.from({ length: parts }, (_, part) => liveAfter(part + 1) - liveAfter(part));
+  const steady = rises.filter((rise) => rise >= riseBytes / parts / 4).length >= 0.75 * parts;
+  if (parts < 4 || !steady || rises.some((rise) => rise < -riseBytes / 10)) return [];
+
+  const rate = formatBytes((riseBytes / spanNs) * 1e9);
+  const holder = languageOf(line) === "python" ? "list, dict or cache" : "container or cache";
+  return [
+    findingAt("growth", line, {
+      evidence: `What this line holds rose steadily to ${formatBytes(top.bytes)} over ${formatDuration(spanNs)}, by ${rate} a second.`,
+      advice: `A longer run needs more. Unless all of it is needed, release each block after use or bound the ${holder} that keeps it.`,
+      savingBytes: riseBytes,
+    }),
+  ];
+}
+
+async function loadCourses({ database }: Selection, lines: Suspect[]): Promise<Map<number, Course>> {
+  const rows = await database.rows<Step & { id: number; firstNs: number; lastNs: number }>(`
+    WITH chosen AS (FROM user_line_sites WHERE id IN (${lines.map(({ id }) => id)})),
+    in_use AS (
+      SELECT process_id, space, min(time_ns) AS first_ns, max(time_ns) AS last_ns
+      FROM site_history h JOIN selected_sites USING (process_id, site)
+      WHERE h.count > 0 AND process_id IN (SELECT process_id FROM chosen) GROUP BY ALL)
+    SELECT id, time_ns AS "timeNs", sum(sum(h.bytes - h.freed_bytes)) OVER (PARTITION BY id ORDER BY time_ns) AS bytes,
+      any_value(u.first_ns) AS "firstNs", any_value(u.last_ns) AS "lastNs"
+    FROM site_history h JOIN chosen USING (process_id, site) JOIN in_use u USING (process_id, space)
+    GROUP BY id, time_ns ORDER BY id, time_ns`);
+  const courses = new Map<number, Course>();
+  for (const { id, timeNs, bytes, firstNs, lastNs } of rows) {
+    if (!courses.has(id)) courses.set(id, { steps: [], firstNs, lastNs });
+    courses.get(id)!.steps.push({ timeNs, bytes });
+  }
+  return courses;
+}

@@ -1,0 +1,32 @@
+import type { Selection } from "../selection.ts";
+import type { Finding, Rule } from "./finding.ts";
+import { growth } from "./growth.ts";
+import { largeGlobals } from "./large-globals.ts";
+import { largeStack } from "./large-stack.ts";
+import { leak } from "./leak.ts";
+import { outOfMemory } from "./out-of-memory.ts";
+import { reallocGrowth } from "./realloc-growth.ts";
+import { recycling } from "./recycling.ts";
+import { shortLived } from "./short-lived.ts";
+import { tinyAllocations } from "./tiny-allocations.ts";
+import { loadUserLines } from "./user-lines.ts";
+
+/** The gravest first. Each lists its own findings by size. */
+const RULES: Rule[] = [
+  outOfMemory,
+  leak,
+  growth,
+  reallocGrowth,
+  shortLived,
+  recycling,
+  tinyAllocations,
+  largeGlobals,
+  largeStack,
+];
+
+export async function findAll(selection: Selection): Promise<Finding[]> {
+  await loadUserLines(selection);
+  const findings: Finding[] = [];
+  for (const rule of RULES) findings.push(...(await rule(selection)));
+  return findings;
+}

@@ -1,0 +1,33 @@
+import { variables } from "../globals.ts";
+import { isUsersModule } from "../ownership.ts";
+import { formatBytes, MiB } from "../units.ts";
+import type { Finding, Rule } from "./finding.ts";
+
+export const largeGlobals: Rule = async (selection) => {
+  const [heap] = await selection.database.rows<{ bytes: number }>(
+    "SELECT coalesce(max(peak_bytes), 0) AS bytes FROM selected_peaks WHERE space = 'heap'",
+  );
+  const large = await variables(selection, Math.max(8 * MiB, Math.ceil(heap!.bytes / 50)));
+  return large
+    .filter(({ kind, module }) => kind !== "constant" && isUsersModule(module, selection.options))
+    .map(({ name, kind, file, line, module, size, copies, bytes }): Finding => {
+      const perThread = kind === "tls" && copies > 1;
+      return {
+        rule: "large-globals",
+        space: null,
+        function: name,
+        file,
+        line,
+        module,
+        evidence: perThread
+          ? `This thread-local variable takes ${formatBytes(size)} in each of ${copies} threads: ${formatBytes(bytes)}.`
+          : `This variable takes ${formatBytes(bytes)} in every process, and each page once written stays to the end.`,
+        advice: perThread
+          ? "Allocate it only in the threads that use it, or share one copy; the saving is for one copy."
+          : "Allocate it at the size that the input needs, and free it after use.",
+        savingBytes: perThread ? bytes - size : null,
+        savingNs: null,
+        estimated: false,
+      };
+    });
+};

@@ -1,0 +1,34 @@
+import { classifier, isUsers } from "../ownership.ts";
+import { stackFrames } from "../stack-use.ts";
+import { formatBytes, MiB } from "../units.ts";
+import type { Finding, Rule } from "./finding.ts";
+
+/** An eighth of the usual limit, and half of what some OpenMP runtimes give a thread. */
+const LARGE_STACK_BYTES = MiB;
+
+export const largeStack: Rule = async (selection) => {
+  const ownerOf = classifier(selection.options);
+  const found = new Map<string, Finding>();
+  for (const frame of await stackFrames(selection, LARGE_STACK_BYTES)) {
+    const { function: name, file, line, module, bytes, stackBytes } = frame;
+    const key = `${name}\0${file}`;
+    if (found.has(key) || bytes < stackBytes / 4) continue;
+    if (!isUsers(ownerOf({ kind: "native", function: name ?? "", file, module }).rank)) continue;
+    const depth = `${frame.stackExact ? "" : "at least "}${formatBytes(stackBytes)}`;
+    found.set(key, {
+      rule: "large-stack",
+      space: null,
+      function: name,
+      file,
+      line,
+      module,
+      evidence: `The stack of thread ${frame.thread} reached ${depth}, of which this function's calls took ${formatBytes(bytes)}.`,
+      advice:
+        "Move its large local arrays to the heap, or turn its recursion into a loop: a stack that overflows crashes.",
+      savingBytes: bytes,
+      savingNs: null,
+      estimated: false,
+    });
+  }
+  return [...found.values()];
+};

@@ -1,0 +1,92 @@
+import type { Space } from "../../profile/spaces.ts";
+import { plainName } from "../function-name.ts";
+import { SIGKILL } from "../processes.ts";
+import { killCause, runAround, runs } from "../runs.ts";
+import type { Selection } from "../selection.ts";
+import type { Place } from "../sites.ts";
+import { counted, formatBytes, formatDuration, formatShare, MiB } from "../units.ts";
+import type { Finding, Rule } from "./finding.ts";
+
+const RULE = { rule: "out-of-memory", savingBytes: null, savingNs: null };
+const PLACE = "l.function, l.file, l.line, l.module";
+/** No machine has this much, so the size is a mistake. */
+const ABSURD_BYTES = 2 ** 48;
+/** Without the kernel's word, a kill is put down to memory only if the process held some. */
+const SUSPICIOUS_BYTES = 16 * MiB;
+
+type Holder = Place & { space: Space; bytes: number; totalBytes: number; estimated: boolean };
+type Failure = Place & { space: Space } & Record<"processId" | "count" | "timeNs" | "maxBytes" | "liveBytes", number>;
+
+export const outOfMemory: Rule = async (selection) => [...(await kills(selection)), ...(await failures(selection))];
+
+/** Libraries try huge pages and large reserves, and carry on when refused. That counts only if the process then fails. */
+async function failures(selection: Selection): Promise<Finding[]> {
+  const rows = await selection.database.rows<Failure>(`
+    SELECT space, ${PLACE}, sum(f.count) AS count, min(f.first_ns) AS "timeNs", max(max_bytes) AS "maxBytes",
+      arg_min(process_id, f.first_ns) AS "processId", arg_min(live_bytes, f.first_ns) AS "liveBytes"
+    FROM failures f JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.user_location
+    JOIN selected_processes p USING (process_id)
+    WHERE NOT (in_setup OR space = 'mmap' AND (through_library OR NOT in_user_code))
+      OR p.ending = 'signal' OR p.exit_code <> 0
+    GROUP BY ALL ORDER BY "timeNs" LIMIT 10`);
+  const findings: Finding[] = [];
+  for (const { processId, count, timeNs, maxBytes, liveBytes, ...place } of rows) {
+    const holder = liveBytes > 0 ? await largestHolder(selection, processId, [place.space], timeNs) : undefined;
+    const requests = count === 1 ? "A request for" : `${counted(count, "request")} for up to`;
+    const when = formatDuration(timeNs - selection.originNs);
+    const held = holder ? `; ${plainName(holder.function ?? "")} held most, about ${formatBytes(holder.bytes)}` : "";
+    findings.push({
+      ...RULE,
+      ...place,
+      evidence: `${requests} ${formatBytes(maxBytes)} failed at ${when}, with ${formatBytes(liveBytes)} live in ${place.space}${held}.`,
+      advice:
+        maxBytes >= ABSURD_BYTES
+          ? "No machine has that much: look for a negative, overflowed or uninitialised size."
+          : maxBytes > liveBytes
+            ? "The request is larger than all that was live: check its size, or do the work in pieces."
+            : `Release or shrink what was live then: \`tidemark top --space ${place.space} --at ${when.replace(" ", "")}\` lists it.`,
+      estimated: false,
+    });
+  }
+  return findings;
+}
+
+/** One finding, for the killed process that held most. */
+async function kills(selection: Selection): Promise<Finding[]> {
+  const [victim] = await selection.database.rows<{ processId: number }>(`
+    SELECT process_id AS "processId" FROM selected_sites JOIN selected_processes p USING (process_id)
+    WHERE space IN ('heap', 'mmap', 'pinned') AND (p.signal = ${SIGKILL} OR p.ending = 'unknown')
+    GROUP BY 1 ORDER BY sum(bytes - freed_bytes) DESC LIMIT 1`);
+  const process = selection.processes.find(({ processId }) => processId === victim?.processId);
+  const holder = process && (await largestHolder(selection, process.processId, ["heap", "mmap", "pinned"]));
+  if (!process || !holder) return [];
+  const run = runAround(await runs(selection), process.host, process.startNs);
+  const { bytes, totalBytes, ...place } = holder;
+  if (!run?.oomKills && (process.signal !== SIGKILL || totalBytes < SUSPICIOUS_BYTES)) return [];
+  const death = process.signal === SIGKILL ? "was killed" : "died";
+  return [
+    {
+      ...RULE,
+      ...place,
+      evidence: `Process ${process.pid} ${death} with ${formatBytes(totalBytes)} live, ${formatShare(bytes / totalBytes)} of it from this line. ${killCause(run)}`,
+      advice: `${run?.oomKills ? "S" : "If it was killed for its memory, s"}hrink or release what this line holds, or ask for more memory. \`tidemark top --sort leakedBytes\` lists all that was live.`,
+    },
+  ];
+}
+
+/** The line that held most at a time, or at the end. */
+async function largestHolder(
+  { database }: Selection,
+  processId: number,
+  spaces: Space[],
+  timeNs?: number,
+): Promise<Holder | undefined> {
+  const flows = timeNs === undefined ? "sites" : `(FROM site_history WHERE time_ns <= ${timeNs})`;
+  const [holder] = await database.rows<Holder>(`
+    SELECT s.space, ${PLACE}, sum(h.bytes - h.freed_bytes) AS bytes,
+      sum(sum(h.bytes - h.freed_bytes)) OVER () AS "totalBytes", bool_or(estimated) AS estimated
+    FROM ${flows} h JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.user_location
+    WHERE process_id = ${processId} AND s.space IN ('${spaces.join("', '")}')
+    GROUP BY s.space, ${PLACE} ORDER BY 6 DESC LIMIT 1`);
+  return holder && holder.bytes > 0 ? holder : undefined;
+}

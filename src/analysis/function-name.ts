@@ -1,0 +1,30 @@
+const OPERATOR = /operator\s*(?:\(\)|<=>|<<=?|>>=?|<=?|>=?|->\*?)/y;
+const ANONYMOUS = "(anonymous namespace)::";
+
+/** `void ns::Grid<int>::fill<T>(T) const` becomes `ns::Grid::fill`. Names of other languages stay as they are. */
+export function plainName(name: string): string {
+  // Python's <module> and Rust's <T as Trait>::f start with a bracket that holds no arguments.
+  if (!/[<(]/.test(name) || /^[<([]/.test(name.replace(ANONYMOUS, "")) || name.includes(".<")) return name;
+  const text = name.replaceAll(ANONYMOUS, "");
+  let plain = "";
+  let depth = 0;
+  for (let at = 0; at < text.length; at++) {
+    const char = text[at]!;
+    OPERATOR.lastIndex = at;
+    const operator = char === "o" ? OPERATOR.exec(text)?.[0] : undefined;
+    if (operator) {
+      if (depth === 0) plain += operator;
+      at += operator.length - 1;
+    } else if (char === "<" || char === "(") depth++;
+    else if (char === ">" || char === ")") depth = Math.max(0, depth - 1);
+    else if (depth === 0) plain += char;
+  }
+  const unqualified = plain.replace(/ (?:const|volatile|&&?|\[clone [^\]]*\])(?=$| |::)/g, "").trim();
+  const operatorAt = unqualified.search(/\boperator\b/);
+  return unqualified.slice(unqualified.lastIndexOf(" ", operatorAt < 0 ? undefined : operatorAt) + 1) || name;
+}
+
+/** Code with no symbol is named module+0xoffset. */
+export function isUnnamed(name: string): boolean {
+  return /\+0x[0-9a-f]+$/.test(name);
+}

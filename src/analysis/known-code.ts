@@ -1,0 +1,74 @@
+/** What is known about code that is not the user's: where it is installed, and what it is called. */
+
+const anyOf = (...patterns: RegExp[]): RegExp => new RegExp(patterns.map(({ source }) => source).join("|"));
+
+/** Trees that package managers and vendors fill. */
+const PACKAGE_TREE = anyOf(
+  /\/(?:site|dist)-packages\//,
+  /\/lib(?:64)?\/python\d[\d.]*t?\//,
+  /\/\.?(?:(?:ana|mini)?conda|miniforge|mambaforge|(?:micro)?mamba|pixi|pyenv|rustup|conan)\d?\//,
+  /\/envs\/[^/]+\/(?:lib|bin|include|targets|\w+-conda-[\w-]+)\//,
+  /\/opt\/spack\/|\/spack-stage|\/easybuild\/|\/vcpkg_installed\/|\/\.cargo\/(?:registry|git)\//,
+  /\/cuda(?:-[\d.]+)?\/(?:bin\/\.\.\/+)?(?:targets|extras|lib64)\//,
+  /^\/(?:nix|gnu)\/store\/|^\/(?:snap|cvmfs)\//,
+  /^\/opt\/(?:intel|nvidia|rocm|cray|rh|ohpc|amazon|hpcx)[^/]*\//,
+);
+
+export const INSTALLED_MODULE = anyOf(
+  PACKAGE_TREE,
+  /^\/(?:usr\/)?(?:lib\w*|s?bin|share)\//,
+  /^\/(?:usr\/local|opt)\/(?:.*\/)?lib(?:64)?\//,
+);
+
+export const INSTALLED_SOURCE = anyOf(
+  PACKAGE_TREE,
+  /^\/usr\/(?:local\/)?(?:include|lib\w*|share|src\/debug|cuda[^/]*)\//,
+  /\/include\/(?:c\+\+|thrust|cub|cccl|cuda\/std|boost|eigen3)\/|\/lib(?:64)?\/(?:gcc|clang)\//,
+  /\/cuda(?:-[\d.]+)?\/include\/(?:cuda|crt\/)|(?:^|\/)cuda_runtime(?:_api)?\.h$|\/tmpxft_|\.cudafe1\./,
+  /^\/rustc\/|^\/rust\/deps\/|^library\/(?:std|core|alloc)\/|\/rustlib\/src\//,
+  /\/(?:libstdc\+\+-v3|libgfortran|libgomp|libgcc|sysdeps)\/|(?:^|\/)tidemark\.h$/,
+  /^<frozen /,
+);
+
+/** The headers of a language's own library: containers and smart pointers, which allocate on their user's behalf. */
+export const STANDARD_HEADER =
+  /\/include\/(?:[\w-]+\/)?c\+\+\/|\/libstdc\+\+-v3\/|^\/rustc\/|library\/(?:std|core|alloc)\/|cuda_runtime(?:_api)?\.h$/;
+
+/** The file names of the C, C++ and Fortran runtimes, allocators and interpreters, wherever they are installed. */
+export const RUNTIME_MODULE = anyOf(
+  /^(?:ld|ld-linux[\w-]*|ld64|linux-vdso|libc|libm|libdl|librt|libpthread|libgcc_s)(?:-[\d.]+)?\.so/,
+  /^lib(?:stdc\+\+|c\+\+(?:abi)?|gfortran|ifcore\w*|flang\w*|nvf|gomp|i?omp5?|std)(?:-[\da-f]+)*\.so/,
+  /^lib(?:jemalloc|tcmalloc\w*|mimalloc|tbbmalloc\w*|tidemark[\w-]*)[.-]/,
+  /^(?:lib)?python[\d.]*[dmt]*(?:\.so|$)/,
+);
+
+/** Runtimes whose functions allocate for their caller, and keep nothing. */
+export const LANGUAGE_MODULE = /^lib(?:stdc\+\+|c\+\+|jemalloc|tcmalloc|mimalloc)/;
+
+export const GPU_DRIVER_MODULE = /^lib(?:cuda|cupti|nvidia-[\w-]+|tidemark[\w-]*)[.-]/;
+export const GPU_RUNTIME_MODULE = /^libcudart[.-]/;
+/** nvcc links the CUDA runtime into the user's own binary. */
+export const GPU_RUNTIME_FUNCTION = /^(?:cuda[A-Z]|cudart::|_*(?:lib)?cudart|__cuda|cuos[A-Z]|cupti[A-Z])/;
+
+/** Standard-library code that is compiled into the user's binary, for when no source file says so. */
+export const STANDARD_FUNCTION = anyOf(
+  /^<?(?:std|__gnu_cxx|alloc|core|hashbrown|thrust|cub)::|^<\S+ as (?:std|alloc|core)::/,
+  /^(?:_start$|__libc_|_gfortran|for_(?:de)?alloc|__cxa_)/,
+);
+
+/** Functions that only hand a block to their caller. These names count even in the user's own files. */
+export const ALLOCATOR_WRAPPER = anyOf(
+  /(?:^|::)operator new\b|(?:^|::)__(?:rust|rdl|rg)_\w*alloc/,
+  /^_*(?:x|e|g_|g_try_|safe_?|checked_?|must_?|my_?|wrap_)?(?:[mc]alloc|realloc|strn?dup|memdup|memalign)(?:0|_n|0_n|_?array)?$/,
+  /^_*(?:GI_+)?(?:libc_)?(?:v?asprintf(?:_internal|_chk)?|wcsdup|strn?dup|reallocarray)$/,
+);
+
+/** In a library a name is all there is to go by, and a wider guess costs only one frame. */
+export const LIBRARY_WRAPPER = /(?:[mc]|re|_|::|^x?)alloc|Alloc|Malloc|[cC]alloc|Realloc|strn?dup/;
+
+/** Work that a runtime does once, and whose blocks it keeps on purpose. */
+export const SETUP_MODULE = /^(?:ld(?:-|\.so|64)|lib(?:gomp|i?omp5?|nss_\w+)[.-])/;
+export const SETUP_FUNCTION = anyOf(
+  /^P?MPI_Init|^p?mpi_init|^Py_Initialize|^PyImport_|^_find_and_load/,
+  /^_*(?:GI_+)?(?:dlopen|setlocale|newlocale|tzset|pthread_create|pthread_once|IO_file_doallocate)/,
+);

@@ -1,0 +1,143 @@
+import { basename, normalize } from "node:path/posix";
+import type { Location } from "./call-tree.ts";
+import { isUnnamed, plainName } from "./function-name.ts";
+import { globMatcher } from "./glob.ts";
+import * as known from "./known-code.ts";
+
+/** Whose code a location is. A stack is blamed on its innermost location of the lowest rank. */
+export const Rank = {
+  /** Matched by --user-code. */
+  chosen: 0,
+  userSource: 1,
+  /** The user's own binary, where it has no line information. */
+  userBinary: 2,
+  pythonLibrary: 3,
+  library: 4,
+  runtime: 5,
+  /** Matched by --skip-frames. */
+  skipped: 6,
+} as const;
+
+/** What a location does with the blocks allocated beneath it. */
+export const Role = {
+  /** It may keep them for itself. */
+  library: 1,
+  /** It sets up a runtime, which keeps them for good. */
+  setup: 2,
+  /** The CUDA runtime or driver. */
+  gpu: 4,
+  gpuDriver: 8,
+  /** It hands them to its caller. */
+  wrapper: 16,
+} as const;
+
+export interface Ownership {
+  rank: number;
+  roles: number;
+}
+
+/** Globs on a frame's file, module or function. */
+export interface Border {
+  userCode?: string[];
+  skipFrames?: string[];
+}
+
+type Code = Pick<Location, "kind" | "function" | "file" | "module">;
+
+export function isUsers(rank: number): boolean {
+  return rank <= Rank.userBinary;
+}
+
+export function classifier(border: Border): (location: Code) => Ownership {
+  const isChosen = locationMatcher(border.userCode ?? []);
+  const isSkipped = locationMatcher(border.skipFrames ?? []);
+  const describeModule = cached(moduleFacts);
+  const describeFile = cached(fileFacts);
+  const describeFunction = cached(functionFacts);
+  return (location) => {
+    const module = describeModule(location.module ?? "");
+    const file = location.file === null ? undefined : describeFile(location.file);
+    const name = describeFunction(location.function);
+    const natural =
+      location.kind === "native" ? nativeOwnership(module, file, name) : interpretedOwnership(location, file, name);
+    if (isSkipped(location)) return { rank: Rank.skipped, roles: natural.roles & ~Role.library };
+    return isChosen(location) ? { rank: Rank.chosen, roles: natural.roles } : natural;
+  };
+}
+
+export function isUsersModule(path: string, border: Border): boolean {
+  if (globMatcher(border.skipFrames ?? [])(path)) return false;
+  const { installed, runtime, gpu } = moduleFacts(path);
+  return !(installed || runtime || gpu) || globMatcher(border.userCode ?? [])(path);
+}
+
+function moduleFacts(path: string) {
+  const name = basename(path);
+  const gpuDriver = known.GPU_DRIVER_MODULE.test(name);
+  return {
+    installed: path === "" || known.INSTALLED_MODULE.test(path),
+    runtime: known.RUNTIME_MODULE.test(name),
+    language: known.LANGUAGE_MODULE.test(name),
+    setup: known.SETUP_MODULE.test(name),
+    gpu: gpuDriver || known.GPU_RUNTIME_MODULE.test(name),
+    gpuDriver,
+  };
+}
+
+function fileFacts(path: string) {
+  const normal = normalize(path);
+  return { installed: known.INSTALLED_SOURCE.test(normal), standard: known.STANDARD_HEADER.test(normal) };
+}
+
+function functionFacts(fullName: string) {
+  const name = isUnnamed(fullName) ? "" : plainName(fullName).replace(/(?:@.*|\.[a-z]+\.\d+.*|\.cold)$/, "");
+  return {
+    wrapper: known.ALLOCATOR_WRAPPER.test(name),
+    libraryWrapper: known.LIBRARY_WRAPPER.test(name),
+    standard: known.STANDARD_FUNCTION.test(name),
+    gpu: known.GPU_RUNTIME_FUNCTION.test(name),
+    setup: known.SETUP_FUNCTION.test(name),
+  };
+}
+
+type ModuleFacts = ReturnType<typeof moduleFacts>;
+type FileFacts = ReturnType<typeof fileFacts> | undefined;
+type FunctionFacts = ReturnType<typeof functionFacts>;
+
+function nativeOwnership(module: ModuleFacts, file: FileFacts, name: FunctionFacts): Ownership {
+  const runtime = (roles: number): Ownership => ({ rank: Rank.runtime, roles });
+  if (module.gpu) return runtime(module.gpuDriver ? Role.gpu | Role.gpuDriver : Role.gpu);
+  if (name.wrapper) return runtime(Role.wrapper);
+  const inOwnBinary = !module.installed && !module.runtime;
+  if (inOwnBinary && file && !file.installed) return { rank: Rank.userSource, roles: 0 };
+  if (name.gpu) return runtime(Role.gpu | Role.wrapper);
+  if (module.language || name.standard || file?.standard) return runtime(0);
+  if (inOwnBinary && !file) return { rank: Rank.userBinary, roles: 0 };
+  const roles = module.setup || name.setup ? Role.library | Role.setup : Role.library;
+  if (module.runtime) return runtime(roles);
+  return name.libraryWrapper ? runtime(roles | Role.wrapper) : { rank: Rank.library, roles };
+}
+
+function interpretedOwnership(location: Code, file: FileFacts, name: FunctionFacts): Ownership {
+  if (location.kind === "cut") return { rank: Rank.skipped, roles: 0 };
+  const roles = name.setup ? Role.library | Role.setup : Role.library;
+  if (location.file?.startsWith("<frozen ")) return { rank: Rank.runtime, roles };
+  if (!file || file.installed) return { rank: Rank.pythonLibrary, roles };
+  // <string> is the program of `python -c`, but also code that dataclasses and namedtuple generate.
+  return { rank: location.file === "<string>" ? Rank.userBinary : Rank.userSource, roles: 0 };
+}
+
+function locationMatcher(globs: string[]): (location: Code) => boolean {
+  if (globs.length === 0) return () => false;
+  const matches = cached(globMatcher(globs));
+  return ({ function: name, file, module }) =>
+    matches(name) || matches(plainName(name)) || matches(normalize(file ?? "")) || matches(module ?? "");
+}
+
+function cached<T>(compute: (key: string) => T): (key: string) => T {
+  const results = new Map<string, T>();
+  return (key) => {
+    if (!results.has(key)) results.set(key, compute(key));
+    return results.get(key)!;
+  };
+}

@@ -1,0 +1,74 @@
+import { DuckDBDecimalValue, type DuckDBValueConverter, type Json, JsonDuckDBValueConverter } from "@duckdb/node-api";
+import { UserError } from "../errors.ts";
+import type { Database } from "../profile/database.ts";
+import type { Profile } from "../profile/profile.ts";
+import type { Blame } from "./blame.ts";
+import { Selection, type SelectionOptions } from "./selection.ts";
+
+export interface QueryResult {
+  columns: string[];
+  rows: Json[][];
+}
+
+/** Joins that most questions need. docs/profile.md describes them. */
+export const VIEWS = {
+  process_ends: () => "FROM selected_processes",
+  site_lines: (blame: Blame) => `
+    SELECT l.function, l.file, l.line, l.module, s.* EXCLUDE (at_gauge_peak_bytes, gauge_peak_bytes, user_location,
+      caller_location, through_library, in_setup)
+    FROM selected_sites s JOIN locations l ON l.location = s.${blame}_location`,
+  line_history: () => `
+    SELECT function, file, line, module, space, device, host, pid, rank, h.*,
+      sum(h.bytes - h.freed_bytes) OVER (PARTITION BY process_id, site ORDER BY time_ns) AS live_bytes
+    FROM site_history h JOIN site_lines USING (process_id, site)`,
+  stack_frames: () => `
+    WITH RECURSIVE walk AS (
+      SELECT stack_id, 0 AS step, parent_id, frame_id FROM stacks SEMI JOIN selected_sites USING (stack_id)
+      UNION ALL
+      SELECT walk.stack_id, step + 1, s.parent_id, s.frame_id FROM walk JOIN stacks s ON s.stack_id = walk.parent_id
+      WHERE step < 1000000
+    )
+    SELECT stack_id, row_number() OVER (PARTITION BY stack_id ORDER BY step, inline_depth) - 1 AS depth, function,
+      file, line, module, kind
+    FROM walk JOIN locations USING (frame_id)`,
+};
+
+/** Blaming every stack takes time, so the views exist only for statements that may look at them. */
+const MAY_USE_VIEWS = new RegExp([...Object.keys(VIEWS), "show", "information_schema", "duckdb_"].join("|"), "i");
+
+const asJson: DuckDBValueConverter<Json> = (value, type, converter) => {
+  if (value instanceof DuckDBDecimalValue) return value.toDouble();
+  const isSafeInteger = typeof value === "bigint" && Number.isSafeInteger(Number(value));
+  return isSafeInteger ? Number(value) : JsonDuckDBValueConverter(value, type, converter);
+};
+
+/** `options` narrow the views; the tables are always whole. */
+export async function runQuery(
+  profile: Profile,
+  sql: string,
+  options: SelectionOptions & { blame?: Blame } = {},
+): Promise<QueryResult> {
+  if (!MAY_USE_VIEWS.test(sql)) return execute(profile.database, sql);
+  const selection = await Selection.create(profile, options);
+  try {
+    for (const [name, definition] of Object.entries(VIEWS)) {
+      await selection.database.run(`CREATE TEMP VIEW ${name} AS ${definition(options.blame ?? "user")}`);
+    }
+    return await execute(selection.database, sql);
+  } finally {
+    selection.close();
+  }
+}
+
+async function execute(database: Database, text: string): Promise<QueryResult> {
+  const sql = text.replace(/^\uFEFF/, "");
+  if (/^(?:[\s;]|--.*)*$/.test(sql)) throw new UserError('the query is empty; try "FROM site_lines LIMIT 5"');
+  try {
+    const result = await database.runUsersSql(sql);
+    return { columns: result.deduplicatedColumnNames(), rows: await result.convertRows(asJson) };
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    const [message = ""] = (error as Error).message.replace(/^Failed to extract statements: /, "").split("\n\n");
+    throw new UserError(`the query failed: ${message.replace(/\s*\n\s*/g, " ")}`);
+  }
+}

@@ -1,0 +1,92 @@
+import type { Selection } from "./selection.ts";
+
+/** The largest sample of any one process, and what it was made of. Tidemark's own memory is not in it. */
+export interface Resident {
+  host: string;
+  pid: number;
+  timeNs: number;
+  residentBytes: number;
+  /** The kernel's high-water mark, which also sees between samples. */
+  highWaterBytes: number;
+  virtualBytes: number;
+  swapBytes: number;
+  /** Live in the heap and in the program's own mappings, around the time of the sample. */
+  requestedBytes: number;
+  /** With `requestedBytes`, less `untouchedBytes`, these sum to `residentBytes`. */
+  parts: ResidentParts;
+  /** Requested but not resident: never written, or swapped out. At least this much. */
+  untouchedBytes: number;
+}
+
+export interface ResidentParts {
+  /** Code and mapped files. Measured. */
+  fileBytes: number;
+  /** Measured. */
+  sharedBytes: number;
+  /** The allocator's headers and padding, estimated from the number of live blocks. */
+  paddingBytes: number;
+  /** At most: the deepest known stacks of the threads then alive. */
+  stackBytes: number;
+  /** At most: writable and thread-local variables. */
+  variableBytes: number;
+  /** What the others leave: freed but kept by the allocator, inherited through fork, or unseen. */
+  unexplainedBytes: number;
+}
+
+/** An 8-byte header, and on average as much again to reach a multiple of 16. */
+const PADDING_PER_BLOCK = 16;
+
+type Sample = Omit<Resident, "requestedBytes" | "parts" | "untouchedBytes"> &
+  Pick<ResidentParts, "fileBytes" | "sharedBytes"> & { processId: number };
+
+export async function largestResident({ database }: Selection): Promise<Resident | null> {
+  const [sample] = await database.rows<Sample>(`
+    SELECT r.host, r.pid, time_ns AS "timeNs", resident_bytes AS "residentBytes",
+      greatest(resident_bytes, arg_max(high_water_bytes - collector_bytes, time_ns) OVER (PARTITION BY process_id))
+        AS "highWaterBytes",
+      virtual_bytes AS "virtualBytes", swap_bytes AS "swapBytes", file_bytes AS "fileBytes",
+      shared_memory_bytes AS "sharedBytes", process_id AS "processId"
+    FROM resident r JOIN selected_processes p
+      ON r.host = p.host AND r.pid = p.pid AND time_ns BETWEEN p.start_ns AND p.end_ns
+    ORDER BY resident_bytes DESC, time_ns LIMIT 1`);
+  if (!sample) return null;
+  const { processId, fileBytes, sharedBytes, ...figures } = sample;
+  const [known] = await database.rows<Record<"requested" | "blocks" | "stacks" | "variables", number>>(KNOWN_USES, {
+    process: processId,
+    time: sample.timeNs,
+  });
+  const anonymous = sample.residentBytes - fileBytes - sharedBytes;
+  let left = Math.max(anonymous - known!.requested, 0);
+  const take = (most: number): number => {
+    const taken = Math.min(left, most);
+    left -= taken;
+    return taken;
+  };
+  const paddingBytes = take(known!.blocks * PADDING_PER_BLOCK);
+  const stackBytes = take(known!.stacks);
+  const variableBytes = take(known!.variables);
+  return {
+    ...figures,
+    requestedBytes: known!.requested,
+    parts: { fileBytes, sharedBytes, paddingBytes, stackBytes, variableBytes, unexplainedBytes: left },
+    untouchedBytes: Math.max(known!.requested - anonymous, 0),
+  };
+}
+
+/** A level that ends soon after the sample covers it. Otherwise nothing changed since the level before. */
+const KNOWN_USES = `
+  WITH this AS (FROM selected_processes WHERE process_id = $process)
+  SELECT
+    (SELECT coalesce(sum(bytes), 0) FROM (
+      SELECT coalesce(
+        arg_min(high_bytes, time_ns) FILTER (time_ns BETWEEN $time AND $time::BIGINT + resolution_ns),
+        arg_max(live_bytes, time_ns) FILTER (time_ns < $time)) AS bytes
+      FROM levels JOIN this USING (process_id) WHERE space IN ('heap', 'mmap') GROUP BY space)) AS requested,
+    (SELECT greatest(coalesce(sum(count - freed_count), 0), 0) FROM site_history
+      SEMI JOIN (FROM selected_sites WHERE space = 'heap') USING (process_id, site)
+      WHERE process_id = $process AND time_ns <= $time) AS blocks,
+    (SELECT coalesce(sum(stack_bytes), 0) FROM threads
+      WHERE process_id = $process AND start_ns <= $time AND coalesce(end_ns >= $time, true)) AS stacks,
+    (SELECT coalesce(sum(bytes * if(kind = 'tls', peak_threads, 1)), 0)
+      FROM module_data JOIN process_modules USING (module_id) JOIN this USING (process_id)
+      WHERE kind <> 'constant') AS variables`;

@@ -1,0 +1,113 @@
+import { UserError } from "../errors.ts";
+import type { Database } from "../profile/database.ts";
+import type { Profile } from "../profile/profile.ts";
+import { SPACES, type Space } from "../profile/spaces.ts";
+import { assignBlame } from "./blame.ts";
+import { CallTree } from "./call-tree.ts";
+import type { Border } from "./ownership.ts";
+import { type Process, type ProcessFilter, selectProcesses } from "./processes.ts";
+
+export interface SelectionOptions extends ProcessFilter, Border {
+  device?: number;
+  /** Patterns in LeakSanitizer's syntax. */
+  suppressions?: string[];
+}
+
+/** Spaces whose allocations are seen from inside the GPU's driver. */
+const DRIVER_SPACES = "('device', 'pinned', 'managed')";
+
+/**
+ * The part of a profile that a question is about, and whom to blame in it. Every analysis takes one.
+ *
+ * Its connection sees the profile's tables and these, so selections of one profile do not disturb each other:
+ *   selected_processes  `processes`, narrowed, with the endings that their parents saw
+ *   selected_peaks      `peaks`, narrowed; `largest` marks the one row of each space that gives its peak
+ *   selected_sites      `sites`, narrowed, with their `blame` and `resizes`, leaks, and share of that peak
+ *   locations           the call tree's locations
+ */
+export class Selection {
+  private constructor(
+    readonly profile: Profile,
+    readonly options: SelectionOptions,
+    readonly database: Database,
+    readonly tree: CallTree,
+    readonly processes: Process[],
+    /** The spaces that have any rows. */
+    readonly spaces: Space[],
+    /** When the profile's first process began, selected or not. The times that people read and type count from here. */
+    readonly originNs: number,
+  ) {}
+
+  static async create(profile: Profile, options: SelectionOptions = {}): Promise<Selection> {
+    const database = await profile.database.connect();
+    try {
+      const processes = await selectProcesses(database, options);
+      const spaces = await selectPeaks(database, options.device);
+      const tree = await CallTree.load(database);
+      const stacks = `SELECT DISTINCT stack_id::DOUBLE, (space IN ${DRIVER_SPACES})::DOUBLE
+        FROM sites SEMI JOIN selected_processes USING (process_id)`;
+      await assignBlame(database, tree, stacks, options);
+      await database.run(SELECTED_SITES);
+      const [first] = await database.rows<{ ns: number }>("SELECT coalesce(min(start_ns), 0) AS ns FROM processes");
+      return new Selection(profile, options, database, tree, processes, spaces, first!.ns);
+    } catch (error) {
+      database.close();
+      throw error;
+    }
+  }
+
+  get startNs(): number {
+    return this.processes[0]?.startNs ?? 0;
+  }
+
+  get endNs(): number {
+    return this.processes.reduce((end, process) => Math.max(end, process.endNs), 0);
+  }
+
+  close(): void {
+    this.database.close();
+  }
+}
+
+/** A table that has a process, space and device, narrowed to the selection. */
+export function selected(table: string): string {
+  return `(SELECT t.* FROM ${table} t SEMI JOIN selected_peaks g ON ${sameGauge("t", "g")})`;
+}
+
+export function sameGauge(a: string, b: string): string {
+  return `${a}.process_id = ${b}.process_id AND ${a}.space = ${b}.space AND ${a}.device IS NOT DISTINCT FROM ${b}.device`;
+}
+
+/** Choosing a GPU leaves the host's spaces in. */
+async function selectPeaks(database: Database, device: number | undefined): Promise<Space[]> {
+  await database.run(
+    `CREATE OR REPLACE TEMP TABLE selected_peaks AS
+     SELECT *, row_number() OVER (PARTITION BY space ORDER BY peak_bytes DESC, process_id, device) = 1 AS largest
+     FROM peaks SEMI JOIN selected_processes USING (process_id)
+     WHERE device IS NULL OR device = coalesce($device, device)`,
+    { device: device ?? null },
+  );
+  const rows = await database.rows<{ space: Space; device: number | null }>(
+    "SELECT DISTINCT space, device FROM selected_peaks",
+  );
+  if (device !== undefined && !rows.some((row) => row.device === device)) {
+    throw new UserError(`nothing was allocated on device ${device}; \`tidemark report\` lists the devices in use`);
+  }
+  return SPACES.filter((space) => rows.some((row) => row.space === space));
+}
+
+const SELECTED_SITES = `
+  CREATE OR REPLACE TEMP TABLE selected_sites AS
+  SELECT s.* REPLACE (if(g.largest, s.at_peak_bytes, 0) AS at_peak_bytes),
+    s.at_peak_bytes AS at_gauge_peak_bytes, g.peak_bytes AS gauge_peak_bytes,
+    if(b.suppression IS NULL, s.count - s.freed_count, 0) AS leaked_count,
+    if(b.suppression IS NULL, s.bytes - s.freed_bytes, 0) AS leaked_bytes,
+    if(b.suppression IS NULL, 0, s.count - s.freed_count) AS suppressed_count,
+    if(b.suppression IS NULL, 0, s.bytes - s.freed_bytes) AS suppressed_bytes,
+    b.* EXCLUDE (stack_id, on_gpu), r.* EXCLUDE (process_id, site),
+    p.host, p.pid, p.rank, p.ending, p.sample_bytes IS NOT NULL AND s.space IN ('heap', 'custom') AS estimated
+  FROM sites s
+  JOIN selected_peaks g ON ${sameGauge("s", "g")}
+  JOIN selected_processes p ON p.process_id = s.process_id
+  JOIN blame b ON b.stack_id = s.stack_id AND b.on_gpu = (s.space IN ${DRIVER_SPACES})
+  LEFT JOIN resizes r ON r.process_id = s.process_id AND r.site = s.site`;

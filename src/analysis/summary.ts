@@ -1,0 +1,75 @@
+import type { Space } from "../profile/spaces.ts";
+import type { Finding } from "./findings/finding.ts";
+import { findAll } from "./findings/index.ts";
+import type { Process } from "./processes.ts";
+import { largestResident, type Resident } from "./resident.ts";
+import { type Run, runs } from "./runs.ts";
+import type { Selection } from "./selection.ts";
+import { type HostLevels, highest } from "./timeline.ts";
+import { combined, type Device, devices, type Gauge, gauges, type SpaceTotals, totalsBySpace } from "./totals.ts";
+import { type Warning, warnings } from "./warnings.ts";
+
+const DIRECTIONS = ["h2d", "d2h", "d2d", "p2p", "managedH2d", "managedD2h"] as const;
+
+/** Null where a GPU was used and its activity was not recorded. */
+type Activity<Figure extends string> = Record<Figure, number | null>;
+
+export interface Host {
+  host: string;
+  processCount: number;
+  /** The most that its processes and GPUs held at once: over several, an upper bound within the history's step. */
+  simultaneousBytes: Partial<Record<Space, number>>;
+}
+
+/** The whole run in figures. It is what `report --json` prints, so keys may be added and never changed. */
+export interface Summary {
+  processes: (Process & { spaces: SpaceTotals })[];
+  spaces: SpaceTotals;
+  devices: Device[];
+  transfers: Record<(typeof DIRECTIONS)[number], Activity<"count" | "bytes" | "timeNs">>;
+  kernels: Activity<"count" | "timeNs">;
+  memsets: Activity<"count" | "bytes">;
+  numa: { remoteShare: number | null };
+  findings: Finding[];
+  warnings: Warning[];
+  hosts: Host[];
+  runs: Run[];
+  resident: Resident | null;
+}
+
+export async function summarise(selection: Selection, levels: HostLevels[]): Promise<Summary> {
+  const all = await gauges(selection);
+  const byProcess = new Map<number, Gauge[]>(selection.processes.map(({ processId }) => [processId, []]));
+  for (const gauge of all) byProcess.get(gauge.processId)!.push(gauge);
+  const gpus = await devices(selection, all);
+  const none = gpus.length > 0 ? null : 0;
+  const transfers = DIRECTIONS.map((direction) => [direction, { count: none, bytes: none, timeNs: none }]);
+  return {
+    processes: selection.processes.map((each) => ({ ...each, spaces: totalsBySpace(byProcess.get(each.processId)!) })),
+    spaces: { ...(selection.profile.manifest.trace.includes("heap") && { heap: combined([]) }), ...totalsBySpace(all) },
+    devices: gpus,
+    transfers: Object.fromEntries(transfers),
+    kernels: { count: none, timeNs: none },
+    memsets: { count: none, bytes: none },
+    numa: { remoteShare: null },
+    findings: await findAll(selection),
+    warnings: await warnings(selection),
+    hosts: hosts(selection.processes, all, levels),
+    runs: await runs(selection),
+    resident: await largestResident(selection),
+  };
+}
+
+function hosts(processes: Process[], all: Gauge[], levels: HostLevels[]): Host[] {
+  return [...new Set(processes.map(({ host }) => host))].sort().map((host) => {
+    const totals = levels
+      .filter((series) => series.host === host)
+      .map(({ space, steps }) => {
+        const peaks = all.filter((gauge) => gauge.host === host && gauge.space === space).map((g) => g.peakBytes);
+        const sumOfPeaks = peaks.reduce((sum, peak) => sum + peak, 0);
+        return [space, Math.min(Math.max(highest(steps), peaks[0] ?? 0), sumOfPeaks)];
+      });
+    const pids = new Set(processes.filter((process) => process.host === host).map(({ pid }) => pid));
+    return { host, processCount: pids.size, simultaneousBytes: Object.fromEntries(totals) };
+  });
+}

@@ -1,0 +1,120 @@
+import type { Space } from "../profile/spaces.ts";
+import { type Selection, selected } from "./selection.ts";
+
+/** A value that holds from `timeNs` until the next step. */
+export interface Step {
+  timeNs: number;
+  bytes: number;
+}
+
+/** What all the processes of a host held in one space at once. */
+export interface HostLevels {
+  host: string;
+  space: Space;
+  steps: Step[];
+}
+
+export interface TimeRow {
+  startNs: number;
+  endNs: number;
+  /** The highest total of the step, on the host that held most. */
+  liveBytes: number;
+  /** At the end of the step. */
+  liveCount: number;
+  count: number;
+  bytes: number;
+  countPerSecond: number;
+  bytesPerSecond: number;
+  /** The highest sample of any one process. */
+  residentBytes: number | null;
+  virtualBytes: number | null;
+  /** The lowest sample of the machine's available memory. */
+  availableBytes: number | null;
+}
+
+/**
+ * Each process counts with its highest total in each recorded interval, so a brief spike is never lost.
+ * Spikes of two processes in one interval need not have met: over several, these totals are upper bounds.
+ */
+export async function hostLevels({ database }: Selection): Promise<HostLevels[]> {
+  const rows = await database.rows<Step & { host: string; space: Space }>(`
+    WITH recorded AS (
+      SELECT host, space, p.end_ns, least(time_ns, p.end_ns) AS time_ns, live_bytes, high_bytes,
+        least(lag(l.time_ns, 1, p.start_ns) OVER gauge, p.end_ns) AS before_ns, resolution_ns,
+        lag(live_bytes, 1, 0) OVER gauge AS before_bytes, lead(l.time_ns) OVER gauge IS NULL AS is_last
+      FROM ${selected("levels")} l JOIN selected_processes p USING (process_id)
+      WINDOW gauge AS (PARTITION BY process_id, space, device ORDER BY l.time_ns)
+    ), changes AS (
+      SELECT host, space,
+        unnest([least(greatest(before_ns, time_ns - resolution_ns), time_ns - 1), time_ns, end_ns]) AS at_ns,
+        unnest([high_bytes - before_bytes, live_bytes - high_bytes, if(is_last, -live_bytes, 0)]) AS change
+      FROM recorded
+    )
+    SELECT host, space, at_ns AS "timeNs", sum(sum(change)) OVER (PARTITION BY host, space ORDER BY at_ns) AS bytes
+    FROM changes WHERE change <> 0 GROUP BY host, space, at_ns ORDER BY host, space, at_ns`);
+  const series: HostLevels[] = [];
+  for (const { host, space, timeNs, bytes } of rows) {
+    if (series.at(-1)?.host !== host || series.at(-1)?.space !== space) series.push({ host, space, steps: [] });
+    series.at(-1)!.steps.push({ timeNs, bytes });
+  }
+  return series;
+}
+
+export function highest(steps: Step[]): number {
+  return steps.reduce((most, step) => Math.max(most, step.bytes), 0);
+}
+
+/** The levels of the host on which a space held most. */
+export function busiest(levels: HostLevels[], space: Space): Step[] {
+  const candidates = levels.filter((series) => series.space === space).map(({ steps }) => steps);
+  return candidates.sort((a, b) => highest(b) - highest(a))[0] ?? [];
+}
+
+/** The highest value in each of `parts` equal parts of an interval. */
+export function resample(steps: Step[], startNs: number, endNs: number, parts: number): number[] {
+  const values = new Array<number>(parts).fill(0);
+  const position = (ns: number): number => ((ns - startNs) / Math.max(endNs - startNs, 1)) * parts;
+  for (const [index, { timeNs, bytes }] of steps.entries()) {
+    const first = Math.min(Math.max(Math.floor(position(timeNs)), 0), parts - 1);
+    const end = Math.min(Math.max(Math.ceil(position(steps[index + 1]?.timeNs ?? endNs)), first + 1), parts);
+    for (let part = first; part < end; part++) values[part] = Math.max(values[part]!, bytes);
+  }
+  return values;
+}
+
+/** The run in at most `most` equal steps, none finer than the history. */
+export async function timeRows(selection: Selection, space: Space, most: number): Promise<TimeRow[]> {
+  const { startNs, endNs, processes } = selection;
+  const resolutionNs = processes.reduce((step, process) => Math.max(step, process.resolutionNs), 1);
+  const stepNs = resolutionNs * Math.max(Math.ceil((endNs - startNs) / resolutionNs / most), 1);
+  const parts = Math.ceil((endNs - startNs) / stepNs);
+  const part = (time: string): string => `least(greatest((${time} - ${startNs} - 1) // ${stepNs}, 0), ${parts - 1})`;
+  const rows = await selection.database.rows<TimeRow>(
+    `WITH history AS (
+       SELECT h.*, p.end_ns FROM site_history h JOIN selected_processes p USING (process_id)
+       SEMI JOIN (FROM selected_sites WHERE space = $space) USING (process_id, site)
+     ), flows AS (
+       SELECT ${part("least(time_ns, end_ns)")} AS part, sum(count) AS count, sum(bytes) AS bytes,
+         sum(count - freed_count) AS net FROM history GROUP BY 1
+     ), gone AS (
+       SELECT ${part("end_ns")} + 1 AS part, sum(count - freed_count) AS ended FROM history GROUP BY 1
+     ), samples AS (
+       SELECT ${part("time_ns")} AS part, max(resident_bytes) AS resident, max(virtual_bytes) AS virtual
+       FROM resident SEMI JOIN selected_processes USING (host, pid) GROUP BY 1
+     ), machine AS (
+       SELECT ${part("time_ns")} AS part, min(available_bytes) AS available
+       FROM system SEMI JOIN selected_processes USING (host) GROUP BY 1
+     )
+     SELECT ${startNs} + part * ${stepNs} AS "startNs", least("startNs" + ${stepNs}, ${endNs}) AS "endNs",
+       sum(coalesce(net, 0) - coalesce(ended, 0)) OVER (ORDER BY part) AS "liveCount",
+       coalesce(count, 0) AS count, coalesce(bytes, 0) AS bytes,
+       coalesce(count, 0) * 1e9 / ("endNs" - "startNs") AS "countPerSecond",
+       coalesce(bytes, 0) * 1e9 / ("endNs" - "startNs") AS "bytesPerSecond",
+       resident AS "residentBytes", virtual AS "virtualBytes", available AS "availableBytes"
+     FROM range(${parts}) steps(part) LEFT JOIN flows USING (part) LEFT JOIN gone USING (part)
+     LEFT JOIN samples USING (part) LEFT JOIN machine USING (part) ORDER BY part`,
+    { space },
+  );
+  const live = resample(busiest(await hostLevels(selection), space), startNs, startNs + parts * stepNs, parts);
+  return rows.map((row, index) => ({ ...row, liveBytes: live[index]! }));
+}

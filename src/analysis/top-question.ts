@@ -1,0 +1,63 @@
+import { UserError } from "../errors.ts";
+import type { Space } from "../profile/spaces.ts";
+import type { Blame } from "./blame.ts";
+import { type MetricTable, RUN_METRICS, WINDOW_METRICS } from "./metrics.ts";
+import { canBeInclusive, SITE_GROUPINGS, type SiteGrouping } from "./sites.ts";
+import type { Moment } from "./window.ts";
+
+const FLOWS = ["count", "bytes", "atPeakBytes", "leakedBytes", "freedCount", "freedBytes"];
+const RESIDENT = ["residentBytes", "virtualBytes", "availableBytes"];
+
+/** The views that are not sums of sites, and what each can be sorted by. */
+const OTHER_VIEWS = {
+  thread: [...FLOWS, "allocatorNs", "stackBytes"],
+  size: ["count", "bytes", "size"],
+  "size-class": ["count", "bytes"],
+  lifetime: ["count"],
+  "size-over-time": ["count"],
+  time: ["liveBytes", "liveCount", "count", "bytes", "countPerSecond", "bytesPerSecond", ...RESIDENT],
+  variable: ["bytes", "size"],
+  binary: ["bytes", "globalBytes", "constantBytes", "tlsBytes"],
+  "stack-use": ["bytes", "stackBytes"],
+};
+
+export type OtherView = keyof typeof OTHER_VIEWS;
+export type View = SiteGrouping | OtherView;
+export const VIEWS: View[] = [...SITE_GROUPINGS, ...(Object.keys(OTHER_VIEWS) as OtherView[])];
+
+export interface TopQuestion {
+  by: View;
+  space?: Space;
+  blame?: Blame;
+  inclusive?: boolean;
+  sort?: string;
+  /** 0 for all rows. */
+  limit?: number;
+  at?: Moment;
+  from?: Moment;
+  to?: Moment;
+}
+
+export function isSiteView(by: View): by is SiteGrouping {
+  return !(by in OTHER_VIEWS);
+}
+
+/** Refuses options that do not go together. */
+export function checkQuestion({ by, inclusive, sort, at, from, to }: TopQuestion): void {
+  const isInterval = from !== undefined || to !== undefined;
+  const hasWindow = isInterval || at !== undefined;
+  if (at !== undefined && isInterval) throw new UserError("give either --at, or --from and --to");
+  if (hasWindow && !isSiteView(by)) {
+    throw new UserError(`--by ${by} covers the whole run; --at, --from and --to go with ${SITE_GROUPINGS.join(", ")}`);
+  }
+  if (inclusive && !canBeInclusive(by)) throw new UserError("--inclusive goes with --by function, line or module");
+  const metrics = isSiteView(by) ? sortable(by, hasWindow ? WINDOW_METRICS : RUN_METRICS) : OTHER_VIEWS[by];
+  if (sort !== undefined && !metrics.includes(sort)) {
+    throw new UserError(`this table cannot be sorted by ${JSON.stringify(sort)}; choose from ${metrics.join(", ")}`);
+  }
+}
+
+function sortable(by: SiteGrouping, metrics: MetricTable): string[] {
+  const names = Object.keys(metrics).filter((name) => metrics[name]!.unit !== "flag");
+  return by === "process" || by === "device" ? ["peakBytes", ...names] : names;
+}

@@ -1,0 +1,84 @@
+import type { Space } from "../profile/spaces.ts";
+import type { Blame } from "./blame.ts";
+import { binaries, variables } from "./globals.ts";
+import type { Selection } from "./selection.ts";
+import { groupSites, groupSitesIn, type SiteGrouping } from "./sites.ts";
+import { commonSizes, lifetimesBySize, sizeHistogram, sizesOverTime } from "./sizes.ts";
+import { stackFrames } from "./stack-use.ts";
+import { threadRows } from "./threads.ts";
+import { timeRows } from "./timeline.ts";
+import { checkQuestion, isSiteView, type OtherView, type TopQuestion } from "./top-question.ts";
+import { resolveWindow, type Window } from "./window.ts";
+
+export type TopRow = Readonly<Record<string, unknown>>;
+
+export interface TopTable {
+  space: Space;
+  /** The metric that the rows are ordered by; undefined for a view with an order of its own. */
+  sort: string | undefined;
+  window: Window | undefined;
+  rows: TopRow[];
+  /** The limit left rows out. */
+  isCut: boolean;
+}
+
+const NO_PLACE = { function: null, file: null, line: null };
+const DEFAULT_LIMIT = 20;
+
+const OTHER_ROWS: Record<OtherView, (selection: Selection, space: Space, limit: number) => Promise<object[]>> = {
+  thread: async (selection, space) => (await threadRows(selection, space)).map((row) => ({ ...NO_PLACE, ...row })),
+  size: (selection, space) => commonSizes(selection, space),
+  "size-class": sizeHistogram,
+  lifetime: lifetimesBySize,
+  "size-over-time": sizesOverTime,
+  time: (selection, space, limit) => timeRows(selection, space, limit || Number.POSITIVE_INFINITY),
+  variable: (selection) => variables(selection),
+  binary: binaries,
+  "stack-use": (selection) => stackFrames(selection),
+};
+
+/** These are whole pictures, which a limit would spoil. */
+const UNLIMITED: string[] = ["size-class", "lifetime", "size-over-time"];
+
+export async function topTable(selection: Selection, question: TopQuestion): Promise<TopTable> {
+  checkQuestion(question);
+  const { by, from } = question;
+  const to = question.at ?? question.to;
+  const space = question.space ?? defaultSpace(selection);
+  const limit = question.limit ?? (UNLIMITED.includes(by) ? 0 : DEFAULT_LIMIT);
+  const window = from === undefined && to === undefined ? undefined : await resolveWindow(selection, space, from, to);
+  const sort = question.sort ?? (isSiteView(by) ? defaultSort(by, question, window) : undefined);
+  const rows = isSiteView(by)
+    ? await siteRows(selection, { ...question, by, space, sort, limit: limit && limit + 1 }, window)
+    : sorted((await OTHER_ROWS[by](selection, space, limit)) as TopRow[], sort);
+  const isCut = limit > 0 && rows.length > limit;
+  return { space, sort, window, rows: isCut ? rows.slice(0, limit) : rows, isCut };
+}
+
+interface SiteQuestion {
+  by: SiteGrouping;
+  space: Space;
+  sort: string | undefined;
+  limit: number;
+  blame?: Blame;
+}
+
+async function siteRows(selection: Selection, query: SiteQuestion, window: Window | undefined): Promise<TopRow[]> {
+  if (!window) return (await groupSites(selection, query)).map((row) => ({ ...row }));
+  const { fromNs, toNs, resolutionNs } = window;
+  return (await groupSitesIn(selection, query, window)).map((row) => ({ ...row, fromNs, toNs, resolutionNs }));
+}
+
+function defaultSpace({ spaces, options }: Selection): Space {
+  if (options.device !== undefined) return spaces.includes("device") ? "device" : spaces.at(-1)!;
+  return spaces[0] ?? "heap";
+}
+
+function defaultSort(by: SiteGrouping, { at }: TopQuestion, window: Window | undefined): string {
+  if (window) return at === undefined ? "bytes" : "liveBytes";
+  return by === "process" || by === "device" ? "peakBytes" : "atPeakBytes";
+}
+
+function sorted(rows: TopRow[], metric: string | undefined): TopRow[] {
+  return metric === undefined ? rows : rows.toSorted((a, b) => Number(b[metric]) - Number(a[metric]));
+}

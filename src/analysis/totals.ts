@@ -1,0 +1,90 @@
+import type { Space } from "../profile/spaces.ts";
+import { SPACES } from "../profile/spaces.ts";
+import { type Selection, sameGauge } from "./selection.ts";
+
+export interface Totals {
+  count: number;
+  bytes: number;
+  /** Over several processes or GPUs, that of the largest. */
+  peakBytes: number;
+  peakNs: number;
+  /** How far threads' batching can have moved the peak. 0 where it is exact. */
+  peakErrorBytes: number;
+  leakedBytes: number;
+  leakedCount: number;
+  suppressedBytes: number;
+  failedCount: number;
+  estimated: boolean;
+}
+
+/** One space of one process on one device. */
+export interface Gauge extends Totals {
+  processId: number;
+  host: string;
+  space: Space;
+  device: number | null;
+}
+
+export type SpaceTotals = Partial<Record<Space, Totals>>;
+
+export interface Device {
+  host: string;
+  index: number;
+  name: string | null;
+  totalBytes: number | null;
+  spaces: SpaceTotals;
+}
+
+const SUMMED = ["count", "bytes", "leakedBytes", "leakedCount", "suppressedBytes", "failedCount"] as const;
+
+/** Largest peak first, in the order that decides which one gives a space its peak. */
+export function gauges({ database }: Selection): Promise<Gauge[]> {
+  const sums = SUMMED.map((name) => `coalesce(sum(s.${name.replace(/[A-Z]/, "_$&")}), 0) AS "${name}"`);
+  return database.rows(`
+    SELECT g.process_id AS "processId", p.host, g.space, g.device, peak_bytes AS "peakBytes", peak_ns AS "peakNs",
+      peak_error_bytes AS "peakErrorBytes", ${sums}, coalesce(bool_or(estimated), false) AS estimated
+    FROM selected_peaks g JOIN selected_processes p USING (process_id)
+    LEFT JOIN selected_sites s ON ${sameGauge("s", "g")}
+    GROUP BY ALL ORDER BY peak_bytes DESC, g.process_id, g.device`);
+}
+
+/** Counts add up and peaks do not. `members` are in the order of `gauges`. */
+export function totalsBySpace(members: Gauge[]): SpaceTotals {
+  const spaces: SpaceTotals = {};
+  for (const space of SPACES) {
+    const inSpace = members.filter((gauge) => gauge.space === space);
+    if (inSpace.length > 0) spaces[space] = combined(inSpace);
+  }
+  return spaces;
+}
+
+export function combined(members: Totals[]): Totals {
+  const sum = (name: (typeof SUMMED)[number]): number => members.reduce((total, each) => total + each[name], 0);
+  const { peakBytes = 0, peakNs = 0, peakErrorBytes = 0 } = members[0] ?? {};
+  return {
+    count: sum("count"),
+    bytes: sum("bytes"),
+    peakBytes,
+    leakedBytes: sum("leakedBytes"),
+    failedCount: sum("failedCount"),
+    peakNs,
+    peakErrorBytes,
+    leakedCount: sum("leakedCount"),
+    suppressedBytes: sum("suppressedBytes"),
+    estimated: members.some((each) => each.estimated),
+  };
+}
+
+export async function devices({ database, options }: Selection, all: Gauge[]): Promise<Device[]> {
+  const rows = await database.rows<Omit<Device, "spaces">>(
+    `SELECT host, device AS index, any_value(name) AS name, max(total_bytes) AS "totalBytes"
+     FROM (FROM devices UNION ALL BY NAME SELECT process_id, device FROM selected_peaks)
+     JOIN selected_processes USING (process_id)
+     WHERE device = coalesce($device, device) GROUP BY ALL ORDER BY host, device`,
+    { device: options.device ?? null },
+  );
+  return rows.map((row) => ({
+    ...row,
+    spaces: totalsBySpace(all.filter(({ host, device }) => host === row.host && device === row.index)),
+  }));
+}

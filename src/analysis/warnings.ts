@@ -1,0 +1,23 @@
+import type { Selection } from "./selection.ts";
+
+/** Something that the profile could not see. */
+export interface Warning {
+  code: string;
+  message: string;
+  /** How many processes it holds for; 0 where it is about the profile as a whole. */
+  processCount: number;
+}
+
+const NOTHING_RECORDED: Warning = {
+  code: "nothing-recorded",
+  message: "No process was recorded: none has started yet, or each was static, setuid or filtered out.",
+  processCount: 0,
+};
+
+export async function warnings({ database, processes }: Selection): Promise<Warning[]> {
+  const stored = await database.rows<Warning>(`
+    SELECT code, message, count(DISTINCT process_id) AS "processCount" FROM warnings
+    ANTI JOIN (FROM processes ANTI JOIN selected_processes USING (process_id)) USING (process_id)
+    GROUP BY ALL ORDER BY code, message`);
+  return processes.length === 0 ? [...stored, NOTHING_RECORDED] : stored;
+}

@@ -1,0 +1,80 @@
+import { UserError } from "../errors.ts";
+import type { Space } from "../profile/spaces.ts";
+import { type Selection, sameGauge } from "./selection.ts";
+import { formatDuration } from "./units.ts";
+
+/** Nanoseconds since the first process began, a share of the run, or a moment that has a name. */
+export type Moment = number | { share: number } | "peak" | "end";
+
+const NS_PER_UNIT: Record<string, number> = { ns: 1, us: 1e3, µs: 1e3, ms: 1e6, s: 1e9, m: 6e10, min: 6e10, h: 36e11 };
+
+/** Reads 1.5s, 200 ms, 2m, 50%, peak or end. A bare number is in seconds. */
+export function parseMoment(text: string): Moment {
+  const word = text.trim().toLowerCase();
+  if (word === "peak" || word === "end") return word;
+  const [, digits, unit = "s"] = /^(\d+\.?\d*|\.\d+)\s*(%|[a-zµ]+)?$/.exec(word) ?? [];
+  if (unit === "%" && Number(digits) <= 100) return { share: Number(digits) / 100 };
+  const ns = Math.round(Number(digits) * NS_PER_UNIT[unit]!);
+  if (Number.isFinite(ns)) return ns;
+  throw new UserError(`${JSON.stringify(text)} is not a time; write one like 1.5s, 200ms, 2m, 50%, peak or end`);
+}
+
+/** An interval of the run. A moment is the interval from the start up to it. */
+export interface Window {
+  fromNs: number | null;
+  toNs: number;
+  /** The step of the history: what happened less than this before either end counts as after it. */
+  resolutionNs: number;
+  /** It ends at the peak, where the live bytes are known exactly. */
+  endsAtPeak: boolean;
+}
+
+export async function resolveWindow(
+  selection: Selection,
+  space: Space,
+  from: Moment | undefined,
+  to: Moment = "end",
+): Promise<Window> {
+  const [peak] = await selection.database.rows<{ timeNs: number }>(
+    `SELECT peak_ns AS "timeNs" FROM selected_peaks WHERE largest AND space = $space`,
+    { space },
+  );
+  const { originNs, startNs, endNs } = selection;
+  const resolve = (moment: Moment): number => {
+    if (typeof moment === "number") return originNs + moment;
+    if (typeof moment === "object") return Math.round(startNs + moment.share * (endNs - startNs));
+    return moment === "peak" ? (peak?.timeNs ?? startNs) : endNs;
+  };
+  const seconds = (ns: number): string => formatDuration(ns - originNs);
+  const fromNs = from === undefined ? null : resolve(from);
+  const toNs = Math.min(resolve(to), endNs);
+  const start = fromNs ?? 0;
+  if (start > toNs) {
+    const limit = start > endNs ? "the end of the run" : "--to";
+    throw new UserError(`--from (${seconds(start)}) is after ${limit} (${seconds(toNs)}); give an earlier time`);
+  }
+  const resolutionNs = selection.processes.reduce((step, process) => Math.max(step, process.resolutionNs), 0);
+  return { fromNs, toNs, resolutionNs, endsAtPeak: to === "peak" };
+}
+
+/** `selected_sites` with the flows of the window only, and what was live at its end. */
+export function sitesIn({ fromNs, toNs, endsAtPeak }: Window): string {
+  const within = (column: string): string =>
+    `coalesce(sum(h.${column}) FILTER (least(h.time_ns, p.end_ns) > ${Math.round(fromNs ?? -1)}), 0) AS ${column}`;
+  // The memory of a process that has ended is gone, freed or not.
+  const live = (net: string): string => `coalesce(sum(${net}) FILTER (p.end_ns >= ${Math.round(toNs)}), 0)`;
+  const flows = ["count", "bytes", "freed_count", "freed_bytes"];
+  const fromHistory = "coalesce(w.live_bytes, 0)";
+  return `(
+    SELECT s.* REPLACE (${flows.map((column) => `coalesce(w.${column}, 0) AS ${column}`)}),
+      ${endsAtPeak ? `if(g.largest, s.at_peak_bytes, ${fromHistory})` : fromHistory} AS live_bytes,
+      coalesce(w.live_count, 0) AS live_count
+    FROM selected_sites s
+    JOIN selected_peaks g ON ${sameGauge("s", "g")}
+    LEFT JOIN (
+      SELECT process_id, site, ${flows.map(within)},
+        ${live("h.bytes - h.freed_bytes")} AS live_bytes, ${live("h.count - h.freed_count")} AS live_count
+      FROM site_history h JOIN selected_processes p USING (process_id)
+      WHERE least(h.time_ns, p.end_ns) <= ${Math.round(toNs)} GROUP BY ALL
+    ) w ON w.process_id = s.process_id AND w.site = s.site)`;
+}

@@ -1,0 +1,129 @@
+import type { Blame } from "../analysis/blame.ts";
+import { isNarrowed } from "../analysis/processes.ts";
+import { memoryPressure } from "../analysis/runs.ts";
+import type { Selection } from "../analysis/selection.ts";
+import { groupSites } from "../analysis/sites.ts";
+import { type Summary, summarise } from "../analysis/summary.ts";
+import { busiest, type HostLevels, hostLevels, resample } from "../analysis/timeline.ts";
+import { topTable } from "../analysis/top.ts";
+import type { View } from "../analysis/top-question.ts";
+import { formatDuration } from "../analysis/units.ts";
+import type { Space } from "../profile/spaces.ts";
+import { areaChart, CHART_MARGIN } from "./chart.ts";
+import { findingsBlock, warningsBlock } from "./findings.ts";
+import { devicesBlock, hostsBlock, processesBlock } from "./members.ts";
+import { unfreedTitle } from "./names.ts";
+import { deathNotice, headline, spacesTable } from "./overview.ts";
+import { residentNote } from "./resident.ts";
+import type { Terminal } from "./terminal.ts";
+import { harmless, harmlessJson, joinBlocks, paragraph } from "./text.ts";
+import { topBlock } from "./top.ts";
+import { type RankedMetric, type Ranking, topLinesBlocks } from "./top-lines.ts";
+
+const ALL = Number.POSITIVE_INFINITY;
+
+/** How much each length of report shows. */
+const LENGTHS = {
+  short: { atPeak: 3, others: 2, members: 0, findings: 3, warnings: 1, chartHeight: 3, leastShare: 0.01 },
+  normal: { atPeak: 5, others: 3, members: 4, findings: 4, warnings: 2, chartHeight: 4, leastShare: 0.01 },
+  verbose: { atPeak: 15, others: 10, members: 64, findings: ALL, warnings: ALL, chartHeight: 8, leastShare: 0 },
+};
+
+export interface ReportOptions {
+  length: keyof typeof LENGTHS;
+  blame: Blame;
+  /** The profile's path as a shell takes it. */
+  shellPath: string;
+}
+
+const WIDEST_CHART = 72;
+const VERBOSE_VIEWS: View[] = ["thread", "size", "size-class", "variable", "stack-use"];
+
+export async function reportJson(selection: Selection): Promise<string> {
+  return harmlessJson(await summarise(selection, await hostLevels(selection)));
+}
+
+export async function renderReport(terminal: Terminal, selection: Selection, options: ReportOptions): Promise<string> {
+  const { length } = options;
+  const limits = LENGTHS[length];
+  const { originNs } = selection;
+  const levels = await hostLevels(selection);
+  const summary = await summarise(selection, levels);
+  const { resident, processes } = summary;
+  const spaces = length === "verbose" ? selection.spaces : notableSpaces(summary, selection.spaces);
+  const charted = length === "verbose" ? spaces : spaces.slice(0, 1);
+  const blocks = [
+    headline(terminal, summary, isNarrowed(selection.options)),
+    deathNotice(terminal, summary),
+    [
+      ...spacesTable(terminal, summary, originNs),
+      ...(resident && length !== "short" ? residentNote(terminal, resident, originNs, limits.leastShare * 2) : []),
+    ],
+    ...charted.map((space) => chartBlock(terminal, selection, levels, space, limits.chartHeight)),
+    ...(limits.members > 0 ? [processesBlock, devicesBlock, hostsBlock] : []).map((block) =>
+      block(terminal, summary, limits.members),
+    ),
+    ...topLinesBlocks(terminal, await rankings(selection, summary, spaces, options), limits.leastShare),
+    ...(length === "verbose" ? await details(terminal, selection, summary) : []),
+    processes.length > 0 ? findingsBlock(terminal, summary.findings, limits.findings) : [],
+    warningsBlock(terminal, summary.warnings, limits.warnings),
+    length === "short" ? [terminal.dim(`More: tidemark report ${harmless(options.shellPath)}`)] : [],
+  ];
+  return (length === "short" ? "\n" : "") + joinBlocks(blocks);
+}
+
+/** The spaces worth a list of lines, the most telling first: those near the largest of the host's, or of the GPU's. */
+function notableSpaces({ spaces }: Summary, present: Space[]): Space[] {
+  const peak = (space: Space): number => spaces[space]?.peakBytes ?? 0;
+  const onGpu = (space: Space): boolean => space === "device" || space === "managed" || space === "pool";
+  const largestBeside = (space: Space): number =>
+    Math.max(...present.filter((other) => onGpu(other) === onGpu(space)).map(peak));
+  // Mappings are often a runtime's reserves, so the heap is never left out for their sake.
+  const notable = present.filter((space) => peak(space) > (space === "heap" ? 0 : largestBeside(space) / 4));
+  const weight = (space: Space): number => peak(space) * (onGpu(space) ? 10 : space === "mmap" ? 0.25 : 1);
+  return notable.sort((a, b) => weight(b) - weight(a));
+}
+
+async function rankings(selection: Selection, summary: Summary, spaces: Space[], options: ReportOptions) {
+  const { atPeak, others } = LENGTHS[options.length];
+  const isVerbose = options.length === "verbose";
+  const unfreed = unfreedTitle(summary.processes);
+  const found: Ranking[] = [];
+  const rank = async (space: Space, metric: RankedMetric, title: string, limit: number): Promise<void> => {
+    const lines = await groupSites(selection, { space, by: "line", blame: options.blame, sort: metric, limit });
+    found.push({ title: `${space}: ${title}`, metric, totals: summary.spaces[space]!, lines });
+  };
+  for (const [index, space] of spaces.entries()) {
+    const { leakedBytes, peakBytes } = summary.spaces[space]!;
+    const isMain = isVerbose || index === 0;
+    await rank(space, "atPeakBytes", "held at the peak", isMain ? atPeak : Math.min(atPeak, 3));
+    if (isVerbose || space === (spaces.includes("heap") ? "heap" : spaces[0])) {
+      await rank(space, "count", "most allocations", others);
+    }
+    if (leakedBytes > 0 && (isMain || leakedBytes > peakBytes / 2)) await rank(space, "leakedBytes", unfreed, others);
+  }
+  return found;
+}
+
+function chartBlock(terminal: Terminal, selection: Selection, levels: HostLevels[], space: Space, height: number) {
+  const { originNs, startNs, endNs, processes } = selection;
+  const steps = busiest(levels, space);
+  if (steps.length === 0) return [];
+  const values = resample(steps, startNs, endNs, Math.min(terminal.width - CHART_MARGIN - 1, WIDEST_CHART));
+  const start = startNs > originNs ? formatDuration(startNs - originNs) : "0";
+  const scope = processes.length > 1 ? terminal.dim("  all processes of a host together") : "";
+  const title = terminal.bold(`${space} over time`) + scope;
+  return [title, ...areaChart(terminal, values, height, [start, formatDuration(endNs - originNs)])];
+}
+
+async function details(terminal: Terminal, selection: Selection, { runs }: Summary): Promise<string[][]> {
+  const blocks: string[][] = [];
+  for (const by of VERBOSE_VIEWS) {
+    const question = { by, limit: by === "size-class" ? 0 : LENGTHS.verbose.others };
+    const top = await topTable(selection, question);
+    if (top.rows.length > 0) blocks.push(topBlock(terminal, selection, question, top));
+  }
+  const pressures = runs.slice(0, LENGTHS.verbose.others).map((run) => `${run.host}: ${memoryPressure(run)}`);
+  const machines = pressures.flatMap((text) => paragraph(text, terminal.width, "  ", "    "));
+  return machines.length > 0 ? [...blocks, [terminal.bold("Machines"), ...machines]] : blocks;
+}

@@ -1,0 +1,31 @@
+import type { Resident } from "../analysis/resident.ts";
+import { formatBytes, formatDuration } from "../analysis/units.ts";
+import type { Terminal } from "./terminal.ts";
+import { paragraph } from "./text.ts";
+
+/** Why resident memory differs from what was requested. Parts below `leastShare` of it are not named. */
+export function residentNote(terminal: Terminal, resident: Resident, originNs: number, leastShare: number): string[] {
+  const { residentBytes, highWaterBytes, requestedBytes, untouchedBytes, swapBytes, parts } = resident;
+  const named = (entries: [number, string][]): string[] =>
+    entries
+      .filter(([bytes]) => bytes > residentBytes * leastShare)
+      .map(([bytes, text]) => text.replace("#", formatBytes(bytes)));
+  const terms = [
+    `${formatBytes(requestedBytes)} requested`,
+    ...named([
+      [untouchedBytes, swapBytes > 0 ? "− # untouched or swapped out" : "− # not touched"],
+      [parts.fileBytes, "+ # code and files"],
+      [parts.sharedBytes, "+ # shared"],
+      [parts.paddingBytes, "+ about # allocator padding"],
+      [parts.stackBytes, "+ up to # stacks"],
+      [parts.variableBytes, "+ up to # globals"],
+      [parts.unexplainedBytes, "+ # unexplained (freed but kept by the allocator, inherited or unseen)"],
+    ]),
+  ];
+  const sample = `${formatBytes(residentBytes)} at ${formatDuration(resident.timeNs - originNs)}`;
+  const lead =
+    highWaterBytes > residentBytes * 1.1
+      ? `Resident: ${formatBytes(highWaterBytes)} at most. The largest sample was ${sample}`
+      : `Resident: ${sample}`;
+  return paragraph(`${lead} = ${terms.join(" ")}`, terminal.width, "", "  ");
+}

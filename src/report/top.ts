@@ -1,0 +1,84 @@
+import type { Selection } from "../analysis/selection.ts";
+import type { Place } from "../analysis/sites.ts";
+import type { TopTable } from "../analysis/top.ts";
+import type { TopQuestion, View } from "../analysis/top-question.ts";
+import { formatDuration } from "../analysis/units.ts";
+import { functionName, unfreedTitle, whereIs } from "./names.ts";
+import { table } from "./table.ts";
+import type { Terminal } from "./terminal.ts";
+import { joinBlocks, paragraph } from "./text.ts";
+import { topColumns } from "./top-columns.ts";
+
+/** These belong to no space. */
+const TITLES: Partial<Record<View, string>> = {
+  variable: "Global and thread-local variables",
+  binary: "Static data by binary",
+  "stack-use": "The deepest stack of each thread, by function",
+};
+
+const LEGENDS: [RegExp, string][] = [
+  [/~\d/, "~ estimated from a sample"],
+  [/≤\d/, "≤ a bound, since its stacks may peak at different times"],
+  [/≥\d/, "≥ at least"],
+];
+
+const MOST_FRAMES = 24;
+
+export function renderTop(terminal: Terminal, selection: Selection, question: TopQuestion, top: TopTable): string {
+  if (top.rows.length === 0) return joinBlocks([paragraph(whyEmpty(selection, question, top), terminal.width)]);
+  const lines = topBlock(terminal, selection, question, top);
+  const notes = LEGENDS.filter(([mark]) => lines.some((line) => mark.test(line))).map(([, legend]) => legend);
+  if (top.isCut) notes.push("--limit 0 shows all rows");
+  return joinBlocks([lines, notes.length > 0 ? paragraph(notes.join(" · "), terminal.width).map(terminal.dim) : []]);
+}
+
+/** A title and its table. */
+export function topBlock(terminal: Terminal, selection: Selection, question: TopQuestion, top: TopTable): string[] {
+  const { processes, originNs } = selection;
+  const columns = topColumns(question, {
+    terminal,
+    top,
+    originNs,
+    unfreed: unfreedTitle(processes),
+    estimated: ["heap", "custom"].includes(top.space) && processes.some(({ sampleBytes }) => sampleBytes !== null),
+    severalProcesses: processes.length > 1,
+  });
+  const [titles, ...rows] = table(terminal, columns, top.rows, "  ");
+  const body = rows.flatMap((row, index) => [
+    row,
+    ...stackLines(terminal, top.rows[index]!.stack as Place[] | undefined),
+  ]);
+  return [title(terminal, originNs, question, top), titles!].concat(body);
+}
+
+function title({ bold, dim }: Terminal, originNs: number, question: TopQuestion, { space, window }: TopTable): string {
+  const { by, inclusive, at } = question;
+  const subject = TITLES[by] ?? `${space} by ${by.replaceAll("-", " ")}${inclusive ? ", inclusive" : ""}`;
+  if (!window) return bold(subject);
+  const time = (ns: number): string => formatDuration(Math.max(ns - originNs, 0));
+  const when =
+    at === undefined ? `from ${time(window.fromNs ?? 0)} to ${time(window.toNs)}` : `at ${time(window.toNs)}`;
+  const exact = window.endsAtPeak ? "; live bytes are exact" : "";
+  return bold(`${subject}, ${when}`) + dim(`  resolution ${formatDuration(window.resolutionNs)}${exact}`);
+}
+
+function stackLines(terminal: Terminal, stack: Place[] | undefined): string[] {
+  if (!stack) return [];
+  const lines = table<Place>(
+    terminal,
+    [
+      { title: "", cell: functionName, text: "start" },
+      { title: "", cell: (place) => whereIs(terminal, place), text: "end", paint: terminal.dim },
+    ],
+    stack.slice(0, MOST_FRAMES),
+    "        ",
+  );
+  const more = stack.length - MOST_FRAMES;
+  return [...lines, ...(more > 0 ? [terminal.dim(`        … ${more} more frames, in --json`)] : []), ""];
+}
+
+function whyEmpty({ spaces }: Selection, { by }: TopQuestion, { space, window }: TopTable): string {
+  if (by in TITLES) return `The profile has nothing for --by ${by}.`;
+  if (spaces.includes(space)) return `Nothing in ${space} ${window ? "at that time" : `for --by ${by}`}.`;
+  return `Nothing was recorded in ${space}.${spaces.length > 0 ? ` The profile has ${spaces.join(", ")}.` : ""}`;
+}

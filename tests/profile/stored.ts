@@ -1,0 +1,51 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { withLock } from "../../src/capture/finish/lock.ts";
+import { Batch } from "../../src/profile/batch.ts";
+import { Database } from "../../src/profile/database.ts";
+import { commitBatch, readJournal, settle } from "../../src/profile/journal.ts";
+import { readManifest, writeManifest } from "../../src/profile/manifest.ts";
+import { FORMAT_VERSION, type Row, TABLES, type TableName } from "../../src/profile/schema.ts";
+import { scratch } from "../support/index.ts";
+
+/** Rows by table. A column that is left out is null or, where it may not be, zero or empty. */
+export type Rows = { [T in TableName]?: Partial<Row<T>>[] };
+
+export const quiet = () => {};
+
+export function emptyProfile(name = "test.tidemark"): string {
+  const folder = join(scratch(), name);
+  mkdirSync(folder);
+  const startedAt = "2025-01-01T00:00:00.000Z";
+  writeManifest(folder, { format: "tidemark", version: FORMAT_VERSION, startedAt, jobId: "job", trace: ["heap"] });
+  return folder;
+}
+
+const BLANKS: Record<string, unknown> = { int: 0, long: 0, double: 0, text: "", bool: false };
+
+/** Commits rows, and leaves the entry unsettled, as a reader that is killed just then does. */
+export async function commit(folder: string, rows: Rows, captures: string[] = [], journal = journalOf(folder)) {
+  const database = await Database.create();
+  const batch = await Batch.collect(database, (sink) => {
+    for (const table of Object.keys(rows) as TableName[]) {
+      const blank = Object.entries(TABLES[table]).map(([column, type]) => [column, BLANKS[type] ?? null]);
+      for (const row of rows[table]!) sink.add(table, { ...Object.fromEntries(blank), ...row });
+    }
+  });
+  const manifest = readManifest(folder);
+  const committed = await withLock(folder, quiet, (staging) =>
+    commitBatch(folder, journal, { manifest, batch, captures, staging }, quiet),
+  );
+  database.close();
+  return committed;
+}
+
+export function journalOf(folder: string) {
+  return readJournal(folder, readManifest(folder));
+}
+
+export async function store(rows: Rows, folder = emptyProfile()): Promise<string> {
+  await commit(folder, rows);
+  settle(folder, journalOf(folder).at(-1)!);
+  return folder;
+}
