@@ -1,28 +1,64 @@
 // Bundles the command line into dist/. CommonJS, since Node starts it sooner and loads DuckDB only when it is asked for.
 import { mkdirSync, renameSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
+import { setFlagsFromString } from "node:v8";
+import { Script } from "node:vm";
 import { build } from "esbuild";
 
-const { outputFiles } = await build({
-  absWorkingDir: fileURLToPath(new URL("..", import.meta.url)),
-  entryPoints: ["src/cli/main.ts", "src/cli/run-main.ts"],
-  outdir: "dist",
-  outExtension: { ".js": ".cjs" },
-  bundle: true,
-  platform: "node",
-  target: "node20",
-  format: "cjs",
-  external: ["@duckdb/node-api"],
-  supported: { "dynamic-import": false },
-  define: { "import.meta.url": "bundleUrl" },
-  banner: { js: '"use strict";\nconst bundleUrl = require("node:url").pathToFileURL(__filename).href;' },
-  write: false,
-}).catch(() => process.exit(1));
+const root = fileURLToPath(new URL("..", import.meta.url));
 
-// By rename, so that a command that starts meanwhile never finds half a file.
-for (const { path, contents } of outputFiles) {
-  mkdirSync(dirname(path), { recursive: true });
+/** commander loads child_process, and with it all of Node's networking, for a feature that we do not use. */
+const lazyChildProcess = {
+  name: "lazy-child-process",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^node:child_process$/ }, ({ importer }) =>
+      importer.includes("/commander/") ? { path: "child_process", namespace: "lazy" } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: "lazy" }, () => ({
+      contents: 'module.exports = new Proxy({}, { get: (_, name) => require("node:child_process")[name] });',
+    }));
+  },
+};
+
+async function bundle(entry, options = {}) {
+  const { outputFiles } = await build({
+    absWorkingDir: root,
+    entryPoints: [entry],
+    bundle: true,
+    platform: "node",
+    target: "node20",
+    format: "cjs",
+    external: ["@duckdb/node-api"],
+    supported: { "dynamic-import": false },
+    define: { "import.meta.url": "bundleUrl" },
+    banner: { js: '"use strict";\nconst bundleUrl = require("node:url").pathToFileURL(__filename).href;' },
+    plugins: [lazyChildProcess],
+    write: false,
+    ...options,
+  }).catch(() => process.exit(1));
+  return outputFiles[0].text;
+}
+
+/** The file that src/cli/run-loader.ts reads. Cache and source share it, since V8 would not notice a mismatch. */
+function withCodeCache(code) {
+  const source = `(function (require, __filename) {${code}\n})`;
+  setFlagsFromString("--no-lazy");
+  const script = new Script(source);
+  setFlagsFromString("--lazy");
+  const cache = script.createCachedData();
+  const length = Buffer.alloc(4);
+  length.writeUInt32LE(cache.length);
+  return Buffer.concat([length, cache, Buffer.from(source)]);
+}
+
+/** By rename, so that a command that starts meanwhile never finds half a file. */
+function write(name, contents) {
+  const path = `${root}dist/${name}`;
+  mkdirSync(`${root}dist`, { recursive: true });
   writeFileSync(`${path}.${process.pid}`, contents);
   renameSync(`${path}.${process.pid}`, path);
 }
+
+write("run-main.bin", withCodeCache(await bundle("src/cli/run-main.ts", { minifyWhitespace: true })));
+write("run-loader.cjs", await bundle("src/cli/run-loader.ts", { banner: {} }));
+write("main.cjs", await bundle("src/cli/main.ts"));

@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { PACKAGE_ROOT } from "../package-root.ts";
 
@@ -22,11 +22,8 @@ export function sourcesIn(folder: string): string[] {
       if (entry.isDirectory()) return walk(`${path}/${entry.name}`);
       return /\.(cpp|h)$/.test(entry.name) ? [`${path}/${entry.name}`] : [];
     });
-  try {
-    return walk(join(PACKAGE_ROOT, folder)).sort();
-  } catch {
-    return [];
-  }
+  const path = join(PACKAGE_ROOT, folder);
+  return existsSync(path) ? walk(path).sort() : [];
 }
 
 const WITHOUT_CPP_RUNTIME = ["-std=c++17", "-O2", "-g", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"];

@@ -1,69 +1,66 @@
-import { createHash } from "node:crypto";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
-import { cppHeader } from "../capture/cpp-header.ts";
-import { onceUnderLock } from "../file-lock.ts";
-import { PACKAGE_ROOT } from "../package-root.ts";
+/**
+ * Finds the built collectors. Every profiled program waits for this, so the sources are not read: a stamp in the cache
+ * remembers which build belongs to their sizes and dates.
+ */
+import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { RECORDS } from "../capture/records/index.ts";
 import type { Progress } from "../progress.ts";
 import type { Artefact } from "./artefacts.ts";
-import { readableCaches, writableCache } from "./cache.ts";
-import { findCompiler, missingCompiler } from "./compiler.ts";
+import { readableCaches } from "./cache.ts";
+import { findCompiler } from "./compiler.ts";
 import { isExecutable } from "./find-program.ts";
 
 /** Nodes that share a home folder may run different systems. */
 function systemIdentity(): string {
-  return process.arch + (existsSync("/etc/os-release") ? readFileSync("/etc/os-release", "latin1") : "");
+  return process.arch + (existsSync("/etc/os-release") ? readFileSync("/etc/os-release", "utf8") : "");
 }
 
-/** The start of the name of every folder that holds a build of these very sources. The compiler's hash follows it. */
-function folderPrefix({ file, sources, compileFlags, linkFlags, variant }: Artefact, common: string): string {
-  const hash = createHash("sha256")
-    .update(common)
-    .update(JSON.stringify([compileFlags, linkFlags, variant]));
-  for (const path of sources) hash.update(`\0${path.replace(PACKAGE_ROOT, "")}\0`).update(readFileSync(path));
-  return `${file}-${hash.digest("hex").slice(0, 16)}-`;
+function fingerprint(artefact: Artefact, common: string): string {
+  const states = artefact.sources.map((path) => {
+    const { size, mtimeMs, ctimeMs } = statSync(path);
+    return `${size} ${mtimeMs} ${ctimeMs}`;
+  });
+  return JSON.stringify(artefact) + states + common;
 }
 
-/** A compute node often has no compiler, but shares its cache with a login node that has. */
-function builtByAnyCompiler(file: string, prefix: string): string {
-  const path = readableCaches()
-    .filter(existsSync)
-    .flatMap((cache) => readdirSync(cache).map((name) => (name.startsWith(prefix) ? join(cache, name, file) : "")))
-    .find(isExecutable);
-  if (path === undefined) throw missingCompiler();
-  return path;
+/** A stamp is the name of the build's folder, on a line of its own, and the fingerprint. */
+function readStamp(cache: string, file: string, wanted: string): string | undefined {
+  try {
+    const stamp = readFileSync(`${cache}/${file}.stamp`, "utf8");
+    const lineEnd = stamp.indexOf("\n");
+    const path = `${cache}/${stamp.slice(0, lineEnd)}/${file}`;
+    return stamp.slice(lineEnd + 1) === wanted && isExecutable(path) ? path : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function writeStamp(path: string, file: string, print: string): void {
+  const folder = dirname(path);
+  const cache = dirname(folder);
+  const draft = `${folder}/stamp-${Math.random().toString(36).slice(2)}`;
+  try {
+    writeFileSync(draft, `${folder.slice(cache.length + 1)}\n${print}`);
+    renameSync(draft, `${cache}/${file}.stamp`);
+  } catch {
+    // A cache that cannot be written still serves, a little more slowly.
+  }
 }
 
 /** The paths of the artefacts, which are compiled first where the cache lacks them. */
 export async function ensureBuilt(artefacts: Artefact[], progress: Progress): Promise<string[]> {
-  const header = cppHeader();
-  const common = header + systemIdentity();
-  const compiler = findCompiler();
-  if (compiler === undefined) return artefacts.map((each) => builtByAnyCompiler(each.file, folderPrefix(each, common)));
-
-  const compilerHash = createHash("sha256").update(compiler.identity).digest("hex").slice(0, 8);
+  const toolchain = { compiler: findCompiler(), system: systemIdentity() };
+  const common = JSON.stringify([toolchain, RECORDS]);
+  const prints = artefacts.map((artefact) => fingerprint(artefact, common));
   const caches = readableCaches();
-  const steps = { done: 0, total: 0 };
-  const advance = (done: number, added: number): void => {
-    steps.done += done;
-    steps.total += added;
-    progress("Building the collectors, once", steps.done, steps.total);
-  };
-  const outcomes = await Promise.allSettled(
-    artefacts.map(async (artefact) => {
-      const name = folderPrefix(artefact, common) + compilerHash;
-      const cached = caches.map((cache) => join(cache, name, artefact.file)).find(isExecutable);
-      if (cached !== undefined) return cached;
-      const { compile } = await import("./compile.ts");
-      const folder = join(writableCache(), name);
-      const path = join(folder, artefact.file);
-      const work = (): Promise<void> => compile({ artefact, compiler, header, folder, advance });
-      await onceUnderLock(`${folder}.lock`, () => isExecutable(path), work);
-      return path;
-    }),
+  const stamped = artefacts.map(({ file }, index) =>
+    caches.reduce<string | undefined>((found, cache) => found ?? readStamp(cache, file, prints[index]!), undefined),
   );
-  return outcomes.map((outcome) => {
-    if (outcome.status === "rejected") throw outcome.reason;
-    return outcome.value;
-  });
+  if (stamped.every((path) => path !== undefined)) return stamped;
+
+  const { buildByContent } = await import("./build-by-content.ts");
+  const paths = await buildByContent(artefacts, toolchain, progress);
+  for (const [index, { file }] of artefacts.entries()) writeStamp(paths[index]!, file, prints[index]!);
+  return paths;
 }

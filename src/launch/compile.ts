@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
+import pLimit from "p-limit";
 import { errorCode, UserError } from "../errors.ts";
 import { type Artefact, INCLUDE_FOLDERS } from "./artefacts.ts";
 import type { Compiler } from "./compiler.ts";
@@ -17,7 +18,8 @@ interface Build {
 }
 
 /** Login nodes have many cores, and many users. */
-const MOST_COMPILERS = 8;
+const MOST_COMPILERS = 32;
+const whenCoreIsFree = pLimit(Math.min(availableParallelism(), MOST_COMPILERS));
 
 /** Resolves to what the compiler said if it failed. */
 function runCompiler({ path, leadingArguments }: Compiler, words: string[]): Promise<string | undefined> {
@@ -54,11 +56,7 @@ async function compileIn(scratch: string, build: Build): Promise<void> {
     complaint ??= said;
     advance(1, 0);
   };
-  const queue = units.entries();
-  const worker = async (): Promise<void> => {
-    for (const [index, unit] of queue) await step([...flags, "-c", unit, "-o", objects[index]!]);
-  };
-  await Promise.all(Array.from({ length: Math.min(availableParallelism(), MOST_COMPILERS) }, worker));
+  await Promise.all(units.map((unit, index) => whenCoreIsFree(step, [...flags, "-c", unit, "-o", objects[index]!])));
   await step([...objects, "-o", output, ...artefact.linkFlags]);
   if (complaint !== undefined) throw failure(build, complaint);
   renameSync(output, join(build.folder, artefact.file));

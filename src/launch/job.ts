@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { UserError } from "../errors.ts";
 
 export interface Job {
   id: string;
@@ -42,8 +43,22 @@ function launcherId(env: Variables): string | undefined {
   return undefined;
 }
 
+/** torchrun's own run id is "none" unless it is given one, or runs with --standalone. */
+function torchrunId(env: Variables): string | undefined {
+  const { TORCHELASTIC_RUN_ID: runId, TORCHELASTIC_RESTART_COUNT: restarts = "0" } = env;
+  if (runId === undefined) return undefined;
+  // Each agent makes a folder with a random name for the logs of its workers.
+  const agent = /([^/]+)\/attempt_\d+\//.exec(env.TORCHELASTIC_ERROR_FILE ?? "")?.[1];
+  if (env.LOCAL_WORLD_SIZE === env.WORLD_SIZE) return `torchrun-${agent ?? `${runId}-${process.ppid}`}-${restarts}`;
+  const batchJob = env.SLURM_JOB_ID ?? env.PBS_JOBID ?? env.LSB_JOBID;
+  if (runId === "none" && batchJob === undefined) {
+    throw new UserError("torchrun gave this job's nodes no common id; pass it --rdzv-id, or set TIDEMARK_JOB_ID");
+  }
+  return ["torchrun", runId, batchJob, restarts].filter(Boolean).join("-");
+}
+
 export function currentJob(env: Variables): Job {
-  const id = env.TIDEMARK_JOB_ID || launcherId(env);
+  const id = env.TIDEMARK_JOB_ID || launcherId(env) || torchrunId(env);
   if (id) return { id, shared: true };
   return { id: `${Date.now().toString(36)}-${process.pid}-${Math.random().toString(36).slice(2)}`, shared: false };
 }

@@ -2,7 +2,14 @@ import { existsSync, lstatSync, mkdirSync, readdirSync, rmdirSync, rmSync } from
 import { join } from "node:path";
 import { errorCode, UserError } from "../errors.ts";
 import { onceUnderLock } from "../file-lock.ts";
-import { MANIFEST_DRAFT_FILE, MANIFEST_FILE, readManifest, writeManifest } from "./manifest.ts";
+import {
+  CAPTURES_FOLDER,
+  JOURNAL_FOLDER,
+  MANIFEST_DRAFT_FILE,
+  MANIFEST_FILE,
+  readManifest,
+  writeManifest,
+} from "./manifest.ts";
 import { FORMAT_VERSION, TABLES } from "./schema.ts";
 
 export interface Claim {
@@ -13,7 +20,6 @@ export interface Claim {
 }
 
 const LOCK_FILE = ".claim.lock";
-const CAPTURES_FOLDER = "captures";
 
 function belongsTo(folder: string, jobId: string): boolean {
   try {
@@ -35,6 +41,7 @@ function removeFiles(folder: string, ending: string): void {
 function removeData(folder: string): void {
   for (const name of readdirSync(folder)) {
     if (name === CAPTURES_FOLDER) removeFiles(join(folder, name), ".capture");
+    else if (name === JOURNAL_FOLDER) rmSync(join(folder, name), { recursive: true, force: true });
     else if (Object.hasOwn(TABLES, name)) removeFiles(join(folder, name), ".parquet");
   }
 }

@@ -13,6 +13,8 @@ export interface Manifest {
   trace: string[];
 }
 
+export const CAPTURES_FOLDER = "captures";
+export const JOURNAL_FOLDER = "journal";
 export const MANIFEST_FILE = "manifest.json";
 export const MANIFEST_DRAFT_FILE = ".manifest.draft";
 

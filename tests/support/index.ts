@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdtempSync, writeFileSync } from "node:fs";
-import { constants } from "node:os";
+import { existsSync, mkdtempSync, readdirSync, writeFileSync } from "node:fs";
+import { constants, homedir } from "node:os";
 import { basename, extname, join, resolve } from "node:path";
-import { findProgram } from "../../src/launch/find-program.ts";
+import { candidatesFor, findProgram, isExecutable } from "../../src/launch/find-program.ts";
 import { PACKAGE_ROOT } from "../../src/package-root.ts";
 
 export const ROOT = PACKAGE_ROOT;
@@ -96,8 +96,25 @@ export function compileText(name: string, text: string, flags: string[] = []): s
  */
 export function needs(programOrFile: string, debianPackage: string = programOrFile): boolean {
   if (programOrFile.startsWith("/") ? existsSync(programOrFile) : findProgram(programOrFile)) return true;
-  const message = `${programOrFile} is missing: install the package ${debianPackage}`;
+  reportMissing(`${programOrFile} is missing: install the package ${debianPackage}`);
+  return false;
+}
+
+function reportMissing(message: string): void {
   if (process.env.CI === "true") throw new Error(message);
   console.warn(`Skipping tests, since ${message}`);
-  return false;
+}
+
+/** The path of a Python such as "3.11", from pyenv or PATH. A missing one is reported as by `needs`. */
+export function findPython(version: string): string | undefined {
+  const pyenv = join(process.env.PYENV_ROOT ?? join(homedir(), ".pyenv"), "versions");
+  const releases = existsSync(pyenv) ? readdirSync(pyenv).filter((name) => name.startsWith(`${version}.`)) : [];
+  const candidates = [...releases.map((name) => join(pyenv, name, "bin/python")), ...candidatesFor(`python${version}`)];
+  // Asking it for its own path gets past pyenv's shims, which are scripts, and exist for versions that cannot run.
+  for (const candidate of candidates.filter(isExecutable)) {
+    const { status, stdout } = execute([candidate, "-c", "import sys; print(sys.executable)"]);
+    if (status === 0) return stdout.trim();
+  }
+  reportMissing(`Python ${version} is missing: install it with pyenv, or put python${version} on PATH`);
+  return undefined;
 }

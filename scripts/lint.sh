@@ -1,0 +1,51 @@
+#!/bin/sh
+# npm run lint [-- LINTER...]: runs every linter, or those named, on all code. It fails if any of them does.
+
+# Programs under tests/fixtures are kept as they were when their captures were recorded.
+files() { git ls-files -z --cached --others --exclude-standard -- "$@" ':!tests/fixtures'; }
+
+lint_biome() { biome check --error-on-warnings; }
+lint_tsc() { tsc; }
+lint_clang_format() { files '*.c' '*.cpp' '*.cu' '*.h' | xargs -0 clang-format --dry-run --Werror; }
+lint_shellcheck() { files '*.sh' bin .ci/run | xargs -0 shellcheck; }
+lint_ruff() { ruff check --quiet . && ruff format --check --quiet .; }
+
+# tidy CHECKS FLAG: lints the files named on stdin.
+tidy() {
+  xargs -0 -r -P "$(nproc)" -I {} clang-tidy --quiet --checks="$1" {} -- "$2" -fno-caret-diagnostics \
+    -fsized-deallocation -Icollectors -Iinclude -isystem .cache/include \
+    -isystem "$cuda/include" -isystem "$cuda/extras/CUPTI/include"
+}
+
+lint_clang_tidy() {
+  mkdir -p .cache/include
+  node scripts/run-typescript.js scripts/print-records-header.ts >.cache/include/records.h || return
+  cuda=${CUDA_HOME:-/usr/local/cuda}
+  if [ ! -f "$cuda/include/cuda.h" ]; then
+    echo "lint: clang-tidy skips the CUDA code, since $cuda has no headers; set CUDA_HOME"
+    set -- ':!*/cuda/*'
+  fi
+  # The programs that tests, examples and benchmarks profile leak and waste memory on purpose.
+  on_purpose='-clang-analyzer-*,-performance-*,-bugprone-signal-handler'
+  status=0
+  files 'collectors/*.cpp' "$@" | tidy '' -std=c++17 || status=1
+  files '*.cpp' ':!collectors' "$@" | tidy "$on_purpose" -std=c++20 || status=1
+  files '*.c' "$@" | tidy "$on_purpose" -std=gnu17 || status=1
+  return $status
+}
+
+[ $# -gt 0 ] || set -- biome tsc clang-format clang-tidy shellcheck ruff
+failed=
+for linter; do
+  echo "lint: $linter"
+  if ! command -v "$linter" >/dev/null; then
+    echo "lint: $linter was not found; install it, as .ci/run does"
+    failed="$failed $linter"
+  elif ! ("lint_$(echo "$linter" | tr - _)"); then
+    failed="$failed $linter"
+  fi
+done
+[ -z "$failed" ] || {
+  echo "lint: failed:$failed"
+  exit 1
+}

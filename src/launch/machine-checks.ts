@@ -1,0 +1,102 @@
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { CaptureFile } from "../capture/capture-file.ts";
+import { UserError } from "../errors.ts";
+import { PACKAGE_ROOT } from "../package-root.ts";
+import { CAPTURES_FOLDER } from "../profile/manifest.ts";
+import type { Progress } from "../progress.ts";
+import { findSymbolTool } from "../symbols/tools.ts";
+import { heapCollector, supervisor } from "./artefacts.ts";
+import { ensureBuilt } from "./build.ts";
+import type { Check } from "./check.ts";
+import { findCompiler, missingCompiler } from "./compiler.ts";
+import { cudaChecks } from "./cuda.ts";
+
+const OLDEST_NODE = 20;
+const firstLine = (text: string): string => text.trim().split("\n")[0]!;
+
+/** `probe` returns the detail of a check that passes, and throws that of one that does not. */
+async function check(name: string, otherwise: Check["status"], probe: () => string | Promise<string>): Promise<Check> {
+  try {
+    return { name, status: "ok", detail: await probe() };
+  } catch (error) {
+    return { name, status: otherwise, detail: firstLine((error as Error).message) };
+  }
+}
+
+function probeNode(): string {
+  if (Number.parseInt(process.versions.node, 10) >= OLDEST_NODE) return process.version;
+  throw new UserError(`${process.version} is too old; install Node.js ${OLDEST_NODE} or later`);
+}
+
+async function probeEngine(): Promise<string> {
+  try {
+    return `DuckDB ${(await import("@duckdb/node-api")).version()}`;
+  } catch (error) {
+    const cause = firstLine((error as Error).message);
+    throw new UserError(`DuckDB does not load (${cause}); install Tidemark again, with npm's optional dependencies`);
+  }
+}
+
+function probeDemangler(): string {
+  const tool = findSymbolTool();
+  if (!tool) throw new UserError("c++filt was not found, so C++ and Rust names stay mangled; install binutils");
+  return tool.path;
+}
+
+function probeSystem(): string {
+  if (process.platform !== "linux") throw new UserError("recording needs Linux; profiles can be read here");
+  if (!existsSync("/proc/self/maps")) throw new UserError("/proc is not mounted; mount it to record");
+  return `Linux on ${process.arch}`;
+}
+
+function probeCompiler(): string {
+  const compiler = findCompiler();
+  if (compiler === undefined) throw missingCompiler();
+  const { stdout } = spawnSync(compiler.path, [...compiler.leadingArguments, "--version"], { encoding: "utf8" });
+  return `${compiler.path}: ${firstLine(stdout ?? "")}`;
+}
+
+async function probeCollectors(progress: Progress): Promise<string> {
+  const [library] = await ensureBuilt([heapCollector(), supervisor()], progress);
+  return `built in ${dirname(dirname(library!))}`;
+}
+
+/** Records a real program, as a user would. */
+function probeRecording(): string {
+  const profile = mkdtempSync(join(tmpdir(), "tidemark-doctor-"));
+  try {
+    const words = ["run", "--raw", "--trace", "heap", "-o", profile, "--", process.execPath, "--version"];
+    const trial = spawnSync(join(PACKAGE_ROOT, "bin/tidemark"), words, { encoding: "utf8" });
+    if (trial.status !== 0) {
+      const cause = trial.error?.message ?? (firstLine(trial.stderr) || trial.signal || trial.status);
+      throw new UserError(`a trial run failed (${cause}); try CXX with another compiler, and please report it`);
+    }
+    const folder = join(profile, CAPTURES_FOLDER);
+    if (!readdirSync(folder).some((name) => CaptureFile.read(join(folder, name)).first("Process"))) {
+      throw new UserError("a trial run recorded nothing; check that this system honours LD_PRELOAD");
+    }
+    return "a trial run was recorded";
+  } finally {
+    rmSync(profile, { recursive: true, force: true });
+  }
+}
+
+/** The lines of `doctor`. A check that depends on one that failed is left out. */
+export async function checkMachine(progress: Progress): Promise<Check[]> {
+  const checks = [
+    await check("node", "failed", probeNode),
+    await check("engine", "failed", probeEngine),
+    await check("demangler", "warning", probeDemangler),
+    await check("system", "failed", probeSystem),
+  ];
+  const lastPassed = (): boolean => checks.at(-1)!.status === "ok";
+  if (!lastPassed()) return checks;
+  // Without a compiler, collectors that were built earlier still serve.
+  checks.push(await check("compiler", "warning", probeCompiler));
+  checks.push(await check("collectors", "failed", () => probeCollectors(progress)));
+  if (!lastPassed()) return checks;
+  return [...checks, await check("recording", "failed", probeRecording), ...(await cudaChecks(progress))];
+}
