@@ -13,7 +13,7 @@ import { dataBytesOf, largestVariables, type PlacedVariable } from "./variables.
 /** Finding a variable's line takes a search, which for small ones pays only in a small module that is the user's. */
 const LARGE_VARIABLE_BYTES = 64 << 10;
 const SMALL_DWARF_BYTES = 4 << 20;
-const SEARCHED_DWARF_BYTES = 64 << 20;
+const SEARCHED_DWARF_BYTES = 256 << 20;
 
 /** What a module's files say, with names still mangled. An unknown function is "". */
 type RawSymbols = Omit<ModuleSymbols, "warnings">;

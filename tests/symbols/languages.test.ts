@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { findProgram } from "../../src/launch/find-program.ts";
 import type { ModuleSymbols } from "../../src/symbols/module-symbols.ts";
 import { needs, output } from "../support/index.ts";
 import { build, identify, markAt, PLAIN_STACKS, read, stacks, symbolize } from "./support.ts";
@@ -108,7 +109,8 @@ test.runIf(needs("rustc")).each([
   expect(variable(symbols, "shapes::shapes::AREAS")).toBe("global 72000 @areas");
 });
 
-test.runIf(needs("nvcc", "cuda-nvcc"))("CUDA host code", async () => {
+// Like the GPU tests, this one may skip anywhere.
+test.runIf(findProgram("nvcc"))("CUDA host code", async () => {
   const symbols = await symbolize(build("nvcc", "launcher.cu"));
   expect(stacks(symbols)).toEqual(["gpu::reserve() @reserve < gpu::launch(bool) @launch"]);
 });

@@ -17,7 +17,7 @@ mod shapes {
     #[inline(never)]
     pub fn draw() {
         Circle.measure(); // @draw
-        std::hint::black_box(std::ptr::addr_of_mut!(AREAS));
+        unsafe { std::ptr::read_volatile(&std::ptr::addr_of_mut!(AREAS)) };
     }
 }
 
