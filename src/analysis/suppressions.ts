@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { readFileSync } from "node:fs";
 import { errorCode, UserError } from "../errors.ts";
 import type { Location } from "./call-tree.ts";
@@ -52,5 +53,6 @@ function matchesTemplate(pattern: string, text: string): boolean {
 function decode(data: Buffer): string {
   const littleEndian = (data[0] === 0xff && data[1] === 0xfe) || data[1] === 0;
   const bigEndian = (data[0] === 0xfe && data[1] === 0xff) || data[0] === 0;
-  return new TextDecoder(bigEndian ? "utf-16be" : littleEndian ? "utf-16le" : "utf-8").decode(data);
+  const otherwise = isUtf8(data) ? "utf-8" : "windows-1252";
+  return new TextDecoder(bigEndian ? "utf-16be" : littleEndian ? "utf-16le" : otherwise).decode(data);
 }

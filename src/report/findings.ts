@@ -1,9 +1,11 @@
 import type { Finding } from "../analysis/findings/finding.ts";
-import { counted, formatBytes, formatDuration } from "../analysis/units.ts";
+import { counted } from "../analysis/units.ts";
 import type { Warning } from "../analysis/warnings.ts";
+import { figure } from "./figures.ts";
 import { functionName, whereIs } from "./names.ts";
+import { type Column, table } from "./table.ts";
 import type { Terminal } from "./terminal.ts";
-import { clip, harmless, paragraph } from "./text.ts";
+import { paragraph } from "./text.ts";
 
 /** A finding stands for the others at its line, and each rule has its turn before any has a second. */
 function mostTelling(findings: Finding[], limit: number): Finding[] {
@@ -17,33 +19,31 @@ function mostTelling(findings: Finding[], limit: number): Finding[] {
 }
 
 export function findingsBlock(terminal: Terminal, findings: Finding[], limit: number): string[] {
-  const { bold, dim, warning, alarm, width } = terminal;
+  const { bold, dim, width } = terminal;
   if (findings.length === 0) return [dim("No findings.")];
   const shown = mostTelling(findings, limit);
   const more =
     shown.length < findings.length ? dim(`  ${shown.length} of ${findings.length}; report --verbose shows all`) : "";
-  const lines = shown.flatMap((finding) => {
-    const { rule, savingBytes, savingNs, estimated } = finding;
-    const savings = [
-      savingBytes && `${estimated ? "~" : ""}${formatBytes(savingBytes)}`,
-      savingNs && `~${formatDuration(savingNs)}`,
-    ].filter(Boolean);
-    const place = [functionName(finding), whereIs(terminal, finding)].map((text) =>
-      clip(harmless(text), width / 3, "end"),
-    );
-    const title = [
-      (rule === "out-of-memory" ? alarm : warning)(rule),
-      place[0] && bold(place[0]),
-      place[1],
-      savings.length > 0 && dim(`saves up to ${savings.join(" and ")}`),
-    ];
-    return [
-      `  ${title.filter(Boolean).join("  ")}`,
-      ...paragraph(finding.evidence, width, "    "),
-      ...paragraph(finding.advice, width, "    → ", "      "),
-    ];
-  });
+  const lines = shown.flatMap((finding) => [
+    findingTitle(terminal, finding),
+    ...paragraph(finding.evidence, width, "    "),
+    ...paragraph(finding.advice, width, "    → ", "      "),
+  ]);
   return [bold("Findings") + more, ...lines];
+}
+
+function findingTitle(terminal: Terminal, finding: Finding): string {
+  const { bold, dim, warning, alarm } = terminal;
+  const { rule, savingBytes, savingNs, estimated } = finding;
+  const savings = [savingBytes && figure("bytes", savingBytes, estimated), savingNs && figure("ns", savingNs, true)];
+  const saving = savings.filter(Boolean).join(" and ");
+  const columns: Column<Finding>[] = [
+    { title: "", cell: () => rule, text: "whole", paint: rule === "out-of-memory" ? alarm : warning },
+    { title: "", cell: functionName, text: "start", paint: bold },
+    { title: "", cell: () => whereIs(terminal, finding), text: "end" },
+    { title: "", cell: () => saving && `could save ${saving}`, text: "whole", paint: dim },
+  ];
+  return table(terminal, columns, [finding], "  ")[0]!;
 }
 
 /** Every kind of warning is shown, each at most `limit` times. */

@@ -1,0 +1,107 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { plainName } from "../../src/analysis/function-name.ts";
+import { readSuppressions } from "../../src/analysis/suppressions.ts";
+import { scratch } from "../support/index.ts";
+import { column, summary, top } from "./ask.ts";
+import { scenario } from "./scenario.ts";
+
+const LIBC = "@/usr/lib/x86_64-linux-gnu/libc.so.6";
+const PYTHON = "@/usr/bin/python3.11";
+const SITE = "/home/u/.venv/lib/python3.11/site-packages";
+const MAIN = `main /home/u/app.c:9 < __libc_start_main ${LIBC} < _start`;
+
+/** A stack, and the function that must be blamed for it. */
+const STACKS: Record<string, [string, string]> = {
+  libc: [`strdup ${LIBC} < label /home/u/app.c:3 < ${MAIN}`, "label"],
+  "own wrapper": [`xmalloc /home/u/util.c:2 < grow /home/u/app.c:4 < ${MAIN}`, "grow"],
+  "inlined C++": [
+    `std::allocator<int>::allocate(unsigned long) /usr/include/c++/12/bits/allocator.h:9 + mesh() /home/u/a.cpp:5 < ${MAIN}`,
+    "mesh()",
+  ],
+  "C++ without lines": [`std::vector<int>::_M_realloc_insert(int) < fill() < main`, "fill()"],
+  "a callback": [`compare /home/u/app.c:6 < qsort ${LIBC} < ${MAIN}`, "compare"],
+  Fortran: ["_gfortran_internal_pack @/opt/gcc/lib64/libgfortran.so.5 < grid::step /home/u/g.f90:8", "grid::step"],
+  Rust: [
+    "alloc::raw_vec::finish_grow /rustc/abc/library/alloc/src/raw_vec.rs:4 < serde::read /home/u/.cargo/registry/s/lib.rs:1 < app::load /home/u/main.rs:7",
+    "app::load",
+  ],
+  "static cudart": [
+    "cuMemAlloc_v2 @/usr/lib/libcuda.so.1 < libcudart_static_1f2e < app+0x1234 < cudaMalloc < cudaMalloc<float>(float**) /usr/local/cuda/include/cuda_runtime.h:7 + upload() /home/u/k.cu:3",
+    "upload()",
+  ],
+  NumPy: [
+    `PyDataMem_UserNEW @${SITE}/numpy/core/_multiarray_umath.so < ones ${SITE}/numpy/core/numeric.py:2 < _PyEval_EvalFrameDefault ${PYTHON} < load /home/u/train.py:4 < <module> /home/u/train.py:9 < Py_BytesMain ${PYTHON}`,
+    "load",
+  ],
+  "Python's library": [
+    `PyList_New /tmp/build/Objects/listobject.c:1 @/home/u/py/lib/libpython3.12.so.1.0 < loads /usr/lib/python3.12/json/__init__.py:3 < parse /home/u/train.py:5`,
+    "parse",
+  ],
+  "no user code": [`xmalloc @/usr/bin/perl < Perl_newSV @/usr/bin/perl < main @/usr/bin/perl`, "Perl_newSV"],
+  "only a runtime": [
+    `_dl_map_object @/lib64/ld-linux-x86-64.so.2 < _dl_start @/lib64/ld-linux-x86-64.so.2`,
+    "_dl_map_object",
+  ],
+};
+
+test("blame lands in the user's code, in every language", async () => {
+  const blocks = Object.entries(STACKS).map(([phase, [stack]], index) => ({ stack, size: index + 1, phase }));
+  const rows = await top(await scenario([{ blocks }]), { by: "stack", sort: "bytes" });
+  const blamed = Object.keys(STACKS).map((name, index) => [
+    name,
+    rows.find(({ bytes }) => bytes === index + 1).function,
+  ]);
+  expect(blamed).toEqual(Object.entries(STACKS).map(([name, [, culprit]]) => [name, culprit]));
+});
+
+test("--blame caller, --user-code and --skip-frames move the border", async () => {
+  const stack = `H5MM_get @/usr/lib/libhdf5.so < take /home/u/lib/pool.c:2 < solve /home/u/app.c:5 < ${MAIN}`;
+  const folder = await scenario([{ blocks: [{ stack, size: 8 }] }]);
+  const blamed = async (options: object) => (await top(folder, options))[0].function;
+  expect(await blamed({})).toBe("take");
+  expect(await blamed({ blame: "caller" })).toBe("H5MM_get");
+  expect(await blamed({ userCode: ["libhdf5*"] })).toBe("H5MM_get");
+  expect(await blamed({ userCode: ["app.c"] })).toBe("solve");
+  expect(await blamed({ skipFrames: ["lib/"] })).toBe("solve");
+  expect(await blamed({ skipFrames: ["ta*", "solve"] })).toBe("main");
+});
+
+test("a suppression matches any frame's function, file or module, and only changes leaks", async () => {
+  const blocks = [
+    { stack: `a /home/u/app.c:1 < init_cache /home/u/app.c:2 < ${MAIN}`, size: 1 },
+    { stack: "b @/usr/lib/libfont.so", size: 2 },
+    { stack: "c /home/u/vendor/c.c:1", size: 4 },
+    { stack: "reinit_cache /home/u/app.c:7", size: 8 },
+  ];
+  const folder = await scenario([{ blocks }]);
+  const suppressions = ["^init_*e$", "libfont", "vendor/"];
+  expect(column(await top(folder, { suppressions }), "leakedBytes")).toEqual({ a: 0, b: 0, c: 0, reinit_cache: 8 });
+  const { spaces } = await summary(folder, { suppressions });
+  expect(spaces.heap).toMatchObject({ leakedBytes: 8, suppressedBytes: 7, bytes: 15, peakBytes: 15 });
+});
+
+test("a suppressions file reads the same however it was saved", () => {
+  const text = "# known\n\nleak:café\n  leak:^init$  \nrace:other\n";
+  const read = (data: string | Buffer) => {
+    const path = join(scratch(), "lsan.supp");
+    writeFileSync(path, data);
+    return readSuppressions(path);
+  };
+  const utf16 = Buffer.from(`\uFEFF${text}`, "utf16le");
+  const forms = [text, `\uFEFF${text}`, text.replaceAll("\n", "\r\n"), text.replaceAll("\n", "\r"), utf16];
+  for (const data of [...forms, Buffer.from(utf16).swap16(), Buffer.from(text, "latin1")]) {
+    expect(read(data)).toEqual(["café", "^init$"]);
+  }
+  expect(() => read("leak:a\nmy_function\n")).toThrow(/:2: "my_function" is not a suppression/);
+});
+
+test.each([
+  ["void ns::Grid<int, std::less<int> >::fill<T>(T (*)(int)) const", "ns::Grid::fill"],
+  ["operator<<(std::ostream&, Cell const&)", "operator<<"],
+  ["operator new(unsigned long)", "operator new"],
+  ["main program", "main program"],
+  ["<module>", "<module>"],
+  ["<T as core::Clone>::clone", "<T as core::Clone>::clone"],
+])("%s is shown as %s", (name, plain) => expect(plainName(name)).toBe(plain));

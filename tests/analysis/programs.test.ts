@@ -1,0 +1,107 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { compile, needs, output, ROOT, record, scratch } from "../support/index.ts";
+import { column, found, summary, top } from "./ask.ts";
+
+describe("an example gets its finding, and its fixed twin prints the same and gets none", () => {
+  async function check(name: string, flags: string[], rule: string, code: string) {
+    const source = `examples/${name}`;
+    const line =
+      readFileSync(join(ROOT, source), "utf8")
+        .split("\n")
+        .findIndex((text) => text.includes(code)) + 1;
+    const faulty = record([compile(source, flags)]);
+    const fixed = record([compile(source, [...flags, "-DFIXED"])]);
+    const { findings } = await summary(faulty.profile);
+    expect(findings).toContainEqual(expect.objectContaining({ rule, file: join(ROOT, source), line }));
+    expect(fixed.stdout).toBe(faulty.stdout);
+    expect(await found(fixed.profile)).toEqual([]);
+    return findings;
+  }
+
+  test("peak.c", async () => {
+    const findings = await check("peak.c", [], "short-lived", "malloc(STENCIL");
+    expect(findings[0]).toMatchObject({ rule: "leak", function: "log_step", savingBytes: 60 * 96 * 1024 });
+  });
+  test("regrow.c", () => check("regrow.c", [], "realloc-growth", "= realloc("));
+  test.runIf(needs("gfortran"))("temporaries.f90", () =>
+    check("temporaries.f90", ["-cpp"], "short-lived", "cshift(heat"),
+  );
+});
+
+describe("habits", () => {
+  let program: string;
+  beforeAll(() => {
+    program = compile("tests/analysis/habits.c", ["-fopenmp"]);
+  });
+
+  test.each([
+    ["growing", "growth"],
+    ["copying", "realloc-growth"],
+    ["recycling", "recycling"],
+    ["tiny", "tiny-allocations"],
+    ["deep", "large-stack"],
+    ["refused", "out-of-memory"],
+    ["killed", "out-of-memory"],
+  ])("%s gets %s", async (habit, rule) => {
+    expect(await found(record([program, habit]).profile)).toEqual([`${rule} ${habit}`]);
+  });
+
+  test("a sound program gets none, and its threads and sizes are listed", async () => {
+    const { profile } = record([program, "sound"]);
+    expect(await found(profile)).toEqual([]);
+    expect((await top(profile, { by: "thread" }))[0].calls.malloc).toBeGreaterThan(0);
+    expect((await top(profile, { by: "size", sort: "size" }))[0]).toMatchObject({ size: 4 << 20, count: 1 });
+  });
+
+  test("sizes add up to the same count in every view", async () => {
+    const { profile } = record([program, "tiny"]);
+    for (const by of ["size-class", "lifetime", "size-over-time"] as const) {
+      const rows = (await top(profile, { by })).filter(({ minSize }) => minSize === 8);
+      expect(rows.reduce((sum, { count }) => sum + count, 0)).toBe(200000);
+    }
+  });
+
+  test("variables count once for each thread", async () => {
+    const { profile } = record([compile("tests/analysis/habits.c", ["-fopenmp", "-DGLOBALS"]), "sound"]);
+    expect(column(await top(profile, { by: "variable", limit: 2 }), "bytes", "name")).toEqual({
+      table: 64 << 20,
+      per_thread: 16 << 20,
+    });
+    expect(await found(profile)).toEqual(["large-globals table", "large-globals per_thread"]);
+  });
+});
+
+describe("the peak is blamed on the user's line", () => {
+  function saved(name: string, lines: string[]): string {
+    const path = join(scratch(), name);
+    writeFileSync(path, `${lines.join("\n")}\n`);
+    return path;
+  }
+
+  test.runIf(needs("rustc"))("in Rust", async () => {
+    const file = saved("app.rs", [
+      "fn main() {",
+      "  let cells: Vec<u64> = (0..500_000).collect();",
+      '  println!("{:p}", cells.as_ptr());',
+      "}",
+    ]);
+    output(["rustc", "-O", "-g", file, "-o", `${file}.out`]);
+    expect((await top(record([`${file}.out`]).profile))[0]).toMatchObject({ file, line: 2, atPeakBytes: 4e6 });
+  });
+
+  test.runIf(needs("python3"))("in Python, past its standard library", async () => {
+    const file = saved("app.py", [
+      "import copy",
+      "data = bytearray(8 << 20)",
+      "twins = copy.copy([data]), copy.deepcopy(data)",
+    ]);
+    const { profile } = record(["python3", file]);
+    expect((await top(profile)).slice(0, 2)).toMatchObject([
+      { file, line: 3 },
+      { file, line: 2 },
+    ]);
+    expect(await found(profile)).toEqual([]);
+  });
+});

@@ -1,0 +1,67 @@
+/** Findings in situations that cannot be staged with a real program on every machine. */
+import { expect, test } from "vitest";
+import { found, summary } from "./ask.ts";
+import { type Blocks, MiB, SECOND, scenario } from "./scenario.ts";
+
+const lost = { stack: "lose /u/a.c:3 < main /u/a.c:9", size: MiB, count: 100 };
+const KILLED = { ending: "signal", signal: 9, exit_code: null };
+const run = { host: "node1", pid: 1, end_ns: SECOND };
+
+test("only a process that exited, and was recorded to the end, can leak", async () => {
+  const findings = async (process: object, more = {}) => found(await scenario([{ ...process, blocks: [lost] }], more));
+  expect(await findings({})).toEqual(["leak lose"]);
+  for (const ending of ["running", "exec", "unknown"]) expect(await findings({ ending })).toEqual([]);
+  expect(await findings({}, { endings: [{ host: "node1", pid: 100, time_ns: SECOND, signal: 15 }] })).toEqual([]);
+  expect(await findings({}, { warnings: [{ process_id: 1, code: "recording-stopped" }] })).toEqual([]);
+});
+
+test("a leak in many ranks is one finding, with the figures of the worst", async () => {
+  const { findings } = await summary(await scenario([{ blocks: [lost] }, { blocks: [{ ...lost, count: 200 }] }]));
+  expect(findings).toMatchObject([{ rule: "leak", space: "heap", file: "/u/a.c", line: 3, savingBytes: 200 * MiB }]);
+  expect(findings[0]!.evidence).toContain("1 other process");
+});
+
+test("GPU blocks leak, and what runtimes keep for themselves does not", async () => {
+  const driver = "cuMemAlloc @/usr/lib/libcuda.so.1";
+  const blocks = [
+    { stack: `${driver} < cudaMalloc < upload /u/k.cu:3`, size: MiB, space: "device", device: 0 },
+    { stack: `${driver} < cudaMalloc < huge /u/k.cu:4`, size: 9999 * MiB, to: 0.2, space: "device", device: 0 },
+    {
+      stack: `${driver} < cublasCreate @/usr/local/cuda/lib64/libcublas.so < open /u/k.cu:5`,
+      size: 32 * MiB,
+      space: "device",
+      device: 0,
+    },
+    { ...lost, stack: `${driver} < cudaMalloc < upload /u/k.cu:3` },
+    { ...lost, stack: "gomp_malloc @/usr/lib/libgomp.so.1 < solve /u/a.c:4" },
+    { ...lost, stack: "opal_get @/usr/lib/libopen-pal.so < MPI_Init @/usr/lib/libmpi.so < main /u/a.c:2" },
+    { ...lost, stack: "PyList_New @/usr/bin/python3.11 < <module> /u/a.py:1" },
+  ];
+  expect(await found(await scenario([{ blocks }]))).toEqual(["leak upload"]);
+});
+
+test("a kill names the line that held most, and what the kernel counted", async () => {
+  const blocks = [lost, { stack: "small /u/a.c:5", size: MiB }, { stack: "gone /u/a.c:6", size: 999 * MiB, to: 0.2 }];
+  const oom = { runs: [{ ...run, oom_kills: 1, oom_scope: "cgroup" }] };
+  const { findings } = await summary(await scenario([{ ...KILLED, blocks }], oom));
+  expect(findings).toMatchObject([{ rule: "out-of-memory", function: "lose" }]);
+  expect(findings[0]!.evidence).toMatch(/101 MiB live, 99% .* 1 out-of-memory kill in the job's cgroup/);
+  const idle = [{ ...KILLED, blocks: [blocks[1]!] }];
+  expect(await found(await scenario(idle, { runs: [{ ...run, oom_kills: 0 }] }))).toEqual([]);
+});
+
+test("growth is a steady rise to the end of the work: not loading, one jump, or a sawtooth", async () => {
+  const spread = (name: string, from: number, to: number, life?: number): Blocks[] =>
+    Array.from({ length: 40 }, (_, index) => {
+      const time = from + ((to - from) * index) / 40;
+      return { stack: `${name} /u/a.c:1`, size: MiB, from: time, to: life ? time + life : 0.99 };
+    });
+  const blocks = [
+    ...spread("cache", 0.1, 0.9),
+    ...spread("load", 0.01, 0.3),
+    ...spread("window", 0.1, 0.9, 0.08),
+    ...spread("jump", 0.85, 0.86),
+    { stack: "jump /u/a.c:1", size: 1, to: 0.99 },
+  ];
+  expect(await found(await scenario([{ blocks }]))).toEqual(["growth cache"]);
+});

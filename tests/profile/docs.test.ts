@@ -1,0 +1,36 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { METRICS } from "../../src/analysis/metrics.ts";
+import { VIEWS as SQL_VIEWS } from "../../src/analysis/query.ts";
+import { VIEWS } from "../../src/analysis/top-question.ts";
+import { GPU_TABLES } from "../../src/profile/gpu-schema.ts";
+import { TABLES } from "../../src/profile/schema.ts";
+import { ROOT, tidemark } from "../support/index.ts";
+
+const page = (name: string) => readFileSync(join(ROOT, "docs", name), "utf8");
+const missingFrom = (text: string, names: string[]) => names.filter((name) => !text.includes(`\`${name}\``));
+
+test("docs/profile.md names every column under its table, and lists the GPU's tables", () => {
+  const text = page("profile.md");
+  const missing = Object.entries(TABLES).flatMap(([table, columns]) => {
+    if (table in GPU_TABLES) return missingFrom(text, [table]);
+    const section = text.split(/^#+ /m).find((part) => part.startsWith(`\`${table}\`\n`)) ?? "";
+    return missingFrom(section, Object.keys(columns)).map((column) => `${table}.${column}`);
+  });
+  expect(missing).toEqual([]);
+  expect(missingFrom(text, Object.keys(SQL_VIEWS))).toEqual([]);
+});
+
+test("docs/metrics.md names every metric", () => {
+  expect(missingFrom(page("metrics.md"), Object.keys(METRICS))).toEqual([]);
+});
+
+test("docs/commands.md names every view and every option of the reading commands", () => {
+  const text = page("commands.md");
+  const options = ["report", "top", "query"].flatMap(
+    (name) => tidemark([name, "--help"]).stdout.match(/^ {2}--[\w-]+/gm)!,
+  );
+  expect(options.map((option) => option.trim()).filter((option) => !text.includes(`\`${option}`))).toEqual([]);
+  expect(missingFrom(text, VIEWS)).toEqual([]);
+});
