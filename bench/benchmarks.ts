@@ -1,0 +1,106 @@
+import { realpathSync } from "node:fs";
+import { dirname, join } from "node:path";
+import {
+  type Command,
+  geometricMean,
+  medians,
+  printRow,
+  recordedCount,
+  required,
+  run,
+  times,
+  underHeaptrack,
+  underTidemark,
+} from "./measure.ts";
+import { compiled, WORKLOADS, workloadFile } from "./workloads.ts";
+
+export interface Choice {
+  rounds: number;
+  workloads: string[];
+}
+
+interface Benchmark {
+  title: string;
+  run(choice: Choice): void;
+}
+
+const SAMPLE_SIZE = "512K";
+
+const printHeaptrackHeading = (): void =>
+  printRow("", "native s", "tidemark", "heaptrack", "share of added", "our count", "their count");
+
+/** Returns the CPU time that Tidemark adds, as a share of what heaptrack adds. */
+function besideHeaptrack(name: string, command: Command, rounds: number): number {
+  const commands = { native: command, ours: underTidemark(command), peer: underHeaptrack(command) };
+  run(commands.ours);
+  const counts = [recordedCount(), /^\s*allocations:\s*(\d+)/m.exec(run(commands.peer).stderr)?.[1] ?? "?"];
+  const { native, ours, peer } = medians(commands, rounds);
+  const share = (ours - native) / (peer - native);
+  printRow(name, native.toFixed(2), times(ours / native), times(peer / native), share.toFixed(2), ...counts);
+  return share;
+}
+
+function overhead({ rounds, workloads }: Choice): void {
+  printHeaptrackHeading();
+  const shares = workloads.map((name) => besideHeaptrack(name, WORKLOADS[name]!(), rounds));
+  printRow("geometric mean", "", "", "", geometricMean(shares).toFixed(2));
+}
+
+function sample({ rounds, workloads }: Choice): void {
+  const sampled = (command: Command): Command => underTidemark(command, "--sample", SAMPLE_SIZE);
+  printRow("", "native s", "start-up s", "sampled");
+  const ratios = workloads.map((name) => {
+    const command = WORKLOADS[name]!();
+    const commands = { native: command, ours: sampled(command), idle: ["/bin/true"], oursIdle: sampled(["/bin/true"]) };
+    const { native, ours, idle, oursIdle } = medians(commands, rounds);
+    const ratio = (ours - (oursIdle - idle)) / native;
+    printRow(name, native.toFixed(2), (oursIdle - idle).toFixed(3), times(ratio));
+    return ratio;
+  });
+  printRow("geometric mean", "", "", times(geometricMean(ratios)));
+}
+
+function threads({ rounds }: Choice): void {
+  const program = compiled("gcc", "allocating_threads.c");
+  const nanoseconds = (command: Command): number => Number(/^ns (\S+)/m.exec(run(command).stdout)![1]);
+  const tools = { native: (command: Command): Command => command, tidemark: underTidemark, heaptrack: underHeaptrack };
+  printRow("", "1 thread, ns", "2 threads, ns", "ratio");
+  for (const [name, under] of Object.entries(tools)) {
+    const { one, two } = medians({ one: under([program, "1"]), two: under([program, "2"]) }, rounds, nanoseconds);
+    printRow(name, one.toFixed(1), two.toFixed(1), times(two / one));
+  }
+}
+
+function producerConsumer({ rounds }: Choice): void {
+  printHeaptrackHeading();
+  besideHeaptrack("producer-consumer", [compiled("gcc", "producer_consumer.c")], rounds);
+}
+
+function pythonStacks({ rounds }: Choice): void {
+  const memray = required("memray", "install it with: micromamba create -p DIR -c conda-forge memray");
+  const python = join(dirname(realpathSync(memray)), "python3");
+  const script = workloadFile("python_stacks.py");
+  const compare = (label: string, trace: string, ...memrayFlags: string[]): void => {
+    const peer = [python, "-m", "memray", "run", "--quiet", "--force", "-o", "peer.bin", ...memrayFlags];
+    const withPymalloc = (command: Command): Command => ["env", "PYTHONMALLOC=pymalloc", ...command];
+    const commands = {
+      native: withPymalloc([python, script]),
+      ours: withPymalloc(underTidemark([python, script], "--trace", trace)),
+      peer: withPymalloc([...peer, script]),
+      peerNative: withPymalloc([...peer, "--native", script]),
+    };
+    const { native, ...others } = medians(commands, rounds);
+    printRow(label, native.toFixed(2), ...Object.values(others).map((seconds) => times(seconds / native)));
+  };
+  printRow("", "native s", "tidemark", "memray", "memray --native");
+  compare("calls of malloc", "heap");
+  compare("small objects too", "python-objects", "--trace-python-allocators");
+}
+
+export const BENCHMARKS: Record<string, Benchmark> = {
+  overhead: { title: "CPU time of `run --raw` against native, beside heaptrack", run: overhead },
+  sample: { title: `CPU time of --sample ${SAMPLE_SIZE} against native, start-up aside`, run: sample },
+  threads: { title: "CPU time per malloc and free, alone and beside a second allocating thread", run: threads },
+  "producer-consumer": { title: "CPU time when one thread frees what another allocates", run: producerConsumer },
+  "python-stacks": { title: "CPU time of recording Python stacks against native, beside memray", run: pythonStacks },
+};

@@ -1,0 +1,53 @@
+// npm run bench [-- NAME... --rounds N]. A name is that of a benchmark, or of a workload of `overhead` and `sample`.
+import { mkdtempSync, rmSync } from "node:fs";
+import { availableParallelism, cpus, loadavg, tmpdir } from "node:os";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { UserError } from "../src/errors.ts";
+import { BENCHMARKS, type Choice } from "./benchmarks.ts";
+import { run, underTidemark } from "./measure.ts";
+import { WORKLOADS } from "./workloads.ts";
+
+function readChoice(): Choice & { benchmarks: string[] } {
+  const options = { rounds: { type: "string", default: "5" } } as const;
+  const { values, positionals: names } = parseArgs({ options, allowPositionals: true });
+  const known = [...Object.keys(BENCHMARKS), ...Object.keys(WORKLOADS)];
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown !== undefined) throw new UserError(`nothing is named ${unknown}; choose from ${known.join(", ")}`);
+  if (!/^[1-9]\d*$/.test(values.rounds)) throw new UserError("--rounds needs a whole number from 1");
+  const among = (all: object, otherwise: string[]): string[] => {
+    const named = names.filter((name) => name in all);
+    return named.length > 0 ? named : otherwise;
+  };
+  return {
+    rounds: Number(values.rounds),
+    benchmarks: among(BENCHMARKS, names.length > 0 ? ["overhead"] : Object.keys(BENCHMARKS)),
+    workloads: among(WORKLOADS, Object.keys(WORKLOADS)),
+  };
+}
+
+/** A benchmark that lacks its peer does not keep the others from running. */
+function reportingFailure(work: () => void): void {
+  try {
+    work();
+  } catch (error) {
+    console.error(`bench: ${(error as Error).message}`);
+    process.exitCode = 2;
+  }
+}
+
+const scratch = mkdtempSync(join(tmpdir(), "tidemark-bench-"));
+reportingFailure(() => {
+  const choice = readChoice();
+  process.chdir(scratch);
+  // Every allocation of Python's reaches malloc, and counts repeat from run to run.
+  Object.assign(process.env, { PYTHONMALLOC: "malloc", PYTHONHASHSEED: "0", PERL_HASH_SEED: "0" });
+  run(underTidemark(["true"])); // Builds the collectors.
+  const machine = `${cpus()[0]?.model}, ${availableParallelism()} cores, load ${loadavg()[0]!.toFixed(1)}`;
+  console.log(`${machine}; medians of ${choice.rounds} rounds`);
+  for (const name of choice.benchmarks) {
+    console.log(`\n${name}: ${BENCHMARKS[name]!.title}`);
+    reportingFailure(() => BENCHMARKS[name]!.run(choice));
+  }
+});
+rmSync(scratch, { recursive: true, force: true });

@@ -1,0 +1,63 @@
+import { spawnSync } from "node:child_process";
+import { join } from "node:path";
+import { UserError } from "../src/errors.ts";
+import { findProgram } from "../src/launch/find-program.ts";
+import { PACKAGE_ROOT } from "../src/package-root.ts";
+
+export type Command = string[];
+
+const TIDEMARK = join(PACKAGE_ROOT, "bin/tidemark");
+const PROFILE = "bench.tidemark";
+
+export const underTidemark = (command: Command, ...flags: string[]): Command => [
+  ...[TIDEMARK, "run", "--raw", "--force", "-o", PROFILE, ...flags, "--"],
+  ...command,
+];
+
+export const underHeaptrack = (command: Command): Command => [required("heaptrack"), "-o", "peer", ...command];
+
+export function required(program: string, remedy: string = "install it"): string {
+  const path = findProgram(program);
+  if (path === undefined) throw new UserError(`${program} was not found on PATH; ${remedy}`);
+  return path;
+}
+
+export function run([program, ...words]: Command): { stdout: string; stderr: string } {
+  const result = spawnSync(required(program!), words, { encoding: "utf8", maxBuffer: 1 << 28 });
+  if (result.status !== 0) throw new UserError(`${[program, ...words].join(" ")} failed:\n${result.stderr}`);
+  return result;
+}
+
+/** The heap allocations in the profile that was recorded last. */
+export function recordedCount(): number {
+  return JSON.parse(run([TIDEMARK, "report", PROFILE, "--json"]).stdout).spaces.heap.count;
+}
+
+/** User and system time of a command and all its children. Node has no getrusage for children. */
+export function cpuSeconds(command: Command): number {
+  const { stderr } = run(["bash", "-c", 'LC_ALL=C; TIMEFORMAT="%3U %3S"; time "$@"', "bash", ...command]);
+  const [, user, system] = /([\d.]+) ([\d.]+)\n$/.exec(stderr)!;
+  return Number(user) + Number(system);
+}
+
+/** The median for each command. They take turns, so that a change in the machine's load falls on all alike. */
+export function medians<Name extends string>(
+  commands: Record<Name, Command>,
+  rounds: number,
+  measure: (command: Command) => number = cpuSeconds,
+): Record<Name, number> {
+  const entries = Object.entries<Command>(commands);
+  const results = Array.from({ length: rounds }, () => entries.map(([, command]) => measure(command)));
+  const median = (column: number): number => results.map((row) => row[column]!).sort((a, b) => a - b)[rounds >> 1]!;
+  return Object.fromEntries(entries.map(([name], column) => [name, median(column)])) as Record<Name, number>;
+}
+
+export const geometricMean = (values: number[]): number =>
+  Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
+
+export const times = (ratio: number): string => `${ratio.toFixed(2)}x`;
+
+/** Rows are printed as they are measured, so the columns have a fixed width. */
+export function printRow(label: string, ...cells: (string | number)[]): void {
+  console.log(label.padEnd(24) + cells.map((cell) => String(cell).padStart(16)).join(""));
+}
