@@ -17,8 +17,6 @@ sigset_t setOf(int signal) {
   return set;
 }
 
-bool isStop(int signal) { return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU; }
-
 bool isPending(int signal) {
   sigset_t pending;
   return sigpending(&pending) == 0 && sigismember(&pending, signal) == 1;
@@ -89,6 +87,7 @@ void passOn(const siginfo_t& signal, pid_t program, Witness& witness) {
 }
 
 void stopLike(int signal, const Witness& witness) {
+  if (isPending(SIGCONT)) return;  // We were stopped with it, and stopping again would discard this.
   witness.wakeUsWithProgram(true);
   takeDefaultAction(signal);
   witness.wakeUsWithProgram(false);

@@ -53,6 +53,11 @@ class Sightings {
     }
   }
 
+  // Continuing discards the supervisor's pending stops, so it will not ask about them.
+  void forgetStops() {
+    seen_.removeIf([](Sighting seen) { return isStop(seen.signal); });
+  }
+
   bool await(Sighting wanted) {
     const uint64_t deadline = kernel::monotonicNs() + kGraceMs * kMillisecondNs;
     for (;; readable(file_, kGraceMs)) {
@@ -98,6 +103,7 @@ void takeOwnName(char** arguments, char** command) {
     Request request{};
     if (recv(socket, &request, sizeof request, 0) <= 0) _exit(0);
     waking = request.kind == Request::kStartWaking;
+    if (request.kind == Request::kStartWaking) sightings.forgetStops();
     if (request.kind != Request::kAsk) continue;
     const bool seen = sightings.await(request.sighting);
     send(socket, &seen, sizeof seen, MSG_NOSIGNAL);

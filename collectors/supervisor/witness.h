@@ -5,6 +5,8 @@
 
 namespace tidemark {
 
+inline bool isStop(int signal) { return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU; }
+
 class Witness {
  public:
   // All signals must be blocked. `arguments` are our own, and `command` is the program's part of them.

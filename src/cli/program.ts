@@ -4,11 +4,14 @@ import { errorCode, UserError } from "../errors.ts";
 const BAD_USAGE = 2;
 const INTERNAL_FAULT = 70;
 
+const asOneLine = (commandersError: string): string =>
+  commandersError.replace(/^error:/, "tidemark:").replace("\n(Did you mean", " (did you mean");
+
 export function createProgram(): Command {
   return new Command("tidemark")
     .enablePositionalOptions()
     .exitOverride()
-    .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, "tidemark:")) });
+    .configureOutput({ outputError: (text, write) => write(asOneLine(text)) });
 }
 
 /** Paths and arguments in a message may hold anything. */

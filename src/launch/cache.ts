@@ -1,6 +1,7 @@
-import { lstatSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { lstatSync, rmSync, writeFileSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { errorCode, UserError } from "../errors.ts";
+import { makeFolder } from "../make-folder.ts";
 import { isExecutable } from "./find-program.ts";
 
 export interface Cache {
@@ -38,7 +39,7 @@ function whyUntrusted({ folder, inSharedPlace }: Cache): string | undefined {
 function whyUnusable(cache: Cache): string | undefined {
   const probe = join(cache.folder, `probe-${process.pid}-${Math.random().toString(36).slice(2)}`);
   try {
-    mkdirSync(cache.folder, { recursive: true, mode: cache.inSharedPlace ? 0o700 : 0o755 });
+    makeFolder(cache.folder, cache.inSharedPlace ? 0o700 : 0o755);
     const reason = whyUntrusted(cache);
     if (reason !== undefined) return reason;
     writeFileSync(probe, "probe", { mode: 0o700 });

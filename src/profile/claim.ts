@@ -2,6 +2,7 @@ import { existsSync, lstatSync, mkdirSync, readdirSync, rmdirSync, rmSync } from
 import { join } from "node:path";
 import { errorCode, UserError } from "../errors.ts";
 import { onceUnderLock } from "../file-lock.ts";
+import { makeFolder } from "../make-folder.ts";
 import {
   CAPTURES_FOLDER,
   JOURNAL_FOLDER,
@@ -75,7 +76,7 @@ function explained(folder: string, error: unknown): unknown {
 /** Makes `folder` this job's profile. All ranks of a job may call it at once. Returns whether it made the folder. */
 export async function claimProfile(folder: string, { jobId, trace, force }: Claim): Promise<boolean> {
   try {
-    const created = mkdirSync(folder, { recursive: true }) !== undefined;
+    const created = makeFolder(folder);
     await onceUnderLock(
       join(folder, LOCK_FILE),
       () => belongsTo(folder, jobId),
@@ -85,7 +86,7 @@ export async function claimProfile(folder: string, { jobId, trace, force }: Clai
         writeManifest(folder, { format: "tidemark", version: FORMAT_VERSION, startedAt, jobId, trace });
       },
     );
-    mkdirSync(join(folder, CAPTURES_FOLDER), { recursive: true });
+    makeFolder(join(folder, CAPTURES_FOLDER));
     return created;
   } catch (error) {
     throw explained(folder, error);
