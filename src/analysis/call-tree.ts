@@ -11,8 +11,11 @@ export interface Location {
   file: string | null;
   line: number | null;
   module: string | null;
-  inExecutable: boolean;
   inlineDepth: number;
+  /** Small numbers, shared by the locations of one function, line or module. Without a file, the module tells namesakes apart. */
+  functionId: number;
+  lineId: number;
+  moduleId: number;
 }
 
 /** Every stack of a profile, as arrays indexed by node. It also fills the table `locations`, with the same indices. */
@@ -36,12 +39,17 @@ export class CallTree {
     // Location 0 stands for any frame that the profile lacks.
     await database.run(`
       CREATE OR REPLACE TEMP TABLE locations AS
-      SELECT (row_number() OVER (ORDER BY frame_id, inline_depth))::INTEGER AS location, frame_id, inline_depth, kind,
-        function, file, line, path AS module, coalesce(is_executable, false) AS is_executable
-      FROM frames LEFT JOIN modules USING (module_id)
-      UNION ALL SELECT 0, NULL, 0, 'cut', '(unknown)', NULL, NULL, NULL, false`);
+      SELECT *, dense_rank() OVER (ORDER BY function, coalesce(file, module))::INTEGER AS function_id,
+        dense_rank() OVER (ORDER BY function, coalesce(file, module), line)::INTEGER AS line_id,
+        dense_rank() OVER (ORDER BY module)::INTEGER AS module_id
+      FROM (
+        SELECT (row_number() OVER (ORDER BY frame_id, inline_depth))::INTEGER AS location, frame_id, inline_depth,
+          kind, function, file, line, path AS module
+        FROM frames LEFT JOIN modules USING (module_id)
+        UNION ALL SELECT 0, NULL, 0, 'cut', '(unknown)', NULL, NULL, NULL)`);
     const locations = await database.rows<Location>(`
-      SELECT kind, function, file, line, module, is_executable AS "inExecutable", inline_depth AS "inlineDepth"
+      SELECT kind, function, file, line, module, inline_depth AS "inlineDepth", function_id AS "functionId",
+        line_id AS "lineId", module_id AS "moduleId"
       FROM locations ORDER BY location`);
     const [ids, parents, frames] = await database.numbers(`
       WITH nodes AS MATERIALIZED (SELECT *, row_number() OVER (ORDER BY stack_id) - 1 AS node FROM stacks)

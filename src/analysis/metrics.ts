@@ -26,7 +26,7 @@ const quotient = (unit: Unit, above: string, below: string): Metric => ({
 });
 
 /** These can also be had for a moment or an interval. */
-const FLOW = {
+export const FLOW_METRICS = {
   count: summed("count", "count"),
   bytes: summed("bytes", "bytes"),
   atPeakBytes: summed("bytes", "at_peak_bytes"),
@@ -39,7 +39,7 @@ const FLOW = {
 } satisfies Record<string, Metric>;
 
 export const RUN_METRICS = {
-  ...FLOW,
+  ...FLOW_METRICS,
   suppressedBytes: summed("bytes", "suppressed_bytes"),
   failedCount: summed("count", "failed_count"),
   peakShare: {
@@ -89,7 +89,7 @@ export const WINDOW_METRICS = {
   liveBytes: summed("bytes", "live_bytes"),
   liveCount: summed("count", "live_count"),
   netBytes: summed("bytes", "bytes - freed_bytes"),
-  ...FLOW,
+  ...FLOW_METRICS,
 } satisfies Record<string, Metric>;
 
 type Nullable = `${"min" | "mean" | "max"}${string}` | "peakShare" | "recyclingRatio";
@@ -97,6 +97,7 @@ type Values<T> = {
   [K in keyof T]: K extends "estimated" | "ownPeakExact" ? boolean : K extends Nullable ? number | null : number;
 };
 
+export type FlowMetrics = Values<typeof FLOW_METRICS>;
 export type RunMetrics = Values<typeof RUN_METRICS>;
 export type WindowMetrics = Values<typeof WINDOW_METRICS>;
 export type MetricTable = Record<string, Metric>;

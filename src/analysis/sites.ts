@@ -1,7 +1,15 @@
 import type { Space } from "../profile/spaces.ts";
 import type { Blame } from "./blame.ts";
-import type { Location } from "./call-tree.ts";
-import { type MetricTable, RUN_METRICS, type RunMetrics, WINDOW_METRICS, type WindowMetrics } from "./metrics.ts";
+import type { Location, LocationIndex } from "./call-tree.ts";
+import {
+  FLOW_METRICS,
+  type FlowMetrics,
+  type MetricTable,
+  RUN_METRICS,
+  type RunMetrics,
+  WINDOW_METRICS,
+  type WindowMetrics,
+} from "./metrics.ts";
 import type { Selection } from "./selection.ts";
 import { sitesIn, type Window } from "./window.ts";
 
@@ -17,6 +25,7 @@ export interface GroupLabel extends Place {
   stackId?: number;
   /** Innermost first. */
   stack?: Place[];
+  processId?: number;
   host?: string;
   pid?: number;
   rank?: number | null;
@@ -28,31 +37,26 @@ export interface GroupLabel extends Place {
   range?: string | null;
 }
 
+export type SiteSums = GroupLabel & FlowMetrics;
 export type SiteGroup = GroupLabel & RunMetrics;
 export type WindowGroup = GroupLabel & WindowMetrics;
 
 interface Grouping {
-  /** Columns of a site, its location and its process. */
-  keys: string[];
-  /** Columns that are shown besides: those of the site that allocated most. */
-  shown?: string[];
-  /** For --inclusive: locations with the same key are one group. */
-  keyOf?: (location: Location) => string;
+  /** Expressions over a site `s` and its location `l`, by the name that they have in a row. */
+  keys: Record<string, string>;
+  /** For --inclusive: locations with the same number here are one group. */
+  locationKey?: "functionId" | "lineId" | "moduleId";
   hasOwnPeak?: boolean;
 }
 
-/** A function with no source file is told from its namesakes by its module. */
-const FUNCTION_KEYS = ["function", "file", "fileless_module"];
-const functionKey = ({ function: name, file, module }: Location): string => `${name}\0${file ?? module}`;
-
 const GROUPINGS = {
-  function: { keys: FUNCTION_KEYS, shown: ["line", "module"], keyOf: functionKey },
-  line: { keys: [...FUNCTION_KEYS, "line"], shown: ["module"], keyOf: (at) => `${functionKey(at)}\0${at.line}` },
-  stack: { keys: ["stackId"], shown: ["function", "file", "line", "module"] },
-  module: { keys: ["module"], keyOf: (at) => at.module ?? "" },
-  process: { keys: ["processId"], shown: ["host", "pid", "rank", "command"], hasOwnPeak: true },
-  device: { keys: ["host", "device"], hasOwnPeak: true },
-  range: { keys: ["range"] },
+  function: { keys: { key: "l.function_id" }, locationKey: "functionId" },
+  line: { keys: { key: "l.line_id" }, locationKey: "lineId" },
+  stack: { keys: { stackId: "s.stack_id" } },
+  module: { keys: { key: "l.module_id" }, locationKey: "moduleId" },
+  process: { keys: { processId: "s.process_id" }, hasOwnPeak: true },
+  device: { keys: { host: "s.host", device: "s.device" }, hasOwnPeak: true },
+  range: { keys: { range: "s.phase" } },
 } satisfies Record<string, Grouping>;
 
 export type SiteGrouping = keyof typeof GROUPINGS;
@@ -68,91 +72,83 @@ export interface SiteQuery {
   sort?: string;
   /** 0 for all rows. */
   limit?: number;
-  /** An SQL condition on the metrics of a group. */
-  having?: string;
 }
 
 export function canBeInclusive(by: string): boolean {
-  return by in GROUPINGS && "keyOf" in GROUPINGS[by as SiteGrouping];
+  return by in GROUPINGS && "locationKey" in GROUPINGS[by as SiteGrouping];
 }
 
 export function groupSites(selection: Selection, query: SiteQuery): Promise<SiteGroup[]> {
   return group(selection, { sort: "atPeakBytes", ...query }, "selected_sites", RUN_METRICS);
 }
 
-/** Leaves out the groups that neither did nor held anything in the window. */
-export function groupSitesIn(selection: Selection, query: SiteQuery, window: Window): Promise<WindowGroup[]> {
-  const having = `count > 0 OR "freedCount" > 0 OR "liveBytes" > 0`;
-  return group(selection, { sort: "liveBytes", ...query, having }, sitesIn(window), WINDOW_METRICS);
+/** The same with only the plain sums, which is several times quicker over many ranks. */
+export function sumSites(selection: Selection, query: SiteQuery): Promise<SiteSums[]> {
+  return group(selection, { sort: "atPeakBytes", ...query }, "selected_sites", FLOW_METRICS);
 }
 
-async function group<T extends GroupLabel>(
-  selection: Selection,
-  query: SiteQuery,
-  sites: string,
-  metrics: MetricTable,
-): Promise<T[]> {
+/** Leaves out the sites that neither did nor held anything in the window. */
+export function groupSitesIn(selection: Selection, query: SiteQuery, window: Window): Promise<WindowGroup[]> {
+  const active = `(FROM ${sitesIn(window)} WHERE count > 0 OR freed_count > 0 OR live_bytes > 0)`;
+  return group(selection, { sort: "liveBytes", ...query }, active, WINDOW_METRICS);
+}
+
+async function group<T>(selection: Selection, query: SiteQuery, sites: string, metrics: MetricTable): Promise<T[]> {
   const grouping: Grouping = GROUPINGS[query.by];
-  const keys = grouping.keys.map((key) => `"${key}"`);
-  const shown = (grouping.shown ?? []).map((column) => `"${column}"`);
-  const visibleKeys = keys.filter((key) => key !== '"fileless_module"');
+  const keys = Object.keys(grouping.keys).map((name) => `"${name}"`);
   const entries = Object.entries(metrics);
   const within = entries.flatMap(([name, { within }]) => (within ? [`${within} AS "m_${name}"`] : []));
   const across = entries.map(([name, metric]) => `${metric.across.replaceAll("@", `g."${name}"`)} AS "${name}"`);
-  const location = await chargedLocation(selection, query, grouping);
-  const rows = await selection.database.rows<T>(
-    `WITH charged AS (
-       SELECT s.*, s.stack_id AS "stackId", s.process_id AS "processId", p.command, s.phase AS "range",
-         l.function, l.file, l.line, l.module, if(l.file IS NULL, l.module, NULL) AS fileless_module
-       FROM (FROM ${sites} WHERE space = $space) s ${location}
-       JOIN selected_processes p ON p.process_id = s.process_id
-     ), per_gauge AS (
-       SELECT ${[...keys, ...shown.map((column) => `arg_max(${column}, bytes) AS ${column}`), ...within]},
-         any_value(gauge_peak_bytes) AS gauge_peak_bytes
-       FROM charged GROUP BY ${keys}, process_id, device
+  const rows = await selection.database.rows<GroupLabel & { key?: number; location: LocationIndex }>(
+    `WITH per_gauge AS (
+       SELECT ${Object.entries(grouping.keys).map(([name, expression]) => `${expression} AS "${name}"`)}, ${within},
+         arg_max(l.location, bytes) AS location, any_value(gauge_peak_bytes) AS gauge_peak_bytes
+       FROM ${sites} s ${await chargedLocation(selection, query, grouping)}
+       WHERE space = $space GROUP BY ${Object.values(grouping.keys)}, process_id, s.device
      )
-     SELECT * FROM (
-       SELECT ${[...visibleKeys, ...shown.map((column) => `arg_max(${column}, g.m_bytes) AS ${column}`)]},
-         ${grouping.hasOwnPeak ? `max(gauge_peak_bytes) AS "peakBytes",` : ""}
-         ${across.join(", ").replaceAll('g."', 'g."m_')}
-       FROM per_gauge g GROUP BY ${keys})
-     WHERE ${query.having ?? "true"}
-     ORDER BY "${query.sort}" DESC NULLS LAST, bytes DESC, count DESC, ${visibleKeys}
+     SELECT ${keys}, arg_max(location, m_bytes) AS location,
+       ${grouping.hasOwnPeak ? `max(gauge_peak_bytes) AS "peakBytes",` : ""}
+       ${across.join(", ").replaceAll('g."', 'g."m_')}
+     FROM per_gauge g GROUP BY ${keys}
+     ORDER BY "${query.sort}" DESC NULLS LAST, bytes DESC, count DESC, ${keys}
      ${query.limit ? `LIMIT ${query.limit}` : ""}`,
     { space: query.space },
   );
-  return rows.map((row) => ({
-    ...{ function: null, file: null, line: null, module: null },
-    ...row,
-    ...(row.stackId !== undefined && { stack: placesOf(selection, row.stackId) }),
-  }));
+  const { tree } = selection;
+  const processes = new Map(selection.processes.map((process) => [process.processId, process]));
+  return rows.map(({ key: _, location, ...row }) => {
+    const label: GroupLabel = { function: null, file: null, line: null, module: null };
+    // A group is shown at the place where it allocated most.
+    if (query.by === "module") label.module = tree.locations[location]!.module;
+    else if (grouping.locationKey || query.by === "stack") Object.assign(label, placeOf(tree.locations[location]!));
+    if (row.stackId !== undefined)
+      label.stack = tree.path(tree.nodeOf(row.stackId)).map((at) => placeOf(tree.locations[at]!));
+    if (row.processId !== undefined) {
+      const { host, pid, rank, command } = processes.get(row.processId)!;
+      Object.assign(label, { host, pid, rank, command });
+    }
+    return Object.assign(label, row) as T;
+  });
 }
 
-function placesOf({ tree }: Selection, stackId: number): Place[] {
-  return tree.path(tree.nodeOf(stackId)).map((at) => {
-    const { function: name, file, line, module } = tree.locations[at]!;
-    return { function: name, file, line, module };
-  });
+function placeOf({ function: name, file, line, module }: Location): Place {
+  return { function: name, file, line, module };
 }
 
 /** The joins that give each site `s` its locations `l`. */
-async function chargedLocation(selection: Selection, query: SiteQuery, { keyOf }: Grouping): Promise<string> {
-  if (!query.inclusive || !keyOf) return `JOIN locations l ON l.location = s.${query.blame ?? "user"}_location`;
+async function chargedLocation(selection: Selection, query: SiteQuery, { locationKey }: Grouping): Promise<string> {
+  if (!query.inclusive || !locationKey) return `JOIN locations l ON l.location = s.${query.blame ?? "user"}_location`;
   const { database, tree } = selection;
-  const groups = new Map<string, number>();
-  const groupOf = tree.locations.map((location) => {
-    const key = keyOf(location);
-    return groups.get(key) ?? groups.set(key, groups.size).get(key)!;
-  });
-  const lastCharged = new Int32Array(groups.size).fill(-1);
+  const lastCharged = new Int32Array(tree.locations.length + 1).fill(-1);
   const [stackIds] = await database.numbers("SELECT DISTINCT stack_id::DOUBLE FROM blame");
   const name = `charges_by_${query.by}`;
   const table = await database.createTable(name, { stack_id: "long", location: "int" }, "temporary");
   for (const [row, stackId] of stackIds!.entries()) {
     const path = tree.path(tree.nodeOf(stackId));
     for (const location of path.length > 0 ? path : [0]) {
-      if (lastCharged[groupOf[location]!] === row) continue;
-      lastCharged[groupOf[location]!] = row;
+      const key = tree.locations[location]![locationKey];
+      if (lastCharged[key] === row) continue;
+      lastCharged[key] = row;
       table.add({ stack_id: stackId, location });
     }
   }

@@ -2,7 +2,7 @@ import type { Blame } from "../analysis/blame.ts";
 import { isNarrowed } from "../analysis/processes.ts";
 import { memoryPressure } from "../analysis/runs.ts";
 import type { Selection } from "../analysis/selection.ts";
-import { groupSites } from "../analysis/sites.ts";
+import { sumSites } from "../analysis/sites.ts";
 import { type Summary, summarise } from "../analysis/summary.ts";
 import { busiest, type HostLevels, hostLevels, resample } from "../analysis/timeline.ts";
 import { topTable } from "../analysis/top.ts";
@@ -90,7 +90,7 @@ async function rankings(selection: Selection, summary: Summary, spaces: Space[],
   const unfreed = unfreedTitle(summary.processes);
   const found: Ranking[] = [];
   const rank = async (space: Space, metric: RankedMetric, title: string, limit: number): Promise<void> => {
-    const lines = await groupSites(selection, { space, by: "line", blame: options.blame, sort: metric, limit });
+    const lines = await sumSites(selection, { space, by: "line", blame: options.blame, sort: metric, limit });
     found.push({ title: `${space}: ${title}`, metric, totals: summary.spaces[space]!, lines });
   };
   for (const [index, space] of spaces.entries()) {

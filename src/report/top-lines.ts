@@ -1,4 +1,4 @@
-import type { SiteGroup } from "../analysis/sites.ts";
+import type { SiteSums } from "../analysis/sites.ts";
 import type { Totals } from "../analysis/totals.ts";
 import { formatShare } from "../analysis/units.ts";
 import { bar } from "./chart.ts";
@@ -16,7 +16,7 @@ export interface Ranking {
   title: string;
   metric: RankedMetric;
   totals: Totals;
-  lines: SiteGroup[];
+  lines: SiteSums[];
 }
 
 /** Each ranking under its title, all in the same columns. Lines below `leastShare` of their total are left out. */

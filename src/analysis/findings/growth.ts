@@ -2,7 +2,7 @@ import type { Selection } from "../selection.ts";
 import type { Step } from "../timeline.ts";
 import { formatBytes, formatDuration, MiB } from "../units.ts";
 import { type Finding, languageOf, type Rule } from "./finding.ts";
-import { findingAt, type Suspect, suspects } from "./user-lines.ts";
+import { findingAt, type Suspect, suspects, USERS_SITES } from "./user-lines.ts";
 
 const CANDIDATE = `ownPeakBytes >= ${MiB} AND ownPeakBytes >= spacePeakBytes / 50 AND count >= 16 AND suppressedBytes = 0`;
 const SHORTEST_RISE_NS = 50e6;
@@ -51,8 +51,12 @@ function judge(line: Suspect, { steps, firstNs, lastNs }: Course): Finding[] {
 
 async function loadCourses({ database }: Selection, lines: Suspect[]): Promise<Map<number, Course>> {
   const rows = await database.rows<Step & { id: number; firstNs: number; lastNs: number }>(`
-    WITH chosen AS (FROM user_line_sites WHERE id IN (${lines.map(({ id }) => id)})),
-    in_use AS (
+    WITH chosen AS (
+      SELECT id, process_id, site, s.space FROM ${USERS_SITES} s JOIN user_lines u
+        ON process_id = processId AND s.space = u.space AND line_id = lineId AND through_library = throughLibrary
+        AND s.device IS NOT DISTINCT FROM u.device
+      WHERE id IN (${lines.map(({ id }) => id)})
+    ), in_use AS (
       SELECT process_id, space, min(time_ns) AS first_ns, max(time_ns) AS last_ns
       FROM site_history h JOIN selected_sites USING (process_id, site)
       WHERE h.count > 0 AND process_id IN (SELECT process_id FROM chosen) GROUP BY ALL)

@@ -2,12 +2,12 @@ import type { Space } from "../../profile/spaces.ts";
 import type { Ending } from "../processes.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
-import { counted } from "../units.ts";
+import { counted, KiB } from "../units.ts";
 import type { Finding } from "./finding.ts";
 
 /** What one of the user's lines did in one space of one process, leaving out what runtimes set up beneath it. */
 export interface UserLine extends Place {
-  /** Its number in the table `user_line_sites`. */
+  /** Its number in the table `user_lines`. */
   id: number;
   kind: string;
   space: Space;
@@ -59,30 +59,37 @@ const RESIZE_SUMS = [
   "grownBytes",
 ];
 
-/** Fills the tables that rules query. DuckDB ignores case, so their SQL may name columns as `UserLine` does. */
+/** The sites that findings are about, each with the `line_id` that it is blamed on. */
+export const USERS_SITES = `(
+  SELECT s.*, l.location, l.line_id FROM selected_sites s JOIN locations l ON l.location = s.user_location
+  WHERE in_user_code AND NOT in_setup)`;
+
+/** No rule is about a line that did less than this. Leaving those out keeps a thousand ranks quick. */
+const WORTH_A_LOOK = `sum(s.bytes) >= ${256 * KiB} OR sum(s.count) >= 10000`;
+
+/** Fills the table that rules query. DuckDB ignores case, so their SQL may name columns as `UserLine` does. */
 export async function loadUserLines({ database }: Selection): Promise<void> {
   const sums = [...SUMS, ...RESIZE_SUMS].map(
     (name) => `coalesce(sum(s.${name.replace(/[A-Z]/g, "_$&")}), 0) AS ${name}`,
   );
   await database.run(`
-    CREATE OR REPLACE TEMP TABLE user_line_sites AS
-    SELECT s.*, l.function, l.file, l.line, l.module, l.kind,
-      dense_rank() OVER (ORDER BY process_id, space, device, l.function, l.file, l.line, through_library) AS id
-    FROM selected_sites s JOIN locations l ON l.location = s.user_location WHERE in_user_code AND NOT in_setup;
-
     CREATE OR REPLACE TEMP TABLE user_lines AS
-    WITH timing AS (
-      SELECT process_id, nullif(ns, 0) / nullif(calls, 0) AS call_ns
+    WITH lines AS (
+      SELECT process_id, space, device, line_id AS lineId, through_library AS throughLibrary,
+        min(location) AS location, bool_or(estimated) AS estimated, count(*) AS stackCount, ${sums},
+        sum(s.bytes) / nullif(sum(s.count), 0) AS meanSize, max(max_size) AS maxSize, max(last_ns) AS lastNs,
+        sum(total_lifetime_ns) / nullif(sum(freed_count), 0) AS meanLifetimeNs, max(gauge_peak_bytes) AS spacePeakBytes
+      FROM ${USERS_SITES} s GROUP BY ALL HAVING ${WORTH_A_LOOK}
+    ), timing AS (
+      SELECT process_id, nullif(ns, 0) / nullif(calls, 0) AS callNs
       FROM (SELECT process_id, sum(allocator_ns) AS ns FROM threads GROUP BY 1)
-      JOIN (SELECT process_id, sum(count) AS calls FROM thread_calls GROUP BY 1) USING (process_id))
-    SELECT id, function, file, line, any_value(module) AS module, kind, space, process_id AS processId, p.ending,
-      allocator, estimated, through_library AS throughLibrary, count(*) AS stackCount, ${sums},
-      sum(s.bytes) / nullif(sum(s.count), 0) AS meanSize, max(max_size) AS maxSize,
-      sum(total_lifetime_ns) / nullif(sum(freed_count), 0) AS meanLifetimeNs, max(last_ns) AS lastNs,
-      gauge_peak_bytes AS spacePeakBytes, start_ns AS startNs, end_ns - start_ns AS runNs,
-      resolution_ns AS resolutionNs, call_ns AS callNs
-    FROM user_line_sites s JOIN selected_processes p USING (process_id) LEFT JOIN timing USING (process_id)
-    GROUP BY ALL`);
+      JOIN (SELECT process_id, sum(count) AS calls FROM thread_calls GROUP BY 1) USING (process_id)
+    )
+    SELECT row_number() OVER () AS id, process_id AS processId, lines.* EXCLUDE (process_id, location), function, file,
+      line, module, kind, ending, allocator, start_ns AS startNs, end_ns - start_ns AS runNs,
+      resolution_ns AS resolutionNs, callNs
+    FROM lines JOIN locations USING (location) JOIN selected_processes USING (process_id)
+    LEFT JOIN timing USING (process_id)`);
 }
 
 const MOST_SUSPECTS = 50;
@@ -91,9 +98,9 @@ const MOST_SUSPECTS = 50;
 export function suspects({ database }: Selection, condition: string, weight: keyof UserLine): Promise<Suspect[]> {
   return database.rows(`
     SELECT *, count(DISTINCT processId) OVER place AS processCount FROM user_lines WHERE ${condition}
-    WINDOW place AS (PARTITION BY space, function, file, line)
-    QUALIFY row_number() OVER (place ORDER BY ${weight} DESC, id) = 1
-    ORDER BY ${weight} DESC, id LIMIT ${MOST_SUSPECTS}`);
+    WINDOW place AS (PARTITION BY space, lineId)
+    QUALIFY row_number() OVER (place ORDER BY ${weight} DESC, processId) = 1
+    ORDER BY ${weight} DESC, lineId LIMIT ${MOST_SUSPECTS}`);
 }
 
 /** An SQL condition: the line's allocations and frees took a hundredth of the run or, if untimed, were frequent. */
