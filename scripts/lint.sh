@@ -13,7 +13,8 @@ lint_ruff() { ruff check --quiet . && ruff format --check --quiet .; }
 # tidy CHECKS FLAG: lints the files named on stdin.
 tidy() {
   xargs -0 -r -P "$(nproc)" -I {} clang-tidy --quiet --checks="$1" {} -- "$2" -fno-caret-diagnostics \
-    -fsized-deallocation -Icollectors -Iinclude -isystem .cache/include \
+    -fsized-deallocation -Wno-unknown-attributes -U_GNU_SOURCE -D_GNU_SOURCE= -Icollectors -Iinclude -isystem .cache/include \
+    -isystem "/usr/include/$(uname -m)-linux-gnu/mpich" \
     -isystem "$cuda/include" -isystem "$cuda/extras/CUPTI/include"
 }
 
