@@ -43,18 +43,18 @@ function launcherId(env: Variables): string | undefined {
   return undefined;
 }
 
-/** torchrun's own run id is "none" unless it is given one, or runs with --standalone. */
+/** torchrun's own run id is "none" unless it is given one, or runs with --standalone. Restarted workers are the same job. */
 function torchrunId(env: Variables): string | undefined {
-  const { TORCHELASTIC_RUN_ID: runId, TORCHELASTIC_RESTART_COUNT: restarts = "0" } = env;
+  const runId = env.TORCHELASTIC_RUN_ID;
   if (runId === undefined) return undefined;
   // Each agent makes a folder with a random name for the logs of its workers.
   const agent = /([^/]+)\/attempt_\d+\//.exec(env.TORCHELASTIC_ERROR_FILE ?? "")?.[1];
-  if (env.LOCAL_WORLD_SIZE === env.WORLD_SIZE) return `torchrun-${agent ?? `${runId}-${process.ppid}`}-${restarts}`;
+  if (env.LOCAL_WORLD_SIZE === env.WORLD_SIZE) return `torchrun-${agent ?? `${runId}-${process.ppid}`}`;
   const batchJob = env.SLURM_JOB_ID ?? env.PBS_JOBID ?? env.LSB_JOBID;
   if (runId === "none" && batchJob === undefined) {
     throw new UserError("torchrun gave this job's nodes no common id; pass it --rdzv-id, or set TIDEMARK_JOB_ID");
   }
-  return ["torchrun", runId, batchJob, restarts].filter(Boolean).join("-");
+  return ["torchrun", runId, batchJob].filter(Boolean).join("-");
 }
 
 export function currentJob(env: Variables): Job {
