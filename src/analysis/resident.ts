@@ -73,13 +73,13 @@ export async function largestResident({ database }: Selection): Promise<Resident
   };
 }
 
-/** A level that ends soon after the sample covers it. Otherwise nothing changed since the level before. */
+/** The first level that ends after the sample covers it. Without one, nothing has changed since the last. */
 const KNOWN_USES = `
   WITH this AS (FROM selected_processes WHERE process_id = $process)
   SELECT
     (SELECT coalesce(sum(bytes), 0) FROM (
       SELECT coalesce(
-        arg_min(high_bytes, time_ns) FILTER (time_ns BETWEEN $time AND $time::BIGINT + resolution_ns),
+        arg_min(high_bytes, time_ns) FILTER (time_ns >= $time),
         arg_max(live_bytes, time_ns) FILTER (time_ns < $time)) AS bytes
       FROM levels JOIN this USING (process_id) WHERE space IN ('heap', 'mmap') GROUP BY space)) AS requested,
     (SELECT greatest(coalesce(sum(count - freed_count), 0), 0) FROM site_history

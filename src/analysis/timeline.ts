@@ -40,13 +40,13 @@ export async function hostLevels({ database }: Selection): Promise<HostLevels[]>
   const rows = await database.rows<Step & { host: string; space: Space }>(`
     WITH recorded AS (
       SELECT host, space, p.end_ns, least(time_ns, p.end_ns) AS time_ns, live_bytes, high_bytes,
-        least(lag(l.time_ns, 1, p.start_ns) OVER gauge, p.end_ns) AS before_ns, resolution_ns,
+        least(lag(l.time_ns, 1, p.start_ns) OVER gauge, p.end_ns) AS before_ns,
         lag(live_bytes, 1, 0) OVER gauge AS before_bytes, lead(l.time_ns) OVER gauge IS NULL AS is_last
       FROM ${selected("levels")} l JOIN selected_processes p USING (process_id)
       WINDOW gauge AS (PARTITION BY process_id, space, device ORDER BY l.time_ns)
     ), changes AS (
       SELECT host, space,
-        unnest([least(greatest(before_ns, time_ns - resolution_ns), time_ns - 1), time_ns, end_ns]) AS at_ns,
+        unnest([least(before_ns, time_ns - 1), time_ns, end_ns]) AS at_ns,
         unnest([high_bytes - before_bytes, live_bytes - high_bytes, if(is_last, -live_bytes, 0)]) AS change
       FROM recorded
     )

@@ -40,8 +40,9 @@ export function scenario(programs: Program[], more: Rows = {}): Promise<string> 
       const peakAt = times.reduce((best, time) => (live(members, time) > live(members, best) ? time : best));
       rows.peaks.push({ ...gauge, peak_bytes: live(members, peakAt), peak_ns: ns(peakAt) });
       for (const [at, time] of times.entries()) {
-        const high_bytes = Math.max(live(members, time), live(members, times[at - 1] ?? -1));
-        rows.levels.push({ ...gauge, time_ns: ns(time), live_bytes: live(members, time), high_bytes });
+        const [before, after] = [live(members, times[at - 1] ?? -1), live(members, time)];
+        rows.levels.push({ ...gauge, time_ns: ns(time) - 1, live_bytes: before, high_bytes: before });
+        rows.levels.push({ ...gauge, time_ns: ns(time), live_bytes: after, high_bytes: Math.max(before, after) });
       }
       for (const key of new Set(members.map(siteKey))) {
         const own = members.filter((each) => siteKey(each) === key);

@@ -34,7 +34,9 @@ async function failures(selection: Selection): Promise<Finding[]> {
     const holder = liveBytes > 0 ? await largestHolder(selection, processId, [place.space], timeNs) : undefined;
     const requests = count === 1 ? "A request for" : `${counted(count, "request")} for up to`;
     const when = formatDuration(timeNs - selection.originNs);
-    const held = holder ? `; ${plainName(holder.function ?? "")} held most, about ${formatBytes(holder.bytes)}` : "";
+    const held = holder
+      ? `; ${plainName(holder.function ?? "")} held most, about ${formatBytes(Math.min(holder.bytes, liveBytes))}`
+      : "";
     findings.push({
       ...RULE,
       ...place,
@@ -81,12 +83,17 @@ async function largestHolder(
   spaces: Space[],
   timeNs?: number,
 ): Promise<Holder | undefined> {
-  const flows = timeNs === undefined ? "sites" : `(FROM site_history WHERE time_ns <= ${timeNs})`;
+  // What happened in the step around that time has no order, so its allocations count and its frees do not.
+  const heldThen = `(
+    SELECT site, sum(bytes) - coalesce(sum(freed_bytes) FILTER (time_ns <= ${timeNs}), 0) AS held
+    FROM site_history JOIN selected_processes USING (process_id)
+    WHERE process_id = ${processId} AND time_ns <= ${timeNs} + resolution_ns GROUP BY site)`;
+  const held = timeNs === undefined ? "sum(s.bytes - freed_bytes)" : "sum(least(held, own_peak_bytes))";
   const [holder] = await database.rows<Holder>(`
-    SELECT s.space, ${PLACE}, sum(h.bytes - h.freed_bytes) AS bytes,
-      sum(sum(h.bytes - h.freed_bytes)) OVER () AS "totalBytes", bool_or(estimated) AS estimated
-    FROM ${flows} h JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.user_location
-    WHERE process_id = ${processId} AND s.space IN ('${spaces.join("', '")}')
-    GROUP BY s.space, ${PLACE} ORDER BY 6 DESC LIMIT 1`);
+    SELECT space, ${PLACE}, ${held} AS bytes, sum(${held}) OVER () AS "totalBytes", bool_or(estimated) AS estimated
+    FROM selected_sites s ${timeNs === undefined ? "" : `JOIN ${heldThen} USING (site)`}
+    JOIN locations l ON l.location = s.user_location
+    WHERE process_id = ${processId} AND space IN ('${spaces.join("', '")}')
+    GROUP BY space, ${PLACE} ORDER BY 6 DESC LIMIT 1`);
   return holder && holder.bytes > 0 ? holder : undefined;
 }

@@ -103,8 +103,8 @@ export function suspects({ database }: Selection, condition: string, weight: key
     ORDER BY ${weight} DESC, lineId LIMIT ${MOST_SUSPECTS}`);
 }
 
-/** An SQL condition: the line's allocations and frees took a hundredth of the run or, if untimed, were frequent. */
-export const CALLS_ARE_COSTLY = "coalesce(2 * count * callNs >= runNs / 100, count >= runNs / 1e5)";
+/** An SQL condition. The timing of such short calls is rough, so a high rate counts by itself. */
+export const CALLS_ARE_COSTLY = "(count >= runNs / 1e9 * 50000 OR coalesce(2 * count * callNs >= runNs / 100, false))";
 
 /** The time of that many allocator calls. */
 export function timeOfCalls({ callNs }: UserLine, calls: number): number | null {

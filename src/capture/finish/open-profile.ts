@@ -80,12 +80,7 @@ function unfinishedCaptures(folder: string, journal: JournalEntry[]): Capture[] 
 
 function captureReader(captures: Capture[], manifest: Manifest, progress: Progress): (sink: RowSink) => Promise<void> {
   return async (sink) => {
-    try {
-      const { readCaptures } = await import("../read-captures.ts");
-      await readCaptures(captures, manifest, sink, progress);
-    } catch (error) {
-      if (errorCode(error) !== "MODULE_NOT_FOUND") throw error;
-      throw new Error("this build cannot read captures", { cause: error });
-    }
+    const { readCaptures } = await import("../read-captures.ts");
+    await readCaptures(captures, manifest, sink, progress);
   };
 }
