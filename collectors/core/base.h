@@ -74,13 +74,33 @@ TM_INLINE uint64_t mixHash(uint64_t hash, uint64_t value) {
   return product ^ (product >> 29);
 }
 
+// A xorshift generator. `state` must not start at 0.
+TM_INLINE uint64_t nextRandom(uint64_t& state) {
+  state ^= state << 13;
+  state ^= state >> 7;
+  state ^= state << 17;
+  return state;
+}
+
+struct AddressRange {
+  uintptr_t start;
+  uintptr_t bytes;
+  TM_INLINE bool contains(uintptr_t address) const { return address - start < bytes; }
+};
+
+// The base of objects that undo something when their scope ends.
+class Scoped {
+ public:
+  Scoped() = default;
+  Scoped(const Scoped&) = delete;
+  Scoped& operator=(const Scoped&) = delete;
+};
+
 // The program must not see what our system calls do to errno.
-class KeepErrno {
+class KeepErrno : Scoped {
  public:
   KeepErrno() : saved_(errno) {}
   ~KeepErrno() { errno = saved_; }
-  KeepErrno(const KeepErrno&) = delete;
-  KeepErrno& operator=(const KeepErrno&) = delete;
 
  private:
   int saved_;

@@ -41,6 +41,11 @@ inline size_t readText(const char* path, char* text, size_t capacity) {
   return length;
 }
 
+// The kernel reads the mask before it rejects the request.
+inline bool isReadable(uintptr_t address) {
+  return address != 0 && call(SYS_rt_sigprocmask, -1, address & ~uintptr_t{7}, nullptr, 8) != -EFAULT;
+}
+
 inline uint64_t monotonicNs() {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC, &now);

@@ -17,7 +17,7 @@ inline const char* findVariable(char* const* environment, const char* name) {
 // The rank that a launcher gave this process, or -1. Inner launchers come first: torchrun runs under mpirun or srun.
 inline int rankFromEnvironment(char* const* environment) {
   const char* rank = findVariable(environment, "WORLD_SIZE") != nullptr ? findVariable(environment, "RANK") : nullptr;
-  const char* const names[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK",  "PMI_RANK",
+  const char* const names[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK",   "PMI_RANK",
                                "MV2_COMM_WORLD_RANK",  "PALS_RANKID", "FLUX_TASK_RANK"};
   for (const char* name : names) {
     if (rank == nullptr) rank = findVariable(environment, name);

@@ -21,33 +21,36 @@ inline void backOff(unsigned attempt) {
 class SpinLock {
  public:
   void lock() {
-    for (unsigned attempt = 0; load(held_) != 0 || exchange(held_, 1) != 0; attempt++) backOff(attempt);
+    for (unsigned attempt = 0; !tryLock(); attempt++) backOff(attempt);
   }
+  bool tryLock() { return load(held_) == 0 && exchange(held_, 1) == 0; }
   void unlock() { store(held_, 0); }
 
  private:
   uint32_t held_;
 };
 
-// Holds a lock with signals blocked, so that a handler can neither wait for it nor jump away with it.
-class Locked {
+class SignalsBlocked : Scoped {
  public:
-  explicit Locked(SpinLock& lock) : lock_(lock) {
+  SignalsBlocked() {
     const uint64_t all = ~uint64_t{0};
     kernel::call(SYS_rt_sigprocmask, kSetMask, &all, &mask_, sizeof mask_);
-    lock_.lock();
   }
-  ~Locked() {
-    lock_.unlock();
-    kernel::call(SYS_rt_sigprocmask, kSetMask, &mask_, nullptr, sizeof mask_);
-  }
-  Locked(const Locked&) = delete;
-  Locked& operator=(const Locked&) = delete;
+  ~SignalsBlocked() { kernel::call(SYS_rt_sigprocmask, kSetMask, &mask_, nullptr, sizeof mask_); }
 
  private:
   static constexpr int kSetMask = 2;  // SIG_SETMASK
-  SpinLock& lock_;
   uint64_t mask_ = 0;
+};
+
+// Holds a lock with signals blocked, so that a handler can neither wait for it nor jump away with it.
+class Locked : SignalsBlocked {
+ public:
+  explicit Locked(SpinLock& lock) : lock_(lock) { lock_.lock(); }
+  ~Locked() { lock_.unlock(); }
+
+ private:
+  SpinLock& lock_;
 };
 
 }  // namespace tidemark

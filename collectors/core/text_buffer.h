@@ -39,6 +39,24 @@ class TextBuffer {
   bool overflowed_ = false;
 };
 
+inline const char* baseName(const char* path) {
+  const char* name = path;
+  for (; *path != 0; path++) {
+    if (*path == '/') name = path + 1;
+  }
+  return name;
+}
+
+inline bool startsWith(const char* text, const char* prefix) {
+  while (*prefix != 0 && *text == *prefix) text++, prefix++;
+  return *prefix == 0;
+}
+
+inline uint64_t hashText(const char* text, uint64_t hash = 1) {
+  for (; *text != 0; text++) hash = mixHash(hash, static_cast<unsigned char>(*text));
+  return mixHash(hash, 0);
+}
+
 inline uint64_t parseNumber(const char* digits) {
   uint64_t number = 0;
   for (; *digits >= '0' && *digits <= '9'; digits++) number = number * 10 + (*digits - '0');

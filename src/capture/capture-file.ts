@@ -60,6 +60,10 @@ export class CaptureFile {
     this.index(Math.ceil(layoutEnd / WORD_BYTES) * WORD_BYTES);
   }
 
+  get bytes(): number {
+    return this.data.length;
+  }
+
   /** All complete records of a kind, in the order of their positions. */
   *all<N extends RecordName>(name: N): Generator<CaptureRecord<N>> {
     const decode = this.decoder(name);
@@ -151,6 +155,8 @@ export class CaptureFile {
         return (at) => readU64(data, at);
       case "i64":
         return (at) => data.readInt32LE(at + 4) * 2 ** 32 + data.readUInt32LE(at);
+      case "f64":
+        return (at) => data.readDoubleLE(at);
       case "text":
         return (at) => this.blob(data.readUInt32LE(at)).toString("utf8");
       case "bytes":

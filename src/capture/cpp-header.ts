@@ -9,6 +9,7 @@ const CPP_TYPES: Record<Scalar, string> = {
   i32: "int32_t",
   u64: "uint64_t",
   i64: "int64_t",
+  f64: "double",
   ref: "Ref",
   text: "Ref",
   bytes: "Ref",

@@ -1,7 +1,18 @@
 /** The small language in which capture records are defined, once, for both C++ and TypeScript. */
 
 /** `ref` is the position of another record; `text` and `bytes` are refs to a Blob record. */
-export const SCALAR_BYTES = { u8: 1, u16: 2, u32: 4, i32: 4, u64: 8, i64: 8, ref: 4, text: 4, bytes: 4 } as const;
+export const SCALAR_BYTES = {
+  u8: 1,
+  u16: 2,
+  u32: 4,
+  i32: 4,
+  u64: 8,
+  i64: 8,
+  f64: 8,
+  ref: 4,
+  text: 4,
+  bytes: 4,
+} as const;
 export type Scalar = keyof typeof SCALAR_BYTES;
 
 /** A scalar, a fixed array of one, a C string stored in place, or an enumeration stored in a byte. */

@@ -6,6 +6,15 @@ const space = enumeration("Space", SPACES);
 export const TIME_BUCKETS = 64;
 export const LIFETIME_CLASSES = 48;
 
+/** Pairs are [count, bytes], stored by one instruction so that a kill cannot split them. */
+const flow = {
+  allocated: array("u64", 2),
+  freed: array("u64", 2),
+  /** While `seenPeak` is the gauge's peak, `atPeak` holds the live bytes at that peak; else they have not changed. */
+  seenPeak: "i64",
+  atPeak: "i64",
+} as const;
+
 export const allocationRecords = {
   /** The live total of one space on one device (-1: the host). */
   Gauge: {
@@ -14,52 +23,48 @@ export const allocationRecords = {
     /** Threads that held back changes to the total, each by less than `batchBytes`. */
     batchingThreads: "u32",
     batchBytes: "u32",
-    /** The highest total that was published. It also numbers the peaks: see Tally.seenPeak. */
+    /** The highest total that was published. It also numbers the peaks: see `seenPeak`. */
     peak: "i64",
     peakTime: "u64",
+    /** Every thread reads `peak`, so what changes often is on the next cache line. */
+    padding: array("u64", 3),
+    live: "i64",
+    /** The level that is still open. */
+    high: "i64",
+    start: "u64",
+    end: "u64",
   },
 
-  /** A gauge during one interval that ends at `time`: its highest total, and its total at the end. */
-  Level: { gauge: "ref", time: "u64", high: "i64", live: "i64" },
+  /** A gauge from `start` to `end`: its highest total, and its last. It does not change between two levels. */
+  Level: { gauge: "ref", start: "u64", end: "u64", high: "i64", live: "i64" },
 
   /** One stack that allocates, in one gauge and phase. */
-  Site: { gauge: "ref", native: "ref", python: "ref", phase: "text" },
+  Site: { gauge: "ref", native: "ref", python: "ref", phase: "text", firstTime: "u64" },
 
-  /**
-   * Counters of one `owner`, a Site or a ThreadShare. Threads that collide on a tally get one each, so an owner's
-   * figures are the sum of its tallies. Pairs are [count, bytes], stored by one instruction so a kill cannot split them.
-   */
+  /** A site has one shared tally, and a private one for each thread that collided on it. Its figures are their sum. */
   Tally: {
-    owner: "ref",
-    lock: "u32",
+    site: "ref",
+    /** Its Growth record, if it ever resized a block. */
+    growth: "ref",
+    lock: "u8",
+    /** Set in a shared tally once a private one exists. */
+    contended: "u8",
     /** The gauge's number in its process. */
-    gaugeIndex: "u32",
-    allocated: array("u64", 2),
-    freed: array("u64", 2),
-    /** While `seenPeak` is the gauge's peak, `atPeak` holds the live bytes at that peak; else they have not changed. */
-    seenPeak: "i64",
-    atPeak: "i64",
+    gaugeIndex: "u16",
+    ...flow,
     ownPeak: "i64",
-    firstTime: "u64",
     lastTime: "u64",
     minSize: "u64",
     maxSize: "u64",
     minLifetime: "u64",
     maxLifetime: "u64",
-    /** In units of 16 ticks, so that billions of long lives do not overflow it. */
-    totalLifetime: "u64",
+    totalLifetime: "f64",
     /** In a shared tally, the live bytes that private ones passed to it; in a private one, those that it passed. */
     passed: "i64",
-    /** In a private tally, the live bytes of the others when it last looked. */
-    elsewhere: "i64",
-    /** The Growth record of this site, if it ever resized a block. */
-    growth: "ref",
-    /** Set in a shared tally once a private one exists. */
-    contended: "u32",
   },
 
   /**
-   * How a site resizes blocks: by realloc, or by allocating a larger block and then freeing the site's previous one.
+   * How a site resizes blocks: by realloc, or by allocating a larger block and then freeing an older one of its own.
    * A jump is the new size less the old.
    */
   Growth: {
@@ -79,13 +84,16 @@ export const allocationRecords = {
     maxJump: "i64",
   },
 
-  /** The part of a gauge that one thread allocated. The first thread has none: its part is what the others leave. */
-  ThreadShare: { thread: "ref", gauge: "ref" },
+  /**
+   * What one thread did to the blocks that `thread` allocated. Those of the first thread have no such records: they are
+   * what the others leave.
+   */
+  ThreadShare: { thread: "u32", gauge: "ref", ...flow },
 
   /**
-   * Past states of tallies: `used` entries of five words follow the record. They are the tally's ref and the last
-   * time it changed before (32 bits each, the time in units of 2^level ticks), then allocated and freed as in Tally.
-   * An entry is written when a tally first changes after a multiple of 2^level ticks and of no higher power of two,
+   * Past states of tallies: `used` entries of five words follow the record. An entry is the tally's ref and the time of
+   * that state (32 bits each; the time is `step << 6 | shift`, for `step << shift` ticks), then `allocated` and `freed`.
+   * It is written when a tally first changes after a multiple of 2^level ticks and of no higher power of two,
    * so pages below the process's historyShift can be reused, and readers skip them.
    */
   HistoryPage: { level: "u32", used: "u32", next: "ref" },
@@ -93,7 +101,7 @@ export const allocationRecords = {
   /** A block that is logged on its own. `end` is 0 while it is live. */
   Block: {
     site: "ref",
-    thread: "ref",
+    thread: "u32",
     kind: "text",
     address: "u64",
     bytes: "u64",

@@ -19,7 +19,7 @@ export const processRecords = {
   /** The first record of every capture: who writes it. */
   Writer: {
     role: enumeration("Role", ["program", "supervisor"]),
-    /** Set when the file could not grow. `stopErrno` says why; 0 means that it reached the format's limit. */
+    /** Set when recording stopped early. `stopErrno` says why; 0 means that the file reached the format's limit. */
     stopped: "u8",
     stopErrno: "u16",
     pid: "u32",
@@ -64,12 +64,14 @@ export const processRecords = {
     index: "u32",
     tid: "u32",
     name: chars(16),
-    /** The StackUse record of its deepest stack. */
+    /** The Node of its deepest stack: of those that allocated, or of all if `stackExact`. */
     deepestStack: "ref",
+    stackExact: "u8",
+    stackBytes: "u64",
     start: "u64",
     end: "u64",
     /** An estimate: a sample of calls is timed, each weighted by the calls it stands for. */
-    allocatorTicks: "u64",
+    allocatorTicks: "i64",
     calls: array("u64", CALLS.length),
   },
 

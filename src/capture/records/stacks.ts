@@ -13,7 +13,7 @@ export const stackRecords = {
     modifiedSeconds: "u64",
   },
 
-  /** A place in native code. `offset` is the ELF address of a byte inside the call instruction. */
+  /** A place in native code. `offset` is the ELF address of a byte inside the call instruction. JIT code has no module. */
   NativeFrame: { module: "ref", offset: "u64" },
 
   /** A line of Python. `entry` marks the outermost frame that one native call of the interpreter loop runs. */
@@ -22,9 +22,9 @@ export const stackRecords = {
   /** The root of a stack that does not reach its thread's first function. */
   CutFrame: { reason: enumeration("Cut", ["noUnwindData", "tooDeep", "signalHandler"]) },
 
-  /** A stack is a path in a tree: its innermost frame, and the stack of that frame's caller (0 at the root). */
-  Node: { parent: "ref", frame: "ref" },
-
-  /** `shares` holds pairs of 32-bit numbers: a frame's ref, and the bytes that its calls take on this stack. */
-  StackUse: { node: "ref", shares: "bytes", pairs: "u32", bytes: "u64", exact: "u8" },
+  /**
+   * A stack is a path in a tree: its innermost frame, and the stack of that frame's caller (0 at the root).
+   * In a thread's deepest stack, `bytes` is the size of the frame.
+   */
+  Node: { parent: "ref", frame: "ref", bytes: "u32" },
 } as const;

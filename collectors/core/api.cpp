@@ -1,0 +1,66 @@
+#include "core/api.h"
+
+#include "core/ledger/recorder.h"
+#include "core/rank.h"
+
+namespace tidemark::api {
+
+Capture* capture() {
+  if (isRecording() && process.capture.stopped()) noteLoss();
+  if (load(process.status) == Status::Unstarted) attachThread();
+  return isRecording() ? &process.capture : nullptr;
+}
+
+// A program that only drives its GPU may not allocate for long, so the clock is kept calibrated here too.
+uint64_t now() {
+  if (capture() == nullptr) return 0;
+  const uint64_t time = tidemark::now();
+  if (time - time / 64 > load(process.record->clock[0])) calibrateClock();
+  return time;
+}
+
+bool tracing(const char* word) { return settings.recorded && isTraced(word); }
+
+const char* setting(const char* name) { return findVariable(settings.variables, name); }
+
+uint32_t threadIndex() {
+  const Visit visit;
+  return visit ? visit.thread().index : 0;
+}
+
+void notice(const char* code, const char* detail) {
+  if (capture() != nullptr) tidemark::notice(code, detail);
+}
+
+Stack currentStack() {
+  const Visit visit;
+  return visit ? findStack(visit.thread(), TM_CALLER) : Stack{};
+}
+
+void recordAllocation(const Request& request, uint64_t address) {
+  const Visit visit;
+  if (!visit) return Visit::miss();
+  if (load(process.pauses) != 0) return;
+  const Ref tally = tallyOfStack(request.stack, gaugeIndex(request.space, request.device));
+  if (tally == 0) return noteLoss();
+  LiveBlock block{request.bytes, tidemark::now(), tally, 0, 1, visit.thread().index};
+  if (request.kind != nullptr) block.logged = logBlock(address, block, request.kind, request.stream);
+  addBlock(visit.thread(), request.space, address, block);
+}
+
+void recordFailure(const Request& request) {
+  const Visit visit;
+  if (!visit) return Visit::miss();
+  countFailure(tallyOfStack(request.stack, gaugeIndex(request.space, request.device)), request.bytes);
+}
+
+bool recordFree(Space space, uint64_t address) {
+  const Visit visit(Visit::kIfRecording);
+  if (!visit) Visit::miss();
+  return visit && removeBlock(visit.thread(), space, address);
+}
+
+Unrecorded::Unrecorded() { local.unrecorded++; }
+Unrecorded::~Unrecorded() { local.unrecorded--; }
+
+}  // namespace tidemark::api

@@ -1,0 +1,45 @@
+// The program's anonymous mappings. Unlike blocks they can go in parts, so they are kept as ordered ranges.
+// All of this runs within a Visit, after the system call. Ranges that were made after `before` are left alone:
+// another thread has mapped them since.
+#pragma once
+#include "core/ledger/recorder.h"
+
+namespace tidemark {
+
+struct Mapping;
+
+// What is left of a mapping in one place: a node of a skip list.
+struct MappedRange {
+  static constexpr unsigned kLevels = 10;
+
+  uintptr_t start;
+  uintptr_t end;
+  uint64_t time;
+  Mapping* mapping;  // Null for a reservation, which is not memory until the program makes it accessible.
+  MappedRange* next[kLevels];
+};
+
+struct Mappings {
+  SpinLock lock;
+  bool hasReservations;
+  MappedRange head;
+  MappedRange* spareRanges;
+  Mapping* spareMappings;
+};
+
+inline PerProcess<Mappings> mappings;
+
+// A tally of 0 makes a reservation.
+void addMapping(Thread& thread, AddressRange range, Ref tally);
+
+struct Unmapped {
+  uint64_t bytes;
+  uint64_t reservedBytes;
+};
+Unmapped removeMappings(Thread& thread, AddressRange range, uint64_t before);
+// Tells what removeMappings would.
+Unmapped measureMappings(AddressRange range);
+// The reserved parts of `range` become mappings of `tally`.
+void commitReservations(Thread& thread, AddressRange range, Ref tally);
+
+}  // namespace tidemark

@@ -1,0 +1,120 @@
+#include "core/ledger/sites.h"
+
+#include "core/process/startup.h"
+
+namespace tidemark {
+namespace {
+
+constexpr size_t kDepthRecordedAlways = 4096;
+
+static_assert(sizeof(TallyRecord) == 2 * kCacheLine);
+
+Ref makeTally(api::Stack stack, unsigned gauge, Ref phase) {
+  if (gauge == kMaxGauges) return 0;
+  const Ref site = process.capture.append(SiteRecord{{}, gauges.refs[gauge], stack.native, stack.python, phase, now()});
+  const Placed<TallyRecord> tally =
+      site != 0 ? process.capture.reserve<TallyRecord>(0, kCacheLine) : Placed<TallyRecord>{};
+  if (!tally) return 0;
+  tally->site = site;
+  tally->gaugeIndex = gauge;
+  tally->minSize = tally->minLifetime = UINT64_MAX;
+  return tally.publish();
+}
+
+uint64_t keyOf(api::Stack stack, unsigned gauge, Ref phase) {
+  return mixHash(mixHash(4, uint64_t{stack.native} << 32 | stack.python), uint64_t{phase} << 8 | gauge);
+}
+
+Ref internTally(api::Stack stack, unsigned gauge) {
+  const Ref phase = load(process.phase);
+  return sites.tallies.obtain(keyOf(stack, gauge, phase), [&] { return makeTally(stack, gauge, phase); });
+}
+
+api::Stack nodesOfWalk(Thread& thread, uint64_t pythonHash) {
+  const api::Stack stack{thread.unwinder.node(), pythonHash != 0 ? thread.python.node(pythonHash) : 0};
+  return pythonHash != 0 && stack.python == 0 ? api::Stack{} : stack;
+}
+
+}  // namespace
+
+Ref tallyOfWalk(Thread& thread, Space space, uint64_t pythonHash, uint64_t key) {
+  if (pythonHash != 0) onPythonRunning();
+  const Held held(process.tables);
+  if (!held) return 0;
+  return sites.tallies.obtain(key, [&]() -> Ref {
+    const api::Stack stack = nodesOfWalk(thread, pythonHash);
+    if (stack.native == 0) return 0;
+    const unsigned gauge = gaugeIndex(space, -1);
+    // Several instructions of one Python line make one site.
+    return pythonHash != 0 ? internTally(stack, gauge) : makeTally(stack, gauge, load(process.phase));
+  });
+}
+
+// The total is always exact. In a long descent the frames are recorded only now and then.
+void recordDeepestStack(Thread& thread) {
+  const uint64_t bytes = thread.unwinder.stackBytes();
+  if (thread.unwinder.depth() <= kDepthRecordedAlways || bytes > thread.recordedStackBytes + bytes / 64) {
+    const Held held(process.tables);
+    const Ref node = held ? thread.unwinder.sizedNode() : 0;
+    if (node == 0) return noteLoss();
+    thread.record->deepestStack = node;
+    thread.recordedStackBytes = bytes;
+  }
+  thread.record->stackBytes = bytes;
+}
+
+Ref findTally(Thread& thread, Space space, const Registers& caller) { return tallyOfCaller(thread, space, caller); }
+
+api::Stack findStack(Thread& thread, const Registers& caller) {
+  if (!walkStack(thread, caller)) return {};
+  const uint64_t pythonHash = thread.python.walk();
+  const api::Stack known{static_cast<Ref>(stackTable.nodes.find(thread.unwinder.hash())),
+                         pythonHash != 0 ? static_cast<Ref>(stackTable.nodes.find(pythonHash)) : 0};
+  if (known.native != 0 && (known.python != 0 || pythonHash == 0)) return known;
+  const Held held(process.tables);
+  return held ? nodesOfWalk(thread, pythonHash) : api::Stack{};
+}
+
+bool walkStack(Thread& thread, const Registers& caller) { return thread.unwinder.walk(caller); }
+
+Ref tallyOfStack(api::Stack stack, unsigned gauge) {
+  if (gauge == kMaxGauges) return 0;
+  if (const Ref tally = sites.tallies.find(keyOf(stack, gauge, load(process.phase)))) return tally;
+  const Held held(process.tables);
+  return held ? internTally(stack, gauge) : 0;
+}
+
+Ref tallyInHandler(Space space, uintptr_t pc) {
+  const Ref frame = placeAt(pc).frame();
+  const Ref cut = cutFrame(Cut::SignalHandler);
+  const Held held(process.tables);
+  const Ref root = held && frame != 0 && cut != 0 ? internNode(0, cut) : 0;
+  const Ref node = root != 0 ? internNode(root, frame) : 0;
+  return node != 0 ? internTally({node, 0}, gaugeIndex(space, -1)) : 0;
+}
+
+void countFailure(Ref tally, uint64_t bytes) {
+  const Held held(process.tables);
+  const Ref ref = !held || tally == 0 ? 0 : sites.failures.obtain(tally, [&] {
+    const TallyRecord& counters = process.capture.at<TallyRecord>(tally);
+    const int64_t live = load(process.capture.at<GaugeRecord>(gauges.refs[counters.gaugeIndex]).live);
+    return process.capture.append(FailureRecord{{}, counters.site, 0, now(), 0, live});
+  });
+  if (ref == 0) return noteLoss();
+  auto& failure = process.capture.at<FailureRecord>(ref);
+  failure.maxBytes = greater(failure.maxBytes, bytes);
+  failure.count++;
+  calibrateClock();  // The program is likely to die next.
+}
+
+void startPhase(const char* name) {
+  constexpr uint32_t kMaxChanges = 1 << 20;
+  const Held held(process.tables);
+  if (!held) return;
+  const Ref phase = name != nullptr && *name != 0 ? internText(name) : 0;
+  if (exchange(process.phase, phase) == phase) return;
+  if (++sites.phaseChanges > kMaxChanges) return notice("phases-unlogged", "");
+  if (process.capture.append(PhaseRecord{{}, phase, now()}) == 0) noteLoss();
+}
+
+}  // namespace tidemark

@@ -1,0 +1,106 @@
+#include "core/loader/modules.h"
+
+#include <limits.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+#include "core/text_buffer.h"
+
+namespace tidemark {
+namespace {
+
+char line[PATH_MAX + 128];
+
+// A line of /proc/self/maps is "start-end permissions offset device inode path".
+bool lineHolds(uintptr_t address) {
+  uintptr_t bounds[2] = {};
+  const char* digit = line;
+  for (uintptr_t& bound : bounds) {
+    for (; *digit >= '0'; digit++) bound = bound * 16 + (*digit <= '9' ? *digit - '0' : *digit - 'a' + 10);
+    digit++;
+  }
+  return address >= bounds[0] && address < bounds[1];
+}
+
+const char* mappedPath(const void* inside) {
+  static char chunk[4096];
+  const int file = kernel::open("/proc/self/maps", O_RDONLY);
+  if (file < 0) return nullptr;
+  size_t length = 0;
+  bool found = false;
+  for (long got; !found && (got = kernel::call(SYS_read, file, chunk, sizeof chunk)) > 0;) {
+    for (long i = 0; i < got && !found; i++) {
+      if (chunk[i] == '\n') {
+        line[length] = 0;
+        length = 0;
+        found = lineHolds(reinterpret_cast<uintptr_t>(inside));
+      } else if (length + 1 < sizeof line) {
+        line[length++] = chunk[i];
+      }
+    }
+  }
+  kernel::close(file);
+  return found ? strchr(line, '/') : nullptr;
+}
+
+// A relative name was relative to a folder that the program may have left. Without a base, the loader was the command.
+const char* pathOf(const link_map* map) {
+  if (map->l_name[0] == '/') return map->l_name;
+  if (map == firstLinkMap() && getauxval(AT_BASE) != 0) return settings.executable;
+  const char* mapped = map->l_addr != getauxval(AT_SYSINFO_EHDR) ? mappedPath(map->l_ld) : nullptr;
+  return mapped != nullptr ? mapped : map->l_name;
+}
+
+Ref recordModule(const link_map* map, AddressRange buildId) {
+  const KeepErrno keep;
+  const char* path = pathOf(map);
+  struct stat info {};
+  kernel::call(SYS_newfstatat, AT_FDCWD, path, &info, 0);
+  uint64_t identity = mixHash(mixHash(hashText(path), info.st_mtim.tv_sec), info.st_mtim.tv_nsec);
+  for (size_t i = 0; i < buildId.bytes; i++) identity = mixHash(identity, reinterpret_cast<uint8_t*>(buildId.start)[i]);
+  return modules.refs.obtain(identity, [&] {
+    ModuleRecord record{};
+    record.path = process.capture.text(path);
+    if (buildId.bytes > 0) record.buildId = process.capture.blob(reinterpret_cast<void*>(buildId.start), buildId.bytes);
+    record.isExecutable = map == firstLinkMap();
+    record.isCollector = startsWith(baseName(path), "libtidemark");
+    record.fileBytes = info.st_size;
+    record.modifiedSeconds = info.st_mtim.tv_sec;
+    record.modifiedNs = info.st_mtim.tv_nsec;
+    return record.path != 0 ? process.capture.append(record) : 0;
+  });
+}
+
+}  // namespace
+
+Module* moduleAt(uintptr_t address, bool& isNew) {
+  isNew = false;
+  const link_map* map = LoadedFile::nearestMap(address);
+  const auto key = reinterpret_cast<uintptr_t>(map);
+  auto* module = reinterpret_cast<Module*>(map != nullptr ? modules.byLinkMap.find(key) : 0);
+  if (module != nullptr && module->range.contains(address)) return module;
+  const LoadedFile file = LoadedFile::containing(address);
+  if (!file || (module = allocatePrivate<Module>()) == nullptr) return nullptr;
+  *module = {file, file.range(), recordModule(file.map(), file.buildId())};
+  isNew = module->ref != 0 && modules.byLinkMap.set(key, reinterpret_cast<uintptr_t>(module));
+  return module;
+}
+
+// Another thread may be unloading one of them, so their memory is not read, and they get no build id.
+void listModules() {
+  for (const link_map* map = firstLinkMap(); map != nullptr; map = load(map->l_next)) {
+    const uint64_t key =
+        mixHash(mixHash(reinterpret_cast<uintptr_t>(map), map->l_addr), reinterpret_cast<uintptr_t>(map->l_ld));
+    modules.listed.obtain(key, [&] { return recordModule(map, {}); });
+  }
+}
+
+AddressRange forgetModule(const void* block) {
+  const auto key = reinterpret_cast<uintptr_t>(block);
+  const auto* module = reinterpret_cast<Module*>(modules.byLinkMap.find(key));
+  if (module == nullptr) return {};
+  modules.byLinkMap.set(key, 0);
+  return module->range;
+}
+
+}  // namespace tidemark

@@ -1,0 +1,19 @@
+// Interposes a library's function without exporting its name, which would tell a program that probes for that library
+// that it is there. It also reaches libraries that are loaded with RTLD_DEEPBIND. Only for start-up.
+#pragma once
+#include "core/loader/loaded_file.h"
+
+namespace tidemark {
+
+struct Redirection {
+  const char* name;
+  void* original;
+  void* hook;
+};
+
+// Makes later lookups of these names in `definer` give the hooks. Returns false if the system forbids it.
+bool redirectLookups(const LoadedFile& definer, const Redirection* redirections, size_t count);
+// Changes the references that other files have already bound to them.
+bool redirectBindings(const LoadedFile& definer, const Redirection* redirections, size_t count);
+
+}  // namespace tidemark

@@ -1,0 +1,53 @@
+// The collector's private memory. It is zeroed, never unmapped, and zeroed again in a forked child.
+// When none can be had, these return null and recording stops.
+#pragma once
+#include "core/process/process.h"
+
+namespace tidemark {
+
+struct Arena {
+  SpinLock lock;
+  char* next;
+  size_t left;
+  size_t mapped;
+};
+
+inline PerProcess<Arena> arena;
+
+// Aligned to a cache line.
+void* allocatePrivate(size_t bytes);
+// For a table of which little will be touched.
+void* allocateSparse(size_t bytes);
+// Gives whole pages back to the kernel. They stay readable, as zeros.
+void releasePrivate(void* memory, size_t bytes);
+
+template <class T>
+T* allocatePrivate() {
+  return static_cast<T*>(allocatePrivate(sizeof(T)));
+}
+
+// An array for one thread. Must start zeroed.
+template <class T>
+class Vector {
+ public:
+  TM_INLINE T& operator[](size_t index) { return items_[index]; }
+  TM_INLINE T* data() { return items_; }
+  TM_INLINE bool reserve(size_t count) { return TM_LIKELY(count <= capacity_) || grow(count); }
+
+ private:
+  TM_COLD bool grow(size_t count) {
+    const size_t capacity = greater(greater(count, capacity_ * 2), size_t{32});
+    auto* items = static_cast<T*>(allocatePrivate(capacity * sizeof(T)));
+    if (items == nullptr) return false;
+    if (capacity_ > 0) memcpy(items, items_, capacity_ * sizeof(T));
+    releasePrivate(items_, capacity_ * sizeof(T));
+    items_ = items;
+    capacity_ = capacity;
+    return true;
+  }
+
+  T* items_;
+  size_t capacity_;
+};
+
+}  // namespace tidemark

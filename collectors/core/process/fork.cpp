@@ -1,0 +1,51 @@
+#include "core/process/fork.h"
+
+#include <pthread.h>
+
+#include "core/ledger/mappings.h"
+#include "core/ledger/recorder.h"
+#include "core/loader/modules.h"
+#include "core/stacks/stack_table.h"
+
+namespace tidemark {
+namespace {
+
+constexpr int kWipeOnFork = 18;  // MADV_WIPEONFORK
+unsigned starts;
+
+template <class Visit>
+void forEachState(Visit visit) {
+  visit(&process, sizeof process);
+  visit(&arena, sizeof arena);
+  visit(&threads, sizeof threads);
+  visit(&modules, sizeof modules);
+  visit(&stackTable, sizeof stackTable);
+  visit(&gauges, sizeof gauges);
+  visit(&sites, sizeof sites);
+  visit(&ledger, sizeof ledger);
+  visit(&mappings, sizeof mappings);
+}
+
+void inChild() {
+  const pid_t pid = getpid();
+  if (process.pid == pid) return;  // An earlier handler allocated.
+  if (process.status != Status::Unstarted) {
+    forEachState([](void* state, size_t bytes) { memset(state, 0, bytes); });
+  }
+  local.thread = nullptr;
+  process.pid = pid;
+}
+
+}  // namespace
+
+void wipeOnFork(void* pages, size_t bytes) { kernel::call(SYS_madvise, pages, bytes, kWipeOnFork); }
+
+void prepareForFork() {
+  if (starts++ == 0) forEachState(wipeOnFork);
+}
+
+void watchForks() { pthread_atfork(nullptr, nullptr, inChild); }
+
+bool isForked() { return starts > 1; }
+
+}  // namespace tidemark

@@ -1,0 +1,114 @@
+#include "core/process/process.h"
+
+#include "core/ledger/history.h"
+#include "core/loader/modules.h"
+#include "core/process/clock.h"
+#include "core/process/fork.h"
+#include "core/process/startup.h"
+#include "core/text_buffer.h"
+
+namespace tidemark {
+namespace {
+
+constexpr unsigned kMaxLockAttempts = 130'000;  // About 20 seconds.
+
+void startClock() {
+  const ClockReading reading = readBothClocks();
+  WriterRecord& writer = process.capture.writer();
+  const uint64_t startNs = writer.startNanoseconds + (reading.monotonicNs - writer.startMonotonicNs);
+  writer.startSeconds += startNs / 1'000'000'000;
+  writer.startNanoseconds = startNs % 1'000'000'000;
+  writer.startMonotonicNs = reading.monotonicNs;
+  process.startCounter = reading.counter;
+
+  constexpr int kReadings = 16;
+  process.timerCost = UINT64_MAX;
+  for (int attempt = 0; attempt < 3; attempt++) {
+    const uint64_t first = readCounter();
+    uint64_t last = first;
+    for (int i = 0; i < kReadings; i++) last = readCounter();
+    process.timerCost = lesser(process.timerCost, (last - first) / kReadings);
+  }
+}
+
+bool openCapture() {
+  Capture& capture = process.capture;
+  if (process.pid == 0) process.pid = getpid();
+  if (capture.open(settings.profile, Role::Program, process.pid) != 0) return false;
+  startClock();
+  const Placed<ProcessRecord> record = capture.reserve<ProcessRecord>(0, kCacheLine);
+  if (!record) return false;
+  process.record = record.record;
+  record->rank = settings.rank;
+  record->forked = isForked();
+  record->sampleBytes = settings.sampleBytes;
+  record->historyShift = kFirstHistoryShift;
+  record->peakThreads = 1;
+  record->executable = capture.text(settings.executable);
+  if (const char* allocator = allocatorPath()) record->allocator = capture.text(allocator);
+
+  static char scratch[Capture::kMaxBlobBytes];
+  if (kernel::call(SYS_getcwd, scratch, sizeof scratch) > 0) record->workingFolder = capture.text(scratch);
+  record->command = capture.blob(scratch, kernel::readText("/proc/self/cmdline", scratch, sizeof scratch));
+  calibrateClock();
+  record.publish();
+  listModules();
+  return true;
+}
+
+}  // namespace
+
+bool startRecording() {
+  if (load(process.status) == Status::Unstarted) {
+    const SignalsBlocked blocked;
+    if (compareAndSwap(*reinterpret_cast<uint8_t*>(&process.status), uint8_t{0}, Status::Starting)) {
+      const KeepErrno keep;
+      loadSettings();
+      if (settings.recorded) prepareForFork();
+      const bool opened = settings.recorded && openCapture() && !process.capture.stopped();
+      store(process.status, opened ? Status::Recording : Status::Off);
+    }
+  }
+  for (unsigned attempt = 0; load(process.status) == Status::Starting; attempt++) backOff(attempt);
+  return isRecording();
+}
+
+void stopRecording(int error) {
+  if (process.record == nullptr) return;
+  WriterRecord& writer = process.capture.writer();
+  if (writer.stopped == 0) writer.stopErrno = error;
+  store(writer.stopped, 1);
+  if (isRecording()) calibrateClock();
+  store(process.status, Status::Off);
+}
+
+void noteLoss() {
+  if (process.record == nullptr) return;
+  if (process.capture.stopped()) return stopRecording(0);
+  atomicAdd(process.record->lostEvents, 1);
+}
+
+bool keepWaiting(unsigned attempt) {
+  if (attempt >= kMaxLockAttempts) stopRecording(EDEADLK);
+  backOff(attempt);
+  return load(process.status) != Status::Off;
+}
+
+// Takes no lock: exec calls it from signal handlers and vfork children.
+void notice(const char* code, const char* detail) {
+  if (!isRecording()) return;
+  const uint64_t hash = hashText(detail, hashText(code)) | 1;
+  for (uint64_t& seen : process.notices) {
+    if (load(seen) == 0 && compareAndSwap(seen, uint64_t{0}, hash)) {
+      NoticeRecord record{};
+      record.code = process.capture.text(code);
+      record.detail = process.capture.text(detail);
+      if (process.capture.append(record) == 0) noteLoss();
+    }
+    if (load(seen) == hash) return;
+  }
+}
+
+bool ownsCapture() { return isRecording() && getpid() == process.pid; }
+
+}  // namespace tidemark

@@ -1,0 +1,81 @@
+// The recording of this process: its capture, its clock, and whether it still goes on.
+#pragma once
+#include "core/capture.h"
+#include "core/process/settings.h"
+
+extern "C" char __libc_single_threaded __attribute__((weak));  // NOLINT: glibc 2.32 and later
+
+namespace tidemark {
+
+#ifdef __x86_64__
+inline constexpr size_t kLargestPage = 4096;
+#else
+inline constexpr size_t kLargestPage = 65536;
+#endif
+
+// State that a forked child finds zeroed, so it inherits no lock and no block. fork.cpp lists each of them.
+template <class State>
+struct alignas(kLargestPage) PerProcess : State {};
+
+enum class Status : uint8_t { Unstarted, Starting, Recording, Off };
+
+struct Process {
+  Status status;
+  uint32_t pauses;
+  Ref phase;
+  pid_t pid;
+  uint64_t startCounter;
+  uint64_t timerCost;  // What reading the counter adds to an interval.
+  ProcessRecord* record;
+  // Guards every table that changes only when something is seen for the first time.
+  alignas(kCacheLine) SpinLock tables;
+  uint64_t notices[256];
+  Capture capture;
+};
+
+inline PerProcess<Process> process;
+
+TM_INLINE bool isRecording() { return load(process.status) == Status::Recording; }
+
+// A forked child starts at its first allocation, so one that only calls exec leaves no capture.
+bool startRecording();
+// `error` is the errno that the warning names.
+TM_COLD void stopRecording(int error);
+// Call when a record could not be made.
+TM_COLD void noteLoss();
+void notice(const char* code, const char* detail);
+// False in a vfork child, which shares this memory.
+bool ownsCapture();
+
+// While this holds, no lock is needed.
+TM_INLINE bool isSingleThreaded() { return &__libc_single_threaded != nullptr && __libc_single_threaded != 0; }
+
+// Backs off, and returns false once the holder of a lock must be thought gone: a signal handler may have parked it or
+// jumped away. Recording then stops, and the program goes on.
+TM_COLD bool keepWaiting(unsigned attempt);
+
+class Held : Scoped {
+ public:
+  explicit Held(SpinLock& lock) {
+    for (unsigned attempt = 0; !isSingleThreaded(); attempt++) {
+      if (lock.tryLock()) {
+        lock_ = &lock;
+        return;
+      }
+      if (!keepWaiting(attempt)) {
+        failed_ = true;
+        return;
+      }
+    }
+  }
+  ~Held() {
+    if (lock_ != nullptr) lock_->unlock();
+  }
+  explicit operator bool() const { return !failed_; }
+
+ private:
+  SpinLock* lock_ = nullptr;
+  bool failed_ = false;
+};
+
+}  // namespace tidemark

@@ -1,0 +1,28 @@
+// What the environment asked for when this image started. The program may change or clear its environment later.
+#pragma once
+#include "core/base.h"
+
+namespace tidemark {
+
+struct Settings {
+  static constexpr size_t kMaxVariables = 64;
+
+  bool loaded;
+  bool followsChildren;  // Also in a process that the filters leave out.
+  bool recorded;
+  bool heap;
+  bool stack;
+  bool pythonObjects;
+  int rank;
+  uint64_t sampleBytes;
+  const char* profile;
+  char* variables[kMaxVariables + 1];  // Those that children need, as NAME=VALUE. LD_PRELOAD is not among them.
+  char executable[4096];
+};
+
+inline Settings settings;
+
+void loadSettings();
+bool isTraced(const char* word);
+
+}  // namespace tidemark

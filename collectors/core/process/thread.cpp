@@ -1,0 +1,103 @@
+#include "core/process/thread.h"
+
+#include <sys/prctl.h>
+
+#include "core/ledger/visit.h"
+#include "core/text_buffer.h"
+
+namespace tidemark {
+namespace {
+
+constexpr uint32_t kLastIndex = UINT16_MAX;  // Later threads share it.
+constexpr int kChecksPerStart = 4;
+
+pthread_key_t endKey;
+bool hasEndKey;
+
+bool isDead(const Thread& thread) { return kernel::call(SYS_tgkill, process.pid, thread.tid, 0) == -ESRCH; }
+
+// A thread still allocates after its destructors, so only the kernel knows that it is gone. One that first allocated
+// that late is not marked as ended, so a few others are checked too.
+Thread* findUnused() {
+  for (Thread* thread = threads.first; thread != nullptr; thread = thread->next) {
+    if (load(thread->ended) && isDead(*thread)) return thread;
+  }
+  for (int i = 0; i < kChecksPerStart && threads.first != nullptr; i++) {
+    Thread* thread = threads.nextToCheck != nullptr ? threads.nextToCheck : threads.first;
+    threads.nextToCheck = thread->next;
+    if (isDead(*thread)) return thread;
+  }
+  auto* thread = allocatePrivate<Thread>();
+  if (thread == nullptr) return nullptr;
+  thread->next = threads.first;
+  store(threads.first, thread);
+  return thread;
+}
+
+Thread* claimThread() {
+  const Held held(threads.lock);
+  Thread* thread = held ? findUnused() : nullptr;
+  if (thread == nullptr) return nullptr;
+  // A vfork child borrows its parent's thread.
+  thread->tid = getpid() == process.pid ? static_cast<pid_t>(kernel::call(SYS_gettid)) : process.pid;
+  if (thread->index != kLastIndex) {
+    const Placed<ThreadRecord> record = process.capture.reserve<ThreadRecord>(0, kCacheLine);
+    if (!record) return nullptr;
+    record->index = thread->index = threads.started = lesser(threads.started + 1, kLastIndex);
+    record->tid = thread->tid;
+    record->start = now();
+    record.publish();
+    thread->record = record.record;
+    thread->recordedStackBytes = 0;
+  }
+  thread->handle = pthread_self();
+  thread->lowestSp = UINTPTR_MAX;
+  thread->unwinder.forget();
+  thread->ended = false;
+  thread->attached = true;
+  readThreadName(*thread);
+  return thread;
+}
+
+void onThreadEnd(void* /*value*/) {
+  const Visit visit(Visit::kIfRecording);
+  if (!visit) return;
+  Thread& thread = visit.thread();
+  const uint64_t time = now();
+  for (Account* account : thread.accounts) {
+    if (account != nullptr) account->gauge.publish(time);
+  }
+  readThreadName(thread);
+  thread.record->end = time;
+  store(thread.ended, true);
+}
+
+}  // namespace
+
+Thread* attachThread() {
+  if (local.attaching || load(process.status) == Status::Off) return nullptr;
+  const SignalsBlocked blocked;
+  const KeepErrno keep;
+  local.attaching = true;
+  Thread* thread = startRecording() ? claimThread() : nullptr;
+  if (thread == nullptr) noteLoss();
+  if (thread != nullptr && hasEndKey) pthread_setspecific(endKey, thread);
+  local.deferredCount = 0;
+  local.busyAt = 0;
+  local.thread = thread;
+  local.attaching = false;
+  return thread;
+}
+
+void watchThreadEnds() { hasEndKey = pthread_key_create(&endKey, onThreadEnd) == 0; }
+
+void readThreadName(Thread& thread) { kernel::call(SYS_prctl, PR_GET_NAME, thread.record->name); }
+
+void renameThread(pthread_t handle, const char* name) {
+  for (Thread* thread = load(threads.first); thread != nullptr; thread = thread->next) {
+    if (load(thread->attached) && !load(thread->ended) && thread->handle == handle)
+      TextBuffer(thread->record->name).add(name);
+  }
+}
+
+}  // namespace tidemark

@@ -1,0 +1,83 @@
+// What the collector keeps per thread. A dead thread's state goes to the next new one, so it grows with the threads
+// that run at once.
+#pragma once
+#include <pthread.h>
+
+#include "core/ledger/account.h"
+#include "core/ledger/block_table.h"
+#include "core/ledger/history.h"
+#include "core/stacks/python_stack.h"
+#include "core/stacks/unwinder.h"
+
+namespace tidemark {
+
+// An allocation or a free by a signal handler that interrupted the collector.
+struct DeferredEvent {
+  uint64_t address;
+  uint64_t bytes;
+  uintptr_t pc;
+  uint32_t weight;  // 0 for a free.
+  Space space;
+  Call call;
+};
+
+// The last block that a site gave this thread, until the site frees one.
+struct RecentBlock {
+  Ref tally;
+  uint64_t address;
+  uint64_t bytes;
+};
+
+struct Thread {
+  static constexpr size_t kMaxDeferred = 128;
+  static constexpr size_t kRecentBlocks = 64;
+
+  bool attached;  // False in a forked child.
+  bool ended;
+  uint16_t index;
+  pid_t tid;
+  ThreadRecord* record;
+  pthread_t handle;
+  Thread* next;
+  uint64_t recordedStackBytes;
+  uintptr_t lowestSp;
+  uint32_t contendedVisits;
+  WordMap privateTallies;
+  WordMap loggedCounts;
+  PythonStack python;
+  Unwinder unwinder;
+  BucketPool buckets;
+  HistoryWriter history;
+  RecentBlock recent[kRecentBlocks];
+  Account* accounts[kMaxGauges];
+  DeferredEvent deferred[kMaxDeferred];
+};
+
+struct Threads {
+  SpinLock lock;
+  Thread* first;
+  Thread* nextToCheck;
+  uint32_t started;
+};
+
+inline PerProcess<Threads> threads;
+
+struct ThreadLocal {
+  Thread* thread;
+  uintptr_t busyAt;  // Where on the stack the collector is at work, or 0.
+  uint32_t deferredCount;
+  uint32_t unrecorded;  // While not 0, this thread's allocations are the collector's.
+  bool attaching;
+};
+
+inline thread_local ThreadLocal local;
+
+// Starts the process's recording too. Returns null if nothing is recorded.
+TM_COLD Thread* attachThread();
+// Has threads note their end. Not to be called inside malloc.
+void watchThreadEnds();
+
+void readThreadName(Thread& thread);
+void renameThread(pthread_t handle, const char* name);
+
+}  // namespace tidemark

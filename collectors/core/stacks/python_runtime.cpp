@@ -1,0 +1,68 @@
+#include "core/stacks/python_runtime.h"
+
+#include "core/process/process.h"
+#include "core/text_buffer.h"
+
+namespace tidemark {
+namespace {
+
+constexpr PythonLayout kLayouts[] = {
+    {9, 24, -1, 24, 32, 104, 1, -1, -1, 112, 104, 120, -1, 48, 72},
+    {10, 24, -1, 24, 32, 96, 2, -1, -1, 112, 104, 120, -1, 48, 72},
+    {11, 56, 8, 48, 32, 56, -1, 68, -1, 128, 112, 136, 184, 48, 72},
+    {12, 56, 0, 8, 0, 56, -1, -1, 70, 128, 112, 136, 192, 40, 56},
+    {13, 72, -1, 8, 0, 56, -1, -1, 70, 128, 112, 136, 200, 40, 56},
+};
+
+template <class Pointer>
+bool bind(Pointer& pointer, const LoadedFile& file, const char* name) {
+  pointer = reinterpret_cast<Pointer>(file.find(name));
+  return pointer != nullptr;
+}
+
+// Py_GetVersion formats its answer, which takes more stack than a thread may have to spare.
+void readVersion(const LoadedFile& file, TextBuffer& version) {
+  if (const auto* number = static_cast<const unsigned long*>(file.find("Py_Version"))) {
+    version.addNumber(*number >> 24 & 0xff).add(".").addNumber(*number >> 16 & 0xff);
+  } else if (const char* (*get)() = nullptr; bind(get, file, "Py_GetVersion")) {
+    const char* text = get();
+    version.add(text, strcspn(text, " "));
+  }
+}
+
+// These builds move the fields of every object.
+const char* unusualBuild(const LoadedFile& file) {
+  if (file.symbol("_Py_DecRefShared") != nullptr) return " (free-threaded)";
+  return file.symbol("_Py_PrintReferences") != nullptr || file.symbol("_Py_ForgetReference") != nullptr
+             ? " (trace-refs)"
+             : "";
+}
+
+}  // namespace
+
+void detectPython(const LoadedFile& file) {
+  if (python.layout != nullptr || !bind(python.threadState, file, "PyGILState_GetThisThreadState")) return;
+  const KeepErrno keep;
+  char text[48];
+  TextBuffer version(text);
+  readVersion(file, version);
+  const char* build = unusualBuild(file);
+  const bool bound =
+      (bind(python.isFinalizing, file, "Py_IsFinalizing") || bind(python.isFinalizing, file, "_Py_IsFinalizing")) &&
+      bind(python.lineAt, file, "PyCode_Addr2Line") && bind(python.codeType, file, "PyCode_Type") &&
+      bind(python.stringType, file, "PyUnicode_Type");
+  for (const PythonLayout& layout : kLayouts) {
+    if (!bound || *build != 0 || !startsWith(text, "3.") || parseNumber(text + 2) != uint64_t(layout.minorVersion))
+      continue;
+    python.file = file;
+    store(python.layout, &layout);
+    return;
+  }
+  notice("unknown-python", version.add(build).text());
+}
+
+void forgetPython(AddressRange unloaded) {
+  if (unloaded.contains(reinterpret_cast<uintptr_t>(python.threadState))) store(python.layout, nullptr);
+}
+
+}  // namespace tidemark

@@ -1,0 +1,42 @@
+// The CPython in this process, if any: the functions we may call, and where its structures keep what we read.
+#pragma once
+#include "core/loader/loaded_file.h"
+
+namespace tidemark {
+
+// Offsets in bytes, on 64-bit Linux, from each version's headers. -1: that version has no such field.
+struct PythonLayout {
+  int minorVersion;
+  int threadFrame;  // In PyThreadState: the current frame, or the C frame that points to it.
+  int cFrameFrame;
+  int frameCaller;
+  int frameCode;
+  int frameInstruction;  // An index before 3.11, and a pointer since.
+  int instructionUnit;   // The bytes that one step of the index stands for.
+  int frameIsEntry;
+  int frameOwner;
+  int codeName;
+  int codeFile;
+  int codeLineTable;
+  int codeInstructions;
+  int asciiText;  // The characters of a compact string.
+  int wideText;
+};
+
+struct PythonRuntime {
+  const PythonLayout* layout;  // Null unless a version that we know is loaded.
+  LoadedFile file;
+  const char* (*threadState)();
+  int (*isFinalizing)();
+  int (*lineAt)(const void* code, int offset);
+  const void* codeType;
+  const void* stringType;
+};
+
+inline PythonRuntime python;
+
+// Call with each file in which code has run.
+void detectPython(const LoadedFile& file);
+void forgetPython(AddressRange unloaded);
+
+}  // namespace tidemark

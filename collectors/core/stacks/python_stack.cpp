@@ -1,0 +1,121 @@
+#include "core/stacks/python_stack.h"
+
+#include "core/stacks/stack_table.h"
+
+namespace tidemark {
+namespace {
+
+constexpr size_t kMaxDepth = size_t{1} << 20;
+constexpr int kReferences = 0;  // In every object.
+constexpr int kType = 8;
+constexpr int kStringLength = 16;
+constexpr int kStringState = 32;
+constexpr uint8_t kOwnedByCStack = 3;  // A frame that marks where native code entered the interpreter.
+
+template <class T>
+TM_INLINE T field(const char* object, int offset) {
+  T value;
+  memcpy(&value, object + offset, sizeof value);
+  return value;
+}
+
+TM_INLINE const char* pointer(const char* object, int offset) { return field<const char*>(object, offset); }
+
+// A frame that is being torn down may point to a dying object.
+TM_INLINE bool isLive(const char* object, const void* type) {
+  return object != nullptr && pointer(object, kType) == type && field<int64_t>(object, kReferences) > 0;
+}
+
+// Python keeps the bytes of a path that are not UTF-8 as lone surrogates.
+char* putUtf8(char* out, uint32_t point) {
+  if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
+    *out++ = static_cast<char>(point);
+    return out;
+  }
+  int trailing = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+  *out++ = static_cast<char>(0xff80 >> trailing | point >> 6 * trailing);
+  while (trailing-- > 0) *out++ = static_cast<char>(0x80 | (point >> 6 * trailing & 0x3f));
+  return out;
+}
+
+Ref internString(const PythonLayout& layout, const char* string) {
+  static char text[4096];
+  if (!isLive(string, python.stringType)) return internText("?");
+  const auto state = field<uint8_t>(string, kStringState);
+  const int width = state >> 2 & 7;
+  const bool compact = (state & 0x20) != 0;
+  const bool ascii = (state & 0x40) != 0;
+  if (!compact || (width != 1 && width != 2 && width != 4)) return internText("?");
+  const char* characters = string + (ascii ? layout.asciiText : layout.wideText);
+  char* end = text;
+  for (int64_t i = 0; i < field<int64_t>(string, kStringLength) && end + 5 < text + sizeof text; i++) {
+    uint32_t point = 0;
+    memcpy(&point, characters + i * width, width);
+    end = putUtf8(end, point);
+  }
+  *end = 0;
+  return internText(text);
+}
+
+}  // namespace
+
+uint64_t PythonStack::walk(const PythonLayout& layout) {
+  // At the end, the main thread frees the states of threads that still run.
+  const char* thread = python.isFinalizing() == 0 ? python.threadState() : nullptr;
+  const char* frame = thread != nullptr ? pointer(thread, layout.threadFrame) : nullptr;
+  if (frame != nullptr && layout.cFrameFrame >= 0) frame = pointer(frame, layout.cFrameFrame);
+  uint64_t hash = 0;
+  size_t depth = 0;
+  for (; frame != nullptr && depth < kMaxDepth; frame = pointer(frame, layout.frameCaller)) {
+    if (layout.frameOwner >= 0 && field<uint8_t>(frame, layout.frameOwner) == kOwnedByCStack) {
+      if (depth > 0) calls_[depth - 1].entry = true;
+      hash = mixHash(hash, depth);
+      continue;
+    }
+    const char* code = pointer(frame, layout.frameCode);
+    if (!isLive(code, python.codeType)) continue;
+    const char* file = pointer(code, layout.codeFile);
+    if (layout.minorVersion >= 13 && file == pointer(code, layout.codeName)) continue;  // The trampoline of __init__.
+    if (!calls_.reserve(depth + 1)) return 0;
+    Call& call = calls_[depth++];
+    call.code = code;
+    call.offset = layout.codeInstructions < 0
+                      ? field<int>(frame, layout.frameInstruction) * layout.instructionUnit
+                      : static_cast<int>(pointer(frame, layout.frameInstruction) - (code + layout.codeInstructions));
+    call.entry = layout.frameIsEntry >= 0 ? field<uint8_t>(frame, layout.frameIsEntry) != 0 : layout.frameOwner < 0;
+    // A code object's address is used again once it is freed, but hardly ever with those of its parts.
+    call.key = mixHash(reinterpret_cast<uintptr_t>(code) + (uint64_t(call.offset) << 44),
+                       reinterpret_cast<uintptr_t>(file) * 31 + field<uintptr_t>(code, layout.codeLineTable) * 1021);
+    hash = mixHash(hash, call.key + call.entry);
+  }
+  layout_ = &layout;
+  depth_ = depth;
+  return depth > 0 ? hash | 1 : 0;
+}
+
+Ref PythonStack::frameOf(const Call& call) {
+  return stackTable.frames.obtain(call.key + call.entry, [&]() -> Ref {
+    PythonFrameRecord record{};
+    record.function = internString(*layout_, pointer(call.code, layout_->codeName));
+    record.file = internString(*layout_, pointer(call.code, layout_->codeFile));
+    record.line = python.lineAt(call.code, call.offset);
+    record.entry = call.entry;
+    if (record.function == 0 || record.file == 0) return 0;
+    const uint64_t content =
+        mixHash(mixHash(3, uint64_t{record.function} << 32 | record.file), record.line * 2L + record.entry);
+    return stackTable.frames.obtain(content, [&] { return process.capture.append(record); });
+  });
+}
+
+Ref PythonStack::node(uint64_t hash) {
+  return stackTable.nodes.obtain(hash, [&]() -> Ref {
+    Ref node = 0;
+    for (size_t i = depth_; i-- > 0;) {
+      const Ref frame = frameOf(calls_[i]);
+      if (frame == 0 || (node = internNode(node, frame)) == 0) return 0;
+    }
+    return node;
+  });
+}
+
+}  // namespace tidemark

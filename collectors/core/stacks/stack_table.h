@@ -1,0 +1,51 @@
+// The frames and stacks that this process has seen. Each is written to the capture once.
+#pragma once
+#include "core/process/word_map.h"
+#include "core/stacks/unwind_rule.h"
+
+namespace tidemark {
+
+// What is known of a return address, in one word: its NativeFrame record and, if it is of the usual form, its rule.
+struct CodePlace {
+  uint64_t word;
+
+  TM_INLINE Ref frame() const { return word >> 32; }
+  TM_INLINE bool isUsual() const { return (word & 1) != 0; }
+  TM_INLINE bool fromBp() const { return (word & 2) != 0; }
+  // Below the CFA. 0 if the frame leaves bp alone.
+  TM_INLINE uintptr_t bpDistance() const { return (word & 0xfc) << 1; }
+  TM_INLINE uintptr_t cfaOffset() const { return (word & 0xffffff00) >> 5; }
+};
+
+struct StackTable {
+  WordMap places;        // By return address.
+  WordMap unusualRules;  // By frame.
+  uint32_t unloads;      // A thread's last stack is void once this changes.
+  bool hasUnknownCode;
+  alignas(kCacheLine) WordMap frames;  // By content.
+  WordMap nodes;
+  WordMap texts;
+  Ref cuts[3];
+};
+
+inline PerProcess<StackTable> stackTable;
+
+// These take process.tables when they must. A place is 0 if it could not be recorded.
+TM_COLD CodePlace learnPlace(uintptr_t pc);
+TM_INLINE CodePlace placeAt(uintptr_t pc) {
+  const uint64_t word = stackTable.places.find(pc);
+  return TM_LIKELY(word != 0) ? CodePlace{word} : learnPlace(pc);
+}
+UnwindRule unusualRule(CodePlace place);
+Ref cutFrame(Cut reason);
+
+// The loader is about to free `block`. That is how an unload shows: wrapping dlclose would miss libc's own calls.
+// Taking the lock also keeps the loader's list whole for any thread that walks it.
+void onLoaderFree(const void* block);
+
+// These need process.tables. They return 0 if the record could not be made.
+Ref appendNode(Ref parent, Ref frame, uint32_t bytes = 0);
+Ref internNode(Ref parent, Ref frame, uint32_t bytes = 0);
+Ref internText(const char* text);
+
+}  // namespace tidemark

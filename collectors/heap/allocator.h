@@ -1,0 +1,43 @@
+// The allocator that the program would use without us.
+#pragma once
+#include "core/loader/loaded_file.h"
+
+namespace tidemark {
+
+struct Allocator {
+  void* (*malloc)(size_t);
+  void (*free)(void*);
+  void* (*calloc)(size_t, size_t);
+  void* (*realloc)(void*, size_t);
+  void* (*memalign)(size_t, size_t);
+  void* (*alignedAlloc)(size_t, size_t);
+  int (*posixMemalign)(void**, size_t, size_t);
+  void* (*valloc)(size_t);
+  void* (*pvalloc)(size_t);
+
+  bool resolved;
+  // Whether `new` may go straight to malloc: nobody has replaced it, or malloc, with code of their own.
+  bool servesNew;
+  AddressRange loader;
+  AddressRange collector;
+  AddressRange code[4];  // Of the libraries that serve allocations.
+  LoadedFile file;
+  const char* hiddenBy;  // The executable, if it has its own malloc.
+};
+
+inline Allocator real;
+
+TM_COLD void resolveAllocator();
+TM_INLINE void needAllocator() {
+  if (TM_UNLIKELY(!load(real.resolved))) resolveAllocator();
+}
+
+void addAllocatorCode(const LoadedFile& file);
+bool isAllocatorCode(uintptr_t address);
+
+// Each is beside the hooks that it concerns.
+bool canServeNew();
+bool redirectMallocLookups();
+bool redirectAllocatorApis();
+
+}  // namespace tidemark

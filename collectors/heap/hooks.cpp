@@ -1,0 +1,133 @@
+#include "heap/hooks.h"
+
+namespace tidemark {
+namespace {
+
+constexpr uint64_t kLoggedBytes = 1 << 20;
+
+TM_INLINE uint64_t addressOf(const void* block) { return reinterpret_cast<uintptr_t>(block); }
+TM_INLINE bool isIgnored() { return TM_UNLIKELY((local.unrecorded | load(process.pauses)) != 0); }
+TM_INLINE void countCall(Thread& thread, Call call, uint64_t weight) {
+  thread.record->calls[static_cast<size_t>(call)] += weight;
+}
+
+// Returns the site's tally, or 0.
+TM_INLINE Ref enterBlock(Thread& thread, Space space, const void* block, Request request, const Registers& caller) {
+  const Ref tally = tallyOfCaller(thread, space, caller);
+  if (TM_UNLIKELY(tally == 0)) return noteLoss(), 0;
+  LiveBlock live{request.bytes, now(), tally, 0, request.weight, thread.index};
+  if (TM_UNLIKELY(request.bytes >= kLoggedBytes)) live.logged = logHostBlock(thread, addressOf(block), live);
+  if (TM_UNLIKELY(!insertBlock(thread, space, addressOf(block), live))) return 0;
+  countAllocation(thread, live);
+  return tally;
+}
+
+TM_COLD void noteFailure(Request request, const Registers& caller) {
+  const bool repeated = exchange(hookLocal.repeatedFailure, false) && request.call != Call::New;
+  if (repeated || request.bytes == 0 || !settings.heap || isIgnored()) return;
+  const Visit visit;
+  if (!visit) return Visit::miss();
+  countFailure(findTally(visit.thread(), Space::Heap, caller), request.bytes);
+}
+
+TM_COLD void deferAllocation(Space space, const void* block, Request request, uintptr_t pc) {
+  Visit::defer({addressOf(block), request.bytes, pc, request.weight, space, request.call});
+}
+
+TM_COLD void deferFree(Space space, const void* block, Call call) {
+  Visit::defer({addressOf(block), 0, 0, 0, space, call});
+}
+
+}  // namespace
+
+void noteAllocation(void* block, Request request, const Registers& caller) {
+  if (TM_UNLIKELY(block == nullptr)) return noteFailure(request, caller);
+  if (TM_UNLIKELY(request.weight == 0) || isIgnored()) return;
+  markSampled(block, 1);
+  const Visit visit;
+  if (!visit) return deferAllocation(Space::Heap, block, request, caller.pc);
+  Thread& thread = visit.thread();
+  countCall(thread, request.call, request.weight);
+  const Ref tally = enterBlock(thread, Space::Heap, block, request, caller);
+  recentOf(thread, tally) = {tally, addressOf(block), request.bytes};
+}
+
+Freed noteFree(void* block, Call call) {
+  const Visit visit(Visit::kIfRecording);
+  if (!visit) return deferFree(Space::Heap, block, call), Freed{};
+  Thread& thread = visit.thread();
+  LiveBlock live;
+  if (TM_UNLIKELY(!blocksOf(Space::Heap).remove(addressOf(block), live))) return {};
+  markSampled(block, -1);
+  countCall(thread, call, live.weight);
+  countRelease(thread, live, live.bytes * live.weight, true, now());
+  if (RecentBlock& recent = recentOf(thread, live.tally); recent.tally == live.tally) {
+    // The site has just allocated a larger block, and now frees an older one: realloc by hand.
+    if (TM_UNLIKELY(recent.bytes > live.bytes) && recent.address != addressOf(block)) {
+      countResize(thread, live.tally, OpenTally::Resize::Copied, live.bytes, recent.bytes, live.weight);
+    }
+    recent.tally = 0;
+  }
+  return {live.bytes, live.weight};
+}
+
+Released detachBlock(void* block) {
+  Released released{};
+  if (block == nullptr || skipsFree(block)) return released;
+  const Visit visit(Visit::kIfRecording);
+  released.found = visit && blocksOf(Space::Heap).remove(addressOf(block), released.block);
+  return released;
+}
+
+void noteResize(void* old, const Released& released, void* block, Request request, const Registers& caller) {
+  const bool failed = block == nullptr && request.bytes != 0;
+  const bool allocates = block != nullptr && request.weight != 0 && !isIgnored();
+  if (failed) noteFailure(request, caller);
+  if (!allocates && !released.found && (old == nullptr || skipsFree(old))) return;
+  if (allocates) markSampled(block, 1);
+  const Visit visit(allocates ? Visit::kStartRecording : Visit::kIfRecording);
+  if (!visit) {
+    if (old != nullptr && !failed) deferFree(Space::Heap, old, Call::Free);
+    if (allocates) deferAllocation(Space::Heap, block, request, caller.pc);
+    return;
+  }
+  Thread& thread = visit.thread();
+  const LiveBlock& before = released.block;
+  if (released.found && failed) insertBlock(thread, Space::Heap, addressOf(old), before);
+  if (released.found && !failed) {
+    markSampled(old, -1);
+    countRelease(thread, before, before.bytes * before.weight, true, now());
+  }
+  countCall(thread, request.call, request.weight);
+  const Ref tally = allocates ? enterBlock(thread, Space::Heap, block, request, caller) : 0;
+  if (tally == 0 || !released.found) return;
+  const auto how = block == old ? OpenTally::Resize::InPlace : OpenTally::Resize::Moved;
+  countResize(thread, tally, how, before.bytes, request.bytes, greater(request.weight, before.weight));
+}
+
+void noteCustomAllocation(const void* block, uint64_t bytes, const Registers& caller) {
+  if (isIgnored()) return;
+  const Request request{bytes, 1, Call::Malloc};
+  const Visit visit;
+  if (!visit) return block != nullptr ? deferAllocation(Space::Custom, block, request, caller.pc) : Visit::miss();
+  if (block == nullptr) return countFailure(findTally(visit.thread(), Space::Custom, caller), bytes);
+  enterBlock(visit.thread(), Space::Custom, block, request, caller);
+}
+
+void noteCustomFree(const void* block) {
+  const Visit visit(Visit::kIfRecording);
+  if (!visit) return deferFree(Space::Custom, block, Call::Free);
+  removeBlock(visit.thread(), Space::Custom, addressOf(block));
+}
+
+void noteLoaderFree(void* block) {
+  if (const Visit visit(Visit::kIfRecording); visit && block != nullptr) onLoaderFree(block);
+}
+
+void InAllocator::addTime(uint64_t counted, int64_t weight) {
+  if (!isRecording() || local.thread == nullptr || !local.thread->attached) return;
+  local.thread->record->allocatorTicks +=
+      static_cast<int64_t>(counted - process.timerCost) * weight / (1 << kCounterShift);
+}
+
+}  // namespace tidemark

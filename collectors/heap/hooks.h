@@ -1,0 +1,101 @@
+// What every allocation function does around the real one.
+#pragma once
+#include "core/ledger/recorder.h"
+#include "heap/allocator.h"
+#include "heap/sampler.h"
+
+#define TM_HOOK extern "C" TM_EXPORT
+
+namespace tidemark {
+
+// What a call asked for. `weight` is 0 if sampling left it out.
+struct Request {
+  uint64_t bytes;
+  uint32_t weight;
+  Call call;
+};
+
+struct Freed {
+  uint64_t bytes;
+  uint32_t weight;
+};
+
+struct Released {
+  LiveBlock block;
+  bool found;
+};
+
+// A null `block` is a failed request.
+void noteAllocation(void* block, Request request, const Registers& caller);
+// Call before the real free, after which another thread may get the address.
+Freed noteFree(void* block, Call call);
+// The two halves of a realloc. The old block stays counted until the outcome is known.
+Released detachBlock(void* block);
+void noteResize(void* old, const Released& released, void* block, Request request, const Registers& caller);
+// Blocks of the `custom` space.
+void noteCustomAllocation(const void* block, uint64_t bytes, const Registers& caller);
+void noteCustomFree(const void* block);
+// The loader's frees tell when a library is unloaded.
+TM_COLD void noteLoaderFree(void* block);
+
+// Marks the stay in the real allocator, and times all large calls and a sample of the others.
+class InAllocator : Scoped {
+ public:
+  TM_INLINE InAllocator(uint64_t bytes, uint32_t weight) {
+    hookLocal.inAllocator = true;
+    if (TM_LIKELY(bytes < kAlwaysTimed && hookLocal.untilTimed-- != 0)) return;
+    if (bytes < kAlwaysTimed) hookLocal.untilTimed = kTimedEvery - 1;
+    weight_ = int64_t{weight} * (bytes < kAlwaysTimed && settings.sampleBytes == 0 ? kTimedEvery : 1);
+    if (settings.sampleBytes != 0) hookLocal.untilTimed = 0;
+    start_ = readCounter();
+  }
+  TM_INLINE ~InAllocator() {
+    hookLocal.inAllocator = false;
+    if (TM_UNLIKELY(weight_ != 0)) addTime(readCounter() - start_, weight_);
+  }
+
+  // An allocator may build one of its functions on another. A signal handler's call comes from other code.
+  static TM_INLINE bool isInnerCall(uintptr_t pc) {
+    return TM_UNLIKELY(hookLocal.inAllocator) && (real.collector.contains(pc) || isAllocatorCode(pc));
+  }
+
+ private:
+  static constexpr uint64_t kAlwaysTimed = 128 << 10;
+  static constexpr uint32_t kTimedEvery = 61;
+  static void addTime(uint64_t counted, int64_t weight);
+
+  int64_t weight_ = 0;
+  uint64_t start_ = 0;
+};
+
+template <class Real>
+TM_INLINE void* allocateWith(Call call, size_t bytes, const Registers& caller, Real realCall) {
+  needAllocator();
+  if (InAllocator::isInnerCall(caller.pc)) return realCall();
+  const Request request{bytes, weightOf(bytes), call};
+  void* block = (InAllocator(bytes, request.weight), realCall());
+  noteAllocation(block, request, caller);
+  return block;
+}
+
+template <class Real>
+TM_INLINE void* reallocateWith(void* old, size_t bytes, const Registers& caller, Real realCall) {
+  needAllocator();
+  if (InAllocator::isInnerCall(caller.pc)) return realCall();
+  const Request request{bytes, skipsAllocation(bytes) ? 0 : weightOf(bytes), Call::Realloc};
+  const Released released = detachBlock(old);
+  void* block = (InAllocator(bytes, request.weight), realCall());
+  noteResize(old, released, block, request, caller);
+  return block;
+}
+
+template <class Real>
+TM_INLINE void freeWith(Call call, void* block, uintptr_t pc, Real realCall) {
+  needAllocator();
+  if (block == nullptr || InAllocator::isInnerCall(pc)) return realCall();
+  const Freed freed = noteFree(block, call);
+  const InAllocator inside(freed.bytes, freed.weight);
+  realCall();
+}
+
+}  // namespace tidemark

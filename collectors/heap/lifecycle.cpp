@@ -1,0 +1,50 @@
+// The start and the end of an image. Recording begins earlier if the program allocates earlier, and never ends:
+// destructors and other threads still allocate after the exit handler.
+#include <stdlib.h>
+
+#include "core/loader/modules.h"
+#include "core/process/fork.h"
+#include "core/process/startup.h"
+#include "heap/hooks.h"
+
+using namespace tidemark;  // NOLINT: the hooks must be global
+
+namespace {
+
+void noteExit(int status, void* /*argument*/) {
+  if (!ownsCapture()) return;
+  process.record->exitCode = status & 0xff;
+  process.record->ending = Ending::Exit;
+  if (const Visit visit(Visit::kIfRecording); visit) {
+    readThreadName(visit.thread());
+    if (const Held held(process.tables); held) listModules();
+  }
+  calibrateClock();
+}
+
+__attribute__((constructor)) void start() {
+  const KeepErrno keep;
+  needAllocator();
+  if (local.thread == nullptr) attachThread();
+  if (!settings.recorded) return;
+  const api::Unrecorded ours;
+  watchForks();
+  watchThreadEnds();
+  on_exit(noteExit, nullptr);
+  if (!settings.heap) return;
+  if (real.hiddenBy != nullptr) notice("own-allocator", real.hiddenBy);
+  if (!redirectMallocLookups() || !redirectAllocatorApis()) notice("unseen-library", allocatorPath());
+}
+
+}  // namespace
+
+TM_HOOK void _exit(int status) {  // NOLINT: libc's name
+  noteExit(status, nullptr);
+  TM_NEXT(_exit)(status);
+  __builtin_unreachable();
+}
+
+TM_HOOK void _Exit(int status) noexcept __attribute__((alias("_exit")));  // NOLINT: libc's name
+
+// AddressSanitizer would refuse to start, since it is not the first library.
+TM_HOOK const char* __asan_default_options() { return "verify_asan_link_order=0"; }  // NOLINT: its name

@@ -1,0 +1,108 @@
+// The `mmap` space. libc's own mappings never come here, and those of other allocators are left out.
+#include <stdarg.h>
+#include <sys/mman.h>
+
+#include "core/ledger/mappings.h"
+#include "heap/hooks.h"
+
+using namespace tidemark;  // NOLINT: the hooks must be global
+
+namespace {
+
+AddressRange rangeAt(const void* start, size_t bytes) { return {reinterpret_cast<uintptr_t>(start), bytes}; }
+
+bool isPrograms(uintptr_t pc) {
+  needAllocator();
+  if (!settings.loaded && !isAllocatorCode(pc)) attachThread();
+  return settings.heap && local.unrecorded == 0 && load(process.pauses) == 0 && !isAllocatorCode(pc) &&
+         !InAllocator::isInnerCall(pc);
+}
+
+Ref tallyOrLoss(Thread& thread, Call call, const Registers& caller) {
+  thread.record->calls[static_cast<size_t>(call)]++;
+  const Ref tally = findTally(thread, Space::Mmap, caller);
+  if (tally == 0) noteLoss();
+  return tally;
+}
+
+void noteUnmapped(AddressRange range, uint64_t before, bool isCall) {
+  if (!settings.heap || load(mappings.head.next[0]) == nullptr) return;
+  const Visit visit(Visit::kIfRecording);
+  if (!visit) return Visit::miss();
+  if (removeMappings(visit.thread(), range, before).bytes > 0 && isCall) {
+    visit.thread().record->calls[static_cast<size_t>(Call::Munmap)]++;
+  }
+}
+
+void noteMapped(void* start, size_t bytes, int protection, int flags, const Registers& caller) {
+  const bool failed = start == MAP_FAILED;
+  if ((flags & MAP_ANONYMOUS) == 0 || !isPrograms(caller.pc)) {
+    if (!failed && (flags & MAP_FIXED) != 0) noteUnmapped(rangeAt(start, bytes), UINT64_MAX, false);
+    return;
+  }
+  // Programs probe for huge pages and for address space, and expect to be refused.
+  if (failed && (errno != ENOMEM || protection == PROT_NONE || (flags & MAP_HUGETLB) != 0)) return;
+  const Visit visit;
+  if (!visit) return Visit::miss();
+  const Ref tally = protection != PROT_NONE ? tallyOrLoss(visit.thread(), Call::Mmap, caller) : 0;
+  failed ? countFailure(tally, bytes) : addMapping(visit.thread(), rangeAt(start, bytes), tally);
+}
+
+void noteRemapped(AddressRange old, void* start, size_t bytes, int flags, uint64_t before, const Registers& caller) {
+  constexpr int kKeepOld = 4;  // MREMAP_DONTUNMAP
+  const bool failed = start == MAP_FAILED;
+  if (load(mappings.head.next[0]) == nullptr || (failed && (errno != ENOMEM || (flags & MREMAP_MAYMOVE) == 0))) return;
+  const Visit visit(Visit::kIfRecording);
+  if (!visit) return Visit::miss();
+  Thread& thread = visit.thread();
+  const Unmapped was = failed || (flags & kKeepOld) != 0 ? measureMappings(old) : removeMappings(thread, old, before);
+  const bool counts = was.bytes > 0 && isPrograms(caller.pc);
+  const Ref tally = counts ? tallyOrLoss(thread, Call::Mremap, caller) : 0;
+  if (failed) return counts ? countFailure(tally, bytes) : void();
+  if (!counts && was.reservedBytes == 0) return void(removeMappings(thread, rangeAt(start, bytes), before));
+  addMapping(thread, rangeAt(start, bytes), tally);
+  const bool moved = rangeAt(start, bytes).start != old.start;
+  if (tally != 0)
+    countResize(thread, tally, moved ? OpenTally::Resize::Moved : OpenTally::Resize::InPlace, was.bytes, bytes, 1);
+}
+
+}  // namespace
+
+TM_HOOK void* mmap(void* hint, size_t bytes, int protection, int flags, int file, off_t offset) noexcept {
+  void* start = TM_NEXT(mmap)(hint, bytes, protection, flags, file, offset);
+  noteMapped(start, bytes, protection, flags, TM_CALLER);
+  return start;
+}
+
+TM_HOOK void* mmap64(void* hint, size_t bytes, int protection, int flags, int file, off_t offset) noexcept
+    __attribute__((alias("mmap")));
+
+TM_HOOK int munmap(void* start, size_t bytes) noexcept {
+  const uint64_t before = now();
+  const int result = TM_NEXT(munmap)(start, bytes);
+  if (result == 0) noteUnmapped(rangeAt(start, bytes), before, true);
+  return result;
+}
+
+TM_HOOK void* mremap(void* old, size_t oldBytes, size_t bytes, int flags, ...) noexcept {
+  va_list rest;
+  va_start(rest, flags);
+  void* target = (flags & ~MREMAP_MAYMOVE) != 0 ? va_arg(rest, void*) : nullptr;
+  va_end(rest);
+  const uint64_t before = now();
+  void* start = TM_NEXT(mremap)(old, oldBytes, bytes, flags, target);
+  noteRemapped(rangeAt(old, oldBytes), start, bytes, flags, before, TM_CALLER);
+  return start;
+}
+
+TM_HOOK int mprotect(void* start, size_t bytes, int protection) noexcept {
+  const int result = TM_NEXT(mprotect)(start, bytes, protection);
+  const Registers caller = TM_CALLER;
+  if (result != 0 || protection == PROT_NONE || !load(mappings.hasReservations) || !isPrograms(caller.pc))
+    return result;
+  const Visit visit(Visit::kIfRecording);
+  if (!visit || measureMappings(rangeAt(start, bytes)).reservedBytes == 0) return result;
+  if (const Ref tally = tallyOrLoss(visit.thread(), Call::Mmap, caller))
+    commitReservations(visit.thread(), rangeAt(start, bytes), tally);
+  return result;
+}

@@ -1,0 +1,53 @@
+// Decides, in a few instructions, which calls the collector need not see.
+//
+// With --sample, points are laid over the bytes that a thread allocates, a random distance apart. A block that holds
+// k points stands for k * distance bytes, which is unbiased. Blocks of twice the distance or more are always counted.
+#pragma once
+#include "core/process/process.h"
+
+namespace tidemark {
+
+struct HookLocal {
+  uint64_t untilSample;  // Stays 0 without sampling.
+  uint64_t random;
+  uint32_t untilTimed;
+  bool inAllocator;
+  bool repeatedFailure;  // The next failure is one that was counted already.
+};
+
+inline thread_local HookLocal hookLocal;
+
+// A forked child keeps this. Its parent's marks only send a few frees the long way.
+struct SampleFilter {
+  static constexpr size_t kMarks = 1 << 15;
+  bool active;
+  uint8_t marks[kMarks];  // How many sampled blocks have each hash. A full counter stays full.
+
+  TM_INLINE uint8_t& mark(const void* block) {
+    const auto address = reinterpret_cast<uintptr_t>(block);
+    return marks[(address >> 4 ^ address >> 19) % kMarks];
+  }
+};
+
+inline SampleFilter sampleFilter;
+
+TM_INLINE bool skipsAllocation(size_t bytes) {
+  if (bytes >= hookLocal.untilSample) return false;
+  hookLocal.untilSample -= bytes;
+  return true;
+}
+
+TM_INLINE bool skipsFree(const void* block) { return sampleFilter.active && load(sampleFilter.mark(block)) == 0; }
+
+// For an allocation that was not skipped: how many blocks it stands for, which may be none.
+uint32_t weighSample(size_t bytes);
+TM_INLINE uint32_t weightOf(size_t bytes) {
+  return TM_LIKELY(settings.heap && settings.sampleBytes == 0) ? 1 : weighSample(bytes);
+}
+
+void changeMark(const void* block, int change);
+TM_INLINE void markSampled(const void* block, int change) {
+  if (TM_UNLIKELY(settings.sampleBytes != 0)) changeMark(block, change);
+}
+
+}  // namespace tidemark

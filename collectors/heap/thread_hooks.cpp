@@ -1,0 +1,61 @@
+// Threads' names, their number, and their stack use under `--trace stack`.
+#include <sys/stat.h>
+
+#include "heap/hooks.h"
+
+using namespace tidemark;  // NOLINT: the hooks must be global
+
+namespace {
+
+constexpr size_t kDepthWalkedAlways = 4096;
+
+// A walk checks every frame, so a long descent is walked only now and then. Its bytes are still exact.
+TM_NOINLINE void noteDescent(const Registers& caller) {
+  const Visit visit;
+  if (!visit) return;
+  Thread& thread = visit.thread();
+  thread.record->stackExact = 1;
+  const uint64_t further = thread.lowestSp - caller.sp;
+  const uint64_t bytes = thread.record->stackBytes + further;
+  const bool isStep = thread.lowestSp != UINTPTR_MAX && further < bytes / 64;
+  thread.lowestSp = caller.sp;
+  if (isStep && thread.unwinder.depth() > kDepthWalkedAlways && bytes <= thread.recordedStackBytes + bytes / 64) {
+    thread.record->stackBytes = bytes;
+  } else if (walkStack(thread, caller)) {
+    if (thread.unwinder.stackBytes() > thread.record->stackBytes) recordDeepestStack(thread);
+    // On a signal's or a coroutine's stack, the address says nothing of the depth.
+    thread.lowestSp = caller.sp - (thread.record->stackBytes - thread.unwinder.stackBytes());
+  }
+}
+
+}  // namespace
+
+// Every thread has thread-local variables, even one that never allocates. The folder has a link for each.
+TM_HOOK int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*start)(void*),
+                           void* argument) noexcept {
+  const int error = TM_NEXT(pthread_create)(thread, attributes, start, argument);
+  struct stat tasks {};
+  if (error == 0 && isRecording() && kernel::call(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0) == 0) {
+    atomicRaise<uint32_t>(process.record->peakThreads, greater<nlink_t>(tasks.st_nlink, 4) - 2);
+  }
+  return error;
+}
+
+TM_HOOK int pthread_setname_np(pthread_t thread, const char* name) noexcept {
+  const int error = TM_NEXT(pthread_setname_np)(thread, name);
+  if (error == 0 && isRecording()) renameThread(thread, name);
+  return error;
+}
+
+// Code that is built with -finstrument-functions calls this at the start of every function.
+TM_HOOK void __cyg_profile_func_enter(void* function, void* callSite) {  // NOLINT: the compiler's name
+  if (settings.stack) {
+    const Registers caller = TM_CALLER;
+    const Thread* thread = local.thread;
+    // Within the extent of the deepest stack so far, there is nothing new.
+    const bool within =
+        thread != nullptr && thread->attached && caller.sp - thread->lowestSp <= thread->record->stackBytes;
+    if (!within) noteDescent(caller);
+  }
+  TM_NEXT(__cyg_profile_func_enter)(function, callSite);
+}

@@ -1,0 +1,115 @@
+import type { RowSink } from "../profile/schema.ts";
+import type { Progress } from "../progress.ts";
+import { type ModuleIdentity, type ModuleSymbols, Symbolizer } from "../symbols/module-symbols.ts";
+import type { CaptureFile, CaptureRecord } from "./capture-file.ts";
+import { idOfPair, idOfText } from "./ids.ts";
+
+/** A place in native code, and the function whose machine code it is in. */
+export interface NativePlace {
+  id: number;
+  path: string;
+  function: string;
+}
+
+interface JobModule {
+  id: number;
+  identity: ModuleIdentity;
+  isExecutable: boolean;
+  /** Null until the symbols are read. */
+  places: Map<number, NativePlace | null>;
+}
+
+const fileKey = (module: CaptureRecord<"Module">): string =>
+  [module.path, module.fileBytes, module.modifiedSeconds, module.modifiedNs].join("\0");
+
+/** The modules and code addresses of many captures, so that each module's symbols are read once. */
+export class JobCode {
+  /** By file, then by build id: a file that no stack passed through has none. */
+  private readonly files = new Map<string, Map<string, JobModule>>();
+
+  learn(capture: CaptureFile): void {
+    const modules = new Map<number, JobModule>();
+    for (const record of capture.all("Module")) {
+      if (!record.isCollector) modules.set(record.ref, this.moduleOf(record));
+    }
+    for (const { module, offset } of capture.all("NativeFrame")) modules.get(module)?.places.set(offset, null);
+  }
+
+  /** Adds the rows of `modules`, `module_data`, `variables`, and the native ones of `frames`. */
+  async resolve(sink: RowSink, progress: Progress): Promise<void> {
+    const modules = [...this.files.values()].flatMap((builds) =>
+      [...builds]
+        .filter(([buildId, { places }]) => buildId || builds.size === 1 || places.size > 0)
+        .map(([, one]) => one),
+    );
+    const symbolizer = new Symbolizer();
+    const described = new Set<number>();
+    let done = 0;
+    try {
+      await Promise.all(
+        modules.map(async (module) => {
+          const offsets = [...module.places.keys()];
+          const symbols = await symbolizer.read(module.identity, offsets);
+          addFrames(module, offsets, symbols, sink);
+          if (!described.has(module.id)) addModule(module, symbols, sink);
+          described.add(module.id);
+          progress("Reading symbols", ++done, modules.length);
+        }),
+      );
+    } finally {
+      await symbolizer.close();
+    }
+  }
+
+  moduleId(record: CaptureRecord<"Module">): number {
+    return this.moduleOf(record).id;
+  }
+
+  placesIn(record: CaptureRecord<"Module">): ReadonlyMap<number, NativePlace | null> {
+    return this.moduleOf(record).places;
+  }
+
+  private moduleOf(record: CaptureRecord<"Module">): JobModule {
+    const key = fileKey(record);
+    const builds = this.files.get(key) ?? new Map<string, JobModule>();
+    this.files.set(key, builds);
+    const buildId = record.buildId.toString("hex");
+    let module = builds.get(buildId);
+    if (!module) {
+      const { path, fileBytes, modifiedSeconds, modifiedNs } = record;
+      const identity = { path, buildId: buildId || null, fileBytes, modifiedSeconds, modifiedNs };
+      module = { id: idOfText(key), identity, isExecutable: record.isExecutable !== 0, places: new Map() };
+      builds.set(buildId, module);
+    }
+    return module;
+  }
+}
+
+function addFrames(module: JobModule, offsets: number[], symbols: ModuleSymbols, sink: RowSink): void {
+  const { path, buildId } = module.identity;
+  const content = buildId ? idOfText(buildId) : module.id;
+  offsets.forEach((address, index) => {
+    const id = idOfPair(content, address);
+    const frames = symbols.frames[index]!;
+    frames.forEach((frame, depth) => {
+      sink.add("frames", {
+        frame_id: id,
+        inline_depth: depth,
+        kind: "native",
+        module_id: module.id,
+        address,
+        ...frame,
+      });
+    });
+    module.places.set(address, { id, path, function: frames.at(-1)!.function });
+  });
+  for (const warning of symbols.warnings) sink.add("warnings", { process_id: null, ...warning });
+}
+
+function addModule({ id, identity, isExecutable }: JobModule, symbols: ModuleSymbols, sink: RowSink): void {
+  sink.add("modules", { module_id: id, path: identity.path, build_id: identity.buildId, is_executable: isExecutable });
+  for (const [kind, bytes] of Object.entries(symbols.dataBytes)) {
+    if (bytes > 0) sink.add("module_data", { module_id: id, kind, bytes });
+  }
+  for (const variable of symbols.variables) sink.add("variables", { module_id: id, ...variable });
+}

@@ -1,0 +1,91 @@
+import { statSync } from "node:fs";
+import { basename } from "node:path";
+import { errorCode } from "../errors.ts";
+import type { Manifest } from "../profile/manifest.ts";
+import type { RowSink } from "../profile/schema.ts";
+import type { Progress } from "../progress.ts";
+import { CaptureError, CaptureFile } from "./capture-file.ts";
+import { idOfText } from "./ids.ts";
+import { JobCode } from "./job-code.ts";
+import { monotonicClock } from "./tables/context.ts";
+import { warnOfGaps } from "./tables/notices.ts";
+import { addProcessRows, type Job } from "./tables/process.ts";
+import { StackRows } from "./tables/stacks.ts";
+import { addSupervisorRows } from "./tables/supervisor.ts";
+
+interface Capture {
+  path: string;
+  /** Its process may still be writing. */
+  live: boolean;
+}
+
+/** Past this, the captures of dead processes are read a second time rather than kept. */
+const KEPT_BYTES = 256 << 20;
+
+/** Turns captures into the rows of every table. One that cannot be read becomes a warning. */
+export async function readCaptures(
+  captures: Capture[],
+  manifest: Manifest,
+  sink: RowSink,
+  progress: Progress,
+): Promise<void> {
+  const job: Job = { manifest, code: new JobCode(), stackRows: new StackRows(sink) };
+  const readable = new Map<Capture, CaptureFile | null>();
+  let keptBytes = 0;
+  for (const [index, capture] of captures.entries()) {
+    const file = open(capture, sink);
+    if (file) {
+      job.code.learn(file);
+      keptBytes += file.bytes;
+      readable.set(capture, capture.live || keptBytes <= KEPT_BYTES ? file : null);
+    }
+    progress("Reading captures", index + 1, captures.length);
+  }
+  await job.code.resolve(sink, progress);
+  let done = 0;
+  for (const [capture, kept] of readable) {
+    const file = kept ?? open(capture, sink);
+    if (file) addRows(file, capture.live, job, sink);
+    progress("Building the profile", ++done, readable.size);
+  }
+}
+
+function open({ path, live }: Capture, sink: RowSink): CaptureFile | undefined {
+  try {
+    const file = CaptureFile.read(path);
+    const role = file.first("Writer")?.role;
+    if (role === "supervisor" || (role === "program" && file.first("Process"))) return file;
+    throw new CaptureError(`${path} ends before it names its process`);
+  } catch (error) {
+    // Another reader has just finished it, which the caller finds out.
+    if (errorCode(error) === "ENOENT") return undefined;
+    if (!(error instanceof CaptureError)) throw error;
+    if (live) return undefined;
+    const warning =
+      statSync(path, { throwIfNoEntry: false })?.size === 0
+        ? {
+            code: "recording-stopped",
+            message: `a process was not recorded, since ${basename(path)} could not be written: the disk was full, a limit was reached, or it was killed as it started`,
+          }
+        : { code: "capture-damaged", message: `a process is missing: ${error.message.replace(path, basename(path))}` };
+    sink.add("warnings", { process_id: null, ...warning });
+    return undefined;
+  }
+}
+
+function addRows(capture: CaptureFile, live: boolean, job: Job, sink: RowSink): void {
+  const writer = capture.first("Writer")!;
+  const id = idOfText(writer.host, writer.bootId, writer.pid, writer.startMonotonicNs);
+  const timeOf = monotonicClock(writer, job.manifest);
+  const process = capture.first("Process");
+  const warn = (code: string, message: string): void =>
+    sink.add("warnings", { process_id: process ? id : null, code, message });
+  if (process) addProcessRows({ capture, id, live, warn }, process, job, sink);
+  else addSupervisorRows(capture, { id, timeOf, live }, sink);
+  warnOfGaps(capture, warn);
+  for (const { pid, status, monotonicNs } of capture.all("ChildEnd")) {
+    const signal = status & 0x7f;
+    const exit_code = signal === 0 ? (status >> 8) & 0xff : null;
+    sink.add("endings", { host: writer.host, pid, time_ns: timeOf(monotonicNs), exit_code, signal: signal || null });
+  }
+}

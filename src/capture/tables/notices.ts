@@ -1,0 +1,63 @@
+import { getSystemErrorName } from "node:util";
+import type { CaptureFile } from "../capture-file.ts";
+
+type Warn = (code: string, message: string) => void;
+
+/** A notice with another code carries its whole message. */
+const MESSAGES: Record<string, (detail: string) => string> = {
+  "static-executable": (path) =>
+    `${path} is statically linked, so nothing that it allocated was seen; link it dynamically`,
+  "setuid-executable": (path) =>
+    `${path} gains privileges when it starts, so the loader refused the collector and nothing that it allocated was seen`,
+  "foreign-executable": (path) => `${path} is built for another processor, so nothing that it allocated was seen`,
+  "own-allocator": (path) =>
+    `${path} has a malloc of its own, so only the blocks that it passes on to a shared library were seen; ` +
+    "link the allocator as a shared library, or report its blocks through tidemark.h",
+  "unseen-library": (path) =>
+    `the system did not let Tidemark hook ${path}, so calls to its own API, and from libraries loaded with RTLD_DEEPBIND, were not seen`,
+  "unknown-python": (version) =>
+    `Python ${version} is not one whose frames Tidemark can read (3.9 to 3.13, with the GIL), so its stacks are native only`,
+  "unfollowed-child": (command) =>
+    `the program removed Tidemark's variables and then ran a shell, so this command was not recorded: ${command}`,
+  paused: () => "the program paused recording through tidemark.h; what it allocated meanwhile is not counted",
+  "blocks-unlogged": () => "only the first million GPU blocks are listed one by one; the totals count them all",
+  "phases-unlogged": () => "only the first million changes of phase are listed; the totals of each phase are whole",
+};
+
+const STOP_REASONS: Record<string, string> = {
+  ENOSPC: "the disk was full",
+  EDQUOT: "the disk quota was used up",
+  EFBIG: "its capture reached the file size limit (ulimit -f)",
+  ENOMEM: "the collector could get no more memory",
+  ENOENT: "its capture was moved or removed",
+  EACCES: "it lost the right to write its capture",
+  EDEADLK: "a thread was suspended inside the collector",
+};
+
+function stopReason(errno: number): string {
+  if (errno === 0) return "its capture reached the limit of 4 GiB";
+  const name = getSystemErrorName(-errno);
+  return STOP_REASONS[name] ?? `its capture could not grow (${name})`;
+}
+
+/** Warns of what a capture says that it lacks. */
+export function warnOfGaps(capture: CaptureFile, warn: Warn): void {
+  for (const { code, detail } of capture.all("Notice")) {
+    if (code) warn(code, Object.hasOwn(MESSAGES, code) ? MESSAGES[code]!(detail) : detail);
+  }
+  const { pid, stopped, stopErrno } = capture.first("Writer")!;
+  if (stopped) {
+    warn(
+      "recording-stopped",
+      `recording of pid ${pid} stopped early, since ${stopReason(stopErrno)}; its figures end there`,
+    );
+  }
+  if (capture.truncated)
+    warn("capture-damaged", `the capture of pid ${pid} is cut short, so its figures are incomplete`);
+  const lost = capture.first("Process")?.lostEvents ?? 0;
+  if (lost > 0) {
+    const cause =
+      "it ran out of file descriptors, or a signal handler interrupted the collector and allocated much or never returned";
+    warn("lost-events", `${lost} allocations or frees of pid ${pid} were not recorded: ${cause}`);
+  }
+}

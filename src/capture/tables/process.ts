@@ -1,0 +1,96 @@
+import { quoted } from "../../launch/shell.ts";
+import type { Manifest } from "../../profile/manifest.ts";
+import type { RowSink } from "../../profile/schema.ts";
+import type { CaptureFile, CaptureRecord } from "../capture-file.ts";
+import type { JobCode } from "../job-code.ts";
+import { monotonicClock, type ProcessContext } from "./context.ts";
+import { addGaugeRows } from "./gauges.ts";
+import { addHistoryRows } from "./history.ts";
+import { Ledger } from "./ledger.ts";
+import { addSiteRows } from "./sites.ts";
+import { addSizeRows } from "./sizes.ts";
+import { CaptureStacks, type StackRows } from "./stacks.ts";
+import { addThreadRows } from "./threads.ts";
+
+/** What the captures of one job share. */
+export interface Job {
+  manifest: Manifest;
+  code: JobCode;
+  stackRows: StackRows;
+}
+
+type Source = Pick<ProcessContext, "capture" | "id" | "live" | "warn">;
+
+/** Adds all rows of a program's capture. */
+export function addProcessRows(source: Source, record: CaptureRecord<"Process">, job: Job, sink: RowSink): void {
+  const { capture, id, live } = source;
+  const writer = capture.first("Writer")!;
+  const ledger = new Ledger(capture, id);
+  const stacks = new CaptureStacks(capture, job.code, job.stackRows);
+  const timeOfMonotonic = monotonicClock(writer, job.manifest);
+  const startNs = timeOfMonotonic(writer.startMonotonicNs);
+  const [ticks = 0, ns = 0] = record.clock;
+  const durationOf = (count: number): number => (ticks > 0 ? Math.round(count * (ns / ticks)) : 0);
+  const timeOf = (count: number): number => startNs + durationOf(count);
+  const isRunning = live && record.ending === "unknown";
+  const nowNs = isRunning && !writer.stopped ? (Date.now() - Date.parse(job.manifest.startedAt)) * 1e6 : 0;
+  const endNs = Math.max(timeOf(Math.max(ticks, ledger.lastTime)), nowNs);
+  const process: ProcessContext = {
+    ...source,
+    endNs,
+    timeOf,
+    timeOfMonotonic,
+    durationOf,
+    stackId: (native, python) => stacks.stackId(native, python, true),
+  };
+  const shift = Math.min(record.historyShift, 63);
+
+  sink.add("processes", {
+    process_id: id,
+    host: writer.host,
+    pid: writer.pid,
+    parent_pid: writer.parentPid,
+    rank: record.rank < 0 ? null : record.rank,
+    command: commandLine(record.command),
+    executable: record.executable,
+    working_folder: record.workingFolder,
+    start_ns: startNs,
+    end_ns: endNs,
+    ending: isRunning ? "running" : record.ending,
+    exit_code: record.ending === "exit" ? record.exitCode : null,
+    signal: null,
+    allocator: record.allocator || null,
+    sample_bytes: record.sampleBytes || null,
+    resolution_ns: durationOf(2 ** shift),
+    peak_threads: record.peakThreads,
+  });
+  addModules(capture, id, job.code, sink);
+  addPhases(process, sink);
+  addGaugeRows(process, ledger, sink);
+  addSiteRows(process, ledger, stacks, sink);
+  addHistoryRows(process, ledger, shift, sink);
+  addSizeRows(process, ledger, sink);
+  addThreadRows(process, ledger, stacks, sink);
+}
+
+/** From arguments that are each ended by a NUL. */
+export function commandLine(words: Buffer): string {
+  return words.toString("utf8").replace(/\0+$/, "").split("\0").map(quoted).join(" ");
+}
+
+function addModules(capture: CaptureFile, processId: number, code: JobCode, sink: RowSink): void {
+  const modules = [...capture.all("Module")].filter((module) => !module.isCollector);
+  for (const module_id of new Set(modules.map((module) => code.moduleId(module)))) {
+    sink.add("process_modules", { process_id: processId, module_id });
+  }
+}
+
+function addPhases(process: ProcessContext, sink: RowSink): void {
+  const changes = [...process.capture.all("Phase")];
+  changes.forEach(({ name, time }, index) => {
+    const next = changes[index + 1];
+    const start_ns = process.timeOf(time);
+    const end_ns = next ? process.timeOf(next.time) : Math.max(start_ns, process.endNs);
+    if (name) sink.add("phases", { process_id: process.id, name, start_ns, end_ns });
+  });
+}

@@ -1,0 +1,59 @@
+import type { Row, RowSink } from "../../profile/schema.ts";
+import type { ProcessContext } from "./context.ts";
+import type { Ledger } from "./ledger.ts";
+
+type SizeTable = "sizes" | "sizes_over_time" | "size_lifetimes";
+
+/** Sums the counts that each thread kept on its own. */
+class Counts<T extends SizeTable> {
+  private readonly rows = new Map<string, Row<T> & { count: number }>();
+
+  constructor(private readonly table: T) {}
+
+  add(key: number[], row: Row<T> & { count: number }): void {
+    const text = key.join(" ");
+    const known = this.rows.get(text);
+    if (known) (known as { count: number }).count += row.count;
+    else if (row.count > 0) this.rows.set(text, row);
+  }
+
+  flush(sink: RowSink): void {
+    for (const row of this.rows.values()) sink.add(this.table, row);
+  }
+}
+
+/** Adds the rows of `sizes`, `sizes_over_time` and `size_lifetimes`. */
+export function addSizeRows(process: ProcessContext, ledger: Ledger, sink: RowSink): void {
+  const sizes = new Counts("sizes");
+  for (const { gauge, size, count, rounded } of process.capture.all("SizeCount")) {
+    const key = ledger.gauges.get(gauge)?.key;
+    if (key) sizes.add([gauge, size, rounded], { ...key, size, count, rounded: rounded !== 0 });
+  }
+
+  const classes = [...process.capture.all("SizeClass")];
+  const shift = classes.reduce((coarsest, { timeShift }) => Math.max(coarsest, timeShift), 0);
+  const overTime = new Counts("sizes_over_time");
+  const lifetimes = new Counts("size_lifetimes");
+  for (const { gauge, sizeBits, timeShift, byTime, byLifetime } of classes) {
+    const key = ledger.gauges.get(gauge)?.key;
+    if (!key) continue;
+    const sizeClass = { ...key, min_size: Math.floor(2 ** (sizeBits - 1)) };
+    byTime.forEach((count, bucket) => {
+      if (count === 0) return;
+      const step = Math.floor(bucket * 2 ** (timeShift - shift));
+      const end_ns = Math.min(process.timeOf((step + 1) * 2 ** shift), process.endNs);
+      overTime.add([gauge, sizeBits, step], {
+        ...sizeClass,
+        start_ns: process.timeOf(step * 2 ** shift),
+        end_ns,
+        count,
+      });
+    });
+    byLifetime.forEach((count, bits) => {
+      if (count === 0) return;
+      const min_lifetime_ns = bits === 0 ? 0 : process.durationOf(2 ** bits);
+      lifetimes.add([gauge, sizeBits, bits], { ...sizeClass, min_lifetime_ns, count });
+    });
+  }
+  for (const counts of [sizes, overTime, lifetimes]) counts.flush(sink);
+}

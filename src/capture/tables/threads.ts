@@ -1,0 +1,77 @@
+import type { RowSink } from "../../profile/schema.ts";
+import type { CaptureRecord } from "../capture-file.ts";
+import { CALLS } from "../records/process.ts";
+import type { ProcessContext } from "./context.ts";
+import { addFlow, bytesAtPeak, type Flow, type Ledger, noFlow } from "./ledger.ts";
+import type { CaptureStacks } from "./stacks.ts";
+
+const FIRST_THREAD = 1;
+
+/** Past 65,535 threads, all later ones share the last number. */
+function threadsByNumber(process: ProcessContext): Iterable<CaptureRecord<"Thread">> {
+  const threads = new Map<number, CaptureRecord<"Thread">>();
+  for (const thread of process.capture.all("Thread")) {
+    const known = threads.get(thread.index);
+    if (known) {
+      known.name = "[later threads]";
+      known.allocatorTicks += thread.allocatorTicks;
+      known.calls = known.calls.map((count, call) => count + thread.calls[call]!);
+    } else {
+      threads.set(thread.index, thread);
+    }
+  }
+  return threads.values();
+}
+
+/** Adds the rows of `threads`, `thread_calls`, `stack_use` and `thread_totals`. */
+export function addThreadRows(process: ProcessContext, ledger: Ledger, stacks: CaptureStacks, sink: RowSink): void {
+  for (const thread of threadsByNumber(process)) {
+    const key = { process_id: process.id, thread: thread.index };
+    sink.add("threads", {
+      ...key,
+      tid: thread.tid,
+      name: thread.name,
+      start_ns: process.timeOf(thread.start),
+      end_ns: thread.end === 0 ? null : process.timeOf(thread.end),
+      allocator_ns: process.durationOf(Math.max(0, thread.allocatorTicks)),
+      stack_bytes: thread.stackBytes,
+      stack_id: thread.deepestStack === 0 ? null : stacks.stackId(thread.deepestStack, 0, false),
+      stack_exact: thread.stackExact !== 0,
+    });
+    CALLS.forEach((name, call) => {
+      const count = thread.calls[call] ?? 0;
+      if (count > 0) sink.add("thread_calls", { ...key, function: name, count });
+    });
+    for (const [frame_id, bytes] of stacks.frameBytes(thread.deepestStack))
+      sink.add("stack_use", { ...key, frame_id, bytes });
+  }
+  addThreadTotals(process, ledger, sink);
+}
+
+function addThreadTotals(process: ProcessContext, ledger: Ledger, sink: RowSink): void {
+  type Total = Flow & { at_peak_bytes: number };
+  const totals = new Map(
+    [...ledger.gauges.values()].map((gauge) => {
+      return [gauge, new Map<number, Total>([[FIRST_THREAD, { ...gauge.total, at_peak_bytes: gauge.peakBytes }]])];
+    }),
+  );
+  for (const share of process.capture.all("ThreadShare")) {
+    const gauge = ledger.gauges.get(share.gauge);
+    if (!gauge) continue;
+    const byThread = totals.get(gauge)!;
+    if (!byThread.has(share.thread)) byThread.set(share.thread, { ...noFlow(), at_peak_bytes: 0 });
+    for (const [thread, sign] of [
+      [share.thread, 1],
+      [FIRST_THREAD, -1],
+    ] as const) {
+      const total = byThread.get(thread)!;
+      addFlow(total, share, sign);
+      total.at_peak_bytes += sign * bytesAtPeak(share, gauge);
+    }
+  }
+  for (const [gauge, byThread] of totals) {
+    for (const [thread, total] of byThread) {
+      if (total.count > 0 || total.at_peak_bytes !== 0) sink.add("thread_totals", { ...gauge.key, thread, ...total });
+    }
+  }
+}
