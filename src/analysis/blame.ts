@@ -59,6 +59,7 @@ function findUserLocations(tree: CallTree, owners: Ownership[]): { best: Int32Ar
   const best = new Int32Array(parents.length);
   const rolesInside = new Uint8Array(parents.length);
   const inWrapper = new Uint8Array(parents.length);
+  const underPythonFile = new Uint8Array(parents.length);
   const unnamed = locations.map((location) => isUnnamed(location.function));
   for (const node of tree.order) {
     const parent = parents[node]!;
@@ -69,9 +70,12 @@ function findUserLocations(tree: CallTree, owners: Ownership[]): { best: Int32Ar
     const isHelper =
       unnamed[frame] &&
       (parent === NONE || (inWrapper[parent] === 1 && locations[frames[parent]!]!.module === locations[frame]!.module));
+    const inString = (owners[frame]!.roles & Role.inString) !== 0;
+    underPythonFile[node] = underPythonFile[parent] || Number(locations[frame]!.kind === "python" && !inString);
+    const isPassedOver = isHelper || (inString && underPythonFile[node] === 1);
     for (let at = tree.frameEnd(frame) - 1; at >= frame; at--) {
       const owner = owners[at]!;
-      if (owner.rank <= owners[blamed]!.rank && (!isHelper || owner.rank === Rank.chosen)) {
+      if (owner.rank <= owners[blamed]!.rank && (!isPassedOver || owner.rank === Rank.chosen)) {
         blamed = at;
         roles = 0;
       } else roles |= owner.roles;

@@ -27,8 +27,10 @@ export const INSTALLED_SOURCE = anyOf(
   /\/cuda(?:-[\d.]+)?\/include\/(?:cuda|crt\/)|(?:^|\/)cuda_runtime(?:_api)?\.h$|\/tmpxft_|\.cudafe1\./,
   /^\/rustc\/|^\/rust\/deps\/|^library\/(?:std|core|alloc)\/|\/rustlib\/src\//,
   /\/(?:libstdc\+\+-v3|libgfortran|libgomp|libgcc|sysdeps)\/|(?:^|\/)tidemark\.h$/,
-  /^<frozen /,
 );
+
+/** Python code without a file, other than what was typed at a prompt. */
+export const GENERATED_SOURCE = /^<(?!stdin|console|i?python-input|input|cell|command-)/;
 
 /** The headers of a language's own library: containers and smart pointers, which allocate on their user's behalf. */
 export const STANDARD_HEADER =

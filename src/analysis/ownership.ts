@@ -29,6 +29,8 @@ export const Role = {
   gpuDriver: 8,
   /** It hands them to its caller. */
   wrapper: 16,
+  /** Code in a string: the program of `python -c`, or beneath other Python code what `exec` runs. */
+  inString: 32,
 } as const;
 
 export interface Ownership {
@@ -121,10 +123,9 @@ function nativeOwnership(module: ModuleFacts, file: FileFacts, name: FunctionFac
 function interpretedOwnership(location: Code, file: FileFacts, name: FunctionFacts): Ownership {
   if (location.kind === "cut") return { rank: Rank.skipped, roles: 0 };
   const roles = name.setup ? Role.library | Role.setup : Role.library;
-  if (location.file?.startsWith("<frozen ")) return { rank: Rank.runtime, roles };
-  if (!file || file.installed) return { rank: Rank.pythonLibrary, roles };
-  // <string> is the program of `python -c`, but also code that dataclasses and namedtuple generate.
-  return { rank: location.file === "<string>" ? Rank.userBinary : Rank.userSource, roles: 0 };
+  if (location.file === "<string>") return { rank: Rank.userBinary, roles: Role.inString };
+  if (known.GENERATED_SOURCE.test(location.file ?? "")) return { rank: Rank.runtime, roles };
+  return !file || file.installed ? { rank: Rank.pythonLibrary, roles } : { rank: Rank.userSource, roles: 0 };
 }
 
 function locationMatcher(globs: string[]): (location: Code) => boolean {

@@ -24,10 +24,11 @@ export function findingsBlock(terminal: Terminal, findings: Finding[], limit: nu
   const shown = mostTelling(findings, limit);
   const more =
     shown.length < findings.length ? dim(`  ${shown.length} of ${findings.length}; report --verbose shows all`) : "";
-  const lines = shown.flatMap((finding) => [
+  const lines = shown.flatMap((finding, index) => [
     findingTitle(terminal, finding),
     ...paragraph(finding.evidence, width, "    "),
-    ...paragraph(finding.advice, width, "    → ", "      "),
+    // Findings in a row that call for the same change share their advice.
+    ...(finding.advice === shown[index + 1]?.advice ? [] : paragraph(finding.advice, width, "    → ", "      ")),
   ]);
   return [bold("Findings") + more, ...lines];
 }

@@ -3,15 +3,28 @@ import type { SpaceTotals } from "../analysis/totals.ts";
 import { counted, formatBytes } from "../analysis/units.ts";
 import { SPACES } from "../profile/spaces.ts";
 import { figure } from "./figures.ts";
-import { endingOf } from "./names.ts";
+import { endingOf, shortCommand } from "./names.ts";
 import { type Column, table } from "./table.ts";
 import type { Terminal } from "./terminal.ts";
 
-/** The largest processes, where there are several. */
-export function processesBlock(terminal: Terminal, summary: Summary, limit: number): string[] {
+interface Limits {
+  /** The most rows of a table. */
+  members: number;
+  leastShare: number;
+}
+
+/** The processes that reach `leastShare` of the largest peak, the largest first. A script's many helpers do not. */
+function sizeable({ processes }: Summary, leastShare: number): Summary["processes"] {
+  const sorted = processes.toSorted((a, b) => largestPeak(b.spaces) - largestPeak(a.spaces));
+  return sorted.filter(
+    ({ spaces, rank }) => rank !== null || largestPeak(spaces) >= largestPeak(sorted[0]!.spaces) * leastShare,
+  );
+}
+
+export function processesBlock(terminal: Terminal, summary: Summary, { members, leastShare }: Limits): string[] {
   const { processes, hosts } = summary;
-  if (processes.length < 2) return [];
-  const rows = processes.toSorted((a, b) => largestPeak(b.spaces) - largestPeak(a.spaces)).slice(0, limit);
+  const rows = sizeable(summary, leastShare).slice(0, members);
+  if (rows.length < 2) return [];
   const isPlain = rows.every(({ ending, exit }) => ending === "exit" && exit === 0);
   const columns: Column<(typeof rows)[number]>[] = [
     ...peakColumns(rows),
@@ -19,14 +32,14 @@ export function processesBlock(terminal: Terminal, summary: Summary, limit: numb
     { title: "pid", cell: ({ pid }) => String(pid) },
     { title: "host", cell: ({ host }) => (hosts.length > 1 ? host : ""), text: "start" },
     { title: "ending", cell: (process) => (isPlain ? "" : endingOf(process)), text: "whole" },
-    { title: "command", cell: ({ command }) => command.replace(/^\S*\//, ""), text: "start" },
+    { title: "command", cell: shortCommand, text: "start" },
   ];
   return [heading(terminal, "Processes", rows.length, processes.length), ...table(terminal, columns, rows, "  ")];
 }
 
-export function devicesBlock(terminal: Terminal, { devices, hosts }: Summary, limit: number): string[] {
+export function devicesBlock(terminal: Terminal, { devices, hosts }: Summary, { members }: Limits): string[] {
   if (devices.length === 0) return [];
-  const rows = devices.toSorted((a, b) => largestPeak(b.spaces) - largestPeak(a.spaces)).slice(0, limit);
+  const rows = devices.toSorted((a, b) => largestPeak(b.spaces) - largestPeak(a.spaces)).slice(0, members);
   const columns: Column<(typeof rows)[number]>[] = [
     ...peakColumns(rows),
     { title: "capacity", cell: ({ totalBytes }) => (totalBytes ? formatBytes(totalBytes) : "") },
@@ -37,11 +50,12 @@ export function devicesBlock(terminal: Terminal, { devices, hosts }: Summary, li
 }
 
 /** What the processes and GPUs of each host held at once. */
-export function hostsBlock(terminal: Terminal, { hosts, runs, devices }: Summary, limit: number): string[] {
-  if (hosts.every(({ processCount }) => processCount < 2) && devices.length <= hosts.length) return [];
+export function hostsBlock(terminal: Terminal, summary: Summary, { members, leastShare }: Limits): string[] {
+  const { hosts, runs, devices } = summary;
+  if (Math.max(sizeable(summary, leastShare).length, devices.length) <= hosts.length) return [];
   const most = ({ simultaneousBytes }: (typeof hosts)[number]): number =>
     Math.max(0, ...Object.values(simultaneousBytes));
-  const rows = hosts.toSorted((a, b) => most(b) - most(a)).slice(0, limit);
+  const rows = hosts.toSorted((a, b) => most(b) - most(a)).slice(0, members);
   const optional = (bytes: number | null | undefined): string => (bytes ? formatBytes(bytes) : "");
   // The trees of several runs peak at different times, and may share pages.
   const treeBytes = (host: string): number | null => {

@@ -30,6 +30,11 @@ export function whereIs(terminal: Terminal, { function: name, file, line, module
   return module && !isUnnamed(name ?? "") ? basename(module) : "";
 }
 
+/** Without the folder of its program. */
+export function shortCommand({ command }: Process): string {
+  return command.replace(/^\S*\//, "");
+}
+
 export function endingOf({ ending, exit, signal }: Pick<Process, "ending" | "exit" | "signal">): string {
   if (ending === "signal") return `killed by ${signalName(signal ?? 0)}`;
   if (ending === "exit") return exit === null ? "exited" : `exited with ${exit}`;

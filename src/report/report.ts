@@ -2,7 +2,6 @@ import type { Blame } from "../analysis/blame.ts";
 import { isNarrowed } from "../analysis/processes.ts";
 import { memoryPressure } from "../analysis/runs.ts";
 import type { Selection } from "../analysis/selection.ts";
-import { sumSites } from "../analysis/sites.ts";
 import { type Summary, summarise } from "../analysis/summary.ts";
 import { busiest, type HostLevels, hostLevels, resample } from "../analysis/timeline.ts";
 import { topTable } from "../analysis/top.ts";
@@ -12,13 +11,13 @@ import type { Space } from "../profile/spaces.ts";
 import { areaChart, CHART_MARGIN } from "./chart.ts";
 import { findingsBlock, warningsBlock } from "./findings.ts";
 import { devicesBlock, hostsBlock, processesBlock } from "./members.ts";
-import { unfreedTitle } from "./names.ts";
 import { deathNotice, headline, spacesTable } from "./overview.ts";
+import { notableSpaces, rankings } from "./rankings.ts";
 import { residentNote } from "./resident.ts";
 import type { Terminal } from "./terminal.ts";
 import { harmless, harmlessJson, joinBlocks, paragraph } from "./text.ts";
 import { topBlock } from "./top.ts";
-import { type RankedMetric, type Ranking, topLinesBlocks } from "./top-lines.ts";
+import { topLinesBlocks } from "./top-lines.ts";
 
 const ALL = Number.POSITIVE_INFINITY;
 
@@ -61,48 +60,19 @@ export async function renderReport(terminal: Terminal, selection: Selection, opt
     ],
     ...charted.map((space) => chartBlock(terminal, selection, levels, space, limits.chartHeight)),
     ...(limits.members > 0 ? [processesBlock, devicesBlock, hostsBlock] : []).map((block) =>
-      block(terminal, summary, limits.members),
+      block(terminal, summary, limits),
     ),
-    ...topLinesBlocks(terminal, await rankings(selection, summary, spaces, options), limits.leastShare),
+    ...topLinesBlocks(
+      terminal,
+      await rankings(selection, summary, spaces, { ...limits, ...options }),
+      limits.leastShare,
+    ),
     ...(length === "verbose" ? await details(terminal, selection, summary) : []),
     processes.length > 0 ? findingsBlock(terminal, summary.findings, limits.findings) : [],
     warningsBlock(terminal, summary.warnings, limits.warnings),
     length === "short" ? [terminal.dim(`More: tidemark report ${harmless(options.shellPath)}`)] : [],
   ];
   return (length === "short" ? "\n" : "") + joinBlocks(blocks);
-}
-
-/** The spaces worth a list of lines, the most telling first: those near the largest of the host's, or of the GPU's. */
-function notableSpaces({ spaces }: Summary, present: Space[]): Space[] {
-  const peak = (space: Space): number => spaces[space]?.peakBytes ?? 0;
-  const onGpu = (space: Space): boolean => space === "device" || space === "managed" || space === "pool";
-  const largestBeside = (space: Space): number =>
-    Math.max(...present.filter((other) => onGpu(other) === onGpu(space)).map(peak));
-  // Mappings are often a runtime's reserves, so the heap is never left out for their sake.
-  const notable = present.filter((space) => peak(space) > (space === "heap" ? 0 : largestBeside(space) / 4));
-  const weight = (space: Space): number => peak(space) * (onGpu(space) ? 10 : space === "mmap" ? 0.25 : 1);
-  return notable.sort((a, b) => weight(b) - weight(a));
-}
-
-async function rankings(selection: Selection, summary: Summary, spaces: Space[], options: ReportOptions) {
-  const { atPeak, others } = LENGTHS[options.length];
-  const isVerbose = options.length === "verbose";
-  const unfreed = unfreedTitle(summary.processes);
-  const found: Ranking[] = [];
-  const rank = async (space: Space, metric: RankedMetric, title: string, limit: number): Promise<void> => {
-    const lines = await sumSites(selection, { space, by: "line", blame: options.blame, sort: metric, limit });
-    found.push({ title: `${space}: ${title}`, metric, totals: summary.spaces[space]!, lines });
-  };
-  for (const [index, space] of spaces.entries()) {
-    const { leakedBytes, peakBytes } = summary.spaces[space]!;
-    const isMain = isVerbose || index === 0;
-    await rank(space, "atPeakBytes", "held at the peak", isMain ? atPeak : Math.min(atPeak, 3));
-    if (isVerbose || space === (spaces.includes("heap") ? "heap" : spaces[0])) {
-      await rank(space, "count", "most allocations", others);
-    }
-    if (leakedBytes > 0 && (isMain || leakedBytes > peakBytes / 2)) await rank(space, "leakedBytes", unfreed, others);
-  }
-  return found;
 }
 
 function chartBlock(terminal: Terminal, selection: Selection, levels: HostLevels[], space: Space, height: number) {

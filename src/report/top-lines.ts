@@ -6,6 +6,7 @@ import { figure } from "./figures.ts";
 import { functionName, whereIs } from "./names.ts";
 import { type Column, table } from "./table.ts";
 import type { Terminal } from "./terminal.ts";
+import { clip, harmless } from "./text.ts";
 
 const TOTAL_OF = { atPeakBytes: "peakBytes", count: "count", leakedBytes: "leakedBytes" } as const;
 const BAR_WIDTH = 10;
@@ -14,6 +15,7 @@ export type RankedMetric = keyof typeof TOTAL_OF;
 
 export interface Ranking {
   title: string;
+  note: string;
   metric: RankedMetric;
   totals: Totals;
   lines: SiteSums[];
@@ -37,7 +39,9 @@ export function topLinesBlocks(terminal: Terminal, rankings: Ranking[], leastSha
     { title: "", cell: ({ line }) => whereIs(terminal, line), text: "end", paint: terminal.dim },
   ];
   const lines = table(terminal, columns, groups.flat(), "  ");
-  return groups.map((rows, index) =>
-    rows.length === 0 ? [] : [terminal.bold(rankings[index]!.title), ...lines.splice(0, rows.length)],
-  );
+  return rankings.map(({ title, note }, index) => {
+    const heading =
+      terminal.bold(title) + (note && terminal.dim(clip(`  ${harmless(note)}`, terminal.width - title.length)));
+    return groups[index]!.length === 0 ? [] : [heading, ...lines.splice(0, groups[index]!.length)];
+  });
 }

@@ -39,6 +39,12 @@ const STACKS: Record<string, [string, string]> = {
     `PyList_New /tmp/build/Objects/listobject.c:1 @/home/u/py/lib/libpython3.12.so.1.0 < loads /usr/lib/python3.12/json/__init__.py:3 < parse /home/u/train.py:5`,
     "parse",
   ],
+  "generated Python": [
+    `PyList_New ${PYTHON} < append <generated>:2 < __init__ <string>:3 < make /home/u/train.py:6`,
+    "make",
+  ],
+  "python -c": [`PyList_New ${PYTHON} < loads /usr/lib/python3.12/json/__init__.py:3 < typed <string>:1`, "typed"],
+  "a .pth file": [`PyList_New ${PYTHON} < hook <string>:1 < addpackage /usr/lib/python3.9/site.py:9`, "addpackage"],
   "no user code": [`xmalloc @/usr/bin/perl < Perl_newSV @/usr/bin/perl < main @/usr/bin/perl`, "Perl_newSV"],
   "only a runtime": [
     `_dl_map_object @/lib64/ld-linux-x86-64.so.2 < _dl_start @/lib64/ld-linux-x86-64.so.2`,

@@ -35,7 +35,7 @@ HABIT copying(void) {
 HABIT recycling(void) { REPEAT(400) free(sink = malloc(2 * MIB)); }
 
 HABIT tiny(void) {
-  REPEAT(200000) kept[i] = sink = malloc(8);
+  REPEAT(200000) kept[i] = sink = malloc(24);
   REPEAT(200000) free(kept[i]);
 }
 

@@ -56,9 +56,9 @@ describe("habits", () => {
   });
 
   test("sizes add up to the same count in every view", async () => {
-    const { profile } = record([program, "tiny"]);
+    const { profile } = record([compile("tests/analysis/habits.c"), "tiny"]);
     for (const by of ["size-class", "lifetime", "size-over-time"] as const) {
-      const rows = (await top(profile, { by })).filter(({ minSize }) => minSize === 8);
+      const rows = (await top(profile, { by })).filter(({ minSize }) => minSize === 16);
       expect(rows.reduce((sum, { count }) => sum + count, 0)).toBe(200000);
     }
   });

@@ -64,4 +64,5 @@ test("growth is a steady rise to the end of the work: not loading, one jump, or 
     { stack: "jump /u/a.c:1", size: 1, to: 0.99 },
   ];
   expect(await found(await scenario([{ blocks }]))).toEqual(["growth cache"]);
+  expect(await found(await scenario([{ blocks: spread("loadThenCompute", 0.01, 0.55) }]))).toEqual([]);
 });

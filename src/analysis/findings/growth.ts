@@ -7,11 +7,10 @@ import { findingAt, type Suspect, suspects, USERS_SITES } from "./user-lines.ts"
 const CANDIDATE = `ownPeakBytes >= ${MiB} AND ownPeakBytes >= spacePeakBytes / 50 AND count >= 16 AND suppressedBytes = 0`;
 const SHORTEST_RISE_NS = 50e6;
 
-/** A line's live bytes, and when its space was in use. */
+/** A line's live bytes, and when its space was first used. */
 interface Course {
   steps: Step[];
   firstNs: number;
-  lastNs: number;
 }
 
 export const growth: Rule = async (selection) => {
@@ -20,16 +19,18 @@ export const growth: Rule = async (selection) => {
   return lines.flatMap((line) => (courses.has(line.id) ? judge(line, courses.get(line.id)!) : []));
 };
 
-/** Loading data also rises, but ends early. Growth goes on for as long as the program works. */
-function judge(line: Suspect, { steps, firstNs, lastNs }: Course): Finding[] {
+/** Loading data also rises, but is then used for a while. Growth goes on for as long as the program works. */
+function judge(line: Suspect, { steps, firstNs }: Course): Finding[] {
   const start = steps[0]!;
   const top = steps.reduce((best, step) => (step.bytes > best.bytes ? step : best));
   const spanNs = top.timeNs - start.timeNs;
   const riseBytes = top.bytes - start.bytes;
-  const inUseNs = lastNs - firstNs;
-  if (riseBytes < Math.max(MiB, line.spacePeakBytes / 50) || spanNs < Math.max(SHORTEST_RISE_NS, inUseNs / 5))
-    return [];
-  if (top.timeNs < firstNs + 0.7 * inUseNs) return [];
+  const endNs = line.startNs + line.runNs;
+  const releaseNs = steps.find((step) => step.timeNs > top.timeNs && step.bytes < top.bytes / 2)?.timeNs ?? endNs;
+  const isLarge = riseBytes >= Math.max(MiB, line.spacePeakBytes / 50);
+  const isLong = spanNs >= Math.max(SHORTEST_RISE_NS, (endNs - firstNs) / 5);
+  const goesOn = top.timeNs >= (firstNs + endNs) / 2 && releaseNs - top.timeNs <= spanNs / 2;
+  if (!isLarge || !isLong || !goesOn) return [];
 
   const parts = Math.min(8, Math.floor(spanNs / line.resolutionNs));
   const liveAfter = (part: number): number =>
@@ -50,23 +51,21 @@ function judge(line: Suspect, { steps, firstNs, lastNs }: Course): Finding[] {
 }
 
 async function loadCourses({ database }: Selection, lines: Suspect[]): Promise<Map<number, Course>> {
-  const rows = await database.rows<Step & { id: number; firstNs: number; lastNs: number }>(`
+  const rows = await database.rows<Step & { id: number; firstNs: number }>(`
     WITH chosen AS (
       SELECT id, process_id, site, s.space FROM ${USERS_SITES} s JOIN user_lines u
         ON process_id = processId AND s.space = u.space AND line_id = lineId AND through_library = throughLibrary
         AND s.device IS NOT DISTINCT FROM u.device
       WHERE id IN (${lines.map(({ id }) => id)})
     ), in_use AS (
-      SELECT process_id, space, min(time_ns) AS first_ns, max(time_ns) AS last_ns
-      FROM site_history h JOIN selected_sites USING (process_id, site)
-      WHERE h.count > 0 AND process_id IN (SELECT process_id FROM chosen) GROUP BY ALL)
+      SELECT process_id, space, min(first_ns) AS first_ns FROM selected_sites WHERE count > 0 GROUP BY ALL)
     SELECT id, time_ns AS "timeNs", sum(sum(h.bytes - h.freed_bytes)) OVER (PARTITION BY id ORDER BY time_ns) AS bytes,
-      any_value(u.first_ns) AS "firstNs", any_value(u.last_ns) AS "lastNs"
+      any_value(u.first_ns) AS "firstNs"
     FROM site_history h JOIN chosen USING (process_id, site) JOIN in_use u USING (process_id, space)
     GROUP BY id, time_ns ORDER BY id, time_ns`);
   const courses = new Map<number, Course>();
-  for (const { id, timeNs, bytes, firstNs, lastNs } of rows) {
-    if (!courses.has(id)) courses.set(id, { steps: [], firstNs, lastNs });
+  for (const { id, timeNs, bytes, firstNs } of rows) {
+    if (!courses.has(id)) courses.set(id, { steps: [], firstNs });
     courses.get(id)!.steps.push({ timeNs, bytes });
   }
   return courses;
