@@ -60,6 +60,8 @@ bool recordFree(Space space, uint64_t address) {
   return visit && removeBlock(visit.thread(), space, address);
 }
 
+void hideLibrary(const char* name) { store(sites.hiddenLibrary, name); }
+
 Unrecorded::Unrecorded() { local.unrecorded++; }
 Unrecorded::~Unrecorded() { local.unrecorded--; }
 

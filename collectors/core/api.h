@@ -44,6 +44,10 @@ TM_EXPORT void recordFailure(const Request& request);
 // Returns whether such a block was live.
 TM_EXPORT bool recordFree(Space space, uint64_t address);
 
+// From now on, heap blocks and mappings count for nobody if a library whose path holds `name` is in their stack.
+// `name` must be a string literal.
+TM_EXPORT void hideLibrary(const char* name);
+
 // While one exists, this thread's heap blocks and mappings are the collector's, and count for nobody.
 class TM_EXPORT Unrecorded {
  public:

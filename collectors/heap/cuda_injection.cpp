@@ -7,13 +7,29 @@
 
 using namespace tidemark;  // NOLINT: the hooks must be global
 
+namespace {
+
+void* entryPoint(const char* path, const char* name) {
+  void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  return library != nullptr ? dlsym(library, name) : nullptr;
+}
+
+}  // namespace
+
+// NVTX_INJECTION64_PATH names this library too, so that what the loader allocates is not the program's.
+TM_HOOK int InitializeInjectionNvtx2(void* exportTable) {  // NOLINT: NVTX's name
+  const char* path = api::capture() != nullptr ? api::setting("TIDEMARK_CUDA_LIBRARY") : nullptr;
+  const api::Unrecorded ours;
+  void* start = path != nullptr ? entryPoint(path, "tidemarkStartNvtx") : nullptr;
+  return start != nullptr ? reinterpret_cast<int (*)(void*)>(start)(exportTable) : 0;
+}
+
 TM_HOOK int InitializeInjection() {  // NOLINT: the driver's name
   if (api::capture() == nullptr) return 1;
   const api::Unrecorded ours;
   const char* reason = api::setting("TIDEMARK_CUDA_ERROR");
   if (const char* path = api::setting("TIDEMARK_CUDA_LIBRARY")) {
-    void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (void* start = library != nullptr ? dlsym(library, "tidemarkStartCuda") : nullptr) {
+    if (void* start = entryPoint(path, "tidemarkStartCuda")) {
       reinterpret_cast<int (*)()>(start)();
       return 1;
     }

@@ -14,7 +14,7 @@ TM_INLINE void countCall(Thread& thread, Call call, uint64_t weight) {
 // Returns the site's tally, or 0.
 TM_INLINE Ref enterBlock(Thread& thread, Space space, const void* block, Request request, const Registers& caller) {
   const Ref tally = tallyOfCaller(thread, space, caller);
-  if (TM_UNLIKELY(tally == 0)) return noteLoss(), 0;
+  if (TM_UNLIKELY(tally == 0)) return 0;
   LiveBlock live{request.bytes, now(), tally, 0, request.weight, thread.index};
   if (TM_UNLIKELY(request.bytes >= kLoggedBytes)) live.logged = logHostBlock(thread, addressOf(block), live);
   if (TM_UNLIKELY(!insertBlock(thread, space, addressOf(block), live))) return 0;

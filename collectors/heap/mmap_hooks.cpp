@@ -18,11 +18,9 @@ bool isPrograms(uintptr_t pc) {
          !InAllocator::isInnerCall(pc);
 }
 
-Ref tallyOrLoss(Thread& thread, Call call, const Registers& caller) {
+Ref tallyOfCall(Thread& thread, Call call, const Registers& caller) {
   thread.record->calls[static_cast<size_t>(call)]++;
-  const Ref tally = findTally(thread, Space::Mmap, caller);
-  if (tally == 0) noteLoss();
-  return tally;
+  return findTally(thread, Space::Mmap, caller);
 }
 
 void noteUnmapped(AddressRange range, uint64_t before, bool isCall) {
@@ -44,7 +42,7 @@ void noteMapped(void* start, size_t bytes, int protection, int flags, const Regi
   if (failed && (errno != ENOMEM || protection == PROT_NONE || (flags & MAP_HUGETLB) != 0)) return;
   const Visit visit;
   if (!visit) return Visit::miss();
-  const Ref tally = protection != PROT_NONE ? tallyOrLoss(visit.thread(), Call::Mmap, caller) : 0;
+  const Ref tally = protection != PROT_NONE ? tallyOfCall(visit.thread(), Call::Mmap, caller) : 0;
   failed ? countFailure(tally, bytes) : addMapping(visit.thread(), rangeAt(start, bytes), tally);
 }
 
@@ -57,7 +55,7 @@ void noteRemapped(AddressRange old, void* start, size_t bytes, int flags, uint64
   Thread& thread = visit.thread();
   const Unmapped was = failed || (flags & kKeepOld) != 0 ? measureMappings(old) : removeMappings(thread, old, before);
   const bool counts = was.bytes > 0 && isPrograms(caller.pc);
-  const Ref tally = counts ? tallyOrLoss(thread, Call::Mremap, caller) : 0;
+  const Ref tally = counts ? tallyOfCall(thread, Call::Mremap, caller) : 0;
   if (failed) return counts ? countFailure(tally, bytes) : void();
   if (!counts && was.reservedBytes == 0) return void(removeMappings(thread, rangeAt(start, bytes), before));
   addMapping(thread, rangeAt(start, bytes), tally);
@@ -102,7 +100,7 @@ TM_HOOK int mprotect(void* start, size_t bytes, int protection) noexcept {
     return result;
   const Visit visit(Visit::kIfRecording);
   if (!visit || measureMappings(rangeAt(start, bytes)).reservedBytes == 0) return result;
-  if (const Ref tally = tallyOrLoss(visit.thread(), Call::Mmap, caller))
+  if (const Ref tally = tallyOfCall(visit.thread(), Call::Mmap, caller))
     commitReservations(visit.thread(), rangeAt(start, bytes), tally);
   return result;
 }

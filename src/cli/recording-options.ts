@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { UserError } from "../errors.ts";
+import { addCudaOptions } from "../launch/cuda-options.ts";
 import { TRACE_WORDS } from "../launch/settings.ts";
 
 const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
@@ -13,11 +14,12 @@ export function folderName(name: string): string {
 
 /** The options that `run` and `env` share. */
 export function addRecordingOptions(command: Command): Command {
-  return command
+  command
     .option("--trace <list>", `what to record: ${Object.keys(TRACE_WORDS).join(", ")}`, "heap,cuda")
     .option("--sample <size>", "estimate the heap from one sample per SIZE bytes allocated, such as 512K")
     .option("--only <glob>", "record only executables or scripts of this name (repeatable)", collect)
     .option("--skip <glob>", "do not record executables or scripts of this name (repeatable)", collect)
     .option("--ranks <list>", "record only these ranks, such as 0,4-7")
     .option("--force", "replace the profile of an earlier job", false);
+  return addCudaOptions(command, collect);
 }

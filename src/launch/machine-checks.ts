@@ -98,5 +98,6 @@ export async function checkMachine(progress: Progress): Promise<Check[]> {
   checks.push(await check("compiler", "warning", probeCompiler));
   checks.push(await check("collectors", "failed", () => probeCollectors(progress)));
   if (!lastPassed()) return checks;
-  return [...checks, await check("recording", "failed", probeRecording), ...(await cudaChecks(progress))];
+  const [core] = await ensureBuilt([heapCollector()], progress);
+  return [...checks, await check("recording", "failed", probeRecording), ...(await cudaChecks(core!, progress))];
 }

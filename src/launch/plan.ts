@@ -67,7 +67,7 @@ export async function planRun(run: Run, progress: Progress): Promise<string> {
   if (refusal !== undefined) return `printf '%s\\n' ${quoted(`tidemark: ${refusal[1]}`)} >&2; exit ${refusal[0]}\n`;
 
   const [library, supervisorPath] = await ensureBuilt([heapCollector(), supervisor()], progress);
-  const variables = await collectorVariables(library!, run.settings, progress);
+  const variables = await collectorVariables(library!, run.settings, "here", progress);
   const job = currentJob(process.env);
   const { folder, created } = await claimFolder(run, job);
 
@@ -89,7 +89,7 @@ export async function planExports(
   progress: Progress,
 ): Promise<string> {
   const [library] = await ensureBuilt([heapCollector()], progress);
-  const variables = await collectorVariables(library!, settings, progress);
+  const variables = await collectorVariables(library!, settings, "anywhere", progress);
   await claimProfile(output, { jobId: currentJob(process.env).id, trace: settings.trace, force });
   const changes = Object.entries({ TIDEMARK_PROFILE: resolve(output), ...variables });
   return exportsOf(Object.fromEntries(changes.filter(([name, value]) => value !== undefined || name in process.env)));

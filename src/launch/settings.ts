@@ -1,8 +1,10 @@
 import { UserError } from "../errors.ts";
 import { parseSize } from "../sizes.ts";
+import { type CudaOptions, parseCudaOptions } from "./cuda-options.ts";
+import type { Changes } from "./shell.ts";
 
 /** What to record, as the user typed it. */
-export interface RecordingOptions {
+export interface RecordingOptions extends CudaOptions {
   trace: string;
   sample?: string;
   only?: string[];
@@ -17,6 +19,8 @@ export interface Settings {
   only: string[];
   skip: string[];
   ranks?: string;
+  /** The CUDA collector's variables. */
+  cuda: Changes;
 }
 
 /** Each word of --trace, with those that it implies. */
@@ -24,6 +28,9 @@ export const TRACE_WORDS: Record<string, string[]> = {
   heap: [],
   cuda: [],
   "cuda-memory": [],
+  contents: ["cuda"],
+  cublas: ["cuda"],
+  cudnn: ["cuda"],
   stack: ["heap"],
   "python-objects": ["heap"],
 };
@@ -73,5 +80,6 @@ export function parseSettings(options: RecordingOptions): Settings {
     only: checkedGlobs("--only", options.only),
     skip: checkedGlobs("--skip", options.skip),
     ranks: options.ranks === undefined ? undefined : parseRanks(options.ranks),
+    cuda: parseCudaOptions(options, trace),
   };
 }

@@ -211,7 +211,8 @@ export const GPU_TABLES = {
   gpu_memsets: {
     ...work,
     bytes: "long",
-    value: "long",
+    /** Null in a graph, where CUPTI does not give it. */
+    value: "long?",
     is_async: "bool",
     target_kind: "text?",
     target_address: "long?",
@@ -255,6 +256,7 @@ export const GPU_TABLES = {
     /**
      * Of a migration: user (the program's prefetch), coherence (a fault), prefetch (the driver's guess), eviction or
      * access-counters. Of a gpu-fault: read, write, atomic or prefetch. Of thrashing and throttling: cpu or gpu.
+     * Of a remote-map: coherence, thrashing, policy, out-of-memory or eviction.
      */
     cause: "text?",
     allocation_id: "long?",

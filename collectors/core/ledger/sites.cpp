@@ -35,6 +35,19 @@ api::Stack nodesOfWalk(Thread& thread, uint64_t pythonHash) {
   return pythonHash != 0 && stack.python == 0 ? api::Stack{} : stack;
 }
 
+bool isHidden(Ref node) {
+  Capture& capture = process.capture;
+  const char* name = load(sites.hiddenLibrary);
+  for (; name != nullptr && node != 0; node = capture.at<NodeRecord>(node).parent) {
+    const auto& frame = capture.at<NativeFrameRecord>(capture.at<NodeRecord>(node).frame);
+    if (frame.header.kind != NativeFrameRecord::kKind || frame.module == 0) continue;
+    const Ref path = capture.at<ModuleRecord>(frame.module).path;
+    if (path != 0 && memmem(capture.blobData(path), capture.at<BlobRecord>(path).length, name, strlen(name)))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Ref tallyOfWalk(Thread& thread, Space space, uint64_t pythonHash, uint64_t key) {
@@ -44,6 +57,7 @@ Ref tallyOfWalk(Thread& thread, Space space, uint64_t pythonHash, uint64_t key) 
   return sites.tallies.obtain(key, [&]() -> Ref {
     const api::Stack stack = nodesOfWalk(thread, pythonHash);
     if (stack.native == 0) return 0;
+    if (isHidden(stack.native)) return kHiddenTally;
     const unsigned gauge = gaugeIndex(space, -1);
     // Several instructions of one Python line make one site.
     return pythonHash != 0 ? internTally(stack, gauge) : makeTally(stack, gauge, load(process.phase));

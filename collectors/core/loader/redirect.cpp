@@ -20,18 +20,6 @@ int protectionOf(const LoadedFile& file, uintptr_t address, uintptr_t pageBytes)
          ((segment->p_flags & PF_X) != 0 ? PROT_EXEC : 0);
 }
 
-bool overwrite(const LoadedFile& file, uintptr_t* word, uintptr_t value) {
-  const auto address = reinterpret_cast<uintptr_t>(word);
-  const uintptr_t pageBytes = getpagesize();
-  const int protection = protectionOf(file, address, pageBytes);
-  const uintptr_t page = address & -pageBytes;
-  if (protection == PROT_NONE || kernel::call(SYS_mprotect, page, pageBytes, protection | PROT_WRITE) != 0)
-    return false;
-  store(*word, value);
-  kernel::call(SYS_mprotect, page, pageBytes, protection);
-  return true;
-}
-
 bool rebind(const LoadedFile& file, int64_t tableTag, int64_t sizeTag, const Redirection* redirections, size_t count) {
   const auto* relocations = file.dynamicTable<const Elf64_Rela>(tableTag);
   const auto* symbols = file.dynamicTable<const Elf64_Sym>(DT_SYMTAB);
@@ -52,6 +40,18 @@ bool rebind(const LoadedFile& file, int64_t tableTag, int64_t sizeTag, const Red
 }
 
 }  // namespace
+
+bool overwrite(const LoadedFile& file, uintptr_t* word, uintptr_t value) {
+  const auto address = reinterpret_cast<uintptr_t>(word);
+  const uintptr_t pageBytes = getpagesize();
+  const int protection = protectionOf(file, address, pageBytes);
+  const uintptr_t page = address & -pageBytes;
+  if (protection == PROT_NONE || kernel::call(SYS_mprotect, page, pageBytes, protection | PROT_WRITE) != 0)
+    return false;
+  store(*word, value);
+  kernel::call(SYS_mprotect, page, pageBytes, protection);
+  return true;
+}
 
 bool redirectLookups(const LoadedFile& definer, const Redirection* redirections, size_t count) {
   bool done = true;

@@ -11,6 +11,8 @@ struct Redirection {
   void* hook;
 };
 
+// Changes a word of a file's memory, whatever its protection.
+bool overwrite(const LoadedFile& file, uintptr_t* word, uintptr_t value);
 // Makes later lookups of these names in `definer` give the hooks. Returns false if the system forbids it.
 bool redirectLookups(const LoadedFile& definer, const Redirection* redirections, size_t count);
 // Changes the references that other files have already bound to them.

@@ -12,6 +12,8 @@ export const cudaRecords = {
     driverVersion: "u32",
     /** 0 if CUDA never started. */
     cuptiVersion: "u32",
+    /** The CUptiResult with which unified-memory events were refused. */
+    managedError: "u32",
     timeline: "u8",
     contents: "u8",
     kernelsFiltered: "u8",
@@ -25,6 +27,8 @@ export const cudaRecords = {
     /** The events that the window overwrote, and the latest time at which one of them began. */
     evicted: "u64",
     evictedUntilNs: "u64",
+    /** When the latest event began. */
+    latestNs: "u64",
     lost: "u64",
     /** The last call that gave the GPU work, and the last whose work CUPTI has reported. */
     lastSubmitted: "u64",

@@ -4,6 +4,7 @@ import type { RowSink } from "../../profile/schema.ts";
 import type { CaptureFile, CaptureRecord } from "../capture-file.ts";
 import type { JobCode } from "../job-code.ts";
 import { monotonicClock, type ProcessContext } from "./context.ts";
+import { addCudaRows } from "./cuda.ts";
 import { addGaugeRows } from "./gauges.ts";
 import { addHistoryRows } from "./history.ts";
 import { Ledger } from "./ledger.ts";
@@ -71,6 +72,7 @@ export function addProcessRows(source: Source, record: CaptureRecord<"Process">,
   addHistoryRows(process, ledger, shift, sink);
   addSizeRows(process, ledger, sink);
   addThreadRows(process, ledger, stacks, sink);
+  addCudaRows(process, sink);
 }
 
 /** From arguments that are each ended by a NUL. */

@@ -1,0 +1,143 @@
+#include "cuda/activity/activity.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+namespace tidemark::cuda {
+namespace {
+
+// CUPTI holds a buffer back until all its work has run, so a small one keeps little from a kill: about 75 kernels.
+constexpr size_t kBufferBytes = size_t{16} << 10;
+
+struct Kind {
+  CUpti_ActivityKind id;
+  void (*add)(Journal&, const CUpti_Activity&);
+  bool timelineOnly;
+};
+
+constexpr Kind kKinds[] = {
+    {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, addKernel, true},
+    {CUPTI_ACTIVITY_KIND_MEMCPY, addCopy, true},
+    {CUPTI_ACTIVITY_KIND_MEMCPY2, addPeerCopy, true},
+    {CUPTI_ACTIVITY_KIND_MEMSET, addMemset, true},
+    {CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, addManagedEvent, true},
+    {CUPTI_ACTIVITY_KIND_STREAM, addStream, true},
+    {CUPTI_ACTIVITY_KIND_MEMORY2, addMemoryChange, false},
+    {CUPTI_ACTIVITY_KIND_MEMORY_POOL, addPoolChange, false},
+};
+
+pthread_mutex_t flushing = PTHREAD_MUTEX_INITIALIZER;
+bool collecting;
+bool managedAsked;
+
+bool wanted(const Kind& kind) { return settings.timeline || !kind.timelineOnly; }
+
+void CUPTIAPI supplyBuffer(uint8_t** buffer, size_t* bytes, size_t* mostRecords) {
+  const KeepErrno keep;
+  const api::Unrecorded unrecorded;
+  *buffer = static_cast<uint8_t*>(malloc(kBufferBytes));
+  *bytes = *buffer != nullptr ? kBufferBytes : 0;
+  *mostRecords = 0;
+}
+
+void CUPTIAPI readBuffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t, size_t validBytes) {
+  const KeepErrno keep;
+  const api::Unrecorded unrecorded;
+  if (Journal* journal = Journal::current()) {
+    CUpti_Activity* activity = nullptr;
+    while (validBytes > 0 && cupti.ActivityGetNextRecord(buffer, validBytes, &activity) == CUPTI_SUCCESS) {
+      for (const Kind& kind : kKinds) {
+        if (kind.id == activity->kind) kind.add(*Writing(*journal), *activity);
+      }
+    }
+    size_t dropped = 0;
+    cupti.ActivityGetNumDroppedRecords(context, stream, &dropped);
+    if (dropped > 0) Writing(*journal)->recording().lost += dropped;
+  }
+  free(buffer);
+}
+
+// A flush closes the buffers in use, and the next one delivers them if their work was still running. So work is in
+// the capture two periods after it ends.
+void* flushAtIntervals(void*) {
+  const api::Unrecorded unrecorded;
+  const uint64_t periodNs = settings.flushNs / 2;
+  const timespec period{static_cast<time_t>(periodNs / 1'000'000'000), static_cast<long>(periodNs % 1'000'000'000)};
+  for (bool more = true; more;) {
+    nanosleep(&period, nullptr);
+    pthread_mutex_lock(&flushing);
+    more = collecting;
+    if (more) cupti.ActivityFlushAll(0);
+    pthread_mutex_unlock(&flushing);
+  }
+  return nullptr;
+}
+
+// The program's signals must not land on this thread.
+void startFlusher() {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread;
+  if (pthread_create(&thread, nullptr, flushAtIntervals, nullptr) == 0) {
+    pthread_setname_np(thread, "tidemark-flush");
+    pthread_detach(thread);
+  } else {
+    api::notice("cuda-no-flush", "no thread could be started to save GPU activity, so a kill may have lost much of it");
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+// Returns whether they were being collected.
+bool stopCollecting(bool disable) {
+  pthread_mutex_lock(&flushing);
+  const bool was = exchange(collecting, false);
+  for (const Kind& kind : kKinds) {
+    if (was && disable && wanted(kind)) cupti.ActivityDisable(kind.id);
+  }
+  if (was) cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  pthread_mutex_unlock(&flushing);
+  return was;
+}
+
+void noteYield(const Entry& entry) { entry.write()->recording().yieldedNs = kernel::monotonicNs(); }
+
+}  // namespace
+
+void startActivities(const Entry& entry) {
+  // A flush succeeds only once somebody has asked for the buffers.
+  if (programHasCupti() && cupti.ActivityFlushAll(0) == CUPTI_SUCCESS) return noteYield(entry);
+
+  const auto check = [](CUptiResult result) {
+    return succeeded(result, "cuda-no-activity", "GPU activity is missing");
+  };
+  if (!check(cupti.ActivityRegisterTimestampCallback(kernel::monotonicNs))) return;
+  if (!check(cupti.ActivityRegisterCallbacks(supplyBuffer, readBuffer))) return;
+  for (const Kind& kind : kKinds) {
+    if (wanted(kind) && kind.id != CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER) check(cupti.ActivityEnable(kind.id));
+  }
+  store(collecting, true);
+  startFlusher();
+}
+
+void startManagedActivities() {
+  if (!settings.timeline || !load(collecting) || exchange(managedAsked, true)) return;
+  constexpr int kCounters = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD;
+  CUpti_ActivityUnifiedMemoryCounterConfig counters[kCounters];
+  for (int i = 0; i < kCounters; i++) {
+    counters[i] = {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES,
+                   static_cast<CUpti_ActivityUnifiedMemoryCounterKind>(i + 1), 0, 1};
+  }
+  CUptiResult result = cupti.ActivityConfigureUnifiedMemoryCounter(counters, kCounters);
+  if (result == CUPTI_SUCCESS) result = cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+  // The reader warns only if the program has managed memory.
+  if (Journal* journal = Journal::current()) journal->recording().managedError = result;
+}
+
+void yieldActivities(const Entry& entry) {
+  if (stopCollecting(true)) noteYield(entry);
+}
+
+void finishActivities() { stopCollecting(false); }
+
+}  // namespace tidemark::cuda

@@ -1,0 +1,34 @@
+// The live blocks of the spaces device, pinned and managed.
+#pragma once
+#include "cuda/journal/thread.h"
+
+namespace tidemark::cuda {
+
+struct NewBlock {
+  Space space;
+  int device;
+  const char* kind;
+  uint64_t bytes;
+  uint64_t address;
+  uint64_t key;  // Names a block that has no address.
+  uint64_t pitch;
+  uint32_t stream;
+  CUcontext owner;  // The context that takes the block with it when it is destroyed, if any.
+  Ref node;         // The graph node that makes it, whose stack it gets.
+};
+
+// How many blocks were ever allocated.
+uint64_t allocationCount();
+
+// Returns its CudaAllocation record, if there was room for one. The thread's stack must have been taken.
+Ref addBlock(Journal& journal, Thread& thread, const NewBlock& block);
+// Counts as a failure if the whole call fails.
+void refuseBlock(Thread& thread, const NewBlock& block);
+// Spares a block that another thread was given while this one's call was on its way back.
+void freeBlock(Journal& journal, Thread& thread, uint64_t key);
+void freeBlocksOf(Journal& journal, Thread& thread, CUcontext context);
+
+// The CudaAllocation record of the managed block that held `address` at a time that may be long past, or 0.
+Ref managedBlockAt(Journal& journal, uint64_t address, uint64_t timeNs);
+
+}  // namespace tidemark::cuda

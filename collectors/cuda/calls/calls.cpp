@@ -1,0 +1,131 @@
+#include "cuda/calls/calls.h"
+
+#include "cuda/calls/blocks.h"
+#include "cuda/calls/contents.h"
+#include "cuda/calls/devices.h"
+#include "cuda/calls/graphs.h"
+#include "cuda/hooks/libraries.h"
+
+namespace tidemark::cuda {
+namespace {
+
+void begin(Thread& thread, const Function& function, uint32_t correlation) {
+  ApiCall& call = thread.call = {};
+  thread.operands.clear();
+  thread.newNodes.clear();
+  thread.nodePairs.clear();
+  thread.firstNewGraph = 0;
+  call.function = &function;
+  call.correlation = correlation;
+  call.device = -1;
+  call.allocationsBefore = allocationCount();
+  if (function.wantsStack) thread.stack();
+  call.startNs = kernel::monotonicNs();
+}
+
+void writeCall(Journal& journal, const Thread& thread, CudaCallRecord& record) {
+  const ApiCall& call = thread.call;
+  const Function& function = *call.function;
+  record.name = function.name;
+  record.thread = thread.index;
+  record.device = call.device;
+  record.stream = call.stream;
+  record.object = call.object;
+  record.role = call.role == CudaRole::None && call.submitsWork ? CudaRole::Work : call.role;
+  record.driver = function.driver;
+  record.listed = function.listed;
+  if (function.listed) {
+    journal.count(totalOf(CudaTotalKind::Call, function.name, record.origin, record.endNs - record.startNs));
+  }
+  if (function.listed || call.role != CudaRole::None) journal.hostEvents.add(record, record.startNs);
+}
+
+void writeOperands(Journal& journal, const Thread& thread, uint64_t id) {
+  for (size_t index = 0; index < thread.operands.size(); index++) {
+    CudaOperandsRecord record{};
+    record.call = id;
+    record.index = index;
+    thread.operands[index].writeTo(record);
+    journal.hostEvents.add(record, thread.call.startNs);
+  }
+}
+
+void writeRefusal(Journal& journal, const Operands& copy, const CudaCallRecord& call) {
+  CudaRefusedCopyRecord record{};
+  setCause(record, call.call, {call.origin, call.libraryCall});
+  record.result = call.result;
+  record.timeNs = call.startNs;
+  record.source = copy.source.address;
+  record.target = copy.target.address;
+  record.sourceBytes = copy.span(copy.source);
+  record.targetBytes = copy.span(copy.target);
+  journal.hostEvents.add(record, call.startNs);
+}
+
+// Returns the call's id if it is in the timeline, or 0.
+uint64_t writeEvents(Journal& journal, const Thread& thread, int result, uint64_t endNs) {
+  const ApiCall& call = thread.call;
+  const uint64_t id = journal.callId(call.correlation);
+  if (call.allocated != 0) journal.at<CudaAllocationRecord>(call.allocated).allocateNs = endNs - call.startNs;
+  if (call.freed != 0) journal.at<CudaAllocationRecord>(call.freed).freeNs = endNs - call.startNs;
+  if (!settings.timeline || !journal.gate.admits(call.startNs)) return 0;
+
+  CudaCallRecord record{};
+  setCause(record, id, thread.cause(journal));
+  record.startNs = call.startNs;
+  record.endNs = endNs;
+  record.result = result;
+  writeCall(journal, thread, record);
+  if (result != 0 && !call.refusedCopy.empty()) writeRefusal(journal, call.refusedCopy, record);
+  if (call.submitsWork) {
+    writeOperands(journal, thread, id);
+    journal.recording().lastSubmitted = greater(journal.recording().lastSubmitted, id);
+  }
+  return id;
+}
+
+// CUPTI may report the work before its call returns, so the cause is left for it at the start.
+void leaveCause(Journal& journal, const Thread& thread) {
+  if (settings.limited() && !journal.gate.admits(thread.call.startNs)) return;
+  const Cause cause = thread.cause(journal);
+  if (cause.origin != 0 || settings.limited()) journal.causes.set(thread.call.correlation, cause);
+}
+
+void finish(const Entry& entry, int result) {
+  const uint64_t endNs = kernel::monotonicNs();
+  Thread& thread = entry.thread();
+  ApiCall& call = thread.call;
+  if (call.madeNodes) {
+    call.submitsWork = false;
+    call.role = CudaRole::None;
+  }
+  if (result != 0 && call.failedRequest.kind != nullptr) api::recordFailure(call.failedRequest);
+  const uint64_t id = writeEvents(*entry.write(), thread, result, endNs);
+  if (settings.contents && id != 0 && call.submitsWork && call.hashable) hashCopies(entry, id);
+  describeDevices(entry);
+  hookLibraryUsers();
+}
+
+}  // namespace
+
+void onApiCall(const Entry& entry, const Function& function, const CUpti_CallbackData& data) {
+  Thread& thread = entry.thread();
+  if (data.callbackSite == CUPTI_API_ENTER) {
+    if (thread.depth++ > 0) return;
+    begin(thread, function, data.correlationId);
+    const bool hasCause = thread.call.hasStack || !thread.ranges.empty() || thread.libraryCall != 0;
+    if (function.mayGiveWork && (hasCause || settings.limited())) leaveCause(*entry.write(), thread);
+    return;
+  }
+  if (thread.depth == 0) return;  // It began before the collector did.
+
+  const auto* status = static_cast<const int*>(data.functionReturnValue);
+  const int result = status != nullptr && function.returnsStatus ? *status : 0;
+  if (function.handler != nullptr) {
+    function.handler({entry, thread, data.functionParams, data.context, result == 0, function.perThreadStream});
+  }
+  if (thread.depth == 1 && !thread.newNodes.empty()) recordNewNodes(entry);
+  if (--thread.depth == 0) finish(entry, result);
+}
+
+}  // namespace tidemark::cuda

@@ -1,0 +1,120 @@
+#include "cuda/hooks/guest.h"
+
+#include "core/loader/redirect.h"
+#include "cuda/activity/activity.h"
+#include "cuda/hooks/loader.h"
+
+namespace tidemark::cuda {
+namespace {
+
+constexpr unsigned kDomains = 8;
+constexpr CUpti_CallbackId kIds = 2048;
+
+CUpti_SubscriberHandle host;
+CUpti_CallbackFunc guest;
+void* guestData;
+bool asked[kDomains][kIds];
+
+void yield() {
+  if (const Entry entry{}) yieldActivities(entry);
+}
+
+CUptiResult subscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback, void* data) {
+  if (subscriber == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
+  if (load(guest) != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  guestData = data;
+  store(guest, callback);
+  *subscriber = host;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult unsubscribe() {
+  store(guest, nullptr);
+  memset(asked, 0, sizeof asked);
+  return CUPTI_SUCCESS;
+}
+
+// Nothing is ever disabled in CUPTI itself, where the collector may need it.
+CUptiResult enableCallback(uint32_t enable, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  if (domain >= kDomains || id >= kIds) return CUPTI_ERROR_INVALID_PARAMETER;
+  asked[domain][id] = enable != 0;
+  return enable != 0 ? cupti.EnableCallback(1, host, domain, id) : CUPTI_SUCCESS;
+}
+
+CUptiResult enableDomain(uint32_t enable, CUpti_SubscriberHandle, CUpti_CallbackDomain domain) {
+  if (domain >= kDomains) return CUPTI_ERROR_INVALID_PARAMETER;
+  memset(asked[domain], enable != 0, kIds);
+  return enable != 0 ? cupti.EnableDomain(1, host, domain) : CUPTI_SUCCESS;
+}
+
+CUptiResult enableAllDomains(uint32_t enable) {
+  for (unsigned domain = 1; domain < kDomains; domain++) {
+    enableDomain(enable, host, static_cast<CUpti_CallbackDomain>(domain));
+  }
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult callbackState(uint32_t* enabled, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  if (enabled == nullptr || domain >= kDomains || id >= kIds) return CUPTI_ERROR_INVALID_PARAMETER;
+  *enabled = asked[domain][id];
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult takeBuffers(CUpti_BuffersCallbackRequestFunc supply, CUpti_BuffersCallbackCompleteFunc read) {
+  yield();
+  return cupti.ActivityRegisterCallbacks(supply, read);
+}
+
+CUptiResult takeClock(CUpti_TimestampCallbackFunc clock) {
+  yield();
+  return cupti.ActivityRegisterTimestampCallback(clock);
+}
+
+// Before the buffers are taken, or yielding would disable what the guest has enabled.
+CUptiResult enableActivity(CUpti_ActivityKind kind) {
+  yield();
+  return cupti.ActivityEnable(kind);
+}
+
+// Detaching CUPTI would end the recording of allocations.
+CUptiResult finalize() { return unsubscribe(); }
+
+// A replacement leaves out the trailing parameters that it has no use for.
+template <class Function>
+Redirection replace(const LoadedFile& library, const char* name, Function* function) {
+  return {name, library.find(name), reinterpret_cast<void*>(function)};
+}
+
+void redirectCupti() {
+  const LoadedFile library(cuptiModule());
+  if (!library) return;
+  const Redirection all[] = {
+      replace(library, "cuptiSubscribe", subscribe),
+      replace(library, "cuptiSubscribe_v2", subscribe),
+      replace(library, "cuptiUnsubscribe", unsubscribe),
+      replace(library, "cuptiEnableCallback", enableCallback),
+      replace(library, "cuptiEnableDomain", enableDomain),
+      replace(library, "cuptiEnableAllDomains", enableAllDomains),
+      replace(library, "cuptiGetCallbackState", callbackState),
+      replace(library, "cuptiActivityRegisterCallbacks", takeBuffers),
+      replace(library, "cuptiActivityRegisterTimestampCallback", takeClock),
+      replace(library, "cuptiActivityEnable", enableActivity),
+      replace(library, "cuptiFinalize", finalize),
+  };
+  redirectLookups(library, all, sizeof all / sizeof *all);
+  if (programHasCupti()) redirectBindings(library, all, sizeof all / sizeof *all);
+}
+
+}  // namespace
+
+void welcomeGuests(CUpti_SubscriberHandle subscriber) {
+  host = subscriber;
+  whileModulesAreWhole(redirectCupti);
+}
+
+void tellGuest(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  const CUpti_CallbackFunc callback = load(guest);
+  if (callback != nullptr && domain < kDomains && id < kIds && asked[domain][id]) callback(guestData, domain, id, data);
+}
+
+}  // namespace tidemark::cuda

@@ -1,0 +1,53 @@
+#include "cuda/journal/thread.h"
+
+#include <pthread.h>
+
+namespace tidemark::cuda {
+namespace {
+
+// Not thread_local: a library that loads late may find no room for static TLS, and dynamic TLS is allocated unseen.
+pthread_key_t key;
+bool hasKey;
+
+void destroy(void* state) {
+  const api::Unrecorded unrecorded;
+  auto* thread = static_cast<Thread*>(state);
+  thread->operands.release();
+  thread->newNodes.release();
+  thread->nodePairs.release();
+  thread->ranges.release();
+  free(thread);
+}
+
+}  // namespace
+
+void Thread::prepare() { hasKey = pthread_key_create(&key, destroy) == 0; }
+
+void Thread::forgetAfterFork() {
+  if (hasKey) pthread_setspecific(key, nullptr);
+}
+
+Thread* Thread::current() {
+  if (!hasKey) return nullptr;
+  auto* thread = static_cast<Thread*>(pthread_getspecific(key));
+  if (thread != nullptr) return thread;
+  thread = allocateZeroed<Thread>();
+  if (thread != nullptr && pthread_setspecific(key, thread) == 0) {
+    thread->index = api::threadIndex();
+    return thread;
+  }
+  free(thread);
+  return nullptr;
+}
+
+api::Stack Thread::stack() {
+  if (!call.hasStack) call.stack = api::currentStack();
+  call.hasStack = true;
+  return call.stack;
+}
+
+Cause Thread::causeWith(Journal& journal, api::Stack stack) const {
+  return {journal.origin({stack, ranges.empty() ? 0 : ranges.back().path, libraryFunction}), libraryCall};
+}
+
+}  // namespace tidemark::cuda

@@ -1,0 +1,108 @@
+// What one thread of the program is in the middle of.
+#pragma once
+#include <cuda.h>
+
+#include "cuda/calls/operands.h"
+#include "cuda/journal/journal.h"
+
+namespace tidemark::cuda {
+
+struct Function;
+
+// The outermost CUDA call in progress. The driver calls that a runtime call makes add to it.
+struct ApiCall {
+  const Function* function;
+  uint32_t correlation;
+  uint64_t startNs;
+  uint64_t allocationsBefore;
+  api::Stack stack;
+  bool hasStack;
+
+  CudaRole role;
+  int device;
+  uint32_t stream;
+  uint64_t object;
+  bool submitsWork;
+  bool madeNodes;  // As under stream capture: then it does nothing now.
+
+  // The runtime retries some driver calls, so these count only if the whole call fails.
+  api::Request failedRequest;
+  Operands refusedCopy;
+
+  bool hashable;
+  CUstream asyncStream;  // Null for a synchronous copy.
+  Ref allocated;
+  Ref freed;
+};
+
+struct OpenRange {
+  const char* domain;
+  Ref path;
+  uint64_t startNs;
+  uint64_t event;  // Its number in the window.
+  uint32_t thread;
+  CudaRangeKind kind;
+  bool kept;
+  bool chosen;
+};
+
+// A node of an executable graph, and the program's node that it stands for.
+struct NodePair {
+  uint64_t copyId;
+  CUgraphNode source;
+};
+
+struct NewNode {
+  CUgraph graph;
+  CUgraphNode node;
+};
+
+struct Thread {
+  // Null if memory has run out.
+  static Thread* current();
+  static void prepare();
+  static void forgetAfterFork();
+
+  // The call's stack, which is taken now if it was not at the start.
+  api::Stack stack();
+  Cause cause(Journal& journal) const { return causeWith(journal, call.stack); }
+  Cause causeWith(Journal& journal, api::Stack stack) const;
+
+  uint32_t index;
+  bool inCollector;  // The collector's own calls of CUDA are not the program's.
+  unsigned depth;
+  ApiCall call;
+  Vector<Operands> operands;
+  Vector<NewNode> newNodes;
+  Vector<NodePair> nodePairs;
+  uint32_t firstNewGraph;
+  Vector<OpenRange> ranges;
+
+  uint32_t libraryCall;
+  Ref libraryFunction;
+  uint64_t libraryStartNs;
+};
+
+// Every way into the collector starts with one. It is false where there is nothing to record.
+class Entry : Scoped {
+ public:
+  Entry() : journal_(Journal::current()), thread_(journal_ != nullptr ? Thread::current() : nullptr) {
+    if (thread_ != nullptr && thread_->inCollector) thread_ = nullptr;
+    if (thread_ != nullptr) thread_->inCollector = true;
+  }
+  ~Entry() {
+    if (thread_ != nullptr) thread_->inCollector = false;
+  }
+
+  explicit operator bool() const { return thread_ != nullptr; }
+  Thread& thread() const { return *thread_; }
+  Writing write() const { return Writing(*journal_); }
+
+ private:
+  KeepErrno keepErrno_;
+  api::Unrecorded unrecorded_;
+  Journal* journal_;
+  Thread* thread_;
+};
+
+}  // namespace tidemark::cuda

@@ -1,0 +1,18 @@
+// NVTX ranges and marks. A null domain is the default one.
+#pragma once
+#include <stdint.h>
+
+namespace tidemark::cuda {
+
+// Both return the range's depth in its domain, from 0, as NVTX promises. A pop without a push gives -1.
+int pushRange(const char* domain, const char* name);
+int popRange(const char* domain);
+
+uint64_t startRange(const char* domain, const char* name);
+void endRange(uint64_t id);
+
+void mark(const char* domain, const char* name);
+
+void forgetRangesAfterFork();
+
+}  // namespace tidemark::cuda

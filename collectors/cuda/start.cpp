@@ -1,0 +1,118 @@
+// The CUDA collector's start and end, and the one callback that CUPTI makes.
+#include "cuda/start.h"
+
+#include <pthread.h>
+
+#include "cuda/activity/activity.h"
+#include "cuda/calls/calls.h"
+#include "cuda/calls/graphs.h"
+#include "cuda/calls/streams.h"
+#include "cuda/hooks/guest.h"
+#include "cuda/hooks/libraries.h"
+#include "cuda/nvtx/ranges.h"
+
+namespace tidemark::cuda {
+namespace {
+
+bool started;
+bool traced;
+bool exiting;
+
+void onResource(const Entry& entry, CUpti_CallbackId change, const CUpti_ResourceData& data) {
+  if (change == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+    startManagedActivities();
+    onContextCreated(entry, data.context);
+  } else if (change == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    if (!load(exiting)) onContextDestroyed(entry, data.context);  // What the runtime clears away at exit has leaked.
+  } else if (change == CUPTI_CBID_RESOURCE_STREAM_CREATED) {
+    onStreamCreated(entry, data.context, data.resourceHandle.stream);
+  } else if (change == CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING) {
+    onStreamDestroyed(entry, data.context, data.resourceHandle.stream);
+  } else if (isGraphChange(change) && data.resourceDescriptor != nullptr) {
+    onGraphChange(entry, change, *static_cast<const CUpti_GraphData*>(data.resourceDescriptor));
+  }
+}
+
+// Returns false for the collector's own calls.
+bool record(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (!cudaIsTraced() || data == nullptr) return true;
+  const Entry entry;
+  if (!entry) return api::capture() == nullptr;
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    onResource(entry, id, *static_cast<const CUpti_ResourceData*>(data));
+  } else if (const Function* function = followedFunction(domain, id)) {
+    onApiCall(entry, *function, *static_cast<const CUpti_CallbackData*>(data));
+  }
+  return true;
+}
+
+void CUPTIAPI onCallback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (record(domain, id, data)) tellGuest(domain, id, data);
+}
+
+void followResources(CUpti_SubscriberHandle subscriber) {
+  for (CUpti_CallbackId change = CUPTI_CBID_RESOURCE_CONTEXT_CREATED;
+       change <= CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING; change++) {
+    cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, change);
+  }
+  followGraphs(subscriber);
+}
+
+void writeVersions(const Entry& entry) {
+  int driverVersion = 0;
+  uint32_t cuptiVersion = 0;
+  driver.DriverGetVersion(&driverVersion);
+  cupti.GetVersion(&cuptiVersion);
+  const Writing journal = entry.write();
+  journal->recording().driverVersion = driverVersion;
+  journal->recording().cuptiVersion = cuptiVersion;
+}
+
+void atExit() {
+  if (!cudaIsTraced()) return;
+  const api::Unrecorded unrecorded;
+  store(exiting, true);
+  finishActivities();
+}
+
+void inForkedChild() {
+  traced = false;
+  Journal::forgetAfterFork();
+  Thread::forgetAfterFork();
+  forgetRangesAfterFork();
+}
+
+// The library is loaded by the driver's injection or by NVTX, or is preloaded to see the first call of a library.
+__attribute__((constructor)) void onLoad() {
+  if (api::capture() == nullptr) return;
+  const KeepErrno keep;
+  const api::Unrecorded unrecorded;
+  readSettings();
+  Thread::prepare();
+  pthread_atfork(nullptr, nullptr, inForkedChild);
+  hookLibraryUsers();
+}
+
+}  // namespace
+
+bool cudaIsTraced() { return load(traced); }
+
+// Called from inside cuInit. It always succeeds: the program must run whether or not it can be traced.
+extern "C" TM_EXPORT int tidemarkStartCuda() {
+  const Entry entry;
+  if (!entry || exchange(started, true) || !loadCupti()) return 1;
+  CUpti_SubscriberHandle subscriber = nullptr;
+  if (!succeeded(cupti.Subscribe(&subscriber, onCallback, nullptr), "cuda-untraced", "CUDA was not traced")) return 1;
+  api::hideLibrary("/libcupti.so");  // It allocates inside the program's calls, and on threads of its own.
+  writeVersions(entry);
+  followFunctions(entry, subscriber);
+  followResources(subscriber);
+  store(traced, true);
+  startActivities(entry);
+  welcomeGuests(subscriber);
+  hookLibraryUsers();
+  atexit(atExit);
+  return 1;
+}
+
+}  // namespace tidemark::cuda

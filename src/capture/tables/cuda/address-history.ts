@@ -1,0 +1,80 @@
+import type { CaptureFile } from "../../capture-file.ts";
+
+/** A block's addresses, from the call that made it to the one that freed it. */
+export interface Tenancy {
+  allocation: number;
+  start: number;
+  end: number;
+  fromCall: number;
+  untilCall: number;
+}
+
+/** The number of leading items that are `before`. */
+export function partitionPoint<T>(items: T[], before: (item: T) => boolean): number {
+  let low = 0;
+  for (let high = items.length; low < high; ) {
+    const middle = (low + high) >>> 1;
+    if (before(items[middle]!)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+export function append<K, V>(lists: Map<K, V[]>, key: K, value: V): void {
+  const list = lists.get(key);
+  if (list) list.push(value);
+  else lists.set(key, [value]);
+}
+
+/**
+ * Finds the block that held an address during a call. It is a segment tree over the blocks' edges: the blocks that
+ * cover one node never lived at once, so each node's list is searched by call.
+ */
+export class TenancyIndex {
+  private readonly edges: number[];
+  private readonly nodes = new Map<number, Tenancy[]>();
+
+  constructor(tenancies: Tenancy[]) {
+    this.edges = [...new Set(tenancies.flatMap(({ start, end }) => [start, end]))].sort((a, b) => a - b);
+    for (const tenancy of [...tenancies].sort((a, b) => a.fromCall - b.fromCall)) {
+      let [low, high] = [this.leafOf(tenancy.start), this.leafOf(tenancy.end)];
+      for (; low < high; low >>= 1, high >>= 1) {
+        if (low & 1) append(this.nodes, low++, tenancy);
+        if (high & 1) append(this.nodes, --high, tenancy);
+      }
+    }
+  }
+
+  /** A graph's launch may make a block, use it and free it, so both ends count. */
+  allocationAt(address: number, call: number): number | null {
+    if (!(address >= this.edges[0]!)) return null;
+    for (let node = this.leafOf(address); node > 0; node >>= 1) {
+      const list = this.nodes.get(node);
+      const latest = list?.[partitionPoint(list, ({ fromCall }) => fromCall <= call) - 1];
+      if (latest && call <= latest.untilCall) return latest.allocation;
+    }
+    return null;
+  }
+
+  private leafOf(address: number): number {
+    return this.edges.length + partitionPoint(this.edges, (edge) => edge <= address) - 1;
+  }
+}
+
+/** Where a capture's blocks lay. */
+export class AddressHistory extends TenancyIndex {
+  constructor(capture: CaptureFile) {
+    const tenancies: Tenancy[] = [];
+    const add = (allocation: number, start: number, bytes: number, fromCall: number, until: number): void => {
+      if (start !== 0)
+        tenancies.push({ allocation, start, end: start + bytes, fromCall, untilCall: until || Infinity });
+    };
+    for (const block of capture.all("CudaAllocation")) {
+      add(block.ref, block.address, block.bytes, block.call, block.freeCall);
+    }
+    for (const { allocation, address, bytes, call, unmapCall } of capture.all("CudaMapping")) {
+      add(allocation, address, bytes, call, unmapCall);
+    }
+    super(tenancies);
+  }
+}

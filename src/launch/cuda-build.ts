@@ -1,0 +1,43 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { UserError } from "../errors.ts";
+import { PACKAGE_ROOT } from "../package-root.ts";
+import type { Progress } from "../progress.ts";
+import { type Artefact, IN_PROCESS_FLAGS, sharedLibraryFlags, sourcesIn } from "./artefacts.ts";
+import { ensureBuilt } from "./build.ts";
+import { CUDA_COLLECTOR } from "./cuda.ts";
+import { type Cupti, findCupti, whyNoCupti } from "./cuda-toolkit.ts";
+
+/** The core's code for changing a loaded library is hidden in its own, so it is compiled again. */
+const FROM_CORE = /\.h$|\/loader\/(loaded_file|redirect)\.cpp$/;
+
+/** `core` is the path of the built libtidemark.so. */
+export function cudaCollector(core: string, { includeFolders }: Cupti): Artefact {
+  const shim = join(PACKAGE_ROOT, "collectors/cuda/shim");
+  // -isystem would put /usr/include ahead of the C++ library's headers.
+  const includes = includeFolders
+    .filter((folder) => folder !== "/usr/include")
+    .flatMap((folder) => ["-isystem", folder]);
+  const { size, mtimeMs } = statSync(join(includeFolders[0]!, "cupti_activity.h"));
+  return {
+    file: CUDA_COLLECTOR,
+    sources: [...sourcesIn("collectors/cuda"), ...sourcesIn("collectors/core").filter((path) => FROM_CORE.test(path))],
+    compileFlags: [...IN_PROCESS_FLAGS, `-I${shim}`, ...includes],
+    linkFlags: [core, "-Wl,--no-undefined", ...sharedLibraryFlags(CUDA_COLLECTOR)],
+    variant: `${size} ${mtimeMs}`,
+  };
+}
+
+export type CudaBuild = { collector: string; cupti: string } | { error: string };
+
+export async function buildCudaCollector(core: string, progress: Progress): Promise<CudaBuild> {
+  const cupti = findCupti();
+  if (cupti === undefined) return { error: whyNoCupti() };
+  try {
+    const [collector] = await ensureBuilt([cudaCollector(core, cupti)], progress);
+    return { collector: collector!, cupti: cupti.library };
+  } catch (error) {
+    if (error instanceof UserError) return { error: error.message };
+    throw error;
+  }
+}

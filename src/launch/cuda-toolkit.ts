@@ -1,0 +1,74 @@
+import { existsSync, readdirSync, realpathSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { findProgram } from "./find-program.ts";
+
+/** What the CUDA collector is built against. */
+export interface Cupti {
+  /** The folders of cupti_activity.h and cuda.h. */
+  includeFolders: string[];
+  /** It is loaded unless the program has loaded one. */
+  library: string;
+}
+
+/** Where headers and libraries lie in NVIDIA's installers, conda, Debian's packages, and pip's for CUDA 13 and 12. */
+const PARTS = ["", "extras/CUPTI", "targets/x86_64-linux", "cu13", "cuda_cupti", "cuda_runtime"];
+const LIBRARY_FOLDERS = ["lib64", "lib", "lib/x86_64-linux-gnu"];
+const LIBRARY_NAMES = ["libcupti.so.13", "libcupti.so.12"];
+
+function prefixOf(program: string): string | undefined {
+  const path = findProgram(program);
+  return path && dirname(dirname(program === "nvcc" ? realpathSync(path) : resolve(path)));
+}
+
+function pipFolders(prefix: string | undefined): string[] {
+  const folder = join(prefix ?? "/nonexistent", "lib");
+  try {
+    const pythons = readdirSync(folder).filter((name) => name.startsWith("python3"));
+    return pythons.flatMap((name) =>
+      ["site-packages", "dist-packages"].map((site) => join(folder, name, site, "nvidia")),
+    );
+  } catch {
+    return [];
+  }
+}
+
+/** Best first. They are worked out as they are needed, since the first usually serves. */
+function* roots(): Generator<string | undefined> {
+  const { CUDA_HOME, CUDA_PATH, CUDA_ROOT, VIRTUAL_ENV, CONDA_PREFIX, HOME } = process.env;
+  yield* [CUDA_HOME, CUDA_PATH, CUDA_ROOT];
+  yield prefixOf("nvcc");
+  for (const prefix of [VIRTUAL_ENV, CONDA_PREFIX, prefixOf("python3")]) yield* pipFolders(prefix);
+  yield* [CONDA_PREFIX, "/usr/local/cuda", "/opt/cuda", "/usr"];
+  for (const prefix of [HOME && join(HOME, ".local"), "/usr/local"]) yield* pipFolders(prefix);
+}
+
+function cuptiIn(root: string): Cupti | undefined {
+  const parts = PARTS.map((part) => resolve(root, part)).filter(existsSync);
+  const holding = (header: string): string | undefined =>
+    parts.find((part) => existsSync(join(part, "include", header)));
+  const [cupti, cuda] = [holding("cupti_activity.h"), holding("cuda.h")];
+  if (cupti === undefined || cuda === undefined) return undefined;
+  const library = [cupti, ...parts]
+    .flatMap((part) => LIBRARY_FOLDERS.flatMap((folder) => LIBRARY_NAMES.map((name) => join(part, folder, name))))
+    .find(existsSync);
+  return library
+    ? { includeFolders: [...new Set([cupti, cuda].map((part) => join(part, "include")))], library }
+    : undefined;
+}
+
+/** CUPTI 12 or 13 with its headers. TIDEMARK_CUPTI names the only place to look. */
+export function findCupti(): Cupti | undefined {
+  const chosen = process.env.TIDEMARK_CUPTI;
+  for (const root of chosen ? [chosen] : roots()) {
+    const found = root && cuptiIn(root);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+export function whyNoCupti(): string {
+  const chosen = process.env.TIDEMARK_CUPTI;
+  return chosen
+    ? `TIDEMARK_CUPTI names ${chosen}, which lacks cuda.h or CUPTI 12 or 13; set it to a CUDA toolkit's folder`
+    : "CUPTI 12 or 13 was not found; install it (it comes with the CUDA toolkit), or set TIDEMARK_CUPTI to its folder";
+}
