@@ -1,6 +1,7 @@
 import type { Space } from "../profile/spaces.ts";
 import type { Finding } from "./findings/finding.ts";
 import { findAll } from "./findings/index.ts";
+import { type Activity, activity } from "./gpu/activity.ts";
 import type { Process } from "./processes.ts";
 import { largestResident, type Resident } from "./resident.ts";
 import { type Run, runs } from "./runs.ts";
@@ -8,11 +9,6 @@ import type { Selection } from "./selection.ts";
 import { type HostLevels, highest } from "./timeline.ts";
 import { combined, type Device, devices, type Gauge, gauges, type SpaceTotals, totalsBySpace } from "./totals.ts";
 import { type Warning, warnings } from "./warnings.ts";
-
-const DIRECTIONS = ["h2d", "d2h", "d2d", "p2p", "managedH2d", "managedD2h"] as const;
-
-/** Null where a GPU was used and its activity was not recorded. */
-type Activity<Figure extends string> = Record<Figure, number | null>;
 
 export interface Host {
   host: string;
@@ -22,13 +18,10 @@ export interface Host {
 }
 
 /** The whole run in figures. It is what `report --json` prints, so keys may be added and never changed. */
-export interface Summary {
+export interface Summary extends Activity {
   processes: (Process & { spaces: SpaceTotals })[];
   spaces: SpaceTotals;
   devices: Device[];
-  transfers: Record<(typeof DIRECTIONS)[number], Activity<"count" | "bytes" | "timeNs">>;
-  kernels: Activity<"count" | "timeNs">;
-  memsets: Activity<"count" | "bytes">;
   numa: { remoteShare: number | null };
   findings: Finding[];
   warnings: Warning[];
@@ -42,15 +35,11 @@ export async function summarise(selection: Selection, levels: HostLevels[]): Pro
   const byProcess = new Map<number, Gauge[]>(selection.processes.map(({ processId }) => [processId, []]));
   for (const gauge of all) byProcess.get(gauge.processId)!.push(gauge);
   const gpus = await devices(selection, all);
-  const none = gpus.length > 0 ? null : 0;
-  const transfers = DIRECTIONS.map((direction) => [direction, { count: none, bytes: none, timeNs: none }]);
   return {
     processes: selection.processes.map((each) => ({ ...each, spaces: totalsBySpace(byProcess.get(each.processId)!) })),
     spaces: { ...(selection.profile.manifest.trace.includes("heap") && { heap: combined([]) }), ...totalsBySpace(all) },
     devices: gpus,
-    transfers: Object.fromEntries(transfers),
-    kernels: { count: none, timeNs: none },
-    memsets: { count: none, bytes: none },
+    ...(await activity(selection, gpus.length > 0)),
     numa: { remoteShare: null },
     findings: await findAll(selection),
     warnings: await warnings(selection),
