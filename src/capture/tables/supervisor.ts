@@ -1,6 +1,6 @@
-import { quoted } from "../../launch/shell.ts";
 import type { RowSink } from "../../profile/schema.ts";
 import type { CaptureFile } from "../capture-file.ts";
+import { commandLine } from "./process.ts";
 
 export interface RunContext {
   /** The run_id. */
@@ -29,7 +29,7 @@ export function addSupervisorRows(capture: CaptureFile, { id, timeOf, live }: Ru
     host,
     pid: run.pid,
     rank: orNull(run.rank),
-    command: run.command.toString("utf8").replace(/\0$/, "").split("\0").map(quoted).join(" "),
+    command: commandLine(run.command),
     start_ns: timeOf(run.startNs),
     end_ns: timeOf(run.latestNs),
     exit_code: run.ended && signal === 0 ? (run.status >> 8) & 0xff : null,
