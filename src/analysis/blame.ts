@@ -36,7 +36,7 @@ export async function assignBlame(
   for (const [row, stackId] of stackIds!.entries()) {
     const node = tree.nodeOf(stackId);
     const gpu = onGpu![row] === 1;
-    const caller = findCaller(tree, owners, node, gpu);
+    const caller = (gpu ? findGpuCaller : findCaller)(tree, owners, node);
     const user = best[node] ?? 0;
     const roles = rolesInside[node] ?? 0;
     table.add({
@@ -55,48 +55,59 @@ export async function assignBlame(
 
 /** For each node, the location to blame, and the roles of all that lies between it and the allocation. */
 function findUserLocations(tree: CallTree, owners: Ownership[]): { best: Int32Array; rolesInside: Uint8Array } {
-  const { locations, parents, frames } = tree;
+  const { locations, parents, frames, frameEnds, order } = tree;
+  const ranks = Uint8Array.from(owners, ({ rank }) => rank);
+  const roles = Uint8Array.from(owners, (owner) => owner.roles);
+  const unnamed = Uint8Array.from(locations, (location) => Number(isUnnamed(location.function)));
+  const isPython = Uint8Array.from(locations, ({ kind }) => Number(kind === "python"));
   const best = new Int32Array(parents.length);
   const rolesInside = new Uint8Array(parents.length);
   const inWrapper = new Uint8Array(parents.length);
   const underPythonFile = new Uint8Array(parents.length);
-  const unnamed = locations.map((location) => isUnnamed(location.function));
-  for (const node of tree.order) {
+  for (let index = 0; index < order.length; index++) {
+    const node = order[index]!;
     const parent = parents[node]!;
     const frame = frames[node]!;
-    let blamed = parent === NONE ? 0 : best[parent]!;
-    let roles = parent === NONE ? 0 : rolesInside[parent]!;
+    const isRoot = parent === NONE;
     // Nameless code is a wrapper's own helper if a wrapper called it, and the entry point if nothing did.
     const isHelper =
-      unnamed[frame] &&
-      (parent === NONE || (inWrapper[parent] === 1 && locations[frames[parent]!]!.module === locations[frame]!.module));
-    const inString = (owners[frame]!.roles & Role.inString) !== 0;
-    underPythonFile[node] = underPythonFile[parent] || Number(locations[frame]!.kind === "python" && !inString);
+      unnamed[frame] === 1 &&
+      (isRoot || (inWrapper[parent] === 1 && locations[frames[parent]!]!.moduleId === locations[frame]!.moduleId));
+    const inString = (roles[frame]! & Role.inString) !== 0;
+    underPythonFile[node] = (isRoot ? 0 : underPythonFile[parent]!) | (inString ? 0 : isPython[frame]!);
+    inWrapper[node] = (isHelper && !isRoot) || roles[frame]! & Role.wrapper ? 1 : 0;
     const isPassedOver = isHelper || (inString && underPythonFile[node] === 1);
-    for (let at = tree.frameEnd(frame) - 1; at >= frame; at--) {
-      const owner = owners[at]!;
-      if (owner.rank <= owners[blamed]!.rank && (!isPassedOver || owner.rank === Rank.chosen)) {
+
+    let blamed = isRoot ? 0 : best[parent]!;
+    let between = isRoot ? 0 : rolesInside[parent]!;
+    for (let at = frameEnds[frame]! - 1; at >= frame; at--) {
+      if (ranks[at]! <= ranks[blamed]! && (!isPassedOver || ranks[at] === Rank.chosen)) {
         blamed = at;
-        roles = 0;
-      } else roles |= owner.roles;
+        between = 0;
+      } else between |= roles[at]!;
     }
     best[node] = blamed;
-    rolesInside[node] = roles;
-    inWrapper[node] = Number((isHelper && parent !== NONE) || (owners[frame]!.roles & Role.wrapper) !== 0);
+    rolesInside[node] = between;
   }
   return { best, rolesInside };
 }
 
-/** The innermost location that is not skipped. A GPU allocation is seen from inside the driver, which is skipped too. */
-function findCaller(tree: CallTree, owners: Ownership[], start: NodeIndex, gpu: boolean): LocationIndex {
+/** The innermost location that is not skipped. */
+function findCaller(tree: CallTree, owners: Ownership[], start: NodeIndex): LocationIndex {
   for (let node = start; node !== NONE; node = tree.parents[node]!) {
     const frame = tree.frames[node]!;
-    for (let at = frame, end = tree.frameEnd(frame); at < end; at++) {
-      const { rank, roles } = owners[at]!;
-      if (rank !== Rank.skipped && !(gpu && roles & Role.gpuDriver)) return at;
-    }
+    for (let at = frame; at < tree.frameEnds[frame]!; at++) if (owners[at]!.rank !== Rank.skipped) return at;
   }
   return tree.frames[start] ?? 0;
+}
+
+/** A GPU allocation is seen from inside the driver. Its caller lies past the CUDA runtime, part of which is nameless. */
+function findGpuCaller(tree: CallTree, owners: Ownership[], node: NodeIndex): LocationIndex {
+  const path = tree.path(node).filter((at) => owners[at]!.rank !== Rank.skipped);
+  const inCuda = (at: LocationIndex): boolean => (owners[at]!.roles & Role.gpu) !== 0;
+  const firstNamed = path.findIndex((at) => !inCuda(at) && !isUnnamed(tree.locations[at]!.function));
+  const lastInCuda = path.slice(0, firstNamed < 0 ? undefined : firstNamed).findLastIndex(inCuda);
+  return path[lastInCuda + 1] ?? findCaller(tree, owners, node);
 }
 
 /** For each node, the pattern that matches its innermost matching location. */
@@ -106,7 +117,7 @@ function findSuppressions(tree: CallTree, patterns: string[]): Int32Array {
   const byNode = new Int32Array(tree.parents.length);
   for (const node of tree.order) {
     const frame = tree.frames[node]!;
-    const own = byLocation.slice(frame, tree.frameEnd(frame)).find((pattern) => pattern !== NONE);
+    const own = byLocation.slice(frame, tree.frameEnds[frame]).find((pattern) => pattern !== NONE);
     byNode[node] = own ?? byNode[tree.parents[node]!] ?? NONE;
   }
   return byNode;

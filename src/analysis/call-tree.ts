@@ -22,6 +22,8 @@ export interface Location {
 export class CallTree {
   /** All nodes, parents before children. */
   readonly order: Int32Array;
+  /** For each location, one past the outermost location of its frame. */
+  readonly frameEnds: Int32Array;
 
   private constructor(
     /** The locations of a frame are adjacent, innermost first. */
@@ -33,6 +35,10 @@ export class CallTree {
     readonly frames: Int32Array,
   ) {
     this.order = parentsFirst(parents);
+    this.frameEnds = new Int32Array(locations.length);
+    for (let at = locations.length - 1; at >= 0; at--) {
+      this.frameEnds[at] = locations[at + 1]?.inlineDepth ? this.frameEnds[at + 1]! : at + 1;
+    }
   }
 
   static async load(database: Database): Promise<CallTree> {
@@ -71,19 +77,12 @@ export class CallTree {
     return this.stackIds[low] === stackId ? low : NONE;
   }
 
-  /** One past the outermost location of the frame that starts at `frame`. */
-  frameEnd(frame: LocationIndex): LocationIndex {
-    let end = frame + 1;
-    while (end < this.locations.length && this.locations[end]!.inlineDepth > 0) end++;
-    return end;
-  }
-
   /** The locations of a stack, innermost first. */
   path(start: NodeIndex): LocationIndex[] {
     const path: LocationIndex[] = [];
     for (let node = start; node !== NONE; node = this.parents[node]!) {
       const frame = this.frames[node]!;
-      for (let at = frame, end = this.frameEnd(frame); at < end; at++) path.push(at);
+      for (let at = frame; at < this.frameEnds[frame]!; at++) path.push(at);
     }
     return path;
   }

@@ -47,8 +47,7 @@ export const RUNTIME_MODULE = anyOf(
 /** Runtimes whose functions allocate for their caller, and keep nothing. */
 export const LANGUAGE_MODULE = /^lib(?:stdc\+\+|c\+\+|jemalloc|tcmalloc|mimalloc)/;
 
-export const GPU_DRIVER_MODULE = /^lib(?:cuda|cupti|nvidia-[\w-]+|tidemark[\w-]*)[.-]/;
-export const GPU_RUNTIME_MODULE = /^libcudart[.-]/;
+export const GPU_MODULE = /^lib(?:cuda|cudart|cupti|nvidia-[\w-]+)[.-]/;
 /** nvcc links the CUDA runtime into the user's own binary. */
 export const GPU_RUNTIME_FUNCTION = /^(?:cuda[A-Z]|cudart::|_*(?:lib)?cudart|__cuda|cuos[A-Z]|cupti[A-Z])/;
 

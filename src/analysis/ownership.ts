@@ -26,11 +26,10 @@ export const Role = {
   setup: 2,
   /** The CUDA runtime or driver. */
   gpu: 4,
-  gpuDriver: 8,
   /** It hands them to its caller. */
-  wrapper: 16,
+  wrapper: 8,
   /** Code in a string: the program of `python -c`, or beneath other Python code what `exec` runs. */
-  inString: 32,
+  inString: 16,
 } as const;
 
 export interface Ownership {
@@ -75,14 +74,12 @@ export function isUsersModule(path: string, border: Border): boolean {
 
 function moduleFacts(path: string) {
   const name = basename(path);
-  const gpuDriver = known.GPU_DRIVER_MODULE.test(name);
   return {
     installed: path === "" || known.INSTALLED_MODULE.test(path),
     runtime: known.RUNTIME_MODULE.test(name),
     language: known.LANGUAGE_MODULE.test(name),
     setup: known.SETUP_MODULE.test(name),
-    gpu: gpuDriver || known.GPU_RUNTIME_MODULE.test(name),
-    gpuDriver,
+    gpu: known.GPU_MODULE.test(name),
   };
 }
 
@@ -108,7 +105,7 @@ type FunctionFacts = ReturnType<typeof functionFacts>;
 
 function nativeOwnership(module: ModuleFacts, file: FileFacts, name: FunctionFacts): Ownership {
   const runtime = (roles: number): Ownership => ({ rank: Rank.runtime, roles });
-  if (module.gpu) return runtime(module.gpuDriver ? Role.gpu | Role.gpuDriver : Role.gpu);
+  if (module.gpu) return runtime(Role.gpu);
   if (name.wrapper) return runtime(Role.wrapper);
   const inOwnBinary = !module.installed && !module.runtime;
   if (inOwnBinary && file && !file.installed) return { rank: Rank.userSource, roles: 0 };

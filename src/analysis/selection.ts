@@ -2,6 +2,7 @@ import { UserError } from "../errors.ts";
 import type { Database } from "../profile/database.ts";
 import type { Profile } from "../profile/profile.ts";
 import { SPACES, type Space } from "../profile/spaces.ts";
+import { sqlList } from "../profile/sql.ts";
 import { assignBlame } from "./blame.ts";
 import { CallTree } from "./call-tree.ts";
 import type { Border } from "./ownership.ts";
@@ -14,7 +15,15 @@ export interface SelectionOptions extends ProcessFilter, Border {
 }
 
 /** Spaces whose allocations are seen from inside the GPU's driver. */
-const DRIVER_SPACES = "('device', 'pinned', 'managed')";
+const DRIVER_SPACES = sqlList(["device", "pinned", "managed"]);
+const SAMPLED_SPACES: Space[] = ["heap"];
+
+const GPU_STACKS = ["gpu_totals", "gpu_allocations", "gpu_refused_copies", "gpu_graphs"].map(
+  (table) => `UNION ALL SELECT process_id, stack_id, true FROM ${table} WHERE stack_id IS NOT NULL`,
+);
+const BLAMED_STACKS = `SELECT DISTINCT stack_id::DOUBLE, on_gpu::DOUBLE
+  FROM (SELECT process_id, stack_id, space IN ${DRIVER_SPACES} AS on_gpu FROM sites ${GPU_STACKS.join(" ")})
+  SEMI JOIN selected_processes USING (process_id)`;
 
 /**
  * The part of a profile that a question is about, and whom to blame in it. Every analysis takes one.
@@ -44,9 +53,7 @@ export class Selection {
       const processes = await selectProcesses(database, options);
       const spaces = await selectPeaks(database, options.device);
       const tree = await CallTree.load(database);
-      const stacks = `SELECT DISTINCT stack_id::DOUBLE, (space IN ${DRIVER_SPACES})::DOUBLE
-        FROM sites SEMI JOIN selected_processes USING (process_id)`;
-      await assignBlame(database, tree, stacks, options);
+      await assignBlame(database, tree, BLAMED_STACKS, options);
       await database.run(SELECTED_SITES);
       const [first] = await database.rows<{ ns: number }>("SELECT coalesce(min(start_ns), 0) AS ns FROM processes");
       return new Selection(profile, options, database, tree, processes, spaces, first!.ns);
@@ -62,6 +69,11 @@ export class Selection {
 
   get endNs(): number {
     return this.processes.reduce((end, process) => Math.max(end, process.endNs), 0);
+  }
+
+  /** Whether a space's figures come from sampling. */
+  isEstimated(space: Space): boolean {
+    return SAMPLED_SPACES.includes(space) && this.processes.some(({ sampleBytes }) => sampleBytes !== null);
   }
 
   close(): void {
@@ -87,8 +99,9 @@ async function selectPeaks(database: Database, device: number | undefined): Prom
      WHERE device IS NULL OR device = coalesce($device, device)`,
     { device: device ?? null },
   );
-  const rows = await database.rows<{ space: Space; device: number | null }>(
-    "SELECT DISTINCT space, device FROM selected_peaks",
+  const rows = await database.rows<{ space: Space | null; device: number | null }>(
+    `SELECT space, device FROM selected_peaks
+     UNION SELECT NULL, device FROM gpu_totals SEMI JOIN selected_processes USING (process_id)`,
   );
   if (device !== undefined && !rows.some((row) => row.device === device)) {
     throw new UserError(`nothing was allocated on device ${device}; \`tidemark report\` lists the devices in use`);
@@ -105,7 +118,7 @@ const SELECTED_SITES = `
     if(b.suppression IS NULL, 0, s.count - s.freed_count) AS suppressed_count,
     if(b.suppression IS NULL, 0, s.bytes - s.freed_bytes) AS suppressed_bytes,
     b.* EXCLUDE (stack_id, on_gpu), r.* EXCLUDE (process_id, site),
-    p.host, p.pid, p.rank, p.ending, p.sample_bytes IS NOT NULL AND s.space IN ('heap', 'custom') AS estimated
+    p.host, p.pid, p.rank, p.ending, p.sample_bytes IS NOT NULL AND s.space IN ${sqlList(SAMPLED_SPACES)} AS estimated
   FROM sites s
   JOIN selected_peaks g ON ${sameGauge("s", "g")}
   JOIN selected_processes p ON p.process_id = s.process_id

@@ -24,6 +24,7 @@ export interface TopTable {
 
 const NO_PLACE = { function: null, file: null, line: null };
 const DEFAULT_LIMIT = 20;
+const MOST_TIME_STEPS = 10_000;
 
 const OTHER_ROWS: Record<OtherView, (selection: Selection, space: Space, limit: number) => Promise<object[]>> = {
   thread: async (selection, space) => (await threadRows(selection, space)).map((row) => ({ ...NO_PLACE, ...row })),
@@ -31,7 +32,7 @@ const OTHER_ROWS: Record<OtherView, (selection: Selection, space: Space, limit: 
   "size-class": sizeHistogram,
   lifetime: lifetimesBySize,
   "size-over-time": sizesOverTime,
-  time: (selection, space, limit) => timeRows(selection, space, limit || Number.POSITIVE_INFINITY),
+  time: (selection, space, limit) => timeRows(selection, space, Math.min(limit || MOST_TIME_STEPS, MOST_TIME_STEPS)),
   variable: (selection) => variables(selection),
   binary: binaries,
   "stack-use": (selection) => stackFrames(selection),
@@ -50,7 +51,7 @@ export async function topTable(selection: Selection, question: TopQuestion): Pro
   const sort = question.sort ?? (isSiteView(by) ? defaultSort(by, question, window) : undefined);
   const rows = isSiteView(by)
     ? await siteRows(selection, { ...question, by, space, sort, limit: limit && limit + 1 }, window)
-    : sorted((await OTHER_ROWS[by](selection, space, limit)) as TopRow[], sort);
+    : sorted(await otherRows(selection, by, space, limit), sort);
   const isCut = limit > 0 && rows.length > limit;
   return { space, sort, window, rows: isCut ? rows.slice(0, limit) : rows, isCut };
 }
@@ -67,6 +68,12 @@ async function siteRows(selection: Selection, query: SiteQuestion, window: Windo
   if (!window) return (await groupSites(selection, query)).map((row) => ({ ...row }));
   const { fromNs, toNs, resolutionNs } = window;
   return (await groupSitesIn(selection, query, window)).map((row) => ({ ...row, fromNs, toNs, resolutionNs }));
+}
+
+async function otherRows(selection: Selection, by: OtherView, space: Space, limit: number): Promise<TopRow[]> {
+  const rows = await OTHER_ROWS[by](selection, space, limit);
+  const estimated = selection.isEstimated(space);
+  return rows.map((row) => ("count" in row ? { ...row, estimated } : { ...row }));
 }
 
 function defaultSpace({ spaces, options }: Selection): Space {

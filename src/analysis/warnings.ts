@@ -10,8 +10,13 @@ export interface Warning {
 
 const NOTHING_RECORDED: Warning = {
   code: "nothing-recorded",
-  message: "No process was recorded: none has started yet, or each was static, setuid or filtered out.",
+  message: "no process was recorded: none has started yet, or each was static, setuid or filtered out",
   processCount: 0,
+};
+
+const STILL_RUNNING = {
+  code: "still-running",
+  message: "the program has not ended, as far as this machine can tell, so these are its figures so far",
 };
 
 export async function warnings({ database, processes }: Selection): Promise<Warning[]> {
@@ -19,5 +24,7 @@ export async function warnings({ database, processes }: Selection): Promise<Warn
     SELECT code, message, count(DISTINCT process_id) AS "processCount" FROM warnings
     ANTI JOIN (FROM processes ANTI JOIN selected_processes USING (process_id)) USING (process_id)
     GROUP BY ALL ORDER BY code, message`);
-  return processes.length === 0 ? [...stored, NOTHING_RECORDED] : stored;
+  if (processes.length === 0) return [...stored, NOTHING_RECORDED];
+  const running = processes.filter(({ ending }) => ending === "running").length;
+  return running > 0 ? [...stored, { ...STILL_RUNNING, processCount: running }] : stored;
 }

@@ -9,6 +9,7 @@ import {
   JSDuckDBValueConverter,
   StatementType,
 } from "@duckdb/node-api";
+import { UserError } from "../errors.ts";
 import { sqlType } from "./sql.ts";
 import { type Columns, TableWriter } from "./table-writer.ts";
 
@@ -17,6 +18,7 @@ export type Parameters = Record<string, string | number | boolean | null>;
 /** Gets the chance to replace an engine's error with one that names its cause. */
 type Diagnosis = (error: Error) => Promise<Error>;
 
+const MISTAKE = /(?:Parser|Binder|Catalog) Error/;
 const EXTENSION_STATEMENTS = [StatementType.LOAD, StatementType.UPDATE_EXTENSIONS];
 
 const withPlainNumbers: DuckDBValueConverter<JS> = (value, type, converter) =>
@@ -50,7 +52,7 @@ export class Database {
     try {
       return await this.connection.run(sql, parameters);
     } catch (error) {
-      throw await this.diagnose(error as Error);
+      throw await this.explained(error as Error);
     }
   }
 
@@ -69,13 +71,13 @@ export class Database {
       for (let index = 0; index < statements.count; index++) {
         const statement = await statements.prepare(index);
         if (EXTENSION_STATEMENTS.includes(statement.statementType)) {
-          throw new Error("extensions cannot be installed or loaded; read the Parquet files with DuckDB itself");
+          throw new UserError("extensions cannot be installed or loaded; read the Parquet files with DuckDB itself");
         }
         result = await statement.run();
       }
       return result!;
     } catch (error) {
-      throw await this.diagnose(error as Error);
+      throw await this.explained(error as Error);
     }
   }
 
@@ -101,6 +103,11 @@ export class Database {
     const temporary = scope === "temporary";
     await this.run(`CREATE OR REPLACE ${temporary ? "TEMP" : ""} TABLE ${name} (${definitions.join(", ")})`);
     return new TableWriter(await this.connection.createAppender(name, "main", temporary ? "temp" : "memory"), columns);
+  }
+
+  /** A diagnosis may read every file, which a mistake in the SQL does not call for. */
+  private async explained(error: Error): Promise<Error> {
+    return error instanceof UserError || MISTAKE.test(error.message) ? error : this.diagnose(error);
   }
 
   close(): void {

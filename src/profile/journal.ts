@@ -11,7 +11,6 @@ import { basename, join } from "node:path";
 import { errorCode, UserError } from "../errors.ts";
 import type { Progress } from "../progress.ts";
 import type { Batch } from "./batch.ts";
-import type { Manifest } from "./manifest.ts";
 import type { TableName } from "./schema.ts";
 
 export const CAPTURES_FOLDER = "captures";
@@ -29,11 +28,10 @@ export interface JournalEntry {
   captures: string[];
 }
 
-/** A folder outlives its profile when `--force` replaces that. The entries of an earlier job then stand for nothing. */
-export function readJournal(profile: string, manifest: Manifest): JournalEntry[] {
+export function readJournal(profile: string): JournalEntry[] {
   return listFolder(join(profile, JOURNAL_FOLDER))
     .filter((name) => /^\d+$/.test(name))
-    .map((name) => readEntry(profile, Number(name), jobOf(manifest)))
+    .map((name) => readEntry(profile, Number(name)))
     .sort((a, b) => a.number - b.number);
 }
 
@@ -41,10 +39,10 @@ export function readJournal(profile: string, manifest: Manifest): JournalEntry[]
 export async function commitBatch(
   profile: string,
   journal: JournalEntry[],
-  contents: { manifest: Manifest; batch: Batch; captures: string[]; staging: string },
+  contents: { batch: Batch; captures: string[]; staging: string },
   progress: Progress,
 ): Promise<boolean> {
-  const { manifest, batch, captures, staging } = contents;
+  const { batch, captures, staging } = contents;
   const { tables } = batch;
   for (const [done, table] of tables.entries()) {
     progress("Writing the profile", done, tables.length);
@@ -53,7 +51,7 @@ export async function commitBatch(
   progress("Writing the profile", tables.length, tables.length);
   const number = (journal.at(-1)?.number ?? 0) + 1;
   const file = `${number}-${randomBytes(4).toString("hex")}.parquet`;
-  fs.writeFileSync(join(staging, COMMITTED), JSON.stringify({ job: jobOf(manifest), file, tables, captures }));
+  fs.writeFileSync(join(staging, COMMITTED), JSON.stringify({ file, tables, captures }));
   syncToDisk(join(staging, COMMITTED));
   try {
     fs.renameSync(staging, entryFolder(profile, number));
@@ -103,17 +101,12 @@ function entryFolder(profile: string, number: number): string {
   return join(profile, JOURNAL_FOLDER, String(number));
 }
 
-function jobOf({ jobId, startedAt }: Manifest): string {
-  return `${jobId} ${startedAt}`;
-}
-
-function readEntry(profile: string, number: number, currentJob: string): JournalEntry {
+function readEntry(profile: string, number: number): JournalEntry {
   const folder = entryFolder(profile, number);
   for (const name of [COMMITTED, SETTLED]) {
     try {
-      const { job, file, tables, captures } = JSON.parse(fs.readFileSync(join(folder, name), "utf8"));
+      const { file, tables, captures } = JSON.parse(fs.readFileSync(join(folder, name), "utf8"));
       if (typeof file === "string" && Array.isArray(tables) && Array.isArray(captures)) {
-        if (job !== currentJob) return { number, settled: true, file, tables: [], captures: [] };
         return { number, settled: name === SETTLED, file: basename(file), tables, captures };
       }
     } catch {

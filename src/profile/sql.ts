@@ -11,6 +11,11 @@ export function sqlText(text: string): string {
   return `'${text.replaceAll("'", "''")}'`;
 }
 
+/** What follows IN. */
+export function sqlList(texts: readonly string[]): string {
+  return `(${texts.map(sqlText).join(", ")})`;
+}
+
 /** Reads exactly these files: DuckDB would take a path as a glob, and a folder named a=b as a column. */
 export function readParquet(paths: string[]): string {
   const literals = paths.map((path) => sqlText(path.replace(/[*?[]/g, "[$&]")));

@@ -16,18 +16,24 @@ interface Wanted {
 }
 
 /** The spaces worth a list of lines, the most telling first: those near the largest of the host's, or of the GPU's. */
-export function notableSpaces({ spaces }: Summary, present: Space[]): Space[] {
-  const peak = (space: Space): number => spaces[space]?.peakBytes ?? 0;
+export function notableSpaces(summary: Summary, present: Space[]): Space[] {
+  const reserved = (space: Space): number => (space === "mmap" ? untouchedMappings(summary) : 0);
+  const peak = (space: Space): number => summary.spaces[space]!.peakBytes - reserved(space);
   const onGpu = (space: Space): boolean => space === "device" || space === "managed" || space === "pool";
   const largestBeside = (space: Space): number =>
     Math.max(...present.filter((other) => onGpu(other) === onGpu(space)).map(peak));
-  // Mappings are often a runtime's reserves, so the heap is never left out for their sake.
-  const notable = present.filter((space) => peak(space) > (space === "heap" ? 0 : largestBeside(space) / 4));
+  const least = (space: Space): number =>
+    space === "heap" || space === "custom" ? 0 : Math.max(largestBeside(space) / 4, 0);
   const weight = (space: Space): number => peak(space) * (onGpu(space) ? 10 : space === "mmap" ? 0.25 : 1);
-  return notable.sort((a, b) => weight(b) - weight(a));
+  return present.filter((space) => peak(space) > least(space)).sort((a, b) => weight(b) - weight(a));
 }
 
-/** The lists of top lines. The first of `spaces` is the main one. */
+/** Runtimes map far more than they touch. This much of what was untouched cannot have been heap. */
+function untouchedMappings({ resident, spaces }: Summary): number {
+  return Math.max((resident?.untouchedBytes ?? 0) - (spaces.heap?.peakBytes ?? 0), 0);
+}
+
+/** The lists of top lines; the first of `spaces` is the main one. Runtimes seldom unmap, so leaked mappings are not listed. */
 export async function rankings(
   selection: Selection,
   summary: Summary,
@@ -50,13 +56,19 @@ export async function rankings(
       "held at the peak",
       isVerbose || index === 0 ? wanted.atPeak : wanted.others,
     );
-    peak.note = [peakOwner(summary, space), arenaHint(selection, space, peak)].filter(Boolean).join("; ");
+    peak.note = [peakOwner(summary, space), space === "mmap" && mappingHint(selection, summary, peak)]
+      .filter(Boolean)
+      .join("; ");
     const isCounted = isVerbose || space === (spaces.includes("heap") ? "heap" : spaces[0]);
     if (isCounted) await rank(space, "count", "most allocations", wanted.others);
-    // Runtimes seldom unmap, so at a normal end that list would only repeat the peak's.
-    const isTelling = space !== "mmap" || unfreed !== "leaked";
-    if (isCounted || (isTelling && leakedBytes > peakBytes / 100))
-      await rank(space, "leakedBytes", unfreed, wanted.others);
+    if (leakedBytes === peakBytes && !isVerbose) {
+      peak.title += `, and ${unfreed}`;
+    } else if (isCounted || (leakedBytes > peakBytes / 100 && (space !== "mmap" || unfreed !== "leaked"))) {
+      const left = await rank(space, "leakedBytes", unfreed, wanted.others);
+      const isLost = summary.findings.some((finding) => finding.rule === "leak" && finding.space === space);
+      const sawAll = !summary.warnings.some(({ code }) => code === "recording-stopped");
+      if (unfreed === "leaked" && sawAll && !isLost) left.note = "no finding: small, made once, or kept by a library";
+    }
   }
   return found;
 }
@@ -71,8 +83,9 @@ function peakOwner({ processes, spaces }: Summary, space: Space): string {
   return owner.rank === null ? `in ${shortCommand(owner).split(" ")[0]}, pid ${owner.pid}` : `in rank ${owner.rank}`;
 }
 
-function arenaHint({ profile }: Selection, space: Space, { lines }: Ranking): string {
-  const isPython = space === "mmap" && lines[0] !== undefined && languageOf(lines[0]) === "python";
+function mappingHint({ profile }: Selection, summary: Summary, { lines, totals }: Ranking): string {
+  if (untouchedMappings(summary) > totals.peakBytes / 2) return "mostly reserved and never touched";
+  const isPython = lines[0] !== undefined && languageOf(lines[0]) === "python";
   return isPython && !profile.manifest.trace.includes("python-objects")
     ? "--trace python-objects sees inside Python's arenas"
     : "";

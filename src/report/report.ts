@@ -56,7 +56,7 @@ export async function renderReport(terminal: Terminal, selection: Selection, opt
     deathNotice(terminal, summary),
     [
       ...spacesTable(terminal, summary, originNs),
-      ...(resident && length !== "short" ? residentNote(terminal, resident, originNs, limits.leastShare * 2) : []),
+      ...(resident ? residentNote(terminal, resident, originNs, limits.leastShare * 2) : []),
     ],
     ...charted.map((space) => chartBlock(terminal, selection, levels, space, limits.chartHeight)),
     ...(limits.members > 0 ? [processesBlock, devicesBlock, hostsBlock] : []).map((block) =>
@@ -81,8 +81,11 @@ function chartBlock(terminal: Terminal, selection: Selection, levels: HostLevels
   if (steps.length === 0) return [];
   const values = resample(steps, startNs, endNs, Math.min(terminal.width - CHART_MARGIN - 1, WIDEST_CHART));
   const start = startNs > originNs ? formatDuration(startNs - originNs) : "0";
-  const scope = processes.length > 1 ? terminal.dim("  all processes of a host together") : "";
-  const title = terminal.bold(`${space} over time`) + scope;
+  const notes = [
+    processes.length > 1 && "all processes of a host together",
+    selection.isEstimated(space) && "estimated",
+  ].filter(Boolean);
+  const title = terminal.bold(`${space} over time`) + (notes.length > 0 ? terminal.dim(`  ${notes.join(", ")}`) : "");
   return [title, ...areaChart(terminal, values, height, [start, formatDuration(endNs - originNs)])];
 }
 

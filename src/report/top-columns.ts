@@ -153,8 +153,8 @@ const OTHER_COLUMNS: Record<OtherView, (context: Context) => Columns> = {
 export function topColumns({ by, at }: TopQuestion, context: Context): Columns {
   if (!isSiteView(by)) return OTHER_COLUMNS[by](context);
   const hasOwnPeak = by === "process" || by === "device";
-  const forWindow =
-    at === undefined ? ["count", "bytes", "freedBytes", "netBytes", "liveBytes"] : ["liveBytes", "liveCount"];
+  const forMoment = at === "peak" ? ["liveBytes"] : ["liveBytes", "liveCount"];
+  const forWindow = at === undefined ? ["count", "bytes", "freedBytes", "netBytes", "liveBytes"] : forMoment;
   const forRun = hasOwnPeak
     ? ["peakBytes", "count", "bytes", "leakedBytes"]
     : ["atPeakBytes", "peakShare", "count", "bytes", "leakedBytes", "ownPeakBytes"];

@@ -40,7 +40,7 @@ export function topBlock(terminal: Terminal, selection: Selection, question: Top
     top,
     originNs,
     unfreed: unfreedTitle(processes),
-    estimated: ["heap", "custom"].includes(top.space) && processes.some(({ sampleBytes }) => sampleBytes !== null),
+    estimated: selection.isEstimated(top.space),
     severalProcesses: processes.length > 1,
   });
   const [titles, ...rows] = table(terminal, columns, top.rows, "  ");
@@ -48,17 +48,23 @@ export function topBlock(terminal: Terminal, selection: Selection, question: Top
     row,
     ...stackLines(terminal, top.rows[index]!.stack as Place[] | undefined),
   ]);
-  return [title(terminal, originNs, question, top), titles!].concat(body);
+  return [title(terminal, selection, question, top), titles!].concat(body);
 }
 
-function title({ bold, dim }: Terminal, originNs: number, question: TopQuestion, { space, window }: TopTable): string {
+function title(
+  { bold, dim }: Terminal,
+  selection: Selection,
+  question: TopQuestion,
+  { space, window }: TopTable,
+): string {
   const { by, inclusive, at } = question;
+  const { originNs, processes } = selection;
   const subject = TITLES[by] ?? `${space} by ${by.replaceAll("-", " ")}${inclusive ? ", inclusive" : ""}`;
   if (!window) return bold(subject);
   const time = (ns: number): string => formatDuration(Math.max(ns - originNs, 0));
   const when =
     at === undefined ? `from ${time(window.fromNs ?? 0)} to ${time(window.toNs)}` : `at ${time(window.toNs)}`;
-  const exact = window.endsAtPeak ? "; live bytes are exact" : "";
+  const exact = window.endsAtPeak && processes.length === 1 ? "; live bytes are those of the peak itself" : "";
   return bold(`${subject}, ${when}`) + dim(`  resolution ${formatDuration(window.resolutionNs)}${exact}`);
 }
 
@@ -74,7 +80,7 @@ function stackLines(terminal: Terminal, stack: Place[] | undefined): string[] {
     "        ",
   );
   const more = stack.length - MOST_FRAMES;
-  return [...lines, ...(more > 0 ? [terminal.dim(`        … ${more} more frames, in --json`)] : []), ""];
+  return more > 0 ? [...lines, terminal.dim(`        … ${more} more frames, in --json`)] : lines;
 }
 
 function whyEmpty({ spaces }: Selection, { by }: TopQuestion, { space, window }: TopTable): string {

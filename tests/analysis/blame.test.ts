@@ -74,6 +74,16 @@ test("--blame caller, --user-code and --skip-frames move the border", async () =
   expect(await blamed({ skipFrames: ["ta*", "solve"] })).toBe("main");
 });
 
+test("the caller of a GPU allocation is whoever called CUDA", async () => {
+  const driver = "cuMemAlloc_v2 @/usr/lib/libcuda.so.1";
+  const blocks = [
+    { stack: `${driver} < app+0x12 < cudaMalloc < upload < ${MAIN}`, size: 1, space: "device" },
+    { stack: `${driver} < libcublas.so+0x34 @/usr/lib/libcublas.so < ${MAIN}`, size: 2, space: "device" },
+  ];
+  const rows = await top(await scenario([{ blocks }]), { blame: "caller" });
+  expect(column(rows, "bytes")).toEqual({ upload: 1, "libcublas.so+0x34": 2 });
+});
+
 test("a suppression matches any frame's function, file or module, and only changes leaks", async () => {
   const blocks = [
     { stack: `a /home/u/app.c:1 < init_cache /home/u/app.c:2 < ${MAIN}`, size: 1 },

@@ -37,6 +37,21 @@ function fingerprint(folder: string) {
   return readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => [name, digest(join(folder, name))]);
 }
 
+function moveToAnotherHost(profile: string) {
+  const bootId = readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim();
+  const disguised = (text: string, name: string) => text.replaceAll(`${name}\0`, `${"z".repeat(name.length)}\0`);
+  for (const path of captures(profile)) {
+    writeFileSync(path, [bootId, hostname()].reduce(disguised, readFileSync(path, "latin1")), "latin1");
+  }
+}
+
+test("a job that ended on another host is finished here, even if it was killed", async () => {
+  const { profile } = record(["sh", "-c", "kill -KILL $$"]);
+  moveToAnotherHost(profile);
+  expect((await summary(profile)).processes).toMatchObject([{ ending: "signal", exit: 137 }]);
+  expect(captures(profile)).toEqual([]);
+});
+
 test("the first reader turns captures into tables, and later ones change nothing", async () => {
   const profile = copyOf(recorded);
   expect(await bytesOfMain(profile)).toBe(3000);
@@ -44,6 +59,13 @@ test("the first reader turns captures into tables, and later ones change nothing
   const finished = fingerprint(profile);
   expect(await bytesOfMain(profile)).toBe(3000);
   expect(fingerprint(profile)).toEqual(finished);
+});
+
+test("a finished profile that --force replaces leaves nothing behind", async () => {
+  const profile = copyOf(recorded);
+  expect(await bytesOfMain(profile)).toBe(3000);
+  output([TIDEMARK, "run", "--raw", "--force", "-o", profile, "--", program], { input: "\n" });
+  expect(await bytesOfMain(profile)).toBe(1000);
 });
 
 test("readers that start together count each capture once", async () => {
@@ -95,11 +117,7 @@ test("a running program is read any number of times, here or from another host, 
   expect(await bytesOfMain(profile)).toBe(3000);
   expect(captures(profile)).toEqual([]);
 
-  const bootId = readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim();
-  const disguised = (text: string, name: string) => text.replaceAll(`${name}\0`, `${"z".repeat(name.length)}\0`);
-  for (const path of captures(remote)) {
-    writeFileSync(path, [bootId, hostname()].reduce(disguised, readFileSync(path, "latin1")), "latin1");
-  }
+  moveToAnotherHost(remote);
   const before = fingerprint(remote);
   expect(await bytesOfMain(remote)).toBe(2000);
   expect(fingerprint(remote)).toEqual(before);

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openProfile } from "../../src/capture/finish/open-profile.ts";
 import { Database } from "../../src/profile/database.ts";
-import { settle } from "../../src/profile/journal.ts";
-import { readManifest, writeManifest } from "../../src/profile/manifest.ts";
+import { readJournal, settle } from "../../src/profile/journal.ts";
+import { readManifest } from "../../src/profile/manifest.ts";
 import { Profile } from "../../src/profile/profile.ts";
-import { commit, emptyProfile, journalOf, quiet, store } from "./stored.ts";
+import { commit, emptyProfile, quiet, store } from "./stored.ts";
 
 async function rows(folder: string, sql: string) {
   const profile = await openProfile(folder, quiet);
@@ -51,9 +51,9 @@ test("a batch counts once, wherever its settling was cut short", async () => {
   mkdirSync(join(folder, "captures"));
   writeFileSync(join(folder, "captures/a.capture"), "replaced by the batch");
   await commit(folder, warning("a"), ["a.capture"]);
-  const [entry] = journalOf(folder);
+  const [entry] = readJournal(folder);
   const withoutSettling = async () => {
-    const profile = await Profile.load(folder, readManifest(folder), journalOf(folder));
+    const profile = await Profile.load(folder, readManifest(folder), readJournal(folder));
     return profile.database.rows(BOTH).finally(() => profile.close());
   };
   const once = [{ code: "a" }, { code: "a" }];
@@ -75,13 +75,6 @@ test("of two readers that finish the same captures, one commits", async () => {
   expect(readdirSync(join(folder, "journal"))).toEqual(["1"]);
 });
 
-test("what an earlier job committed does not join the job that replaced it", async () => {
-  const folder = emptyProfile();
-  await commit(folder, warning("earlier"));
-  writeManifest(folder, { ...readManifest(folder), jobId: "another" });
-  expect(await rows(await store(warning("later"), folder), "SELECT code FROM warnings")).toEqual([{ code: "later" }]);
-});
-
 test("a frame that two batches describe is read once, at its best", async () => {
   const folder = await store({ frames: [{ frame_id: 1, function: "app+0x10" }] });
   await store({ frames: [{ frame_id: 1, function: "main", line: 3 }] }, folder);
@@ -96,7 +89,7 @@ test.each(["it's [1]*?", "code=7", "数据 {a,b}", "back\\slash"])("a folder may
 
 test("a cut or lost file is named, never skipped", async () => {
   const folder = await store(warning("a"));
-  const file = join(folder, "warnings", journalOf(folder)[0]!.file);
+  const file = join(folder, "warnings", readJournal(folder)[0]!.file);
   writeFileSync(file, readFileSync(file).subarray(0, 100));
   await expect(rows(folder, BOTH)).rejects.toThrow(`${file} is damaged`);
   rmSync(file);

@@ -4,7 +4,7 @@ import { withLock } from "../../src/capture/finish/lock.ts";
 import { Batch } from "../../src/profile/batch.ts";
 import { Database } from "../../src/profile/database.ts";
 import { commitBatch, readJournal, settle } from "../../src/profile/journal.ts";
-import { readManifest, writeManifest } from "../../src/profile/manifest.ts";
+import { writeManifest } from "../../src/profile/manifest.ts";
 import { FORMAT_VERSION, type Row, TABLES, type TableName } from "../../src/profile/schema.ts";
 import { scratch } from "../support/index.ts";
 
@@ -24,7 +24,7 @@ export function emptyProfile(name = "test.tidemark"): string {
 const BLANKS: Record<string, unknown> = { int: 0, long: 0, double: 0, text: "", bool: false };
 
 /** Commits rows, and leaves the entry unsettled, as a reader that is killed just then does. */
-export async function commit(folder: string, rows: Rows, captures: string[] = [], journal = journalOf(folder)) {
+export async function commit(folder: string, rows: Rows, captures: string[] = [], journal = readJournal(folder)) {
   const database = await Database.create();
   const batch = await Batch.collect(database, (sink) => {
     for (const table of Object.keys(rows) as TableName[]) {
@@ -32,20 +32,15 @@ export async function commit(folder: string, rows: Rows, captures: string[] = []
       for (const row of rows[table]!) sink.add(table, { ...Object.fromEntries(blank), ...row });
     }
   });
-  const manifest = readManifest(folder);
   const committed = await withLock(folder, quiet, (staging) =>
-    commitBatch(folder, journal, { manifest, batch, captures, staging }, quiet),
+    commitBatch(folder, journal, { batch, captures, staging }, quiet),
   );
   database.close();
   return committed;
 }
 
-export function journalOf(folder: string) {
-  return readJournal(folder, readManifest(folder));
-}
-
 export async function store(rows: Rows, folder = emptyProfile()): Promise<string> {
   await commit(folder, rows);
-  settle(folder, journalOf(folder).at(-1)!);
+  settle(folder, readJournal(folder).at(-1)!);
   return folder;
 }

@@ -113,7 +113,7 @@ test("report --json has the contract's keys, and names unchanged", () => {
 
 test("a profile without processes says that it is empty", async () => {
   const empty = emptyProfile();
-  expect(await render(empty)).toMatch(/^warning: No process was recorded/);
+  expect(await render(empty)).toMatch(/^warning: no process was recorded/);
   for (const by of VIEWS) expect(await top(empty, { by })).toEqual([]);
 });
 

@@ -1,3 +1,4 @@
+import { sqlList } from "../../profile/sql.ts";
 import { plainName } from "../function-name.ts";
 import { counted, formatBytes, formatCount, formatShare, KiB, MiB } from "../units.ts";
 import { type Language, languageOf, type Rule } from "./finding.ts";
@@ -11,7 +12,7 @@ const HAD_ITS_CHANCE = `ending = 'exit' AND kind = 'native'
   AND NOT EXISTS (FROM warnings WHERE code = 'recording-stopped' AND process_id IS NULL)`;
 
 const MATERIAL = `(leakedBytes >= ${256 * KiB} AND leakedBytes >= spacePeakBytes / 100
-  OR leakedBytes >= ${MiB} AND (leakedBytes >= spacePeakBytes / 1000 OR space IN ('${ON_GPU.join("', '")}')))`;
+  OR leakedBytes >= ${MiB} AND (leakedBytes >= spacePeakBytes / 1000 OR space IN ${sqlList(ON_GPU)}))`;
 
 const ADVICE: Partial<Record<Language, string>> = {
   "c++": "Give each block an owner, such as std::unique_ptr or a container, or delete it after its last use.",

@@ -1,4 +1,5 @@
 import type { Space } from "../../profile/spaces.ts";
+import { sqlList } from "../../profile/sql.ts";
 import { plainName } from "../function-name.ts";
 import { SIGKILL } from "../processes.ts";
 import { killCause, runAround, runs } from "../runs.ts";
@@ -93,7 +94,7 @@ async function largestHolder(
     SELECT space, ${PLACE}, ${held} AS bytes, sum(${held}) OVER () AS "totalBytes", bool_or(estimated) AS estimated
     FROM selected_sites s ${timeNs === undefined ? "" : `JOIN ${heldThen} USING (site)`}
     JOIN locations l ON l.location = s.user_location
-    WHERE process_id = ${processId} AND space IN ('${spaces.join("', '")}')
+    WHERE process_id = ${processId} AND space IN ${sqlList(spaces)}
     GROUP BY space, ${PLACE} ORDER BY 6 DESC LIMIT 1`);
   return holder && holder.bytes > 0 ? holder : undefined;
 }

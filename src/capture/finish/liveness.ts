@@ -48,7 +48,7 @@ function readHeader(path: string): Header | undefined {
   const file = tryRead(path, HEADER_BYTES);
   const writer = file?.first("Writer");
   if (!file || !writer) return undefined;
-  return { path, writer, ended: file.first("Process")?.ending === "exit" };
+  return { path, writer, ended: file.first("Process")?.ending === "exit" || Boolean(file.first("Run")?.ended) };
 }
 
 function childEnds({ path, writer }: Header): [string, number][] {

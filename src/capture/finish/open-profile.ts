@@ -27,12 +27,12 @@ export async function openProfile(path: string, progress: Progress): Promise<Pro
   const folder = resolve(path);
   for (;;) {
     await finishDeadCaptures(folder, manifest, progress);
-    const journal = readJournal(folder, manifest);
+    const journal = readJournal(folder);
     const captures = unfinishedCaptures(folder, journal);
     const unstored = captures.length > 0 ? captureReader(captures, manifest, progress) : undefined;
     const profile = await Profile.load(folder, manifest, journal, unstored);
     // Had another reader committed meanwhile, a capture could be here twice, or not at all.
-    if (readJournal(folder, manifest).length === journal.length) return profile;
+    if (readJournal(folder).length === journal.length) return profile;
     profile.close();
   }
 }
@@ -41,20 +41,20 @@ async function finishDeadCaptures(folder: string, manifest: Manifest, progress: 
   const deadCaptures = (journal: JournalEntry[]): Capture[] =>
     unfinishedCaptures(folder, journal).filter((capture) => !capture.live);
   try {
-    if (deadCaptures(settledJournal(folder, manifest)).length === 0) return;
+    if (deadCaptures(settledJournal(folder)).length === 0) return;
     await withLock(folder, progress, async (staging) => {
-      const journal = settledJournal(folder, manifest);
+      const journal = settledJournal(folder);
       const dead = deadCaptures(journal);
       if (dead.length === 0) return;
       const database = await Database.create();
       try {
         const batch = await Batch.collect(database, captureReader(dead, manifest, progress));
         const captures = dead.map(({ path }) => basename(path));
-        await commitBatch(folder, journal, { manifest, batch, captures, staging }, progress);
+        await commitBatch(folder, journal, { batch, captures, staging }, progress);
       } finally {
         database.close();
       }
-      settledJournal(folder, manifest);
+      settledJournal(folder);
     });
   } catch (error) {
     // What cannot be stored stays a capture, and is read into memory.
@@ -64,8 +64,8 @@ async function finishDeadCaptures(folder: string, manifest: Manifest, progress: 
   }
 }
 
-function settledJournal(folder: string, manifest: Manifest): JournalEntry[] {
-  const journal = readJournal(folder, manifest);
+function settledJournal(folder: string): JournalEntry[] {
+  const journal = readJournal(folder);
   for (const entry of journal) if (!entry.settled) settle(folder, entry);
   return journal;
 }
