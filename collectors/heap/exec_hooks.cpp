@@ -47,10 +47,13 @@ int withOurVariables(Words environment, Start start) {
   if (addsPreload) {
     const char* ours = LoadedFile::collector().map()->l_name;
     const char* theirs = findVariable(environment, "LD_PRELOAD");
-    const size_t bytes = sizeof "LD_PRELOAD=:" + strlen(ours) + (theirs != nullptr ? strlen(theirs) : 0);
+    const char* numa = api::setting("TIDEMARK_NUMA_LIBRARY");
+    const size_t bytes = sizeof "LD_PRELOAD=::" + strlen(ours) + (numa != nullptr ? strlen(numa) : 0) +
+                         (theirs != nullptr ? strlen(theirs) : 0);
     words[count] = static_cast<char*>(alloca(bytes));
     TextBuffer preload(words[count++], bytes);
     preload.add("LD_PRELOAD=").add(ours);
+    if (numa != nullptr) preload.add(":").add(numa);
     if (theirs != nullptr) preload.add(":").add(theirs);
   }
   for (size_t i = 0; i < given; i++) {

@@ -1,9 +1,11 @@
 #include "heap/hooks.h"
 
+#include "core/ledger/block_search.h"
+
 namespace tidemark {
 namespace {
 
-constexpr uint64_t kLoggedBytes = 1 << 20;
+constexpr uint64_t kLoggedBytes = kLargeBlockBytes;
 
 TM_INLINE uint64_t addressOf(const void* block) { return reinterpret_cast<uintptr_t>(block); }
 TM_INLINE bool isIgnored() { return TM_UNLIKELY((local.unrecorded | load(process.pauses)) != 0); }
@@ -16,7 +18,10 @@ TM_INLINE Ref enterBlock(Thread& thread, Space space, const void* block, Request
   const Ref tally = tallyOfCaller(thread, space, caller);
   if (TM_UNLIKELY(tally == 0)) return 0;
   LiveBlock live{request.bytes, now(), tally, 0, request.weight, thread.index};
-  if (TM_UNLIKELY(request.bytes >= kLoggedBytes)) live.logged = logHostBlock(thread, addressOf(block), live);
+  if (TM_UNLIKELY(request.bytes >= kLoggedBytes)) {
+    live.logged = logHostBlock(thread, addressOf(block), live);
+    if (space == Space::Heap) indexLargeBlock({addressOf(block), request.bytes});
+  }
   if (TM_UNLIKELY(!insertBlock(thread, space, addressOf(block), live))) return 0;
   countAllocation(thread, live);
   return tally;

@@ -66,6 +66,7 @@ class BlockTable {
 
   TM_INLINE Added add(uint64_t address, const LiveBlock& block, BucketPool& pool);
   TM_INLINE bool remove(uint64_t address, LiveBlock& block);
+  struct FoundBlock lastStartingIn(uint64_t lowest, uint64_t highest) const;  // In block_search.cpp.
 
  private:
   static constexpr unsigned kPageBits = 12;
@@ -92,6 +93,7 @@ class BlockTable {
     }
 
    private:
+    friend class BlockTable;
     static constexpr uintptr_t kLocked = 1;
     static TM_INLINE Bucket* bucketsOf(uintptr_t word) { return reinterpret_cast<Bucket*>(word & ~(kCacheLine - 1)); }
     static TM_INLINE unsigned orderOf(uintptr_t word) { return (word & (kCacheLine - 1)) >> 1; }

@@ -127,6 +127,15 @@ Unmapped measureMappings(AddressRange range) {
   return total;
 }
 
+Ref mappingHolding(uintptr_t address, AddressRange& part) {
+  const Held held(mappings.lock);
+  Path path;
+  const MappedRange* range = held ? seek(address, path) : nullptr;
+  if (range == nullptr || range->start > address || range->mapping == nullptr) return 0;
+  part = {range->start, range->end - range->start};
+  return range->mapping->block.tally;
+}
+
 void commitReservations(Thread& thread, AddressRange range, Ref tally) {
   const Held held(mappings.lock);
   if (!held) return;

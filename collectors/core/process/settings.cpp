@@ -117,6 +117,7 @@ void loadSettings() {
   settings.followsChildren = true;
   settings.recorded = passesFilters();
   settings.stack = settings.recorded && isTraced("stack");
+  settings.numa = settings.recorded && (isTraced("numa") || isTraced("numa-exact"));
   settings.pythonObjects = settings.recorded && isTraced("python-objects");
   settings.heap = settings.pythonObjects || (settings.recorded && isTraced("heap"));
   if (const char* sample = setting("TIDEMARK_SAMPLE")) settings.sampleBytes = lesser(parseNumber(sample), 1UL << 31);

@@ -12,6 +12,7 @@ struct Settings {
   bool recorded;
   bool heap;
   bool stack;
+  bool numa;
   bool pythonObjects;
   int rank;
   uint64_t sampleBytes;

@@ -1,5 +1,6 @@
 import { allocationRecords } from "./allocations.ts";
 import { cudaRecords } from "./cuda.ts";
+import { numaRecords } from "./numa.ts";
 import { processRecords } from "./process.ts";
 import { stackRecords } from "./stacks.ts";
 import { supervisorRecords } from "./supervisor.ts";
@@ -16,6 +17,7 @@ export const RECORDS = {
   ...allocationRecords,
   ...supervisorRecords,
   ...cudaRecords,
+  ...numaRecords,
 } as const;
 
 export type RecordName = keyof typeof RECORDS;

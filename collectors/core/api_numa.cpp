@@ -1,0 +1,51 @@
+#include "core/api_numa.h"
+
+#include "core/ledger/block_search.h"
+#include "core/ledger/mappings.h"
+
+namespace tidemark::api {
+namespace {
+
+// A stack without Python frames, since the thread may be between two steps of a call or a return.
+Stack nativeStack(Thread& thread) {
+  if (const Ref known = stackTable.nodes.find(thread.unwinder.hash())) return {known, 0};
+  const Held held(process.tables);
+  return {held ? thread.unwinder.node() : 0, 0};
+}
+
+bool isInInterpreter(uintptr_t pc) { return load(python.layout) != nullptr && python.file.range().contains(pc); }
+
+}  // namespace
+
+bool enter(Entry entry, void (*work)(void*), void* argument) {
+  if (entry != Entry::Call && isRecording() && (local.busyAt != 0 || local.unrecorded != 0)) return false;
+  const Visit visit(entry == Entry::IfRecording ? Visit::kIfRecording : Visit::kStartRecording);
+  if (visit) work(argument);
+  return static_cast<bool>(visit);
+}
+
+uint32_t enteredThread() { return local.thread->index; }
+
+Stack stackAt(const Registers& registers) {
+  Thread& thread = *local.thread;
+  if (!walkStack(thread, registers)) return {};
+  return isInInterpreter(registers.pc) ? nativeStack(thread) : findStack(thread, registers);
+}
+
+Ref frameAt(uintptr_t returnAddress) {
+  const Ref frame = placeAt(returnAddress).frame();
+  const Held held(process.tables);
+  return held && frame != 0 ? internNode(0, frame) : 0;
+}
+
+Holder holderOf(uintptr_t address) {
+  if (const FoundBlock block = blockHolding(address); block.range.bytes != 0) return {block.range, block.tally, false};
+  Holder holder{{}, 0, true};
+  if (load(mappings.head.next[0]) != nullptr) holder.tally = mappingHolding(address, holder.range);
+  return holder;
+}
+
+void* allocateMemory(size_t bytes) { return allocatePrivate(bytes); }
+void releaseMemory(void* memory, size_t bytes) { releasePrivate(memory, bytes); }
+
+}  // namespace tidemark::api

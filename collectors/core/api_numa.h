@@ -1,0 +1,47 @@
+// What libtidemark.so offers to the NUMA collector, which calls from a signal handler, at any instruction.
+#pragma once
+#include "core/api.h"
+#include "core/stacks/registers.h"
+
+namespace tidemark::api {
+
+enum class Entry : uint8_t {
+  Call,
+  Signal,       // Refused if the signal interrupted the collector.
+  IfRecording,  // Likewise, and in a forked child that has not begun to record.
+};
+
+// Runs `work` as the collector, so that no signal handler enters meanwhile. Returns false if it was refused.
+TM_EXPORT bool enter(Entry entry, void (*work)(void*), void* argument);
+
+template <class Work>
+bool enter(Entry entry, Work work) {
+  return enter(
+      entry, [](void* argument) { (*static_cast<Work*>(argument))(); }, &work);
+}
+
+// The calls from here to `releaseMemory` are for such work only.
+TM_EXPORT uint32_t enteredThread();
+// The stack of an interrupted thread. It has no Python frames while the interpreter itself runs, and may be changing
+// them.
+TM_EXPORT Stack stackAt(const Registers& registers);
+// A stack of one frame.
+TM_EXPORT Ref frameAt(uintptr_t returnAddress);
+
+struct Holder {
+  AddressRange range;  // Empty if there is none.
+  Ref tally;
+  bool isMapping;
+};
+
+// The live heap block or mapping that an address lies in.
+TM_EXPORT Holder holderOf(uintptr_t address);
+
+// Zeroed, and zeroed again in a forked child.
+TM_EXPORT void* allocateMemory(size_t bytes);
+TM_EXPORT void releaseMemory(void* memory, size_t bytes);
+
+// Has `listener` called with each block that goes to the allocator's free or realloc. Call it once.
+TM_EXPORT void watchFrees(void (*listener)(void*));
+
+}  // namespace tidemark::api
