@@ -1,5 +1,6 @@
 import { realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { gpuStep } from "./gpu.ts";
 import {
   type Command,
   geometricMean,
@@ -21,6 +22,8 @@ export interface Choice {
 
 interface Benchmark {
   title: string;
+  /** It runs only when it is named. */
+  optIn?: boolean;
   run(choice: Choice): void;
 }
 
@@ -103,4 +106,5 @@ export const BENCHMARKS: Record<string, Benchmark> = {
   threads: { title: "CPU time per malloc and free, alone and beside a second allocating thread", run: threads },
   "producer-consumer": { title: "CPU time when one thread frees what another allocates", run: producerConsumer },
   "python-stacks": { title: "CPU time of recording Python stacks against native, beside memray", run: pythonStacks },
+  gpu: { title: "the step time of a launch-bound PyTorch loop under --trace cuda", run: gpuStep, optIn: true },
 };

@@ -21,7 +21,10 @@ function readChoice(): Choice & { benchmarks: string[] } {
   };
   return {
     rounds: Number(values.rounds),
-    benchmarks: among(BENCHMARKS, names.length > 0 ? ["overhead"] : Object.keys(BENCHMARKS)),
+    benchmarks: among(
+      BENCHMARKS,
+      names.length > 0 ? ["overhead"] : Object.keys(BENCHMARKS).filter((name) => !BENCHMARKS[name]!.optIn),
+    ),
     workloads: among(WORKLOADS, Object.keys(WORKLOADS)),
   };
 }

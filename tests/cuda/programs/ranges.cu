@@ -1,14 +1,14 @@
 // NVTX, and phases by which recording can be limited. The argument is the number of steps in the last phase.
 //
 //   range "setup":       1 allocation, 1 upload, the kernel `early`
-//   a pause of a second, if a second argument is given
+//   with a second argument, a pause until 7 seconds after the start
 //   profiler started:    range "epoch", holding range "solve" of domain "solver" with 3 kernels `maths::solve`
 //   range "steps":       one upload of 64 bytes and one kernel `late` a step
 #include <cuda_profiler_api.h>
 #include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtCudaRt.h>
-#include <unistd.h>
 
+#include <chrono>
 #include <thread>
 
 #include "check.h"
@@ -21,6 +21,7 @@ __global__ void solve(T*) {}
 }  // namespace maths
 
 int main(int argc, char** argv) {
+  const auto start = std::chrono::steady_clock::now();
   char host[4096] = {}, *device, *scratch;
   cudaStream_t stream;
   nvtxRangePushA("setup");
@@ -30,7 +31,7 @@ int main(int argc, char** argv) {
   nvtxNameCudaStreamA(stream, "worker");
   early<<<1, 1>>>();
   nvtxRangePop();
-  if (argc > 2) sleep(1);
+  if (argc > 2) std::this_thread::sleep_until(start + std::chrono::seconds(7));
 
   nvtxDomainHandle_t solver = nvtxDomainCreateA("solver");
   nvtxEventAttributes_t solve = {NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE};

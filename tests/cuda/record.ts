@@ -1,0 +1,96 @@
+// node scripts/run-typescript.js tests/cuda/record.ts FOLDER [SCENARIO...]: records the scenarios on this machine's GPU.
+import { execFile, spawnSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { availableParallelism, constants, tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { promisify } from "node:util";
+import { gzipSync } from "node:zlib";
+import pLimit from "p-limit";
+import { CaptureFile } from "../../src/capture/capture-file.ts";
+import { readCaptures } from "../../src/capture/read-captures.ts";
+import { PACKAGE_ROOT } from "../../src/package-root.ts";
+import { CAPTURES_FOLDER, readManifest } from "../../src/profile/manifest.ts";
+import type { Row } from "../../src/profile/schema.ts";
+import type { Recording } from "./fixtures.ts";
+import { SCENARIOS, type Scenario } from "./scenarios.ts";
+import { neutralPath, scrub } from "./scrub.ts";
+
+const PROGRAMS = join(PACKAGE_ROOT, "tests/cuda/programs");
+const TIDEMARK = join(PACKAGE_ROOT, "bin/tidemark");
+/** These count on the GPU's time, so nothing may run beside them. */
+const ALONE = ["busy"];
+
+const run = promisify(execFile);
+const work = mkdtempSync(join(tmpdir(), "tidemark-gpu-"));
+const built = new Map<string, Promise<string[]>>();
+
+async function build(source: string): Promise<string[]> {
+  if (source.endsWith(".py")) return ["python3", join(PROGRAMS, source)];
+  const program = join(work, source.replace(".cu", ""));
+  const library = source === "products.cu" ? "-lcublas" : "-lcuda";
+  await run("nvcc", ["-O2", "-g", "-lineinfo", "-arch=native", join(PROGRAMS, source), "-o", program, library]);
+  return [program];
+}
+
+async function record(name: string, { command: [source, ...words], flags = [] }: Scenario, folder: string) {
+  if (!built.has(source!)) built.set(source!, build(source!));
+  const program = await built.get(source!)!;
+  const profile = join(work, `${name}.tidemark`);
+  const options = ["run", "--raw", "-o", profile, "--trace", "cuda", ...flags, "--"];
+  const ended = await run(TIDEMARK, [...options, ...program, ...words], { cwd: work, timeout: 120_000 }).catch(
+    (e) => e,
+  );
+  const status = ended.signal ? 128 + constants.signals[ended.signal as NodeJS.Signals] : (ended.code ?? 0);
+  console.log(`${name}: ended with ${status} ${ended.stderr}`.trim());
+
+  const manifest = { ...readManifest(profile), jobId: name };
+  const paths = readdirSync(join(profile, CAPTURES_FOLDER))
+    .map((file) => join(profile, CAPTURES_FOLDER, file))
+    .filter((path) => CaptureFile.read(path).first("Process"));
+  const frames: Row<"frames">[] = [];
+  const add = (table: string, row: object) => table === "frames" && frames.push(row as Row<"frames">);
+  await readCaptures(
+    paths.map((path) => ({ path, live: false })),
+    manifest,
+    { add },
+    () => {},
+  );
+
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder, { recursive: true });
+  const save = (file: string, data: Buffer | string) =>
+    writeFileSync(join(folder, `${file}.gz`), gzipSync(data, { level: 9 }));
+  for (const [index, path] of paths.entries()) {
+    const data = readFileSync(path);
+    scrub(data);
+    save(`${index}.capture`, data);
+  }
+  const native = frames.filter(({ kind }) => kind === "native");
+  const neutral = native.map((frame) => ({ ...frame, file: frame.file && neutralPath(frame.file) }));
+  save(
+    "recording.json",
+    JSON.stringify({ manifest, status, stdout: ended.stdout, frames: neutral } satisfies Recording),
+  );
+}
+
+async function recordAll([folder, ...chosen]: string[]) {
+  const hasTorch =
+    spawnSync("python3", ["-c", "import importlib.util as u; exit(not u.find_spec('torch'))"]).status === 0;
+  if (!hasTorch) console.warn("Skipping the Python scenarios, since python3 lacks PyTorch");
+  const scenarios = Object.entries<Scenario>(SCENARIOS).filter(
+    ([name, { command }]) =>
+      (chosen.length === 0 || chosen.includes(name)) && (hasTorch || !command[0]!.endsWith(".py")),
+  );
+  const one = ([name, scenario]: [string, Scenario]) => record(name, scenario, resolve(folder!, name));
+  await run(TIDEMARK, ["doctor"]); // Builds the collectors.
+  await pLimit(Math.min(availableParallelism(), 6)).map(
+    scenarios.filter(([name]) => !ALONE.includes(name)).reverse(),
+    one,
+  );
+  await pLimit(1).map(
+    scenarios.filter(([name]) => ALONE.includes(name)),
+    one,
+  );
+}
+
+recordAll(process.argv.slice(2)).finally(() => rmSync(work, { recursive: true, force: true }));
