@@ -1,4 +1,4 @@
-import type { Selection } from "./selection.ts";
+import type { Scope } from "./selection.ts";
 import { counted, formatBytes } from "./units.ts";
 
 /** One `tidemark run`: its whole process tree, and the machine around it. Null stands for what was not sampled. */
@@ -25,7 +25,7 @@ export interface Run {
 }
 
 /** In the order in which they started. A rank's own run is the one with its rank, or the one that launched all ranks. */
-export function runs({ database, options }: Selection): Promise<Run[]> {
+export function runs({ database, options }: Scope): Promise<Run[]> {
   return database.rows(
     `SELECT host, pid, rank, command, coalesce(128 + signal, exit_code & 255) AS exit, signal, start_ns AS "startNs",
        end_ns AS "endNs", memory_bytes AS "machineBytes", cgroup_limit_bytes AS "cgroupLimitBytes",

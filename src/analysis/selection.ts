@@ -26,20 +26,17 @@ const BLAMED_STACKS = `SELECT DISTINCT stack_id::DOUBLE, on_gpu::DOUBLE
   SEMI JOIN selected_processes USING (process_id)`;
 
 /**
- * The part of a profile that a question is about, and whom to blame in it. Every analysis takes one.
+ * The processes and the GPU that a question is about. It reads no stack, so it opens at once on a profile of any size.
  *
- * Its connection sees the profile's tables and these, so selections of one profile do not disturb each other:
+ * Its connection sees the profile's tables and these, so scopes of one profile do not disturb each other:
  *   selected_processes  `processes`, narrowed, with the endings that their parents saw
  *   selected_peaks      `peaks`, narrowed; `largest` marks the one row of each space that gives its peak
- *   selected_sites      `sites`, narrowed, with their `blame` and `resizes`, leaks, and share of that peak
- *   locations           the call tree's locations
  */
-export class Selection {
-  private constructor(
+export class Scope {
+  protected constructor(
     readonly profile: Profile,
     readonly options: SelectionOptions,
     readonly database: Database,
-    readonly tree: CallTree,
     readonly processes: Process[],
     /** The spaces that have any rows. */
     readonly spaces: Space[],
@@ -47,16 +44,13 @@ export class Selection {
     readonly originNs: number,
   ) {}
 
-  static async create(profile: Profile, options: SelectionOptions = {}): Promise<Selection> {
+  static async create(profile: Profile, options: SelectionOptions = {}): Promise<Scope> {
     const database = await profile.database.connect();
     try {
       const processes = await selectProcesses(database, options);
       const spaces = await selectPeaks(database, options.device);
-      const tree = await CallTree.load(database);
-      await assignBlame(database, tree, BLAMED_STACKS, options);
-      await database.run(SELECTED_SITES);
       const [first] = await database.rows<{ ns: number }>("SELECT coalesce(min(start_ns), 0) AS ns FROM processes");
-      return new Selection(profile, options, database, tree, processes, spaces, first!.ns);
+      return new Scope(profile, options, database, processes, spaces, first!.ns);
     } catch (error) {
       database.close();
       throw error;
@@ -78,6 +72,34 @@ export class Selection {
 
   close(): void {
     this.database.close();
+  }
+}
+
+/**
+ * A scope with its stacks, and whom to blame in them. Most analyses take one. Its connection also sees:
+ *   selected_sites      `sites`, narrowed, with their `blame` and `resizes`, leaks, and share of the peak
+ *   locations           the call tree's locations
+ */
+export class Selection extends Scope {
+  private constructor(
+    { profile, options, database, processes, spaces, originNs }: Scope,
+    readonly tree: CallTree,
+  ) {
+    super(profile, options, database, processes, spaces, originNs);
+  }
+
+  static override async create(profile: Profile, options: SelectionOptions = {}): Promise<Selection> {
+    const scope = await Scope.create(profile, options);
+    const { database } = scope;
+    try {
+      const tree = await CallTree.load(database);
+      await assignBlame(database, tree, BLAMED_STACKS, options);
+      await database.run(SELECTED_SITES);
+      return new Selection(scope, tree);
+    } catch (error) {
+      scope.close();
+      throw error;
+    }
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Space } from "../profile/spaces.ts";
-import { type Selection, selected } from "./selection.ts";
+import { type Scope, type Selection, selected } from "./selection.ts";
 
 /** A value that holds from `timeNs` until the next step. */
 export interface Step {
@@ -36,7 +36,7 @@ export interface TimeRow {
  * Each process counts with its highest total in each recorded interval, so a brief spike is never lost.
  * Spikes of two processes in one interval need not have met: over several, these totals are upper bounds.
  */
-export async function hostLevels({ database }: Selection): Promise<HostLevels[]> {
+export async function hostLevels({ database }: Scope): Promise<HostLevels[]> {
   const rows = await database.rows<Step & { host: string; space: Space }>(`
     WITH recorded AS (
       SELECT host, space, p.end_ns, least(time_ns, p.end_ns) AS time_ns, live_bytes, high_bytes,

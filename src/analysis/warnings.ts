@@ -1,4 +1,4 @@
-import type { Selection } from "./selection.ts";
+import type { Scope } from "./selection.ts";
 
 /** Something that the profile could not see. */
 export interface Warning {
@@ -19,7 +19,7 @@ const STILL_RUNNING = {
   message: "the program has not ended, as far as this machine can tell, so these are its figures so far",
 };
 
-export async function warnings({ database, processes }: Selection): Promise<Warning[]> {
+export async function warnings({ database, processes }: Scope): Promise<Warning[]> {
   const stored = await database.rows<Warning>(`
     SELECT code, message, count(DISTINCT process_id) AS "processCount" FROM warnings
     ANTI JOIN (FROM processes ANTI JOIN selected_processes USING (process_id)) USING (process_id)
