@@ -1,7 +1,7 @@
 import { UserError } from "../errors.ts";
 import type { Database } from "../profile/database.ts";
 import type { Profile } from "../profile/profile.ts";
-import { SPACES, type Space } from "../profile/spaces.ts";
+import { DRIVER_SPACES, SPACES, type Space } from "../profile/spaces.ts";
 import { sqlList } from "../profile/sql.ts";
 import { assignBlame } from "./blame.ts";
 import { CallTree } from "./call-tree.ts";
@@ -14,15 +14,13 @@ export interface SelectionOptions extends ProcessFilter, Border {
   suppressions?: string[];
 }
 
-/** Spaces whose allocations are seen from inside the GPU's driver. */
-const DRIVER_SPACES = sqlList(["device", "pinned", "managed"]);
 const SAMPLED_SPACES: Space[] = ["heap"];
 
 const GPU_STACKS = ["gpu_totals", "gpu_allocations", "gpu_refused_copies", "gpu_graphs"].map(
   (table) => `UNION ALL SELECT process_id, stack_id, true FROM ${table} WHERE stack_id IS NOT NULL`,
 );
 const BLAMED_STACKS = `SELECT DISTINCT stack_id::DOUBLE, on_gpu::DOUBLE
-  FROM (SELECT process_id, stack_id, space IN ${DRIVER_SPACES} AS on_gpu FROM sites ${GPU_STACKS.join(" ")})
+  FROM (SELECT process_id, stack_id, space IN ${sqlList(DRIVER_SPACES)} AS on_gpu FROM sites ${GPU_STACKS.join(" ")})
   SEMI JOIN selected_processes USING (process_id)`;
 
 /**
@@ -144,5 +142,5 @@ const SELECTED_SITES = `
   FROM sites s
   JOIN selected_peaks g ON ${sameGauge("s", "g")}
   JOIN selected_processes p ON p.process_id = s.process_id
-  JOIN blame b ON b.stack_id = s.stack_id AND b.on_gpu = (s.space IN ${DRIVER_SPACES})
+  JOIN blame b ON b.stack_id = s.stack_id AND b.on_gpu = (s.space IN ${sqlList(DRIVER_SPACES)})
   LEFT JOIN resizes r ON r.process_id = s.process_id AND r.site = s.site`;

@@ -1,6 +1,7 @@
 import type { Space } from "../profile/spaces.ts";
 import type { Blame } from "./blame.ts";
 import type { Location, LocationIndex } from "./call-tree.ts";
+import { hasRanges, rangeSites } from "./gpu/ranges.ts";
 import {
   FLOW_METRICS,
   type FlowMetrics,
@@ -33,7 +34,7 @@ export interface GroupLabel extends Place {
   device?: number | null;
   /** The process's or device's own peak. */
   peakBytes?: number;
-  /** A phase named through tidemark.h. */
+  /** An NVTX range, or a phase named through tidemark.h. */
   range?: string | null;
 }
 
@@ -78,19 +79,25 @@ export function canBeInclusive(by: string): boolean {
   return by in GROUPINGS && "locationKey" in GROUPINGS[by as SiteGrouping];
 }
 
-export function groupSites(selection: Selection, query: SiteQuery): Promise<SiteGroup[]> {
-  return group(selection, { sort: "atPeakBytes", ...query }, "selected_sites", RUN_METRICS);
+export async function groupSites(selection: Selection, query: SiteQuery): Promise<SiteGroup[]> {
+  return group(selection, { sort: "atPeakBytes", ...query }, await sitesFor(selection, query), RUN_METRICS);
 }
 
 /** The same with only the plain sums, which is several times quicker over many ranks. */
-export function sumSites(selection: Selection, query: SiteQuery): Promise<SiteSums[]> {
-  return group(selection, { sort: "atPeakBytes", ...query }, "selected_sites", FLOW_METRICS);
+export async function sumSites(selection: Selection, query: SiteQuery): Promise<SiteSums[]> {
+  return group(selection, { sort: "atPeakBytes", ...query }, await sitesFor(selection, query), FLOW_METRICS);
 }
 
 /** Leaves out the sites that neither did nor held anything in the window. */
-export function groupSitesIn(selection: Selection, query: SiteQuery, window: Window): Promise<WindowGroup[]> {
-  const active = `(FROM ${sitesIn(window)} WHERE count > 0 OR freed_count > 0 OR live_bytes > 0)`;
+export async function groupSitesIn(selection: Selection, query: SiteQuery, window: Window): Promise<WindowGroup[]> {
+  const active = `(FROM ${await sitesFor(selection, query, window)} WHERE count > 0 OR freed_count > 0 OR live_bytes > 0)`;
   return group(selection, { sort: "liveBytes", ...query }, active, WINDOW_METRICS);
+}
+
+/** Sites know nothing of NVTX, so its ranges come from the GPU's blocks themselves. */
+async function sitesFor(selection: Selection, { by, space }: SiteQuery, window?: Window): Promise<string> {
+  if (by === "range" && (await hasRanges(selection, space))) return rangeSites(window);
+  return window ? sitesIn(window) : "selected_sites";
 }
 
 async function group<T>(selection: Selection, query: SiteQuery, sites: string, metrics: MetricTable): Promise<T[]> {

@@ -2,6 +2,7 @@ import type { Space } from "../profile/spaces.ts";
 import type { Finding } from "./findings/finding.ts";
 import { findAll } from "./findings/index.ts";
 import { type Activity, activity } from "./gpu/activity.ts";
+import { type GpuOverview, gpuOverview } from "./gpu/overview.ts";
 import type { Process } from "./processes.ts";
 import { largestResident, type Resident } from "./resident.ts";
 import { type Run, runs } from "./runs.ts";
@@ -28,6 +29,7 @@ export interface Summary extends Activity {
   hosts: Host[];
   runs: Run[];
   resident: Resident | null;
+  gpu: GpuOverview | null;
 }
 
 export async function summarise(selection: Selection, levels: HostLevels[]): Promise<Summary> {
@@ -46,6 +48,7 @@ export async function summarise(selection: Selection, levels: HostLevels[]): Pro
     hosts: hosts(selection.processes, all, levels),
     runs: await runs(selection),
     resident: await largestResident(selection),
+    gpu: await gpuOverview(selection),
   };
 }
 

@@ -1,6 +1,7 @@
 import { UserError } from "../errors.ts";
 import type { Space } from "../profile/spaces.ts";
 import type { Blame } from "./blame.ts";
+import { GPU_VIEWS, type GpuView } from "./gpu/views.ts";
 import { type MetricTable, RUN_METRICS, WINDOW_METRICS } from "./metrics.ts";
 import { canBeInclusive, SITE_GROUPINGS, type SiteGrouping } from "./sites.ts";
 import type { Moment } from "./window.ts";
@@ -22,8 +23,9 @@ const OTHER_VIEWS = {
 };
 
 export type OtherView = keyof typeof OTHER_VIEWS;
-export type View = SiteGrouping | OtherView;
-export const VIEWS: View[] = [...SITE_GROUPINGS, ...(Object.keys(OTHER_VIEWS) as OtherView[])];
+export type View = SiteGrouping | OtherView | GpuView;
+const SORTABLE: Record<OtherView | GpuView, readonly string[]> = { ...OTHER_VIEWS, ...GPU_VIEWS };
+export const VIEWS = [...SITE_GROUPINGS, ...Object.keys(SORTABLE)] as View[];
 
 export interface TopQuestion {
   by: View;
@@ -39,7 +41,7 @@ export interface TopQuestion {
 }
 
 export function isSiteView(by: View): by is SiteGrouping {
-  return !(by in OTHER_VIEWS);
+  return !(by in SORTABLE);
 }
 
 /** Refuses options that do not go together. */
@@ -47,11 +49,12 @@ export function checkQuestion({ by, inclusive, sort, at, from, to }: TopQuestion
   const isInterval = from !== undefined || to !== undefined;
   const hasWindow = isInterval || at !== undefined;
   if (at !== undefined && isInterval) throw new UserError("give either --at, or --from and --to");
-  if (hasWindow && !isSiteView(by)) {
+  if (by === "address" && isInterval) throw new UserError("--by address shows one moment; give it with --at");
+  if (hasWindow && !isSiteView(by) && by !== "address") {
     throw new UserError(`--by ${by} covers the whole run; --at, --from and --to go with ${SITE_GROUPINGS.join(", ")}`);
   }
   if (inclusive && !canBeInclusive(by)) throw new UserError("--inclusive goes with --by function, line or module");
-  const metrics = isSiteView(by) ? sortable(by, hasWindow ? WINDOW_METRICS : RUN_METRICS) : OTHER_VIEWS[by];
+  const metrics = isSiteView(by) ? sortable(by, hasWindow ? WINDOW_METRICS : RUN_METRICS) : SORTABLE[by];
   if (sort !== undefined && !metrics.includes(sort)) {
     throw new UserError(`this table cannot be sorted by ${JSON.stringify(sort)}; choose from ${metrics.join(", ")}`);
   }

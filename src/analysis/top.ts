@@ -1,6 +1,8 @@
 import type { Space } from "../profile/spaces.ts";
 import type { Blame } from "./blame.ts";
 import { binaries, variables } from "./globals.ts";
+import { gpuRows } from "./gpu/top.ts";
+import { isGpuView } from "./gpu/views.ts";
 import type { Selection } from "./selection.ts";
 import { groupSites, groupSitesIn, type SiteGrouping } from "./sites.ts";
 import { commonSizes, lifetimesBySize, sizeHistogram, sizesOverTime } from "./sizes.ts";
@@ -20,6 +22,8 @@ export interface TopTable {
   rows: TopRow[];
   /** The limit left rows out. */
   isCut: boolean;
+  /** What a reader of the rows has to know, or why there are none. */
+  notes?: string[];
 }
 
 const NO_PLACE = { function: null, file: null, line: null };
@@ -39,7 +43,7 @@ const OTHER_ROWS: Record<OtherView, (selection: Selection, space: Space, limit: 
 };
 
 /** These are whole pictures, which a limit would spoil. */
-const UNLIMITED: string[] = ["size-class", "lifetime", "size-over-time"];
+const UNLIMITED: string[] = ["size-class", "lifetime", "size-over-time", "address"];
 
 export async function topTable(selection: Selection, question: TopQuestion): Promise<TopTable> {
   checkQuestion(question);
@@ -47,13 +51,21 @@ export async function topTable(selection: Selection, question: TopQuestion): Pro
   const to = question.at ?? question.to;
   const space = question.space ?? defaultSpace(selection);
   const limit = question.limit ?? (UNLIMITED.includes(by) ? 0 : DEFAULT_LIMIT);
+  if (isGpuView(by)) {
+    const { rows, notes } = await gpuRows(selection, by, { ...question, limit: limit && limit + 1 });
+    return { space, sort: question.sort, window: undefined, notes, ...cut(rows as TopRow[], limit) };
+  }
   const window = from === undefined && to === undefined ? undefined : await resolveWindow(selection, space, from, to);
   const sort = question.sort ?? (isSiteView(by) ? defaultSort(by, question, window) : undefined);
   const rows = isSiteView(by)
     ? await siteRows(selection, { ...question, by, space, sort, limit: limit && limit + 1 }, window)
     : sorted(await otherRows(selection, by, space, limit), sort);
+  return { space, sort, window, ...cut(rows, limit) };
+}
+
+function cut(rows: TopRow[], limit: number): Pick<TopTable, "rows" | "isCut"> {
   const isCut = limit > 0 && rows.length > limit;
-  return { space, sort, window, rows: isCut ? rows.slice(0, limit) : rows, isCut };
+  return { rows: isCut ? rows.slice(0, limit) : rows, isCut };
 }
 
 interface SiteQuestion {

@@ -42,3 +42,9 @@ export function counted(count: number, one: string, many = `${one}s`): string {
 
 export const KiB = 1024;
 export const MiB = 1024 * KiB;
+
+/** In powers of ten, as the speeds of links and memories are given. */
+export function formatRate(bytesPerSecond: number): string {
+  const unit = Math.min(Math.max(Math.floor(Math.log10(bytesPerSecond * 1.0005) / 3), 0), 4);
+  return `${threeDigits(bytesPerSecond / 1000 ** unit)} ${["", "k", "M", "G", "T"][unit]}B/s`;
+}

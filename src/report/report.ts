@@ -10,6 +10,7 @@ import { formatDuration } from "../analysis/units.ts";
 import type { Space } from "../profile/spaces.ts";
 import { areaChart, CHART_MARGIN } from "./chart.ts";
 import { findingsBlock, warningsBlock } from "./findings.ts";
+import { gpuBlock } from "./gpu.ts";
 import { devicesBlock, hostsBlock, processesBlock } from "./members.ts";
 import { deathNotice, headline, spacesTable } from "./overview.ts";
 import { notableSpaces, rankings } from "./rankings.ts";
@@ -37,6 +38,7 @@ export interface ReportOptions {
 
 const WIDEST_CHART = 72;
 const VERBOSE_VIEWS: View[] = ["thread", "size", "size-class", "variable", "stack-use"];
+const VERBOSE_GPU_VIEWS: View[] = ["transfer", "kernel", "call", "library-call", "stream", "graph", "migration"];
 
 export async function reportJson(selection: Selection): Promise<string> {
   return harmlessJson(await summarise(selection, await hostLevels(selection)));
@@ -67,6 +69,7 @@ export async function renderReport(terminal: Terminal, selection: Selection, opt
       await rankings(selection, summary, spaces, { ...limits, ...options }),
       limits.leastShare,
     ),
+    gpuBlock(terminal, summary),
     ...(length === "verbose" ? await details(terminal, selection, summary) : []),
     processes.length > 0 ? findingsBlock(terminal, summary.findings, limits.findings) : [],
     warningsBlock(terminal, summary.warnings, limits.warnings),
@@ -89,9 +92,9 @@ function chartBlock(terminal: Terminal, selection: Selection, levels: HostLevels
   return [title, ...areaChart(terminal, values, height, [start, formatDuration(endNs - originNs)])];
 }
 
-async function details(terminal: Terminal, selection: Selection, { runs }: Summary): Promise<string[][]> {
+async function details(terminal: Terminal, selection: Selection, { runs, gpu }: Summary): Promise<string[][]> {
   const blocks: string[][] = [];
-  for (const by of VERBOSE_VIEWS) {
+  for (const by of gpu ? [...VERBOSE_GPU_VIEWS, ...VERBOSE_VIEWS] : VERBOSE_VIEWS) {
     const question = { by, limit: by === "size-class" ? 0 : LENGTHS.verbose.others };
     const top = await topTable(selection, question);
     if (top.rows.length > 0) blocks.push(topBlock(terminal, selection, question, top));

@@ -1,26 +1,14 @@
-import { METRICS, type Unit } from "../analysis/metrics.ts";
-import type { Place } from "../analysis/sites.ts";
-import type { TopRow, TopTable } from "../analysis/top.ts";
+import { isGpuView } from "../analysis/gpu/views.ts";
+import { METRICS } from "../analysis/metrics.ts";
+import type { TopRow } from "../analysis/top.ts";
 import { isSiteView, type OtherView, type TopQuestion } from "../analysis/top-question.ts";
 import { formatBytes, formatCount, formatDuration } from "../analysis/units.ts";
 import { bar } from "./chart.ts";
+import { type Columns, type Context, label, number, pid, place, text } from "./columns.ts";
 import { figure } from "./figures.ts";
-import { functionName, shortPath, whereIs } from "./names.ts";
+import { GPU_COLUMNS } from "./gpu-columns.ts";
+import { shortPath } from "./names.ts";
 import type { Column } from "./table.ts";
-import type { Terminal } from "./terminal.ts";
-
-type Columns = Column<TopRow>[];
-
-export interface Context {
-  terminal: Terminal;
-  top: TopTable;
-  /** What unfreed blocks are called. */
-  unfreed: string;
-  originNs: number;
-  /** The figures come from sampling. */
-  estimated: boolean;
-  severalProcesses: boolean;
-}
 
 const TITLES: Record<string, string> = {
   atPeakBytes: "at peak",
@@ -40,12 +28,6 @@ function titleOf(metric: string): string {
   return TITLES[metric] ?? metric.replace(/Ns$/, "").replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
 }
 
-const number = (key: string, title: string, unit: Unit, estimated = false): Column<TopRow> => ({
-  title,
-  cell: (row) => figure(unit, row[key], estimated),
-});
-const label = (key: string, title = key): Column<TopRow> => ({ title, cell: (row) => String(row[key] ?? "") });
-const text = (key: string, title = key): Column<TopRow> => ({ ...label(key, title), text: "start" });
 const moment = (key: string, title: string, { originNs }: Context): Column<TopRow> => ({
   title,
   cell: (row) => formatDuration(Math.max((row[key] as number) - originNs, 0)),
@@ -66,18 +48,10 @@ function bars(key: string, { top, terminal }: Context): Column<TopRow> {
   return { title: "", cell: (row) => bar((row[key] as number) / most, 20), text: "whole", paint: terminal.accent };
 }
 
-function place({ terminal }: Context): Columns {
-  return [
-    { title: "function", cell: (row) => functionName(row as unknown as Place), text: "start" },
-    { title: "where", cell: (row) => whereIs(terminal, row as unknown as Place), text: "end", paint: terminal.dim },
-  ];
-}
-
 function binary({ terminal }: Context): Column<TopRow> {
   return { title: "binary", cell: (row) => shortPath(terminal, String(row.module ?? "(interpreted)")), text: "end" };
 }
 
-const pid = ({ severalProcesses }: Context): Columns => (severalProcesses ? [label("pid")] : []);
 const SIZE_CLASS = number("minSize", "size from", "bytes");
 const atLeast = (row: TopRow): string => (row.stackExact ? "" : "≥") + formatBytes(row.stackBytes as number);
 
@@ -151,6 +125,7 @@ const OTHER_COLUMNS: Record<OtherView, (context: Context) => Columns> = {
 };
 
 export function topColumns({ by, at }: TopQuestion, context: Context): Columns {
+  if (isGpuView(by)) return GPU_COLUMNS[by](context);
   if (!isSiteView(by)) return OTHER_COLUMNS[by](context);
   const hasOwnPeak = by === "process" || by === "device";
   const forMoment = at === "peak" ? ["liveBytes"] : ["liveBytes", "liveCount"];

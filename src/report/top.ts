@@ -3,6 +3,7 @@ import type { Place } from "../analysis/sites.ts";
 import type { TopTable } from "../analysis/top.ts";
 import type { TopQuestion, View } from "../analysis/top-question.ts";
 import { formatDuration } from "../analysis/units.ts";
+import { GPU_TITLES } from "./gpu-columns.ts";
 import { functionName, unfreedTitle, whereIs } from "./names.ts";
 import { table } from "./table.ts";
 import type { Terminal } from "./terminal.ts";
@@ -14,6 +15,7 @@ const TITLES: Partial<Record<View, string>> = {
   variable: "Global and thread-local variables",
   binary: "Static data by binary",
   "stack-use": "The deepest stack of each thread, by function",
+  ...GPU_TITLES,
 };
 
 const LEGENDS: [RegExp, string][] = [
@@ -48,7 +50,8 @@ export function topBlock(terminal: Terminal, selection: Selection, question: Top
     row,
     ...stackLines(terminal, top.rows[index]!.stack as Place[] | undefined),
   ]);
-  return [title(terminal, selection, question, top), titles!].concat(body);
+  const notes = (top.notes ?? []).flatMap((note) => paragraph(note, terminal.width, "  ").map(terminal.dim));
+  return [title(terminal, selection, question, top), titles!].concat(body, notes);
 }
 
 function title(
@@ -83,8 +86,8 @@ function stackLines(terminal: Terminal, stack: Place[] | undefined): string[] {
   return more > 0 ? [...lines, terminal.dim(`        … ${more} more frames, in --json`)] : lines;
 }
 
-function whyEmpty({ spaces }: Selection, { by }: TopQuestion, { space, window }: TopTable): string {
-  if (by in TITLES) return `The profile has nothing for --by ${by}.`;
+function whyEmpty({ spaces }: Selection, { by }: TopQuestion, { space, window, notes = [] }: TopTable): string {
+  if (by in TITLES) return [`The profile has nothing for --by ${by}.`, ...notes].join(" ");
   if (spaces.includes(space)) return `Nothing in ${space} ${window ? "at that time" : `for --by ${by}`}.`;
   return `Nothing was recorded in ${space}.${spaces.length > 0 ? ` The profile has ${spaces.join(", ")}.` : ""}`;
 }

@@ -39,6 +39,17 @@ HABIT tiny(void) {
   REPEAT(200000) free(kept[i]);
 }
 
+/* Not growth: each block replaces one of about its size. */
+HABIT jitter(void) {
+  void* old = NULL;
+  REPEAT(4000) {
+    void* next = sink = malloc(20000 + (size_t)(i * 7919 % 1000));
+    free(old);
+    old = next;
+  }
+  free(old);
+}
+
 HABIT deep(void) {
   char local[2 * MIB];
   sink = local;
@@ -72,6 +83,7 @@ int main(int argc, char** argv) {
   RUN_IF_NAMED(copying);
   RUN_IF_NAMED(recycling);
   RUN_IF_NAMED(tiny);
+  RUN_IF_NAMED(jitter);
   RUN_IF_NAMED(deep);
   RUN_IF_NAMED(refused);
   RUN_IF_NAMED(killed);

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { compile, needs, output, ROOT, record, scratch } from "../support/index.ts";
+import { compile, compileText, needs, output, ROOT, record, scratch } from "../support/index.ts";
 import { column, found, summary, top } from "./ask.ts";
 
 describe("an example gets its finding, and its fixed twin prints the same and gets none", () => {
@@ -46,6 +46,17 @@ describe("habits", () => {
     ["killed", "out-of-memory"],
   ])("%s gets %s", async (habit, rule) => {
     expect(await found(record([program, habit]).profile)).toEqual([`${rule} ${habit}`]);
+  });
+
+  test("sizes that jitter are not growth", async () => {
+    expect(await found(record([program, "jitter"]).profile)).toEqual([]);
+  });
+
+  test.runIf(needs("gfortran"))("appending with an array constructor gets realloc-growth", async () => {
+    const source =
+      "program p\ninteger, allocatable :: a(:)\nallocate(a(0))\ndo i = 1, 9000\na = [a, i]\nend do\nprint *, sum(a)\nend\n";
+    const { findings } = await summary(record([compileText("append.f90", source)]).profile);
+    expect(findings).toMatchObject([{ rule: "realloc-growth", line: 5 }]);
   });
 
   test("a sound program gets none, and its threads and sizes are listed", async () => {

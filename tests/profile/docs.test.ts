@@ -4,18 +4,17 @@ import { expect, test } from "vitest";
 import { METRICS } from "../../src/analysis/metrics.ts";
 import { VIEWS as SQL_VIEWS } from "../../src/analysis/query.ts";
 import { VIEWS } from "../../src/analysis/top-question.ts";
-import { GPU_TABLES } from "../../src/profile/gpu-schema.ts";
 import { TABLES } from "../../src/profile/schema.ts";
 import { ROOT, tidemark } from "../support/index.ts";
 
 const page = (name: string) => readFileSync(join(ROOT, "docs", name), "utf8");
 const missingFrom = (text: string, names: string[]) => names.filter((name) => !text.includes(`\`${name}\``));
 
-test("docs/profile.md names every column under its table, and lists the GPU's tables", () => {
+test("docs/profile.md names every table, and every column with its table", () => {
   const text = page("profile.md");
   const missing = Object.entries(TABLES).flatMap(([table, columns]) => {
-    if (table in GPU_TABLES) return missingFrom(text, [table]);
-    const section = text.split(/^#+ /m).find((part) => part.startsWith(`\`${table}\`\n`)) ?? "";
+    const underHeading = text.split(/^#+ /m).find((part) => part.startsWith(`\`${table}\`\n`));
+    const section = underHeading ?? text.split("\n").find((row) => row.startsWith(`| \`${table}\` |`)) ?? "";
     return missingFrom(section, Object.keys(columns)).map((column) => `${table}.${column}`);
   });
   expect(missing).toEqual([]);

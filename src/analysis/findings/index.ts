@@ -1,5 +1,6 @@
 import type { Selection } from "../selection.ts";
 import type { Finding, Rule } from "./finding.ts";
+import { gpuFindings } from "./gpu/index.ts";
 import { growth } from "./growth.ts";
 import { largeGlobals } from "./large-globals.ts";
 import { largeStack } from "./large-stack.ts";
@@ -16,6 +17,7 @@ const RULES: Rule[] = [
   outOfMemory,
   leak,
   growth,
+  gpuFindings,
   reallocGrowth,
   shortLived,
   recycling,

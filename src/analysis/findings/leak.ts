@@ -11,7 +11,8 @@ const HAD_ITS_CHANCE = `ending = 'exit' AND kind = 'native'
   AND processId NOT IN (SELECT process_id FROM warnings WHERE code = 'recording-stopped' AND process_id IS NOT NULL)
   AND NOT EXISTS (FROM warnings WHERE code = 'recording-stopped' AND process_id IS NULL)`;
 
-const MATERIAL = `(leakedBytes >= ${256 * KiB} AND leakedBytes >= spacePeakBytes / 100
+const MATERIAL = `(leakedBytes >= ${64 * KiB} AND leakedBytes >= spacePeakBytes / 10 AND leakedCount >= 1000
+  OR leakedBytes >= ${256 * KiB} AND leakedBytes >= spacePeakBytes / 100
   OR leakedBytes >= ${MiB} AND (leakedBytes >= spacePeakBytes / 1000 OR space IN ${sqlList(ON_GPU)}))`;
 
 const ADVICE: Partial<Record<Language, string>> = {

@@ -2,10 +2,16 @@ import { formatBytes, formatCount, MiB } from "../units.ts";
 import { type Language, languageOf, type Rule } from "./finding.ts";
 import { findingAt, suspects, timeOfCalls } from "./user-lines.ts";
 
-/** Many steps, most of them small beside the block, and enough bytes or calls to matter. */
-const CREEPS = `smallGrowCount >= 200 AND smallGrowCount >= growCount / 2 AND smallGrowCount >= count / 8
-  AND grownBytes < growCount * meanSize / 16
-  AND (reallocBytes + copiedBytes >= ${16 * MiB} OR smallGrowCount >= 10000)`;
+/**
+ * Many small steps, and enough bytes or calls to matter. A line may make temporaries besides, so not every allocation is
+ * a step. Sizes that merely jitter are told apart by going nowhere.
+ */
+export const CREEPS = `(smallGrowCount >= 200 AND smallGrowCount >= count / 6
+  AND (maxSize >= 1.4 * meanSize OR smallGrowCount >= 0.8 * count)
+  AND (reallocBytes + copiedBytes >= ${16 * MiB} OR smallGrowCount >= 10000))`;
+
+/** It takes at least six steps of under an eighth to do what one doubling does. */
+const SHARE_AVOIDED = 5 / 6;
 
 const ADVICE: Record<Language, string> = {
   c: "Keep a capacity and double it when it runs out, or allocate the final size at once.",
@@ -22,11 +28,12 @@ export const reallocGrowth: Rule = async (selection) => {
     const how = line.copyCount > growCount / 2 ? "replaced by a larger copy" : "regrown";
     const carried = line.movedBytes + line.copiedBytes;
     const moving = carried > 0 ? `, moving ${formatBytes(carried)} in all` : "";
-    const doublings = Math.ceil(Math.log2(maxSize + 1)) * Math.ceil(grownBytes / Math.max(maxSize, 1));
+    const step =
+      smallGrowCount > 0.9 * growCount ? `${formatBytes(grownBytes / growCount)} on average` : "less than an eighth";
     return findingAt("realloc-growth", line, {
-      evidence: `A block was ${how} ${formatCount(growCount)} times, by ${formatBytes(grownBytes / growCount)} on average, up to ${formatBytes(maxSize)}${moving}.`,
+      evidence: `A block was ${how} ${formatCount(smallGrowCount)} times, by ${step}, up to ${formatBytes(maxSize)}${moving}.`,
       advice: ADVICE[languageOf(line)],
-      savingNs: timeOfCalls(line, Math.max(smallGrowCount - doublings, 0)),
+      savingNs: timeOfCalls(line, smallGrowCount * SHARE_AVOIDED),
     });
   });
 };

@@ -1,10 +1,11 @@
 import { formatBytes, formatCount, formatDuration, KiB } from "../units.ts";
 import { type Language, languageOf, type Rule } from "./finding.ts";
+import { CREEPS } from "./realloc-growth.ts";
 import { CALLS_ARE_COSTLY, findingAt, suspects, timeOfCalls } from "./user-lines.ts";
 
 /** Python code cannot avoid its small objects, and a block that is resized has a rule of its own. */
 export const IS_SHORT_LIVED = `space = 'heap' AND freedCount >= 50000 AND meanLifetimeNs < 100e3 AND ${CALLS_ARE_COSTLY}
-  AND (kind = 'native' OR meanSize >= ${KiB}) AND smallGrowCount < count / 4`;
+  AND (kind = 'native' OR meanSize >= ${KiB}) AND NOT ${CREEPS}`;
 
 /** How to use one block again and again. */
 export const REUSE_ADVICE: Record<Language, string> = {

@@ -65,7 +65,7 @@ export const USERS_SITES = `(
   WHERE in_user_code AND NOT in_setup)`;
 
 /** No rule is about a line that did less than this. Leaving those out keeps a thousand ranks quick. */
-const WORTH_A_LOOK = `sum(s.bytes) >= ${256 * KiB} OR sum(s.count) >= 10000`;
+const WORTH_A_LOOK = `sum(s.bytes) >= ${64 * KiB} OR sum(s.count) >= 10000`;
 
 /** Fills the table that rules query. DuckDB ignores case, so their SQL may name columns as `UserLine` does. */
 export async function loadUserLines({ database }: Selection): Promise<void> {

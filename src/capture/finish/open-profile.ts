@@ -17,7 +17,7 @@ import type { Progress } from "../../progress.ts";
 import { type Capture, checkLiveness } from "./liveness.ts";
 import { withLock } from "./lock.ts";
 
-const CANNOT_WRITE = ["EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT"];
+const CANNOT_WRITE = ["EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "EFBIG"];
 /** DuckDB's errors have no code. */
 const ENGINE_CANNOT_WRITE = /^IO Error/;
 
