@@ -14,17 +14,27 @@ TM_INLINE void countCall(Thread& thread, Call call, uint64_t weight) {
 }
 
 // Returns the site's tally, or 0.
+template <Lane kLane = Lane::General>
 TM_INLINE Ref enterBlock(Thread& thread, Space space, const void* block, Request request, const Registers& caller) {
   const Ref tally = tallyOfCaller(thread, space, caller);
   if (TM_UNLIKELY(tally == 0)) return 0;
   LiveBlock live{request.bytes, now(), tally, 0, request.weight, thread.index};
-  if (TM_UNLIKELY(request.bytes >= kLoggedBytes)) {
+  if (kLane == Lane::General && request.bytes >= kLoggedBytes) {
     live.logged = logHostBlock(thread, addressOf(block), live);
     if (space == Space::Heap) indexLargeBlock({addressOf(block), request.bytes});
   }
-  if (TM_UNLIKELY(!insertBlock(thread, space, addressOf(block), live))) return 0;
-  countAllocation(thread, live);
+  if (TM_UNLIKELY(!insertBlock<kLane>(thread, space, addressOf(block), live))) return 0;
+  countAllocation<kLane>(thread, live);
   return tally;
+}
+
+// A site that has just allocated a larger block, and now frees an older one, does realloc by hand.
+TM_INLINE void detectCopy(Thread& thread, uint64_t address, const LiveBlock& freed) {
+  RecentBlock& recent = recentOf(thread, freed.tally);
+  if (TM_UNLIKELY((recent.tally == freed.tally) & (recent.bytes > freed.bytes)) && recent.address != address) {
+    countResize(thread, freed.tally, OpenTally::Resize::Copied, freed.bytes, recent.bytes, freed.weight);
+  }
+  recent.tally = 0;
 }
 
 TM_COLD void noteFailure(Request request, const Registers& caller) {
@@ -45,36 +55,43 @@ TM_COLD void deferFree(Space space, const void* block, Call call) {
 
 }  // namespace
 
+template <Lane kLane>
 void noteAllocation(void* block, Request request, const Registers& caller) {
   if (TM_UNLIKELY(block == nullptr)) return noteFailure(request, caller);
   if (TM_UNLIKELY(request.weight == 0) || isIgnored()) return;
-  markSampled(block, 1);
+  if (kLane == Lane::General) markSampled(block, 1);
+  if (kLane != Lane::General) request.weight = 1;
   const Visit visit;
   if (!visit) return deferAllocation(Space::Heap, block, request, caller.pc);
   Thread& thread = visit.thread();
   countCall(thread, request.call, request.weight);
-  const Ref tally = enterBlock(thread, Space::Heap, block, request, caller);
+  const Ref tally = enterBlock<kLane>(thread, Space::Heap, block, request, caller);
   recentOf(thread, tally) = {tally, addressOf(block), request.bytes};
 }
 
+template <Lane kLane>
 Freed noteFree(void* block, Call call) {
-  const Visit visit(Visit::kIfRecording);
-  if (!visit) return deferFree(Space::Heap, block, call), Freed{};
-  Thread& thread = visit.thread();
-  LiveBlock live;
-  if (TM_UNLIKELY(!blocksOf(Space::Heap).remove(addressOf(block), live))) return {};
-  markSampled(block, -1);
-  countCall(thread, call, live.weight);
-  countRelease(thread, live, live.bytes * live.weight, true, now());
-  if (RecentBlock& recent = recentOf(thread, live.tally); recent.tally == live.tally) {
-    // The site has just allocated a larger block, and now frees an older one: realloc by hand.
-    if (TM_UNLIKELY(recent.bytes > live.bytes) && recent.address != addressOf(block)) {
-      countResize(thread, live.tally, OpenTally::Resize::Copied, live.bytes, recent.bytes, live.weight);
+  {
+    const Visit visit(Visit::kIfRecording);
+    if (!visit) return deferFree(Space::Heap, block, call), Freed{};
+    LiveBlock live;
+    if (TM_LIKELY(blocksOf(Space::Heap).remove<kLane>(addressOf(block), live))) {
+      if (kLane == Lane::General) markSampled(block, -1);
+      countCall(visit.thread(), call, live.weight);
+      countRelease<kLane>(visit.thread(), live, live.bytes * live.weight, true, now());
+      detectCopy(visit.thread(), addressOf(block), live);
+      return {live.bytes, live.weight};
     }
-    recent.tally = 0;
   }
-  return {live.bytes, live.weight};
+  return kLane != Lane::General ? noteFree(block, call) : Freed{};
 }
+
+template void noteAllocation<Lane::OneThread>(void*, Request, const Registers&);
+template void noteAllocation<Lane::Threads>(void*, Request, const Registers&);
+template void noteAllocation<Lane::General>(void*, Request, const Registers&);
+template Freed noteFree<Lane::OneThread>(void*, Call);
+template Freed noteFree<Lane::Threads>(void*, Call);
+template Freed noteFree<Lane::General>(void*, Call);
 
 Released detachBlock(void* block) {
   Released released{};

@@ -26,8 +26,10 @@ struct Released {
 };
 
 // A null `block` is a failed request.
+template <Lane kLane = Lane::General>
 void noteAllocation(void* block, Request request, const Registers& caller);
 // Call before the real free, after which another thread may get the address.
+template <Lane kLane = Lane::General>
 Freed noteFree(void* block, Call call);
 // The two halves of a realloc. The old block stays counted until the outcome is known.
 Released detachBlock(void* block);
@@ -74,7 +76,11 @@ TM_INLINE void* allocateWith(Call call, size_t bytes, const Registers& caller, R
   if (InAllocator::isInnerCall(caller.pc)) return realCall();
   const Request request{bytes, weightOf(bytes), call};
   void* block = (InAllocator(bytes, request.weight), realCall());
-  noteAllocation(block, request, caller);
+  if (TM_UNLIKELY(bytes >= Bucket::kSeeSecond || settings.sampleBytes != 0)) {
+    noteAllocation(block, request, caller);
+  } else {
+    (isSingleThreaded() ? noteAllocation<Lane::OneThread> : noteAllocation<Lane::Threads>)(block, request, caller);
+  }
   return block;
 }
 
@@ -93,7 +99,10 @@ template <class Real>
 TM_INLINE void freeWith(Call call, void* block, uintptr_t pc, Real realCall) {
   needAllocator();
   if (block == nullptr || InAllocator::isInnerCall(pc)) return realCall();
-  const Freed freed = noteFree(block, call);
+  __builtin_prefetch(static_cast<char*>(block) - 8, 1);  // The allocator's miss then overlaps ours.
+  const Freed freed = TM_UNLIKELY(settings.sampleBytes != 0) ? noteFree(block, call)
+                      : isSingleThreaded()                   ? noteFree<Lane::OneThread>(block, call)
+                                                             : noteFree<Lane::Threads>(block, call);
   const InAllocator inside(freed.bytes, freed.weight);
   realCall();
 }

@@ -47,11 +47,11 @@ uintptr_t BlockTable::Page::splitBuckets(uintptr_t word, BucketPool& pool, uint6
   if (buckets == nullptr) return 0;
   if (Bucket* old = bucketsOf(word)) {
     for (const Bucket* from = old; from < old + (size_t{1} << oldOrder); from++) {
-      for (uint64_t used = from->keys & Bucket::kUsed * Bucket::kLanes; used != 0; used &= used - 1) {
-        const unsigned lane = Bucket::lowest(used);
-        const uint16_t key = from->keys >> lane * 16;
+      for (uint64_t used = from->keys & Bucket::kUsed * Bucket::kWays; used != 0; used &= used - 1) {
+        const unsigned way = Bucket::lowest(used);
+        const uint16_t key = from->keys >> way * 16;
         Bucket& to = buckets[key % (1 << kPageBits) >> (kPageBits - order)];
-        to.fill(key, from->tally[lane], from->thread[lane], from->timeAndBytes[lane]);
+        to.fill(key, from->tally[way], from->thread[way], from->timeAndBytes[way]);
       }
     }
     pool.giveBack(old, oldOrder);

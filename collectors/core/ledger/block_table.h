@@ -22,29 +22,29 @@ struct alignas(kCacheLine) Bucket {
   static constexpr uint16_t kUsed = 0x8000;
   static constexpr uint16_t kSecond = 0x4000;
   static constexpr uint16_t kSeeSecond = 0xffff;
-  static constexpr uint64_t kLanes = 0x0001000100010001;
+  static constexpr uint64_t kWays = 0x0001000100010001;
 
   uint64_t keys;
   uint32_t tally[4];         // In a second entry: `logged` or `weight`,
   uint16_t thread[4];        // whether it is the weight,
   uint64_t timeAndBytes[4];  // and the whole size.
 
-  // These return a mask of lanes, of which only the lowest is to be trusted.
+  // These return a mask of ways, of which only the lowest is to be trusted.
   TM_INLINE uint64_t matching(uint16_t key) const {
-    const uint64_t differences = keys ^ key * kLanes;
-    return (differences - kLanes) & ~differences & kUsed * kLanes;
+    const uint64_t differences = keys ^ key * kWays;
+    return (differences - kWays) & ~differences & kUsed * kWays;
   }
-  TM_INLINE uint64_t vacant() const { return ~keys & kUsed * kLanes; }
-  static TM_INLINE unsigned lowest(uint64_t lanes) { return __builtin_ctzll(lanes) / 16; }
+  TM_INLINE uint64_t vacant() const { return ~keys & kUsed * kWays; }
+  static TM_INLINE unsigned lowest(uint64_t ways) { return __builtin_ctzll(ways) / 16; }
 
   TM_INLINE void fill(uint16_t key, uint32_t ref, uint16_t number, uint64_t word) {
-    const unsigned lane = lowest(vacant());
-    keys |= uint64_t{key} << lane * 16;
-    tally[lane] = ref;
-    thread[lane] = number;
-    timeAndBytes[lane] = word;
+    const unsigned way = lowest(vacant());
+    keys |= uint64_t{key} << way * 16;
+    tally[way] = ref;
+    thread[way] = number;
+    timeAndBytes[way] = word;
   }
-  TM_INLINE void clear(unsigned lane) { keys &= ~(uint64_t{0xffff} << lane * 16); }
+  TM_INLINE void clear(unsigned way) { keys &= ~(uint64_t{0xffff} << way * 16); }
 };
 
 // One thread's supply of arrays of 2^order buckets. Must start zeroed.
@@ -64,7 +64,10 @@ class BlockTable {
  public:
   enum class Added : uint8_t { Yes, AlreadyLive, NoMemory };
 
+  template <Lane kLane = Lane::General>
   TM_INLINE Added add(uint64_t address, const LiveBlock& block, BucketPool& pool);
+  // The lanes for plain blocks leave others where they are.
+  template <Lane kLane = Lane::General>
   TM_INLINE bool remove(uint64_t address, LiveBlock& block);
   struct FoundBlock lastStartingIn(uint64_t lowest, uint64_t highest) const;  // In block_search.cpp.
 
@@ -77,11 +80,11 @@ class BlockTable {
   // A page's word is the address of its buckets, with their order and a lock in the low bits.
   class Page : Scoped {
    public:
-    TM_INLINE explicit Page(uintptr_t& slot) : slot_(slot), word_(load(slot) & ~kLocked) {
-      if (!isSingleThreaded() && TM_UNLIKELY(!compareAndSwap(slot, word_, word_ | kLocked))) word_ = waitFor(slot);
+    TM_INLINE Page(uintptr_t& slot, bool locks) : slot_(slot), word_(load(slot) & ~kLocked), locks_(locks) {
+      if (locks && TM_UNLIKELY(!compareAndSwap(slot, word_, word_ | kLocked))) word_ = waitFor(slot);
     }
     TM_INLINE ~Page() {
-      if (TM_LIKELY(!abandoned())) store(slot_, word_);
+      if (locks_ && TM_LIKELY(!abandoned())) store(slot_, word_);
     }
     TM_INLINE bool abandoned() const { return word_ == kLocked; }
     TM_INLINE bool empty() const { return word_ <= kLocked; }
@@ -89,6 +92,7 @@ class BlockTable {
     TM_INLINE bool split(BucketPool& pool, uint64_t blockBytes) {
       const uintptr_t word = abandoned() ? 0 : splitBuckets(word_, pool, blockBytes);
       if (word != 0) word_ = word;
+      if (word != 0 && !locks_) slot_ = word;
       return word != 0;
     }
 
@@ -102,12 +106,14 @@ class BlockTable {
 
     uintptr_t& slot_;
     uintptr_t word_;
+    bool locks_;
   };
 
-  // A handle or a tagged pointer may use all 64 bits.
+  // Outside the heap an address can be a handle, which may use all 64 bits.
+  template <Lane kLane = Lane::General>
   static TM_INLINE uint64_t pageOf(uint64_t address) {
-    return (address >> kPageBits ^ (address >> 48) * 0x9e3779b1U << 4) &
-           ((1ULL << (kLeafBits + kBranchBits + kRootBits)) - 1);
+    if (kLane == Lane::General) address ^= (address >> 48) * 0x9e3779b1U << 16;
+    return address << 16 >> (16 + kPageBits);
   }
 
   TM_INLINE uintptr_t* findSlot(uint64_t page) const {
@@ -121,13 +127,15 @@ class BlockTable {
   uintptr_t** root_[1 << kRootBits];
 };
 
+template <Lane kLane>
 TM_INLINE BlockTable::Added BlockTable::add(uint64_t address, const LiveBlock& block, BucketPool& pool) {
-  uintptr_t* slot = findSlot(pageOf(address));
-  if (TM_UNLIKELY(slot == nullptr) && (slot = makeSlot(pageOf(address))) == nullptr) return Added::NoMemory;
+  uintptr_t* slot = findSlot(pageOf<kLane>(address));
+  if (TM_UNLIKELY(slot == nullptr) && (slot = makeSlot(pageOf<kLane>(address))) == nullptr) return Added::NoMemory;
   const unsigned offset = address % (1 << kPageBits);
   const uint16_t key = offset | Bucket::kUsed;
-  const bool plain = block.bytes < Bucket::kSeeSecond && block.logged == 0 && block.weight == 1;
-  Page page(*slot);
+  const bool plain =
+      kLane != Lane::General || (block.bytes < Bucket::kSeeSecond && block.logged == 0 && block.weight == 1);
+  Page page(*slot, kLane != Lane::OneThread);
   for (;;) {
     if (TM_LIKELY(!page.empty())) {
       Bucket& bucket = page.bucket(offset);
@@ -137,7 +145,7 @@ TM_INLINE BlockTable::Added BlockTable::add(uint64_t address, const LiveBlock& b
         bucket.fill(key, block.tally, block.thread, block.time << 16 | block.bytes);
         return Added::Yes;
       }
-      if ((vacant & (vacant - 1)) != 0) {
+      if (!plain && (vacant & (vacant - 1)) != 0) {
         const bool weighted = block.logged == 0;
         bucket.fill(key, block.tally, block.thread, block.time << 16 | Bucket::kSeeSecond);
         bucket.fill(key | Bucket::kSecond, weighted ? block.weight : block.logged, weighted, block.bytes);
@@ -148,25 +156,23 @@ TM_INLINE BlockTable::Added BlockTable::add(uint64_t address, const LiveBlock& b
   }
 }
 
+template <Lane kLane>
 TM_INLINE bool BlockTable::remove(uint64_t address, LiveBlock& block) {
-  uintptr_t* slot = findSlot(pageOf(address));
+  uintptr_t* slot = findSlot(pageOf<kLane>(address));
   if (TM_UNLIKELY(slot == nullptr)) return false;
   const unsigned offset = address % (1 << kPageBits);
   const uint16_t key = offset | Bucket::kUsed;
-  const Page page(*slot);
+  const Page page(*slot, kLane != Lane::OneThread);
   if (TM_UNLIKELY(page.empty())) return false;
   Bucket& bucket = page.bucket(offset);
-  const uint64_t lanes = bucket.matching(key);
-  if (TM_UNLIKELY(lanes == 0)) return false;
-  const unsigned lane = Bucket::lowest(lanes);
-  block = {bucket.timeAndBytes[lane] & 0xffff,
-           bucket.timeAndBytes[lane] >> 16,
-           bucket.tally[lane],
-           0,
-           1,
-           bucket.thread[lane]};
-  bucket.clear(lane);
-  if (TM_UNLIKELY(block.bytes == Bucket::kSeeSecond)) {
+  const uint64_t ways = bucket.matching(key);
+  if (TM_UNLIKELY(ways == 0)) return false;
+  const unsigned way = Bucket::lowest(ways);
+  block = {
+      bucket.timeAndBytes[way] & 0xffff, bucket.timeAndBytes[way] >> 16, bucket.tally[way], 0, 1, bucket.thread[way]};
+  if (kLane != Lane::General && TM_UNLIKELY(block.bytes == Bucket::kSeeSecond)) return false;
+  bucket.clear(way);
+  if (kLane == Lane::General && block.bytes == Bucket::kSeeSecond) {
     const unsigned second = Bucket::lowest(bucket.matching(key | Bucket::kSecond));
     block.bytes = bucket.timeAndBytes[second];
     if (bucket.thread[second] != 0) {

@@ -41,9 +41,10 @@ class GaugeLink {
   Ref ref() const { return ref_; }
   TM_INLINE GaugeRecord& record() const { return *gauge_; }
 
+  template <Lane kLane>
   TM_INLINE void change(int64_t bytes, uint64_t time) {
     GaugeRecord& gauge = *gauge_;
-    if (isSingleThreaded() && TM_LIKELY(time < gauge.end)) {
+    if (kLane == Lane::OneThread && TM_LIKELY(time < gauge.end)) {
       gauge.live += bytes;
       if (bytes > 0 && gauge.live > gauge.high) {
         gauge.high = gauge.live;

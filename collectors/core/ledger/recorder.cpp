@@ -20,7 +20,9 @@ Ref appendBlock(uint64_t address, const LiveBlock& block, Ref kind, int64_t stre
 
 Account* openAccount(Thread& thread, unsigned gauge) {
   auto* account = allocatePrivate<Account>();
-  if (account != nullptr) account->gauge.open(gauges.refs[gauge]);
+  if (account == nullptr) return nullptr;
+  account->gauge.open(gauges.refs[gauge]);
+  account->sizes.open(gauges.refs[gauge]);
   return thread.accounts[gauge] = account;
 }
 

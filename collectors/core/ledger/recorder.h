@@ -20,47 +20,54 @@ TM_INLINE BlockTable& blocksOf(Space space) { return ledger.blocks[static_cast<s
 TM_COLD Account* openAccount(Thread& thread, unsigned gauge);
 ThreadShareRecord* findShare(Account& account, uint16_t thread);
 
+// The lanes for plain blocks serve only the heap.
+template <Lane kLane>
 TM_INLINE Account* accountOf(Thread& thread, Ref tally) {
-  const unsigned gauge = process.capture.at<TallyRecord>(tally).gaugeIndex;
+  const unsigned gauge =
+      kLane == Lane::General ? process.capture.at<TallyRecord>(tally).gaugeIndex : static_cast<unsigned>(Space::Heap);
   return TM_LIKELY(thread.accounts[gauge] != nullptr) ? thread.accounts[gauge] : openAccount(thread, gauge);
 }
 
 // Null for the first thread.
+template <Lane kLane>
 TM_INLINE ThreadShareRecord* shareOf(Account& account, uint16_t thread) {
+  if (kLane == Lane::OneThread) return nullptr;
   return TM_LIKELY(account.shareThread == thread) ? account.share : findShare(account, thread);
 }
 
 TM_INLINE RecentBlock& recentOf(Thread& thread, Ref tally) { return thread.recent[tally / 16 % Thread::kRecentBlocks]; }
 
+template <Lane kLane = Lane::General>
 TM_INLINE void countAllocation(Thread& thread, const LiveBlock& block) {
-  Account* account = accountOf(thread, block.tally);
+  Account* account = accountOf<kLane>(thread, block.tally);
   if (TM_UNLIKELY(account == nullptr)) return;
   const GaugeRecord& gauge = account->gauge.record();
   const uint64_t bytes = block.bytes * block.weight;
-  if (const OpenTally tally(thread, block.tally); tally) {
+  if (const OpenTally tally(thread, block.tally, kLane); tally) {
     thread.history.advance(*tally, tally.ref(), block.time);
     countIn(*tally, tally->allocated, gauge, block.weight, bytes);
     tally->ownPeak = greater(tally->ownPeak, tally.siteLiveBytes());
     tally->minSize = lesser(tally->minSize, block.bytes);
     tally->maxSize = greater(tally->maxSize, block.bytes);
   }
-  if (ThreadShareRecord* share = shareOf(*account, block.thread))
+  if (ThreadShareRecord* share = shareOf<kLane>(*account, block.thread))
     countIn(*share, share->allocated, gauge, block.weight, bytes);
-  account->gauge.change(static_cast<int64_t>(bytes), block.time);
-  account->sizes.allocated(account->gauge.ref(), block.bytes, block.weight, block.time);
+  account->gauge.template change<kLane>(static_cast<int64_t>(bytes), block.time);
+  account->sizes.allocated(block.bytes, block.weight, block.time);
 }
 
 // `bytes` of the block go. If `isLast`, nothing of it is left.
+template <Lane kLane = Lane::General>
 TM_INLINE void countRelease(Thread& thread, const LiveBlock& block, uint64_t bytes, bool isLast, uint64_t time) {
-  Account* account = accountOf(thread, block.tally);
+  Account* account = accountOf<kLane>(thread, block.tally);
   if (TM_UNLIKELY(account == nullptr)) return;
   const GaugeRecord& gauge = account->gauge.record();
   const uint64_t count = isLast ? block.weight : 0;
   // Signed within the bits that were kept: another core's clock may be a little behind.
   const uint64_t lifetime =
       greater<int64_t>(static_cast<int64_t>((time - block.time) << (64 - kTimeBits)), 0) >> (64 - kTimeBits);
-  account->gauge.change(-static_cast<int64_t>(bytes), time);
-  if (const OpenTally tally(thread, block.tally); tally) {
+  account->gauge.template change<kLane>(-static_cast<int64_t>(bytes), time);
+  if (const OpenTally tally(thread, block.tally, kLane); tally) {
     thread.history.advance(*tally, tally.ref(), time);
     countIn(*tally, tally->freed, gauge, count, bytes);
     tally.siteLiveBytes();
@@ -70,8 +77,9 @@ TM_INLINE void countRelease(Thread& thread, const LiveBlock& block, uint64_t byt
       tally->totalLifetime += static_cast<double>(static_cast<int64_t>(lifetime * count));
     }
   }
-  if (ThreadShareRecord* share = shareOf(*account, block.thread)) countIn(*share, share->freed, gauge, count, bytes);
-  account->sizes.freed(account->gauge.ref(), block.bytes, count, lifetime);
+  if (ThreadShareRecord* share = shareOf<kLane>(*account, block.thread))
+    countIn(*share, share->freed, gauge, count, bytes);
+  account->sizes.freed(block.bytes, count, lifetime);
   if (TM_UNLIKELY(block.logged != 0) && isLast) process.capture.at<BlockRecord>(block.logged).end = greater(time, 1UL);
 }
 
@@ -79,8 +87,9 @@ TM_INLINE void countRelease(Thread& thread, const LiveBlock& block, uint64_t byt
 bool removeBlock(Thread& thread, Space space, uint64_t address);
 TM_COLD bool insertAgain(Thread& thread, Space space, uint64_t address, const LiveBlock& block);
 
+template <Lane kLane = Lane::General>
 TM_INLINE bool insertBlock(Thread& thread, Space space, uint64_t address, const LiveBlock& block) {
-  if (TM_LIKELY(blocksOf(space).add(address, block, thread.buckets) == BlockTable::Added::Yes)) return true;
+  if (TM_LIKELY(blocksOf(space).add<kLane>(address, block, thread.buckets) == BlockTable::Added::Yes)) return true;
   return insertAgain(thread, space, address, LiveBlock(block));
 }
 

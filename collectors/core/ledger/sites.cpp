@@ -6,6 +6,8 @@ namespace tidemark {
 namespace {
 
 constexpr size_t kDepthRecordedAlways = 4096;
+// Stands in `tallies` for a stack through the hidden library. No record lies there.
+constexpr Ref kHiddenTally = 1;
 
 static_assert(sizeof(TallyRecord) == 2 * kCacheLine);
 
@@ -30,6 +32,12 @@ Ref internTally(api::Stack stack, unsigned gauge) {
   return sites.tallies.obtain(keyOf(stack, gauge, phase), [&] { return makeTally(stack, gauge, phase); });
 }
 
+// After the native walk, which may be the one that discovers Python.
+TM_INLINE uint64_t walkPython(Thread& thread) {
+  thread.python.findThread();
+  return thread.python.walk();
+}
+
 api::Stack nodesOfWalk(Thread& thread, uint64_t pythonHash) {
   const api::Stack stack{thread.unwinder.node(), pythonHash != 0 ? thread.python.node(pythonHash) : 0};
   return pythonHash != 0 && stack.python == 0 ? api::Stack{} : stack;
@@ -48,9 +56,7 @@ bool isHidden(Ref node) {
   return false;
 }
 
-}  // namespace
-
-Ref tallyOfWalk(Thread& thread, Space space, uint64_t pythonHash, uint64_t key) {
+TM_NOINLINE Ref tallyOfWalk(Thread& thread, Space space, uint64_t pythonHash, uint64_t key) {
   if (pythonHash != 0) onPythonRunning();
   const Held held(process.tables);
   if (!held) return 0;
@@ -62,6 +68,32 @@ Ref tallyOfWalk(Thread& thread, Space space, uint64_t pythonHash, uint64_t key) 
     // Several instructions of one Python line make one site.
     return pythonHash != 0 ? internTally(stack, gauge) : makeTally(stack, gauge, load(process.phase));
   });
+}
+
+TM_NOINLINE void addShortcut(Thread& thread, uint64_t key, Ref tally) {
+  Check* const first = thread.shortcuts.draft();
+  if (first == nullptr) return;
+  Check* end = first;
+  if (thread.unwinder.neededBp()) *end++ = {&thread.callerBp, thread.callerBp};
+  end = thread.unwinder.copyChecks(end, first + Shortcuts::kMaxChecks);
+  if (end != nullptr) end = thread.python.copyChecks(end, first + Shortcuts::kMaxChecks);
+  if (end != nullptr) thread.shortcuts.add(key, end - first, tally);
+}
+
+}  // namespace
+
+Ref tallyByWalking(Thread& thread, Space space, const Registers& caller, uint64_t shortcut) {
+  if (TM_UNLIKELY(!thread.unwinder.walk(caller))) return noteLoss(), 0;
+  if (TM_UNLIKELY(thread.unwinder.stackBytes() > thread.record->stackBytes)) recordDeepestStack(thread);
+  const uint64_t pythonHash = walkPython(thread);
+  const uint64_t key =
+      mixHash(thread.unwinder.hash() + pythonHash, uint64_t{load(process.phase)} << 8 | static_cast<uint64_t>(space));
+  Ref tally = sites.tallies.find(key);
+  if (tally == 0) tally = tallyOfWalk(thread, space, pythonHash, key);
+  if (tally == 0) noteLoss();
+  if (tally <= kHiddenTally) return 0;
+  if (thread.shortcuts.isDue()) addShortcut(thread, shortcut, tally);
+  return tally;
 }
 
 // The total is always exact. In a long descent the frames are recorded only now and then.
@@ -81,7 +113,7 @@ Ref findTally(Thread& thread, Space space, const Registers& caller) { return tal
 
 api::Stack findStack(Thread& thread, const Registers& caller) {
   if (!walkStack(thread, caller)) return {};
-  const uint64_t pythonHash = thread.python.walk();
+  const uint64_t pythonHash = walkPython(thread);
   const api::Stack known{static_cast<Ref>(stackTable.nodes.find(thread.unwinder.hash())),
                          pythonHash != 0 ? static_cast<Ref>(stackTable.nodes.find(pythonHash)) : 0};
   if (known.native != 0 && (known.python != 0 || pythonHash == 0)) return known;

@@ -14,24 +14,18 @@ struct Sites {
 
 inline PerProcess<Sites> sites;
 
-// Stands in `tallies` for a stack through the hidden library. No record lies there.
-inline constexpr Ref kHiddenTally = 1;
-
-Ref tallyOfWalk(Thread& thread, Space space, uint64_t pythonHash, uint64_t key);
+Ref tallyByWalking(Thread& thread, Space space, const Registers& caller, uint64_t shortcut);
 TM_COLD void recordDeepestStack(Thread& thread);
 
 // It notes the loss itself, since a hidden stack gives 0 too.
-TM_INLINE Ref tallyOfCaller(Thread& thread, Space space, Registers caller) {
-  if (TM_UNLIKELY(!thread.unwinder.walk(caller))) return noteLoss(), 0;
-  if (TM_UNLIKELY(thread.unwinder.stackBytes() > thread.record->stackBytes)) recordDeepestStack(thread);
-  const uint64_t pythonHash = thread.python.walk();
-  const uint64_t key =
-      mixHash(thread.unwinder.hash() + pythonHash, uint64_t{load(process.phase)} << 8 | static_cast<uint64_t>(space));
-  Ref tally = sites.tallies.find(key);
-  if (TM_LIKELY(tally > kHiddenTally)) return tally;
-  if (tally == 0) tally = tallyOfWalk(thread, space, pythonHash, key);
-  if (tally == 0) noteLoss();
-  return tally != kHiddenTally ? tally : 0;
+TM_INLINE Ref tallyOfCaller(Thread& thread, Space space, const Registers& caller) {
+  thread.python.findThread();
+  thread.callerBp = caller.bp;
+  const uint64_t context =
+      uint64_t{load(process.phase)} << 32 | load(stackTable.unloads) << 3 | static_cast<unsigned>(space);
+  const uint64_t shortcut = mixHash(caller.pc + context * 0xff51afd7ed558ccd, caller.sp << 32 | caller.sp >> 32);
+  const Ref tally = thread.shortcuts.find(shortcut);
+  return TM_LIKELY(tally != 0) ? tally : tallyByWalking(thread, space, caller, shortcut);
 }
 
 // For the hooks that are not hot.

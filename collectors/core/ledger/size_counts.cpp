@@ -12,9 +12,9 @@ constexpr unsigned kFirstTimeShift = 14;
 
 }  // namespace
 
-Ref SizeCounts::addSize(Ref gauge, uint64_t bytes) {
+Ref SizeCounts::addSize(uint64_t bytes) {
   const auto append = [&](uint64_t size, bool rounded) {
-    const Ref ref = process.capture.append(SizeCountRecord{{}, gauge, size, 0, rounded});
+    const Ref ref = process.capture.append(SizeCountRecord{{}, gauge_, size, 0, rounded});
     if (ref == 0) noteLoss();
     return ref;
   };
@@ -28,13 +28,13 @@ Ref SizeCounts::addSize(Ref gauge, uint64_t bytes) {
   return rounded_.obtain(size, [&] { return append(size, true); });
 }
 
-SizeClassRecord* SizeCounts::addClass(Ref gauge, unsigned bits) {
+SizeClassRecord* SizeCounts::addClass(unsigned bits) {
   const Placed<SizeClassRecord> sizeClass = process.capture.reserve<SizeClassRecord>(0, kCacheLine);
   if (!sizeClass) {
     noteLoss();
     return nullptr;
   }
-  sizeClass->gauge = gauge;
+  sizeClass->gauge = gauge_;
   sizeClass->sizeBits = bits;
   sizeClass->timeShift = kFirstTimeShift;
   sizeClass.publish();

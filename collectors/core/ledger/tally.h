@@ -6,24 +6,28 @@ namespace tidemark {
 
 class OpenTally : Scoped {
  public:
-  TM_INLINE OpenTally(Thread& thread, Ref shared)
-      : ref_(shared), shared_(process.capture.at<TallyRecord>(shared)), own_(&shared_) {
-    if (isSingleThreaded() || (load(shared_.contended) == 0 && tryLock(shared_))) return;
+  TM_INLINE OpenTally(Thread& thread, Ref shared, Lane lane = Lane::General)
+      : ref_(shared),
+        shared_(process.capture.at<TallyRecord>(shared)),
+        own_(&shared_),
+        alone_(lane == Lane::OneThread) {
+    if (alone_ || (load(shared_.contended) == 0 && tryLock(shared_))) return;
     ref_ = thread.privateTallies.find(shared);
     if (TM_UNLIKELY(ref_ == 0)) ref_ = choose(thread, shared);
     own_ = ref_ != 0 ? &process.capture.at<TallyRecord>(ref_) : nullptr;
   }
   TM_INLINE ~OpenTally() {
-    if (own_ == &shared_) store(shared_.lock, 0);
+    if (!alone_ && own_ == &shared_) store(shared_.lock, 0);
   }
 
-  TM_INLINE explicit operator bool() const { return TM_LIKELY(own_ != nullptr); }
+  TM_INLINE explicit operator bool() const { return alone_ || TM_LIKELY(own_ != nullptr); }
   TM_INLINE TallyRecord& operator*() const { return *own_; }
   TM_INLINE TallyRecord* operator->() const { return own_; }
   TM_INLINE Ref ref() const { return ref_; }
 
   // The site's live bytes over all threads. Private tallies pass theirs on in batches.
   TM_INLINE int64_t siteLiveBytes() const {
+    if (alone_) return static_cast<int64_t>(shared_.allocated[1] - shared_.freed[1]);
     int64_t unpassed = 0;
     if (own_ != &shared_) {
       unpassed = liveBytes(*own_) - own_->passed;
@@ -54,6 +58,7 @@ class OpenTally : Scoped {
   Ref ref_;
   TallyRecord& shared_;
   TallyRecord* own_;
+  bool alone_;
 };
 
 }  // namespace tidemark

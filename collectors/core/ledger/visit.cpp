@@ -27,6 +27,7 @@ Thread* Visit::enterSlowly(uintptr_t here, Start start) {
   if (local.busyAt != 0) {
     if (!wasAbandoned(here)) return nullptr;
     local.thread->unwinder.forget();
+    local.thread->shortcuts.clear();
     noteLoss();
   }
   recordDeferred(*local.thread);

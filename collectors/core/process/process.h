@@ -50,6 +50,9 @@ bool ownsCapture();
 // While this holds, no lock is needed.
 TM_INLINE bool isSingleThreaded() { return &__libc_single_threaded != nullptr && __libc_single_threaded != 0; }
 
+// The hot path is compiled for each of these. The first two take only plain blocks: small, unlogged and unsampled.
+enum class Lane : uint8_t { OneThread, Threads, General };
+
 // Backs off, and returns false once the holder of a lock must be thought gone: a signal handler may have parked it or
 // jumped away. Recording then stops, and the program goes on.
 TM_COLD bool keepWaiting(unsigned attempt);

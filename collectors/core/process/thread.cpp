@@ -53,6 +53,7 @@ Thread* claimThread() {
   thread->handle = pthread_self();
   thread->lowestSp = UINTPTR_MAX;
   thread->unwinder.forget();
+  thread->shortcuts.clear();
   thread->ended = false;
   thread->attached = true;
   readThreadName(*thread);

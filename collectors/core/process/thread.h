@@ -7,6 +7,7 @@
 #include "core/ledger/block_table.h"
 #include "core/ledger/history.h"
 #include "core/stacks/python_stack.h"
+#include "core/stacks/shortcuts.h"
 #include "core/stacks/unwinder.h"
 
 namespace tidemark {
@@ -41,6 +42,7 @@ struct Thread {
   Thread* next;
   uint64_t recordedStackBytes;
   uintptr_t lowestSp;
+  uintptr_t callerBp;  // In memory, so that a shortcut can check it.
   uint32_t contendedVisits;
   WordMap privateTallies;
   WordMap loggedCounts;
@@ -49,6 +51,7 @@ struct Thread {
   BucketPool buckets;
   HistoryWriter history;
   RecentBlock recent[kRecentBlocks];
+  Shortcuts shortcuts;
   Account* accounts[kMaxGauges];
   DeferredEvent deferred[kMaxDeferred];
 };

@@ -26,6 +26,10 @@ TM_INLINE bool isLive(const char* object, const void* type) {
   return object != nullptr && pointer(object, kType) == type && field<int64_t>(object, kReferences) > 0;
 }
 
+TM_INLINE bool marksNativeCall(const PythonLayout& layout, const char* frame) {
+  return layout.frameOwner >= 0 && field<uint8_t>(frame, layout.frameOwner) == kOwnedByCStack;
+}
+
 // Python keeps the bytes of a path that are not UTF-8 as lone surrogates.
 char* putUtf8(char* out, uint32_t point) {
   if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
@@ -60,14 +64,12 @@ Ref internString(const PythonLayout& layout, const char* string) {
 }  // namespace
 
 uint64_t PythonStack::walk(const PythonLayout& layout) {
-  // At the end, the main thread frees the states of threads that still run.
-  const char* thread = python.isFinalizing() == 0 ? python.threadState() : nullptr;
-  const char* frame = thread != nullptr ? pointer(thread, layout.threadFrame) : nullptr;
+  const char* frame = pointer(thread_, layout.threadFrame);
   if (frame != nullptr && layout.cFrameFrame >= 0) frame = pointer(frame, layout.cFrameFrame);
   uint64_t hash = 0;
   size_t depth = 0;
   for (; frame != nullptr && depth < kMaxDepth; frame = pointer(frame, layout.frameCaller)) {
-    if (layout.frameOwner >= 0 && field<uint8_t>(frame, layout.frameOwner) == kOwnedByCStack) {
+    if (marksNativeCall(layout, frame)) {
       if (depth > 0) calls_[depth - 1].entry = true;
       hash = mixHash(hash, depth);
       continue;
@@ -88,9 +90,32 @@ uint64_t PythonStack::walk(const PythonLayout& layout) {
                        reinterpret_cast<uintptr_t>(file) * 31 + field<uintptr_t>(code, layout.codeLineTable) * 1021);
     hash = mixHash(hash, call.key + call.entry);
   }
-  layout_ = &layout;
+
   depth_ = depth;
   return depth > 0 ? hash | 1 : 0;
+}
+
+Check* PythonStack::copyChecks(Check* end, const Check* limit) const {
+  constexpr ptrdiff_t kChecksPerFrame = 5;
+  const auto read = [&](const void* object, int offset) {
+    *end = Check::of(reinterpret_cast<uintptr_t>(object) + offset);
+    return reinterpret_cast<const char*>(end++->value);
+  };
+  if (layout_ == nullptr) return end;
+  if (limit - end < kChecksPerFrame) return nullptr;
+  const char* frame = read(&thread_, 0);
+  if (frame != nullptr) frame = read(frame, layout_->threadFrame);
+  if (frame != nullptr && layout_->cFrameFrame >= 0) frame = read(frame, layout_->cFrameFrame);
+  for (; frame != nullptr; frame = read(frame, layout_->frameCaller)) {
+    if (limit - end < kChecksPerFrame) return nullptr;
+    if (marksNativeCall(*layout_, frame)) continue;
+    read(frame, layout_->frameInstruction);
+    const char* code = read(frame, layout_->frameCode);
+    if (!isLive(code, python.codeType)) return nullptr;
+    read(code, layout_->codeFile);
+    read(code, layout_->codeLineTable);
+  }
+  return end;
 }
 
 Ref PythonStack::frameOf(const Call& call) {

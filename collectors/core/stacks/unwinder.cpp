@@ -60,6 +60,13 @@ bool Unwinder::keepCut(size_t count, Cut reason) {
   return steps_[count].frame != 0 && keep(0, count + 1);
 }
 
+Check* Unwinder::copyChecks(Check* end, const Check* limit) {
+  size_t count = frames_[depth_].checkCount;
+  if (count > static_cast<size_t>(limit - end)) return nullptr;
+  while (count > 0) *end++ = checks_[--count];
+  return end;
+}
+
 Ref Unwinder::node() {
   size_t known = depth_;
   while (known > 0 && frames_[known].node == 0 &&

@@ -1,6 +1,7 @@
 // Walks one thread's stack. It keeps the last stack and the memory words that it was read from. A walk ends at the
 // first frame that the last one had too, if those words are unchanged: usually after two or three frames.
 #pragma once
+#include "core/stacks/check.h"
 #include "core/stacks/registers.h"
 #include "core/stacks/stack_table.h"
 
@@ -20,6 +21,10 @@ class Unwinder {
   // Its Node record, and one that also has the frames' sizes. They need process.tables.
   Ref node();
   Ref sizedNode();
+  // Whether it depended on the base pointer that it began with.
+  bool neededBp() { return frames_[depth_].needsBp; }
+  // Appends the words that it read. Returns the new end, or null if they would pass `limit`.
+  Check* copyChecks(Check* end, const Check* limit);
 
  private:
   static constexpr size_t kMaxSteps = size_t{1} << 20;
@@ -34,11 +39,6 @@ class Unwinder {
     Ref frame;
     Ref node;
     Ref sizedNode;
-  };
-
-  struct Check {
-    const uintptr_t* slot;
-    uintptr_t value;
   };
 
   // A frame that was just walked, and the addresses from which its caller's registers came, or 0.
@@ -96,13 +96,10 @@ TM_INLINE bool Unwinder::keep(size_t base, size_t count) {
   if (TM_UNLIKELY(!frames_.reserve(base + count + 1) || !checks_.reserve(checkCount + 3 * count))) return false;
   Frame* outer = &frames_[base];
   Check* checks = checks_.data();
-  const auto check = [&](uintptr_t slot) {
-    checks[checkCount++] = {reinterpret_cast<const uintptr_t*>(slot), *reinterpret_cast<const uintptr_t*>(slot)};
-  };
   for (const Step* step = steps_.data() + count; step-- != steps_.data(); outer++) {
-    if (TM_LIKELY(step->slots.pc != 0)) check(step->slots.pc);
-    if (TM_UNLIKELY(step->slots.sp != 0)) check(step->slots.sp);
-    if (outer->needsBp && step->slots.bp != 0) check(step->slots.bp);
+    if (TM_LIKELY(step->slots.pc != 0)) checks[checkCount++] = Check::of(step->slots.pc);
+    if (TM_UNLIKELY(step->slots.sp != 0)) checks[checkCount++] = Check::of(step->slots.sp);
+    if (outer->needsBp && step->slots.bp != 0) checks[checkCount++] = Check::of(step->slots.bp);
     const bool needsBp = step->usesBp || (outer->needsBp && step->slots.bp == 0);
     outer[1] = {step->at,
                 mixHash(outer->hash, step->frame),
@@ -125,10 +122,9 @@ TM_INLINE bool Unwinder::walk(Registers at) {
     while (old->at.sp < at.sp) old--;
     if (old->at.sp == at.sp && old->at.pc == at.pc && (!old->needsBp || old->at.bp == at.bp) &&
         old->checkCount <= provable) {
-      // From the inside out, so that no word is read that a full walk would not read.
       const Check* first = checks_.data();
       const Check* check = first + old->checkCount;
-      while (check != first && *check[-1].slot == check[-1].value) check--;
+      while (check != first && check[-1].holds()) check--;
       if (check == first) return keep(old - frames_.data(), count);
       provable = check - first - 1;
     }
