@@ -42,11 +42,55 @@ export const PLACE = ["function", "file", "line", "module"].map((name) => `min($
 export interface Recorded {
   timeline: boolean;
   allocations: boolean;
+  /** The rolling window dropped events. */
+  isPartial: boolean;
 }
 
 export const recorded = perSelection(async ({ database }): Promise<Recorded> => {
   const [row] = await database.rows<Recorded>(`
     SELECT EXISTS (FROM ${ofProcesses("gpu_recordings")} WHERE timeline) AS timeline,
-      EXISTS (FROM ${ofProcesses("gpu_allocations")}) AS allocations`);
+      EXISTS (FROM ${ofProcesses("gpu_allocations")}) AS allocations,
+      EXISTS (FROM ${ofProcesses("gpu_recordings")} WHERE evicted_count > 0) AS "isPartial"`);
   return row!;
 });
+
+/** What every table of the GPU takes. */
+export interface GpuQuery {
+  blame?: Blame;
+  /** The figure to order by, largest first. */
+  sort?: string;
+  /** 0 for all rows. */
+  limit?: number;
+}
+
+/** The rows of a query in the order asked for. */
+export function ranked<T>(
+  { database }: Selection,
+  sql: string,
+  query: GpuQuery,
+  usual: keyof T & string,
+): Promise<T[]> {
+  const sort = (query.sort ?? usual).replaceAll('"', '""');
+  return database.rows(
+    `FROM (${sql}) AS t ORDER BY t."${sort}" DESC NULLS LAST, t ${query.limit ? `LIMIT ${Number(query.limit)}` : ""}`,
+  );
+}
+
+/** Names a row's process. It needs `selected_processes` joined, and rows that are grouped by process. */
+export const PROCESS = `process_id AS "processId", any_value(host) AS host, any_value(pid) AS pid, any_value(rank) AS rank`;
+
+export interface OfProcess {
+  processId: number;
+  host: string;
+  pid: number;
+  rank: number | null;
+}
+
+/** The sums of rows of `gpu_totals`. */
+export const TIMED = `sum(count) AS count, sum(time_ns) AS "timeNs", sum(time_ns) / nullif(sum(count), 0) AS "meanNs"`;
+
+export interface Timed {
+  count: number;
+  timeNs: number;
+  meanNs: number;
+}

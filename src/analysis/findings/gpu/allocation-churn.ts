@@ -1,0 +1,75 @@
+import type { Space } from "../../../profile/spaces.ts";
+import { ofProcesses, places } from "../../gpu/scope.ts";
+import { counted, formatBytes, formatCount, formatDuration } from "../../units.ts";
+import type { Rule } from "../finding.ts";
+import { type Culprit, culprits, findingOf, isMaterial, isPython } from "./culprits.ts";
+
+interface Churn extends Culprit {
+  ns: number;
+  space: Space;
+  isPooled: boolean;
+  atOnce: number;
+  /** Without a timeline, a free's own time cannot be told from its wait for the GPU. */
+  knowsFrees: boolean;
+}
+
+/** A free first waits for the work under way, which a fix does not save. */
+const FREES = `
+  SELECT b.process_id, b.allocation_id,
+    c.end_ns - least(greatest(c.start_ns, k.kernels_until_ns, m.end_ns), c.end_ns) AS own_free_ns
+  FROM blocks b JOIN gpu_calls c ON c.process_id = b.process_id AND c.call_id = b.free_call_id
+  ASOF LEFT JOIN gpu_kernel_clock k ON k.process_id = c.process_id AND c.end_ns >= k.start_ns
+  ASOF LEFT JOIN gpu_moves m ON m.process_id = c.process_id AND c.end_ns >= m.end_ns`;
+
+/** Medians, since a first call also pays for the driver's start. The blocks that live at once are needed. */
+const LINES = `
+  WITH blocks AS MATERIALIZED (
+    SELECT a.*, line_id, a.kind = 'stream-ordered' AS isPooled
+    FROM ${ofProcesses("gpu_allocations")} a LEFT JOIN ${places()} USING (stack_id)
+    WHERE a.kind <> 'graph' AND coalesce(is_users, true) AND allocate_ns IS NOT NULL
+    QUALIFY count(end_ns) OVER (PARTITION BY process_id, line_id) >= 16
+  ), peaks AS (
+    SELECT process_id, line_id, space, isPooled, max(live) AS atOnce
+    FROM (
+      SELECT *, sum(step) OVER (PARTITION BY process_id, line_id, space, isPooled ORDER BY time_ns) AS live
+      FROM (SELECT process_id, line_id, space, isPooled, unnest([start_ns, end_ns]) AS time_ns, unnest([1, -1]) AS step FROM blocks)
+      WHERE time_ns IS NOT NULL)
+    GROUP BY ALL)
+  SELECT process_id, min(device) AS device, b.line_id, space, isPooled, atOnce, count(*) AS count, sum(bytes) AS bytes,
+    count(own_free_ns) > 0 AS knowsFrees,
+    count(*) * (median(allocate_ns) + coalesce(if(isPooled, median(free_ns), median(own_free_ns)), 0)) AS ns,
+    ns * (1 - atOnce / count(*)) AS saving
+  FROM blocks b LEFT JOIN (${FREES}) USING (process_id, allocation_id)
+  JOIN peaks p USING (process_id, space, isPooled) WHERE p.line_id IS NOT DISTINCT FROM b.line_id
+  GROUP BY process_id, b.line_id, space, isPooled, atOnce`;
+
+/** A pool that keeps its memory serves a request in a few microseconds, which is as it should be. */
+const MATTERS = `count >= 16 AND count >= 4 * atOnce AND (NOT isPooled OR ns / count >= 50e3) AND ${isMaterial("saving")}`;
+
+export const allocationChurn: Rule = async (selection) => {
+  const lines = await culprits<Churn>(selection, LINES, MATTERS);
+  return lines.map((line) => {
+    const { count, bytes, ns, space, atOnce, knowsFrees, isPooled } = line;
+    const calls = knowsFrees || isPooled ? "Allocating and freeing them" : "Allocating them alone";
+    return findingOf(
+      "allocation-churn",
+      { ...line, isPartial: false },
+      {
+        space,
+        evidence: `${counted(count, "block")} of ${formatBytes(bytes / count)} came from the driver one after another, at most ${formatCount(atOnce)} live at once. ${calls} took about ${formatDuration(ns)}.`,
+        advice: adviceFor(line),
+      },
+    );
+  });
+};
+
+function adviceFor(line: Churn): string {
+  if (line.isPooled) {
+    return "The pool gives its memory back whenever the host waits. Raise its cudaMemPoolAttrReleaseThreshold, if no other process needs that memory.";
+  }
+  if (isPython(line)) {
+    return "Create the array once and reuse it, and leave the framework's cache on: a call such as empty_cache() in a loop defeats it.";
+  }
+  const pool = line.space === "device" ? ", or use cudaMallocAsync with a pool that keeps its memory" : "";
+  return `Allocate once outside the loop and reuse the block in stream order${pool}. A free also waits for the GPU, so add a wait where the code relied on that.`;
+}

@@ -1,0 +1,108 @@
+/** What the GPU's rules share: choosing the lines to report, and telling of them. */
+
+import type { Space } from "../../../profile/spaces.ts";
+import { ofProcesses, onDevice, PLACE, perSelection } from "../../gpu/scope.ts";
+import type { Selection } from "../../selection.ts";
+import type { Place } from "../../sites.ts";
+import { counted, formatBytes, MiB } from "../../units.ts";
+import { type Finding, languageOf } from "../finding.ts";
+
+/** One of the user's lines, in the process where a rule's `saving` or `ns` is largest. */
+export interface Culprit extends Place {
+  kind: string | null;
+  processCount: number;
+  /** The rolling window dropped events of that process. */
+  isPartial: boolean;
+  count: number;
+  bytes: number;
+  /** What it cost, and how much of that a fix would save. */
+  ns: number | null;
+  saving: number | null;
+}
+
+/** The columns that name a line's copies in one direction, and their sums. */
+export const BY_LINE = "process_id, device, line_id, through_library AS throughLibrary, direction";
+export const SUMS = "count(*) AS count, sum(bytes) AS bytes, sum(cost_ns) AS ns";
+
+export interface CopyCulprit extends Culprit {
+  direction: string;
+  /** The line called a library, which copied. */
+  throughLibrary: boolean;
+  ns: number;
+}
+
+/** An SQL condition: a millisecond, and that share of the time that the process's kernels and copies took. */
+export function isMaterial(ns: string, share = 0.01): string {
+  return `${ns} >= greatest(1e6, ${share} * work_ns)`;
+}
+
+/** An SQL condition for copies that do nothing at all, which are worth a word even if they are quick. */
+export const IS_WASTE = `(bytes >= greatest(${MiB}, copied_bytes / 1000) OR ${isMaterial("ns")})`;
+
+const MOST_CULPRITS = 20;
+
+/** The denominators are sums of the events that were kept, as the rules' own figures are. */
+const loadWorkloads = perSelection(async ({ database }) => {
+  await database.run(`
+    CREATE TEMP TABLE gpu_workloads AS
+    SELECT process_id, coalesce(sum(ns), 0) AS work_ns, coalesce(sum(bytes), 0) AS copied_bytes,
+      coalesce(bool_or(evicted), false) AS isPartial
+    FROM (
+      SELECT process_id, end_ns - start_ns AS ns, bytes, NULL::BOOLEAN AS evicted FROM ${ofProcesses("gpu_copies")}
+      UNION ALL SELECT process_id, end_ns - start_ns, NULL, NULL FROM ${ofProcesses("gpu_kernels")}
+      UNION ALL SELECT process_id, NULL, NULL, evicted_count > 0 FROM ${ofProcesses("gpu_recordings")})
+    GROUP BY 1`);
+});
+
+/**
+ * The rows of `sql` that meet `condition`, one for each line, the costliest first. `sql` gives process_id, device,
+ * line_id and the figures of a `Culprit`. The condition may also use the process's `work_ns` and `copied_bytes`.
+ */
+export async function culprits<T extends Culprit>(selection: Selection, sql: string, condition: string): Promise<T[]> {
+  await loadWorkloads(selection);
+  const costliest = "coalesce(saving, ns) DESC NULLS LAST, bytes DESC";
+  return selection.database.rows(`
+    WITH guilty AS MATERIALIZED (
+      SELECT *, count(DISTINCT process_id) OVER place AS processCount
+      FROM (${sql}) LEFT JOIN gpu_workloads USING (process_id) WHERE ${onDevice(selection)} AND ${condition}
+      WINDOW place AS (PARTITION BY line_id) QUALIFY row_number() OVER (place ORDER BY ${costliest}, process_id) = 1)
+    FROM guilty LEFT JOIN (
+      SELECT line_id, ${PLACE}, min(kind) AS kind FROM locations SEMI JOIN guilty USING (line_id) GROUP BY 1
+    ) USING (line_id)
+    ORDER BY ${costliest}, line_id LIMIT ${MOST_CULPRITS}`);
+}
+
+interface Verdict extends Pick<Finding, "evidence" | "advice"> {
+  space?: Space;
+  savingBytes?: number;
+}
+
+export function findingOf(rule: string, culprit: Culprit, verdict: Verdict): Finding {
+  const { function: name, file, line, module, processCount, isPartial, saving } = culprit;
+  const { evidence, advice, space = "device", savingBytes = null } = verdict;
+  const notes = [
+    processCount > 1 && `Likewise in ${counted(processCount - 1, "other process", "other processes")}.`,
+    isPartial && "These figures cover only the events that were kept.",
+    name === null && "No stack was recorded, so this may be several lines.",
+  ];
+  const savingNs = saving !== null && saving > 0 ? Math.round(saving) : null;
+  const told = [evidence, ...notes].filter(Boolean).join(" ");
+  const place = { function: name, file, line, module };
+  return { rule, space, ...place, evidence: told, advice, savingBytes, savingNs, estimated: false };
+}
+
+const NOUNS: Record<string, [string, string]> = {
+  h2d: ["upload", "uploads"],
+  d2h: ["download", "downloads"],
+  d2d: ["copy within the GPU", "copies within the GPU"],
+  p2p: ["copy between GPUs", "copies between GPUs"],
+};
+
+/** "9 uploads of 32.0 MiB", with the mean size. */
+export function copiesOf({ count, bytes, direction }: CopyCulprit): string {
+  return `${counted(count, ...(NOUNS[direction] ?? ["copy", "copies"]))} of ${formatBytes(bytes / count)}`;
+}
+
+export function isPython({ file, kind }: Culprit): boolean {
+  return languageOf({ file, kind: kind ?? undefined }) === "python";
+}

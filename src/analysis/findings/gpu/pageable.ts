@@ -1,0 +1,57 @@
+/** What the two rules on pageable memory share. */
+
+import { SMALL_BYTES } from "../../gpu/links.ts";
+import { perSelection } from "../../gpu/scope.ts";
+import type { Selection } from "../../selection.ts";
+import { formatDuration, formatRate } from "../../units.ts";
+import { BY_LINE, type CopyCulprit, culprits, isMaterial, isPython, SUMS } from "./culprits.ts";
+
+export interface Pageable extends CopyCulprit {
+  bestRate: number | null;
+  isMeasured: boolean;
+}
+
+/** Frameworks make a blocking copy out of an asynchronous one and a wait, and then their caller asked for no more. */
+const AWAITED = `
+  SELECT m.process_id, m.id FROM pageable m ASOF JOIN gpu_calls c
+    ON c.process_id = m.process_id AND c.thread = m.thread AND c.start_ns >= m.call_end_ns
+  WHERE c.name LIKE '%StreamSynchronize'`;
+
+const loadLines = perSelection(async ({ database }) => {
+  const large = `FROM gpu_moves WHERE is_users AND host_kind = 'pageable' AND bytes >= ${SMALL_BYTES}`;
+  const [found] = await database.rows<{ byLibrary: boolean }>(
+    `SELECT EXISTS (${large} AND is_async AND through_library) AS "byLibrary"`,
+  );
+  await database.run(`
+    CREATE TEMP TABLE gpu_pageable_lines AS
+    WITH pageable AS (${large}), awaited AS (${AWAITED} AND ${found!.byLibrary} AND through_library)
+    SELECT l.*, best_rate AS bestRate, is_measured AS isMeasured, ns - bytes / best_rate AS saving
+    FROM (
+      SELECT ${BY_LINE}, ${SUMS}, count(DISTINCT kernels) AS rounds,
+        count(*) / nullif(count(DISTINCT if(direction = 'h2d', source_address, target_address)), 0) AS uses,
+        count(*) FILTER (is_async AND a.id IS NULL) > count(*) / 2 AS meantAsync
+      FROM pageable LEFT JOIN awaited a USING (process_id, id) GROUP BY ALL) l
+    JOIN gpu_rates USING (process_id, device, direction)`);
+});
+
+/** Pinning costs more than one copy saves, so it pays only where a line copies again and again. */
+export const RECURS = "(rounds >= 3 OR uses >= 3)";
+
+export async function pageableLines(selection: Selection, condition: string): Promise<Pageable[]> {
+  await loadLines(selection);
+  return culprits(selection, "FROM gpu_pageable_lines", `${condition} AND ${isMaterial("coalesce(saving, ns)")}`);
+}
+
+/** "took 48 ms, at 5.4 GB/s. Pinned copies reached 45 GB/s in this run." */
+export function slowness({ ns, bytes, bestRate, isMeasured }: Pageable): string {
+  const own = `${formatDuration(ns)}, at ${formatRate((bytes / ns) * 1e9)}.`;
+  if (bestRate === null) return own;
+  const best = formatRate(bestRate * 1e9);
+  return `${own} ${isMeasured ? `Pinned copies reached ${best} in this run.` : `By its properties the link carries up to ${best}, which the saving assumes.`}`;
+}
+
+export function pinningAdvice(line: Pageable): string {
+  return isPython(line)
+    ? "Keep the host's array in pinned memory that is made once and reused (pin_memory=True in a PyTorch DataLoader or tensor)."
+    : "Allocate the host's buffer once with cudaMallocHost, or pin it once with cudaHostRegister.";
+}

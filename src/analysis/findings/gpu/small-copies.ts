@@ -1,0 +1,51 @@
+import { SMALL_BYTES } from "../../gpu/links.ts";
+import { formatCount, formatDuration } from "../../units.ts";
+import type { Rule } from "../finding.ts";
+import { BY_LINE, type CopyCulprit, copiesOf, culprits, findingOf, isMaterial, isPython, SUMS } from "./culprits.ts";
+
+interface Small extends CopyCulprit {
+  /** Runs of its copies with no kernel in between. A copy on its own is one. */
+  bursts: number;
+  inBursts: boolean;
+}
+
+/** One copy is left of each burst, or of all where there are no bursts, and the bytes still have to move. */
+const LINES = `
+  SELECT *, count - bursts >= greatest(100, count / 2) AS inBursts,
+    ns * (1 - if(inBursts, bursts, 1) / count) - coalesce(bytes / best_rate, gpu_ns) AS saving
+  FROM (
+    SELECT ${BY_LINE}, ${SUMS}, sum(end_ns - start_ns) AS gpu_ns,
+      count(DISTINCT lull) + count(*) - count(lull) AS bursts
+    FROM gpu_moves WHERE is_users AND is_alone AND bytes < ${SMALL_BYTES} AND direction NOT IN ('memset', 'h2h')
+    GROUP BY ALL)
+  JOIN gpu_rates USING (process_id, device, direction)`;
+
+/**
+ * A library that loads a model makes one burst, which its caller cannot merge. A value sent or fetched in each step is
+ * usual too, until it rivals the step.
+ */
+const MATTERS = `if(inBursts, ${isMaterial("saving")} AND (NOT throughLibrary OR bursts >= 3 OR count >= 1000),
+  count >= 200 AND ${isMaterial("saving", 0.25)})`;
+
+export const smallCopies: Rule = async (selection) => {
+  const lines = await culprits<Small>(selection, LINES, MATTERS);
+  return lines.map((line) => {
+    const { bursts, inBursts, count, ns } = line;
+    const runs = bursts === 1 ? "one run" : `${formatCount(bursts)} runs`;
+    return findingOf("small-copies", line, {
+      evidence: `${copiesOf(line)} took ${formatDuration(ns)}, ${formatDuration(ns / count)} each${inBursts ? `, in ${runs} with no kernel in between` : ""}.`,
+      advice: adviceFor(line),
+    });
+  });
+};
+
+function adviceFor(line: Small): string {
+  if (!line.inBursts) {
+    return line.direction === "d2h"
+      ? "Unless the host needs each result before the next kernel, collect the results on the GPU and download them together."
+      : "Unless each value depends on the kernel before it, copy them all ahead of the loop, or pass them as kernel arguments.";
+  }
+  return isPython(line)
+    ? "Stack or concatenate the values where they are, and move them as one array."
+    : "Gather the pieces in one buffer and copy it once, or pass them to cudaMemcpyBatchAsync.";
+}

@@ -1,0 +1,69 @@
+import { SMALL_BYTES } from "../../gpu/links.ts";
+import { formatBytes, formatDuration, formatRate } from "../../units.ts";
+import type { Finding, Rule } from "../finding.ts";
+import { BY_LINE, type CopyCulprit, copiesOf, culprits, findingOf, isMaterial, isPython, SUMS } from "./culprits.ts";
+
+interface Pitched extends CopyCulprit {
+  width: number;
+  rate: number;
+}
+
+interface RowByRow extends CopyCulprit {
+  stride: number;
+}
+
+/** Copies with gaps between their rows, against contiguous ones with the same kind of host memory. */
+const PITCHED = `
+  SELECT l.*, if(is_pageable, pageable_rate, best_rate) AS rate, gpu_ns - bytes / rate AS saving
+  FROM (
+    SELECT ${BY_LINE}, host_kind IS NOT DISTINCT FROM 'pageable' AS is_pageable, ${SUMS},
+      sum(end_ns - start_ns) AS gpu_ns, median(width_bytes) AS width
+    FROM gpu_moves WHERE is_users AND has_gaps AND direction <> 'memset' GROUP BY ALL) l
+  JOIN gpu_rates USING (process_id, device, direction)`;
+
+/** A copy that is over in a few microseconds is slow for its latency, whatever its shape. */
+const IS_SLOW = `saving >= gpu_ns / 2 AND gpu_ns / count >= 20e3 AND ${isMaterial("saving")}`;
+
+/** Copies that go on from the two before them by the same steps on both sides, which one 2D copy could make. */
+const ROW_BY_ROW = `
+  WITH steps AS (
+    SELECT *, source_address - lag(source_address) OVER w AS source_step,
+      target_address - lag(target_address) OVER w AS target_step
+    FROM gpu_moves
+    WHERE is_users AND is_alone AND NOT has_gaps AND bytes < ${SMALL_BYTES} AND lull IS NOT NULL AND direction <> 'h2h'
+    WINDOW w AS (PARTITION BY process_id, line_id, direction, bytes, lull ORDER BY id)
+  ), regular AS (
+    FROM steps WINDOW w AS (PARTITION BY process_id, line_id, direction, bytes, lull ORDER BY id)
+    QUALIFY source_step = lag(source_step) OVER w AND target_step = lag(target_step) OVER w
+      AND least(source_step, target_step) >= bytes AND greatest(source_step, target_step) > bytes)
+  SELECT l.*, ns - coalesce(bytes / best_rate, gpu_ns) AS saving
+  FROM (
+    SELECT ${BY_LINE}, ${SUMS}, sum(end_ns - start_ns) AS gpu_ns, mode(greatest(source_step, target_step)) AS stride,
+      count(DISTINCT lull) AS bursts
+    FROM regular GROUP BY ALL) l
+  JOIN gpu_rates USING (process_id, device, direction)`;
+
+/** A library's blocks of one size lie at even steps by chance. */
+const IS_A_LOOP = `count >= 32 AND NOT throughLibrary AND ${isMaterial("saving")}`;
+
+export const stridedCopies: Rule = async (selection) => [
+  ...(await culprits<Pitched>(selection, PITCHED, IS_SLOW)).map(pitched),
+  ...(await culprits<RowByRow>(selection, ROW_BY_ROW, IS_A_LOOP)).map(rowByRow),
+];
+
+function pitched(line: Pitched): Finding {
+  const { width, bytes, ns, rate } = line;
+  return findingOf("strided-copies", line, {
+    evidence: `${copiesOf(line)} in rows of ${formatBytes(width)} with gaps between them took ${formatDuration(ns)}, at ${formatRate((bytes / ns) * 1e9)}. Contiguous ones can reach ${formatRate(rate * 1e9)}.`,
+    advice: isPython(line)
+      ? "Make the slice contiguous before it moves, or store the array so that it is. The saving leaves out the packing."
+      : "Pack the rows into a contiguous buffer (on the GPU, with a kernel) and copy that, or store them side by side. The saving leaves out the packing.",
+  });
+}
+
+function rowByRow(line: RowByRow): Finding {
+  return findingOf("strided-copies", line, {
+    evidence: `${copiesOf(line)} followed each other ${formatBytes(line.stride)} apart, with no kernel in between, and took ${formatDuration(line.ns)}.`,
+    advice: "If all the rows are ready at once, move them with one cudaMemcpy2D, or pack them and copy the pack.",
+  });
+}
