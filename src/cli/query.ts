@@ -23,6 +23,8 @@ export function register(program: Command): void {
     .description("ask in SQL (DuckDB's dialect)")
     .argument("<profile>", "the folder that `run` wrote")
     .argument("<sql>", 'a query; "SHOW TABLES" lists the tables, and "DESCRIBE site_lines" the columns of one')
+    // SQL that starts with a comment looks like an option.
+    .allowUnknownOption()
     .addHelpText(
       "after",
       `\nThe options narrow the views site_lines, line_history, stack_frames and process_ends. The tables stay whole.

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { METRICS } from "../../src/analysis/metrics.ts";
@@ -25,8 +25,11 @@ test("docs/metrics.md names every metric", () => {
   expect(missingFrom(page("metrics.md"), Object.keys(METRICS))).toEqual([]);
 });
 
-test("docs/commands.md names every view and every option of the reading commands", () => {
-  const text = page("commands.md");
+test("the manual names every view and every option of the reading commands", () => {
+  const text = readdirSync(join(ROOT, "docs"))
+    .filter((name) => name.endsWith(".md"))
+    .map(page)
+    .join("\n");
   const options = ["report", "top", "query"].flatMap(
     (name) => tidemark([name, "--help"]).stdout.match(/^ {2}--[\w-]+/gm)!,
   );

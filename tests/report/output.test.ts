@@ -118,7 +118,8 @@ test("a profile without processes says that it is empty", async () => {
 });
 
 test("query has the tables and views, and gives numbers as numbers", () => {
-  const sql = `SELECT function, live_bytes, depth, 1.5 AS half, 2::HUGEINT << 60 AS huge
+  const sql = `-- The spike
+    SELECT function, live_bytes, depth, 1.5 AS half, 2::HUGEINT << 60 AS huge
     FROM line_history JOIN sites USING (process_id, site) JOIN stack_frames USING (stack_id, function, line)
     WHERE line = 7 ORDER BY time_ns LIMIT 1`;
   expect(tidemarkJson(["query", folder, sql])).toEqual([
