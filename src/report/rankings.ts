@@ -33,7 +33,7 @@ function untouchedMappings({ resident, spaces }: Summary): number {
   return Math.max((resident?.untouchedBytes ?? 0) - (spaces.heap?.peakBytes ?? 0), 0);
 }
 
-/** The lists of top lines; the first of `spaces` is the main one. Runtimes seldom unmap, so leaked mappings are not listed. */
+/** The lists of top lines; the first of `spaces` is the main one. */
 export async function rankings(
   selection: Selection,
   summary: Summary,
@@ -42,6 +42,7 @@ export async function rankings(
 ): Promise<Ranking[]> {
   const isVerbose = wanted.length === "verbose";
   const unfreed = unfreedTitle(summary.processes);
+  const sawAllFrees = !summary.warnings.some(({ code }) => code === "recording-stopped");
   const found: Ranking[] = [];
   const rank = async (space: Space, metric: RankedMetric, title: string, limit: number): Promise<Ranking> => {
     const lines = await sumSites(selection, { space, by: "line", blame: wanted.blame, sort: metric, limit });
@@ -61,13 +62,13 @@ export async function rankings(
       .join("; ");
     const isCounted = isVerbose || space === (spaces.includes("heap") ? "heap" : spaces[0]);
     if (isCounted) await rank(space, "count", "most allocations", wanted.others);
+    const isLost = summary.findings.some((finding) => finding.rule === "leak" && finding.space === space);
+    const isHarmless = unfreed === "leaked" && sawAllFrees && !isLost;
     if (leakedBytes === peakBytes && !isVerbose) {
-      peak.title += `, and ${unfreed}`;
-    } else if (isCounted || (leakedBytes > peakBytes / 100 && (space !== "mmap" || unfreed !== "leaked"))) {
+      peak.title += `, and ${isHarmless ? "kept to the end" : unfreed}`;
+    } else if (isCounted || isLost || (!isHarmless && leakedBytes > peakBytes / 100)) {
       const left = await rank(space, "leakedBytes", unfreed, wanted.others);
-      const isLost = summary.findings.some((finding) => finding.rule === "leak" && finding.space === space);
-      const sawAll = !summary.warnings.some(({ code }) => code === "recording-stopped");
-      if (unfreed === "leaked" && sawAll && !isLost) left.note = "no finding: small, made once, or kept by a library";
+      if (isHarmless) left.note = "no finding: small, made once, or kept by a library";
     }
   }
   return found;
