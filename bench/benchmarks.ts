@@ -6,13 +6,14 @@ import {
   geometricMean,
   medians,
   printRow,
-  recordedCount,
+  recordedReport,
   required,
   run,
   times,
   underHeaptrack,
   underTidemark,
 } from "./measure.ts";
+import { savings } from "./savings.ts";
 import { compiled, WORKLOADS, workloadFile } from "./workloads.ts";
 
 export interface Choice {
@@ -36,7 +37,10 @@ const printHeaptrackHeading = (): void =>
 function besideHeaptrack(name: string, command: Command, rounds: number): number {
   const commands = { native: command, ours: underTidemark(command), peer: underHeaptrack(command) };
   run(commands.ours);
-  const counts = [recordedCount(), /^\s*allocations:\s*(\d+)/m.exec(run(commands.peer).stderr)?.[1] ?? "?"];
+  const counts = [
+    recordedReport().spaces.heap!.count,
+    /^\s*allocations:\s*(\d+)/m.exec(run(commands.peer).stderr)?.[1] ?? "?",
+  ];
   const { native, ours, peer } = medians(commands, rounds);
   const share = (ours - native) / (peer - native);
   printRow(name, native.toFixed(2), times(ours / native), times(peer / native), share.toFixed(2), ...counts);
@@ -107,4 +111,5 @@ export const BENCHMARKS: Record<string, Benchmark> = {
   "producer-consumer": { title: "CPU time when one thread frees what another allocates", run: producerConsumer },
   "python-stacks": { title: "CPU time of recording Python stacks against native, beside memray", run: pythonStacks },
   gpu: { title: "the step time of a launch-bound PyTorch loop under --trace cuda", run: gpuStep, optIn: true },
+  savings: { title: "predicted against measured savings of the faults in examples/cuda", run: savings, optIn: true },
 };

@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
+import type { Summary } from "../src/analysis/summary.ts";
 import { UserError } from "../src/errors.ts";
 import { findProgram } from "../src/launch/find-program.ts";
 import { PACKAGE_ROOT } from "../src/package-root.ts";
@@ -28,9 +29,9 @@ export function run([program, ...words]: Command): { stdout: string; stderr: str
   return result;
 }
 
-/** The heap allocations in the profile that was recorded last. */
-export function recordedCount(): number {
-  return JSON.parse(run([TIDEMARK, "report", PROFILE, "--json"]).stdout).spaces.heap.count;
+/** The report of the profile that was recorded last. */
+export function recordedReport(): Summary {
+  return JSON.parse(run([TIDEMARK, "report", PROFILE, "--json"]).stdout);
 }
 
 /** User and system time of a command and all its children. Node has no getrusage for children. */
@@ -48,9 +49,11 @@ export function medians<Name extends string>(
 ): Record<Name, number> {
   const entries = Object.entries<Command>(commands);
   const results = Array.from({ length: rounds }, () => entries.map(([, command]) => measure(command)));
-  const median = (column: number): number => results.map((row) => row[column]!).sort((a, b) => a - b)[rounds >> 1]!;
-  return Object.fromEntries(entries.map(([name], column) => [name, median(column)])) as Record<Name, number>;
+  const middles = entries.map(([name], column) => [name, median(results.map((row) => row[column]!))]);
+  return Object.fromEntries(middles) as Record<Name, number>;
 }
+
+export const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1]!;
 
 export const geometricMean = (values: number[]): number =>
   Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);

@@ -24,10 +24,10 @@ const IS_EDGE = "bytes <= size / 8 AND (start < size / 8 OR start + extent > siz
 /** A cell of a three-dimensional grid has 26 neighbours, each with a halo in and a halo out. */
 const MOST_HALO_PARTS = 52;
 
-/** A few edges, again and again: at both ends, or one sent and another received. Whole copies load and save the grid. */
+/** A few edges, about equally often: at both ends, or one sent and another received. Whole copies load and save the grid. */
 const IS_HALO = `count(*) FILTER (is_halo) >= 0.8 * count(*) FILTER (bytes < size / 2)
   AND count(*) FILTER (is_halo) > count(*) FILTER (bytes >= size / 2)
-  AND count(*) FILTER (is_halo AND since_ns IS NULL) BETWEEN 2 AND ${MOST_HALO_PARTS}
+  AND entropy(start) FILTER (is_halo) BETWEEN 0.9 AND log2(${MOST_HALO_PARTS}) + 0.1
   AND (min(start) FILTER (is_halo) < size / 8 AND max(start + extent) FILTER (is_halo) > size * 7 / 8
     OR bool_or(inward) FILTER (is_halo) AND NOT bool_and(inward) FILTER (is_halo))`;
 

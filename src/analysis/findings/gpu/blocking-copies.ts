@@ -28,8 +28,9 @@ const LINES = `
     sum(synchronous) > sum(count) / 2 AS isSynchronous
   FROM paired GROUP BY ALL`;
 
-/** Double buffering is real work, so it has to buy a tenth of the loop. */
-const MATTERS = `rounds >= 4 AND saving >= loop_ns / 10 AND ${isMaterial("saving")}`;
+/** Double buffering is real work, so it has to buy a tenth of the loop. Hashing stretches the host's part of that. */
+const MATTERS = `rounds >= 4 AND ${isMaterial("saving")}
+  AND saving >= if(process_id IN (SELECT process_id FROM gpu_recordings WHERE contents), ns + kernelNs, loop_ns) / 10`;
 
 export const blockingCopies: Rule = async (selection) => {
   const lines = await culprits<Blocking>(selection, LINES, MATTERS);
