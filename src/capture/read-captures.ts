@@ -9,6 +9,7 @@ import { idOfText } from "./ids.ts";
 import { JobCode } from "./job-code.ts";
 import { monotonicClock } from "./tables/context.ts";
 import { warnOfGaps } from "./tables/notices.ts";
+import { HotCode } from "./tables/numa-instructions.ts";
 import { addProcessRows, type Job } from "./tables/process.ts";
 import { StackRows } from "./tables/stacks.ts";
 import { addSupervisorRows } from "./tables/supervisor.ts";
@@ -31,17 +32,20 @@ export async function readCaptures(
 ): Promise<void> {
   const job: Job = { manifest, code: new JobCode(), stackRows: new StackRows(sink) };
   const readable = new Map<Capture, CaptureFile | null>();
+  const hotCode = new HotCode();
   let keptBytes = 0;
   for (const [index, capture] of captures.entries()) {
     const file = open(capture, sink);
     if (file) {
       job.code.learn(file);
+      hotCode.learn(file, job.code);
       keptBytes += file.bytes;
       readable.set(capture, capture.live || keptBytes <= KEPT_BYTES ? file : null);
     }
     progress("Reading captures", index + 1, captures.length);
   }
   await job.code.resolve(sink, progress);
+  await hotCode.addRows(sink);
   let done = 0;
   for (const [capture, kept] of readable) {
     const file = kept ?? open(capture, sink);

@@ -20,6 +20,7 @@ export function addRecordingOptions(command: Command): Command {
     .option("--only <glob>", "record only executables or scripts of this name (repeatable)", collect)
     .option("--skip <glob>", "do not record executables or scripts of this name (repeatable)", collect)
     .option("--ranks <list>", "record only these ranks, such as 0,4-7")
+    .option("--simulate-nodes <n>", "trace NUMA as if the CPUs were split into this many nodes")
     .option("--force", "replace the profile of an earlier job", false);
   return addCudaOptions(command, collect);
 }

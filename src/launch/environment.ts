@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import type { Progress } from "../progress.ts";
 import { CUDA_COLLECTOR, cudaSetup, type Destination } from "./cuda.ts";
+import { NUMA_COLLECTORS, numaSetup } from "./numa.ts";
 import type { Settings } from "./settings.ts";
 import type { Changes } from "./shell.ts";
 
@@ -15,15 +16,18 @@ export async function collectorVariables(
   progress: Progress,
 ): Promise<Changes> {
   const cuda = await cudaSetup(library, settings, destination, progress);
-  const isUsers = (path: string): boolean => !["", basename(library), CUDA_COLLECTOR].includes(basename(path));
+  const numa = await numaSetup(library, settings, destination, progress);
+  const ours = ["", basename(library), CUDA_COLLECTOR, ...Object.values(NUMA_COLLECTORS)];
+  const isUsers = (path: string): boolean => !ours.includes(basename(path));
   const preloaded = (process.env.LD_PRELOAD ?? "").split(/[ :]/).filter(isUsers);
   return {
-    LD_PRELOAD: [library, ...cuda.preload, ...preloaded].join(":"),
+    LD_PRELOAD: [library, ...numa.preload, ...cuda.preload, ...preloaded].join(":"),
     TIDEMARK_TRACE: settings.trace.join(","),
     TIDEMARK_SAMPLE: settings.sampleBytes?.toString(),
     TIDEMARK_ONLY: settings.only.join("\n") || undefined,
     TIDEMARK_SKIP: settings.skip.join("\n") || undefined,
     TIDEMARK_RANKS: settings.ranks,
     ...cuda.variables,
+    ...numa.variables,
   };
 }

@@ -13,6 +13,7 @@ import { ensureBuilt } from "./build.ts";
 import type { Check } from "./check.ts";
 import { findCompiler, missingCompiler } from "./compiler.ts";
 import { cudaChecks } from "./cuda.ts";
+import { numaChecks } from "./numa-checks.ts";
 
 const OLDEST_NODE = 20;
 const firstLine = (text: string): string => text.trim().split("\n")[0]!;
@@ -99,5 +100,6 @@ export async function checkMachine(progress: Progress): Promise<Check[]> {
   checks.push(await check("collectors", "failed", () => probeCollectors(progress)));
   if (!lastPassed()) return checks;
   const [core] = await ensureBuilt([heapCollector()], progress);
-  return [...checks, await check("recording", "failed", probeRecording), ...(await cudaChecks(core!, progress))];
+  checks.push(await check("recording", "failed", probeRecording));
+  return [...checks, ...(await cudaChecks(core!, progress)), ...(await numaChecks(core!, progress))];
 }

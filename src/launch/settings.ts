@@ -1,6 +1,7 @@
 import { UserError } from "../errors.ts";
 import { parseSize } from "../sizes.ts";
 import { type CudaOptions, parseCudaOptions } from "./cuda-options.ts";
+import { isNumaWord, parseSimulatedNodes, withNumaWords } from "./numa-options.ts";
 import type { Changes } from "./shell.ts";
 
 /** What to record, as the user typed it. */
@@ -10,6 +11,7 @@ export interface RecordingOptions extends CudaOptions {
   only?: string[];
   skip?: string[];
   ranks?: string;
+  simulateNodes?: string;
 }
 
 /** The same, checked. */
@@ -19,6 +21,7 @@ export interface Settings {
   only: string[];
   skip: string[];
   ranks?: string;
+  simulatedNodes?: number;
   /** The CUDA collector's variables. */
   cuda: Changes;
 }
@@ -31,12 +34,15 @@ export const TRACE_WORDS: Record<string, string[]> = {
   contents: ["cuda"],
   cublas: ["cuda"],
   cudnn: ["cuda"],
+  numa: ["heap"],
+  "numa-exact": ["heap"],
   stack: ["heap"],
   "python-objects": ["heap"],
 };
 
-function parseTrace(list: string): string[] {
-  const words = list.split(",").map((word) => word.trim());
+function parseTrace({ trace, simulateNodes }: RecordingOptions): string[] {
+  const typed = trace.split(",").map((word) => word.trim());
+  const words = withNumaWords(typed, simulateNodes);
   const unknown = words.find((word) => !Object.hasOwn(TRACE_WORDS, word));
   if (unknown !== undefined) {
     throw new UserError(
@@ -62,6 +68,7 @@ function parseSample(size: string, trace: string[]): number {
   const bytes = parseSize(size);
   if (bytes === 0) throw new UserError("--sample needs at least 1 byte; leave it out to record every allocation");
   if (!trace.includes("heap")) throw new UserError("--sample applies to the heap; add heap to --trace");
+  if (trace.some(isNumaWord)) throw new UserError("NUMA tracing needs every block; leave out --sample");
   return bytes;
 }
 
@@ -73,13 +80,14 @@ function checkedGlobs(option: string, globs: string[] = []): string[] {
 }
 
 export function parseSettings(options: RecordingOptions): Settings {
-  const trace = parseTrace(options.trace);
+  const trace = parseTrace(options);
   return {
     trace,
     sampleBytes: options.sample === undefined ? undefined : parseSample(options.sample, trace),
     only: checkedGlobs("--only", options.only),
     skip: checkedGlobs("--skip", options.skip),
     ranks: options.ranks === undefined ? undefined : parseRanks(options.ranks),
+    simulatedNodes: options.simulateNodes === undefined ? undefined : parseSimulatedNodes(options.simulateNodes),
     cuda: parseCudaOptions(options, trace),
   };
 }

@@ -14,6 +14,7 @@ const CONTENT_KEYS: Partial<Record<TableName, string>> = {
   variables: "module_id, kind, name, bytes, file, line",
   frames: "frame_id, inline_depth",
   stacks: "stack_id",
+  numa_instructions: "module_id, address",
   gpu_kernel_names: "kernel_id",
 };
 

@@ -1,10 +1,12 @@
 import { getSystemErrorName } from "node:util";
 import type { CaptureFile } from "../capture-file.ts";
+import { NUMA_MESSAGES } from "./numa-notices.ts";
 
 type Warn = (code: string, message: string) => void;
 
 /** A notice with another code carries its whole message. */
 const MESSAGES: Record<string, (detail: string) => string> = {
+  ...NUMA_MESSAGES,
   "static-executable": (path) =>
     `${path} is statically linked, so nothing that it allocated was seen; link it dynamically`,
   "setuid-executable": (path) =>

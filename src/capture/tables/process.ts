@@ -8,6 +8,7 @@ import { addCudaRows } from "./cuda.ts";
 import { addGaugeRows } from "./gauges.ts";
 import { addHistoryRows } from "./history.ts";
 import { Ledger } from "./ledger.ts";
+import { addNumaRows } from "./numa.ts";
 import { addSiteRows } from "./sites.ts";
 import { addSizeRows } from "./sizes.ts";
 import { CaptureStacks, type StackRows } from "./stacks.ts";
@@ -72,6 +73,7 @@ export function addProcessRows(source: Source, record: CaptureRecord<"Process">,
   addHistoryRows(process, ledger, shift, sink);
   addSizeRows(process, ledger, sink);
   addThreadRows(process, ledger, stacks, sink);
+  addNumaRows(process, ledger, stacks, sink);
   addCudaRows(process, sink);
 }
 

@@ -53,6 +53,17 @@ export class SymbolTable {
 
   /** For each of the sorted addresses, the names of the function whose extent holds it, best first. */
   functionsAt(addresses: number[]): string[][] {
+    return this.symbolsAt(addresses).map((aliases) => this.rankedNames(aliases));
+  }
+
+  /** Likewise, where that function starts and ends. */
+  extentsAt(addresses: number[]): ({ start: number; end: number } | undefined)[] {
+    return this.symbolsAt(addresses).map(([symbol]) =>
+      symbol === undefined ? undefined : { start: this.address(symbol), end: this.address(symbol) + this.size(symbol) },
+    );
+  }
+
+  private symbolsAt(addresses: number[]): number[][] {
     const found: number[][] = addresses.map(() => []);
     for (let symbol = 0; symbol < this.count; symbol++) {
       const type = this.type(symbol);
@@ -67,7 +78,7 @@ export class SymbolTable {
         else if (size === tightest && aliases.length < MOST_ALIASES) aliases.push(symbol);
       });
     }
-    return found.map((aliases) => this.rankedNames(aliases));
+    return found;
   }
 
   /** Every variable once, however many names it has. */

@@ -1,0 +1,9 @@
+#pragma once
+#include "numa/state.h"
+
+namespace tidemark::numa {
+
+// The count of this thread's accesses from `stack` to pages like that at `address`, or null if the capture is full.
+uint64_t* counterOfAccess(api::Stack stack, uintptr_t address, const api::Holder& holder);
+
+}  // namespace tidemark::numa

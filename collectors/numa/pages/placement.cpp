@@ -1,0 +1,72 @@
+#include "numa/pages/placement.h"
+
+#include "numa/threads/binding.h"
+
+namespace tidemark::numa {
+namespace {
+
+constexpr uintptr_t kLargeBlockBytes = 1 << 20;
+constexpr uintptr_t kFurthestBytes = uintptr_t{64} << 20;
+
+// Memory is mostly touched in rising order, so the last page that was seen below is the best guess.
+Page nearestPage(uintptr_t address, AddressRange within) {
+  const uintptr_t steps[] = {-kPageBytes, kPageBytes};
+  for (const uintptr_t step : steps) {
+    uintptr_t at = (address & -kPageBytes) + step;
+    for (uintptr_t gone = 0; gone < kFurthestBytes && within.contains(at); at += step, gone += kPageBytes) {
+      if (const Page page = pageAt(at); page.known) return page;
+    }
+  }
+  return {};
+}
+
+// Pages can move, so the kernel's answer is kept only for a fraction of a second, and until the program moves any.
+uint32_t askingRound() {
+  constexpr unsigned kRoundShift = 29;
+  return ((__builtin_ia32_rdtsc() >> kRoundShift) + load(image.migrations)) % 4095 + 1;
+}
+
+}  // namespace
+
+bool kernelTellsPlacement() {
+  const char* denied = api::setting("TIDEMARK_NUMA_NO_MOVE_PAGES");
+  return (denied == nullptr || *denied == 0) && askKernel(reinterpret_cast<uintptr_t>(&denied)) >= 0;
+}
+
+int askKernel(uintptr_t address) {
+  int status = 0;
+  const long result = kernel::call(SYS_move_pages, 0, 1, &address, nullptr, &status, 0);
+  return result < 0 ? static_cast<int>(result) : status;
+}
+
+// Small blocks lie side by side in a heap that grows as one.
+AddressRange neighbourhoodOf(uintptr_t address, const api::Holder& holder) {
+  const bool seesEveryFault = self.faultPeriod == 1 && self.timer == 0;
+  if (holder.range.bytes < kLargeBlockBytes && !seesEveryFault) return {address - kFurthestBytes, 2 * kFurthestBytes};
+  const uintptr_t first = holder.range.start & -kPageBytes;
+  return {first, holder.range.start + holder.range.bytes - first};
+}
+
+Page placementOf(uintptr_t address, const api::Holder& holder) {
+  const Page seen = pageAt(address);
+  const bool asks = followsKernel() && topology.nodeCount > 1;
+  if (seen.known && (!asks || seen.asked == askingRound())) return seen;
+  const int node = image.placementDenied ? 0 : askKernel(address);
+  // The balancer hides a page from the kernel's answer while it waits to see who uses it.
+  if (node < 0) return node == -ENOENT && seen.known ? seen : Page{};
+  Page page = seen;
+  if (!seen.known) {
+    page = nearestPage(address, neighbourhoodOf(address, holder));
+    page.estimated = 1;
+    if (!page.known && !followsKernel() && topology.nodeCount > 1) return {};
+    if (!page.known) page.pinned = self.binding.pinned;
+    page.known = 1;
+  }
+  if (followsKernel()) page.node = node;
+  if (load(image.hasRangePolicies) && isBinding(policyAt(address))) page.pinned = 1;
+  page.asked = askingRound();
+  setPage(address, page);
+  return page;
+}
+
+}  // namespace tidemark::numa

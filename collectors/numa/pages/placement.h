@@ -1,0 +1,17 @@
+// Where a page lies: by the kernel's word if there is one to be had, and otherwise by who touched it first.
+#pragma once
+#include "numa/pages/page_table.h"
+
+namespace tidemark::numa {
+
+bool kernelTellsPlacement();
+// The real node, or a negative errno: -EFAULT for the shared page of zeros, and -ENOENT for a page that is absent.
+int askKernel(uintptr_t address);
+inline bool followsKernel() { return !topology.simulated && !image.placementDenied; }
+
+// The addresses whose pages may be taken to be like that at `address`.
+AddressRange neighbourhoodOf(uintptr_t address, const api::Holder& holder);
+// It is not `known` if nothing can be said.
+Page placementOf(uintptr_t address, const api::Holder& holder);
+
+}  // namespace tidemark::numa

@@ -1,0 +1,126 @@
+// What the NUMA collector keeps per process and per thread.
+#pragma once
+#include "core/api_numa.h"
+#include "core/process/word_map.h"
+#include "numa/sampling/perf_event.h"
+#include "numa/topology.h"
+
+#define TM_HOOK extern "C" TM_EXPORT
+
+namespace tidemark::numa {
+
+#ifdef TIDEMARK_EXACT
+inline constexpr bool kExact = true;
+#else
+inline constexpr bool kExact = false;
+#endif
+
+inline constexpr uintptr_t kPageBytes = 4096;
+
+// What names records of the capture. A forked child finds it zeroed.
+struct Recording {
+  uint32_t generation;  // 0 until the process has its records.
+  SpinLock lock;
+  SpinLock census;
+  Capture* capture;
+  NumaSetupRecord* setup;
+  NumaNodeRecord* nodes[kMaxNodes];
+  WordMap counters;  // NumaTouch and NumaAccess records, by their content.
+  uint32_t loggedBindings;
+  alignas(kCacheLine) uint64_t faults;
+};
+
+inline PerProcess<Recording> recording;
+
+// What holds for the image, and for its forks.
+struct Image {
+  pid_t pid;  // 0 if nothing is recorded.
+  uint32_t generations;
+  bool usesTimer;
+  bool placementDenied;
+  bool hasRangePolicies;
+  uint32_t bindingChanges;
+  uint32_t migrations;
+};
+
+inline Image image;
+
+struct Binding {
+  uint64_t cpusHash;
+  uint64_t policyHash;
+  uint32_t seenChanges;
+  Policy policy;
+  bool pinned;
+};
+
+// What a timer's tick needs to know of the one before.
+struct FaultEstimate {
+  uint64_t faults;
+  Ref touch;
+};
+
+struct Self {
+  struct AccessCache* cache;
+  uint64_t cacheEpoch;
+  uint32_t generation;
+  uint32_t index;
+  NumaThreadRecord* record;
+  Binding binding;
+  AddressRange stack;
+  AddressRange signalStack;
+  bool blocksSignal;  // As far as the program knows.
+  bool holdsSignal;   // It is blocked in earnest, since one of the program's is pending.
+  PerfEvent faults;
+  PerfEvent ticks;
+  uint32_t faultPeriod;
+  int timer;  // The kernel's number plus one.
+  FaultEstimate estimate;
+};
+
+inline thread_local Self self;
+
+// False in a vfork child, which shares this memory.
+inline bool isWatched() { return image.pid != 0 && getpid() == image.pid; }
+
+// Makes the records of the process and the thread, if they are still to be made.
+bool prepareRecords();
+
+// Runs `work` where it may record. Returns false if it may not.
+template <class Work>
+bool record(api::Entry entry, Work work) {
+  bool prepared = false;
+  return api::enter(entry,
+                    [&] {
+                      prepared = (self.generation != 0 && self.generation == recording.generation) || prepareRecords();
+                      if (prepared) work();
+                    }) &&
+         prepared;
+}
+
+// The record that began as `wanted`, whose count is still 0. It is 0 if the capture is full.
+template <class Record>
+Ref counterLike(const Record& wanted) {
+  uint64_t words[sizeof wanted / 8];
+  memcpy(words, &wanted, sizeof wanted);
+  uint64_t key = Record::kKind;
+  for (const uint64_t word : words) key = mixHash(key, word);
+  if (const Ref known = recording.counters.find(key)) return known;
+  const Locked locked(recording.lock);
+  return recording.counters.obtain(key, [&] { return recording.capture->append(wanted); });
+}
+
+// With its padding zeroed, as counterLike needs it.
+template <class Record>
+void describeOrigin(Record& record, api::Stack stack, const api::Holder& holder) {
+  memset(&record, 0, sizeof record);
+  record.thread = self.index;
+  record.native = stack.native;
+  record.python = stack.python;
+  record.tally = holder.tally;
+  record.threadNode = currentNode();
+}
+
+// Makes the thread look up every page again, when it counts accesses exactly.
+void forgetAccesses();
+
+}  // namespace tidemark::numa

@@ -1,0 +1,14 @@
+// The start and the end of each thread's watch.
+#pragma once
+#include "numa/state.h"
+
+namespace tidemark::numa {
+
+void startImage();
+// Room for a thread's signal stack and its cache of accesses, or null.
+char* mapThreadMemory();
+// `memory` is from mapThreadMemory. With none, the thread is not sampled.
+void startThread(AddressRange stack, char* memory);
+void watchThreadEnds();
+
+}  // namespace tidemark::numa

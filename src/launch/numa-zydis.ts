@@ -1,0 +1,33 @@
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { join, resolve } from "node:path";
+
+/** The instruction decoder, without which accesses cannot be sampled. */
+export interface Zydis {
+  includeFolder: string;
+  library: string;
+  version: string;
+}
+
+const LIBRARY_FOLDERS = ["lib/x86_64-linux-gnu", "lib64", "lib"];
+const MAJOR_VERSION = 4;
+
+function zydisIn(prefix: string): Zydis | undefined {
+  const includeFolder = resolve(prefix, "include");
+  const header = join(includeFolder, "Zydis/Zydis.h");
+  const library = LIBRARY_FOLDERS.map((folder) => resolve(prefix, folder, "libZydis.so")).find(existsSync);
+  if (library === undefined || !existsSync(header)) return undefined;
+  const [, major, minor] = /ZYDIS_VERSION\s+\S*?0x([\da-f]{4})([\da-f]{4})/i.exec(readFileSync(header, "utf8")) ?? [];
+  if (Number(major) !== MAJOR_VERSION) return undefined;
+  // A node that only runs programs may lack the link that the development package adds.
+  return { includeFolder, library: realpathSync(library), version: `${MAJOR_VERSION}.${Number(minor)}` };
+}
+
+/** TIDEMARK_ZYDIS names the only place to look. */
+export function findZydis(): Zydis | undefined {
+  const { TIDEMARK_ZYDIS } = process.env;
+  for (const prefix of TIDEMARK_ZYDIS ? [TIDEMARK_ZYDIS] : ["/usr/local", "/usr"]) {
+    const found = prefix && zydisIn(prefix);
+    if (found) return found;
+  }
+  return undefined;
+}
