@@ -6,6 +6,7 @@
  */
 
 import { GPU_TABLES } from "./gpu-schema.ts";
+import { POOL_TABLES } from "./pool-schema.ts";
 import { NUMA_TABLES } from "./numa-schema.ts";
 
 export const FORMAT_VERSION = 1;
@@ -154,6 +155,7 @@ export const TABLES = {
 
   devices: { process_id: "long", device: "int", name: "text", uuid: "text", total_bytes: "long" },
   ...GPU_TABLES,
+  ...POOL_TABLES,
   ...NUMA_TABLES,
 
   /** Samples of each process, by pid since they span exec. Tidemark's own memory is taken out, and given beside. */

@@ -1,0 +1,80 @@
+/**
+ * The tables of frameworks' pools, and of the training that used them. docs/pytorch.md explains them.
+ *
+ * A pool reserves segments, which are blocks of the `device` space, and hands out parts of them: the blocks of the
+ * `pool` space. `owner` is pytorch, cupy or jax. JAX's pool cannot be seen into, so only its segments are known.
+ * CUDA's own stream-ordered pools are in `gpu_pool_levels`.
+ */
+
+const pool = { process_id: "long", device: "int", owner: "text" } as const;
+
+export const TRAINING_PHASES = ["setup", "data", "forward", "backward", "optimizer", "other"] as const;
+export type TrainingPhase = (typeof TRAINING_PHASES)[number];
+
+export const POOL_TABLES = {
+  /** One row per owner and device of a process. */
+  pools: {
+    ...pool,
+    /** The most that was in use, and when. Null for a pool that cannot be seen into. */
+    peak_bytes: "long?",
+    peak_ns: "long?",
+    /** What the driver reported after the first training step: all of the device, and what was taken outside this pool. */
+    total_bytes: "long?",
+    outside_bytes: "long?",
+  },
+  /**
+   * A pool at time_ns, and the most that was in use since the row before. There is a row at the peak, and wherever
+   * reserved_bytes changes. What is reserved and not in use is the pool's cache. Null: not known.
+   */
+  pool_levels: { ...pool, time_ns: "long", used_bytes: "long?", high_bytes: "long?", reserved_bytes: "long?" },
+  /** The rows of `gpu_allocations` that a pool reserved. An expandable segment has one for each piece that was mapped. */
+  pool_segments: { ...pool, allocation_id: "long", address: "long?", bytes: "long", start_ns: "long", end_ns: "long?" },
+  /** The rows of `sites` that are a pool's: those of its blocks, and in the `device` space those of its segments. */
+  pool_sites: {
+    process_id: "long",
+    site: "int",
+    owner: "text",
+    /** The phase in which it first allocated. */
+    training_phase: "text?",
+    /** The class of the innermost nn.Module that was running. */
+    module_class: "text?",
+    autograd_node: "text?",
+  },
+  /** Every block that was in use at a pool's peak, or at one of its `pool_failures`. */
+  pool_blocks: {
+    ...pool,
+    site: "int",
+    address: "long",
+    bytes: "long",
+    /** Before rounding. PyTorch does not tell. */
+    requested_bytes: "long?",
+    start_ns: "long",
+    end_ns: "long?",
+  },
+  /** The first request that failed at each site, with the state of the pool and, from the driver, of the device. */
+  pool_failures: {
+    ...pool,
+    site: "int",
+    time_ns: "long",
+    bytes: "long",
+    used_bytes: "long",
+    reserved_bytes: "long?",
+    free_bytes: "long?",
+    total_bytes: "long?",
+  },
+
+  /** A process's stretches of one phase, without gaps. Steps count from 1; before and after them `step` is null. */
+  training_phases: { process_id: "long", step: "int?", phase: "text", start_ns: "long", end_ns: "long" },
+  /** What a pool did in the stretch that began at start_ns: its blocks, the most in use, and what was at the end. */
+  training_memory: {
+    ...pool,
+    step: "int?",
+    phase: "text",
+    start_ns: "long",
+    count: "long",
+    bytes: "long",
+    freed_bytes: "long",
+    high_bytes: "long",
+    end_bytes: "long",
+  },
+} as const;
