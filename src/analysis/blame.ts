@@ -20,6 +20,10 @@ const BLAME_COLUMNS = {
   suppression: "text?",
 } as const;
 
+/** nvcc gives each kernel a host function with its name and line, which only launches it. */
+const LAUNCHERS =
+  "SELECT location::DOUBLE FROM locations SEMI JOIN gpu_kernel_names ON name = function WHERE kind = 'native'";
+
 /** Fills the table `blame`, with a row for each of `stacks`: a query for a stack id and whether its space is a GPU's. */
 export async function assignBlame(
   database: Database,
@@ -28,6 +32,8 @@ export async function assignBlame(
   options: Border & { suppressions?: string[] },
 ): Promise<void> {
   const owners = tree.locations.map(classifier(options));
+  const [launchers] = await database.numbers(LAUNCHERS);
+  for (const at of launchers!) owners[at] = { rank: Rank.runtime, roles: Role.gpu | Role.wrapper };
   const { best, rolesInside } = findUserLocations(tree, owners);
   const patterns = options.suppressions ?? [];
   const suppressions = findSuppressions(tree, patterns);

@@ -98,7 +98,7 @@ function siteFigures(own: Filled[]): Partial<Row<"sites">> {
   };
 }
 
-function stackMaker(rows: Required<Rows>): (stack: string) => number {
+export function stackMaker(rows: Required<Rows>): (stack: string) => number {
   const ids = new Map<string, number>();
   const intern = (key: string, add: (id: number) => void) => {
     if (!ids.has(key)) add(ids.set(key, ids.size + 1).size);

@@ -36,6 +36,9 @@ export const SCENARIOS = {
   products: { command: ["products.cu"], flags: ["--trace", "cublas"] },
   libraries: { command: ["libraries.py"], flags: ["--trace", "cublas,cudnn", "--cuda-backtrace", "kernel"] },
   own_profiler: { command: ["own_profiler.py"] },
+  faults: { command: ["faults.cu"], flags: CONTENTS },
+  faults_fixed: { command: ["faults.cu", "--fixed"], flags: CONTENTS },
+  training: { command: ["training.py"], flags: CONTENTS },
 } satisfies Record<string, Scenario>;
 
 export type ScenarioName = keyof typeof SCENARIOS;

@@ -5,7 +5,7 @@ import { SIDES } from "./shapes.ts";
 const ON_DEVICE = SIDES.map(
   (side) => `
     SELECT process_id, 2 * id + ${Number(side === "target")} AS touch, id, ${side === "target"} AS writes,
-      coalesce(${side}_allocation_id, -1) AS block, ${side}_address AS address, ${side}_extent AS extent
+      ${side}_allocation_id AS allocation_id, ${side}_address AS address, ${side}_extent AS extent
     FROM gpu_moves WHERE ${side}_kind IN ('device', 'device-variable') AND ${side}_address IS NOT NULL`,
 );
 
@@ -24,13 +24,14 @@ function nearest(pick: "min" | "max", frame: typeof earlier, condition: string):
  * Each reading and writing of device memory by a row of `gpu_moves`, with the nearest ones that may share bytes with
  * it: `next`, `previous` and `previous_write`. Comparing all pairs would take too long, so parts of a block that ever
  * overlap count as one region. A copy whose addresses were lost may touch anything: two touches have none between them
- * if they agree in `blind`.
+ * if they agree in `blind`. Variables, and virtual memory, where a copy may span blocks, count as one block.
  */
 const TOUCHES = `
   CREATE TEMP TABLE gpu_touches AS
   WITH touches AS MATERIALIZED (
-    SELECT t.*, coalesce(extent >= a.bytes, false) AS is_whole FROM (${ON_DEVICE.join(" UNION ALL ")}) t
-    LEFT JOIN gpu_allocations a ON a.process_id = t.process_id AND a.allocation_id = t.block
+    SELECT t.*, coalesce(a.allocation_id, -1) AS block, coalesce(extent >= a.bytes, false) AS is_whole
+    FROM (${ON_DEVICE.join(" UNION ALL ")}) t
+    LEFT JOIN (FROM gpu_allocations WHERE kind <> 'virtual') a USING (process_id, allocation_id)
   ), parts AS (
     SELECT *, coalesce(max(until) OVER ${earlier("by_address")} <= address, true) AS is_apart
     FROM (SELECT process_id, block, address, max(address + extent) AS until FROM touches WHERE NOT is_whole GROUP BY ALL)

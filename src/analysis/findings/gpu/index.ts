@@ -1,5 +1,6 @@
 import { loadMoves } from "../../gpu/moves.ts";
 import { recorded } from "../../gpu/scope.ts";
+import type { Selection } from "../../selection.ts";
 import type { Finding, Rule } from "../finding.ts";
 import { allocationChurn } from "./allocation-churn.ts";
 import { blockingCopies } from "./blocking-copies.ts";
@@ -17,6 +18,7 @@ import { unalignedCopy } from "./unaligned-copy.ts";
 
 const GRAVE: Rule[] = [invalidCopy, fragmentation];
 
+/** Of two findings at one line, the earlier is the better advice. */
 const COSTING_TIME: Rule[] = [
   redundantCopy,
   roundTrip,
@@ -31,18 +33,21 @@ const COSTING_TIME: Rule[] = [
   allocationChurn,
 ];
 
-/** Errors and lost memory first, then the largest saving of time. */
+/** Errors and lost memory first, then the lines with most time to save. */
 export const gpuFindings: Rule = async (selection) => {
   const { timeline, allocations } = await recorded(selection);
   if (!timeline && !allocations) return [];
   await loadMoves(selection);
-  const apply = async (rules: Rule[]): Promise<Finding[]> => {
-    const findings: Finding[] = [];
-    for (const rule of rules) findings.push(...(await rule(selection)));
-    return findings;
-  };
-  return [
-    ...(await apply(GRAVE)),
-    ...(await apply(COSTING_TIME)).sort((a, b) => (b.savingNs ?? 0) - (a.savingNs ?? 0)),
-  ];
+  const grave = await apply(GRAVE, selection);
+  const costly = await apply(COSTING_TIME, selection);
+  const lineSaving = ({ file, line }: Finding): number =>
+    Math.max(...costly.map((other) => (other.file === file && other.line === line ? (other.savingNs ?? 0) : 0)));
+  const weight = (finding: Finding): number => (finding.line === null ? (finding.savingNs ?? 0) : lineSaving(finding));
+  return [...grave, ...costly.toSorted((a, b) => weight(b) - weight(a))];
 };
+
+async function apply(rules: Rule[], selection: Selection): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  for (const rule of rules) findings.push(...(await rule(selection)));
+  return findings;
+}

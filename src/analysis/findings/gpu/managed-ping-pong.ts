@@ -25,12 +25,16 @@ function covered(rows: string, from: string, to: string): string {
 
 /**
  * What the program prefetched it meant to move, and evictions come from a full GPU, not from sharing. The time is that
- * in which a migration or a GPU's fault was under way. One trip there, and one back, are taken as needed.
+ * in which a fault or a migration was under way; the host's fault has no length of its own, and lasts until the
+ * migration that follows it. The first trip there and back is taken as needed.
  */
 const LINES = `
   WITH events AS (
+    SELECT * REPLACE (if(kind = 'cpu-fault' AND lead(kind) OVER w = 'd2h' AND lead(start_ns) OVER w < start_ns + 1e6,
+      lead(start_ns) OVER w, end_ns) AS end_ns)
     FROM ${ofProcesses("gpu_managed_events")} WHERE allocation_id IS NOT NULL
-      AND (kind = 'gpu-fault' OR kind ${IS_MIGRATION} AND coalesce(cause, '') NOT IN ('user', 'eviction'))
+      AND (kind LIKE '%fault' OR kind ${IS_MIGRATION} AND coalesce(cause, '') NOT IN ('user', 'eviction'))
+    WINDOW w AS (PARTITION BY process_id, allocation_id ORDER BY start_ns)
   ), blocks AS (
     SELECT process_id, allocation_id, min(device) AS device, sum(bytes) AS bytes,
       coalesce(sum(bytes) FILTER (kind IN ('d2h', 'd2d')), 0) AS left_bytes,
