@@ -62,6 +62,8 @@ bool recordFree(Space space, uint64_t address) {
 
 void hideLibrary(const char* name) { store(sites.hiddenLibrary, name); }
 
+void atQuickExit(void (*work)()) { store(process.atQuickExit, work); }
+
 Unrecorded::Unrecorded() { local.unrecorded++; }
 Unrecorded::~Unrecorded() { local.unrecorded--; }
 

@@ -48,6 +48,9 @@ TM_EXPORT bool recordFree(Space space, uint64_t address);
 // `name` must be a string literal.
 TM_EXPORT void hideLibrary(const char* name);
 
+// Has `work` run when this process calls _exit, which may be from a signal handler.
+TM_EXPORT void atQuickExit(void (*work)());
+
 // While one exists, this thread's heap blocks and mappings are the collector's, and count for nobody.
 class TM_EXPORT Unrecorded {
  public:

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "cuda/activity/activity.h"
+#include "cuda/activity/flusher.h"
 #include "cuda/calls/calls.h"
 #include "cuda/calls/graphs.h"
 #include "cuda/calls/streams.h"
@@ -70,9 +71,8 @@ void writeVersions(const Entry& entry) {
 
 void atExit() {
   if (!cudaIsTraced()) return;
-  const api::Unrecorded unrecorded;
   store(exiting, true);
-  finishActivities();
+  finishFlusher();
 }
 
 void inForkedChild() {
@@ -101,9 +101,12 @@ bool cudaIsTraced() { return load(traced); }
 extern "C" TM_EXPORT int tidemarkStartCuda() {
   const Entry entry;
   if (!entry || exchange(started, true) || !loadCupti()) return 1;
+  api::hideLibrary("/libcupti.so");  // It allocates inside the program's calls, and on threads of its own.
   CUpti_SubscriberHandle subscriber = nullptr;
   if (!succeeded(cupti.Subscribe(&subscriber, onCallback, nullptr), "cuda-untraced", "CUDA was not traced")) return 1;
-  api::hideLibrary("/libcupti.so");  // It allocates inside the program's calls, and on threads of its own.
+  if (api::setting("NVTX_INJECTION64_PATH") == nullptr) {
+    api::notice("cuda-no-nvtx", "NVTX ranges were not seen, since NVTX_INJECTION64_PATH names another tool; unset it");
+  }
   writeVersions(entry);
   followFunctions(entry, subscriber);
   followResources(subscriber);
@@ -112,6 +115,7 @@ extern "C" TM_EXPORT int tidemarkStartCuda() {
   welcomeGuests(subscriber);
   hookLibraryUsers();
   atexit(atExit);
+  api::atQuickExit(atExit);
   return 1;
 }
 

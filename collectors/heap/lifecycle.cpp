@@ -39,6 +39,7 @@ __attribute__((constructor)) void start() {
 }  // namespace
 
 TM_HOOK void _exit(int status) {  // NOLINT: libc's name
+  if (const auto work = load(process.atQuickExit); work != nullptr && ownsCapture()) work();
   noteExit(status, nullptr);
   TM_NEXT(_exit)(status);
   __builtin_unreachable();

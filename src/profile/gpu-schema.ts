@@ -281,7 +281,7 @@ export const GPU_TABLES = {
     ...origin,
     node_id: "long?",
     free_call_id: "long?",
-    /** How long the two calls took. */
+    /** How long the two calls took. Null where a call did more, such as start CUDA or launch a graph. */
     allocate_ns: "long?",
     free_ns: "long?",
   },

@@ -27,6 +27,7 @@ struct Process {
   uint64_t startCounter;
   uint64_t timerCost;  // What reading the counter adds to an interval.
   ProcessRecord* record;
+  void (*atQuickExit)();
   // Guards every table that changes only when something is seen for the first time.
   alignas(kCacheLine) SpinLock tables;
   uint64_t notices[256];

@@ -1,13 +1,14 @@
 #include "cuda/activity/activity.h"
 
-#include <pthread.h>
-#include <signal.h>
+#include "cuda/activity/flusher.h"
+#include "cuda/hooks/guest.h"
 
 namespace tidemark::cuda {
 namespace {
 
 // CUPTI holds a buffer back until all its work has run, so a small one keeps little from a kill: about 75 kernels.
-constexpr size_t kBufferBytes = size_t{16} << 10;
+// The odd size tells it from one that the program gave CUPTI before CUDA started.
+constexpr size_t kBufferBytes = 16'328;
 
 struct Kind {
   CUpti_ActivityKind id;
@@ -26,7 +27,6 @@ constexpr Kind kKinds[] = {
     {CUPTI_ACTIVITY_KIND_MEMORY_POOL, addPoolChange, false},
 };
 
-pthread_mutex_t flushing = PTHREAD_MUTEX_INITIALIZER;
 bool collecting;
 bool managedAsked;
 
@@ -40,7 +40,8 @@ void CUPTIAPI supplyBuffer(uint8_t** buffer, size_t* bytes, size_t* mostRecords)
   *mostRecords = 0;
 }
 
-void CUPTIAPI readBuffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t, size_t validBytes) {
+void CUPTIAPI readBuffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t bytes, size_t validBytes) {
+  if (bytes != kBufferBytes) return;
   const KeepErrno keep;
   const api::Unrecorded unrecorded;
   if (Journal* journal = Journal::current()) {
@@ -57,56 +58,12 @@ void CUPTIAPI readBuffer(CUcontext context, uint32_t stream, uint8_t* buffer, si
   free(buffer);
 }
 
-// A flush closes the buffers in use, and the next one delivers them if their work was still running. So work is in
-// the capture two periods after it ends.
-void* flushAtIntervals(void*) {
-  const api::Unrecorded unrecorded;
-  const uint64_t periodNs = settings.flushNs / 2;
-  const timespec period{static_cast<time_t>(periodNs / 1'000'000'000), static_cast<long>(periodNs % 1'000'000'000)};
-  for (bool more = true; more;) {
-    nanosleep(&period, nullptr);
-    pthread_mutex_lock(&flushing);
-    more = collecting;
-    if (more) cupti.ActivityFlushAll(0);
-    pthread_mutex_unlock(&flushing);
-  }
-  return nullptr;
-}
-
-// The program's signals must not land on this thread.
-void startFlusher() {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread;
-  if (pthread_create(&thread, nullptr, flushAtIntervals, nullptr) == 0) {
-    pthread_setname_np(thread, "tidemark-flush");
-    pthread_detach(thread);
-  } else {
-    api::notice("cuda-no-flush", "no thread could be started to save GPU activity, so a kill may have lost much of it");
-  }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-}
-
-// Returns whether they were being collected.
-bool stopCollecting(bool disable) {
-  pthread_mutex_lock(&flushing);
-  const bool was = exchange(collecting, false);
-  for (const Kind& kind : kKinds) {
-    if (was && disable && wanted(kind)) cupti.ActivityDisable(kind.id);
-  }
-  if (was) cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  pthread_mutex_unlock(&flushing);
-  return was;
-}
-
 void noteYield(const Entry& entry) { entry.write()->recording().yieldedNs = kernel::monotonicNs(); }
 
 }  // namespace
 
 void startActivities(const Entry& entry) {
-  // A flush succeeds only once somebody has asked for the buffers.
-  if (programHasCupti() && cupti.ActivityFlushAll(0) == CUPTI_SUCCESS) return noteYield(entry);
+  if (executableTakesActivities()) return noteYield(entry);
 
   const auto check = [](CUptiResult result) {
     return succeeded(result, "cuda-no-activity", "GPU activity is missing");
@@ -135,9 +92,12 @@ void startManagedActivities() {
 }
 
 void yieldActivities(const Entry& entry) {
-  if (stopCollecting(true)) noteYield(entry);
+  if (!exchange(collecting, false)) return;
+  noteYield(entry);
+  for (const Kind& kind : kKinds) {
+    if (wanted(kind)) cupti.ActivityDisable(kind.id);
+  }
+  finishFlusher();
 }
-
-void finishActivities() { stopCollecting(false); }
 
 }  // namespace tidemark::cuda

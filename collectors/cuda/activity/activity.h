@@ -11,8 +11,6 @@ void startActivities(const Entry& entry);
 void startManagedActivities();
 // Fetches what is left and gives the records up, since the program wants them for itself.
 void yieldActivities(const Entry& entry);
-// The same at exit, when work that is still running is lost.
-void finishActivities();
 
 // Each turns one record into the capture's.
 void addKernel(Journal& journal, const CUpti_Activity& activity);

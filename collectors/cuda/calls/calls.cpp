@@ -66,7 +66,8 @@ void writeRefusal(Journal& journal, const Operands& copy, const CudaCallRecord& 
 uint64_t writeEvents(Journal& journal, const Thread& thread, int result, uint64_t endNs) {
   const ApiCall& call = thread.call;
   const uint64_t id = journal.callId(call.correlation);
-  if (call.allocated != 0) journal.at<CudaAllocationRecord>(call.allocated).allocateNs = endNs - call.startNs;
+  if (call.allocated != 0 && !call.madeContext)
+    journal.at<CudaAllocationRecord>(call.allocated).allocateNs = endNs - call.startNs;
   if (call.freed != 0) journal.at<CudaAllocationRecord>(call.freed).freeNs = endNs - call.startNs;
   if (!settings.timeline || !journal.gate.admits(call.startNs)) return 0;
 

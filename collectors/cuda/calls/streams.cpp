@@ -62,6 +62,7 @@ void onContextCreated(const Entry& entry, CUcontext context) {
   const Writing journal = entry.write();
   contexts.set(context, journal->keep(record));
   noteDevice(record.device);
+  entry.thread().call.madeContext = true;
 }
 
 void onContextDestroyed(const Entry& entry, CUcontext context) {

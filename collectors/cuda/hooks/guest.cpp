@@ -112,6 +112,15 @@ void welcomeGuests(CUpti_SubscriberHandle subscriber) {
   whileModulesAreWhole(redirectCupti);
 }
 
+bool executableTakesActivities() {
+  const LoadedFile executable(firstLinkMap());
+  bool takes = false;
+  if (!programHasCupti() || !executable) return false;
+  forEachImport(executable,
+                [&](const char* name, void**) { takes |= strcmp(name, "cuptiActivityRegisterCallbacks") == 0; });
+  return takes;
+}
+
 void tellGuest(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   const CUpti_CallbackFunc callback = load(guest);
   if (callback != nullptr && domain < kDomains && id < kIds && asked[domain][id]) callback(guestData, domain, id, data);

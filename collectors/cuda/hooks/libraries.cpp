@@ -39,7 +39,7 @@ bool isTraced(const char* name, size_t skipped) {
 }
 
 void hookImport(const LoadedFile& file, const char* symbol, void** slot) {
-  if (*slot == nullptr || isThunk(*slot)) return;
+  if (!isTraced(symbol, 0) || *slot == nullptr || isThunk(*slot)) return;
   const PlainName name(symbol);
   if (matchesAny(settings.calls.exclude, name.text)) return;
   if (hookCount == TM_THUNKS) {
@@ -48,21 +48,6 @@ void hookImport(const LoadedFile& file, const char* symbol, void** slot) {
   }
   hooks[hookCount] = {strdup(name.text), slot, *slot};
   overwrite(file, reinterpret_cast<uintptr_t*>(slot), reinterpret_cast<uintptr_t>(thunk(hookCount++)));
-}
-
-void hookImports(const LoadedFile& file, int64_t tableTag, int64_t sizeTag) {
-  const auto* relocations = file.dynamicTable<const Elf64_Rela>(tableTag);
-  const auto* symbols = file.dynamicTable<const Elf64_Sym>(DT_SYMTAB);
-  const char* names = file.dynamicTable<const char>(DT_STRTAB);
-  const size_t count = relocations != nullptr ? file.dynamicValue(sizeTag) / sizeof *relocations : 0;
-  for (size_t i = 0; i < count; i++) {
-    const unsigned type = ELF64_R_TYPE(relocations[i].r_info);
-    if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
-    const Elf64_Sym& symbol = symbols[ELF64_R_SYM(relocations[i].r_info)];
-    const char* name = names + symbol.st_name;
-    if (symbol.st_shndx != SHN_UNDEF || ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT || !isTraced(name, 0)) continue;
-    hookImport(file, name, reinterpret_cast<void**>(file.map()->l_addr + relocations[i].r_offset));
-  }
 }
 
 // The libraries' calls of each other are their own affair.
@@ -80,8 +65,7 @@ void hookModules() {
   for (const link_map* map = firstLinkMap(); map != nullptr; map = map->l_next) {
     const LoadedFile file(map);
     if (!usesLibrary(file)) continue;
-    hookImports(file, DT_JMPREL, DT_PLTRELSZ);
-    hookImports(file, DT_RELA, DT_RELASZ);
+    forEachImport(file, [&file](const char* symbol, void** slot) { hookImport(file, symbol, slot); });
   }
 }
 

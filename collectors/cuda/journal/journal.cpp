@@ -38,6 +38,7 @@ bool Journal::open(Capture& capture) {
   capture_ = &capture;
   recording_ = placed.record;
   placed->timeline = settings.timeline;
+  placed->libraries = settings.cublas || settings.cudnn;
   placed->contents = settings.contents;
   placed->kernelsFiltered = settings.kernels.active();
   placed->callsFiltered = settings.calls.active();

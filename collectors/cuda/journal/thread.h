@@ -23,6 +23,7 @@ struct ApiCall {
   uint32_t stream;
   uint64_t object;
   bool submitsWork;
+  bool madeContext;
   bool madeNodes;  // As under stream capture: then it does nothing now.
 
   // The runtime retries some driver calls, so these count only if the whole call fails.

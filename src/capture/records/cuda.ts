@@ -16,6 +16,7 @@ export const cudaRecords = {
     managedError: "u32",
     timeline: "u8",
     contents: "u8",
+    libraries: "u8",
     kernelsFiltered: "u8",
     callsFiltered: "u8",
     /** Events are kept only inside CudaSpan records. */

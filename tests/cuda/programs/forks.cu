@@ -21,6 +21,7 @@ static void in_child(int kernels) {
     nvtxRangePushA("child");
     if (kernels > 0) work(kernels);
     nvtxRangePop();
+    if (kernels > 0) _exit(0);  // As Python's multiprocessing does.
     exit(0);
   }
   int ending;

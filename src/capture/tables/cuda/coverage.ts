@@ -126,6 +126,13 @@ function warnOfChoices(gpu: GpuProcess, hasSpans: boolean): void {
             "check --cuda-span, --cuda-range and --cuda-profiler-api",
     );
   }
+  const kinds = new Set(Array.from(gpu.capture.all("CudaTotal"), ({ kind }) => kind));
+  if (gpu.recording.libraries && kinds.has("kernel") && !kinds.has("libraryCall")) {
+    gpu.context.warn(
+      "cuda-library-calls",
+      `no call of cuBLAS or cuDNN was seen in ${pidOf(gpu)}; those linked statically or found with dlsym cannot be`,
+    );
+  }
   const filtered = [kernelsFiltered && "kernels", callsFiltered && "calls"].filter(Boolean).join(" and ");
   if (filtered) gpu.context.warn("cuda-filtered", `the ${filtered} that the patterns leave out are in no total`);
 }

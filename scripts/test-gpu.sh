@@ -1,0 +1,12 @@
+#!/bin/sh
+# npm run test:gpu: records the CUDA scenarios on this machine's GPU, and runs their tests on the new recordings.
+set -e
+command -v nvcc >/dev/null || {
+  echo "test:gpu: nvcc was not found; install the CUDA toolkit, or add its bin folder to PATH" >&2
+  exit 2
+}
+CUDA_RECORDINGS=$(mktemp -d)
+export CUDA_RECORDINGS
+trap 'rm -rf "$CUDA_RECORDINGS"' EXIT
+node scripts/run-typescript.js tests/cuda/record.ts "$CUDA_RECORDINGS"
+vitest run tests/cuda

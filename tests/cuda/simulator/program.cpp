@@ -1,0 +1,96 @@
+// Runs the script that its argument names against the simulator.
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+#include <map>
+#include <string>
+
+#include "simulator.h"
+
+#define SITE __attribute__((noinline, optimize("no-optimize-sibling-calls")))
+
+namespace {
+
+template <class Record>
+void report(Record record, uint32_t correlation, int device, bool finished = true) {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  record.correlationId = correlation;
+  record.deviceId = device;
+  record.streamId = 7 + device;
+  record.start = now.tv_sec * 1'000'000'000ULL + now.tv_nsec;
+  record.end = finished ? record.start + 1000 : 0;
+  simulator::report(&record, sizeof record);
+}
+
+SITE void allocate(int device, CUdeviceptr address, size_t bytes) {
+  const cuMemAlloc_v2_params parameters{&address, bytes};
+  simulator::call("cuMemAlloc_v2", &parameters, device);
+}
+
+void launch(int device, bool finished = true) {
+  CUpti_ActivityKernel9 kernel{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
+  kernel.name = "_ZN12_GLOBAL__N_14stepEPf";
+  report(kernel, simulator::call("cuLaunchKernel", nullptr, device), device, finished);
+}
+
+SITE void copyToPeer() {
+  const cuMemcpyPeerAsync_params parameters{0x20000100, nullptr, 0x10000000, nullptr, 512, nullptr};
+  CUpti_ActivityMemcpyPtoP4 copy{CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_MEMCPY_KIND_PTOP};
+  copy.bytes = 512;
+  copy.dstDeviceId = 1;
+  report(copy, simulator::call("cuMemcpyPeerAsync", &parameters), 0);
+}
+
+void twoDevices() {
+  simulator::nextCorrelation = UINT32_MAX - 1;  // The ids wrap between the allocations and the copy.
+  allocate(0, 0x10000000, 1000);
+  allocate(1, 0x20000000, 3000);
+  simulator::nextCorrelation++;
+  copyToPeer();
+  launch(1);
+}
+
+void losses() {
+  simulator::droppedRecords = 40;
+  launch(0);
+  launch(0, false);
+}
+
+void quickExit() {
+  launch(0);
+  _exit(0);
+}
+
+// It finds CUPTI with dlsym, as JAX does, and prints how many callbacks it got.
+void guest() {
+  static int callbacks;
+  const auto count = [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) { callbacks++; };
+  void* cupti = dlopen("libcupti.so.13", RTLD_NOW);
+#define FIND(function) reinterpret_cast<decltype(&(function))>(dlsym(cupti, #function))
+  CUpti_SubscriberHandle handle = nullptr;
+  launch(0);
+  if (FIND(cuptiSubscribe)(&handle, count, nullptr) != CUPTI_SUCCESS) exit(1);
+  FIND(cuptiEnableDomain)(1, handle, CUPTI_CB_DOMAIN_DRIVER_API);
+  FIND(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  allocate(0, 0x10000000, 1000);
+  FIND(cuptiEnableDomain)(0, handle, CUPTI_CB_DOMAIN_DRIVER_API);
+  allocate(0, 0x20000000, 1000);
+  printf("%d\n", callbacks);
+}
+
+}  // namespace
+
+int main(int, char** argv) {
+  const std::map<std::string, void (*)()> scripts = {{"two-devices", twoDevices},
+                                                     {"refused", twoDevices},
+                                                     {"losses", losses},
+                                                     {"quick-exit", quickExit},
+                                                     {"guest", guest}};
+  if (argv[1] == std::string("refused")) simulator::subscription = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  simulator::start();
+  scripts.at(argv[1])();
+}

@@ -1,0 +1,122 @@
+#include "simulator.h"
+
+#include <dlfcn.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <vector>
+
+namespace {
+
+constexpr size_t kRecordBytes = 256;
+const std::vector<const char*> kNames = {"", "cuMemAlloc_v2", "cuMemFree_v2", "cuMemcpyPeerAsync", "cuLaunchKernel"};
+
+CUpti_CallbackFunc subscriber;
+CUpti_BuffersCallbackRequestFunc request;
+CUpti_BuffersCallbackCompleteFunc complete;
+std::mutex queueLock;
+std::vector<std::vector<char>> queued;
+
+CUcontext contextOf(int device) { return reinterpret_cast<CUcontext>(uintptr_t{1} + device); }
+
+CUptiResult idOf(const void* handle, uint32_t* id, int offset) {
+  *id = reinterpret_cast<uintptr_t>(handle) + offset;
+  return CUPTI_SUCCESS;
+}
+
+}  // namespace
+
+namespace simulator {
+
+uint32_t nextCorrelation = 1;
+size_t droppedRecords;
+CUptiResult subscription;
+
+void start() {
+  void* library = dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
+  reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))();
+  for (int device = 0; device < 2 && subscriber != nullptr; device++) {
+    const CUpti_ResourceData data{contextOf(device), {}, nullptr};
+    subscriber(nullptr, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &data);
+  }
+}
+
+uint32_t call(const char* name, const void* parameters, int device, CUresult result) {
+  CUpti_CallbackId id = 1;
+  while (strcmp(kNames.at(id), name) != 0) id++;
+  CUpti_CallbackData data{CUPTI_API_ENTER, name, parameters, &result, nullptr, contextOf(device)};
+  data.correlationId = nextCorrelation++;
+  for (const auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
+    data.callbackSite = site;
+    if (subscriber != nullptr) subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  }
+  return data.correlationId;
+}
+
+void report(const void* record, size_t bytes) {
+  const std::lock_guard<std::mutex> locked(queueLock);
+  memcpy(queued.emplace_back(kRecordBytes).data(), record, bytes);
+}
+
+}  // namespace simulator
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void*) {
+  if (subscriber != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  if (simulator::subscription == CUPTI_SUCCESS) subscriber = callback;
+  *handle = reinterpret_cast<CUpti_SubscriberHandle>(&subscriber);
+  return simulator::subscription;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc first,
+                                           CUpti_BuffersCallbackCompleteFunc second) {
+  request = first;
+  complete = second;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t) {
+  const std::lock_guard<std::mutex> locked(queueLock);
+  for (const auto& record : queued) {
+    uint8_t* buffer = nullptr;
+    size_t bytes = 0, most = 0;
+    request(&buffer, &bytes, &most);
+    memcpy(buffer, record.data(), kRecordBytes);
+    complete(nullptr, 0, buffer, bytes, kRecordBytes);
+  }
+  queued.clear();
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t, CUpti_Activity** record) {
+  if (*record != nullptr) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  *record = reinterpret_cast<CUpti_Activity*>(buffer);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropped) {
+  *dropped = simulator::droppedRecords;
+  simulator::droppedRecords = 0;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
+  if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= kNames.size()) return CUPTI_ERROR_INVALID_PARAMETER;
+  *name = kNames[id];
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult, const char** text) {
+  *text = "A_SIMULATED_ERROR";
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetVersion(uint32_t* version) { return idOf(nullptr, version, CUPTI_API_VERSION); }
+CUptiResult cuptiGetContextId(CUcontext context, uint32_t* id) { return idOf(context, id, 0); }
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* id) { return idOf(context, id, -1); }
+
+CUresult cuDeviceGetName(char* name, int bytes, CUdevice device) {
+  snprintf(name, bytes, "Simulated GPU %d", device);
+  return CUDA_SUCCESS;
+}

@@ -1,0 +1,19 @@
+// Stands in for the driver and CUPTI, to give the collector what one real GPU cannot be made to.
+#pragma once
+#include "cuda/support/cupti.h"
+
+namespace simulator {
+
+// What the next call's correlation id is, and what CUPTI has dropped or will answer a subscriber.
+extern uint32_t nextCorrelation;
+extern size_t droppedRecords;
+extern CUptiResult subscription;
+
+// Loads the injection library, as cuInit does, and makes a context on each of two devices.
+void start();
+// Makes a driver call with `device` current, and returns its correlation id.
+uint32_t call(const char* name, const void* parameters, int device = 0, CUresult result = CUDA_SUCCESS);
+// Queues an activity record for the next flush.
+void report(const void* record, size_t bytes);
+
+}  // namespace simulator
