@@ -1,19 +1,12 @@
-import { isUtf8 } from "node:buffer";
-import { readFileSync } from "node:fs";
-import { errorCode, UserError } from "../errors.ts";
+import { UserError } from "../errors.ts";
+import { readTextFile } from "../text-file.ts";
 import type { Location } from "./call-tree.ts";
 
 /** Kinds that a file shared with the other sanitizers may hold. */
 const OTHER_KINDS = /^(?:race\w*|thread|mutex|signal|deadlock|called_from_lib|interceptor_\w+|odr_violation|vptr\w*)$/;
 
 export function readSuppressions(path: string): string[] {
-  let data: Buffer;
-  try {
-    data = readFileSync(path);
-  } catch (error) {
-    throw new UserError(`cannot read the suppressions in ${path} (${errorCode(error)}); check the path`);
-  }
-  return parseSuppressions(decode(data), path);
+  return parseSuppressions(readTextFile(path, "the suppressions"), path);
 }
 
 /** The patterns of a file in LeakSanitizer's format. */
@@ -47,12 +40,4 @@ function matchesTemplate(pattern: string, text: string): boolean {
     position = found + part.length;
     return fits;
   });
-}
-
-/** Windows editors and PowerShell save UTF-16. The decoder drops a byte order mark. */
-function decode(data: Buffer): string {
-  const littleEndian = (data[0] === 0xff && data[1] === 0xfe) || data[1] === 0;
-  const bigEndian = (data[0] === 0xfe && data[1] === 0xff) || data[0] === 0;
-  const otherwise = isUtf8(data) ? "utf-8" : "windows-1252";
-  return new TextDecoder(bigEndian ? "utf-16be" : littleEndian ? "utf-16le" : otherwise).decode(data);
 }

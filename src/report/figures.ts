@@ -15,3 +15,16 @@ export function figure(unit: Unit, value: unknown, estimated: unknown = false): 
   if (typeof value !== "number") return "-";
   return (estimated && value !== 0 ? "~" : "") + FORMATS[unit](value);
 }
+
+/** A change, with its sign. */
+export function signed(unit: Unit, change: number | null, estimated: unknown = false): string {
+  return change === null ? "-" : (change < 0 ? "-" : "+") + figure(unit, Math.abs(change), estimated);
+}
+
+/** A change against what was before; empty where there is no such share. */
+export function signedShare(change: number | null, before: number | null): string {
+  if (!change || !before) return "";
+  const percent = (Math.abs(change) / before) * 100;
+  const digits = percent < 0.05 ? "<0.1" : percent < 99.95 ? Math.min(percent, 99.9).toFixed(1) : formatCount(percent);
+  return `${change < 0 ? "-" : "+"}${digits}%`;
+}

@@ -18,7 +18,7 @@ function mostTelling(findings: Finding[], limit: number): Finding[] {
   return distinct.filter((finding) => chosen.includes(finding));
 }
 
-export function findingsBlock(terminal: Terminal, findings: Finding[], limit: number): string[] {
+export function findingsBlock(terminal: Terminal, findings: Finding[], limit: number, title = "Findings"): string[] {
   const { bold, dim, width } = terminal;
   if (findings.length === 0) return [dim("No findings.")];
   const shown = mostTelling(findings, limit);
@@ -30,7 +30,7 @@ export function findingsBlock(terminal: Terminal, findings: Finding[], limit: nu
     // Findings in a row that call for the same change share their advice.
     ...(finding.advice === shown[index + 1]?.advice ? [] : paragraph(finding.advice, width, "    → ", "      ")),
   ]);
-  return [bold("Findings") + more, ...lines];
+  return [bold(title) + more, ...lines];
 }
 
 function findingTitle(terminal: Terminal, finding: Finding): string {

@@ -1,0 +1,193 @@
+import type { Space } from "../../profile/spaces.ts";
+import type { Finding } from "../findings/finding.ts";
+import type { Place } from "../sites.ts";
+import { counted } from "../units.ts";
+import type { Warning } from "../warnings.ts";
+import { LINE_METRICS, type LineMetric, WORK_FIGURES, type WorkFigure } from "./figures.ts";
+import { groupBy, matchLines, type Pair, stableName, takeUnique } from "./match.ts";
+import type { Measurement } from "./measure.ts";
+
+export interface Change<T = number> {
+  before: T;
+  after: T;
+  change: T;
+}
+
+export type Status = "new" | "gone" | "changed" | "same";
+
+/** It is named as it is now or, if it is gone, as it was. */
+interface PlaceChange extends Place {
+  status: Status;
+  /** Where it was; null if it is new. */
+  was: Place | null;
+}
+
+export type LineChange = PlaceChange & { space: Space; estimated: boolean } & Record<LineMetric, Change>;
+export type TransferChange = PlaceChange & { direction: string } & Record<WorkFigure, Change>;
+export type KernelChange = { name: string; status: Status } & Record<"count" | "timeNs", Change>;
+
+/** What `diff --json` prints, so keys may be added and never changed. Rows that did not change are left out. */
+export interface Comparison {
+  /** Null stands for not recorded. */
+  figures: Record<string, Change<number | null> & { estimated: boolean }>;
+  lines: LineChange[];
+  transfers: TransferChange[];
+  kernels: KernelChange[];
+  findings: Record<"new" | "fixed" | "remaining", Finding[]>;
+  warnings: (Warning & { profile: "before" | "after" | "both" })[];
+}
+
+const WORK_KEYS = Object.keys(WORK_FIGURES) as WorkFigure[];
+
+export function compare(before: Measurement, after: Measurement): Comparison {
+  // A space that only one side recorded has not changed, as far as anyone knows.
+  const inBoth = (name: string): boolean => before.figures[name] !== null && after.figures[name] !== null;
+  const lines = matchWithin(before.lines, after.lines, "space", ({ count, bytes, minSize, maxSize }) => [
+    count,
+    bytes,
+    minSize,
+    maxSize,
+  ])
+    .map(
+      (pair): LineChange => ({
+        space: either(pair).space,
+        ...placeChange(pair, LINE_METRICS),
+        estimated: Boolean(pair.before?.estimated || pair.after?.estimated),
+      }),
+    )
+    .filter(({ space }) => inBoth(`${space}.count`));
+  const hasTimelines = inBoth("kernels.count");
+  const transfers = hasTimelines ? transferChanges(before, after) : [];
+  return {
+    figures: figureChanges(before, after),
+    lines: largestFirst(lines, "atPeakBytes", "bytes", "count"),
+    transfers: largestFirst(transfers, "bytes", "count", "timeNs"),
+    kernels: largestFirst(hasTimelines ? kernelChanges(before, after) : [], "timeNs", "count"),
+    findings: findingChanges(before.findings, after.findings, [...lines, ...transfers]),
+    warnings: cautions(before, after),
+  };
+}
+
+const either = <T>(pair: Pair<T>): T => (pair.after ?? pair.before)!;
+const placeOf = ({ function: name, file, line, module }: Place): Place => ({ function: name, file, line, module });
+const placeKey = (place: Place): string => JSON.stringify([place.function, place.file ?? place.module, place.line]);
+
+function matchWithin<T extends Place, K extends keyof T>(
+  before: T[],
+  after: T[],
+  key: K,
+  evidenceOf: (row: T) => (number | null)[],
+): Pair<T>[] {
+  return [...new Set([...before, ...after].map((row) => row[key]))].flatMap((value) => {
+    const within = (rows: T[]): T[] => rows.filter((row) => row[key] === value);
+    return matchLines(within(before), within(after), evidenceOf);
+  });
+}
+
+function changes<K extends string>(
+  pair: Pair<Record<K, number>>,
+  keys: readonly K[],
+): { status: Status } & Record<K, Change> {
+  const entries = keys.map((key): [K, Change] => {
+    const [before, after] = [pair.before?.[key] ?? 0, pair.after?.[key] ?? 0];
+    return [key, { before, after, change: after - before }];
+  });
+  const differs = entries.some(([, { change }]) => change !== 0);
+  const status: Status = !pair.before ? "new" : !pair.after ? "gone" : differs ? "changed" : "same";
+  return { status, ...(Object.fromEntries(entries) as Record<K, Change>) };
+}
+
+function placeChange<K extends string>(
+  pair: Pair<Place & Record<NoInfer<K>, number>>,
+  keys: readonly K[],
+): PlaceChange & Record<K, Change> {
+  return { ...placeOf(either(pair)), was: pair.before ? placeOf(pair.before) : null, ...changes<K>(pair, keys) };
+}
+
+function largestFirst<K extends string, T extends { status: Status } & Record<K, Change>>(
+  rows: T[],
+  ...keys: K[]
+): T[] {
+  const order = (a: T, b: T): number =>
+    keys.reduce((found, key) => found || Math.abs(b[key].change) - Math.abs(a[key].change), 0);
+  return rows.filter(({ status }) => status !== "same").sort(order);
+}
+
+function figureChanges(earlier: Measurement, later: Measurement): Comparison["figures"] {
+  const sampled: string[] = [...earlier.estimated, ...later.estimated];
+  const entries = Object.entries(later.figures).map(([name, after]) => {
+    const before = earlier.figures[name] ?? null;
+    const change = before === null || after === null ? null : after - before;
+    return [name, { before, after, change, estimated: sampled.includes(name.split(".")[0]!) }];
+  });
+  return Object.fromEntries(entries);
+}
+
+function transferChanges(before: Measurement, after: Measurement): TransferChange[] {
+  return matchWithin(before.transfers, after.transfers, "direction", (row) => [row.count, row.bytes, row.meanSize]).map(
+    (pair) => ({ direction: either(pair).direction, ...placeChange(pair, WORK_KEYS) }),
+  );
+}
+
+function kernelChanges(before: Measurement, after: Measurement): KernelChange[] {
+  const [earlier, later] = [before, after].map(({ kernels }) => groupBy(kernels, ({ name }) => name));
+  const total = (kernels: Measurement["kernels"] | undefined): Record<"count" | "timeNs", number> | undefined =>
+    kernels && {
+      count: kernels.reduce((sum, { count }) => sum + count, 0),
+      timeNs: kernels.reduce((sum, { timeNs }) => sum + timeNs, 0),
+    };
+  return [...new Set([...later!.keys(), ...earlier!.keys()])].map((name) => ({
+    name,
+    ...changes({ before: total(earlier!.get(name)), after: total(later!.get(name)) }, ["count", "timeNs"]),
+  }));
+}
+
+/** A finding follows its line. One at a line that no table lists is known by its function. */
+function findingChanges(before: Finding[], after: Finding[], lines: PlaceChange[]): Comparison["findings"] {
+  const stayed = lines.filter(({ status }) => status !== "new" && status !== "gone");
+  const nowAt = new Map(stayed.map((line) => [placeKey(line.was!), placeKey(line)]));
+  const listed = new Set(lines.flatMap((line) => (line.was ? [placeKey(line), placeKey(line.was)] : [placeKey(line)])));
+  const [fixed, added] = [new Set(before), new Set(after)];
+  const kind = ({ rule, space }: Finding): string => `${rule} ${space} `;
+  const isListed = (finding: Finding): boolean => finding.space !== null && listed.has(placeKey(finding));
+  const unlisted = (keyOf: (finding: Finding) => string) => (finding: Finding) =>
+    isListed(finding) ? "" : kind(finding) + keyOf(finding);
+  const keys: ((finding: Finding) => string)[] = [
+    (finding) => kind(finding) + placeKey(finding) + finding.evidence,
+    (finding) => kind(finding) + (fixed.has(finding) ? nowAt.get(placeKey(finding)) : placeKey(finding)),
+    unlisted(placeKey),
+    unlisted((finding) => stableName(finding) + finding.savingBytes),
+    unlisted(stableName),
+  ];
+  for (const keyOf of keys) takeUnique(fixed, added, keyOf);
+  return { new: [...added], fixed: [...fixed], remaining: after.filter((finding) => !added.has(finding)) };
+}
+
+/** Each profile's own warnings, and what makes the two unlike. */
+function cautions(before: Measurement, after: Measurement): Comparison["warnings"] {
+  const found: Comparison["warnings"] = [];
+  const has = ({ warnings }: Measurement, { message }: Warning): boolean => warnings.some((w) => w.message === message);
+  for (const warning of before.warnings) if (!has(after, warning)) found.push({ ...warning, profile: "before" });
+  for (const warning of after.warnings) found.push({ ...warning, profile: has(before, warning) ? "both" : "after" });
+  const add = (profile: "before" | "after" | "both", code: string, message: string): number =>
+    found.push({ code, message, processCount: 0, profile });
+
+  for (const [profile, { processes }] of [["before", before] as const, ["after", after] as const]) {
+    const killed = processes.filter(({ ending }) => ending === "signal").length;
+    if (killed === 0) continue;
+    const who = counted(killed, "process was", "processes were");
+    add(profile, "killed", `${who} killed, so the figures end there, and what was live counts as leaked`);
+  }
+  const [earlier, later] = [before, after].map(({ processes }) => new Set(processes.flatMap(({ rank }) => rank ?? [])));
+  if (earlier!.size !== later!.size) {
+    const message = `the runs have ${earlier!.size} and ${later!.size} ranks; counts are sums over them, so compare one with --rank`;
+    add("both", "different-ranks", message);
+  }
+  const oneSided = Object.keys(after.figures).filter((name) =>
+    before.figures[name] === null ? after.figures[name] : after.figures[name] === null && before.figures[name],
+  );
+  const names = [...new Set(oneSided.map((name) => name.split(".")[0]))].filter((name) => name !== "resident");
+  if (names.length > 0)
+    add("both", "not-comparable", `only one run recorded ${names.join(", ")}, so no change is known there`);
+  return found;
+}

@@ -1,0 +1,56 @@
+/** The figures of a whole run that can be compared and budgeted, each under its dotted name. */
+import { SPACES, type Space } from "../../profile/spaces.ts";
+
+export type FigureUnit = "bytes" | "count" | "ns";
+
+export const SPACE_FIGURES = {
+  peakBytes: "bytes",
+  count: "count",
+  bytes: "bytes",
+  leakedBytes: "bytes",
+  leakedCount: "count",
+  failedCount: "count",
+} as const;
+export const WORK_FIGURES = { count: "count", bytes: "bytes", timeNs: "ns" } as const;
+export const DIRECTIONS = ["h2d", "d2h", "d2d", "p2p", "managedH2d", "managedD2h"] as const;
+
+export type SpaceFigure = keyof typeof SPACE_FIGURES;
+export type WorkFigure = keyof typeof WORK_FIGURES;
+
+/** `of` says which rows make a figure up. */
+export type Figure = { unit: FigureUnit } & (
+  | { of: "space"; space: Space; key: SpaceFigure }
+  | { of: "transfers"; direction: (typeof DIRECTIONS)[number]; key: WorkFigure }
+  | { of: "kernels"; key: "count" | "timeNs" }
+  | { of: "memsets"; key: "count" | "bytes" }
+  | { of: "resident" | "findings" }
+);
+
+const keysOf = <T extends object>(object: T): (keyof T & string)[] => Object.keys(object) as (keyof T & string)[];
+
+export const FIGURES: ReadonlyMap<string, Figure> = new Map<string, Figure>([
+  ...SPACES.flatMap((space) =>
+    keysOf(SPACE_FIGURES).map((key): [string, Figure] => [
+      `${space}.${key}`,
+      { of: "space", space, key, unit: SPACE_FIGURES[key] },
+    ]),
+  ),
+  ["resident.peakBytes", { of: "resident", unit: "bytes" }],
+  ...DIRECTIONS.flatMap((direction) =>
+    keysOf(WORK_FIGURES).map((key): [string, Figure] => [
+      `transfers.${direction}.${key}`,
+      { of: "transfers", direction, key, unit: WORK_FIGURES[key] },
+    ]),
+  ),
+  ["kernels.count", { of: "kernels", key: "count", unit: "count" }],
+  ["kernels.timeNs", { of: "kernels", key: "timeNs", unit: "ns" }],
+  ["memsets.count", { of: "memsets", key: "count", unit: "count" }],
+  ["memsets.bytes", { of: "memsets", key: "bytes", unit: "bytes" }],
+  ["findings.count", { of: "findings", unit: "count" }],
+]);
+
+/** The metric of a line that is its part of a space's figure. */
+export const LINE_METRICS = ["atPeakBytes", "count", "bytes", "leakedBytes", "leakedCount", "failedCount"] as const;
+export type LineMetric = (typeof LINE_METRICS)[number];
+
+export const lineMetricOf = (key: SpaceFigure): LineMetric => (key === "peakBytes" ? "atPeakBytes" : key);

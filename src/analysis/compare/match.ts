@@ -1,0 +1,99 @@
+/** Finds the same line in two builds, although its number, its address or its folder changed. */
+import { basename } from "node:path/posix";
+import { isUnnamed, plainName } from "../function-name.ts";
+import type { Place } from "../sites.ts";
+import { align, type Traits } from "./align.ts";
+
+/** At least one side is there. */
+export interface Pair<T> {
+  before?: T;
+  after?: T;
+}
+
+const CLONE = /(?:\.(?:constprop|isra|part|lto_priv|llvm|cold)(?:\.\d+)?| \[clone [^\]]*\])+$/;
+
+/** The same in every build. Code without symbols is one function for each module, whose lines are its addresses. */
+export function stableName({ function: name }: Pick<Place, "function">): string {
+  return name !== null && isUnnamed(name) ? name.replace(/\+0x[0-9a-f]+$/, "+?") : (name ?? "").replace(CLONE, "");
+}
+
+const positionOf = ({ function: name, line }: Place): number =>
+  line ?? (name !== null && isUnnamed(name) ? Number(name.slice(name.lastIndexOf("+") + 1)) : 0);
+const pathOf = ({ file, module }: Place): string => file ?? module ?? "";
+
+/** From the strictest: each is tried on the functions that those before it left. */
+const FUNCTION_KEYS: ((place: Place) => string)[] = [
+  (place) => `${stableName(place)}\0${pathOf(place)}`,
+  (place) => `${stableName(place)}\0${pathOf(place).split("/").slice(-2).join("/")}`,
+  (place) => `${stableName(place)}\0${basename(pathOf(place))}`,
+  (place) => `${plainName(stableName(place))}\0${basename(pathOf(place))}`,
+  stableName,
+];
+
+export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** Takes from both sets the items whose key no other has on either side. An empty key matches nothing. */
+export function takeUnique<T>(before: Set<T>, after: Set<T>, keyOf: (item: T) => string): Required<Pair<T>>[] {
+  const later = groupBy(after, keyOf);
+  return [...groupBy(before, keyOf)].flatMap(([key, earlier]) => {
+    const others = later.get(key);
+    if (key === "" || earlier.length > 1 || others?.length !== 1) return [];
+    before.delete(earlier[0]!);
+    after.delete(others[0]!);
+    return [{ before: earlier[0]!, after: others[0]! }];
+  });
+}
+
+/** Every row once, paired where it can be. `evidenceOf` gives figures that an unchanged line keeps. */
+export function matchLines<T extends Place>(
+  before: T[],
+  after: T[],
+  evidenceOf: (row: T) => Traits["evidence"],
+): Pair<T>[] {
+  const functionsOf = (rows: T[]): Set<T[]> =>
+    new Set(
+      groupBy(
+        rows.toSorted((a, b) => positionOf(a) - positionOf(b)),
+        FUNCTION_KEYS[0]!,
+      ).values(),
+    );
+  const [earlier, later] = [functionsOf(before), functionsOf(after)];
+  const functions = FUNCTION_KEYS.flatMap((keyOf) => takeUnique(earlier, later, (lines) => keyOf(lines[0]!)));
+  const traitsOf = (row: T): Traits => ({ position: positionOf(row), evidence: evidenceOf(row) });
+  const figuresOf = (row: T): string => evidenceOf(row).join();
+
+  const pairs: Pair<T>[] = [];
+  const [gone, added] = [new Set(before), new Set(after)];
+  const pair = (match: Required<Pair<T>>): void => {
+    pairs.push(match);
+    gone.delete(match.before);
+    added.delete(match.after);
+  };
+  for (const { before: old, after: now } of functions) {
+    // Lines that changed places are known by their figures alone, and would mislead the alignment.
+    const [oldLeft, nowLeft] = [new Set(old), new Set(now)];
+    const unchanged = takeUnique(new Set(old), new Set(now), figuresOf);
+    const crossing = unchanged.filter((one) => unchanged.some((other) => crosses(one, other)));
+    for (const match of crossing) {
+      pair(match);
+      oldLeft.delete(match.before);
+      nowLeft.delete(match.after);
+    }
+    const [a, b] = [[...oldLeft], [...nowLeft]];
+    for (const [i, j] of align(a.map(traitsOf), b.map(traitsOf))) pair({ before: a[i]!, after: b[j]! });
+  }
+  // A function that was renamed, or a line that moved to another of its file.
+  pairs.push(...takeUnique(gone, added, (row) => `${basename(pathOf(row))}\0${figuresOf(row)}`));
+  return [...pairs, ...[...gone].map((row) => ({ before: row })), ...[...added].map((row) => ({ after: row }))];
+}
+
+function crosses(a: Required<Pair<Place>>, b: Required<Pair<Place>>): boolean {
+  return (positionOf(a.before) - positionOf(b.before)) * (positionOf(a.after) - positionOf(b.after)) < 0;
+}

@@ -1,0 +1,82 @@
+import type { Space } from "../../profile/spaces.ts";
+import type { Blame } from "../blame.ts";
+import type { Finding } from "../findings/finding.ts";
+import { recorded } from "../gpu/scope.ts";
+import { type Transfers, transfersByLine } from "../gpu/transfers.ts";
+import { type Kernel, kernels } from "../gpu/work.ts";
+import type { Process } from "../processes.ts";
+import type { Selection } from "../selection.ts";
+import { groupSites, type Place, type SiteGroup } from "../sites.ts";
+import { type Summary, summarise } from "../summary.ts";
+import type { Warning } from "../warnings.ts";
+import { FIGURES, type Figure } from "./figures.ts";
+
+/** All that a comparison or a budget needs of one profile. It outlives the profile's database. */
+export interface Measurement {
+  /** By the names of `FIGURES`. Null for what was not recorded. */
+  figures: Record<string, number | null>;
+  /** The spaces whose figures come from sampling. */
+  estimated: Space[];
+  lines: (SiteGroup & { space: Space })[];
+  transfers: (Place & Transfers)[];
+  kernels: Kernel[];
+  findings: Finding[];
+  warnings: Warning[];
+  processes: Process[];
+}
+
+const HOST_SPACES: Space[] = ["heap", "mmap", "custom"];
+
+export async function measure(selection: Selection, blame: Blame = "user"): Promise<Measurement> {
+  const summary = await summarise(selection, []);
+  const lines: Measurement["lines"] = [];
+  for (const space of selection.spaces) {
+    for (const line of await groupSites(selection, { space, by: "line", blame })) lines.push({ ...line, space });
+  }
+  const { timeline } = await recorded(selection);
+  const isTraced = tracedKinds(selection.profile.manifest.trace, summary, timeline);
+  return {
+    figures: Object.fromEntries([...FIGURES].map(([name, figure]) => [name, valueIn(summary, figure, isTraced)])),
+    estimated: selection.spaces.filter((space) => selection.isEstimated(space)),
+    lines,
+    transfers: timeline ? await transfersByLine(selection, { blame }) : [],
+    kernels: timeline ? await kernels(selection) : [],
+    findings: summary.findings,
+    warnings: summary.warnings,
+    processes: selection.processes,
+  };
+}
+
+type Traced = Record<"host" | "gpuMemory" | "timeline", boolean>;
+
+/** An absent space is zero only where something would have seen it. */
+function tracedKinds(trace: string[], { warnings, processes }: Summary, hasTimeline: boolean): Traced {
+  const wasRecorded = processes.length > 0;
+  const warns = (code: string): boolean => warnings.some((warning) => warning.code === code);
+  const cudaWorked = wasRecorded && !warns("cuda-untraced");
+  return {
+    host: wasRecorded && trace.includes("heap"),
+    gpuMemory: cudaWorked && (trace.includes("cuda") || trace.includes("cuda-memory")),
+    timeline: !warns("cuda-no-activity") && (hasTimeline || (cudaWorked && trace.includes("cuda"))),
+  };
+}
+
+function valueIn(summary: Summary, figure: Figure, traced: Traced): number | null {
+  switch (figure.of) {
+    case "space": {
+      const isTraced = HOST_SPACES.includes(figure.space) ? traced.host : traced.gpuMemory;
+      if (summary.processes.length === 0) return null;
+      return summary.spaces[figure.space]?.[figure.key] ?? (isTraced ? 0 : null);
+    }
+    case "transfers":
+      return traced.timeline ? summary.transfers[figure.direction][figure.key] : null;
+    case "kernels":
+      return traced.timeline ? summary.kernels[figure.key] : null;
+    case "memsets":
+      return traced.timeline ? summary.memsets[figure.key] : null;
+    case "resident":
+      return summary.resident?.highWaterBytes ?? null;
+    case "findings":
+      return summary.processes.length > 0 ? summary.findings.length : null;
+  }
+}

@@ -1,0 +1,144 @@
+import { UserError } from "../../errors.ts";
+import type { Place } from "../sites.ts";
+import type { Warning } from "../warnings.ts";
+import type { Budget } from "./budgets.ts";
+import { type Comparison, compare } from "./compare.ts";
+import { FIGURES, type Figure, type FigureUnit, lineMetricOf } from "./figures.ts";
+import type { Measurement } from "./measure.ts";
+
+/** A line, kernel or finding behind a figure. */
+export interface Culprit extends Place {
+  /** Its part of the figure or, where growth is limited, of the growth. */
+  amount: number;
+  /** Of a finding. */
+  rule?: string;
+}
+
+export interface BudgetResult {
+  figure: string;
+  /** As it was written. */
+  budget: string;
+  unit: FigureUnit;
+  value: number;
+  /** The highest value that passes. */
+  limit: number;
+  /** Null unless the budget limits growth. */
+  baseline: number | null;
+  estimated: boolean;
+  passed: boolean;
+  /** The largest first. Empty if it passed. */
+  responsible: Culprit[];
+}
+
+/** What `check --json` prints, so keys may be added and never changed. */
+export interface Verdict {
+  passed: boolean;
+  results: BudgetResult[];
+  warnings: Warning[];
+}
+
+const MOST_CULPRITS = 5;
+const USUAL_GROWTH = { kind: "share", amount: 0.1, text: "+10%" } as const;
+/** Times and resident memory vary from run to run, so they are limited only on request. */
+const USUALLY_LIMITED = /^(?!resident|findings|kernels|memsets)\w+\.(?:peakBytes|count|leakedBytes|\w+\.bytes)$/;
+/** With one of these, figures are too low by an unknown amount. */
+const GAPS = ["nothing-recorded", "recording-stopped", "capture-damaged"];
+
+/** With a baseline and no budget on growth, the usual ones apply. */
+export function judge(budgets: Budget[], run: Measurement, baseline?: Measurement): Verdict {
+  const comparison = baseline && compare(baseline, run);
+  const usual = comparison && budgets.every(({ kind }) => kind === "most") ? usualBudgets(comparison) : [];
+  const results = [...budgets, ...usual].map((budget) => resultOf(budget, run, comparison));
+  const passed = results.every((result) => result.passed);
+  const gap = run.warnings.find(({ code }) => GAPS.includes(code));
+  if (passed && gap) throw new UserError(`the profile is incomplete, so it cannot pass: ${gap.message}`);
+  if (results.length === 0) {
+    throw new UserError("the profile and its baseline have no figure in common; record both with the same --trace");
+  }
+  const warnings = comparison?.warnings.map(({ profile, ...warning }) =>
+    profile === "before" ? { ...warning, message: `in the baseline, ${warning.message}` } : warning,
+  );
+  return { passed, results, warnings: warnings ?? run.warnings };
+}
+
+function usualBudgets({ figures }: Comparison): Budget[] {
+  return Object.entries(figures)
+    .filter(([name, { before, after, change }]) => USUALLY_LIMITED.test(name) && change !== null && (before || after))
+    .map(([figure]) => ({ figure, ...USUAL_GROWTH }));
+}
+
+function resultOf(
+  { figure: name, kind, amount, text }: Budget,
+  run: Measurement,
+  comparison?: Comparison,
+): BudgetResult {
+  const figure = FIGURES.get(name)!;
+  const value = run.figures[name] ?? null;
+  const baseline = kind === "most" ? null : comparison!.figures[name]!.before;
+  if (value === null || (kind !== "most" && baseline === null)) {
+    const cause = value === null ? run.warnings.find(({ code }) => /^nothing-recorded|^cuda-/.test(code)) : undefined;
+    const remedy = cause?.message ?? "record it with `tidemark run` and a --trace that covers it";
+    throw new UserError(`the ${value === null ? "profile" : "baseline"} has no ${name}: ${remedy}`);
+  }
+  // The small term keeps 100 + 15% from being 114.
+  const limit = kind === "share" ? Math.floor(baseline! + baseline! * amount + 1e-6) : (baseline ?? 0) + amount;
+  const passed = value <= limit;
+  const parts = passed ? [] : kind === "most" ? partsOf(figure, run) : growthOf(figure, comparison!);
+  const responsible = parts
+    .filter((part) => part.amount > 0)
+    .sort((a, b) => b.amount - a.amount)
+    .slice(0, MOST_CULPRITS);
+  const estimated =
+    kind === "most"
+      ? figure.of === "space" && run.estimated.includes(figure.space)
+      : comparison!.figures[name]!.estimated;
+  return { figure: name, budget: text, unit: figure.unit, value, limit, baseline, estimated, passed, responsible };
+}
+
+const at = ({ function: name, file, line, module }: Place, amount: number): Culprit => ({
+  function: name,
+  file,
+  line,
+  module,
+  amount,
+});
+const kernel = (name: string, amount: number): Culprit => ({
+  function: name,
+  file: null,
+  line: null,
+  module: null,
+  amount,
+});
+
+type Rows = Pick<Measurement, "lines" | "transfers" | "kernels" | "findings">;
+
+function partsOf(figure: Figure, { lines, transfers, kernels, findings }: Rows): Culprit[] {
+  switch (figure.of) {
+    case "space":
+      return lines.filter(({ space }) => space === figure.space).map((row) => at(row, row[lineMetricOf(figure.key)]));
+    case "resident":
+      return lines.filter(({ space }) => space === "heap" || space === "mmap").map((row) => at(row, row.atPeakBytes));
+    case "transfers":
+      return transfers.filter((row) => row.direction === figure.direction).map((row) => at(row, row[figure.key]));
+    case "kernels":
+      return kernels.map((row) => kernel(row.name, row[figure.key]));
+    case "findings":
+      return findings.map((finding) => ({ ...at(finding, 1), rule: finding.rule }));
+    case "memsets":
+      return [];
+  }
+}
+
+/** The parts of a run whose rows hold only their changes. */
+function growthOf(figure: Figure, { lines, transfers, kernels, findings }: Comparison): Culprit[] {
+  const changesOf = <T>(rows: object[]): T[] =>
+    rows.map(
+      (row) => Object.fromEntries(Object.entries(row).map(([key, value]) => [key, value?.change ?? value])) as T,
+    );
+  return partsOf(figure, {
+    lines: changesOf(lines),
+    transfers: changesOf(transfers),
+    kernels: changesOf(kernels),
+    findings: findings.new,
+  });
+}
