@@ -28,7 +28,7 @@ async function bundle(entry, options = {}) {
     platform: "node",
     target: "node20",
     format: "cjs",
-    external: ["@duckdb/node-api"],
+    external: ["@duckdb/node-api", "node-sqlite3-wasm", "pprof-format"],
     supported: { "dynamic-import": false },
     define: { "import.meta.url": "bundleUrl" },
     banner: { js: '"use strict";\nconst bundleUrl = require("node:url").pathToFileURL(__filename).href;' },

@@ -88,7 +88,7 @@ async function otherRows(selection: Selection, by: OtherView, space: Space, limi
   return rows.map((row) => ("count" in row ? { ...row, estimated } : { ...row }));
 }
 
-function defaultSpace({ spaces, options }: Selection): Space {
+export function defaultSpace({ spaces, options }: Selection): Space {
   if (options.device !== undefined) return spaces.includes("device") ? "device" : spaces.at(-1)!;
   return spaces[0] ?? "heap";
 }

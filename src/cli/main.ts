@@ -1,7 +1,10 @@
 import packageJson from "../../package.json" with { type: "json" };
 import { errorCode } from "../errors.ts";
+import { register as check } from "./check.ts";
+import { register as diff } from "./diff.ts";
 import { register as doctor } from "./doctor.ts";
 import { register as env } from "./env.ts";
+import { register as exportCommand } from "./export.ts";
 import { createProgram, runProgram } from "./program.ts";
 import { register as query } from "./query.ts";
 import { register as report } from "./report.ts";
@@ -16,5 +19,5 @@ process.stdout.on("error", (error) => {
 });
 
 const program = createProgram().description(packageJson.description).version(packageJson.version);
-for (const register of [run, env, report, top, query, doctor]) register(program);
+for (const register of [run, env, report, top, query, diff, check, exportCommand, doctor]) register(program);
 runProgram(program);

@@ -3,8 +3,7 @@ import { BLAMES, type Blame } from "../analysis/blame.ts";
 import type { SelectionOptions } from "../analysis/selection.ts";
 import { readSuppressions } from "../analysis/suppressions.ts";
 
-export interface ReadingOptions {
-  json: boolean;
+export interface SelectionFlags {
   blame: Blame;
   process?: number;
   rank?: number;
@@ -15,15 +14,19 @@ export interface ReadingOptions {
   suppressions?: string[];
 }
 
-const repeated = (value: string, earlier: string[] = []): string[] => earlier.concat(value);
+export interface ReadingOptions extends SelectionFlags {
+  json: boolean;
+}
+
+export const repeated = (value: string, earlier: string[] = []): string[] => earlier.concat(value);
 
 export function wholeNumber(text: string): number {
   if (!/^\d{1,9}$/.test(text.trim())) throw new InvalidArgumentError("Give a whole number.");
   return Number(text);
 }
 
-/** The argument and options that every command which reads a profile takes. */
-export function addReadingOptions(command: Command): Command {
+/** The options that every command which reads a profile takes. */
+export function addSelectionOptions(command: Command): Command {
   return command
     .option("--process <pid>", "only this process", wholeNumber)
     .option("--rank <n>", "only this rank", wholeNumber)
@@ -34,11 +37,15 @@ export function addReadingOptions(command: Command): Command {
     )
     .option("--user-code <glob>", "count these files, binaries or functions as yours (repeatable)", repeated)
     .option("--skip-frames <glob>", "never blame these files, binaries or functions (repeatable)", repeated)
-    .option("--suppressions <file>", "leaks to leave out, in LeakSanitizer's format (repeatable)", repeated)
-    .option("--json", "print JSON", false);
+    .option("--suppressions <file>", "leaks to leave out, in LeakSanitizer's format (repeatable)", repeated);
 }
 
-export function selectionOptions(options: ReadingOptions): SelectionOptions {
+/** Those, for a command that prints its answer. */
+export function addReadingOptions(command: Command): Command {
+  return addSelectionOptions(command).option("--json", "print JSON", false);
+}
+
+export function selectionOptions(options: SelectionFlags): SelectionOptions {
   const { process: pid, rank, exe, device, userCode, skipFrames } = options;
   return {
     pid,

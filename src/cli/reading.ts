@@ -3,7 +3,7 @@ import { Selection } from "../analysis/selection.ts";
 import { openProfile } from "../capture/finish/open-profile.ts";
 import type { Profile } from "../profile/profile.ts";
 import type { Progress } from "../progress.ts";
-import { type ReadingOptions, selectionOptions } from "./reading-options.ts";
+import { type SelectionFlags, selectionOptions } from "./reading-options.ts";
 
 /** Work that is quicker than this needs no bar. */
 const QUIET_MS = 400;
@@ -24,7 +24,7 @@ export async function printFromProfile(path: string, answer: (profile: Profile) 
 
 export function printFromSelection(
   path: string,
-  options: ReadingOptions,
+  options: SelectionFlags,
   answer: (selection: Selection) => Promise<string>,
 ): Promise<void> {
   const narrowing = selectionOptions(options);
@@ -38,7 +38,7 @@ export function printFromSelection(
   });
 }
 
-async function withProgress<T>(work: (progress: Progress) => Promise<T>): Promise<T> {
+export async function withProgress<T>(work: (progress: Progress) => Promise<T>): Promise<T> {
   if (!process.stderr.isTTY || process.env.TERM === "dumb") return work(() => {});
   // With `linewrap` the bar leaves the terminal's modes alone, so an interrupt has nothing to restore.
   const bar = new SingleBar(

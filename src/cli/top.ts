@@ -24,12 +24,9 @@ async function top(path: string, options: ReadingOptions & TopQuestion): Promise
   for (const line of cautions) process.stderr.write(`${line}\n`);
 }
 
-export function register(program: Command): void {
-  const command = program
-    .command("top")
-    .description("list the largest lines, functions, stacks, threads, sizes, variables...")
-    .argument("<profile>", "the folder that `run` wrote")
-    .addOption(new Option("--by <view>", "what a row is").choices(VIEWS).default("line"))
+/** All of a question but `--by`. */
+export function addQuestionOptions(command: Command): Command {
+  return command
     .addOption(new Option("--space <space>", "which memory (default: heap; with --device, device)").choices(SPACES))
     .option("--sort <metric>", "such as atPeakBytes, count, bytes, leakedBytes, ownPeakBytes or meanLifetimeNs")
     .option("--limit <n>", "the most rows; 0 for all (default: 20)", wholeNumber)
@@ -37,5 +34,13 @@ export function register(program: Command): void {
     .option("--at <time>", "what was live at a moment: 1.5s, 200ms, 50%, peak or end", parseMoment)
     .option("--from <time>", "only what happened after this", parseMoment)
     .option("--to <time>", "only what happened up to this", parseMoment);
-  addReadingOptions(command).action(top);
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command("top")
+    .description("list the largest lines, functions, stacks, threads, sizes, variables...")
+    .argument("<profile>", "the folder that `run` wrote")
+    .addOption(new Option("--by <view>", "what a row is").choices(VIEWS).default("line"));
+  addReadingOptions(addQuestionOptions(command)).action(top);
 }

@@ -7,6 +7,7 @@ import {
   type DuckDBValueConverter,
   type JS,
   JSDuckDBValueConverter,
+  ResultReturnType,
   StatementType,
 } from "@duckdb/node-api";
 import { UserError } from "../errors.ts";
@@ -95,6 +96,29 @@ export class Database {
       start += rowCount;
     }
     return columns;
+  }
+
+  /** For more rows than memory holds: as `rows`, a part at a time. The connection runs nothing else meanwhile. */
+  async *stream<T>(sql: string): AsyncIterable<T[]> {
+    try {
+      const result = await this.connection.stream(sql);
+      const names = result.columnNames();
+      for await (const chunk of result) {
+        const rows = Array.from({ length: chunk.rowCount }, (): Record<string, unknown> => ({}));
+        for (const [column, name] of names.entries()) {
+          const vector = chunk.getColumnVector(column);
+          for (let row = 0; row < rows.length; row++) {
+            const value = vector.getItem(row);
+            rows[row]![name] = typeof value === "bigint" ? Number(value) : value;
+          }
+        }
+        yield rows as T[];
+      }
+      // A stream that fails ends as a whole one does, but for this.
+      if (result.returnType === ResultReturnType.INVALID) throw new Error("IO Error: the query failed midway");
+    } catch (error) {
+      throw await this.explained(error as Error);
+    }
   }
 
   /** Replaces any table of that name. A `shared` one is seen by every connection. */

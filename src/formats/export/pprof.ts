@@ -1,0 +1,64 @@
+/** pprof's profile.proto. Messages that follow each other merge, so the samples go out in parts and the rest last. */
+import { emptyTableToken, Profile, type SampleInput, StringTable } from "pprof-format";
+import type { Exporter } from "./exporter.ts";
+import { sumStacks, titleOf } from "./stack-sums.ts";
+
+/** The names of Go's heap profiles, which pprof's flags and other tools know. */
+const SAMPLE_TYPES: Record<string, string> = {
+  atPeakBytes: "peak_space",
+  bytes: "alloc_space",
+  count: "alloc_objects",
+  leakedBytes: "inuse_space",
+  leakedCount: "inuse_objects",
+  liveBytes: "inuse_space",
+  liveCount: "inuse_objects",
+  freedBytes: "free_space",
+  freedCount: "free_objects",
+  failedCount: "failed_objects",
+};
+const SAMPLES_PER_PART = 4096;
+
+export const exporter: Exporter = async function* (job) {
+  const { space, metrics, stacks } = await sumStacks(job);
+  const { tree, profile, startNs, endNs, processes } = job.selection;
+  const used = new Set<number>();
+  let sample: SampleInput[] = [];
+  for (const { path, values } of stacks()) {
+    for (const at of path) used.add(at);
+    // Ids count from 1.
+    if (sample.push({ locationId: path.map((at) => at + 1), value: values }) < SAMPLES_PER_PART) continue;
+    yield new Profile({ sample, stringTable: new StringTable(emptyTableToken) }).encode();
+    sample = [];
+  }
+
+  const stringTable = new StringTable();
+  const text = (value: string | null | undefined): number => stringTable.dedup(value ?? "");
+  const places = [...used].map((at) => ({ id: at + 1, ...tree.locations[at]! }));
+  const functions = new Map(places.map((place) => [place.functionId, place]));
+  // The first mapping is taken for the program.
+  const modules = [...new Set([processes[0]?.executable ?? null, ...places.map(({ module }) => module)])];
+  const mappingIds = new Map(modules.map((module, index) => [module, index + 1]));
+  const symbolised = { hasFunctions: true, hasFilenames: true, hasLineNumbers: true, hasInlineFrames: true };
+  const sampleType = metrics.map(({ name, unit }) => ({ type: text(SAMPLE_TYPES[name]), unit: text(unit) }));
+  yield new Profile({
+    sampleType,
+    defaultSampleType: sampleType[0]!.type,
+    sample,
+    mapping: modules.map((module) => ({ id: mappingIds.get(module), filename: text(module), ...symbolised })),
+    location: places.map(({ id, module, functionId, line }) => ({
+      id,
+      mappingId: mappingIds.get(module),
+      line: [{ functionId, line: line ?? 0 }],
+    })),
+    function: [...functions].map(([id, place]) => ({
+      id,
+      name: text(place.function),
+      systemName: text(place.function),
+      filename: text(place.file),
+    })),
+    comment: [text(`Space ${space} of ${titleOf(job.selection)}`)],
+    timeNanos: BigInt(Date.parse(profile.manifest.startedAt)) * 1_000_000n + BigInt(startNs),
+    durationNanos: endNs - startNs,
+    stringTable,
+  }).encode();
+};

@@ -1,0 +1,45 @@
+/** speedscope's own format: a sampled profile for each metric, whose weights are bytes or counts. */
+import packageJson from "../../../package.json" with { type: "json" };
+import type { Exporter } from "./exporter.ts";
+import { isByLine, sumStacks, titleOf, withLine } from "./stack-sums.ts";
+
+export const exporter: Exporter = async function* (job) {
+  const byLine = isByLine(job);
+  const { space, metrics, stacks } = await sumStacks(job);
+  const { locations } = job.selection.tree;
+  const frames: string[] = [];
+  const numbers = new Map<number, number>();
+  const frameOf = (at: number): number => {
+    const location = locations[at]!;
+    const key = byLine ? location.lineId : location.functionId;
+    if (!numbers.has(key)) {
+      const name = byLine ? withLine(location) : location.function;
+      const file = location.file ?? location.module ?? undefined;
+      numbers.set(key, frames.length);
+      frames.push(JSON.stringify({ name, file, line: (byLine && location.line) || undefined }));
+    }
+    return numbers.get(key)!;
+  };
+  const opening = (fields: object): string => JSON.stringify(fields).slice(0, -1);
+
+  const file = {
+    $schema: "https://www.speedscope.app/file-format-schema.json",
+    exporter: `tidemark@${packageJson.version}`,
+    name: titleOf(job.selection),
+    activeProfileIndex: 0,
+  };
+  yield `${opening(file)},"profiles":[`;
+  for (const [index, { title, unit }] of metrics.entries()) {
+    const profile = { type: "sampled", name: `${title} (${space})`, unit: unit === "bytes" ? "bytes" : "none" };
+    yield `${index > 0 ? "," : ""}\n${opening(profile)},"samples":[`;
+    const weights: number[] = [];
+    for (const { path, values } of stacks(index)) {
+      yield `${weights.length > 0 ? "," : ""}\n[${path.reverse().map(frameOf)}]`;
+      weights.push(values[index]!);
+    }
+    yield `],"weights":[${weights}],"startValue":0,"endValue":${weights.reduce((sum, weight) => sum + weight, 0)}}`;
+  }
+  yield `],\n"shared":{"frames":[`;
+  for (const [index, frame] of frames.entries()) yield `${index > 0 ? "," : ""}\n${frame}`;
+  yield "]}}\n";
+};

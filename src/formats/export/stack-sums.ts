@@ -1,0 +1,126 @@
+/** What the formats of stacks share: a space's metrics, summed by stack. */
+import { basename } from "node:path/posix";
+import type { Location, LocationIndex } from "../../analysis/call-tree.ts";
+import { classifier, Rank } from "../../analysis/ownership.ts";
+import type { Selection } from "../../analysis/selection.ts";
+import { defaultSpace } from "../../analysis/top.ts";
+import { resolveWindow, sitesIn } from "../../analysis/window.ts";
+import { UserError } from "../../errors.ts";
+import type { Space } from "../../profile/spaces.ts";
+import type { ExportJob } from "./exporter.ts";
+
+export interface StackMetric {
+  name: string;
+  /** Of `selected_sites`, or of the sites of a window. */
+  column: string;
+  unit: "bytes" | "count";
+  title: string;
+}
+
+const metric = (name: string, column: string, title: string): StackMetric => ({
+  name,
+  column,
+  unit: column.endsWith("bytes") ? "bytes" : "count",
+  title,
+});
+
+const ALLOCATED = [metric("bytes", "bytes", "Bytes allocated"), metric("count", "count", "Allocations")];
+const FREED = [metric("freedBytes", "freed_bytes", "Bytes freed"), metric("freedCount", "freed_count", "Frees")];
+const LIVE = [metric("liveBytes", "live_bytes", "Live bytes"), metric("liveCount", "live_count", "Live blocks")];
+const OF_RUN = [
+  metric("atPeakBytes", "at_peak_bytes", "Bytes at the peak"),
+  ...ALLOCATED,
+  metric("leakedBytes", "leaked_bytes", "Bytes never freed"),
+  metric("leakedCount", "leaked_count", "Blocks never freed"),
+];
+const FAILED = metric("failedCount", "failed_count", "Failed requests");
+
+export interface StackSum {
+  /** Innermost first. */
+  path: LocationIndex[];
+  /** One for each metric. */
+  values: number[];
+}
+
+export interface StackSums {
+  space: Space;
+  /** The one to show first leads. */
+  metrics: StackMetric[];
+  /** The stacks that have any value, or any of the metric at that index. */
+  stacks(only?: number): Iterable<StackSum>;
+}
+
+export async function sumStacks(job: ExportJob): Promise<StackSums> {
+  const { selection, options } = job;
+  const space = chosenSpace(job);
+  const to = options.at ?? options.to;
+  const hasWindow = to !== undefined || options.from !== undefined;
+  const sites = hasWindow ? sitesIn(await resolveWindow(selection, space, options.from, to)) : "selected_sites";
+  const usual = !hasWindow ? OF_RUN : options.at === undefined ? [...ALLOCATED, ...LIVE] : [...LIVE, ...ALLOCATED];
+  const metrics = ledBy(options.metric, usual, hasWindow ? FREED : [...FREED, FAILED]);
+  const [stackIds, ...columns] = await selection.database.numbers(`
+    SELECT stack_id::DOUBLE, ${metrics.map(({ column }) => `greatest(sum(${column}), 0)::DOUBLE`)}
+    FROM ${sites} WHERE space = '${space}' GROUP BY stack_id ORDER BY stack_id`);
+  const pathOf = pathFinder(selection);
+  function* stacks(only?: number): Iterable<StackSum> {
+    for (const [row, stackId] of stackIds!.entries()) {
+      const values = columns.map((column) => column[row]!);
+      if (only === undefined ? values.some(Boolean) : values[only]) yield { path: pathOf(stackId), values };
+    }
+  }
+  return { space, metrics, stacks };
+}
+
+function ledBy(name: string | undefined, usual: StackMetric[], onRequest: StackMetric[]): StackMetric[] {
+  const all = [...usual, ...onRequest];
+  const first = name === undefined ? usual[0] : all.find((each) => each.name === name);
+  if (first) return [first, ...usual.filter((each) => each !== first)];
+  const names = all.map((each) => each.name).join(", ");
+  throw new UserError(`stacks cannot be weighed by ${JSON.stringify(name)} here; choose from ${names}`);
+}
+
+/** Refuses an empty space, whose file would look like that of a program that allocates nothing. */
+export function chosenSpace({ selection, options, note }: ExportJob): Space {
+  const { spaces, processes } = selection;
+  const space = options.space ?? defaultSpace(selection);
+  if (spaces.length === 0) throw new UserError("the profile has no allocations; try --format chrome for its timeline");
+  if (!spaces.includes(space)) {
+    throw new UserError(`nothing was allocated in ${space}; choose --space ${spaces.join(" or ")}`);
+  }
+  const others = spaces.filter((each) => each !== space);
+  if (!options.space && others.length > 0) note(`It holds the space ${space}; --space chooses ${others.join(" or ")}.`);
+  if ((space === "heap" || space === "custom") && processes.some(({ sampleBytes }) => sampleBytes !== null)) {
+    note("The run was sampled, so the figures are estimates.");
+  }
+  return space;
+}
+
+/** A stack's locations, innermost first, without those that --skip-frames matches. Never empty. */
+export function pathFinder({ tree, options }: Selection): (stackId: number) => LocationIndex[] {
+  const classify = classifier(options);
+  const isSkipped = (location: Location): boolean =>
+    location.kind !== "cut" && classify(location).rank === Rank.skipped;
+  const skipped = options.skipFrames ? tree.locations.map(isSkipped) : undefined;
+  return (stackId) => {
+    const whole = tree.path(tree.nodeOf(stackId));
+    const path = skipped ? whole.filter((at) => !skipped[at]) : whole;
+    return path.length > 0 ? path : [0];
+  };
+}
+
+/** Whether a flame graph has a box for each line, rather than for each function. */
+export function isByLine({ options }: ExportJob): boolean {
+  if (options.by === undefined || options.by === "function") return false;
+  if (options.by === "line") return true;
+  throw new UserError("this format has a frame for each function or for each line; choose --by function or --by line");
+}
+
+/** "fill (grid.c:12)". */
+export function withLine({ function: name, file, line }: Location): string {
+  return file ? `${name} (${basename(file)}${line ? `:${line}` : ""})` : name;
+}
+
+/** What was run, to head a file. */
+export function titleOf({ processes }: Selection): string {
+  return processes[0]?.command ?? "";
+}
