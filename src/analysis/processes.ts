@@ -11,7 +11,7 @@ export interface ProcessFilter {
 
 export const SIGKILL = 9;
 
-export type Ending = "exit" | "signal" | "exec" | "running" | "unknown";
+export type Ending = "exit" | "signal" | "exec" | "running" | "unknown" | "imported";
 
 export interface Process {
   processId: number;

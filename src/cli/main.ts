@@ -5,6 +5,7 @@ import { register as diff } from "./diff.ts";
 import { register as doctor } from "./doctor.ts";
 import { register as env } from "./env.ts";
 import { register as exportCommand } from "./export.ts";
+import { register as importCommand } from "./import.ts";
 import { createProgram, runProgram } from "./program.ts";
 import { register as query } from "./query.ts";
 import { register as report } from "./report.ts";
@@ -19,5 +20,6 @@ process.stdout.on("error", (error) => {
 });
 
 const program = createProgram().description(packageJson.description).version(packageJson.version);
-for (const register of [run, env, report, top, query, diff, check, exportCommand, doctor]) register(program);
+for (const register of [run, env, report, top, query, diff, check, importCommand, exportCommand, doctor])
+  register(program);
 runProgram(program);

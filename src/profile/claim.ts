@@ -47,9 +47,10 @@ function removeData(folder: string): void {
   }
 }
 
-function makeRoom(folder: string, force: boolean): void {
+/** Refuses a folder that a new profile may not take. Returns whether it holds one to replace. */
+export function checkRoom(folder: string, force: boolean): boolean {
   const names = readdirSync(folder).filter((name) => !name.startsWith(LOCK_FILE) && name !== MANIFEST_DRAFT_FILE);
-  if (names.length === 0) return;
+  if (names.length === 0) return false;
   if (!names.includes(MANIFEST_FILE)) {
     throw new UserError(
       `${folder} holds files and is not a profile, so it is left alone; choose another folder with -o`,
@@ -63,7 +64,7 @@ function makeRoom(folder: string, force: boolean): void {
   }
   if (!force)
     throw new UserError(`${folder} already holds a profile; choose another with -o, or replace it with --force`);
-  removeData(folder);
+  return true;
 }
 
 function explained(folder: string, error: unknown): unknown {
@@ -81,7 +82,7 @@ export async function claimProfile(folder: string, { jobId, trace, force }: Clai
       join(folder, LOCK_FILE),
       () => belongsTo(folder, jobId),
       () => {
-        makeRoom(folder, force);
+        if (checkRoom(folder, force)) removeData(folder);
         const startedAt = new Date().toISOString();
         writeManifest(folder, { format: "tidemark", version: FORMAT_VERSION, startedAt, jobId, trace });
       },

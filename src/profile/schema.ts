@@ -30,7 +30,7 @@ export const TABLES = {
     working_folder: "text",
     start_ns: "long",
     end_ns: "long",
-    /** exit, signal, exec, running, or unknown when it died unobserved. */
+    /** exit, signal, exec, running, unknown when it died unobserved, or imported from a file that does not say. */
     ending: "text",
     exit_code: "int?",
     signal: "int?",
@@ -217,7 +217,8 @@ type Value<C> = C extends `${infer Base}?`
       ? boolean
       : number;
 
-export type Row<T extends TableName> = { -readonly [C in keyof (typeof TABLES)[T]]: Value<(typeof TABLES)[T][C]> };
+export type RowOf<Columns> = { -readonly [C in keyof Columns]: Value<Columns[C]> };
+export type Row<T extends TableName> = RowOf<(typeof TABLES)[T]>;
 
 /** Where a capture or an importer puts its rows. */
 export interface RowSink {

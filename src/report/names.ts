@@ -38,12 +38,18 @@ export function shortCommand({ command }: Process): string {
 export function endingOf({ ending, exit, signal }: Pick<Process, "ending" | "exit" | "signal">): string {
   if (ending === "signal") return `killed by ${signalName(signal ?? 0)}`;
   if (ending === "exit") return exit === null ? "exited" : `exited with ${exit}`;
-  return { exec: "replaced by exec", running: "still running", unknown: "ended unobserved" }[ending];
+  return {
+    exec: "replaced by exec",
+    running: "still running",
+    unknown: "ended unobserved",
+    imported: "imported trace ends",
+  }[ending];
 }
 
 /** What to call the blocks that were not freed. They are leaks only if the program had the chance to free them. */
 export function unfreedTitle(processes: Process[]): string {
   const any = (...endings: string[]): boolean => processes.some(({ ending }) => endings.includes(ending));
   if (any("running")) return "live now";
+  if (any("imported")) return "live at end";
   return any("signal", "unknown") ? "live at death" : "leaked";
 }

@@ -1,0 +1,32 @@
+import type { Command } from "commander";
+import { quoted } from "../launch/shell.ts";
+
+interface Options {
+  output: string;
+  force: boolean;
+}
+
+async function importTrace(file: string, { output, force }: Options): Promise<void> {
+  const { withProgress } = await import("./reading.ts");
+  const { importFile } = await import("../formats/import/import-file.ts");
+  const { harmless } = await import("../report/text.ts");
+  const title = await withProgress((progress) => importFile(file, output, force, progress));
+  process.stderr.write(`Imported ${title}. Next: tidemark report ${harmless(quoted(output))}\n`);
+}
+
+export function register(program: Command): void {
+  program
+    .command("import")
+    .description("make a profile from another tool's file")
+    .argument("<file>", "plain or gzipped; - for standard input")
+    .requiredOption("-o, --output <profile>", "the folder to write")
+    .option("--force", "replace the profile that is there", false)
+    .addHelpText(
+      "after",
+      `\nThe format is recognised by content:
+  Nsight Systems SQLite export   from nsys export --type sqlite
+  PyTorch profiler trace         from torch.profiler's export_chrome_trace
+  PyTorch memory snapshot        from torch.cuda.memory._dump_snapshot; read as data, never run`,
+    )
+    .action(importTrace);
+}

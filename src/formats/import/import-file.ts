@@ -1,0 +1,92 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, mkdirSync, realpathSync, renameSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { errorCode, UserError } from "../../errors.ts";
+import { makeFolder } from "../../make-folder.ts";
+import { checkRoom, claimProfile } from "../../profile/claim.ts";
+import { Database } from "../../profile/database.ts";
+import { type Manifest, writeManifest } from "../../profile/manifest.ts";
+import { FORMAT_VERSION, type TableName } from "../../profile/schema.ts";
+import { sqlText } from "../../profile/sql.ts";
+import type { Progress } from "../../progress.ts";
+import { withScratch } from "../scratch.ts";
+import { importerFor } from "./recognise.ts";
+import { Input } from "./streams/input.ts";
+import { TABLE_FILE } from "./trace/table-store.ts";
+import { Trace } from "./trace/trace.ts";
+import { writeTables } from "./trace/write-tables.ts";
+
+/** Beyond this the engine works on disk. Each of its threads needs a share, so they are few. */
+const ENGINE_LIMITS = "SET memory_limit = '1GiB'; SET threads = 2; SET preserve_insertion_order = false";
+const LAST_DATE_MS = Date.UTC(9999, 0);
+
+/** Makes the profile `output` from another tool's file, and returns what that was. After a failure nothing has changed. */
+export async function importFile(file: string, output: string, force: boolean, progress: Progress): Promise<string> {
+  try {
+    if (existsSync(output)) checkRoom(output, force);
+    const target = existsSync(output) ? realpathSync(output) : resolve(output);
+    makeFolder(dirname(target));
+    // Beside the profile, since that has room for it and /tmp may be memory.
+    return await withScratch(dirname(target), async (scratch) => {
+      const draft = join(scratch, "profile");
+      const { title, manifest, tables } = await writeDraft(await Input.open(file, scratch), scratch, draft, progress);
+      if (!existsSync(target)) renameSync(draft, target);
+      else {
+        await claimProfile(output, { ...manifest, force });
+        for (const table of tables) moveTable(table, draft, target);
+        writeManifest(target, manifest);
+      }
+      return title;
+    });
+  } catch (error) {
+    throw explained(error as Error, file, output);
+  }
+}
+
+async function writeDraft(input: Input, scratch: string, draft: string, progress: Progress) {
+  const head = await input.head();
+  const { title, read } = importerFor(input, head);
+  const database = await Database.create();
+  try {
+    await database.run(`${ENGINE_LIMITS}; SET temp_directory = ${sqlText(join(scratch, "spill"))}`);
+    const trace = await Trace.create(database);
+    const onRead = (share: number): void => progress("Reading the file", Math.round(1000 * share), 1000);
+    await read({ input, head, trace, scratch, onRead });
+    const processes = [...trace.processes.values()].filter(({ startNs }) => Number.isFinite(startNs));
+    if (processes.length === 0) {
+      const reason = trace.warnings.has("import-skipped") ? "none of its events is valid" : "it holds no events";
+      throw new UserError(`${input.name} is ${title}, but ${reason}; record it again, while the program works`);
+    }
+    for (const process of processes) process.command ||= basename(input.name);
+    mkdirSync(draft);
+    const { tables, startedAtMs } = await writeTables({ trace, processes, database }, draft, progress);
+    const manifest: Manifest = {
+      format: "tidemark",
+      version: FORMAT_VERSION,
+      startedAt: new Date(Math.min(Math.max(startedAtMs, 0), LAST_DATE_MS)).toISOString(),
+      jobId: `import-${randomUUID()}`,
+      trace: [trace.contents.timeline ? "cuda" : "cuda-memory"],
+    };
+    writeManifest(draft, manifest);
+    return { title, manifest, tables };
+  } finally {
+    database.close();
+  }
+}
+
+/** The table's folder may be there already, with files that are not the profile's. */
+function moveTable(table: TableName, draft: string, target: string): void {
+  makeFolder(join(target, table));
+  renameSync(join(draft, table, TABLE_FILE), join(target, table, TABLE_FILE));
+}
+
+function explained(error: Error, file: string, output: string): Error {
+  if (/^(?:Conversion|Out of Range) Error/.test(error.message)) {
+    return new UserError(`${file} is damaged (its sizes or times are too large to add up); save it again`);
+  }
+  const cause = "syscall" in error ? errorCode(error) : /^IO Error: (.*)/.exec(error.message)?.[1];
+  if (cause === undefined) return error;
+  return new UserError(
+    `cannot write ${output} (${cause}); choose a place that you can write to, and has room, with -o`,
+  );
+}

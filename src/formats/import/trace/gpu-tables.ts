@@ -1,0 +1,118 @@
+/** Joins the GPU's work to the calls that caused it, and sums it. */
+import { sizeClass } from "./memory-tables.ts";
+import type { TableStore } from "./table-store.ts";
+
+const IN_ORDER = "process_id, start_ns";
+/** Calls without an id get one beyond CUPTI's, which have 32 bits. */
+const SPARE_IDS = 2 ** 32;
+
+/** The outermost of the calls that share an id stands for them. */
+const CALLS = `
+  SELECT c.* REPLACE (
+    coalesce(call_id, ${SPARE_IDS} + sequence) AS call_id, o.range AS range,
+    if(starts_with(name, 'cu'), regexp_replace(name, '(_v\\d+|_pt(sz|ds))+$', ''), name) AS name,
+    coalesce(max(c.stack_id) OVER call, o.stack_id) AS stack_id)
+  FROM read_gpu_calls c LEFT JOIN origins o USING (process_id, sequence)
+  WINDOW call AS (PARTITION BY process_id, coalesce(call_id, ${SPARE_IDS} + sequence))
+  QUALIFY row_number() OVER (call ORDER BY start_ns, end_ns DESC, sequence) = 1`;
+
+/** Needs the table `origins`. */
+export async function writeCalls(store: TableStore): Promise<void> {
+  await store.write("gpu_calls", CALLS, IN_ORDER);
+  await store.database.run("DROP TABLE read_gpu_calls");
+}
+
+function withOrigin(table: string, replacements = ""): string {
+  return `SELECT w.* REPLACE (c.stack_id AS stack_id, c.range AS range${replacements})
+    FROM read_${table} w LEFT JOIN gpu_calls c USING (process_id, call_id)`;
+}
+
+/** Only a call that is known to block counts as blocking. */
+const IS_ASYNC =
+  ", coalesce(NOT regexp_matches(c.name, 'Mem(cpy|set)') OR contains(c.name, 'Async'), true) AS is_async";
+
+const SYNC_KIND = `CASE regexp_extract(name, '^(?:cuda|cu|hip)(.*?)(?:WithFlags)?$', 1)
+  WHEN 'DeviceSynchronize' THEN 'device' WHEN 'ThreadSynchronize' THEN 'device' WHEN 'CtxSynchronize' THEN 'device'
+  WHEN 'StreamSynchronize' THEN 'stream' WHEN 'EventSynchronize' THEN 'event' WHEN 'StreamWaitEvent' THEN 'stream-wait'
+  WHEN 'EventRecord' THEN 'event-record' END`;
+
+/** A wait is known by its call, where the file has no record of it. CUPTI also reports queries, which never wait. */
+const SYNCS = `
+  SELECT process_id, call_id, coalesce(s.kind, c.kind) AS kind, c.thread, device, stream, event, c.stack_id, c.range,
+    coalesce(c.start_ns, s.start_ns) AS start_ns, coalesce(c.end_ns, s.end_ns) AS end_ns
+  FROM read_gpu_syncs s FULL JOIN (SELECT *, ${SYNC_KIND} AS kind FROM gpu_calls) c USING (process_id, call_id)
+  WHERE coalesce(s.kind, c.kind) IS NOT NULL AND NOT coalesce(ends_with(c.name, 'Query'), false)`;
+
+/** Blocks and events meet by their 2 MiB pages, since a join on ranges alone would try every pair. */
+const MANAGED_EVENTS = `
+  WITH pages AS (
+    SELECT *, unnest(generate_series(address >> 21, (address + bytes - 1) >> 21)) AS page
+    FROM gpu_allocations WHERE space = 'managed' AND bytes < ${2 ** 42}
+  ), owners AS (
+    SELECT e.process_id, sequence, max(a.allocation_id) AS allocation_id
+    FROM read_gpu_managed_events e JOIN pages a ON a.process_id = e.process_id AND page = e.address >> 21
+    WHERE e.address < a.address + a.bytes AND a.address < e.address + greatest(e.bytes, 1)
+      AND e.start_ns BETWEEN a.start_ns AND coalesce(a.end_ns, e.start_ns)
+    GROUP BY ALL)
+  SELECT e.* REPLACE (o.allocation_id AS allocation_id)
+  FROM read_gpu_managed_events e LEFT JOIN owners o USING (process_id, sequence)`;
+
+function totals(kind: string, table: string, keys: string, bytes = "0", count = "count(*)"): string {
+  return `SELECT process_id, '${kind}' AS kind, ${keys}, ${count} AS count, sum(${bytes}) AS bytes,
+    sum(end_ns - start_ns) AS time_ns FROM ${table} GROUP BY ALL`;
+}
+
+const OF_WORK = "device, stream, stack_id, range";
+const TOTALS = [
+  totals("kernel", "gpu_kernels", `kernel_id, ${OF_WORK}`),
+  totals(
+    "copy",
+    "gpu_copies",
+    `direction AS name, source_kind, target_kind, greatest(${sizeClass("bytes")}, 1) AS min_bytes, ${OF_WORK}`,
+    "bytes",
+  ),
+  totals("memset", "gpu_memsets", `target_kind, ${OF_WORK}`, "bytes"),
+  totals(
+    "managed",
+    "(SELECT *, kind AS name FROM gpu_managed_events)",
+    "name, device, allocation_id",
+    "bytes",
+    "sum(count)",
+  ),
+  totals("call", "gpu_calls", "name, stack_id, range"),
+  totals("range", "nvtx_ranges WHERE end_ns IS NOT NULL", "string_split(range, ' > ')[-1] AS name, range"),
+].join(" UNION ALL BY NAME ");
+
+const WORK = ["gpu_kernels", "gpu_copies", "gpu_memsets"]
+  .map((table) => `SELECT DISTINCT process_id, device, context, stream FROM ${table}`)
+  .join(" UNION ");
+
+/** A file may describe every GPU of the machine. */
+const USED_DEVICES = `
+  SELECT DISTINCT ON (process_id, device) * FROM (
+    SELECT process_id, device FROM gpu_totals UNION SELECT process_id, device FROM peaks
+  ) LEFT JOIN read_gpu_properties USING (process_id, device) WHERE device IS NOT NULL`;
+
+/** Needs the calls and the tables of memory. */
+export async function writeGpuTables(store: TableStore): Promise<void> {
+  await store.write("gpu_kernel_names", "FROM read_gpu_kernel_names");
+  await store.write("gpu_kernels", withOrigin("gpu_kernels"), IN_ORDER);
+  await store.write("gpu_copies", withOrigin("gpu_copies", IS_ASYNC), IN_ORDER);
+  await store.write("gpu_memsets", withOrigin("gpu_memsets", IS_ASYNC), IN_ORDER);
+  await store.write("gpu_syncs", SYNCS, IN_ORDER);
+  await store.write("gpu_managed_events", MANAGED_EVENTS, IN_ORDER);
+  await store.write("gpu_pool_levels", "FROM read_gpu_pool_levels", "process_id, time_ns");
+  await store.write("nvtx_ranges", "FROM ranges", IN_ORDER);
+  await store.write("gpu_totals", TOTALS);
+  await store.write(
+    "gpu_streams",
+    `SELECT DISTINCT ON (process_id, device, stream) w.*, kind, priority
+     FROM (${WORK}) w LEFT JOIN read_gpu_streams USING (process_id, stream)`,
+  );
+  await store.write(
+    "gpu_contexts",
+    "SELECT DISTINCT process_id, context, device FROM gpu_streams WHERE context NOTNULL",
+  );
+  await store.write("devices", USED_DEVICES);
+  await store.write("gpu_properties", USED_DEVICES);
+}

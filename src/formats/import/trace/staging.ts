@@ -1,0 +1,70 @@
+/** The tables that importers fill. The profile's own are worked out from them, in SQL. */
+import { type ColumnType, type RowOf, TABLES } from "../../../profile/schema.ts";
+
+const event = {
+  process_id: "long",
+  /** Its place in the file, which orders events of the same time. */
+  sequence: "long",
+} as const;
+
+export const STAGED = {
+  stacks: TABLES.stacks,
+  frames: TABLES.frames,
+  modules: TABLES.modules,
+  gpu_kernel_names: TABLES.gpu_kernel_names,
+  gpu_streams: TABLES.gpu_streams,
+  gpu_kernels: TABLES.gpu_kernels,
+  gpu_syncs: TABLES.gpu_syncs,
+  gpu_pool_levels: TABLES.gpu_pool_levels,
+  gpu_managed_events: { ...TABLES.gpu_managed_events, ...event },
+  /** Calls that share an id are one call: a runtime function and the driver functions beneath it. */
+  gpu_calls: { ...TABLES.gpu_calls, ...event, call_id: "long?" },
+  /** `is_async` follows from the name of the call. */
+  gpu_copies: { ...TABLES.gpu_copies, is_async: "bool?" },
+  gpu_memsets: { ...TABLES.gpu_memsets, is_async: "bool?" },
+  gpu_properties: { ...TABLES.gpu_properties, name: "text?", uuid: "text?", total_bytes: "long?" },
+
+  /**
+   * What a thread was in. The kinds push, start and mark are those of `nvtx_ranges`. A `frame` is a function, from which
+   * stacks are made; an `allocator` is one too, but is left out wherever it has a caller.
+   */
+  scopes: {
+    ...event,
+    kind: "text",
+    thread: "int",
+    start_ns: "long",
+    end_ns: "long?",
+    name: "text?",
+    domain: "text?",
+    frame_id: "long?",
+  },
+  /**
+   * `action` is allocate, free, fail, held (a block that was live at the end, whenever it was made) or level (nothing
+   * but a total). A free or a held block that nothing allocated was live from the start.
+   */
+  memory_events: {
+    ...event,
+    action: "text",
+    space: "text",
+    device: "int?",
+    time_ns: "long?",
+    address: "long?",
+    bytes: "long",
+    /** What the space held afterwards, if the file says. What no block accounts for gets a site of its own. */
+    total_bytes: "long?",
+    thread: "int?",
+    call_id: "long?",
+    stack_id: "long?",
+    kind: "text?",
+    stream: "long?",
+    /** Of a variable, whose `space` is its kind in `gpu_variables`. */
+    variable: "text?",
+  },
+} as const satisfies Record<string, Record<string, ColumnType>>;
+
+export type StagedTable = keyof typeof STAGED;
+
+type Sparse<R> = { [C in keyof R as null extends R[C] ? never : C]: R[C] } & Partial<R>;
+
+/** What may be null may be left out. */
+export type StagedRow<T extends StagedTable> = Sparse<Omit<RowOf<(typeof STAGED)[T]>, keyof typeof event>>;

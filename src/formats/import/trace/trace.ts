@@ -1,0 +1,111 @@
+import { counted } from "../../../analysis/units.ts";
+import { idOfText } from "../../../capture/ids.ts";
+import type { Database } from "../../../profile/database.ts";
+import type { TableWriter } from "../../../profile/table-writer.ts";
+import { Code } from "./code.ts";
+import { STAGED, type StagedRow, type StagedTable } from "./staging.ts";
+import { int } from "./values.ts";
+
+type Cells = Record<string, string | number | boolean | null>;
+
+export const UNKNOWN_HOST = "unknown";
+
+/** A process of the file. The importer sets what the file says of it. */
+export class TracedProcess {
+  host = UNKNOWN_HOST;
+  pid = 0;
+  rank: number | null = null;
+  command = "";
+  startNs = Number.POSITIVE_INFINITY;
+  endNs = Number.NEGATIVE_INFINITY;
+  /** By the file's own id. */
+  readonly threads = new Map<string | number, { thread: number; tid: number; name: string }>();
+  private sequence = 0;
+
+  constructor(
+    readonly id: number,
+    private readonly trace: Trace,
+  ) {}
+
+  add<T extends StagedTable>(table: T, row: StagedRow<T>): void {
+    const cells = row as Cells;
+    cells.process_id = this.id;
+    cells.sequence = this.sequence++;
+    this.cover(cells.start_ns ?? cells.time_ns);
+    this.cover(cells.end_ns);
+    this.trace.add(table, row);
+  }
+
+  /** The process ran at this time. */
+  cover(timeNs: unknown): void {
+    if (typeof timeNs !== "number") return;
+    this.startNs = Math.min(this.startNs, timeNs);
+    this.endNs = Math.max(this.endNs, timeNs);
+  }
+
+  thread(id: string | number): number {
+    if (!this.threads.has(id)) this.threads.set(id, { thread: this.threads.size, tid: int(id) ?? 0, name: "" });
+    return this.threads.get(id)!.thread;
+  }
+}
+
+/** What an importer has read. Its rows wait in the database, which spills to disk, as the tables read_NAME. */
+export class Trace {
+  /** When its times count from. They may be negative. */
+  epochMs = 0;
+  /** As in `gpu_recordings`. */
+  readonly contents = { timeline: true, allKernels: true };
+  readonly code = new Code(this);
+  readonly warnings = new Map<string, string>();
+  readonly processes = new Map<number, TracedProcess>();
+  private skippedCount = 0;
+
+  private constructor(private readonly writers: Record<StagedTable, TableWriter>) {}
+
+  static async create(database: Database): Promise<Trace> {
+    const writers = {} as Record<StagedTable, TableWriter>;
+    for (const table of Object.keys(STAGED) as StagedTable[]) {
+      writers[table] = await database.createTable(`read_${table}`, STAGED[table], "shared");
+    }
+    return new Trace(writers);
+  }
+
+  /** `key` is any number that tells the file's processes apart. */
+  process(key: number): TracedProcess {
+    if (!this.processes.has(key)) this.processes.set(key, new TracedProcess(idOfText("imported", key), this));
+    return this.processes.get(key)!;
+  }
+
+  add<T extends StagedTable>(table: T, row: StagedRow<T>): void {
+    this.writers[table].add(row as Cells);
+  }
+
+  has(...tables: StagedTable[]): boolean {
+    return tables.some((table) => this.writers[table].rowCount > 0);
+  }
+
+  /** Says what the file cannot tell. */
+  warn(code: string, message: string): void {
+    this.warnings.set(code, message);
+  }
+
+  /** No format has the pointers of a copy. */
+  warnOfCopies(): void {
+    if (!this.has("gpu_copies")) return;
+    this.warn(
+      "import-no-addresses",
+      "The file has no addresses or shapes of copies, so repeated, strided, unaligned, dead and invalid ones cannot be found.",
+    );
+  }
+
+  /** Leaves out an event that makes no sense. */
+  skip(): void {
+    const events = counted(++this.skippedCount, "event");
+    this.warn("import-skipped", `The totals leave out ${events} of the file, for want of a valid time, size or kind.`);
+  }
+
+  /** Makes the rows of these tables visible to queries. No more may be added to them. */
+  close(tables: StagedTable[]): void {
+    for (const table of tables) this.writers[table].close();
+  }
+}

@@ -1,0 +1,92 @@
+import type { Database } from "../../../profile/database.ts";
+import { TABLES, type TableName } from "../../../profile/schema.ts";
+import type { Progress } from "../../../progress.ts";
+import { writeCalls, writeGpuTables } from "./gpu-tables.ts";
+import { writeMemoryTables } from "./memory-tables.ts";
+import { findOrigins } from "./origins.ts";
+import { STAGED, type StagedTable } from "./staging.ts";
+import { TableStore } from "./table-store.ts";
+import type { Trace, TracedProcess } from "./trace.ts";
+
+const HISTORY_STEPS = 1000;
+/** About how many tables are written. */
+const TABLE_COUNT = 33;
+
+export interface Written {
+  tables: TableName[];
+  startedAtMs: number;
+}
+
+/** Turns what an importer has read into the folders of a profile's tables. `processes` are those that did anything. */
+export async function writeTables(
+  { trace, processes, database }: { trace: Trace; processes: TracedProcess[]; database: Database },
+  folder: string,
+  progress: Progress,
+): Promise<Written> {
+  const shiftMs = processes.reduce((most, { startNs }) => Math.max(most, Math.ceil(-startNs / 1e6)), 0);
+  let done = 0;
+  const tell = (): void => progress("Building the profile", Math.min(done++, TABLE_COUNT), TABLE_COUNT);
+  const store = new TableStore(database, folder, shiftMs * 1e6, tell);
+  tell();
+  const placeholders = {
+    unknown: trace.code.placeholder("[no stack in the file]"),
+    earlier: trace.code.placeholder("[allocated before the trace]"),
+  };
+  trace.close((Object.keys(STAGED) as StagedTable[]).filter((table) => table !== "stacks"));
+  await findOrigins(database, trace.code);
+  trace.close(["stacks"]);
+  await database.run("DROP TABLE read_scopes");
+
+  await writeProcesses(store, trace, processes);
+  for (const table of ["stacks", "frames", "modules"] as const) await store.write(table, `FROM read_${table}`);
+  await writeCalls(store);
+  await writeMemoryTables(store, placeholders);
+  await writeGpuTables(store);
+  const { timeline, allKernels } = trace.contents;
+  const onGpu = "processes SEMI JOIN (FROM devices UNION ALL BY NAME FROM gpu_totals) USING (process_id)";
+  await store.write(
+    "gpu_recordings",
+    `SELECT process_id, ${timeline} AS timeline, false AS contents, ${allKernels} AS all_kernels, 0 AS evicted_count,
+       0 AS lost_count FROM ${onGpu}`,
+  );
+  await store.write("gpu_spans", `FROM ${onGpu} WHERE ${timeline}`);
+  return { tables: store.written, startedAtMs: trace.epochMs - shiftMs };
+}
+
+async function writeProcesses(store: TableStore, trace: Trace, processes: TracedProcess[]): Promise<void> {
+  const write = async (table: TableName, rows: Record<string, string | number | boolean | null>[]): Promise<void> => {
+    const writer = await store.database.createTable(`read_${table}`, TABLES[table], "shared");
+    for (const row of rows) writer.add(row);
+    writer.close();
+    await store.write(table, `FROM read_${table}`);
+  };
+  await write(
+    "processes",
+    processes.map(({ id, host, pid, rank, command, startNs, endNs, threads }) => ({
+      process_id: id,
+      host,
+      pid,
+      parent_pid: 0,
+      rank,
+      command,
+      executable: command.split(" ")[0]!,
+      working_folder: "",
+      start_ns: startNs,
+      end_ns: Math.max(endNs, startNs + 1),
+      ending: "imported",
+      resolution_ns: Math.max(Math.ceil((endNs - startNs) / HISTORY_STEPS), 1),
+      peak_threads: threads.size,
+    })),
+  );
+  const unmeasured = { allocator_ns: 0, stack_bytes: 0, stack_exact: false };
+  await write(
+    "threads",
+    processes.flatMap(({ id, startNs, threads }) =>
+      [...threads.values()].map((thread) => ({ process_id: id, ...thread, start_ns: startNs, ...unmeasured })),
+    ),
+  );
+  await write(
+    "warnings",
+    [...trace.warnings].map(([code, message]) => ({ code, message })),
+  );
+}
