@@ -62,3 +62,8 @@ function write(name, contents) {
 write("run-main.bin", withCodeCache(await bundle("src/cli/run-main.ts", { minifyWhitespace: true })));
 write("run-loader.cjs", await bundle("src/cli/run-loader.ts", { banner: {} }));
 write("main.cjs", await bundle("src/cli/main.ts"));
+
+// The viewer's page has files of its own, so that only the commands which show it read it.
+const forBrowsers = { platform: "browser", target: "es2023", format: "iife", minify: true, define: {}, banner: {} };
+write("viewer.js", await bundle("src/viewer/page/main.tsx", forBrowsers));
+write("viewer.css", await bundle("src/viewer/page/styles/index.css", forBrowsers));

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { checkQuestion, VIEWS } from "../analysis/top-question.ts";
 import { UserError } from "../errors.ts";
 import type { Exporter, ExportOptions } from "../formats/export/exporter.ts";
-import { addSelectionOptions, type SelectionFlags } from "./reading-options.ts";
+import { addSelectionOptions, repeated, type SelectionFlags } from "./reading-options.ts";
 import { addQuestionOptions } from "./top.ts";
 
 interface Format {
@@ -16,6 +16,11 @@ interface Format {
 const OF_STACKS: Format["takes"] = ["space", "metric", "at", "from", "to"];
 
 const FORMATS: Record<string, Format> = {
+  html: {
+    summary: "the viewer as one file, which opens from disk",
+    takes: ["sources", "sourceMap"],
+    load: () => import("../formats/export/html.ts"),
+  },
   pprof: {
     summary: "stacks, for go tool pprof and its kind",
     takes: OF_STACKS,
@@ -94,6 +99,8 @@ export function register(program: Command): void {
     .requiredOption("-o, --output <file>", "the file to write, gzipped if it ends in .gz; - for standard output")
     .addOption(new Option("--by <view>", "what a row is, or a frame: function or line").choices(VIEWS))
     .option("--metric <metric>", "what stacks weigh: atPeakBytes (the default), bytes, count, leakedBytes...")
+    .option("--no-sources", "embed no source file in the page")
+    .option("--source-map <old=new>", "sources that were in OLD are now in NEW (repeatable)", repeated)
     .addHelpText("after", `\nFormats:\n${summaries.join("\n")}`);
   addSelectionOptions(addQuestionOptions(command)).action(exportProfile);
 }

@@ -11,6 +11,7 @@ import { register as query } from "./query.ts";
 import { register as report } from "./report.ts";
 import { register as run } from "./run.ts";
 import { register as top } from "./top.ts";
+import { register as view } from "./view.ts";
 
 // A reader such as `head` has seen enough.
 process.stdout.on("error", (error) => {
@@ -20,6 +21,6 @@ process.stdout.on("error", (error) => {
 });
 
 const program = createProgram().description(packageJson.description).version(packageJson.version);
-for (const register of [run, env, report, top, query, diff, check, importCommand, exportCommand, doctor])
+for (const register of [run, env, report, top, view, query, diff, check, importCommand, exportCommand, doctor])
   register(program);
 runProgram(program);

@@ -4,6 +4,8 @@ import type { TopQuestion } from "../../analysis/top-question.ts";
 /** The options of `export` that only some formats take. */
 export interface ExportOptions extends Partial<TopQuestion> {
   metric?: string;
+  sources?: boolean;
+  sourceMap?: string[];
   table?: "transfers" | "top";
 }
 

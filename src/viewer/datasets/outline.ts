@@ -1,0 +1,117 @@
+/** What the first page needs. None of it reads a stack, so it is quick on a profile of any size. */
+import { basename } from "node:path";
+import { allocatorName } from "../../analysis/allocators.ts";
+import type { Process } from "../../analysis/processes.ts";
+import { runs } from "../../analysis/runs.ts";
+import { type Scope, sameGauge } from "../../analysis/selection.ts";
+import { hostLevels, type Step } from "../../analysis/timeline.ts";
+import { type Warning, warnings } from "../../analysis/warnings.ts";
+import type { Space } from "../../profile/spaces.ts";
+import { endingOf, shortCommand, unfreedTitle } from "../../report/names.ts";
+import { doubles } from "./dataset.ts";
+
+export interface Peak {
+  space: Space;
+  peakBytes: number;
+  peakNs: number;
+  /** How many processes and devices have memory in the space. */
+  gaugeCount: number;
+  count: number;
+}
+
+export interface Outline {
+  name: string;
+  command: string;
+  startedAt: string;
+  trace: string[];
+  processes: (Process & { shortCommand: string; outcome: string; allocatorName: string | null })[];
+  devices: number[];
+  /** In the order of the spaces. */
+  peaks: Peak[];
+  originNs: number;
+  startNs: number;
+  endNs: number;
+  resolutionNs: number;
+  unfreedTitle: string;
+  usedGpu: boolean;
+  warnings: Warning[];
+}
+
+export async function loadOutline(scope: Scope): Promise<Outline> {
+  const { database, profile, processes, spaces, originNs, startNs, endNs } = scope;
+  const peaks = await database.rows<Peak>(`
+    SELECT g.space, max(peak_bytes) AS "peakBytes", any_value(peak_ns) FILTER (largest) AS "peakNs",
+      count(*) AS "gaugeCount", coalesce(sum(count), 0) AS count
+    FROM selected_peaks g
+    LEFT JOIN (SELECT process_id, space, device, sum(count) AS count FROM sites GROUP BY ALL) s ON ${sameGauge("s", "g")}
+    GROUP BY 1`);
+  const devices = await database.rows<{ device: number }>(
+    "SELECT DISTINCT device FROM selected_peaks WHERE device IS NOT NULL ORDER BY 1",
+  );
+  const recordings = await database.rows("FROM gpu_recordings SEMI JOIN selected_processes USING (process_id) LIMIT 1");
+  return {
+    name: basename(profile.folder),
+    command: (await runs(scope))[0]?.command ?? processes[0]?.command ?? "",
+    startedAt: profile.manifest.startedAt,
+    trace: profile.manifest.trace,
+    processes: processes.map((process) => ({
+      ...process,
+      shortCommand: shortCommand(process),
+      outcome: endingOf(process),
+      allocatorName: process.allocator && allocatorName(process.allocator),
+    })),
+    devices: devices.map(({ device }) => device),
+    peaks: spaces.map((space) => peaks.find((peak) => peak.space === space)!),
+    originNs,
+    startNs,
+    endNs: Math.max(endNs, startNs + 1),
+    resolutionNs: processes.reduce((step, process) => Math.max(step, process.resolutionNs), 1),
+    unfreedTitle: unfreedTitle(processes),
+    usedGpu: recordings.length + devices.length > 0,
+    warnings: await warnings(scope),
+  };
+}
+
+/** Each value holds from its time until the next. */
+export interface Series {
+  timeNs: Float64Array;
+  values: Float64Array;
+}
+
+/** The highest total of each space in each recorded step, over all hosts. */
+export async function loadLevels(scope: Scope): Promise<Partial<Record<Space, Series>>> {
+  const levels = await hostLevels(scope);
+  const ofSpace = (space: Space): Step[][] => levels.filter((each) => each.space === space).map(({ steps }) => steps);
+  return Object.fromEntries(scope.spaces.map((space) => [space, added(ofSpace(space))]));
+}
+
+function added(hosts: Step[][]): Series {
+  const changes = hosts
+    .flatMap((steps) =>
+      steps.map(({ timeNs, bytes }, index) => [timeNs, bytes - (steps[index - 1]?.bytes ?? 0)] as const),
+    )
+    .sort((a, b) => a[0] - b[0]);
+  const totals = new Map<number, number>();
+  let total = 0;
+  for (const [timeNs, change] of changes) {
+    total += change;
+    totals.set(timeNs, total);
+  }
+  return { timeNs: Float64Array.from(totals.keys()), values: Float64Array.from(totals.values()) };
+}
+
+/** The sums over the processes that are alive, each with its latest sample. */
+export async function loadResident({ database }: Scope): Promise<Record<"resident" | "virtual", Series>> {
+  const total = (column: string): string => `sum(sum(${column})) OVER (ORDER BY time_ns)`;
+  const [timeNs, resident, virtual] = await database.numbers(`
+    WITH lives AS (SELECT host, pid, max(end_ns) AS end_ns FROM selected_processes GROUP BY ALL),
+    samples AS (
+      SELECT host, pid, time_ns, resident_bytes AS r, virtual_bytes AS v FROM resident SEMI JOIN lives USING (host, pid)
+      UNION ALL SELECT host, pid, greatest(max(time_ns), any_value(end_ns)) + 1, 0, 0
+      FROM resident JOIN lives USING (host, pid) GROUP BY host, pid
+    ), changes AS (
+      SELECT time_ns, r - lag(r, 1, 0) OVER own AS r, v - lag(v, 1, 0) OVER own AS v FROM samples
+      WINDOW own AS (PARTITION BY host, pid ORDER BY time_ns))
+    SELECT ${doubles(["time_ns", total("r"), total("v")])} FROM changes GROUP BY time_ns ORDER BY time_ns`);
+  return { resident: { timeNs: timeNs!, values: resident! }, virtual: { timeNs: timeNs!, values: virtual! } };
+}

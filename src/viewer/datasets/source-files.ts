@@ -1,0 +1,105 @@
+/** A profile may come from a stranger, so its word alone never opens a file. */
+import { constants, realpathSync } from "node:fs";
+import { open, realpath } from "node:fs/promises";
+import { join, normalize, resolve, sep } from "node:path";
+import type { Scope } from "../../analysis/selection.ts";
+import { errorCode, UserError } from "../../errors.ts";
+import type { SourceText } from "../queries/data.ts";
+
+export type SourceMap = [old: string, moved: string][];
+
+const SYSTEM_INCLUDES =
+  /^\/usr\/(?:local\/)?include\/|^\/usr\/lib(?:64)?\/(?:gcc|clang|llvm-\d+)\/(?:[^/]+\/)*include\/|^\/usr\/local\/cuda[^/]*\/(?:targets\/[^/]+\/)?include\//;
+const SOURCE_NAME =
+  /\.(?:[ch](?:pp|xx|\+\+)?|cc|hh|tcc|[it]pp|inl|inc|def|cu[hf]?|hip|cl|f(?:or|pp|tn|\d\d)?|py[iwx]?|pxd|rs|s|go|zig|d|jl|[ly])$/i;
+const LARGEST_BYTES = 8 << 20;
+const MAP_HINT = "`--source-map OLD=NEW`";
+
+/** Reads the values of --source-map. */
+export function parseSourceMap(pairs: string[]): SourceMap {
+  return pairs.map((pair) => {
+    const [, old, moved] = /^([^=]+)=(.+)$/s.exec(pair) ?? [];
+    if (!old || !moved) throw new UserError(`--source-map ${pair} is not OLD=NEW; write one like /build/src=./src`);
+    try {
+      return [normalize(old), realpathSync(moved)];
+    } catch (error) {
+      throw new UserError(
+        `--source-map: cannot find ${moved} (${errorCode(error)}); give the folder that holds the sources`,
+      );
+    }
+  });
+}
+
+export async function namedFiles({ database }: Scope): Promise<Set<string>> {
+  const rows = await database.rows<{ file: string }>("SELECT file FROM frames UNION SELECT file FROM variables");
+  return new Set(rows.map(({ file }) => file));
+}
+
+function isWithin(folder: string, path: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+}
+
+export class SourceFiles {
+  private readonly roots: string[];
+
+  constructor(
+    /** The reader's, never the one that the profile names. */
+    private readonly workingFolder: string,
+    private readonly map: SourceMap,
+    private readonly startedAt: string,
+  ) {
+    this.roots = [realpathSync(workingFolder), ...map.map(([, moved]) => moved)];
+  }
+
+  async read(file: string, named: Set<string>): Promise<SourceText> {
+    if (!named.has(file)) return { problem: "The profile does not name this file." };
+    try {
+      // Links are followed first, so that none leads out of the allowed folders.
+      const path = await realpath(this.mapped(normalize(file)));
+      const isSystem = SYSTEM_INCLUDES.test(path);
+      if (!isSystem && !this.roots.some((root) => isWithin(root, path))) {
+        return {
+          problem: `This file lies outside the working folder, so it is not shown. Start Tidemark in a folder above it, or allow its folder with ${MAP_HINT} (the two may be the same).`,
+        };
+      }
+      return await this.contents(path, isSystem);
+    } catch (error) {
+      const code = errorCode(error);
+      if (code === undefined) throw error;
+      const cause = code === "ENOENT" || code === "ENOTDIR" ? "was not found" : `cannot be read (${code})`;
+      return { problem: `This file ${cause}. If the sources have moved, give ${MAP_HINT}.` };
+    }
+  }
+
+  /** The longest match wins. */
+  private mapped(file: string): string {
+    const [match] = this.map.filter(([old]) => isWithin(old, file)).sort(([a], [b]) => b.length - a.length);
+    return match ? join(match[1], file.slice(match[0].length)) : resolve(this.workingFolder, file);
+  }
+
+  private async contents(path: string, isSystem: boolean): Promise<SourceText> {
+    // Opening a pipe must not wait for a writer.
+    const handle = await open(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
+    try {
+      const status = await handle.stat();
+      const notSource = { problem: "This is not a source file, so it is not shown." };
+      if (!status.isFile()) return notSource;
+      if (status.size > LARGEST_BYTES) return { problem: "This file is larger than 8 MiB, so it is not shown." };
+      const text = decoded(await handle.readFile());
+      if (!(isSystem || SOURCE_NAME.test(path) || /^#!.*python/.test(text))) return notSource;
+      return { text: text.replace(/\r\n?/g, "\n"), changed: status.mtimeMs > Date.parse(this.startedAt) + 1 };
+    } finally {
+      await handle.close();
+    }
+  }
+}
+
+/** Drops any byte-order mark. Old sources are often Latin-1. */
+function decoded(bytes: Buffer): string {
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder("utf-16le").decode(bytes);
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    return bytes.toString("latin1");
+  }
+}

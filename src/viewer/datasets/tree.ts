@@ -1,0 +1,57 @@
+import { type CallTree, type Location, NONE } from "../../analysis/call-tree.ts";
+import { classifier, isUsers, Rank } from "../../analysis/ownership.ts";
+import type { Selection } from "../../analysis/selection.ts";
+import { type Owner, type Tree, UNKNOWN_NODE } from "../queries/tree.ts";
+
+const built = new WeakMap<CallTree, Tree>();
+
+/** Every selection of a profile gives the same tree. */
+export function treeOf(selection: Selection): Tree {
+  const tree = built.get(selection.tree) ?? expand(selection);
+  built.set(selection.tree, tree);
+  return tree;
+}
+
+/** Gives each inlined function a node of its own, and numbers the nodes depth first. */
+function expand({ tree, options }: Selection): Tree {
+  const { order, parents: callers, frames } = tree;
+  const lengths = tree.frameEnds.map((end, frame) => end - frame);
+  const sizes = new Int32Array(order.length);
+  let count = UNKNOWN_NODE + 1;
+  for (let index = order.length - 1; index >= 0; index--) {
+    const stack = order[index]!;
+    sizes[stack]! += lengths[frames[stack]!]!;
+    if (callers[stack] === NONE) count += sizes[stack]!;
+    else sizes[callers[stack]!]! += sizes[stack]!;
+  }
+  const parents = new Int32Array(count);
+  const ends = new Int32Array(count);
+  const locations = new Int32Array(count);
+  const stackNodes = new Int32Array(order.length);
+  // While its children are placed, a stack's innermost node ends where the next child goes.
+  ends.fill(UNKNOWN_NODE + 1, 0, UNKNOWN_NODE + 1);
+  for (let index = 0; index < order.length; index++) {
+    const stack = order[index]!;
+    const frame = frames[stack]!;
+    let parent = callers[stack] === NONE ? 0 : stackNodes[callers[stack]!]!;
+    let node = ends[parent]!;
+    const end = node + sizes[stack]!;
+    ends[parent] = end;
+    for (let location = frame + lengths[frame]! - 1; location >= frame; location--) {
+      parents[node] = parent;
+      locations[node] = location;
+      ends[node] = location === frame ? node + 1 : end;
+      parent = node++;
+    }
+    stackNodes[stack] = parent;
+  }
+  const classify = classifier(options);
+  const places = tree.locations.map((location) => ({ ...location, owner: ownerOf(location, classify(location).rank) }));
+  return { parents, ends, locations, places, stackIds: tree.stackIds, stackNodes };
+}
+
+function ownerOf({ kind }: Location, rank: number): Owner {
+  if (isUsers(rank)) return "user";
+  if (rank >= Rank.runtime) return "runtime";
+  return kind === "python" ? "python" : "library";
+}

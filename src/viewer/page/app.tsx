@@ -1,0 +1,90 @@
+import type { JSX } from "preact";
+import { useEffect, useMemo } from "preact/hooks";
+import { scopeKey, WHOLE_PROFILE } from "../state.ts";
+import { useAnswer, waiting } from "./client.ts";
+import { PAGES, type Page } from "./pages/index.ts";
+import { Card, Empty, Pending } from "./parts/card.tsx";
+import { Header } from "./parts/header.tsx";
+import { useKeys } from "./parts/keys.ts";
+import { Sidebar } from "./parts/sidebar.tsx";
+import { stepTime, TimeBar } from "./parts/time-bar.tsx";
+import { Tooltip } from "./parts/tooltip.tsx";
+import { chosenSpace, RunContext, useRun } from "./run.ts";
+import { go, NOTHING_PICKED, state, WHOLE_RUN } from "./store.ts";
+
+const TIME_STEP = 0.02;
+
+function Content({ page }: { page: Page }): JSX.Element {
+  const run = useRun();
+  const { peaks, space } = run;
+  useKeys({
+    "/": () => document.querySelector<HTMLElement>("input[type=search]")?.focus(),
+    m: () =>
+      go({
+        space: peaks[(peaks.findIndex((peak) => peak.space === space) + 1) % peaks.length]?.space,
+        focus: "",
+        block: null,
+      }),
+    p: () => go({ ...WHOLE_RUN, at: "peak" }),
+    ",": () => stepTime(run, -TIME_STEP, false),
+    ".": () => stepTime(run, TIME_STEP, false),
+    "<": () => stepTime(run, -TIME_STEP, true),
+    ">": () => stepTime(run, TIME_STEP, true),
+    Escape: () => go({ ...WHOLE_RUN, ...NOTHING_PICKED }),
+  });
+  const lacksSites = page.needsSites && peaks.length === 0;
+  return (
+    <>
+      {!page.ignoresTime && peaks.length > 0 && <TimeBar note={page.timeNote} />}
+      <main key={page.id} class={page.id}>
+        {lacksSites ? (
+          <Card title={page.title}>
+            <Empty
+              title="No allocation was recorded"
+              remedy="`tidemark run --trace heap` records the host's memory, and `--trace cuda` a GPU's. The summary lists any warnings."
+            />
+          </Card>
+        ) : (
+          <page.Body />
+        )}
+      </main>
+    </>
+  );
+}
+
+function Progress(): JSX.Element {
+  return <div class="progress" aria-busy={waiting.value > 0} />;
+}
+
+export function App(): JSX.Element {
+  const whole = useAnswer("outline", WHOLE_PROFILE);
+  const chosen = useAnswer("outline");
+  const page = PAGES.find(({ id }) => id === state.value.page) ?? PAGES[0]!;
+  const scope = scopeKey(state.value);
+  const outline = scopeKey(chosen.asked) === scope ? chosen.answer : undefined;
+  const { space } = state.value;
+  const run = useMemo(() => outline && { ...outline, space: chosenSpace(outline, space) }, [outline, space]);
+  const name = whole.answer?.name ?? "";
+  useEffect(() => {
+    document.title = [page.title, name, "Tidemark"].filter(Boolean).join(" · ");
+  }, [page, name]);
+  return (
+    <>
+      <Progress />
+      <Sidebar current={page} name={name} />
+      <div class="content">
+        {whole.answer && <Header whole={whole.answer} run={run} hasSpaces={!page.ignoresSpace} />}
+        {run ? (
+          <RunContext.Provider value={run}>
+            <Content key={scope} page={page} />
+          </RunContext.Provider>
+        ) : (
+          <main>
+            <Pending reply={chosen} />
+          </main>
+        )}
+      </div>
+      <Tooltip />
+    </>
+  );
+}

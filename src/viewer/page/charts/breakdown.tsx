@@ -1,0 +1,51 @@
+import type { ComponentChildren, JSX } from "preact";
+import { formatBytes, formatShare } from "../../../analysis/units.ts";
+import { Card, Legend } from "../parts/card.tsx";
+import { tipFor } from "../parts/tooltip.tsx";
+import { colour, useWidth } from "./scales.ts";
+
+export interface Part {
+  label: string;
+  bytes: number;
+  colour?: string;
+}
+
+const HEIGHT = 22;
+
+interface BreakdownProps {
+  title: string;
+  help: string;
+  parts: Part[];
+  /** They take the place of the legend. */
+  children?: ComponentChildren;
+}
+
+/** A whole as one bar of its parts. */
+export function Breakdown({ title, help, parts, children }: BreakdownProps): JSX.Element {
+  const [box, width] = useWidth();
+  const shown = parts.map((part, index) => ({ colour: colour(index), ...part })).filter(({ bytes }) => bytes > 0);
+  const before = (index: number): number => shown.slice(0, index).reduce((sum, { bytes }) => sum + bytes, 0);
+  const total = before(shown.length);
+  return (
+    <Card title={title} help={help} rows={() => parts.map(({ label, bytes }) => ({ part: label, bytes }))}>
+      <div class="padded">
+        <div ref={box}>
+          <svg class="chart" width={width} height={HEIGHT} role="img" aria-label={title}>
+            {shown.map(({ label, bytes, colour: fill }, index) => (
+              <rect
+                x={(before(index) / total) * width}
+                width={Math.max((bytes / total) * width - 1.5, 0.5)}
+                height={HEIGHT}
+                rx={2}
+                style={{ fill }}
+                {...tipFor(label, `${formatBytes(bytes)} · ${formatShare(bytes / total)}`)}
+              />
+            ))}
+          </svg>
+        </div>
+        {!children && <Legend items={shown.map((part) => ({ ...part, value: formatBytes(part.bytes) }))} />}
+      </div>
+      {children}
+    </Card>
+  );
+}

@@ -1,0 +1,83 @@
+import type { JSX } from "preact";
+import { formatBytes } from "../../../analysis/units.ts";
+import type { Space } from "../../../profile/spaces.ts";
+import type { Points, Stacked } from "../../queries/over-time.ts";
+import type { State } from "../../state.ts";
+import { useAnswer } from "../client.ts";
+import { nameOf, whereIs } from "../names.ts";
+import { PlaceLink } from "../parts/place.tsx";
+import { SPACE_HELP, useRun } from "../run.ts";
+import { state } from "../store.ts";
+import { colour } from "./scales.ts";
+import { type Layer, Steps } from "./steps.tsx";
+import { TimeArea, type TimeScale } from "./time-area.tsx";
+import { Readings, seriesRows, Track } from "./track.tsx";
+
+export type Zoom = Pick<State, "zoomFrom" | "zoomTo">;
+
+interface SpaceTrackProps {
+  space: Space;
+  scale: TimeScale;
+  height: number;
+  /** Without it the track shows the whole run, and has its own axis. */
+  zoom?: Zoom;
+  mostLines?: number;
+}
+
+function bandsOf({ places, order, steps }: Stacked) {
+  let below: Points = steps.map(([ns]) => [ns, 0]);
+  return order.map((band) => {
+    const place = places[band];
+    const points: Points = steps.map((step) => [step[0], step[band + 1]!]);
+    below = below.map(([ns, sum], index) => [ns, sum + points[index]![1]]);
+    return { band, place, points, top: below, colour: colour(place ? band : "series-rest") };
+  });
+}
+
+/** A space over time, stacked by its largest lines. Behind them is the highest total of each step. */
+export function SpaceTrack({ space, scale, height, zoom, mostLines }: SpaceTrackProps): JSX.Element {
+  const { peaks, originNs } = useRun();
+  const question = { ...zoom, space, width: scale.width };
+  const levels = useAnswer("levels", question).answer ?? [];
+  const stacked = useAnswer("stacked", { ...question, blame: state.value.blame, limit: mostLines }).answer;
+  const bands = stacked ? bandsOf(stacked) : [];
+  const layers: Layer[] = [
+    { points: levels, colour: colour("envelope"), look: "area" },
+    ...bands.toReversed().map((band): Layer => ({ points: band.top, colour: band.colour, look: "area" })),
+  ];
+  const total = { label: "Highest total, with brief spikes", colour: colour("envelope"), points: levels };
+  const readings = bands
+    .toSorted((a, b) => a.band - b.band)
+    .map((band) => ({
+      ...band,
+      label: band.place ? <PlaceLink place={band.place} change={{ space }} /> : "Other lines",
+    }));
+  const named = bands.map(({ place, points }) => ({
+    points,
+    label: place ? `${nameOf(place)} ${whereIs(place)}` : "other lines",
+  }));
+  const { peakBytes, peakNs, gaugeCount } = peaks.find((peak) => peak.space === space)!;
+  const title = `${space} over time`;
+  return (
+    <Track
+      title={title}
+      heading={<span title={SPACE_HELP[space]}>{gaugeCount > 1 ? `${space}, all together` : space}</span>}
+      rows={() => seriesRows(originNs, [{ ...total, label: "highest total" }, ...named], "bytes")}
+      side={<Readings readings={[total, ...readings]} unit="bytes" estimated={stacked?.estimated} />}
+    >
+      <TimeArea scale={scale} height={height} label={title} hasAxis={!zoom} zooms={Boolean(zoom)}>
+        <Steps
+          layers={layers}
+          scale={scale}
+          height={height}
+          unit="bytes"
+          peak={
+            gaugeCount === 1 && levels.length > 0
+              ? { timeNs: peakNs, value: peakBytes, label: `peak ${formatBytes(peakBytes)}` }
+              : undefined
+          }
+        />
+      </TimeArea>
+    </Track>
+  );
+}

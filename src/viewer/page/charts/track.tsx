@@ -1,0 +1,113 @@
+import type { ComponentChildren, JSX } from "preact";
+import type { Unit } from "../../../analysis/metrics.ts";
+import { figure } from "../../../report/figures.ts";
+import type { Points } from "../../queries/over-time.ts";
+import { windowOf } from "../../queries/weights.ts";
+import { Legend, Save } from "../parts/card.tsx";
+import { useRun } from "../run.ts";
+import type { Rows } from "../save.ts";
+import { state } from "../store.ts";
+import { highestOf, type Layer, Steps, valueAt } from "./steps.tsx";
+import { hoverNs, TimeArea, type TimeScale } from "./time-area.tsx";
+
+interface TrackProps {
+  title: string;
+  heading?: ComponentChildren;
+  side?: ComponentChildren;
+  rows?(): Rows;
+  class?: string;
+  children: ComponentChildren;
+}
+
+/** A chart over time, with its name and legend beside it. */
+export function Track({ title, heading, side, rows, children, class: kind = "" }: TrackProps): JSX.Element {
+  return (
+    <section class={`track saved ${kind}`} aria-label={title}>
+      <div class="side">
+        <header>
+          <h3>{heading ?? title}</h3>
+          {rows && <Save title={title} rows={rows} />}
+        </header>
+        {side}
+      </div>
+      {children}
+    </section>
+  );
+}
+
+export interface Reading {
+  label: ComponentChildren;
+  colour: string;
+  points: Points;
+}
+
+/** A legend with the values under the pointer, or at the chosen time, or else the highest. */
+export function Readings({
+  readings,
+  unit,
+  suffix = "",
+  estimated,
+}: {
+  readings: Reading[];
+  unit: Unit;
+  suffix?: string;
+  estimated?: boolean;
+}): JSX.Element {
+  const run = useRun();
+  const ns = hoverNs.value ?? windowOf(run, { ...state.value, space: run.space })?.toNs;
+  const items = readings.map(({ label, colour, points }) => {
+    const value = figure(unit, ns === undefined ? highestOf(points) : valueAt(points, ns), estimated) + suffix;
+    return { label, colour, value };
+  });
+  return (
+    <div title={ns === undefined ? "The most in view. Point at the chart for the values at a time." : undefined}>
+      <Legend items={items} class="column" />
+    </div>
+  );
+}
+
+export type NamedLayer = Layer & { label: string };
+
+export function seriesRows(originNs: number, series: { label: string; points: Points }[], unit: string): Rows {
+  return series.flatMap(({ label, points }) =>
+    points.map(([ns, value]) => ({ series: label, timeNs: ns - originNs, [unit]: value })),
+  );
+}
+
+interface LayersTrackProps {
+  title: string;
+  layers: NamedLayer[];
+  scale: TimeScale;
+  height: number;
+  unit: Unit;
+  suffix?: string;
+  hasAxis?: boolean;
+  estimated?: boolean;
+}
+
+export function LayersTrack({
+  title,
+  layers,
+  scale,
+  height,
+  unit,
+  suffix,
+  hasAxis,
+  estimated,
+}: LayersTrackProps): JSX.Element {
+  const { originNs } = useRun();
+  return (
+    <Track
+      title={title}
+      rows={() => seriesRows(originNs, layers, unit + (suffix ? "PerSecond" : ""))}
+      side={<Readings readings={layers} unit={unit} suffix={suffix} estimated={estimated} />}
+    >
+      <TimeArea scale={scale} height={height} label={title} hasAxis={hasAxis} zooms={!hasAxis}>
+        <Steps layers={layers} scale={scale} height={height} unit={unit} suffix={suffix} />
+      </TimeArea>
+    </Track>
+  );
+}
+
+/** The widths of a track's legend and axis, as in the style sheet. */
+export const TRACK_SIDE_PIXELS = 290 + 70;

@@ -1,0 +1,32 @@
+import { type Span, zoomOf } from "../../queries/over-time.ts";
+import type { State } from "../../state.ts";
+import type { Run } from "../run.ts";
+import { adjust, state } from "../store.ts";
+
+const NARROWEST_NS = 1000;
+
+/** The state that shows a span, moved and cut to lie within the run. */
+export function zoomedTo(
+  { originNs, startNs, endNs }: Run,
+  { fromNs, toNs }: Span,
+): Pick<State, "zoomFrom" | "zoomTo"> {
+  const length = Math.round(Math.max(toNs - fromNs, NARROWEST_NS));
+  if (length >= endNs - startNs) return { zoomFrom: null, zoomTo: null };
+  const from = Math.round(Math.min(Math.max(fromNs, startNs), endNs - length)) - originNs;
+  return { zoomFrom: from, zoomTo: from + length };
+}
+
+/** A factor below 1 zooms in. The time `aroundNs` stays where it is. */
+export function zoom(run: Run, factor: number, aroundNs?: number): void {
+  const { fromNs, toNs } = zoomOf(run, state.value);
+  const pivot = aroundNs !== undefined && aroundNs >= fromNs && aroundNs <= toNs ? aroundNs : (fromNs + toNs) / 2;
+  const limited = Math.max(factor, NARROWEST_NS / (toNs - fromNs));
+  adjust(zoomedTo(run, { fromNs: pivot - (pivot - fromNs) * limited, toNs: pivot + (toNs - pivot) * limited }));
+}
+
+/** By a share of what is visible. */
+export function pan(run: Run, share: number): void {
+  const { fromNs, toNs } = zoomOf(run, state.value);
+  const shift = (toNs - fromNs) * share;
+  adjust(zoomedTo(run, { fromNs: fromNs + shift, toNs: toNs + shift }));
+}

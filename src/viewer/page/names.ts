@@ -1,0 +1,43 @@
+import { isUnnamed, plainName } from "../../analysis/function-name.ts";
+import type { Place } from "../../analysis/sites.ts";
+import type { Outline } from "../datasets/outline.ts";
+import type { State } from "../state.ts";
+
+export type Named = Place & { functionId?: number | null };
+
+export function baseName(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
+export function nameOf(place: Place): string {
+  return place.function === null ? "(no stack)" : plainName(place.function);
+}
+
+/** FILE:LINE or, without line information, the binary. */
+export function whereIs({ function: name, file, line, module }: Place): string {
+  if (file) return baseName(file) + (line ? `:${line}` : "");
+  return module && !isUnnamed(name ?? "") ? baseName(module) : "";
+}
+
+export function fullName(place: Place): string {
+  return [place.function, place.file ? `${place.file}:${place.line ?? "?"}` : place.module].filter(Boolean).join("\n");
+}
+
+/** The state that shows a place on the source page. */
+export function sourceOf({ file, line, functionId }: Named): Partial<State> {
+  return file
+    ? { page: "source", file, line, function: null }
+    : { page: "source", file: "", line: null, function: functionId ?? null };
+}
+
+export function processName({ rank, pid, shortCommand }: Outline["processes"][number]): string {
+  return `${rank === null ? "" : `rank ${rank} · `}${clipped(shortCommand, 40)} · pid ${pid}`;
+}
+
+export function clipped(text: string, letters: number): string {
+  return text.length <= letters ? text : `${text.slice(0, Math.max(letters - 1, 0))}…`;
+}
+
+export function hex(address: number): string {
+  return `0x${address.toString(16)}`;
+}

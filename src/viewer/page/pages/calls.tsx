@@ -1,0 +1,106 @@
+/** What the flame graph and the call tree share. */
+import type { JSX } from "preact";
+import { formatShare } from "../../../analysis/units.ts";
+import { figure } from "../../../report/figures.ts";
+import { METRICS } from "../../metrics.ts";
+import type { Box, Flame } from "../../queries/flame.ts";
+import type { Frame, Owner } from "../../queries/tree.ts";
+import type { State } from "../../state.ts";
+import { colour } from "../charts/scales.ts";
+import { type Reply, useAnswer } from "../client.ts";
+import { Legend } from "../parts/card.tsx";
+import { BlameSwitch, HideMenu, MetricMenu, Search, Switch, Toolbar } from "../parts/controls.tsx";
+import { useSiteQuestion } from "../run.ts";
+import type { Rows } from "../save.ts";
+import { state } from "../store.ts";
+
+export interface Call extends Box {
+  frame: Frame | undefined;
+  parent: Call | undefined;
+  children: Call[];
+  /** The value of `focus` that zooms to it. */
+  path: string;
+  /** The sum of all that lies to its left, beneath the focus. */
+  offset: number;
+}
+
+export function linkCalls({ boxes, places }: Flame): Call[] {
+  const above: Call[] = [];
+  return boxes.map((box) => {
+    const parent = above[box.depth - 1];
+    const frame = places[box.place];
+    const left = parent?.children.at(-1);
+    const path = parent?.path ? `${parent.path}.${frame!.functionId}` : String(frame?.functionId ?? "");
+    const call: Call = {
+      ...box,
+      frame,
+      parent,
+      children: [],
+      path,
+      offset: left ? left.offset + left.value : (parent?.offset ?? 0),
+    };
+    parent?.children.push(call);
+    above[box.depth] = call;
+    return call;
+  });
+}
+
+export function useFlame(): Reply<Flame> {
+  const { inverted, hide, focus, search } = state.value;
+  return useAnswer("flame", { ...useSiteQuestion("sums"), inverted, hide, focus, search });
+}
+
+export function amount({ metric }: State, value: number, estimated: boolean): string {
+  return figure(METRICS[metric]!.unit, value, estimated);
+}
+
+export function callsHelp({ boxes, matched, estimated }: Flame, asked: State): string {
+  const total = boxes[0]!.value;
+  if (asked.search !== "")
+    return `${amount(asked, matched, estimated)} (${formatShare(matched / (total || 1))}) passes through a match`;
+  return `${METRICS[asked.metric]!.help}: ${amount(asked, total, estimated)}`;
+}
+
+export function callRows(calls: Call[], { metric }: State): Rows {
+  return calls.map(({ depth, frame, value, self }) => ({
+    depth,
+    function: frame?.function ?? "all",
+    file: frame?.file,
+    [metric]: value,
+    self,
+  }));
+}
+
+export function CallsToolbar({ canInvert = true }: { canInvert?: boolean }): JSX.Element {
+  return (
+    <Toolbar>
+      <MetricMenu kinds="sums" />
+      {canInvert && (
+        <Switch
+          name="inverted"
+          label="Direction"
+          also={{ focus: "" }}
+          options={[
+            [false, "Top down", "From main to the allocation. The first rows are inclusive"],
+            [true, "Inverted", "From the allocation to its callers. The first row is exclusive"],
+          ]}
+        />
+      )}
+      <BlameSwitch />
+      <HideMenu />
+      <Search />
+    </Toolbar>
+  );
+}
+
+const OWNERS: Record<Owner, string> = {
+  user: "Your code",
+  python: "Python packages",
+  library: "Libraries",
+  runtime: "Runtime",
+};
+
+export function OwnerLegend({ frames }: { frames: Frame[] }): JSX.Element {
+  const present = Object.entries(OWNERS).filter(([owner]) => frames.some((frame) => frame.owner === owner));
+  return <Legend items={present.map(([owner, label]) => ({ label, colour: colour(`owner-${owner}`) }))} />;
+}

@@ -1,0 +1,156 @@
+import type { JSX } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import { formatShare } from "../../../analysis/units.ts";
+import { type Flame, matches } from "../../queries/flame.ts";
+import type { State } from "../../state.ts";
+import { colour, LETTER_PIXELS, pathsBy, rectangle, useWidth } from "../charts/scales.ts";
+import { clipped, nameOf, whereIs } from "../names.ts";
+import { Card, Pending } from "../parts/card.tsx";
+import { PlaceLink } from "../parts/place.tsx";
+import { NothingWeighs } from "../parts/ranking.tsx";
+import { hideTip, showTip } from "../parts/tooltip.tsx";
+import { go, link } from "../store.ts";
+import { amount, type Call, CallsToolbar, callRows, callsHelp, linkCalls, OwnerLegend, useFlame } from "./calls.tsx";
+
+const ROW = 22;
+/** Neighbours of one owner differ a little, by their names. */
+const SHADES = [1, 0.86, 0.72];
+
+const MOVES: Record<string, (call: Call) => Call | undefined> = {
+  ArrowUp: (call) => call.parent,
+  ArrowDown: (call) => call.children[0],
+  ArrowLeft: (call) => call.parent?.children[call.parent.children.indexOf(call) - 1],
+  ArrowRight: (call) => call.parent?.children[call.parent.children.indexOf(call) + 1],
+};
+
+function Graph({ flame, calls, asked }: { flame: Flame; calls: Call[]; asked: State }): JSX.Element {
+  const [box, width] = useWidth();
+  const [markedPath, setMarkedPath] = useState<string>();
+  const { focusDepth, estimated } = flame;
+  const focus = calls[focusDepth]!;
+  const marked = calls.find(({ path }) => path === markedPath) ?? focus;
+  const left = (call: Call): number => (call.offset / focus.value) * width;
+  const span = (call: Call): number => Math.min(call.value / focus.value, 1) * width;
+  const describe = ({ value, self }: Call): string =>
+    `${amount(asked, value, estimated)} · ${formatShare(value / calls[0]!.value)} of all${self > 0 && !asked.inverted ? ` · ${amount(asked, self, estimated)} itself` : ""}`;
+  const at = (event: MouseEvent): Call | undefined => {
+    const bounds = box.current!.getBoundingClientRect();
+    const [x, depth] = [event.clientX - bounds.left, Math.floor((event.clientY - bounds.top) / ROW)];
+    return calls.find((call) => call.depth === depth && x >= left(call) && x <= left(call) + span(call));
+  };
+  const zoomTo = (call: Call | undefined): void => {
+    if (!call) return;
+    setMarkedPath(call.path);
+    go({ focus: call.path });
+  };
+
+  const picture = useMemo(() => {
+    const isMatch = matches(asked.search);
+    const look = ({ frame, depth }: Call): string => {
+      if (asked.search !== "") return frame && isMatch(frame) ? "match 1" : "owner-runtime 0.6";
+      return `owner-${frame?.owner ?? "runtime"} ${depth < focusDepth ? 0.4 : SHADES[(frame?.functionId ?? 0) % SHADES.length]}`;
+    };
+    const shape = (call: Call): string =>
+      rectangle(left(call), call.depth * ROW, Math.max(span(call) - 1, 0.5), ROW - 1);
+    const label = (call: Call): JSX.Element | false => {
+      const letters = Math.floor((span(call) - 8) / LETTER_PIXELS);
+      const name = call.frame ? nameOf(call.frame) : "all";
+      const value = amount(asked, call.value, estimated);
+      return (
+        letters >= 3 && (
+          <text class="on-colour large" x={left(call) + 5} y={call.depth * ROW + 15}>
+            {clipped(name, letters)}
+            {name.length + value.length + 2 <= letters && <tspan dx={7}>{value}</tspan>}
+          </text>
+        )
+      );
+    };
+    return (
+      <g>
+        {pathsBy(calls, look, shape).map(([key, path]) => (
+          <path d={path} style={{ fill: colour(key.split(" ")[0]!), fillOpacity: key.split(" ")[1] }} />
+        ))}
+        {calls.map(label).filter(Boolean)}
+      </g>
+    );
+  }, [calls, width]);
+
+  const handlers: JSX.HTMLAttributes<HTMLDivElement> = {
+    tabIndex: 0,
+    role: "application",
+    "aria-label": "Flame graph. Arrow keys move, and Enter zooms.",
+    onPointerMove(event) {
+      const call = at(event);
+      if (call)
+        showTip(
+          event,
+          clipped(call.frame?.function ?? "all", 300),
+          call.frame && whereIs({ ...call.frame, line: null }),
+          describe(call),
+        );
+      else hideTip();
+    },
+    onPointerLeave: hideTip,
+    onClick: (event) => zoomTo(at(event)),
+    onKeyDown(event) {
+      if (event.key === "Enter") zoomTo(marked);
+      else if (event.key in MOVES) setMarkedPath((MOVES[event.key]!(marked) ?? marked).path);
+      else return;
+      event.preventDefault();
+    },
+  };
+  const height = (calls.reduce((deepest, { depth }) => Math.max(deepest, depth), 0) + 1) * ROW;
+  return (
+    <>
+      <div class="padded scrolls">
+        <div ref={box} class="flames" {...handlers}>
+          <svg class="chart" width={width} height={height} role="img" aria-label="Flame graph">
+            {picture}
+            <rect
+              class="outline on-focus"
+              x={left(marked)}
+              y={marked.depth * ROW}
+              width={span(marked)}
+              height={ROW - 1}
+            />
+          </svg>
+        </div>
+      </div>
+      <footer aria-live="polite">
+        {marked.frame ? (
+          <PlaceLink place={marked.frame} />
+        ) : (
+          <span class="help">Click a box to zoom in and to reach its source.</span>
+        )}
+        {marked.frame && <span class="help">{describe(marked)}</span>}
+        <OwnerLegend frames={flame.places} />
+      </footer>
+    </>
+  );
+}
+
+export function FlamePage(): JSX.Element {
+  const reply = useFlame();
+  const { answer, asked } = reply;
+  const calls = useMemo(() => (answer ? linkCalls(answer) : []), [answer]);
+  return (
+    <>
+      <CallsToolbar />
+      <Card
+        title="Flame graph"
+        class="fills"
+        help={answer && callsHelp(answer, asked)}
+        rows={() => callRows(calls, asked)}
+        actions={answer?.focusDepth ? <a href={link({ focus: "" })}>Zoom out</a> : undefined}
+      >
+        {!answer ? (
+          <Pending reply={reply} />
+        ) : calls[0]!.value > 0 ? (
+          <Graph flame={answer} calls={calls} asked={asked} />
+        ) : (
+          <NothingWeighs asked={{ ...asked, search: "" }} />
+        )}
+      </Card>
+    </>
+  );
+}

@@ -1,0 +1,173 @@
+import type { JSX } from "preact";
+import type { LifetimeRow, SizeRow, SizeTimeRow } from "../../../analysis/sizes.ts";
+import { counted, formatCount, formatDuration } from "../../../analysis/units.ts";
+import { figure } from "../../../report/figures.ts";
+import type { Answer } from "../../queries/index.ts";
+import { windowOf } from "../../queries/weights.ts";
+import { HeatMap } from "../charts/heat-map.tsx";
+import { Histogram } from "../charts/histogram.tsx";
+import { colour, tickLabel, timeLabel } from "../charts/scales.ts";
+import { useAnswer } from "../client.ts";
+import { Card, Empty, Pending } from "../parts/card.tsx";
+import { figureColumn, TableCard } from "../parts/table.tsx";
+import { useRun } from "../run.ts";
+import { state } from "../store.ts";
+
+/** The powers of two that some values span. Zero has the class below 1. */
+function classesOf(values: number[]): { edges: number[]; indexOf(value: number): number } {
+  const classOf = (value: number): number => (value < 1 ? -1 : Math.floor(Math.log2(value)));
+  const [first, last] = [Math.min(...values.map(classOf)), Math.max(...values.map(classOf))];
+  const edges = Array.from({ length: last - first + 1 }, (_, index) => Math.floor(2 ** (first + index)));
+  return { edges, indexOf: (value) => classOf(value) - first };
+}
+
+const sizeLabel = (bytes: number): string => tickLabel("bytes", bytes);
+const sizeRange = (minSize: number): string =>
+  minSize === 0 ? "0 B" : `${sizeLabel(minSize)} to under ${sizeLabel(2 * minSize)}`;
+
+function Classes({ sizes }: { sizes: Answer<"sizes"> }): JSX.Element {
+  const run = useRun();
+  const { classes, overTime, estimated } = sizes;
+  const chosen = windowOf(run, { ...state.value, space: run.space });
+  const steps =
+    chosen && overTime.filter(({ startNs, endNs }) => endNs > (chosen.fromNs ?? 0) && startNs <= chosen.toNs);
+  const rows = classesOf(classes.map(({ minSize }) => minSize)).edges.map((minSize) => ({
+    minSize,
+    count: (steps ?? classes).reduce((sum, row) => sum + (row.minSize === minSize ? row.count : 0), 0),
+    bytes: classes.find((row) => row.minSize === minSize)?.bytes ?? 0,
+  }));
+  const card = (title: string, help: string, unit: "count" | "bytes"): JSX.Element => (
+    <Card title={title} help={help} rows={() => rows.map((row) => ({ minSize: row.minSize, [unit]: row[unit] }))}>
+      <Histogram
+        label={title}
+        unit={unit}
+        fill={colour(unit === "count" ? 0 : 2)}
+        bins={rows.map((row) => ({
+          label: sizeLabel(row.minSize),
+          value: row[unit],
+          tip: [sizeRange(row.minSize), figure(unit, row[unit], estimated)],
+        }))}
+      />
+    </Card>
+  );
+  const since = (ns: number): string => formatDuration(Math.min(ns, run.endNs) - run.originNs);
+  const span = steps?.length
+    ? `From ${since(steps[0]!.startNs)} to ${since(steps.at(-1)!.endNs)}, the nearest steps`
+    : steps
+      ? "None then"
+      : "Whole run";
+  const label = estimated ? ", estimated" : "";
+  return (
+    <div class="pair">
+      {card("Allocations by size", span + label, "count")}
+      {card("Bytes by size", `Whole run${label}`, "bytes")}
+    </div>
+  );
+}
+
+function Lifetimes({ rows }: { rows: LifetimeRow[] }): JSX.Element {
+  const sizes = classesOf(rows.map(({ minSize }) => minSize));
+  const lives = classesOf(rows.map(({ minLifetimeNs }) => minLifetimeNs));
+  return (
+    <Card
+      title="Lifetime against size"
+      help="Freed blocks. Low down are the short-lived"
+      rows={() => rows.map((row) => ({ ...row }))}
+    >
+      {rows.length === 0 ? (
+        <Empty title="No block was freed" />
+      ) : (
+        <HeatMap
+          label="Lifetime against size"
+          columns={sizes.edges.map(sizeLabel)}
+          rows={lives.edges.map((ns) => formatDuration(Number(ns.toPrecision(1))).replace(/\.0+ /, " "))}
+          cells={rows.map(({ minSize, minLifetimeNs, maxLifetimeNs, count }) => ({
+            column: sizes.indexOf(minSize),
+            row: lives.indexOf(minLifetimeNs),
+            count,
+            tip: [
+              counted(count, "block"),
+              sizeRange(minSize),
+              `Lived ${formatDuration(minLifetimeNs)} to ${formatDuration(maxLifetimeNs)}`,
+            ],
+          }))}
+        />
+      )}
+    </Card>
+  );
+}
+
+function OverTime({ rows }: { rows: SizeTimeRow[] }): JSX.Element | null {
+  const { startNs, originNs } = useRun();
+  if (rows.length === 0) return null;
+  const stepNs = rows[0]!.endNs - rows[0]!.startNs;
+  const stepOf = (ns: number): number => Math.round((ns - startNs) / stepNs);
+  const sizes = classesOf(rows.map(({ minSize }) => minSize));
+  return (
+    <Card
+      title="Sizes over time"
+      help="Allocations in each step of the run"
+      rows={() => rows.map((row) => ({ ...row, startNs: row.startNs - originNs, endNs: row.endNs - originNs }))}
+    >
+      <HeatMap
+        label="Sizes over time"
+        columns={Array.from({ length: stepOf(rows.at(-1)!.endNs) }, (_, step) =>
+          timeLabel(startNs - originNs + step * stepNs, stepNs),
+        )}
+        rows={sizes.edges.map(sizeLabel)}
+        cells={rows.map(({ minSize, startNs: ns, count }) => ({
+          column: stepOf(ns),
+          row: sizes.indexOf(minSize),
+          count,
+          tip: [
+            counted(count, "allocation"),
+            sizeRange(minSize),
+            `In the ${formatDuration(stepNs)} from ${formatDuration(ns - originNs)}`,
+          ],
+        }))}
+      />
+    </Card>
+  );
+}
+
+export function SizesPage(): JSX.Element {
+  const { space } = useRun();
+  const reply = useAnswer("sizes", { space });
+  const sizes = reply.answer;
+  if (!sizes) return <Pending reply={reply} />;
+  if (sizes.classes.length === 0) {
+    return (
+      <Card title="Sizes">
+        <Empty
+          title={`This profile has no sizes for ${space}`}
+          remedy="`tidemark run` records them with every allocation. Other tools' files may lack them."
+        />
+      </Card>
+    );
+  }
+  return (
+    <>
+      <Classes sizes={sizes} />
+      <div class="pair">
+        <Lifetimes rows={sizes.lifetimes} />
+        <OverTime rows={sizes.overTime} />
+      </div>
+      <TableCard<SizeRow>
+        title="Most used sizes"
+        rows={sizes.common}
+        first={10}
+        estimated={sizes.estimated}
+        columns={[
+          {
+            title: "Size in bytes",
+            wide: true,
+            value: ({ size }) => size,
+            cell: ({ size, rounded }) => formatCount(size) + (rounded ? " or a little more" : ""),
+          },
+          figureColumn("Allocations", "count", "count", { bar: true }),
+          figureColumn("Allocated", "bytes", "bytes", { bar: true }),
+        ]}
+      />
+    </>
+  );
+}

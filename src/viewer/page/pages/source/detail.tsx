@@ -1,0 +1,101 @@
+import type { JSX } from "preact";
+import { counted } from "../../../../analysis/units.ts";
+import { figure } from "../../../../report/figures.ts";
+import { METRICS } from "../../../metrics.ts";
+import type { Detail } from "../../../queries/code.ts";
+import type { State } from "../../../state.ts";
+import { useAnswer } from "../../client.ts";
+import { nameOf, whereIs } from "../../names.ts";
+import { Card, Empty, Facts, Pending } from "../../parts/card.tsx";
+import { Stack } from "../../parts/place.tsx";
+import { metricLabel, useRun, useSiteQuestion } from "../../run.ts";
+import { state } from "../../store.ts";
+
+const RANGES = {
+  Size: ["minSize", "meanSize", "maxSize"],
+  Lifetime: ["minLifetimeNs", "meanLifetimeNs", "maxLifetimeNs"],
+};
+/** These are shown even when they are zero. */
+const ALWAYS = ["atPeakBytes", "liveBytes", "bytes", "count", "leakedBytes"];
+const NEVER = ["freedBytes", "freedCount", "leakedCount", ...Object.values(RANGES).flat()];
+
+function Figures({ detail }: { detail: Detail }): JSX.Element {
+  const run = useRun();
+  const { figures, estimated, ownPeakBytes, stacks, stackCount, stackMetric } = detail;
+  const shown = (metric: string, value = figures[metric]): string => figure(METRICS[metric]!.unit, value, estimated);
+  const sums = Object.keys(figures).filter(
+    (metric) => !NEVER.includes(metric) && (figures[metric] || ALWAYS.includes(metric)),
+  );
+  const ranges = Object.entries(RANGES).filter(([, [least]]) => typeof figures[least!] === "number");
+  const isExact = ownPeakBytes === figures.atPeakBytes || ownPeakBytes === figures.leakedBytes;
+  return (
+    <div class="scrolls">
+      <Facts
+        facts={[
+          ...sums.map((metric): [string, string] => [metricLabel(run, metric), shown(metric)]),
+          ownPeakBytes !== null && [isExact ? "Own peak" : "Own peak, at most", shown("ownPeakBytes", ownPeakBytes)],
+        ]}
+      />
+      {ranges.length > 0 && (
+        <table class="ranges">
+          <tr>
+            <td />
+            {["Least", "Mean", "Most"].map((title) => (
+              <th class="number">{title}</th>
+            ))}
+          </tr>
+          {ranges.map(([title, metrics]) => (
+            <tr>
+              <th>{title}</th>
+              {metrics.map((metric) => (
+                <td class="number">{shown(metric)}</td>
+              ))}
+            </tr>
+          ))}
+        </table>
+      )}
+      <h3>
+        {stacks.length < stackCount ? `The largest ${stacks.length} of ` : ""}
+        {counted(stackCount, "stack")} <span class="help">{metricLabel(run, stackMetric)}</span>
+      </h3>
+      {stacks.map(({ value, count, frames }, index) => (
+        <details open={index === 0}>
+          <summary>
+            <strong>{shown(stackMetric, value)}</strong>
+            <span class="help">
+              {stackMetric === "count" ? "" : `${counted(count, "allocation")} `}in {nameOf(frames[0]!)}
+            </span>
+          </summary>
+          <Stack frames={frames} />
+        </details>
+      ))}
+    </div>
+  );
+}
+
+/** The sizes, lifetimes and stacks of one line, or of a function that has no lines. */
+export function DetailCard({ of }: { of: Pick<State, "file" | "line" | "function"> }): JSX.Element {
+  const { space } = useRun();
+  const reply = useAnswer("detail", { ...useSiteQuestion("all"), ...of, inclusive: state.value.inclusive });
+  const detail = reply.answer;
+  const place = detail?.place;
+  const isEmpty = detail && !Object.values(detail.figures).some(Boolean);
+  return (
+    <Card
+      title={place ? nameOf(place) : "Line"}
+      help={place && whereIs(place) + (detail.inclusive && !isEmpty ? ", with what it calls" : "")}
+      class="fills detail"
+    >
+      {!detail ? (
+        <Pending reply={reply} />
+      ) : isEmpty ? (
+        <Empty
+          title={`Nothing was allocated here in ${space}`}
+          remedy="Choose a line that has a figure in its margin."
+        />
+      ) : (
+        <Figures detail={detail} />
+      )}
+    </Card>
+  );
+}

@@ -1,0 +1,131 @@
+import type { JSX } from "preact";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { figure } from "../../../../report/figures.ts";
+import { METRICS } from "../../../metrics.ts";
+import type { Margin } from "../../../queries/code.ts";
+import { useAnswer } from "../../client.ts";
+import { baseName } from "../../names.ts";
+import { Card, Empty, Pending } from "../../parts/card.tsx";
+import { metricLabel, useRun, useSiteQuestion } from "../../run.ts";
+import { go } from "../../store.ts";
+import { highlight, type Token } from "./highlight.ts";
+
+/** As in the style sheet. The browser lays out only the runs of lines that are in view. */
+const LINE_PIXELS = 20;
+const RUN_LINES = 100;
+
+interface RunProps {
+  lines: Token[][];
+  first: number;
+  margin: Margin | undefined;
+  metric: string;
+  /** Null unless it is one of these. */
+  chosen: number | null;
+  file: string;
+}
+
+function Lines({ lines, first, margin, metric, chosen, file }: RunProps): JSX.Element {
+  return useMemo(() => {
+    const figures = new Map(margin?.lines.map((each) => [each.line, each]));
+    const highest = (kind: "self" | "value"): number =>
+      margin?.lines.reduce((most, each) => Math.max(most, each[kind]), 0) ?? 0;
+    const [mostSelf, mostValue] = [highest("self"), highest("value")];
+    const run = lines.slice(first, first + RUN_LINES);
+    return (
+      <div class="run" style={{ containIntrinsicHeight: `${run.length * LINE_PIXELS}px` }}>
+        {run.map((tokens, index) => {
+          const line = first + index + 1;
+          const { self = 0, value = 0 } = figures.get(line) ?? {};
+          const shown = (amount: number): string => figure(METRICS[metric]!.unit, amount, margin!.estimated);
+          return (
+            <div class={line === chosen ? "line chosen" : "line"} data-line={line}>
+              {value > 0 ? (
+                <button
+                  type="button"
+                  class={self > 0 ? "margin own" : "margin"}
+                  style={{ "--share": `${Math.max(100 * (self > 0 ? self / mostSelf : value / mostValue), 3)}%` }}
+                  title={`${shown(self)} on this line; ${shown(value)} with what it calls`}
+                  onClick={() => go({ file, line })}
+                >
+                  {shown(self || value)}
+                </button>
+              ) : (
+                <span class="margin" />
+              )}
+              <span class="line-number">{line}</span>
+              <code>{tokens.map(([text, kind]) => (kind ? <span class={`token-${kind}`}>{text}</span> : text))}</code>
+            </div>
+          );
+        })}
+      </div>
+    );
+  }, [lines, margin, chosen]);
+}
+
+function Code({
+  text,
+  changed,
+  file,
+  line,
+  margin,
+  metric,
+}: { text: string; changed: boolean; file: string; line: number | null } & Pick<
+  RunProps,
+  "margin" | "metric"
+>): JSX.Element {
+  const lines = useMemo(() => highlight(file, text), [text]);
+  const box = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const { scrollTop, clientHeight } = box.current!;
+    const top = ((line ?? 1) - 1) * LINE_PIXELS;
+    if (top < scrollTop || top > scrollTop + clientHeight - 3 * LINE_PIXELS)
+      box.current!.scrollTop = top - clientHeight / 2.5;
+  }, [lines, line]);
+  const isShorter = margin?.lines.some((each) => each.line > lines.length);
+  return (
+    <>
+      {(changed || isShorter) && (
+        <div class="notice warning">
+          {isShorter
+            ? "This file has changed: it is shorter than when it was built."
+            : "This file was modified after the run began."}{" "}
+          The figures may stand beside the wrong lines.
+        </div>
+      )}
+      <div class="listing scrolls" ref={box}>
+        {Array.from({ length: Math.ceil(lines.length / RUN_LINES) }, (_, run) => {
+          const first = run * RUN_LINES;
+          const chosen = line !== null && line > first && line <= first + RUN_LINES ? line : null;
+          return <Lines {...{ lines, first, margin, metric, chosen, file }} />;
+        })}
+      </div>
+    </>
+  );
+}
+
+/** A source file, with the metric in its margin. */
+export function Listing({ file, line }: { file: string; line: number | null }): JSX.Element {
+  const run = useRun();
+  const reply = useAnswer("source", { file });
+  const margin = useAnswer("margin", { ...useSiteQuestion("all"), file });
+  const { metric } = margin.asked;
+  const source = reply.answer;
+  return (
+    <Card
+      title={baseName(file)}
+      help={<span title={file}>{metricLabel(run, metric)}: bold on the line itself, pale in what it calls</span>}
+      class="fills code"
+      rows={() =>
+        margin.answer?.lines.map((each) => ({ file, line: each.line, exclusive: each.self, inclusive: each.value })) ??
+        []
+      }
+      isTable
+    >
+      {!source && <Pending reply={reply} />}
+      {source && "problem" in source && <Empty title={file} remedy={source.problem} />}
+      {source && "text" in source && (
+        <Code {...source} file={file} line={line} margin={margin.answer} metric={metric} />
+      )}
+    </Card>
+  );
+}

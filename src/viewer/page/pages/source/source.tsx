@@ -1,0 +1,79 @@
+import type { JSX } from "preact";
+import { counted, formatCount } from "../../../../analysis/units.ts";
+import type { Frame } from "../../../queries/tree.ts";
+import { useAnswer } from "../../client.ts";
+import { sourceOf } from "../../names.ts";
+import { Card, Empty } from "../../parts/card.tsx";
+import { BlameSwitch, MetricMenu, Search, Switch, Toolbar } from "../../parts/controls.tsx";
+import { RankingTable, rankingTable } from "../../parts/ranking.tsx";
+import { savedRows } from "../../parts/table.tsx";
+import { capitalised, useRun, useSiteQuestion } from "../../run.ts";
+import { go, state } from "../../store.ts";
+import { DetailCard } from "./detail.tsx";
+import { Listing } from "./listing.tsx";
+
+export function SourcePage(): JSX.Element {
+  const run = useRun();
+  const { by, inclusive, search, limit } = state.value;
+  const reply = useAnswer("ranking", { ...useSiteQuestion("all"), by, inclusive, search, limit });
+  const { answer, asked } = reply;
+  const rows = answer?.rows ?? [];
+  const largest = (rows.find(({ place }) => place.owner === "user") ?? rows[0])?.place;
+  const hasChoice = state.value.file !== "" || state.value.function !== null;
+  const { file, line, function: functionId } = { ...state.value, ...(!hasChoice && largest && sourceOf(largest)) };
+  const isChosen = (place: Frame): boolean =>
+    file ? place.file === file && (asked.by === "file" || place.line === line) : place.functionId === functionId;
+  return (
+    <>
+      <Toolbar>
+        <MetricMenu kinds="all" />
+        <Switch
+          name="by"
+          label="Rows"
+          options={(["function", "line", "file", "module"] as const).map((each) => [each, `${capitalised(each)}s`])}
+        />
+        <Switch
+          name="inclusive"
+          label="Calls"
+          options={[
+            [false, "Exclusive", "A block counts for the one frame that is blamed"],
+            [true, "Inclusive", "A block counts once for everything on its stack"],
+          ]}
+        />
+        {!inclusive && <BlameSwitch />}
+        <Search />
+      </Toolbar>
+      <Card
+        title={`${capitalised(asked.by)}s`}
+        help={answer && counted(answer.count, asked.by)}
+        class="ranking"
+        isTable
+        rows={() => (answer ? savedRows(rankingTable(run, answer, asked)) : [])}
+      >
+        <div class="scrolls">
+          <RankingTable reply={reply} isChosen={isChosen} />
+          {answer && answer.count > rows.length && rows.length === limit && (
+            <button type="button" class="more" onClick={() => go({ limit: 5 * limit })}>
+              Show more of {formatCount(answer.count)} rows
+            </button>
+          )}
+        </div>
+      </Card>
+      {(file !== "" || functionId !== null) && (
+        <div class="panes">
+          {file ? (
+            <Listing key={file} file={file} line={line} />
+          ) : (
+            <Card title="No source" class="fills">
+              <Empty
+                title="This code has no line information"
+                remedy="Build it with `-g`, or install its debug package, and record again."
+              />
+            </Card>
+          )}
+          <DetailCard of={{ file, line, function: functionId }} />
+        </div>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,108 @@
+import type { JSX } from "preact";
+import type { Finding } from "../../../../analysis/findings/finding.ts";
+import { formatDuration } from "../../../../analysis/units.ts";
+import { figure } from "../../../../report/figures.ts";
+import type { FindingPlace } from "../../../queries/moments.ts";
+import type { State } from "../../../state.ts";
+import { zoomedTo } from "../../charts/zoom.ts";
+import { useAnswer } from "../../client.ts";
+import { Card, Empty, Prose } from "../../parts/card.tsx";
+import { PlaceLink } from "../../parts/place.tsx";
+import { type Run, useRun } from "../../run.ts";
+import { link, NOTHING_PICKED, WHOLE_RUN } from "../../store.ts";
+
+/** The metric that shows a rule's point in the margin of the source. */
+const METRIC_OF_RULE: Record<string, string> = {
+  leak: "leakedBytes",
+  "short-lived": "count",
+  "tiny-allocations": "count",
+  "realloc-growth": "count",
+  "allocation-churn": "count",
+  recycling: "bytes",
+};
+
+/** Memory that is not allocated has no moment, and a page of its own. */
+const PAGE_OF_RULE: Record<string, string> = { "large-globals": "globals", "large-stack": "stack" };
+
+/** Bytes and time compare as shares of the peak and of the run. What ended the run comes first. */
+function weightOf({ peaks, startNs, endNs }: Run, { rule, space, savingBytes, savingNs }: Finding): number {
+  if (rule === "out-of-memory") return Number.MAX_VALUE;
+  const peakBytes = Math.max(...peaks.map((peak) => (space === null || peak.space === space ? peak.peakBytes : 0)), 1);
+  return Math.max((savingBytes ?? 0) / peakBytes, (savingNs ?? 0) / (endNs - startNs));
+}
+
+function momentOf(run: Run, timeNs: number, event: FindingPlace["event"]): Partial<State> {
+  const margin = 20 * (event?.durationNs ?? 0);
+  const zoom = zoomedTo(
+    run,
+    event ? { fromNs: timeNs - margin, toNs: timeNs + margin } : { fromNs: run.startNs, toNs: run.endNs },
+  );
+  return { ...zoom, ...NOTHING_PICKED, page: "timeline", at: timeNs - run.originNs, event: event?.index ?? null };
+}
+
+function Item({ finding, found }: { finding: Finding; found: FindingPlace | undefined }): JSX.Element {
+  const run = useRun();
+  const { rule, space, savingBytes, savingNs, estimated } = finding;
+  const view = { ...WHOLE_RUN, ...(space && { space }), blame: "user" as const, metric: METRIC_OF_RULE[rule] ?? "" };
+  const savings = [
+    savingBytes && figure("bytes", savingBytes, estimated),
+    savingNs && figure("ns", savingNs, true),
+  ].filter(Boolean);
+  return (
+    <li class="finding">
+      <div class="saving">
+        <strong>{savings[0] ?? "–"}</strong>
+        <span class="help">
+          {savings.length === 0 ? "no saving known" : savings[1] ? `and ${savings[1]} to save` : "to save"}
+        </span>
+      </div>
+      <div class="text">
+        <header>
+          <span class={rule === "out-of-memory" ? "tag alarm" : "tag warning"}>{rule}</span>
+          <PlaceLink place={{ ...finding, functionId: found?.functionId }} change={view} />
+          {space && run.peaks.length > 1 && <span class="help">in {space}</span>}
+          {typeof found?.timeNs === "number" && (
+            <a class="when" href={link({ ...view, ...momentOf(run, found.timeNs, found.event) })}>
+              Show at {formatDuration(found.timeNs - run.originNs)}
+            </a>
+          )}
+          {rule in PAGE_OF_RULE && (
+            <a class="when" href={link({ page: PAGE_OF_RULE[rule] })}>
+              Show all
+            </a>
+          )}
+        </header>
+        <p>
+          <Prose text={finding.evidence} />
+        </p>
+        <p class="advice">
+          <Prose text={finding.advice} />
+        </p>
+      </div>
+    </li>
+  );
+}
+
+export function Findings({ findings }: { findings: Finding[] }): JSX.Element {
+  const run = useRun();
+  const places = useAnswer("findingMoments").answer;
+  const ranked = [...findings.entries()].sort(([, a], [, b]) => weightOf(run, b) - weightOf(run, a));
+  return (
+    <Card
+      title="Findings"
+      help={findings.length > 1 && "Ranked by saving, as a share of the peak or of the run's time"}
+    >
+      {findings.length === 0 && (
+        <Empty
+          title="Nothing stands out"
+          remedy="No leak, growth or waste in this run is large enough to be worth a change."
+        />
+      )}
+      <ol class="findings">
+        {ranked.map(([index, finding]) => (
+          <Item finding={finding} found={places?.[index]} />
+        ))}
+      </ol>
+    </Card>
+  );
+}

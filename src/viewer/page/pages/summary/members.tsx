@@ -1,0 +1,115 @@
+import type { JSX } from "preact";
+import type { Resident } from "../../../../analysis/resident.ts";
+import type { Summary } from "../../../../analysis/summary.ts";
+import type { Device, Totals } from "../../../../analysis/totals.ts";
+import { formatBytes, formatDuration } from "../../../../analysis/units.ts";
+import type { Space } from "../../../../profile/spaces.ts";
+import { Breakdown } from "../../charts/breakdown.tsx";
+import { colour } from "../../charts/scales.ts";
+import { isOffered } from "../../parts/header.tsx";
+import { type Column, figureColumn, TableCard } from "../../parts/table.tsx";
+import { capitalised, SPACE_HELP, useRun } from "../../run.ts";
+import { link, NOTHING_PICKED } from "../../store.ts";
+
+function useTotalColumns<Row extends Partial<Totals>>(): Column<Row>[] {
+  const { unfreedTitle } = useRun();
+  return [
+    figureColumn<Partial<Totals>>("Peak", "peakBytes", "bytes", { bar: true }),
+    figureColumn<Partial<Totals>>("Allocations", "count", "count"),
+    figureColumn<Partial<Totals>>("Allocated", "bytes", "bytes"),
+    figureColumn<Partial<Totals>>(capitalised(unfreedTitle), "leakedBytes", "bytes"),
+  ];
+}
+
+export function Spaces({ summary }: { summary: Summary }): JSX.Element | null {
+  const rows = Object.entries(summary.spaces).map(([space, totals]) => ({ space: space as Space, ...totals }));
+  type Row = (typeof rows)[number];
+  const columns: Column<Row>[] = [
+    { title: "Space", value: ({ space }) => space, cell: ({ space }) => <a href={link({ space })}>{space}</a> },
+    { title: "Holds", value: ({ space }) => SPACE_HELP[space], wide: true },
+    ...useTotalColumns<Row>(),
+  ];
+  return (
+    <TableCard
+      title="Spaces"
+      help="They can lie inside each other, so they are never summed"
+      columns={columns}
+      rows={rows.length > 1 ? rows : []}
+    />
+  );
+}
+
+export function Processes({ summary }: { summary: Summary }): JSX.Element | null {
+  const { processes, space } = useRun();
+  const rows = summary.processes.map(({ spaces }, index) => ({ ...processes[index]!, ...spaces[space] }));
+  type Row = (typeof rows)[number];
+  const command = ({ pid, rank, shortCommand, command: title }: Row): JSX.Element => {
+    const choice = { process: pid, rank, device: null };
+    return (
+      <a title={title} href={isOffered(choice) ? link({ ...choice, ...NOTHING_PICKED }) : undefined}>
+        {shortCommand}
+      </a>
+    );
+  };
+  const columns: (Column<Row> | false)[] = [
+    rows.some(({ rank }) => rank !== null) && { title: "Rank", value: ({ rank }) => rank },
+    summary.hosts.length > 1 && { title: "Host", value: ({ host }) => host },
+    { title: "Pid", value: ({ pid }) => pid },
+    { title: "Command", value: (row) => row.command, cell: command, wide: true },
+    { title: "Ending", value: ({ outcome }) => outcome },
+    ...useTotalColumns<Row>(),
+  ];
+  const together = Math.max(0, ...summary.hosts.map(({ simultaneousBytes }) => simultaneousBytes[space] ?? 0));
+  return (
+    <TableCard
+      title="Processes"
+      help={`In ${space}. Those of one host held at most ${formatBytes(together)} at once`}
+      columns={columns}
+      estimated={summary.spaces[space]?.estimated}
+      rows={rows.length > 1 ? rows.sort((a, b) => (b.peakBytes ?? 0) - (a.peakBytes ?? 0)) : []}
+    />
+  );
+}
+
+export function Devices({ summary }: { summary: Summary }): JSX.Element | null {
+  const spaces = [...new Set(summary.devices.flatMap((device) => Object.keys(device.spaces) as Space[]))];
+  const columns: (Column<Device> | false)[] = [
+    summary.hosts.length > 1 && { title: "Host", value: ({ host }) => host },
+    { title: "GPU", value: ({ index }) => index },
+    { title: "Name", value: ({ name }) => name, wide: true },
+    ...spaces.map(
+      (space): Column<Device> => ({
+        title: `Peak ${space}`,
+        unit: "bytes",
+        value: (device) => device.spaces[space]?.peakBytes,
+      }),
+    ),
+    figureColumn<Device>("Capacity", "totalBytes", "bytes"),
+  ];
+  return <TableCard title="GPUs" columns={columns} rows={summary.devices} />;
+}
+
+export function ResidentCard({ resident }: { resident: Resident }): JSX.Element {
+  const { residentBytes, requestedBytes, untouchedBytes, timeNs, parts } = resident;
+  const untouched =
+    untouchedBytes > 0 ? `. Another ${formatBytes(untouchedBytes)} was requested, but untouched or swapped out` : "";
+  return (
+    <Breakdown
+      title="Resident memory"
+      help={`The largest sample: ${formatBytes(residentBytes)} at ${formatDuration(timeNs - useRun().originNs)}${untouched}`}
+      parts={[
+        { label: "Requested in heap and mmap", bytes: requestedBytes - untouchedBytes },
+        { label: "Code and files", bytes: parts.fileBytes },
+        { label: "Shared memory", bytes: parts.sharedBytes },
+        { label: "Allocator padding, estimated", bytes: parts.paddingBytes },
+        { label: "Stacks, at most", bytes: parts.stackBytes },
+        { label: "Globals, at most", bytes: parts.variableBytes },
+        {
+          label: "Unexplained: kept by the allocator, inherited or unseen",
+          bytes: parts.unexplainedBytes,
+          colour: colour("series-rest"),
+        },
+      ]}
+    />
+  );
+}

@@ -1,0 +1,219 @@
+import type { JSX } from "preact";
+import { counted, formatBytes, formatDuration } from "../../../../analysis/units.ts";
+import { figure } from "../../../../report/figures.ts";
+import { hasWindow } from "../../../metrics.ts";
+import type { Answer } from "../../../queries/index.ts";
+import type { State } from "../../../state.ts";
+import { useWidth } from "../../charts/scales.ts";
+import { SpaceTrack } from "../../charts/space-track.tsx";
+import { timeScale } from "../../charts/time-area.tsx";
+import { TRACK_SIDE_PIXELS } from "../../charts/track.tsx";
+import { embedded, useAnswer } from "../../client.ts";
+import { Card, Pending, Prose } from "../../parts/card.tsx";
+import { RankingTable } from "../../parts/ranking.tsx";
+import { describeTime } from "../../parts/time-bar.tsx";
+import { capitalised, useRun, useSiteQuestion } from "../../run.ts";
+import { go, link, state, WHOLE_RUN } from "../../store.ts";
+import { Findings } from "./findings.tsx";
+import { Devices, Processes, ResidentCard, Spaces } from "./members.tsx";
+
+type Summary = Answer<"summary">;
+
+function RunFacts(): JSX.Element {
+  const { processes, startNs, endNs, startedAt } = useRun();
+  const pids = new Set(processes.map(({ host, pid }) => `${host} ${pid}`));
+  const hosts = new Set(processes.map(({ host }) => host));
+  const threads = processes.reduce((most, { peakThreads }) => Math.max(most, peakThreads), 0);
+  const ends = processes.filter(({ ending }) => ending !== "exec");
+  const main =
+    ends.find(({ ending }) => ending === "running") ?? ends.find(({ pid }) => pid === processes[0]!.pid) ?? ends[0];
+  const killed = ends.filter((process) => process !== main && process.ending === "signal").length;
+  const sampleBytes = processes.find((process) => process.sampleBytes !== null)?.sampleBytes;
+  const facts = [
+    formatDuration(endNs - startNs),
+    killed > 0 && `${counted(killed, "other")} killed`,
+    pids.size > 1 && counted(pids.size, "process", "processes"),
+    hosts.size > 1 && counted(hosts.size, "host"),
+    threads > 1 && `${pids.size > 1 ? "up to " : ""}${counted(threads, "thread")}`,
+    ...new Set(processes.map(({ allocatorName }) => allocatorName)),
+    sampleBytes && `sampled every ${formatBytes(sampleBytes)}: ~ marks estimates`,
+    new Date(startedAt).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }),
+  ];
+  return (
+    <p class="run-facts">
+      {main && (
+        <span class={`tag ${main.exit === 0 ? "good" : main.ending === "running" ? "" : "alarm"}`}>
+          {capitalised(main.outcome)}
+        </span>
+      )}
+      {facts.filter(Boolean).join("  ·  ")}
+    </p>
+  );
+}
+
+function Tile({
+  title,
+  value,
+  help,
+  to,
+  isAlarm,
+}: {
+  title: string;
+  value: string | undefined;
+  help: string;
+  to: Partial<State>;
+  isAlarm?: boolean;
+}): JSX.Element {
+  return (
+    <a class={isAlarm ? "tile alarm" : "tile"} href={link({ ...WHOLE_RUN, ...to })}>
+      <span class="title">{title}</span>
+      <strong>{value ?? "…"}</strong>
+      <span class="help">{help}</span>
+    </a>
+  );
+}
+
+function Tiles({ summary }: { summary: Summary | undefined }): JSX.Element | null {
+  const { peaks, space, originNs, unfreedTitle } = useRun();
+  const peak = peaks.find((each) => each.space === space);
+  if (!peak) return null;
+  const totals = summary?.spaces[space];
+  const shown = (unit: "bytes" | "count", value: number | undefined): string | undefined =>
+    totals && figure(unit, value, totals.estimated);
+  const error =
+    totals && totals.peakErrorBytes > totals.peakBytes / 1000 ? `, within ${formatBytes(totals.peakErrorBytes)}` : "";
+  const who = peak.gaugeCount > 1 ? "that one process or GPU held" : "live at once";
+  const flame = (metric: string): Partial<State> => ({ page: "flame", metric, focus: "" });
+  return (
+    <div class="tiles">
+      <Tile
+        title={`Peak ${space}`}
+        value={figure("bytes", peak.peakBytes, totals?.estimated)}
+        help={`The most ${who}, at ${formatDuration(Math.max(peak.peakNs - originNs, 0))}${error}`}
+        to={flame("atPeakBytes")}
+      />
+      <Tile
+        title="Allocations"
+        value={figure("count", peak.count, totals?.estimated)}
+        help="Requests that succeeded"
+        to={flame("count")}
+      />
+      <Tile
+        title="Allocated"
+        value={shown("bytes", totals?.bytes)}
+        help="All bytes requested, freed or not"
+        to={flame("bytes")}
+      />
+      <Tile
+        title={capitalised(unfreedTitle)}
+        value={shown("bytes", totals?.leakedBytes)}
+        help={totals ? `${counted(totals.leakedCount, "block")} never freed` : "Never freed"}
+        to={flame("leakedBytes")}
+      />
+      {totals && totals.failedCount > 0 && (
+        <Tile
+          isAlarm
+          title="Failed"
+          value={figure("count", totals.failedCount)}
+          help="Requests that were refused"
+          to={flame("failedCount")}
+        />
+      )}
+      {summary?.resident !== null && (
+        <Tile
+          title="Resident"
+          value={summary && formatBytes(summary.resident.highWaterBytes)}
+          help="The most RAM of any process"
+          to={{ page: "timeline" }}
+        />
+      )}
+    </div>
+  );
+}
+
+function OverTime(): JSX.Element {
+  const run = useRun();
+  const [box, width] = useWidth();
+  const scale = timeScale({ fromNs: run.startNs, toNs: run.endNs }, width - TRACK_SIDE_PIXELS);
+  return (
+    <section class="card tracks">
+      <div ref={box}>
+        {scale.width > 0 && <SpaceTrack key={run.space} space={run.space} scale={scale} height={184} />}
+      </div>
+    </section>
+  );
+}
+
+function LargestLines(): JSX.Element {
+  const run = useRun();
+  const reply = useAnswer("ranking", { ...useSiteQuestion("all"), by: "line", limit: 8 });
+  const help = hasWindow(state.value) ? (
+    <>
+      {describeTime(run)} ·{" "}
+      <button type="button" class="plain" onClick={() => go(WHOLE_RUN)}>
+        Clear
+      </button>
+    </>
+  ) : (
+    "Whole run. Drag or click in the chart to choose a time"
+  );
+  return (
+    <Card title="Largest lines" help={help} actions={<a href={link({ page: "source", by: "line" })}>All lines</a>}>
+      <RankingTable reply={reply} />
+    </Card>
+  );
+}
+
+function AboutFile(): JSX.Element | null {
+  if (!embedded) return null;
+  const { leftOut, sources } = embedded;
+  return (
+    <Card title="About this file" class="about">
+      {(leftOut.length > 0 ? leftOut : ["Nothing was left out for size."]).map((sentence) => (
+        <p>{sentence}</p>
+      ))}
+      <p>{sources.length > 0 ? `It embeds ${counted(sources.length, "source file")}:` : "It embeds no source file."}</p>
+      <ul>
+        {sources.map((file) => (
+          <li>
+            <a href={link({ page: "source", file, line: null })}>{file}</a>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
+export function SummaryPage(): JSX.Element {
+  const { warnings, peaks } = useRun();
+  const reply = useAnswer("summary");
+  const summary = reply.answer;
+  return (
+    <>
+      <RunFacts />
+      {summary?.death && <div class="notice alarm">{summary.death}</div>}
+      {warnings.map(({ code, message, processCount }) => (
+        <div class="notice warning">
+          <strong>{code}</strong> <Prose text={message} />
+          {processCount > 1 && ` (${counted(processCount, "process", "processes")})`}
+        </div>
+      ))}
+      {embedded && embedded.leftOut.length > 0 && (
+        <div class="notice">This file leaves some detail out for size. The end of this page says what.</div>
+      )}
+      <Tiles summary={summary} />
+      {peaks.length > 0 && <OverTime />}
+      {summary ? <Findings findings={summary.findings} /> : <Pending reply={reply} />}
+      {peaks.length > 0 && <LargestLines />}
+      {summary && (
+        <>
+          <Spaces summary={summary} />
+          <Devices summary={summary} />
+          <Processes summary={summary} />
+          {summary.resident && <ResidentCard resident={summary.resident} />}
+        </>
+      )}
+      <AboutFile />
+    </>
+  );
+}

@@ -1,0 +1,84 @@
+import type { JSX } from "preact";
+import { counted, formatBytes } from "../../../analysis/units.ts";
+import type { Outline } from "../../datasets/outline.ts";
+import { processChoices } from "../../scopes.ts";
+import { readState, type ScopeChoice, scopeKey } from "../../state.ts";
+import { embedded } from "../client.ts";
+import { processName } from "../names.ts";
+import { type Run, SPACE_HELP } from "../run.ts";
+import { go, NOTHING_PICKED, state } from "../store.ts";
+import { Menu, type Option, Segments } from "./controls.tsx";
+
+export function chooseScope(choice: Partial<ScopeChoice>): void {
+  go({ ...choice, ...NOTHING_PICKED, zoomFrom: null, zoomTo: null });
+}
+
+export function isOffered(choice: ScopeChoice): boolean {
+  return embedded?.scopes.includes(scopeKey(choice)) ?? true;
+}
+
+function ProcessMenu({ whole }: { whole: Outline }): JSX.Element | null {
+  const choices = processChoices(whole).filter(({ choice }) => isOffered(choice));
+  if (choices.length === 0) return null;
+  const options = choices.map(({ choice, processes }): Option<string> => {
+    const name =
+      choice.process === null
+        ? `rank ${choice.rank} · ${counted(processes.length, "process", "processes")}`
+        : processName(processes.at(-1)!);
+    return [scopeKey(choice), name];
+  });
+  return (
+    <Menu
+      label="Process"
+      options={[["", "All processes"], ...options]}
+      value={scopeKey({ ...state.value, device: null })}
+      choose={(key) => {
+        const { process, rank } = readState(key);
+        chooseScope({ process, rank, device: null });
+      }}
+    />
+  );
+}
+
+function DeviceMenu({ devices }: { devices: number[] }): JSX.Element | null {
+  const offered = devices.filter((device) => isOffered({ ...state.value, device }));
+  if (offered.length < 2 && state.value.device === null) return null;
+  const options = offered.map((device): Option<string> => [String(device), `GPU ${device}`]);
+  return (
+    <Menu
+      label="GPU"
+      options={[["", "All GPUs"], ...options]}
+      value={String(state.value.device ?? "")}
+      choose={(text) => chooseScope({ device: text === "" ? null : Number(text) })}
+    />
+  );
+}
+
+export function Header({
+  whole,
+  run,
+  hasSpaces,
+}: {
+  whole: Outline;
+  run: Run | undefined;
+  hasSpaces: boolean;
+}): JSX.Element {
+  const spaces = run?.peaks.map(
+    ({ space, peakBytes }): Option<string> => [space, space, `${SPACE_HELP[space]}. Peak: ${formatBytes(peakBytes)}`],
+  );
+  return (
+    <header class="top">
+      <h1 title={whole.command}>{whole.command || whole.name}</h1>
+      <ProcessMenu whole={whole} />
+      <DeviceMenu devices={state.value.device === null ? (run?.devices ?? []) : whole.devices} />
+      {run && hasSpaces && spaces && spaces.length > 0 && (
+        <Segments
+          label="Space"
+          options={spaces}
+          value={run.space}
+          choose={(space) => go({ space, focus: "", block: null })}
+        />
+      )}
+    </header>
+  );
+}

@@ -1,0 +1,78 @@
+import type { JSX } from "preact";
+import { useRef } from "preact/hooks";
+import { PAGES, type Page } from "../pages/index.ts";
+import { go, link } from "../store.ts";
+import { KEY_HELP, useKeys } from "./keys.ts";
+
+const THEME_KEY = "tidemark-theme";
+
+/** A browser may refuse storage to a file. */
+function withStorage<T>(use: (storage: Storage) => T): T | undefined {
+  try {
+    return use(localStorage);
+  } catch {
+    return undefined;
+  }
+}
+
+const root = document.documentElement;
+root.dataset.theme = withStorage((storage) => storage.getItem(THEME_KEY)) ?? "";
+
+function toggleTheme(): void {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const next = (root.dataset.theme || system) === "dark" ? "light" : "dark";
+  root.dataset.theme = next === system ? "" : next;
+  withStorage((storage) => storage.setItem(THEME_KEY, root.dataset.theme!));
+}
+
+export function Sidebar({ current, name }: { current: Page; name: string }): JSX.Element {
+  const help = useRef<HTMLDialogElement>(null);
+  const showHelp = (): void => help.current!.showModal();
+  const byNumber = PAGES.slice(0, 9).map(({ id }, index) => [String(index + 1), () => go({ page: id })]);
+  useKeys({ ...Object.fromEntries(byNumber), t: toggleTheme, "?": showHelp });
+  return (
+    <nav class="sidebar" aria-label="Pages">
+      <div class="brand">
+        <svg width="24" height="24" viewBox="0 0 16 16" aria-hidden="true">
+          <rect width="16" height="16" rx="4" fill="#1769c4" />
+          <path d="M3 13V9h3V6h4v2h3v5z" fill="#fff" />
+          <path d="M3 4h10" stroke="#fff" />
+        </svg>
+        <div>
+          <strong>Tidemark</strong>
+          <span title={name}>{name.replace(/\.tidemark$/, "")}</span>
+        </div>
+      </div>
+      {PAGES.map((page, index) => (
+        <>
+          {page.group !== PAGES[index - 1]?.group && page.group && <span class="group">{page.group}</span>}
+          <a href={link({ page: page.id })} aria-current={page === current ? "page" : undefined}>
+            {page.title}
+          </a>
+        </>
+      ))}
+      <footer>
+        <button type="button" onClick={toggleTheme}>
+          Theme
+        </button>
+        <button type="button" onClick={showHelp}>
+          Keys
+        </button>
+      </footer>
+      <dialog ref={help} aria-label="Keys">
+        <h2>Keys</h2>
+        <dl>
+          {KEY_HELP.map(([keys, action]) => (
+            <>
+              <dt>{keys.map((key) => (key === "…" ? key : <kbd>{key}</kbd>))}</dt>
+              <dd>{action}</dd>
+            </>
+          ))}
+        </dl>
+        <button type="button" onClick={() => help.current!.close()}>
+          Close
+        </button>
+      </dialog>
+    </nav>
+  );
+}

@@ -1,0 +1,84 @@
+import type { JSX } from "preact";
+import { formatDuration } from "../../../analysis/units.ts";
+import { hasWindow } from "../../metrics.ts";
+import { zoomOf } from "../../queries/over-time.ts";
+import { windowOf } from "../../queries/weights.ts";
+import { colour, timeLabel, useWidth } from "../charts/scales.ts";
+import { Steps } from "../charts/steps.tsx";
+import { TimeArea, timeScale } from "../charts/time-area.tsx";
+import { useAnswer } from "../client.ts";
+import { type Run, useRun } from "../run.ts";
+import { adjust, go, state, WHOLE_RUN } from "../store.ts";
+
+const HEIGHT = 30;
+
+export function describeTime(run: Run): string {
+  const chosen = windowOf(run, { ...state.value, space: run.space });
+  if (!chosen) return "Whole run";
+  const to = chosen.toNs - run.originNs;
+  if (state.value.at !== null) return `At ${state.value.at === "peak" ? "the peak, " : ""}${formatDuration(to)}`;
+  const from = (chosen.fromNs ?? run.startNs) - run.originNs;
+  return `${timeLabel(from, (to - from) / 20)} to ${timeLabel(to, (to - from) / 20)}`;
+}
+
+/** Moves the chosen moment, or the interval, or with `widen` its end, by a share of what the timeline shows. */
+export function stepTime(run: Run, share: number, widen: boolean): void {
+  const visible = zoomOf(run, state.value);
+  const chosen = windowOf(run, { ...state.value, space: run.space });
+  const shift = (ns: number, by = share): number =>
+    Math.round(Math.min(Math.max(ns + by * (visible.toNs - visible.fromNs), run.startNs), run.endNs)) - run.originNs;
+  const toNs = chosen?.toNs ?? visible.fromNs;
+  const fromNs = chosen?.fromNs ?? null;
+  if (fromNs === null && !widen) adjust({ ...WHOLE_RUN, at: shift(toNs) });
+  else {
+    const [from, to] = [shift(fromNs ?? toNs, widen ? 0 : share), shift(toNs)].sort((a, b) => a - b);
+    adjust({ at: null, from, to });
+  }
+}
+
+/** The run in small, on every page: a drag or a click in it chooses the time that the page is about. */
+export function TimeBar({ note }: { note?: string }): JSX.Element {
+  const run = useRun();
+  const [box, width] = useWidth();
+  const scale = timeScale({ fromNs: run.startNs, toNs: run.endNs }, width);
+  const points = useAnswer("levels", { space: run.space }).answer ?? [];
+  const isChosen = hasWindow(state.value);
+  const zoomed = state.value.page === "timeline" && state.value.zoomFrom !== null && zoomOf(run, state.value);
+  return (
+    <section class="time-bar" aria-label="Time">
+      <div class="chosen">
+        <strong>{describeTime(run)}</strong>
+        {isChosen ? (
+          <span class="help">
+            <button type="button" class="plain" onClick={() => go(WHOLE_RUN)}>
+              Clear
+            </button>
+            {note ? ` · ${note}` : ` · in steps of ${formatDuration(run.resolutionNs)}`}
+          </span>
+        ) : (
+          <span class="help">
+            Drag, click, or{" "}
+            <button type="button" class="plain" onClick={() => go({ at: "peak" })}>
+              go to the peak
+            </button>
+          </span>
+        )}
+      </div>
+      <div ref={box} class="strip">
+        <TimeArea scale={scale} height={HEIGHT} label={`${run.space} over the whole run`} hasAxis>
+          <Steps layers={[{ points, colour: colour("strip"), look: "area" }]} scale={scale} height={HEIGHT} />
+          {zoomed && (
+            <rect
+              class="zoomed"
+              x={scale.x(zoomed.fromNs)}
+              width={Math.max(scale.x(zoomed.toNs) - scale.x(zoomed.fromNs), 2)}
+              y={0.5}
+              height={HEIGHT - 1}
+              rx={2}
+            />
+          )}
+        </TimeArea>
+      </div>
+    </section>
+  );
+}

@@ -1,0 +1,53 @@
+/** The chosen processes and space, for every part of the page. */
+import { createContext } from "preact";
+import { useContext } from "preact/hooks";
+import type { Space } from "../../profile/spaces.ts";
+import type { Outline } from "../datasets/outline.ts";
+import { chosenMetric, METRICS } from "../metrics.ts";
+import type { State } from "../state.ts";
+import { state } from "./store.ts";
+
+export type Run = Outline & { space: Space };
+
+export const RunContext = createContext<Run>(undefined as never);
+
+export function useRun(): Run {
+  return useContext(RunContext);
+}
+
+export const SPACE_HELP: Record<Space, string> = {
+  heap: "malloc, new and Fortran's allocate",
+  mmap: "Anonymous mappings that the program made itself",
+  device: "CUDA device memory",
+  pinned: "Page-locked host memory",
+  managed: "Unified memory",
+  pool: "Blocks that a GPU framework handed out of its own reserve",
+  custom: "Reported through tidemark.h, and Python's small objects",
+};
+
+/** Without a choice: the GPU's memory if there is any, else the space that held most. */
+export function chosenSpace({ peaks }: Outline, asked: string): Space {
+  const has = (space: string): Space | undefined => peaks.find((peak) => peak.space === space)?.space;
+  const largest = peaks.toSorted((a, b) => b.peakBytes - a.peakBytes)[0]?.space;
+  const heap = peaks.find(
+    (peak) => peak.space === "heap" && peak.peakBytes * 8 >= Math.max(...peaks.map((each) => each.peakBytes)),
+  );
+  return has(asked) ?? has("pool") ?? has("device") ?? has("managed") ?? heap?.space ?? largest ?? "heap";
+}
+
+/** The part of the state that decides what each site weighs. */
+export function useSiteQuestion(
+  kinds: "sums" | "all",
+): Pick<State, "space" | "at" | "from" | "to" | "blame" | "metric"> {
+  const { at, from, to, blame } = state.value;
+  return { space: useRun().space, at, from, to, blame, metric: chosenMetric(state.value, kinds) };
+}
+
+/** Blocks are leaks only if the program had the chance to free them. */
+export function metricLabel({ unfreedTitle }: Run, metric: string): string {
+  return metric === "leakedBytes" ? capitalised(unfreedTitle) : METRICS[metric]!.label;
+}
+
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}

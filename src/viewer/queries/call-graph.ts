@@ -1,0 +1,77 @@
+import type { State } from "../state.ts";
+import { type Data, largest } from "./data.ts";
+import { matches } from "./flame.ts";
+import { type Frame, functionTree, grouping } from "./tree.ts";
+import { accumulate, gather, outermostTotals, weightsOf } from "./weights.ts";
+
+export interface CallGraph {
+  nodes: { place: Frame; value: number; self: number }[];
+  /** Between indices of nodes. `indirect`: by way of functions that are left out. */
+  edges: { from: number; to: number; value: number; indirect: boolean }[];
+  total: number;
+  /** How many functions have any of the metric. */
+  functionCount: number;
+  estimated: boolean;
+}
+
+const MOST_NODES = 30;
+const LEAST_NODE_SHARE = 0.005;
+const MOST_EDGES = 60;
+
+/** The functions that matter most, and the calls between them. A search keeps the stacks that pass through a match. */
+export async function callGraph(data: Data, state: State): Promise<CallGraph> {
+  const { tree, sites, blamed, column } = await weightsOf(data, state);
+  const calls = functionTree(tree, state.hide);
+  const { parents, ends, functions, locations } = calls;
+  const { count, ofPlace } = grouping(tree, "function");
+  const own = gather(column(state.metric), blamed, calls.nodeOf, parents.length);
+  if (state.search !== "") {
+    const isMatch = tree.places.map(matches(state.search));
+    for (let node = 1; node < ends.length; node = isMatch[locations[node]!] ? ends[node]! : node + 1) {
+      if (!isMatch[locations[node]!]) own[node] = 0;
+    }
+  }
+  const self = gather(own, functions, undefined, count);
+  const totals = accumulate(calls, own);
+  const inclusive = outermostTotals(calls, totals, functions, count);
+  const places = new Map(tree.places.map((place, location) => [ofPlace[location]!, place]));
+  // A function that only passes calls on says less than one that allocates, and the runtime's least of all.
+  const merit = inclusive.map((value, id) =>
+    value > 0 && value >= totals[0]! * LEAST_NODE_SHARE && (places.get(id)!.owner !== "runtime" || self[id]! > 0)
+      ? value + 8 * self[id]!
+      : 0,
+  );
+  const kept = largest(merit, MOST_NODES);
+  const indexOf = new Int32Array(count).fill(-1);
+  for (const [index, id] of kept.entries()) indexOf[id] = index;
+
+  const edges = new Map<number, CallGraph["edges"][number] & { until: number }>();
+  const keptAbove = new Int32Array(parents.length).fill(-1);
+  for (let node = 1; node < parents.length; node = totals[node] ? node + 1 : ends[node]!) {
+    const from = keptAbove[parents[node]!]!;
+    const to = indexOf[functions[node]!]!;
+    keptAbove[node] = to < 0 ? from : to;
+    if (from < 0 || to < 0 || from === to || !totals[node]) continue;
+    const edge = edges.get(from * MOST_NODES + to) ?? { from, to, value: 0, indirect: true, until: 0 };
+    edges.set(from * MOST_NODES + to, edge);
+    edge.indirect &&= indexOf[functions[parents[node]!]!] !== from;
+    if (node < edge.until) continue;
+    edge.until = ends[node]!;
+    edge.value += totals[node]!;
+  }
+  const byValue = [...edges.values()].sort((a, b) => b.value - a.value);
+  // Each function keeps its main caller, however small the call.
+  const main = new Set(kept.map((_, index) => byValue.find(({ to }) => to === index)));
+  return {
+    nodes: kept.map((id) => ({ place: places.get(id)!, value: inclusive[id]!, self: self[id]! })),
+    edges: byValue
+      .filter(
+        (edge, rank) =>
+          main.has(edge) || (rank < MOST_EDGES - MOST_NODES && edge.value >= totals[0]! * LEAST_NODE_SHARE),
+      )
+      .map(({ until: _, ...edge }) => edge),
+    total: totals[0]!,
+    functionCount: inclusive.reduce((sum, value) => sum + Number(value > 0), 0),
+    estimated: sites.estimated,
+  };
+}

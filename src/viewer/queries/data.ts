@@ -1,0 +1,48 @@
+import type { DatasetName, DatasetValue } from "../datasets/index.ts";
+
+/** `changed`: the file was modified after the run began. */
+export type SourceText = { text: string; changed: boolean } | { problem: string };
+
+/** The datasets of the chosen processes. Queries see nothing else, so they run in the server and in the single file alike. */
+export interface Data {
+  load<Name extends DatasetName>(name: Name, space?: string): Promise<DatasetValue<Name>>;
+  source(file: string): Promise<SourceText>;
+}
+
+const KEPT_RESULTS = 12;
+const results = new WeakMap<object, Map<string, unknown>>();
+
+/** Keeps the latest few things that were worked out from a dataset, for as long as the dataset lives. */
+export function derived<T>(dataset: object, key: string, compute: () => T): T {
+  const kept = results.get(dataset) ?? new Map<string, unknown>();
+  results.set(dataset, kept);
+  const value = kept.has(key) ? (kept.get(key) as T) : compute();
+  kept.delete(key);
+  kept.set(key, value);
+  if (kept.size > KEPT_RESULTS) kept.delete(kept.keys().next().value!);
+  return value;
+}
+
+/** The first index from `low` up to `high` whose value is above `limit`. The values ascend. */
+export function firstAbove(values: Float64Array, limit: number, low = 0, high = values.length): number {
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (values[middle]! <= limit) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** The indices of the `count` largest positive values, largest first. */
+export function largest(values: Float64Array, count: number): number[] {
+  const byValue = (a: number, b: number): number => values[b]! - values[a]! || a - b;
+  let kept: number[] = [];
+  let least = 0;
+  for (let index = 0; index < values.length; index++) {
+    if (!(values[index]! > least)) continue;
+    if (kept.push(index) < 2 * count + 64) continue;
+    kept = kept.sort(byValue).slice(0, count);
+    least = values[kept.at(-1)!]!;
+  }
+  return kept.sort(byValue).slice(0, count);
+}

@@ -1,0 +1,177 @@
+import type { State } from "../state.ts";
+import type { Data } from "./data.ts";
+import { type Frame, type FunctionTree, functionTree, type Tree } from "./tree.ts";
+import { accumulate, gather, total, weightsOf } from "./weights.ts";
+
+/** A function on one path of calls. `place` is an index into the answer's places, and -1 for the root. */
+export interface Box {
+  place: number;
+  depth: number;
+  value: number;
+  /** The part that no box beneath it holds, drawn or not. */
+  self: number;
+}
+
+export interface Flame {
+  /** Depth first, the largest child first. It starts with the path from the root to the focus. */
+  boxes: Box[];
+  places: Frame[];
+  focusDepth: number;
+  /** The total of the stacks that pass through a function whose name holds the search. */
+  matched: number;
+  estimated: boolean;
+}
+
+/** Boxes narrower than this share of the focus are left out. */
+const LEAST_SHARE = 1 / 1000;
+const MOST_BOXES = 6000;
+
+/** A box before it is known whether it will be shown. */
+interface Branch {
+  location: number;
+  value: number;
+  /** Those of at least `least`, and the total of all. */
+  children(least: number): { kept: Branch[]; total: number };
+}
+
+export async function flame(data: Data, state: State): Promise<Flame> {
+  const { tree, sites, blamed, column } = await weightsOf(data, state);
+  const calls = functionTree(tree, state.hide);
+  const own = gather(column(state.metric), blamed, calls.nodeOf, calls.parents.length);
+  const totals = accumulate(calls, own.slice());
+  const path = [state.inverted ? callersFrom(tree, calls, own) : calleesFrom(calls, totals, 0)];
+  for (const id of state.focus.split(".").filter(Boolean)) {
+    const next = path
+      .at(-1)!
+      .children(0)
+      .kept.find(({ location }) => tree.places[location]!.functionId === Number(id));
+    if (!next) break;
+    path.push(next);
+  }
+  const used = new Map<number, number>([[-1, -1]]);
+  const boxes = unfold(path).map(({ branch: { location, value }, depth, self }) => {
+    if (!used.has(location)) used.set(location, used.size - 1);
+    return { place: used.get(location)!, depth, value, self };
+  });
+  return {
+    boxes,
+    places: [...used.keys()].slice(1).map((location) => tree.places[location]!),
+    focusDepth: path.length - 1,
+    matched: matched(tree, calls, totals, state.search),
+    estimated: sites.estimated,
+  };
+}
+
+interface Placed {
+  branch: Branch;
+  depth: number;
+  self: number;
+  children: Placed[];
+}
+
+/** Level by level, so that what the limit cuts off is the deepest. */
+function unfold(path: Branch[]): Placed[] {
+  const placed = path.map((branch, depth): Placed => ({ branch, depth, self: 0, children: [] }));
+  const least = path.at(-1)!.value * LEAST_SHARE;
+  for (let index = 0; index < placed.length; index++) {
+    const node = placed[index]!;
+    const isAboveFocus = index < path.length - 1;
+    const { kept, total } = node.branch.children(isAboveFocus || placed.length > MOST_BOXES ? Infinity : least);
+    node.self = node.branch.value - total;
+    node.children = kept
+      .sort((a, b) => b.value - a.value || a.location - b.location)
+      .map((branch) => ({ branch, depth: node.depth + 1, self: 0, children: [] }));
+    placed.push(...node.children);
+    if (isAboveFocus) node.children = [placed[index + 1]!];
+  }
+  const ordered: Placed[] = [];
+  for (const waiting = [placed[0]!]; waiting.length > 0; ) {
+    ordered.push(waiting.pop()!);
+    waiting.push(...ordered.at(-1)!.children.toReversed());
+  }
+  return ordered;
+}
+
+function calleesFrom(calls: FunctionTree, totals: Float64Array, node: number): Branch {
+  return {
+    location: node === 0 ? -1 : calls.locations[node]!,
+    value: totals[node]!,
+    children(least) {
+      const kept: Branch[] = [];
+      let sum = 0;
+      for (let child = node + 1; child < calls.ends[node]!; child = calls.ends[child]!) {
+        sum += totals[child]!;
+        if (totals[child]! > 0 && totals[child]! >= least) kept.push(calleesFrom(calls, totals, child));
+      }
+      return { kept, total: sum };
+    },
+  };
+}
+
+/** The inverted tree can be far larger than the tree, so only its wide branches are ever built. */
+function callersFrom(tree: Tree, calls: FunctionTree, own: Float64Array): Branch {
+  const { parents, functions, locations } = calls;
+  const sums = new Float64Array(tree.places.length + 1);
+  const slots = new Int32Array(tree.places.length + 1).fill(-1);
+
+  /** `nodes` are where the stacks of this branch go on, each with its weight. */
+  const branch = (location: number, value: number, nodes: number[], weights: number[]): Branch => ({
+    location,
+    value,
+    children(least) {
+      const seen: number[] = [];
+      let sum = 0;
+      for (let index = 0; index < nodes.length; index++) {
+        const id = functions[nodes[index]!]!;
+        if (sums[id] === 0) seen.push(id);
+        sums[id]! += weights[index]!;
+        sum += weights[index]!;
+      }
+      const wide = seen.filter((id) => sums[id]! >= least);
+      const parts = wide.map((id, slot) => {
+        slots[id] = slot;
+        return { location: 0, value: sums[id]!, nodes: [] as number[], weights: [] as number[] };
+      });
+      for (let index = 0; index < nodes.length && parts.length > 0; index++) {
+        const node = nodes[index]!;
+        const slot = slots[functions[node]!]!;
+        if (slot < 0) continue;
+        const part = parts[slot]!;
+        part.location ||= locations[node]!;
+        if (parents[node] === 0) continue;
+        part.nodes.push(parents[node]!);
+        part.weights.push(weights[index]!);
+      }
+      for (const id of seen) {
+        sums[id] = 0;
+        slots[id] = -1;
+      }
+      return { kept: parts.map((part) => branch(part.location, part.value, part.nodes, part.weights)), total: sum };
+    },
+  });
+
+  const nodes: number[] = [];
+  const weights: number[] = [];
+  for (let node = 1; node < own.length; node++) {
+    if (own[node]! <= 0) continue;
+    nodes.push(node);
+    weights.push(own[node]!);
+  }
+  return branch(-1, total(own), nodes, weights);
+}
+
+export function matches(search: string): (frame: Pick<Frame, "function" | "file">) => boolean {
+  const wanted = search.toLowerCase();
+  return ({ function: name, file }) =>
+    name.toLowerCase().includes(wanted) || (file ?? "").toLowerCase().split("/").at(-1)!.includes(wanted);
+}
+
+function matched(tree: Tree, { ends, locations }: FunctionTree, totals: Float64Array, search: string): number {
+  if (search === "") return 0;
+  const isMatch = tree.places.map(matches(search));
+  let sum = 0;
+  for (let node = 1; node < ends.length; node = isMatch[locations[node]!] ? ends[node]! : node + 1) {
+    if (isMatch[locations[node]!]) sum += totals[node]!;
+  }
+  return sum;
+}

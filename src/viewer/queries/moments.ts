@@ -1,0 +1,71 @@
+import type { Finding } from "../../analysis/findings/finding.ts";
+import type { State } from "../state.ts";
+import type { Data } from "./data.ts";
+import { bandsOf } from "./over-time.ts";
+import { type Frame, grouping, nodeOfStack, type Tree } from "./tree.ts";
+
+export interface FindingPlace {
+  /** When to look, in the profile's own time. */
+  timeNs: number | null;
+  /** An event of the line, for a finding about GPU work. */
+  event: { index: number; durationNs: number } | null;
+  functionId: number | null;
+}
+
+/** For each finding: when its line held most, or else its longest GPU event, or else when it allocated most. */
+export async function findingMoments(data: Data, _state: State): Promise<FindingPlace[]> {
+  const { findings } = await data.load("summary");
+  const tree = await data.load("tree");
+  const places: FindingPlace[] = [];
+  for (const finding of findings) {
+    const place = tree.places.find((each) => isAt(each, finding));
+    const moment =
+      place && ((await longestEvent(data, tree, place, finding)) ?? (await busiestStep(data, tree, place, finding)));
+    places.push({ timeNs: null, event: null, functionId: place?.functionId ?? null, ...moment });
+  }
+  return places;
+}
+
+function isAt(place: Frame, { function: name, file, line }: Finding): boolean {
+  return place.function === name && place.file === file && place.line === line;
+}
+
+/** These are about how often a line allocates, rather than about what it holds. */
+const ABOUT_CALLS = /short-lived|recycling|realloc|churn/;
+const ABOUT_WORK = /cop(?:y|ies)|pageable|round-trip|ping-pong/;
+
+async function busiestStep(data: Data, tree: Tree, { lineId }: Frame, { space, rule }: Finding) {
+  if (space === null) return undefined;
+  const { most, mostNs } = await bandsOf(data, { space, blame: "user" });
+  if (most[lineId]! > 0 && !ABOUT_CALLS.test(rule)) return { timeNs: mostNs[lineId]! };
+  const { site, timeNs, flows } = await data.load("history", space);
+  const { user } = (await data.load("sites", space)).nodes;
+  const { ofNode } = grouping(tree, "line");
+  let best = -1;
+  for (let row = 0; row < site.length; row++) {
+    if ((best < 0 || flows.count[row]! > flows.count[best]!) && ofNode[user[site[row]!]!] === lineId) best = row;
+  }
+  return best < 0 ? undefined : { timeNs: timeNs[best]! };
+}
+
+async function longestEvent(data: Data, tree: Tree, { lineId }: Frame, { rule }: Finding) {
+  if (!ABOUT_WORK.test(rule)) return undefined;
+  const { labels, label, stackId, startNs, endNs } = await data.load("events");
+  const { ofNode } = grouping(tree, "line");
+  const known = new Map<number, boolean>();
+  const passesThrough = (id: number): boolean => {
+    if (!known.has(id)) {
+      let node = nodeOfStack(tree, id);
+      while (node > 0 && ofNode[node] !== lineId) node = tree.parents[node]!;
+      known.set(id, node > 0);
+    }
+    return known.get(id)!;
+  };
+  let event: FindingPlace["event"] = null;
+  for (let index = 0; index < stackId.length; index++) {
+    const durationNs = endNs[index]! - startNs[index]!;
+    if (durationNs <= (event?.durationNs ?? -1) || labels[label[index]!]!.kind === "call") continue;
+    if (passesThrough(stackId[index]!)) event = { index, durationNs };
+  }
+  return event ? { timeNs: startNs[event.index]!, event } : undefined;
+}

@@ -1,0 +1,207 @@
+import type { Space } from "../../profile/spaces.ts";
+import type { Outline, Series } from "../datasets/outline.ts";
+import type { History, Sites } from "../datasets/sites.ts";
+import type { State } from "../state.ts";
+import { type Data, derived, firstAbove, largest } from "./data.ts";
+import { type Frame, grouping, type Tree } from "./tree.ts";
+import { gather } from "./weights.ts";
+
+/** Each value holds from its time until the next. */
+export type Points = [timeNs: number, value: number][];
+
+export interface Span {
+  fromNs: number;
+  toNs: number;
+}
+
+export function zoomOf(
+  { originNs, startNs, endNs }: Outline,
+  { zoomFrom, zoomTo }: Pick<State, "zoomFrom" | "zoomTo">,
+): Span {
+  if (zoomFrom === null || zoomTo === null || zoomFrom >= zoomTo) return { fromNs: startNs, toNs: endNs };
+  return { fromNs: originNs + zoomFrom, toNs: originNs + zoomTo };
+}
+
+/** The steps to draw: where several share a pixel, the highest and the last. */
+function visibleSteps({ timeNs, values }: Series, { fromNs, toNs }: Span, width: number): number[] {
+  const pixelOf = (step: number): number => Math.floor(((timeNs[step]! - fromNs) / (toNs - fromNs)) * width);
+  const end = firstAbove(timeNs, toNs);
+  const steps: number[] = [];
+  for (let step = Math.max(firstAbove(timeNs, fromNs) - 1, 0); step < end; step++) {
+    let highest = step;
+    for (const pixel = pixelOf(step); step + 1 < end && pixelOf(step + 1) === pixel; ) {
+      if (values[++step]! > values[highest]!) highest = step;
+    }
+    steps.push(highest);
+    if (highest !== step) steps.push(step);
+  }
+  return steps;
+}
+
+export function visiblePoints(series: Series | undefined, span: Span, width: number): Points {
+  return series ? visibleSteps(series, span, width).map((step) => [series.timeNs[step]!, series.values[step]!]) : [];
+}
+
+/** The highest total of each recorded step, which misses no spike. */
+export async function levels(data: Data, state: State): Promise<Points> {
+  const span = zoomOf(await data.load("outline"), state);
+  return visiblePoints((await data.load("levels"))[state.space as Space], span, state.width);
+}
+
+export async function resident(data: Data, state: State): Promise<Record<"resident" | "virtual", Points>> {
+  const span = zoomOf(await data.load("outline"), state);
+  const series = await data.load("resident");
+  return {
+    resident: visiblePoints(series.resident, span, state.width),
+    virtual: visiblePoints(series.virtual, span, state.width),
+  };
+}
+
+/** As many as can be told apart by colour. */
+const MOST_BANDS = 7;
+
+interface Bands extends Series {
+  places: Frame[];
+  /** For each of those, the time for which it held memory, weighted by how much of its most. */
+  steadiness: number[];
+  /** The band of each line. The last band holds all that have none of their own. */
+  bandOf: Int32Array;
+  live: number[][];
+  /** Running totals, for rates. */
+  count: number[];
+  bytes: number[];
+  /** When each line held most, and how much. */
+  mostNs: Float64Array;
+  most: Float64Array;
+}
+
+export async function bandsOf(data: Data, { space, blame }: Pick<State, "space" | "blame">): Promise<Bands> {
+  const [sites, history, tree] = await Promise.all([
+    data.load("sites", space),
+    data.load("history", space),
+    data.load("tree"),
+  ]);
+  return derived(sites, `bands ${blame}`, () => stack(tree, sites, history, sites.nodes[blame]));
+}
+
+function stack(tree: Tree, sites: Sites, { site, timeNs, flows }: History, blamed: Int32Array): Bands {
+  const { ofNode, ofPlace, count: lineCount } = grouping(tree, "line");
+  const lineOf = blamed.map((node) => ofNode[node]!);
+  const [held, most, mostNs] = [0, 0, 0].map(() => new Float64Array(lineCount)) as [
+    Float64Array,
+    Float64Array,
+    Float64Array,
+  ];
+  for (let row = 0; row < site.length; row++) {
+    const line = lineOf[site[row]!]!;
+    held[line]! += flows.bytes[row]! - flows.freedBytes[row]!;
+    if (held[line]! <= most[line]!) continue;
+    most[line] = held[line]!;
+    mostNs[line] = timeNs[row]!;
+  }
+  const atPeak = gather(sites.columns.atPeakBytes ?? new Float64Array(), lineOf, undefined, lineCount);
+  const highest = most.reduce((a, b) => Math.max(a, b), 0);
+  const lines = largest(
+    most.map((bytes, line) => (bytes > highest / 500 ? bytes + atPeak[line]! : 0)),
+    MOST_BANDS,
+  );
+  const bandOf = new Int32Array(lineCount).fill(lines.length);
+  for (const [band, line] of lines.entries()) bandOf[line] = band;
+
+  const width = lines.length + 1;
+  const now = new Float64Array(width);
+  const byGauge = new Float64Array(sites.gauges.length * width);
+  const endings = [...sites.gauges.entries()].sort(([, a], [, b]) => b.endNs - a.endNs);
+  const result = { times: [] as number[], live: [] as number[][], count: [] as number[], bytes: [] as number[] };
+  let [count, bytes] = [0, 0];
+  const note = (ns: number): void => {
+    result.times.push(ns);
+    result.live.push([...now]);
+    result.count.push(count);
+    result.bytes.push(bytes);
+  };
+  const endProcessesBefore = (ns: number): void => {
+    while (endings.length > 0 && endings.at(-1)![1].endNs < ns) {
+      const [gauge, { endNs }] = endings.pop()!;
+      for (let band = 0; band < width; band++) now[band]! -= byGauge[gauge * width + band]!;
+      note(endNs + 1);
+    }
+  };
+  for (let row = 0; row < site.length; ) {
+    const ns = timeNs[row]!;
+    endProcessesBefore(ns);
+    for (; timeNs[row] === ns; row++) {
+      const band = bandOf[lineOf[site[row]!]!]!;
+      const change = flows.bytes[row]! - flows.freedBytes[row]!;
+      now[band]! += change;
+      byGauge[sites.gauge[site[row]!]! * width + band]! += change;
+      count += flows.count[row]!;
+      bytes += flows.bytes[row]!;
+    }
+    note(ns);
+  }
+  endProcessesBefore(Infinity);
+  const { times, ...columns } = result;
+  return {
+    ...columns,
+    timeNs: Float64Array.from(times),
+    values: Float64Array.from(result.live, (bands) => bands.reduce((a, b) => a + b, 0)),
+    steadiness: lines.map((line, band) =>
+      times
+        .slice(1)
+        .reduce((sum, ns, step) => sum + (result.live[step]![band]! / most[line]!) * (ns - times[step]!), 0),
+    ),
+    places: lines.map((line) => tree.places[ofPlace.indexOf(line)]!),
+    bandOf,
+    most,
+    mostNs,
+  };
+}
+
+export interface Stacked {
+  /** The lines that have a band. One more band holds the rest. */
+  places: Frame[];
+  /** The bands from the bottom up. The steadiest come first, so that the others do not jolt them. */
+  order: number[];
+  steps: [timeNs: number, ...bands: number[]][];
+  estimated: boolean;
+}
+
+/** What the largest lines held at the end of each step of the history. */
+export async function stacked(data: Data, state: State): Promise<Stacked> {
+  const bands = await bandsOf(data, state);
+  const steps = visibleSteps(bands, zoomOf(await data.load("outline"), state), state.width);
+  const places = bands.places.slice(0, state.limit);
+  const withRest = (step: number): number[] => {
+    const own = bands.live[step]!.slice(0, places.length);
+    return [...own, own.reduce((rest, bytes) => rest - bytes, bands.values[step]!)];
+  };
+  return {
+    places,
+    order: [...[...places.keys()].sort((a, b) => bands.steadiness[b]! - bands.steadiness[a]!), places.length],
+    steps: steps.map((step) => [bands.timeNs[step]!, ...withRest(step)]),
+    estimated: (await data.load("sites", state.space)).estimated,
+  };
+}
+
+/** Per second, in bins of whole steps of the history. */
+export async function rates(data: Data, state: State): Promise<{ count: Points; bytes: Points; estimated: boolean }> {
+  const outline = await data.load("outline");
+  const bands = await bandsOf(data, state);
+  const { fromNs, toNs } = zoomOf(outline, state);
+  const { resolutionNs } = outline;
+  const binNs = resolutionNs * Math.ceil((2 * (toNs - fromNs)) / state.width / resolutionNs);
+  const anchorNs = bands.timeNs[0] ?? 0;
+  // Half a step of slack keeps a step whose end was rounded in its own bin.
+  const upTo = (totals: number[], ns: number): number =>
+    totals[firstAbove(bands.timeNs, ns + resolutionNs / 2) - 1] ?? 0;
+  const rate = (totals: number[]): Points => {
+    const points: Points = [];
+    for (let ns = anchorNs + Math.floor((fromNs - anchorNs) / binNs) * binNs; ns < toNs; ns += binNs) {
+      points.push([ns, ((upTo(totals, ns + binNs) - upTo(totals, ns)) * 1e9) / binNs]);
+    }
+    return points;
+  };
+  const { estimated } = await data.load("sites", state.space);
+  return { count: rate(bands.count), bytes: rate(bands.bytes), estimated };
+}

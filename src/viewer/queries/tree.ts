@@ -1,0 +1,145 @@
+import type { Location } from "../../analysis/call-tree.ts";
+import type { State } from "../state.ts";
+import { derived, firstAbove } from "./data.ts";
+
+export type Owner = "user" | "python" | "library" | "runtime";
+export type Frame = Location & { owner: Owner };
+
+/** Nodes are numbered depth first from the root, 0: those beneath a node follow it, up to its end. */
+export interface Shape {
+  parents: Int32Array;
+  ends: Int32Array;
+  /** An index into the tree's `places`. */
+  locations: Int32Array;
+}
+
+/** Every stack, with a node for each function at each call site, inlined or not. */
+export interface Tree extends Shape {
+  places: Frame[];
+  /** In ascending order, and the innermost node of each. */
+  stackIds: Float64Array;
+  stackNodes: Int32Array;
+}
+
+/** Stands for any stack that the profile lacks. */
+export const UNKNOWN_NODE = 1;
+
+export function nodeOfStack({ stackIds, stackNodes }: Tree, stackId: number): number {
+  const index = firstAbove(stackIds, stackId) - 1;
+  return stackIds[index] === stackId ? stackNodes[index]! : UNKNOWN_NODE;
+}
+
+/** Innermost first. */
+export function stackOf({ parents, locations, places }: Tree, leaf: number): Frame[] {
+  const frames: Frame[] = [];
+  for (let node = leaf; node > 0; node = parents[node]!) frames.push(places[locations[node]!]!);
+  return frames;
+}
+
+export interface Grouping {
+  name: string;
+  /** The group of each place, and of each node. */
+  ofPlace: Int32Array;
+  ofNode: Int32Array;
+  count: number;
+}
+
+export function grouping(tree: Tree, by: State["by"]): Grouping {
+  return derived(tree, by, () => {
+    const files = new Map<string | null, number>();
+    const fileId = ({ file, module }: Frame): number =>
+      files.get(file ?? module) ?? files.set(file ?? module, files.size).size - 1;
+    const ofPlace = Int32Array.from(tree.places, (place) => (by === "file" ? fileId(place) : place[`${by}Id`]));
+    const count = ofPlace.reduce((most, id) => Math.max(most, id), 0) + 1;
+    return { name: by, ofPlace, ofNode: tree.locations.map((location) => ofPlace[location]!), count };
+  });
+}
+
+/** The tree in which a caller's calls of one function are one node. */
+export interface FunctionTree extends Shape {
+  functions: Int32Array;
+  /** The node here of each node of the full tree. */
+  nodeOf: Int32Array;
+}
+
+const HIDDEN: Record<State["hide"], Owner[]> = {
+  runtime: ["runtime"],
+  libraries: ["runtime", "library", "python"],
+  nothing: [],
+};
+
+/** Hidden frames stay at the inner end of a stack, so that each function's own figures are the same in every tree. */
+export function functionTree(tree: Tree, hide: State["hide"]): FunctionTree {
+  return derived(tree, `functions ${hide}`, () => depthFirst(tree, merge(tree, HIDDEN[hide])));
+}
+
+interface Merged {
+  count: number;
+  parents: Int32Array;
+  locations: Int32Array;
+  nodeOf: Int32Array;
+}
+
+function merge(tree: Tree, hidden: Owner[]): Merged {
+  const size = tree.parents.length;
+  const { ofNode, ofPlace } = grouping(tree, "function");
+  const isHidden = Uint8Array.from(tree.places, ({ owner }) => Number(hidden.includes(owner)));
+  /** For each node, the merged node of its innermost frame that is not hidden. */
+  const anchors = new Int32Array(size);
+  const parents = new Int32Array(size);
+  const locations = new Int32Array(size);
+  const nodeOf = new Int32Array(size);
+  // An open-addressed table of merged nodes, by parent and function. A Map is several times slower at a million.
+  const bits = 33 - Math.clz32(size);
+  const slots = new Int32Array(2 ** bits);
+  let count = 1;
+  for (let node = 1; node < size; node++) {
+    const location = tree.locations[node]!;
+    const anchor = anchors[tree.parents[node]!]!;
+    const parent = isHidden[location] ? nodeOf[tree.parents[node]!]! : anchor;
+    const id = ofNode[node]!;
+    let slot = Math.imul(Math.imul(parent, 0x85ebca6b) ^ id, 0x9e3779b1) >>> (32 - bits);
+    for (let found = slots[slot]!; found > 0 && (parents[found] !== parent || ofPlace[locations[found]!] !== id); ) {
+      slot = (slot + 1) & (slots.length - 1);
+      found = slots[slot]!;
+    }
+    if (slots[slot] === 0) {
+      parents[count] = parent;
+      locations[count] = location;
+      slots[slot] = count++;
+    }
+    nodeOf[node] = slots[slot]!;
+    anchors[node] = isHidden[location] ? anchor : nodeOf[node]!;
+  }
+  return { count, parents, locations, nodeOf };
+}
+
+/** The depth-first number of each node, and the shape in those numbers. Parents must come before their children. */
+export function renumber(count: number, parents: Int32Array, locations: Int32Array): Shape & { numbers: Int32Array } {
+  const sizes = new Int32Array(count).fill(1);
+  for (let node = count - 1; node > 0; node--) sizes[parents[node]!]! += sizes[node]!;
+  const numbers = new Int32Array(count);
+  const shape = { parents: new Int32Array(count), ends: new Int32Array(count), locations: new Int32Array(count) };
+  // While its children are placed, a node ends where the next one goes.
+  shape.ends[0] = 1;
+  for (let node = 1; node < count; node++) {
+    const parent = numbers[parents[node]!]!;
+    const number = shape.ends[parent]!;
+    shape.ends[parent] = number + sizes[node]!;
+    numbers[node] = number;
+    shape.parents[number] = parent;
+    shape.ends[number] = number + 1;
+    shape.locations[number] = locations[node]!;
+  }
+  return { ...shape, numbers };
+}
+
+function depthFirst(tree: Tree, { count, parents, locations, nodeOf }: Merged): FunctionTree {
+  const { numbers, ...shape } = renumber(count, parents, locations);
+  const { ofPlace } = grouping(tree, "function");
+  return {
+    ...shape,
+    functions: shape.locations.map((location) => ofPlace[location]!),
+    nodeOf: nodeOf.map((node) => numbers[node]!),
+  };
+}
