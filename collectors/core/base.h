@@ -17,12 +17,15 @@ inline constexpr size_t kCacheLine = 64;
 
 template <class T>
 TM_INLINE T load(const T& value) {
-  return __atomic_load_n(&value, __ATOMIC_ACQUIRE);
+  T seen;
+  __atomic_load(&value, &seen, __ATOMIC_ACQUIRE);
+  return seen;
 }
 
 template <class T, class V>
 TM_INLINE void store(T& target, V value) {
-  __atomic_store_n(&target, static_cast<T>(value), __ATOMIC_RELEASE);
+  T converted = static_cast<T>(value);
+  __atomic_store(&target, &converted, __ATOMIC_RELEASE);
 }
 
 template <class T, class V>
@@ -38,8 +41,8 @@ TM_INLINE T atomicAdd(T& target, V amount) {
 
 template <class T, class V>
 TM_INLINE bool compareAndSwap(T& target, T expected, V desired) {
-  return __atomic_compare_exchange_n(&target, &expected, static_cast<T>(desired), false, __ATOMIC_ACQ_REL,
-                                     __ATOMIC_ACQUIRE);
+  T converted = static_cast<T>(desired);
+  return __atomic_compare_exchange(&target, &expected, &converted, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 }
 
 // Returns whether `value` was a new maximum.
@@ -73,6 +76,9 @@ TM_INLINE uint64_t mixHash(uint64_t hash, uint64_t value) {
   const uint64_t product = (hash ^ value) * 0x9e3779b97f4a7c15;
   return product ^ (product >> 29);
 }
+
+// For two values of which neither is a hash already.
+TM_INLINE uint64_t hashPair(uint64_t first, uint64_t second) { return mixHash(first * 0xff51afd7ed558ccd, second); }
 
 // A xorshift generator. `state` must not start at 0.
 TM_INLINE uint64_t nextRandom(uint64_t& state) {

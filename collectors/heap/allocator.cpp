@@ -33,6 +33,7 @@ void resolveAllocator() {
   const link_map* first = definerOf("malloc", firstLinkMap()).map();
   if (first->l_ld != _DYNAMIC) real.hiddenBy = first == firstLinkMap() ? settings.executable : first->l_name;
   real.servesNew = real.hiddenBy == nullptr && canServeNew();
+  real.hasSanitizer = definerOf("__sanitizer_set_report_path", firstLinkMap()).map() != nullptr;
   store(real.resolved, true);
 }
 

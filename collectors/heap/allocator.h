@@ -1,5 +1,7 @@
 // The allocator that the program would use without us.
 #pragma once
+#include <unistd.h>
+
 #include "core/loader/loaded_file.h"
 
 namespace tidemark {
@@ -18,6 +20,7 @@ struct Allocator {
   bool resolved;
   // Whether `new` may go straight to malloc: nobody has replaced it, or malloc, with code of their own.
   bool servesNew;
+  bool hasSanitizer;
   AddressRange loader;
   AddressRange collector;
   AddressRange code[4];  // Of the libraries that serve allocations.
@@ -31,6 +34,9 @@ TM_COLD void resolveAllocator();
 TM_INLINE void needAllocator() {
   if (TM_UNLIKELY(!load(real.resolved))) resolveAllocator();
 }
+
+// A sanitizer starts before libc does, and meanwhile its versions of libc's functions crash.
+inline bool isTooEarly() { return real.hasSanitizer && environ == nullptr; }
 
 void addAllocatorCode(const LoadedFile& file);
 bool isAllocatorCode(uintptr_t address);

@@ -96,9 +96,9 @@ TM_NOINLINE uintptr_t record(size_t index, const Arguments& arguments, const Reg
   } else if (shape[0] == 'a' || shape[0] == 'o') {
     skipsAllocation(bytes) ? call() : allocateWith(Call::Malloc, bytes, caller, call);
   } else {
-    hookLocal.repeatedFailure = shape[0] == 'x';  // Not to grow in place is no lack of memory.
+    hookLocal.expectsFailure = shape[0] == 'x';  // Not to grow in place is no lack of memory.
     if (reallocateWith(old, bytes, caller, call) == nullptr && shape[0] == 'R') noteFree(old, Call::Free);
-    hookLocal.repeatedFailure = false;
+    hookLocal.expectsFailure = false;
   }
   return result;
 }

@@ -16,6 +16,7 @@ TM_INLINE void countCall(Thread& thread, Call call, uint64_t weight) {
 // Returns the site's tally, or 0.
 template <Lane kLane = Lane::General>
 TM_INLINE Ref enterBlock(Thread& thread, Space space, const void* block, Request request, const Registers& caller) {
+  blocksOf(space).prefetch(addressOf(block));
   const Ref tally = tallyOfCaller(thread, space, caller);
   if (TM_UNLIKELY(tally == 0)) return 0;
   LiveBlock live{request.bytes, now(), tally, 0, request.weight, thread.index};
@@ -38,8 +39,8 @@ TM_INLINE void detectCopy(Thread& thread, uint64_t address, const LiveBlock& fre
 }
 
 TM_COLD void noteFailure(Request request, const Registers& caller) {
-  const bool repeated = exchange(hookLocal.repeatedFailure, false) && request.call != Call::New;
-  if (repeated || request.bytes == 0 || !settings.heap || isIgnored()) return;
+  const bool isRetry = hookLocal.retryAt - caller.sp < 1024 && request.bytes - hookLocal.retryBytes < kLoggedBytes;
+  if (isRetry || hookLocal.expectsFailure || request.bytes == 0 || !settings.heap || isIgnored()) return;
   const Visit visit;
   if (!visit) return Visit::miss();
   countFailure(findTally(visit.thread(), Space::Heap, caller), request.bytes);

@@ -13,7 +13,7 @@ AddressRange rangeAt(const void* start, size_t bytes) { return {reinterpret_cast
 
 bool isPrograms(uintptr_t pc) {
   needAllocator();
-  if (!settings.loaded && !isAllocatorCode(pc)) attachThread();
+  if (!settings.loaded && !isTooEarly() && !isAllocatorCode(pc)) attachThread();
   return settings.heap && local.unrecorded == 0 && load(process.pauses) == 0 && !isAllocatorCode(pc) &&
          !InAllocator::isInnerCall(pc);
 }

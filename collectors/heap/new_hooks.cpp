@@ -57,12 +57,16 @@ TM_NOINLINE void recordDelete(void* block, uintptr_t pc) {
   freeWith(Call::Delete, block, pc, [=] { real.free(block); });
 }
 
-// The real operator runs the new-handler and throws. Its first try fails as ours did, and is not counted again.
-TM_COLD void* passOnNew(const char* name, void*& kept, size_t bytes, uintptr_t second, uintptr_t third) {
+// The real operator runs the new-handler and throws.
+TM_NOINLINE void* passOnNew(const char* name, void*& kept, size_t bytes, uintptr_t second, uintptr_t third) {
   const Operator next = nextOperator(name, kept);
-  hookLocal.repeatedFailure = real.servesNew && nextDefinition(name) != real.file.find(name);
   if (next == nullptr) __builtin_trap();  // There is no runtime that could throw.
-  return next(bytes, second, third);
+  if (!real.servesNew) return next(bytes, second, third);
+  hookLocal.retryAt = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  hookLocal.retryBytes = bytes;
+  void* block = next(bytes, second, third);
+  hookLocal.retryAt = 0;
+  return block;
 }
 
 }  // namespace

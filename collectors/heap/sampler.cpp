@@ -2,6 +2,7 @@
 
 #include "core/process/clock.h"
 #include "core/process/thread.h"
+#include "heap/allocator.h"
 
 namespace tidemark {
 namespace {
@@ -14,6 +15,7 @@ uint64_t nextDistance() { return 1 + randomBelow(2 * settings.sampleBytes - 1); 
 }  // namespace
 
 uint32_t weighSample(size_t bytes) {
+  if (!settings.loaded && isTooEarly()) return 0;
   if (!settings.loaded) attachThread();
   if (local.attaching) return 0;
   if (!settings.heap) {

@@ -12,7 +12,10 @@ struct HookLocal {
   uint64_t random;
   uint32_t untilTimed;
   bool inAllocator;
-  bool repeatedFailure;  // The next failure is one that was counted already.
+  bool expectsFailure;
+  // While the runtime's `new` tries again what was counted as failed, the frames below here are its own.
+  uintptr_t retryAt;
+  uint64_t retryBytes;
 };
 
 inline thread_local HookLocal hookLocal;

@@ -22,6 +22,7 @@ interface Capture {
 
 /** Past this, the captures of dead processes are read a second time rather than kept. */
 const KEPT_BYTES = 256 << 20;
+const START_MS = 50;
 
 /** Turns captures into the rows of every table. One that cannot be read becomes a warning. */
 export async function readCaptures(
@@ -64,14 +65,13 @@ function open({ path, live }: Capture, sink: RowSink): CaptureFile | undefined {
     // Another reader has just finished it, which the caller finds out.
     if (errorCode(error) === "ENOENT") return undefined;
     if (!(error instanceof CaptureError)) throw error;
-    if (live) return undefined;
-    const warning =
-      statSync(path, { throwIfNoEntry: false })?.size === 0
-        ? {
-            code: "recording-stopped",
-            message: `a process was not recorded, since ${basename(path)} could not be written: the disk was full, a limit was reached, or it was killed as it started`,
-          }
-        : { code: "capture-damaged", message: `a process is missing: ${error.message.replace(path, basename(path))}` };
+    // A process that could not write leaves an empty file. So does one that is starting, but only for an instant.
+    const isEmpty = statSync(path, { throwIfNoEntry: false })?.size === 0;
+    if (live && !(isEmpty && Date.now() - statSync(path).mtimeMs > START_MS)) return undefined;
+    const cause = "the disk was full, a limit was reached, or it was killed as it started";
+    const warning = isEmpty
+      ? { code: "recording-stopped", message: `a process could not write ${basename(path)}: ${cause}` }
+      : { code: "capture-damaged", message: `a process is missing: ${error.message.replace(path, basename(path))}` };
     sink.add("warnings", { process_id: null, ...warning });
     return undefined;
   }
@@ -87,6 +87,9 @@ function addRows(capture: CaptureFile, live: boolean, job: Job, sink: RowSink): 
   if (process) addProcessRows({ capture, id, live, warn }, process, job, sink);
   else addSupervisorRows(capture, { id, timeOf, live }, sink);
   warnOfGaps(capture, warn);
+  if (process?.ending === "unknown" && writer.copiedNs !== 0) {
+    warn("scratch-copy", "the figures end at the last copy from --scratch; what the process did later is not in them");
+  }
   for (const { pid, status, monotonicNs } of capture.all("ChildEnd")) {
     const signal = status & 0x7f;
     const exit_code = signal === 0 ? (status >> 8) & 0xff : null;

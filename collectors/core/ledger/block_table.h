@@ -66,6 +66,15 @@ class BlockTable {
 
   template <Lane kLane = Lane::General>
   TM_INLINE Added add(uint64_t address, const LiveBlock& block, BucketPool& pool);
+  // Starts to fetch what an add or a remove will need.
+  TM_INLINE void prefetch(uint64_t address) const {
+    const uintptr_t* slot = findSlot(pageOf<Lane::Threads>(address));
+    if (TM_UNLIKELY(slot == nullptr)) return;
+    const uintptr_t word = load(*slot);
+    const Bucket* bucket = Page::bucketsOf(word) + (address % (1 << kPageBits) >> (kPageBits - Page::orderOf(word)));
+    __builtin_prefetch(bucket, 1);
+    __builtin_prefetch(bucket + 1, 1);
+  }
   // The lanes for plain blocks leave others where they are.
   template <Lane kLane = Lane::General>
   TM_INLINE bool remove(uint64_t address, LiveBlock& block);

@@ -23,7 +23,7 @@ TM_INLINE Ref tallyOfCaller(Thread& thread, Space space, const Registers& caller
   thread.callerBp = caller.bp;
   const uint64_t context =
       uint64_t{load(process.phase)} << 32 | load(stackTable.unloads) << 3 | static_cast<unsigned>(space);
-  const uint64_t shortcut = mixHash(caller.pc + context * 0xff51afd7ed558ccd, caller.sp << 32 | caller.sp >> 32);
+  const uint64_t shortcut = hashPair(caller.pc, caller.sp) + context * 0x9e3779b97f4a7c15;
   const Ref tally = thread.shortcuts.find(shortcut);
   return TM_LIKELY(tally != 0) ? tally : tallyByWalking(thread, space, caller, shortcut);
 }

@@ -43,6 +43,7 @@ uint32_t searchSystemVHash(const uint32_t* table, const char* name, Matches matc
 }  // namespace
 
 LoadedFile::LoadedFile(const link_map* map) : map_(map) {
+  if (map == nullptr) return;
   if (map == firstLinkMap()) {
     const KeepErrno keep;
     headers_ = reinterpret_cast<const Elf64_Phdr*>(getauxval(AT_PHDR));
@@ -52,7 +53,7 @@ LoadedFile::LoadedFile(const link_map* map) : map_(map) {
     *this = {};
     map_ = map;
   }
-  if (map == nullptr || !kernel::isReadable(map->l_addr)) return;
+  if (!kernel::isReadable(map->l_addr)) return;
   const auto* header = reinterpret_cast<const Elf64_Ehdr*>(map->l_addr);
   if (!startsWith(reinterpret_cast<const char*>(header->e_ident), ELFMAG)) return;
   const uintptr_t headers = map->l_addr + header->e_phoff;

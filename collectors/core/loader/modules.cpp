@@ -90,7 +90,7 @@ Module* moduleAt(uintptr_t address, bool& isNew) {
 void listModules() {
   for (const link_map* map = firstLinkMap(); map != nullptr; map = load(map->l_next)) {
     const uint64_t key =
-        mixHash(mixHash(reinterpret_cast<uintptr_t>(map), map->l_addr), reinterpret_cast<uintptr_t>(map->l_ld));
+        mixHash(hashPair(reinterpret_cast<uintptr_t>(map), map->l_addr), reinterpret_cast<uintptr_t>(map->l_ld));
     modules.listed.obtain(key, [&] { return recordModule(map, {}); });
   }
 }

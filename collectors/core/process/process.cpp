@@ -61,7 +61,7 @@ bool openCapture() {
 bool startRecording() {
   if (load(process.status) == Status::Unstarted) {
     const SignalsBlocked blocked;
-    if (compareAndSwap(*reinterpret_cast<uint8_t*>(&process.status), uint8_t{0}, Status::Starting)) {
+    if (compareAndSwap(process.status, Status::Unstarted, Status::Starting)) {
       const KeepErrno keep;
       loadSettings();
       if (settings.recorded) prepareForFork();

@@ -86,8 +86,8 @@ uint64_t PythonStack::walk(const PythonLayout& layout) {
                       : static_cast<int>(pointer(frame, layout.frameInstruction) - (code + layout.codeInstructions));
     call.entry = layout.frameIsEntry >= 0 ? field<uint8_t>(frame, layout.frameIsEntry) != 0 : layout.frameOwner < 0;
     // A code object's address is used again once it is freed, but hardly ever with those of its parts.
-    call.key = mixHash(reinterpret_cast<uintptr_t>(code) + (uint64_t(call.offset) << 44),
-                       reinterpret_cast<uintptr_t>(file) * 31 + field<uintptr_t>(code, layout.codeLineTable) * 1021);
+    call.key = hashPair(reinterpret_cast<uintptr_t>(code), static_cast<uint32_t>(call.offset)) +
+               hashPair(reinterpret_cast<uintptr_t>(file), field<uintptr_t>(code, layout.codeLineTable));
     hash = mixHash(hash, call.key + call.entry);
   }
 

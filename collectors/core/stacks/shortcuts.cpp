@@ -21,7 +21,7 @@ void Shortcuts::add(uint64_t key, size_t count, Ref result) {
       if (made < count && drafted[made] == Check{check->slot, *check->slot}) made++;
     }
     if (check == checks_ + entry.first + entry.count) return;
-    key = keyAfter(key, *check);
+    key = keyAfter(*check);
   }
   count -= made;
   memmove(drafted, drafted + made, count * sizeof(Check));

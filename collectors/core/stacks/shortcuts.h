@@ -22,7 +22,7 @@ class Shortcuts {
       const Check* check = first;
       while (check[0].holds() && (++check)->holds() && (++check)->holds() && (++check)->holds()) check++;
       if (check == first + entry.count) return entry.result;
-      key = keyAfter(key, *check);
+      key = keyAfter(*check);
     }
   }
 
@@ -48,8 +48,9 @@ class Shortcuts {
   };
 
   static TM_INLINE size_t indexOf(uint64_t key) { return key >> (64 - kIndexBits); }
-  static TM_INLINE uint64_t keyAfter(uint64_t key, const Check& failed) {
-    return mixHash(key + reinterpret_cast<uintptr_t>(failed.slot), *failed.slot << 16 | *failed.slot >> 48);
+  // By the check's own address: a list relies on the checks before it, so it must not outlive their entry.
+  static TM_INLINE uint64_t keyAfter(const Check& failed) {
+    return hashPair(reinterpret_cast<uintptr_t>(&failed), *failed.slot);
   }
 
   Check* checks_;

@@ -1,0 +1,165 @@
+import { beforeAll, describe, expect, test } from "vitest";
+import { compile, execute, needs, record } from "../support/index.ts";
+import { callers, program, recorded, sql, summary, top, warningCodes } from "./support.ts";
+
+const total = (rows: Record<string, number>[], metric: string) => rows.reduce((sum, row) => sum + row[metric]!, 0);
+
+/** The tables are kept apart in the collector, and must tell one story. */
+async function expectConsistent(profile: string, slack = 0) {
+  const [sums] = await sql(
+    profile,
+    `SELECT (SELECT sum(count) FROM sites) AS sites, (SELECT sum(count) FROM site_history) AS history,
+       (SELECT sum(count) FROM sizes) AS sizes, (SELECT sum(count) FROM thread_totals) AS threads,
+       (SELECT sum(at_peak_bytes) FROM sites) AS at_peak, (SELECT sum(peak_bytes) FROM peaks) AS peak,
+       (SELECT max(high_bytes) FROM levels) AS highest,
+       (SELECT count(*) FROM sites WHERE freed_bytes > bytes OR at_peak_bytes < 0) AS impossible`,
+  );
+  expect(sums).toMatchObject({ history: sums.sites, threads: sums.sites, at_peak: sums.peak, impossible: 0 });
+  expect(sums.highest).toBe(sums.peak);
+  expect(Math.abs(sums.sizes - sums.sites)).toBeLessThanOrEqual(slack);
+}
+
+describe("against a program's own books", () => {
+  let model: string;
+  beforeAll(() => {
+    model = program("model.c");
+  });
+
+  test.each([1, 2, 3])("one thread is exact, with seed %i", async (seed) => {
+    const { profile, stdout } = recorded([model, `${seed}`, "1", "200000"]);
+    const { peak, ...sites } = JSON.parse(stdout);
+    expect(await callers(profile)).toMatchObject(sites);
+    expect((await summary(profile)).spaces.heap).toMatchObject({ peakBytes: peak, peakErrorBytes: 0 });
+    await expectConsistent(profile);
+  });
+
+  test("threads that free each other's blocks are exact, and the peak is within its bound", async () => {
+    const env = { SMALL_BLOCKS: "1", MALLOC_ARENA_MAX: "1", GLIBC_TUNABLES: "glibc.malloc.tcache_count=0" };
+    const { profile, stdout } = recorded([model, "4", "4", "100000"], { env });
+    const { peak, ...sites } = JSON.parse(stdout);
+    const rows = await callers(profile);
+    for (const [name, { atPeakBytes: _share, ownPeakBytes: _own, ...exact }] of Object.entries<object>(
+      sites,
+    ) as never) {
+      expect(rows[name]).toMatchObject(exact);
+    }
+    const { peakBytes, peakErrorBytes } = (await summary(profile)).spaces.heap!;
+    expect(peakErrorBytes).toBeLessThanOrEqual(4 * 32768);
+    // The books themselves lag by a block of each thread.
+    expect(Math.abs(peakBytes - peak)).toBeLessThanOrEqual(peakErrorBytes + 4 * 10000);
+    expect(total(await top(profile, { by: "thread" }), "atPeakBytes")).toBe(peakBytes);
+    await expectConsistent(profile);
+  });
+
+  test.each([
+    [1, 0.11],
+    [1, 0.23],
+    [3, 0.17],
+    [3, 0.29],
+  ])("%i threads that are killed after %f s leave consistent counts", async (threads, seconds) => {
+    const script = `"$0" 5 ${threads} 0 & sleep ${seconds}; kill -KILL $!; wait`;
+    const { profile } = recorded(["sh", "-c", script, model], { flags: ["--only", "model"] });
+    expect((await callers(profile)).site0.count).toBeGreaterThan(0);
+    await expectConsistent(profile, threads);
+  });
+});
+
+describe.runIf(needs("valgrind"))("against memcheck", () => {
+  async function expectSameCounts(path: string) {
+    const flags = ["--run-libc-freeres=no", "--run-cxx-freeres=no"];
+    const text = execute(["valgrind", ...flags, path]).stderr.replaceAll(",", "");
+    const [count, freedCount] = /total heap usage: (\d+) allocs (\d+) frees/.exec(text)!.slice(1).map(Number);
+    const rows = await top(recorded([path]).profile);
+    expect(count).toBeGreaterThan(1000);
+    expect([total(rows, "count"), total(rows, "freedCount")]).toEqual([count, freedCount]);
+  }
+
+  test("OpenMP", () => expectSameCounts(program("openmp.c", ["-fopenmp"])));
+  test.runIf(needs("gfortran"))("Fortran", () => expectSameCounts(compile("tests/heap/programs/arrays.f90")));
+});
+
+test("lifetimes and the history follow the clock", async () => {
+  const { profile, stdout } = recorded([program("timed.c")]);
+  const rows = await callers(profile);
+  const bounds = stdout.trim().split("\n");
+  for (const [index, name] of ["first", "second", "third"].entries()) {
+    const [least, most] = bounds[index]!.split(" ").map(Number);
+    expect(rows[name].meanLifetimeNs).toBeGreaterThan(least! * 0.999);
+    expect(rows[name].meanLifetimeNs).toBeLessThan(most! * 1.001);
+  }
+  const live = await sql(
+    profile,
+    `WITH middle AS (SELECT (first_ns + last_ns) / 2 AS ns FROM sites WHERE bytes = 2000)
+     SELECT (SELECT sum(bytes - freed_bytes) FROM site_history WHERE time_ns <= ns) AS history,
+       (SELECT arg_max(live_bytes, time_ns) FROM levels WHERE time_ns <= ns) AS level FROM middle`,
+  );
+  expect(live).toEqual([{ history: 2000, level: 2000 }]);
+});
+
+test("sampling estimates small blocks without bias, and counts large ones exactly", async () => {
+  const { profile } = recorded([program("sampled.c")], { flags: ["--sample", "4096"] });
+  const rows = await callers(profile);
+  // Each has 2,000 samples or more, so a tenth is over five standard deviations.
+  const truth = { small_churn: 64e6, small_leak: 50e6, middling: 100e6, brief_thread: 8e6 };
+  for (const [name, bytes] of Object.entries(truth))
+    expect(Math.abs(rows[name].bytes / bytes - 1), name).toBeLessThan(0.1);
+  expect(rows.small_churn.leakedBytes).toBe(0);
+  expect(rows.small_leak.leakedBytes).toBe(rows.small_leak.bytes);
+  expect(rows.large).toMatchObject({ count: 3, bytes: 3 << 20 });
+  expect((await summary(profile)).spaces.heap!.estimated).toBe(true);
+});
+
+test("mappings count from when they are accessible until they are unmapped or replaced", async () => {
+  const { profile } = recorded([program("mappings.c")]);
+  const rows = await callers(profile, { space: "mmap" });
+  expect(Object.keys(rows).sort()).toEqual(["commit", "many", "odd_size", "refused", "replace"]);
+  expect(rows).toMatchObject({
+    commit: { count: 2, bytes: 12 * 4096, leakedBytes: 10 * 4096 },
+    replace: { count: 1, leakedBytes: 2 * 4096 },
+    odd_size: { count: 2, bytes: 10000, leakedBytes: 5000 - 4096 },
+    many: { count: 20000, freedCount: 19000, leakedBytes: 1000 * 4096 },
+    refused: { count: 0, failedCount: 1 },
+  });
+});
+
+test("the deepest stack is that of an allocation, or exact with --trace stack", async () => {
+  const path = program("stack_use.c", ["-finstrument-functions"]);
+  const [sampled] = await top(recorded([path]).profile, { by: "stack-use" });
+  expect(sampled.function).toBe("allocates");
+  expect(sampled.bytes - 50000).toSatisfy((extra: number) => extra >= 0 && extra < 100);
+
+  const { profile } = recorded([path], { flags: ["--trace", "heap,stack"] });
+  const [exact] = await top(profile, { by: "stack-use" });
+  const [thread] = await sql(profile, "SELECT stack_bytes, stack_exact FROM threads");
+  const frameBytes = Math.round(thread.stack_bytes / 20000);
+  expect([exact.function, thread.stack_exact]).toEqual(["recurses", true]);
+  expect(frameBytes).toSatisfy((bytes: number) => bytes > 100 && bytes < 200 && bytes % 16 === 0);
+  expect(Math.abs(thread.stack_bytes - frameBytes * 20000)).toBeLessThan(500);
+  expect(exact.bytes / thread.stack_bytes).toBeGreaterThan(0.98);
+});
+
+describe("when the capture cannot grow", () => {
+  let manyStacks: string;
+  beforeAll(() => {
+    manyStacks = program("many_stacks.c");
+  });
+
+  test("a file size limit stops the recording, and not the program", async () => {
+    const { profile, stdout } = recorded(["sh", "-c", 'ulimit -f 1024; exec "$0" 15', manyStacks]);
+    expect(stdout).toBe("done\n");
+    expect(await warningCodes(profile)).toEqual(["recording-stopped"]);
+    expect((await callers(profile)).branch.count).toSatisfy((count: number) => count > 100 && count < 2 ** 15);
+  });
+
+  test("a lack of descriptors is counted", async () => {
+    const { profile, stdout } = recorded(["sh", "-c", 'ulimit -n 64; exec "$0" 12 full', manyStacks]);
+    expect(stdout).toBe("done\n");
+    expect(await warningCodes(profile)).toEqual(["lost-events"]);
+  });
+
+  test("a limit on address space stops the recording, and not the program", async () => {
+    const { profile, status, stdout } = record(["sh", "-c", 'ulimit -v 20000; exec "$0" 18', manyStacks]);
+    expect([status, stdout]).toEqual([0, "done\n"]);
+    expect(await warningCodes(profile)).toEqual(["recording-stopped"]);
+  });
+});

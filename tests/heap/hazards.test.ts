@@ -1,0 +1,111 @@
+import { copyFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { compile, compileText, output, scratch } from "../support/index.ts";
+import { callers, program, recorded, sql, stacksOf, summary, top, warningCodes } from "./support.ts";
+
+test("children of vfork, posix_spawn, fexecve, a raw fork and system are followed", async () => {
+  const { profile } = recorded([program("children.c")]);
+  expect(await callers(profile)).toMatchObject({ in_parent: { count: 7 }, in_child: { count: 7, leakedBytes: 4900 } });
+  const { processes, warnings } = await summary(profile);
+  expect(processes[0]).toMatchObject({ ending: "exit", exit: 0 });
+  expect(processes.filter(({ exit }) => exit === 137)).toHaveLength(1);
+  expect(warnings).toEqual([]);
+});
+
+test("a child that cannot be followed is a warning", async () => {
+  const cleared = compileText("cleared.c", '#include <stdlib.h>\nint main() { clearenv(); return system("true"); }');
+  expect(await warningCodes(recorded([cleared]).profile)).toEqual(["unfollowed-child"]);
+  const fixed = compileText("fixed.c", "int main() {}", ["-static"]);
+  expect(await warningCodes(recorded(["sh", "-c", `${fixed}; true`]).profile)).toEqual(["static-executable"]);
+});
+
+test("many libraries with TLS are found by RUNPATH, while threads load and unload others", async () => {
+  const folder = scratch();
+  const plugin = (file: string, ...flags: string[]) =>
+    compile("tests/heap/cases/plugin.c", ["-shared", "-fPIC", "-fno-builtin", ...flags], {
+      output: join(folder, file),
+    });
+  const first = plugin("libplugin0.so", "-DNAME=kept", "-DSIZE=10", "-Wl,-Bsymbolic");
+  for (let number = 1; number < 80; number++) copyFileSync(first, join(folder, `libplugin${number}.so`));
+  plugin("libbrief0.so", "-DNAME=brief_even", "-DSIZE=20");
+  plugin("libbrief1.so", "-DNAME=brief_odd", "-DSIZE=30", "-DFRAME=4000");
+  const path = program("libraries.c", ["-ldl", `-Wl,--enable-new-dtags,-rpath,${folder}`]);
+  expect(await callers(recorded([path, "80"]).profile)).toMatchObject({
+    kept: { count: 320, leakedBytes: 3200 },
+    brief_even: { count: 200, bytes: 4000, leakedBytes: 0 },
+    brief_odd: { count: 200, bytes: 6000, leakedBytes: 0 },
+  });
+});
+
+describe("signal handlers", () => {
+  let command: string;
+  beforeAll(() => {
+    const allocator = program("bump_allocator.c", ["-shared", "-fPIC"], join(scratch(), "libbump.so"));
+    command = program("signals.c", [allocator]);
+  });
+
+  test("their allocations count, also when they interrupt the collector", async () => {
+    const { profile, stdout } = recorded([command]);
+    const [ticks, rounds] = stdout.split(" ").map(Number);
+    expect(await callers(profile)).toMatchObject({
+      on_tick: { count: ticks, leakedBytes: 0 },
+      churn: { count: rounds, leakedBytes: 0 },
+    });
+    expect(await stacksOf(profile, "on_tick")).toContainEqual(["on_tick", "[signal handler]"]);
+    expect(await stacksOf(profile, "on_alternate_stack")).toEqual([
+      expect.arrayContaining(["raiser", "main", "_start"]),
+    ]);
+    expect(await warningCodes(profile)).toEqual([]);
+  });
+
+  test("one that jumps out of the collector loses only that call", async () => {
+    const { profile } = recorded([command, "jump"]);
+    expect((await callers(profile)).afterwards.count).toBe(7);
+    expect(await warningCodes(profile)).toEqual(["lost-events"]);
+  });
+});
+
+test("thread destructors, pending cancellation, coroutines and exceptions", async () => {
+  const { profile } = recorded([program("threads.cpp")]);
+  expect(await callers(profile)).toMatchObject({
+    key_destructor: { count: 60 },
+    local_destructor: { count: 20 },
+    while_cancelled: { count: 3000, leakedBytes: 0 },
+    in_coroutine: { count: 101 },
+    while_unwinding: { count: 30 },
+  });
+  for (const stack of await stacksOf(profile, "in_coroutine"))
+    expect(stack).toSatisfy(() => stack[1] === "coroutine" && stack.length <= 4);
+  expect(await stacksOf(profile, "while_unwinding")).toEqual([expect.arrayContaining(["thrower", "main"])]);
+  const solver = (await top(profile, { by: "thread" })).find(({ name }) => name === "solver");
+  expect(solver).toMatchObject({ count: 5, bytes: 5000, calls: { malloc: 5 } });
+  expect(await sql(profile, "SELECT peak_threads FROM processes")).toEqual([
+    { peak_threads: expect.toBeOneOf([2, 3]) },
+  ]);
+});
+
+test.each([
+  ["the runtime's", [], "1 0\n"],
+  ["a replaced", ["-DREPLACED"], "1 3\n"],
+])("%s new behaves as without us, and its failure counts once", async (_, flags, printed) => {
+  const path = program("failing_new.cpp", flags);
+  const { profile, stdout } = recorded([path]);
+  expect([output([path]), stdout]).toEqual([printed, printed]);
+  expect(await callers(profile)).toMatchObject({
+    succeeds: { count: 1, bytes: 30, leakedBytes: 0 },
+    throws: { count: 0, failedCount: 1 },
+  });
+});
+
+test.each(["address", "leak", "thread"])(
+  "a program built with -fsanitize=%s runs as ever, and is counted",
+  async (kind) => {
+    const path = compile("tests/heap/cases/many_threads.c", ["-fno-builtin", `-fsanitize=${kind}`]);
+    // Older sanitizers cannot cope with a recent kernel's random addresses.
+    const env = { ASAN_OPTIONS: "detect_leaks=0", LSAN_OPTIONS: "detect_leaks=0" };
+    const { profile, stderr } = recorded(["setarch", "-R", path], { env });
+    expect(stderr).toBe("");
+    expect((await callers(profile)).short_lived).toMatchObject({ count: 1500, leakedBytes: 0 });
+  },
+);
