@@ -1,6 +1,7 @@
 import { allocationRecords } from "./allocations.ts";
 import { cudaRecords } from "./cuda.ts";
 import { numaRecords } from "./numa.ts";
+import { poolRecords } from "./pools.ts";
 import { processRecords } from "./process.ts";
 import { stackRecords } from "./stacks.ts";
 import { supervisorRecords } from "./supervisor.ts";
@@ -18,6 +19,7 @@ export const RECORDS = {
   ...supervisorRecords,
   ...cudaRecords,
   ...numaRecords,
+  ...poolRecords,
 } as const;
 
 export type RecordName = keyof typeof RECORDS;
