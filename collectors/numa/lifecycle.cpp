@@ -32,7 +32,8 @@ void inChild() {
     memset(&recording, 0, sizeof recording);
   }
   image.pid = getpid();
-  self.faults = self.ticks = {};
+  self.faults = {};
+  self.ticks = {};
   self.timer = 0;
   self.estimate = {};
   forgetAccesses();
@@ -40,6 +41,7 @@ void inChild() {
 }
 
 __attribute__((constructor)) void atLoad() { startImage(); }
+__attribute__((destructor)) void atExit() { settleThread(); }
 
 }  // namespace
 

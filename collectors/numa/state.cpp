@@ -49,6 +49,7 @@ bool prepareRecords() {
   self.generation = recording.generation;
   self.binding = {};
   self.estimate.touch = 0;
+  memset(self.faults.sweeps, 0, sizeof self.faults.sweeps);
   checkBinding();
   return true;
 }

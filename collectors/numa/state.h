@@ -59,6 +59,23 @@ struct FaultEstimate {
   Ref touch;
 };
 
+// An instruction that has been touching the pages of a large block.
+struct Sweep {
+  uintptr_t pc;
+  uintptr_t sp;
+  api::Holder holder;
+  api::Stack stack;
+};
+
+struct FaultWatch {
+  PerfEvent log;
+  PerfEvent bell;  // If there is one, it raises the signal in place of the log, and less often.
+  uint32_t period;
+  uint32_t sweptFaults;  // How many in a row were those of known sweeps.
+  uint32_t nextSweep;
+  Sweep sweeps[8];
+};
+
 struct Self {
   struct AccessCache* cache;
   uint64_t cacheEpoch;
@@ -70,9 +87,8 @@ struct Self {
   AddressRange signalStack;
   bool blocksSignal;  // As far as the program knows.
   bool holdsSignal;   // It is blocked in earnest, since one of the program's is pending.
-  PerfEvent faults;
+  FaultWatch faults;
   PerfEvent ticks;
-  uint32_t faultPeriod;
   int timer;  // The kernel's number plus one.
   FaultEstimate estimate;
 };
@@ -111,13 +127,13 @@ Ref counterLike(const Record& wanted) {
 
 // With its padding zeroed, as counterLike needs it.
 template <class Record>
-void describeOrigin(Record& record, api::Stack stack, const api::Holder& holder) {
+void describeOrigin(Record& record, api::Stack stack, const api::Holder& holder, unsigned threadNode) {
   memset(&record, 0, sizeof record);
   record.thread = self.index;
   record.native = stack.native;
   record.python = stack.python;
   record.tally = holder.tally;
-  record.threadNode = currentNode();
+  record.threadNode = threadNode;
 }
 
 // Makes the thread look up every page again, when it counts accesses exactly.

@@ -43,7 +43,8 @@ void readTopology();
 // Fills `records`, by node.
 bool recordTopology(Capture& capture, NumaNodeRecord** records);
 
-inline unsigned currentNode() { return topology.nodeOfCpu[static_cast<unsigned>(sched_getcpu()) % kMaxCpus]; }
+inline unsigned nodeOf(unsigned cpu) { return topology.nodeOfCpu[cpu % kMaxCpus]; }
+inline unsigned currentNode() { return nodeOf(sched_getcpu()); }
 // The node that holds all of `cpus`, or -1.
 int nodeOfAll(const NumberSet& cpus);
 

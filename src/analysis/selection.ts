@@ -19,8 +19,12 @@ const SAMPLED_SPACES: Space[] = ["heap"];
 const GPU_STACKS = ["gpu_totals", "gpu_allocations", "gpu_refused_copies", "gpu_graphs"].map(
   (table) => `UNION ALL SELECT process_id, stack_id, true FROM ${table} WHERE stack_id IS NOT NULL`,
 );
+const NUMA_STACKS = ["numa_touches", "numa_accesses"].map(
+  (table) => `UNION ALL SELECT process_id, stack_id, false FROM ${table}`,
+);
 const BLAMED_STACKS = `SELECT DISTINCT stack_id::DOUBLE, on_gpu::DOUBLE
-  FROM (SELECT process_id, stack_id, space IN ${sqlList(DRIVER_SPACES)} AS on_gpu FROM sites ${GPU_STACKS.join(" ")})
+  FROM (SELECT process_id, stack_id, space IN ${sqlList(DRIVER_SPACES)} AS on_gpu FROM sites
+    ${[...GPU_STACKS, ...NUMA_STACKS].join(" ")})
   SEMI JOIN selected_processes USING (process_id)`;
 
 /**

@@ -3,7 +3,9 @@ import type { Finding } from "./findings/finding.ts";
 import { findAll } from "./findings/index.ts";
 import { type Activity, activity } from "./gpu/activity.ts";
 import { type GpuOverview, gpuOverview } from "./gpu/overview.ts";
+import { type NumaSummary, numaSummary } from "./numa/summary.ts";
 import type { Process } from "./processes.ts";
+import { type Ranks, rankSpreads } from "./ranks.ts";
 import { largestResident, type Resident } from "./resident.ts";
 import { type Run, runs } from "./runs.ts";
 import type { Selection } from "./selection.ts";
@@ -23,11 +25,12 @@ export interface Summary extends Activity {
   processes: (Process & { spaces: SpaceTotals })[];
   spaces: SpaceTotals;
   devices: Device[];
-  numa: { remoteShare: number | null };
+  numa: NumaSummary;
   findings: Finding[];
   warnings: Warning[];
   hosts: Host[];
   runs: Run[];
+  ranks: Ranks | null;
   resident: Resident | null;
   gpu: GpuOverview | null;
 }
@@ -42,11 +45,12 @@ export async function summarise(selection: Selection, levels: HostLevels[]): Pro
     spaces: { ...(selection.profile.manifest.trace.includes("heap") && { heap: combined([]) }), ...totalsBySpace(all) },
     devices: gpus,
     ...(await activity(selection, gpus.length > 0)),
-    numa: { remoteShare: null },
+    numa: await numaSummary(selection),
     findings: await findAll(selection),
     warnings: await warnings(selection),
     hosts: hosts(selection.processes, all, levels),
     runs: await runs(selection),
+    ranks: await rankSpreads(selection, all),
     resident: await largestResident(selection),
     gpu: await gpuOverview(selection),
   };

@@ -3,6 +3,7 @@ import type { Space } from "../profile/spaces.ts";
 import type { Blame } from "./blame.ts";
 import { GPU_VIEWS, type GpuView } from "./gpu/views.ts";
 import { type MetricTable, RUN_METRICS, WINDOW_METRICS } from "./metrics.ts";
+import { checkNumaQuestion, isNumaQuestion, NUMA_VIEWS, type NumaView } from "./numa/views.ts";
 import { canBeInclusive, SITE_GROUPINGS, type SiteGrouping } from "./sites.ts";
 import type { Moment } from "./window.ts";
 
@@ -23,8 +24,12 @@ const OTHER_VIEWS = {
 };
 
 export type OtherView = keyof typeof OTHER_VIEWS;
-export type View = SiteGrouping | OtherView | GpuView;
-const SORTABLE: Record<OtherView | GpuView, readonly string[]> = { ...OTHER_VIEWS, ...GPU_VIEWS };
+export type View = SiteGrouping | OtherView | GpuView | NumaView;
+const SORTABLE: Record<OtherView | GpuView | NumaView, readonly string[]> = {
+  ...OTHER_VIEWS,
+  ...GPU_VIEWS,
+  ...NUMA_VIEWS,
+};
 export const VIEWS = [...SITE_GROUPINGS, ...Object.keys(SORTABLE)] as View[];
 
 export interface TopQuestion {
@@ -45,7 +50,9 @@ export function isSiteView(by: View): by is SiteGrouping {
 }
 
 /** Refuses options that do not go together. */
-export function checkQuestion({ by, inclusive, sort, at, from, to }: TopQuestion): void {
+export function checkQuestion(question: TopQuestion): void {
+  if (isNumaQuestion(question)) return checkNumaQuestion(question);
+  const { by, inclusive, sort, at, from, to } = question;
   const isInterval = from !== undefined || to !== undefined;
   const hasWindow = isInterval || at !== undefined;
   if (at !== undefined && isInterval) throw new UserError("give either --at, or --from and --to");

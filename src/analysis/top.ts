@@ -3,6 +3,8 @@ import type { Blame } from "./blame.ts";
 import { binaries, variables } from "./globals.ts";
 import { gpuRows } from "./gpu/top.ts";
 import { isGpuView } from "./gpu/views.ts";
+import { numaRows } from "./numa/table.ts";
+import { isNumaQuestion, isNumaView } from "./numa/views.ts";
 import type { Selection } from "./selection.ts";
 import { groupSites, groupSitesIn, type SiteGrouping } from "./sites.ts";
 import { commonSizes, lifetimesBySize, sizeHistogram, sizesOverTime } from "./sizes.ts";
@@ -51,6 +53,10 @@ export async function topTable(selection: Selection, question: TopQuestion): Pro
   const to = question.at ?? question.to;
   const space = question.space ?? defaultSpace(selection);
   const limit = question.limit ?? (UNLIMITED.includes(by) ? 0 : DEFAULT_LIMIT);
+  if (isNumaView(by) || isNumaQuestion(question)) {
+    const { rows, sort, notes } = await numaRows(selection, { ...question, limit: limit && limit + 1 });
+    return { space, sort, window: undefined, notes, ...cut(rows as TopRow[], limit) };
+  }
   if (isGpuView(by)) {
     const { rows, notes } = await gpuRows(selection, by, { ...question, limit: limit && limit + 1 });
     return { space, sort: question.sort, window: undefined, notes, ...cut(rows as TopRow[], limit) };

@@ -1,3 +1,4 @@
+import { numaWarnings } from "./numa/warnings.ts";
 import type { Scope } from "./selection.ts";
 
 /** Something that the profile could not see. */
@@ -19,11 +20,13 @@ const STILL_RUNNING = {
   message: "the program has not ended, as far as this machine can tell, so these are its figures so far",
 };
 
-export async function warnings({ database, processes }: Scope): Promise<Warning[]> {
+export async function warnings(scope: Scope): Promise<Warning[]> {
+  const { database, processes } = scope;
   const stored = await database.rows<Warning>(`
     SELECT code, message, count(DISTINCT process_id) AS "processCount" FROM warnings
     ANTI JOIN (FROM processes ANTI JOIN selected_processes USING (process_id)) USING (process_id)
     GROUP BY ALL ORDER BY code, message`);
+  stored.push(...(await numaWarnings(scope)));
   if (processes.length === 0) return [...stored, NOTHING_RECORDED];
   const running = processes.filter(({ ending }) => ending === "running").length;
   return running > 0 ? [...stored, { ...STILL_RUNNING, processCount: running }] : stored;

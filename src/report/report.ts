@@ -12,8 +12,10 @@ import { areaChart, CHART_MARGIN } from "./chart.ts";
 import { findingsBlock, warningsBlock } from "./findings.ts";
 import { gpuBlock } from "./gpu.ts";
 import { devicesBlock, hostsBlock, processesBlock } from "./members.ts";
+import { numaBlocks } from "./numa.ts";
 import { deathNotice, headline, spacesTable } from "./overview.ts";
 import { notableSpaces, rankings } from "./rankings.ts";
+import { ranksBlocks } from "./ranks.ts";
 import { residentNote } from "./resident.ts";
 import type { Terminal } from "./terminal.ts";
 import { harmless, harmlessJson, joinBlocks, paragraph } from "./text.ts";
@@ -61,6 +63,7 @@ export async function renderReport(terminal: Terminal, selection: Selection, opt
       ...(resident ? residentNote(terminal, resident, originNs, limits.leastShare * 2) : []),
     ],
     ...charted.map((space) => chartBlock(terminal, selection, levels, space, limits.chartHeight)),
+    ...ranksBlocks(terminal, summary, spaces, Math.max(limits.members, 1)),
     ...(limits.members > 0 ? [processesBlock, devicesBlock, hostsBlock] : []).map((block) =>
       block(terminal, summary, limits),
     ),
@@ -70,6 +73,7 @@ export async function renderReport(terminal: Terminal, selection: Selection, opt
       limits.leastShare,
     ),
     gpuBlock(terminal, summary),
+    ...(await numaBlocks(terminal, selection, summary.numa, { ...limits, ...options })),
     ...(length === "verbose" ? await details(terminal, selection, summary) : []),
     processes.length > 0 ? findingsBlock(terminal, summary.findings, limits.findings) : [],
     warningsBlock(terminal, summary.warnings, limits.warnings),

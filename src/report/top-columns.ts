@@ -1,5 +1,6 @@
 import { isGpuView } from "../analysis/gpu/views.ts";
 import { METRICS } from "../analysis/metrics.ts";
+import { isNumaQuestion, isNumaView } from "../analysis/numa/views.ts";
 import type { TopRow } from "../analysis/top.ts";
 import { isSiteView, type OtherView, type TopQuestion } from "../analysis/top-question.ts";
 import { formatBytes, formatCount, formatDuration } from "../analysis/units.ts";
@@ -8,6 +9,7 @@ import { type Columns, type Context, label, number, pid, place, text } from "./c
 import { figure } from "./figures.ts";
 import { GPU_COLUMNS } from "./gpu-columns.ts";
 import { shortPath } from "./names.ts";
+import { numaColumns } from "./numa-columns.ts";
 import type { Column } from "./table.ts";
 
 const TITLES: Record<string, string> = {
@@ -124,7 +126,9 @@ const OTHER_COLUMNS: Record<OtherView, (context: Context) => Columns> = {
   ],
 };
 
-export function topColumns({ by, at }: TopQuestion, context: Context): Columns {
+export function topColumns(question: TopQuestion, context: Context): Columns {
+  const { by, at } = question;
+  if (isNumaView(by) || isNumaQuestion(question)) return numaColumns(question, context);
   if (isGpuView(by)) return GPU_COLUMNS[by](context);
   if (!isSiteView(by)) return OTHER_COLUMNS[by](context);
   const hasOwnPeak = by === "process" || by === "device";

@@ -1,3 +1,4 @@
+import { isNumaQuestion } from "../analysis/numa/views.ts";
 import type { Selection } from "../analysis/selection.ts";
 import type { Place } from "../analysis/sites.ts";
 import type { TopTable } from "../analysis/top.ts";
@@ -5,6 +6,7 @@ import type { TopQuestion, View } from "../analysis/top-question.ts";
 import { formatDuration } from "../analysis/units.ts";
 import { GPU_TITLES } from "./gpu-columns.ts";
 import { functionName, unfreedTitle, whereIs } from "./names.ts";
+import { numaTitle } from "./numa-columns.ts";
 import { table } from "./table.ts";
 import type { Terminal } from "./terminal.ts";
 import { joinBlocks, paragraph } from "./text.ts";
@@ -58,8 +60,9 @@ function title(
   { bold, dim }: Terminal,
   selection: Selection,
   question: TopQuestion,
-  { space, window }: TopTable,
+  { space, window, rows }: TopTable,
 ): string {
+  if (isNumaQuestion(question)) return bold(numaTitle(question, rows));
   const { by, inclusive, at } = question;
   const { originNs, processes } = selection;
   const subject = TITLES[by] ?? `${space} by ${by.replaceAll("-", " ")}${inclusive ? ", inclusive" : ""}`;
@@ -86,8 +89,9 @@ function stackLines(terminal: Terminal, stack: Place[] | undefined): string[] {
   return more > 0 ? [...lines, terminal.dim(`        … ${more} more frames, in --json`)] : lines;
 }
 
-function whyEmpty({ spaces }: Selection, { by }: TopQuestion, { space, window, notes = [] }: TopTable): string {
-  if (by in TITLES) return [`The profile has nothing for --by ${by}.`, ...notes].join(" ");
+function whyEmpty({ spaces }: Selection, question: TopQuestion, { space, window, notes = [] }: TopTable): string {
+  const { by } = question;
+  if (by in TITLES || isNumaQuestion(question)) return [`The profile has nothing for --by ${by}.`, ...notes].join(" ");
   if (spaces.includes(space)) return `Nothing in ${space} ${window ? "at that time" : `for --by ${by}`}.`;
   return `Nothing was recorded in ${space}.${spaces.length > 0 ? ` The profile has ${spaces.join(", ")}.` : ""}`;
 }

@@ -28,7 +28,7 @@ bool isSplitUse(uintptr_t address, bool isLocal) {
 uint64_t* counterOfAccess(api::Stack stack, uintptr_t address, const api::Holder& holder) {
   const Page page = placementOf(address, holder);
   NumaAccessRecord wanted;
-  describeOrigin(wanted, stack, holder);
+  describeOrigin(wanted, stack, holder, currentNode());
   wanted.touch = page.ownTouch();
   wanted.node = page.known ? static_cast<int>(page.node) : -1;
   wanted.threadPinned = self.binding.pinned;

@@ -5,7 +5,6 @@
 namespace tidemark::numa {
 namespace {
 
-constexpr uintptr_t kLargeBlockBytes = 1 << 20;
 constexpr uintptr_t kFurthestBytes = uintptr_t{64} << 20;
 
 // Memory is mostly touched in rising order, so the last page that was seen below is the best guess.
@@ -41,7 +40,7 @@ int askKernel(uintptr_t address) {
 
 // Small blocks lie side by side in a heap that grows as one.
 AddressRange neighbourhoodOf(uintptr_t address, const api::Holder& holder) {
-  const bool seesEveryFault = self.faultPeriod == 1 && self.timer == 0;
+  const bool seesEveryFault = self.faults.period == 1 && self.timer == 0;
   if (holder.range.bytes < kLargeBlockBytes && !seesEveryFault) return {address - kFurthestBytes, 2 * kFurthestBytes};
   const uintptr_t first = holder.range.start & -kPageBytes;
   return {first, holder.range.start + holder.range.bytes - first};

@@ -4,6 +4,8 @@
 
 namespace tidemark::numa {
 
+inline constexpr uintptr_t kLargeBlockBytes = 1 << 20;
+
 bool kernelTellsPlacement();
 // The real node, or a negative errno: -EFAULT for the shared page of zeros, and -ENOENT for a page that is absent.
 int askKernel(uintptr_t address);

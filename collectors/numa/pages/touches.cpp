@@ -16,6 +16,7 @@ struct Touch {
   uint64_t pageBytes;
   uint64_t pages;  // It stands for those before it too.
   bool estimated;
+  unsigned threadNode = currentNode();
 };
 
 // A page that has just been made holds only zeros. Any other fault is a copy after fork, a file's page, a return from
@@ -42,7 +43,7 @@ Page describePage(const Touch& touch, Policy policy) {
   page.pinned = self.binding.pinned || isBinding(policy);
   page.huge = touch.pageBytes > kPageBytes;
   page.generation = recording.generation;
-  page.node = followsKernel() && touch.realNode >= 0 ? touch.realNode : currentNode();
+  page.node = followsKernel() && touch.realNode >= 0 ? touch.realNode : touch.threadNode;
   if (topology.simulated && isInterleaving(policy)) page.node = touch.address / touch.pageBytes % topology.nodeCount;
   return page;
 }
@@ -64,7 +65,7 @@ Ref countTouch(const Touch& touch, bool marks = true) {
   const Policy policy = policyAt(touch.address);
   Page page = describePage(touch, policy);
   NumaTouchRecord wanted;
-  describeOrigin(wanted, touch.stack, touch.holder);
+  describeOrigin(wanted, touch.stack, touch.holder, touch.threadNode);
   wanted.node = page.node;
   wanted.pinned = self.binding.pinned;
   wanted.bound = isBinding(policy);
@@ -81,39 +82,65 @@ Ref countTouch(const Touch& touch, bool marks = true) {
 int realNodeOf(uintptr_t address) { return image.placementDenied ? -1 : askKernel(address); }
 
 // A read before the first write maps the shared page of zeros, and the write faults again.
-bool placedNothing(const Touch& touch, const ucontext_t& context, bool isCurrent) {
+bool placedNothing(const Touch& touch, const ucontext_t* context) {
   if (!image.placementDenied) return touch.realNode < 0;
-  const Access access = isCurrent ? nextAccess(context) : Access{};
+  const Access access = context != nullptr ? nextAccess(*context) : Access{};
   return access.address != 0 && !access.writes;
+}
+
+bool isFirstTouch(const Touch& touch, bool isCurrent) {
+  const bool isHeld = touch.holder.range.bytes != 0;
+  // Outside a sweep, a late fault is one that the collector caused with signals blocked.
+  if (!isCurrent) return isHeld || self.faults.bell;
+  // Reading a device's memory could disturb it, so a page must be known to be an ordinary one.
+  if (!isHeld && touch.realNode < 0) return true;
+  const Page seen = pageAt(touch.address);
+  // Two threads can fault on one new huge page.
+  if (seen.huge && touch.pageBytes > kPageBytes && !isBlank(touch.address & -touch.pageBytes)) return false;
+  if (isBlank(touch.address) || (isHeld && !seen.known)) return true;
+  if (!seen.known) setPage(touch.address, describePage(touch, self.binding.policy));
+  return false;
+}
+
+Sweep* sweepOf(const PerfSample& fault) {
+  for (Sweep& sweep : self.faults.sweeps) {
+    if (sweep.pc == fault.pc && sweep.sp == fault.sp && sweep.holder.range.contains(fault.address)) return &sweep;
+  }
+  return nullptr;
+}
+
+// Returns whether it was known.
+bool noteSweep(const PerfSample& fault, const Touch& touch) {
+  if (touch.holder.range.bytes < kLargeBlockBytes) return false;
+  Sweep* sweep = sweepOf(fault);
+  const bool isSame = sweep != nullptr && sweep->holder.tally == touch.holder.tally &&
+                      sweep->stack.native == touch.stack.native && sweep->stack.python == touch.stack.python;
+  if (sweep == nullptr)
+    sweep = &self.faults.sweeps[self.faults.nextSweep++ % (sizeof self.faults.sweeps / sizeof *sweep)];
+  *sweep = {fault.pc, fault.sp, touch.holder, touch.stack};
+  return isSame;
 }
 
 }  // namespace
 
-void recordFault(const PerfSample& fault, const ucontext_t& context) {
-  atomicAdd(recording.faults, 1);
-  atomicRaise(recording.setup->faultPeriod, self.faultPeriod);
+bool recordFault(const PerfSample& fault, const ucontext_t* context, bool isLast) {
   const bool fetchesCode = fault.address - (fault.pc & -kPageBytes) < 2 * kPageBytes;
-  if (fetchesCode || self.stack.contains(fault.address) || self.signalStack.contains(fault.address)) return;
-  checkBindingIfChanged();
-  const bool isCurrent = fault.pc == pcOf(context);  // Or the signal was blocked at the time.
-  Touch touch{{},
-              fault.address,
-              api::holderOf(fault.address),
-              realNodeOf(fault.address),
-              greater(fault.pageBytes, kPageBytes),
-              self.faultPeriod,
-              false};
-  const bool isHeld = touch.holder.range.bytes != 0;
-  if (placedNothing(touch, context, isCurrent) || (!isCurrent && !isHeld)) return;
-  // Reading a device's memory could disturb it, so a page must be known to be an ordinary one.
-  const bool isNew = !isCurrent || (!isHeld && touch.realNode < 0) || isBlank(fault.address);
-  const Page seen = pageAt(fault.address);
-  if (!isNew && seen.known) return;
-  if (!isNew && !isHeld) return setPage(fault.address, describePage(touch, self.binding.policy));
-  // Two threads can fault on one new page.
-  if (seen.huge && touch.pageBytes > kPageBytes && !isBlank(fault.address & -touch.pageBytes) && isCurrent) return;
-  if (isCurrent) touch.stack = api::stackAt(registersAt(context, fault.pc));
-  countTouch(touch);
+  if (fetchesCode || self.signalStack.contains(fault.address)) return false;
+  Touch touch{{},    fault.address,    {}, -1, greater(fault.pageBytes, kPageBytes), self.faults.period,
+              false, nodeOf(fault.cpu)};
+  const bool isCurrent = context != nullptr && fault.pc == pcOf(*context) && fault.sp == registersAt(*context, 0).sp;
+  if (const Sweep* sweep = sweepOf(fault); sweep != nullptr && !(isCurrent && isLast)) {
+    touch.stack = sweep->stack;
+    touch.holder = sweep->holder;
+    if (followsKernel() && topology.nodeCount > 1) touch.realNode = askKernel(fault.address);
+    return countTouch(touch) != 0;
+  }
+  if (isCurrent) checkBindingIfChanged();
+  touch.holder = api::holderOf(fault.address);
+  touch.realNode = realNodeOf(fault.address);
+  if (placedNothing(touch, isCurrent ? context : nullptr) || !isFirstTouch(touch, isCurrent && isLast)) return false;
+  touch.stack = isCurrent ? api::stackAt(registersAt(*context, fault.pc)) : api::Stack{api::frameAt(fault.pc + 1), 0};
+  return countTouch(touch) != 0 && isCurrent && noteSweep(fault, touch);
 }
 
 // Most of the time of a loop that touches new pages goes to the faults, so a tick is likely to end one.

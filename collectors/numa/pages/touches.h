@@ -6,8 +6,8 @@
 
 namespace tidemark::numa {
 
-// The thread was interrupted at `context` after this fault, and has not yet repeated the instruction.
-void recordFault(const PerfSample& fault, const ucontext_t& context);
+// `context` is where the thread is now, if it was interrupted. Returns whether the fault goes on with a known sweep.
+bool recordFault(const PerfSample& fault, const ucontext_t* context, bool isLast);
 // Without perf events: the thread has had this many faults since the last tick of its timer.
 void estimateTouches(const ucontext_t& context, uint64_t faults);
 // Without perf events, in exact mode: counted code is about to write to `address`.

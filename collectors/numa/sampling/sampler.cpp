@@ -6,6 +6,7 @@
 #include "numa/pages/census.h"
 #include "numa/pages/touches.h"
 #include "numa/sampling/decoder.h"
+#include "numa/sampling/fault_watch.h"
 #include "numa/sampling/shared_signal.h"
 #include "numa/threads/binding.h"
 
@@ -14,28 +15,6 @@ namespace {
 
 // A little off a millisecond, so as not to keep step with a program's own clock.
 constexpr long kTickNs = 997'000;
-
-// Every fault is recorded for 256 MiB of small pages. Then each period serves for half as many samples.
-// They are prime, so that a loop over several arrays has samples in each.
-constexpr uint64_t kWholeFaults = 1 << 16;
-constexpr uint32_t kFaultPeriods[] = {1, 3, 7, 13, 31, 61, 127, 251, 509};
-
-uint32_t faultPeriod() {
-  constexpr size_t kLast = sizeof kFaultPeriods / sizeof *kFaultPeriods - 1;
-  const uint64_t taken = load(recording.faults);
-  return kFaultPeriods[taken < kWholeFaults ? 0 : lesser(taken / (kWholeFaults / 2) - 1, kLast)];
-}
-
-// A period cannot be changed without the descriptor, so the event is made anew.
-bool watchFaults() {
-  const uint32_t period = faultPeriod();
-  PerfEvent fresh{};
-  if (!fresh.open(PERF_COUNT_SW_PAGE_FAULTS_MIN, period, kSignal)) return false;
-  self.faults.close();
-  self.faults = fresh;
-  self.faultPeriod = period;
-  return true;
-}
 
 uint64_t faultsSoFar() {
   rusage usage{};
@@ -84,33 +63,33 @@ void startSampling() {
   const KeepErrno keep;
   const SignalsBlocked blocked;
   if (!image.usesTimer && watchFaults() && self.ticks.open(PERF_COUNT_SW_TASK_CLOCK, kTickNs, kSignal)) return;
-  self.faults.close();
+  stopWatchingFaults();
   if (!image.usesTimer) api::notice("numa-thread-on-timer", "");
   if (!startTimer()) api::notice("numa-thread-unsampled", "");
 }
 
 void stopSampling() {
   const SignalsBlocked blocked;
-  self.faults.close();
+  stopWatchingFaults();
   self.ticks.close();
   if (self.timer != 0) kernel::call(SYS_timer_delete, exchange(self.timer, 0) - 1);
 }
 
 void onSample(ucontext_t& context) {
-  const uint64_t faultsEnd = self.faults.end();
-  PerfSample sample{};
-  const bool ticked = self.timer != 0 || self.ticks.next(self.ticks.end(), sample);
+  const uint64_t faultsEnd = self.faults.log.end();
+  PerfSample tick{};
+  const bool ticked = self.timer != 0 || self.ticks.next(self.ticks.end(), tick);
   // A child that is about to call exec faults a few times, which is no reason to record it.
-  record(ticked ? api::Entry::Signal : api::Entry::IfRecording, [&] {
-    while (self.faults.next(faultsEnd, sample)) recordFault(sample, context);
+  const bool recorded = record(ticked ? api::Entry::Signal : api::Entry::IfRecording, [&] {
+    const bool faulted = recordFaults(faultsEnd, &context);
     if (ticked) recordTick(context);
     considerCensus();
-    if (self.faults && self.faultPeriod != faultPeriod()) watchFaults();
+    adjustFaultWatch(ticked && !faulted);
   });
   forgetAccesses();
   // What came meanwhile was the collector's doing.
-  self.faults.skipAll();
   self.ticks.skipAll();
+  if (recorded || !self.faults.bell) self.faults.log.skipAll();
   if (self.timer != 0) self.estimate.faults = faultsSoFar();
 }
 

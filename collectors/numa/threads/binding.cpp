@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "core/loader/loaded_file.h"
+#include "numa/sampling/fault_watch.h"
 
 namespace tidemark::numa {
 namespace {
@@ -47,7 +48,10 @@ void noteChange() {
   if (!isWatched()) return;
   const KeepErrno keep;
   atomicAdd(image.bindingChanges, 1);
-  record(api::Entry::IfRecording, checkBinding);
+  record(api::Entry::IfRecording, [] {
+    recordFaults(self.faults.log.end(), nullptr);
+    checkBinding();
+  });
 }
 
 void noteMigration() {

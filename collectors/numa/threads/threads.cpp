@@ -6,6 +6,7 @@
 #include "core/loader/loaded_file.h"
 #include "numa/exact/counter.h"
 #include "numa/pages/census.h"
+#include "numa/sampling/fault_watch.h"
 #include "numa/sampling/sampler.h"
 #include "numa/sampling/shared_signal.h"
 #include "numa/threads/binding.h"
@@ -27,11 +28,8 @@ pthread_key_t endKey;
 void endThread(void* memory) {
   if (!isWatched()) return;
   const KeepErrno keep;
+  settleThread();
   stopSampling();
-  record(api::Entry::IfRecording, [] {
-    checkBinding();
-    considerCensus();
-  });
   self.cache = nullptr;
   if (dropSignalStack()) kernel::call(SYS_munmap, memory, kThreadBytes);
 }
@@ -101,6 +99,15 @@ void startThread(AddressRange stack, char* memory) {
   if (kExact) self.cache = reinterpret_cast<AccessCache*>(memory + kSignalStackBytes);
   admitSignal({reinterpret_cast<uintptr_t>(memory), kSignalStackBytes});
   if (!self.holdsSignal) startSampling();
+}
+
+void settleThread() {
+  if (!isWatched()) return;
+  record(api::Entry::IfRecording, [] {
+    recordFaults(self.faults.log.end(), nullptr);
+    checkBinding();
+    considerCensus();
+  });
 }
 
 void watchThreadEnds() { pthread_key_create(&endKey, endThread); }

@@ -9,6 +9,8 @@ void startImage();
 char* mapThreadMemory();
 // `memory` is from mapThreadMemory. With none, the thread is not sampled.
 void startThread(AddressRange stack, char* memory);
+// Records what the calling thread has left open.
+void settleThread();
 void watchThreadEnds();
 
 }  // namespace tidemark::numa

@@ -5,6 +5,7 @@ import { growth } from "./growth.ts";
 import { largeGlobals } from "./large-globals.ts";
 import { largeStack } from "./large-stack.ts";
 import { leak } from "./leak.ts";
+import { numaFindings } from "./numa/index.ts";
 import { outOfMemory } from "./out-of-memory.ts";
 import { reallocGrowth } from "./realloc-growth.ts";
 import { recycling } from "./recycling.ts";
@@ -18,6 +19,7 @@ const RULES: Rule[] = [
   leak,
   growth,
   gpuFindings,
+  numaFindings,
   reallocGrowth,
   shortLived,
   recycling,

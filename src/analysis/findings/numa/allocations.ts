@@ -1,0 +1,89 @@
+import type { Space } from "../../../profile/spaces.ts";
+import { BLAME_OF_EVENT, placeAt } from "../../numa/top.ts";
+import type { Selection } from "../../selection.ts";
+import type { Place } from "../../sites.ts";
+
+/** How the pages of one line's blocks were used in one process. Only pinned threads and pages count. */
+export interface PlacedAllocation {
+  /** The line that allocated, or for memory outside any allocation the line that touched it first. */
+  place: Place;
+  space: Space | null;
+  /** The accesses of the whole process. */
+  processAccesses: number;
+  accesses: number;
+  remote: number;
+  /** Of the remote ones: to the other part of a huge page, and to pages that a memory policy placed. */
+  split: number;
+  bound: number;
+  /** The line with the most remote accesses. */
+  user: Place;
+  /** The line that first touched the pages of most remote accesses. */
+  toucher: Place | null;
+  /** The thread that first touched the pages of most accesses, its node, and those accesses. */
+  thread: number | null;
+  node: number;
+  ofThread: number;
+  /** How many threads have a real part in the accesses, and on how many nodes. */
+  threadCount: number;
+  nodeCount: number;
+  touchedBytes: number;
+  processCount: number;
+}
+
+type Row = Omit<PlacedAllocation, "place" | "user" | "toucher"> &
+  Record<"place" | "user", number> & { toucher: number | null };
+
+const LEAST_REMOTE_SHARE = 0.2;
+const LEAST_SHARE_OF_PROCESS = 0.03;
+/** A cache holds less, and then it does not matter where the pages lie. */
+const LEAST_BYTES = 1 << 20;
+
+/** Those whose remote accesses matter, each in the process where it has most. The gravest first. */
+export async function remotelyUsed(selection: Selection, leastAccesses: number): Promise<PlacedAllocation[]> {
+  const rows = await selection.database.rows<Row>(`
+    WITH touches AS (
+      SELECT e.*, l.location, l.line_id FROM numa_touches e ${BLAME_OF_EVENT} JOIN locations l ON l.location = b.user_location
+    ), uses AS (
+      SELECT e.process_id, coalesce(a.line_id, -t.line_id) AS key, coalesce(a.location, t.location) AS place, s.space,
+        e.thread, e.thread_node, e.node, e.count, e.cross_node, e.split_huge_page, b.user_location AS user,
+        e.touch, t.thread AS touch_thread, t.location AS toucher, t.bound, t.bytes, s.bytes AS site_bytes, e.site
+      FROM numa_accesses e SEMI JOIN selected_processes USING (process_id) ${BLAME_OF_EVENT}
+      LEFT JOIN touches t ON t.process_id = e.process_id AND t.touch = e.touch
+      LEFT JOIN selected_sites s ON s.process_id = e.process_id AND s.site = e.site
+      LEFT JOIN locations a ON a.location = s.user_location
+      WHERE class IN ('local', 'remote', 'localCpuless', 'remoteCpuless') AND key IS NOT NULL
+    ), weighed AS (
+      SELECT *, sum(count) OVER (PARTITION BY process_id, key) AS of_key,
+        sum(count) OVER (PARTITION BY process_id, key, thread) AS of_thread,
+        sum(count) OVER (PARTITION BY process_id, key, touch_thread) AS of_touch_thread,
+        sum(count) FILTER (cross_node) OVER (PARTITION BY process_id, key, user) AS of_user,
+        sum(count) FILTER (cross_node) OVER (PARTITION BY process_id, key, toucher) AS of_toucher,
+        row_number() OVER (PARTITION BY process_id, key, touch) = 1 AS stands_for_touch,
+        row_number() OVER (PARTITION BY process_id, key, site) = 1 AS stands_for_site
+      FROM uses
+    ), totals AS (SELECT process_id, sum(count) AS "processAccesses" FROM numa_accesses GROUP BY 1
+    ), allocations AS (
+      SELECT process_id, key, min(place) AS place, any_value(space) AS space, sum(count) AS accesses,
+        coalesce(sum(count) FILTER (cross_node), 0) AS remote,
+        coalesce(sum(count) FILTER (cross_node AND split_huge_page), 0) AS split,
+        coalesce(sum(count) FILTER (cross_node AND bound), 0) AS bound,
+        arg_max(user, of_user) AS user, arg_max(toucher, of_toucher) AS toucher,
+        arg_max(touch_thread, of_touch_thread) AS thread, arg_max(node, of_touch_thread) AS node,
+        coalesce(max(of_touch_thread) FILTER (touch_thread IS NOT NULL), 0) AS "ofThread",
+        count(DISTINCT thread) FILTER (of_thread >= of_key / 500) AS "threadCount",
+        count(DISTINCT thread_node) FILTER (of_thread >= of_key / 500) AS "nodeCount",
+        coalesce(least(sum(bytes) FILTER (stands_for_touch), sum(site_bytes) FILTER (stands_for_site)), 0) AS "touchedBytes"
+      FROM weighed GROUP BY process_id, key)
+    SELECT * EXCLUDE (process_id, key), count(*) OVER (PARTITION BY key) AS "processCount"
+    FROM allocations JOIN totals USING (process_id)
+    WHERE remote >= greatest(${leastAccesses}, accesses * ${LEAST_REMOTE_SHARE}, "processAccesses" * ${LEAST_SHARE_OF_PROCESS})
+      AND "touchedBytes" >= ${LEAST_BYTES}
+    QUALIFY row_number() OVER (PARTITION BY key ORDER BY remote DESC, process_id) = 1
+    ORDER BY remote DESC, key`);
+  return rows.map((row) => ({
+    ...row,
+    place: placeAt(selection, row.place),
+    user: placeAt(selection, row.user),
+    toucher: row.toucher === null ? null : placeAt(selection, row.toucher),
+  }));
+}

@@ -1,0 +1,22 @@
+import { numaMethod } from "../../numa/method.ts";
+import type { Rule } from "../finding.ts";
+import { remotelyUsed } from "./allocations.ts";
+import { remoteAccess } from "./remote-access.ts";
+import { serialFirstTouch } from "./serial-first-touch.ts";
+import { splitHugePage } from "./split-huge-page.ts";
+import { unpinnedThreads } from "./unpinned-threads.ts";
+
+/** Either is some tens of milliseconds of a thread's time. */
+const LEAST = { samples: 20, accesses: 100_000 };
+
+/** An allocation gets one finding: the first of these causes that explains its remote accesses. */
+export const numaFindings: Rule = async (selection) => {
+  const method = await numaMethod(selection);
+  if (!method || method.nodeCount < 2) return [];
+  const least = method.exact ? LEAST.accesses : LEAST.samples;
+  const placed = (await remotelyUsed(selection, least)).map(
+    (allocation) =>
+      splitHugePage(method, allocation) ?? serialFirstTouch(method, allocation) ?? remoteAccess(method, allocation),
+  );
+  return [...placed, ...(await unpinnedThreads(selection, method, least))];
+};

@@ -1,0 +1,30 @@
+import type { NumaMethod } from "../../numa/method.ts";
+import { counted, formatBytes } from "../../units.ts";
+import { type Finding, type Language, languageOf } from "../finding.ts";
+import type { PlacedAllocation } from "./allocations.ts";
+import { named, numaFinding, shareOf } from "./wording.ts";
+
+const LEAST_SHARE_OF_ONE_THREAD = 0.9;
+
+const HINTS: Partial<Record<Language, string>> = {
+  "c++": " A std::vector touches its elements when it is sized: use new T[n], or an allocator that leaves them alone.",
+  fortran: " An array assignment runs on one thread: write it as a parallel do loop.",
+  python: " np.empty leaves the pages untouched.",
+};
+
+/** One thread placed pages that threads on several nodes then work on. */
+export function serialFirstTouch(method: NumaMethod, allocation: PlacedAllocation): Finding | undefined {
+  const { accesses, remote, bound, ofThread, thread, node, threadCount, nodeCount, toucher, user, touchedBytes } =
+    allocation;
+  if (!toucher || ofThread < accesses * LEAST_SHARE_OF_ONE_THREAD || nodeCount < 2 || bound > remote / 2)
+    return undefined;
+  return numaFinding("serial-first-touch", method, allocation, {
+    evidence:
+      `Thread ${thread} alone first touched these ${formatBytes(touchedBytes)}, in ${named(toucher)}, which put them on node ${node}. ` +
+      `${counted(threadCount, "thread")} on ${nodeCount} nodes use them, most remotely in ${named(user)}: ` +
+      `${shareOf(method, remote, accesses, "them")} crossed nodes.`,
+    advice:
+      `Initialise them in parallel, each thread the part that it has in ${named(user)}, with the same static schedule.` +
+      (HINTS[languageOf(allocation.place)] ?? ""),
+  });
+}

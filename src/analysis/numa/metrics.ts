@@ -1,0 +1,54 @@
+/** The NUMA figures of any group of accesses and first touches, as aggregates over `NUMA_EVENTS`. */
+
+import { ACCESS_CLASSES, type AccessClass } from "../../profile/numa-schema.ts";
+import type { Unit } from "../metrics.ts";
+
+interface NumaMetric {
+  unit: Unit;
+  sql: string;
+}
+
+const sumOf = (column: string, condition: string): string => `coalesce(sum(${column}) FILTER (${condition}), 0)`;
+const accesses = (condition: string): NumaMetric => ({ unit: "count", sql: sumOf("count", condition) });
+const touched = (condition: string): NumaMetric => ({ unit: "bytes", sql: sumOf("bytes", condition) });
+
+const BY_CLASS = Object.fromEntries(
+  ACCESS_CLASSES.map((name) => [`${name}Accesses`, accesses(`class = '${name}'`)]),
+) as Record<`${AccessClass}Accesses`, NumaMetric>;
+
+export const NUMA_METRICS = {
+  accesses: accesses("true"),
+  crossNodeAccesses: accesses("cross_node"),
+  remoteShare: {
+    unit: "share",
+    sql: `${sumOf("count", "cross_node")} / nullif(${sumOf("count", "node IS NOT NULL")}, 0)`,
+  },
+  ...BY_CLASS,
+  outsideAccesses: accesses("site IS NULL"),
+  splitHugePageAccesses: accesses("split_huge_page"),
+  firstTouchBytes: touched("true"),
+  unpinnedFirstTouchBytes: touched("NOT pinned"),
+  hugeFirstTouchBytes: touched("huge"),
+} satisfies Record<string, NumaMetric>;
+
+export type NumaMetricName = keyof typeof NUMA_METRICS;
+
+export type NumaFigures = Record<Exclude<NumaMetricName, "remoteShare">, number> & {
+  remoteShare: number | null;
+  /** Some of its first touches were sampled. */
+  touchesEstimated: boolean;
+};
+
+export function isNumaMetric(name: string | undefined): name is NumaMetricName {
+  return name !== undefined && Object.hasOwn(NUMA_METRICS, name);
+}
+
+/** The select list that gives `NumaFigures`. */
+export const NUMA_FIGURES: string = [
+  ...Object.entries(NUMA_METRICS).map(([name, { sql }]) => `${sql} AS "${name}"`),
+  `coalesce(bool_or(estimated) FILTER (bytes > 0), false) AS "touchesEstimated"`,
+].join(", ");
+
+/** The selected accesses, which have a `count`, and first touches, which have `bytes`. */
+export const NUMA_EVENTS = `(
+  FROM (FROM numa_accesses UNION ALL BY NAME FROM numa_touches) SEMI JOIN selected_processes USING (process_id))`;

@@ -1,0 +1,127 @@
+import type { Blame } from "../blame.ts";
+import type { LocationIndex } from "../call-tree.ts";
+import type { Selection } from "../selection.ts";
+import type { GroupLabel, Place } from "../sites.ts";
+import { NUMA_EVENTS, NUMA_FIGURES, type NumaFigures, type NumaMetricName } from "./metrics.ts";
+import type { NumaGrouping } from "./views.ts";
+
+export interface NumaQuery {
+  by: NumaGrouping;
+  blame?: Blame;
+  sort?: NumaMetricName;
+  /** 0 for all rows. */
+  limit?: number;
+  /** Only what this thread did. */
+  of?: { processId: number; thread: number };
+}
+
+export interface NumaGroup extends GroupLabel, NumaFigures {
+  thread?: number;
+  name?: string;
+  /** In its module's file. */
+  address?: number | null;
+  instruction?: string | null;
+  /** Of an allocation: where most of its bytes were first touched. */
+  firstTouch?: Place | null;
+}
+
+/** Expressions over an event `e` and its location `l`, by the name that they have in a row. */
+const KEYS: Record<NumaGrouping, Record<string, string>> = {
+  function: { key: "l.function_id" },
+  line: { key: "l.line_id" },
+  module: { key: "l.module_id" },
+  allocation: { key: "l.line_id" },
+  stack: { stackId: "e.stack_id" },
+  instruction: { key: "l.frame_id" },
+  process: { processId: "e.process_id" },
+  thread: { processId: "e.process_id", thread: "e.thread" },
+};
+
+const NO_PLACE: Place = { function: null, file: null, line: null, module: null };
+
+/** A join that gives each event `e` the blame `b` of its stack. */
+export const BLAME_OF_EVENT = "JOIN blame b ON b.stack_id = e.stack_id AND NOT b.on_gpu";
+
+function locationJoin({ by, blame = "user" }: NumaQuery): string {
+  if (by === "allocation") {
+    return `LEFT JOIN selected_sites s ON s.process_id = e.process_id AND s.site = e.site
+      LEFT JOIN locations l ON l.location = s.${blame}_location`;
+  }
+  if (by !== "instruction") return `JOIN locations l ON l.location = b.${blame}_location`;
+  return "JOIN stacks t ON t.stack_id = e.stack_id JOIN locations l ON l.frame_id = t.frame_id AND l.inline_depth = 0";
+}
+
+export function placeAt({ tree }: Selection, location: LocationIndex): Place {
+  const { function: name, file, line, module } = tree.locations[location]!;
+  return { function: name, file, line, module };
+}
+
+type Row = NumaGroup & { key?: number; location: LocationIndex | null; touchLocation: LocationIndex | null };
+
+/** Accesses and first touches by the code that made them, by their thread, or by the allocation that they reached. */
+export async function groupNuma(selection: Selection, query: NumaQuery): Promise<NumaGroup[]> {
+  const { by, blame = "user", sort = "crossNodeAccesses", limit, of } = query;
+  const keys = Object.entries(KEYS[by]).map(([name, expression]) => `${expression} AS "${name}"`);
+  const names = Object.keys(KEYS[by]).map((name) => `"${name}"`);
+  const rows = await selection.database.rows<Row>(`
+    WITH events AS (
+      SELECT ${keys}, l.location, b.${blame}_location AS own_location, e.* EXCLUDE (process_id, stack_id, thread)
+      FROM ${NUMA_EVENTS} e ${BLAME_OF_EVENT} ${locationJoin(query)}
+      ${of ? `WHERE e.process_id = ${Number(of.processId)} AND e.thread = ${Number(of.thread)}` : ""}
+    ), weighed AS (
+      SELECT *, sum(count) OVER (PARTITION BY ${names}, location) AS place_count,
+        sum(bytes) OVER (PARTITION BY ${names}, own_location) AS place_bytes
+      FROM events)
+    SELECT ${names}, first(location ORDER BY place_count DESC NULLS LAST, place_bytes DESC, location) AS location,
+      arg_max(own_location, place_bytes) AS "touchLocation", ${NUMA_FIGURES}
+    FROM weighed GROUP BY ${names}
+    ORDER BY "${sort}" DESC NULLS LAST, accesses DESC, "firstTouchBytes" DESC, ${names} ${limit ? `LIMIT ${limit}` : ""}`);
+  const details = await detailsOf(selection, by, rows);
+  return rows.map((row) => {
+    const { key: _, location: _location, touchLocation: _touch, ...figures } = row;
+    return { ...labelOf(selection, by, row), ...details(row), ...figures };
+  });
+}
+
+function labelOf(
+  selection: Selection,
+  by: NumaGrouping,
+  { location, touchLocation, stackId, processId }: Row,
+): GroupLabel & Partial<NumaGroup> {
+  const { tree, processes } = selection;
+  if (processId !== undefined) {
+    const { host, pid, rank, command } = processes.find((process) => process.processId === processId)!;
+    return { ...NO_PLACE, host, pid, rank, command };
+  }
+  const place = location === null ? NO_PLACE : placeAt(selection, location);
+  if (by === "module") return { ...NO_PLACE, module: place.module };
+  if (by === "allocation")
+    return { ...place, firstTouch: touchLocation === null ? null : placeAt(selection, touchLocation) };
+  if (stackId === undefined) return place;
+  return { ...place, stack: tree.path(tree.nodeOf(stackId)).map((at) => placeAt(selection, at)) };
+}
+
+/** What threads are called, and what instructions say. */
+async function detailsOf(
+  { database }: Selection,
+  by: NumaGrouping,
+  rows: Row[],
+): Promise<(row: Row) => Partial<NumaGroup>> {
+  if (by === "thread") {
+    const threads = await database.rows<{ id: string; name: string }>(
+      "SELECT process_id || ' ' || thread AS id, name FROM threads SEMI JOIN selected_processes USING (process_id)",
+    );
+    const names = new Map(threads.map(({ id, name }) => [id, name]));
+    return ({ processId, thread }) => ({ name: names.get(`${processId} ${thread}`) ?? "" });
+  }
+  if (by !== "instruction" || rows.length === 0) return () => ({});
+  const found = await database.rows<Pick<Row, "key" | "address" | "instruction">>(`
+    SELECT frame_id AS key, coalesce(i.address, f.address) AS address, i.text AS instruction
+    FROM frames f LEFT JOIN numa_instructions i ON ${HOLDS_FRAME}
+    WHERE inline_depth = 0 AND frame_id IN (${rows.map(({ key }) => key)})`);
+  const byFrame = new Map(found.map(({ key, ...details }) => [key, details]));
+  return ({ key }) => byFrame.get(key) ?? {};
+}
+
+/** The instruction `i` is the one at the frame `f`. */
+export const HOLDS_FRAME = "i.module_id = f.module_id AND f.address >= i.address AND f.address < i.address + i.bytes";
