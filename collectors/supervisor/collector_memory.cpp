@@ -3,28 +3,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "core/capture.h"
+#include "supervisor/capture_header.h"
 #include "supervisor/proc_files.h"
 
 namespace tidemark {
-namespace {
-
-// A capture starts with 16 bytes and its layout; the Writer record is on the next cache line.
-constexpr size_t kPreambleBytes = 16;
-constexpr size_t kLayoutBytes = sizeof kLayout - 1;
-constexpr size_t kWriterOffset = roundUp(kPreambleBytes + kLayoutBytes, kCacheLine);
-constexpr size_t kMappedBytes = kWriterOffset + sizeof(WriterRecord);
-
-// Captures are named HOST-PID-TIME.capture. A forked child may still map its parent's.
-bool isCaptureOf(const char* name, pid_t pid) {
-  const char* ending = strrchr(name, '.');
-  const char* time = strrchr(name, '-');
-  if (ending == nullptr || time == nullptr || strcmp(ending, ".capture") != 0) return false;
-  const auto* dash = static_cast<const char*>(memrchr(name, '-', time - name));
-  return dash != nullptr && parseNumber(dash + 1) == static_cast<uint64_t>(pid);
-}
-
-}  // namespace
 
 // The process's own list of mappings names the file. Listing the folder would be slow with thousands of ranks.
 void CollectorMemory::find(const char* profile, pid_t pid, pid_t thread) {
@@ -43,22 +25,17 @@ bool CollectorMemory::map(const char* path) {
   const int file = kernel::open(path, O_RDONLY);
   if (file < 0) return false;
   struct stat info {};
-  if (fstat(file, &info) == 0 && static_cast<size_t>(info.st_size) >= kMappedBytes) {
-    mapping_ = kernel::map(kMappedBytes, PROT_READ, MAP_SHARED, file);
+  if (fstat(file, &info) == 0 && static_cast<size_t>(info.st_size) >= kHeaderBytes) {
+    mapping_ = kernel::map(kHeaderBytes, PROT_READ, MAP_SHARED, file);
   }
   kernel::close(file);
-  const auto* start = static_cast<const char*>(mapping_);
-  if (start == nullptr) return false;
-  if (memcmp(start + kPreambleBytes, kLayout, kLayoutBytes) != 0) {
-    release();
-    return false;
-  }
-  writer_ = reinterpret_cast<const WriterRecord*>(start + kWriterOffset);
-  return true;
+  writer_ = mapping_ != nullptr ? writerIn(mapping_) : nullptr;
+  if (writer_ == nullptr) release();
+  return writer_ != nullptr;
 }
 
 void CollectorMemory::release() {
-  if (mapping_ != nullptr) munmap(mapping_, kMappedBytes);
+  if (mapping_ != nullptr) munmap(mapping_, kHeaderBytes);
   mapping_ = nullptr;
   writer_ = nullptr;
 }

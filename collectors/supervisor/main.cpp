@@ -1,5 +1,6 @@
-// tidemark-supervisor --profile FOLDER [--if-unstarted remove|empty] [--reporter PATH | --hint TEXT] -- COMMAND...
-// src/launch/plan.ts writes this command line.
+// tidemark-supervisor --profile FOLDER [--scratch FOLDER] [--if-unstarted remove|empty] [--preload LIST]
+//                     [--reporter PATH | --hint TEXT] -- COMMAND...
+// src/launch/plan.ts writes this command line, and so does a bundle's script.
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -9,12 +10,16 @@
 #include "supervisor/children.h"
 #include "supervisor/environment.h"
 #include "supervisor/recorder.h"
+#include "supervisor/scratch.h"
 
 namespace tidemark {
 namespace {
 
 struct Options {
   const char* profile;
+  const char* scratch;
+  // A bundle's script hands no environment over: the program gets ours, with this as LD_PRELOAD.
+  const char* preload;
   // What becomes of the profile if the program cannot start. By default it is kept, for the other ranks.
   const char* ifUnstarted;
   const char* reporter;
@@ -27,6 +32,8 @@ Options parseOptions(char** words) {
   Options options{};
   for (; words[0] != nullptr && words[1] != nullptr && options.command == nullptr; words += 2) {
     if (strcmp(*words, "--profile") == 0) options.profile = words[1];
+    if (strcmp(*words, "--scratch") == 0) options.scratch = words[1];
+    if (strcmp(*words, "--preload") == 0) options.preload = words[1];
     if (strcmp(*words, "--if-unstarted") == 0) options.ifUnstarted = words[1];
     if (strcmp(*words, "--reporter") == 0) options.reporter = words[1];
     if (strcmp(*words, "--hint") == 0) options.hint = words[1];
@@ -77,11 +84,12 @@ bool reapChildren(pid_t program, const Witness& witness, Recorder& recorder, int
   }
 }
 
-int superviseToEnd(pid_t program, Witness& witness, Recorder& recorder) {
+int superviseToEnd(pid_t program, Witness& witness, Recorder& recorder, Scratch& scratch) {
   for (int status = 0;;) {
     siginfo_t signal{};
     if (!awaitSignal(recorder.sampleIfDue(), signal)) continue;
     if (signal.si_signo != SIGCHLD) {
+      scratch.hurry();
       passOn(signal, program, witness);
     } else if (reapChildren(program, witness, recorder, status)) {
       return status;
@@ -98,21 +106,32 @@ int supervise(char** arguments, const Options& options, char** environment) {
   char unseenFile[PATH_MAX];
   const char* unseen = whyUnseen(options.command[0], true, unseenFile);
   Recorder recorder;
+  Scratch scratch(options.scratch, options.profile);
 
   const pid_t program = startProgram(options.command, environment, signals);
-  if (program < 0) return refuse(options, -program);
+  if (program < 0) {
+    scratch.remove();
+    return refuse(options, -program);
+  }
   releaseDescriptors();
   Witness witness;
   witness.start(program, arguments, options.command);
-  if (const int error = recorder.open(options.profile, options.command, rank, program, witness.pid())) {
+  const char* written = options.scratch != nullptr ? options.scratch : options.profile;
+  if (const int error = recorder.open(written, options.command, rank, program, witness.pid())) {
     dprintf(STDERR_FILENO, "tidemark: cannot write to the profile (%s); the program runs on\n", strerror(error));
   }
-  if (options.reporter == nullptr && hint == nullptr) dup2(STDIN_FILENO, STDERR_FILENO);  // That is /dev/null by now.
+  scratch.start();
+  const bool mayPrint = options.reporter != nullptr || hint != nullptr || options.scratch != nullptr;
+  if (!mayPrint) dup2(STDIN_FILENO, STDERR_FILENO);  // That is /dev/null by now.
   if (unseen != nullptr) recorder.notice(unseen, unseenFile);
 
-  const int status = superviseToEnd(program, witness, recorder);
+  const int status = superviseToEnd(program, witness, recorder, scratch);
   recorder.close(status);
   witness.end();
+  if (const int error = scratch.finish()) {
+    dprintf(STDERR_FILENO, "tidemark: cannot copy to the profile (%s); move %s/captures/* to %s/captures\n",
+            strerror(error), options.scratch, options.profile);
+  }
   if (options.reporter != nullptr) printReport(options.reporter, options.profile, signals);
   if (hint != nullptr) dprintf(STDERR_FILENO, "tidemark: %s\n", hint);
   endLike(status);
@@ -123,7 +142,8 @@ int supervise(char** arguments, const Options& options, char** environment) {
 
 int main(int /*count*/, char** arguments) {
   const tidemark::Options options = tidemark::parseOptions(arguments + 1);
-  char** environment = tidemark::takeProgramEnvironment();
+  const bool preloads = options.preload != nullptr && setenv("LD_PRELOAD", options.preload, 1) == 0;
+  char** environment = preloads ? environ : tidemark::takeProgramEnvironment();
   if (options.profile == nullptr || options.command == nullptr || environment == nullptr) {
     dprintf(STDERR_FILENO, "tidemark: the supervisor is not started by hand; use: tidemark run -- ./app\n");
     return 2;

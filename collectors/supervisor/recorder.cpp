@@ -5,6 +5,7 @@
 #include <sys/statfs.h>
 
 #include "supervisor/clock.h"
+#include "supervisor/descendants.h"
 
 namespace tidemark {
 namespace {
@@ -129,6 +130,11 @@ void Recorder::close(int programStatus) {
   if (run_ == nullptr) return;
   updateRun(kernel::monotonicNs());
   run_->status = programStatus;
+  List<Descendant> descendants;
+  listDescendants(descendants);
+  for (const auto& [pid, stat] : descendants) {
+    if (pid != witness_ && stat.state != 0 && (stat.state != 'Z' || stat.threads > 1)) run_->leftOrphans = 1;
+  }
   store(run_->ended, 1);
   // No process has this start time. So the report, for which we wait, takes the capture as finished and stores it.
   store(capture_.writer().kernelStartTime, 0);

@@ -14,13 +14,17 @@ export function folderName(name: string): string {
 
 /** The options that `run` and `env` share. */
 export function addRecordingOptions(command: Command): Command {
+  return addTraceOptions(command).option("--force", "replace the profile of an earlier job", false);
+}
+
+/** What to record, which `bundle` takes too. */
+export function addTraceOptions(command: Command): Command {
   command
     .option("--trace <list>", `what to record: ${Object.keys(TRACE_WORDS).join(", ")}`, "heap,cuda")
     .option("--sample <size>", "estimate the heap from one sample per SIZE bytes allocated, such as 512K")
     .option("--only <glob>", "record only executables or scripts of this name (repeatable)", collect)
     .option("--skip <glob>", "do not record executables or scripts of this name (repeatable)", collect)
     .option("--ranks <list>", "record only these ranks, such as 0,4-7")
-    .option("--simulate-nodes <n>", "trace NUMA as if the CPUs were split into this many nodes")
-    .option("--force", "replace the profile of an earlier job", false);
+    .option("--simulate-nodes <n>", "trace NUMA as if the CPUs were split into this many nodes");
   return addCudaOptions(command, collect);
 }

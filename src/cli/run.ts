@@ -9,6 +9,7 @@ interface Options extends RecordingOptions {
   output?: string;
   force: boolean;
   raw: boolean;
+  scratch?: string;
 }
 
 /** Avoids process.stdout, which takes milliseconds to set up. */
@@ -16,14 +17,16 @@ export function writePlan(text: string): void {
   writeFileSync(1, text);
 }
 
-async function run(command: string[], { output, force, raw, ...options }: Options): Promise<void> {
+async function run(command: string[], { output, force, raw, scratch, ...options }: Options): Promise<void> {
   if (command.length === 0) throw new UserError("run needs a command, as in: tidemark run -- ./app");
   const shellPid = process.env.TIDEMARK_SHELL;
   if (shellPid === undefined) throw new UserError("run must be the first word, as in: tidemark run -- ./app");
   const settings = parseSettings(options);
   const { planRun } = await import("../launch/plan.ts");
   writePlan(
-    await withBuildProgress((progress) => planRun({ command, settings, output, force, raw, shellPid }, progress)),
+    await withBuildProgress((progress) =>
+      planRun({ command, settings, output, force, raw, scratch, shellPid }, progress),
+    ),
   );
 }
 
@@ -34,6 +37,7 @@ export function register(program: Command): void {
     .usage("[options] [--] command...")
     .argument("[command...]", "the program and its arguments")
     .passThroughOptions()
-    .option("-o, --output <profile>", "the folder to write (default: PROGRAM-DATE-TIME.tidemark)", folderName);
+    .option("-o, --output <profile>", "the folder to write (default: PROGRAM-DATE-TIME.tidemark)", folderName)
+    .option("--scratch <folder>", "write here, on the node, and copy to the profile now and then");
   addRecordingOptions(command).option("--raw", "only record; print no report", false).action(run);
 }

@@ -1,4 +1,4 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync, rmSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { PACKAGE_ROOT } from "../package-root.ts";
 import { type Claim, claimNewProfile, claimProfile } from "../profile/claim.ts";
@@ -9,6 +9,7 @@ import { collectorVariables } from "./environment.ts";
 import { candidatesFor, findProgram, isExecutable } from "./find-program.ts";
 import { handOverEnvironment } from "./handover.ts";
 import { currentJob, type Job } from "./job.ts";
+import { makeScratch } from "./scratch.ts";
 import type { Settings } from "./settings.ts";
 import { exportsOf, quoted } from "./shell.ts";
 
@@ -21,6 +22,7 @@ export interface Recording {
 export interface Run extends Recording {
   command: string[];
   raw: boolean;
+  scratch?: string;
   /** The shell that runs bin/tidemark, and will become the supervisor. */
   shellPid: string;
 }
@@ -69,15 +71,20 @@ export async function planRun(run: Run, progress: Progress): Promise<string> {
   const [library, supervisorPath] = await ensureBuilt([heapCollector(), supervisor()], progress);
   const variables = await collectorVariables(library!, run.settings, "here", progress);
   const job = currentJob(process.env);
-  const { folder, created } = await claimFolder(run, job);
+  const scratch = run.scratch === undefined ? undefined : makeScratch(run.scratch);
+  const { folder, created } = await claimFolder(run, job).catch((error) => {
+    if (scratch !== undefined) rmSync(scratch, { recursive: true });
+    throw error;
+  });
 
   const shownFolder = folder.startsWith("-") ? `./${folder}` : folder;
   const words = [supervisorPath!, "--profile", shownFolder];
+  if (scratch !== undefined) words.push("--scratch", scratch);
   if (!job.shared) words.push("--if-unstarted", created ? "remove" : "empty");
   if (job.shared && !run.raw) words.push("--hint", `read the profile with: tidemark report ${quoted(shownFolder)}`);
   if (!job.shared && !run.raw) words.push("--reporter", join(PACKAGE_ROOT, "bin/tidemark"));
   return [
-    exportsOf(handOverEnvironment(run.shellPid, { ...variables, TIDEMARK_PROFILE: resolve(folder) })),
+    exportsOf(handOverEnvironment(run.shellPid, { ...variables, TIDEMARK_PROFILE: scratch ?? resolve(folder) })),
     `shift $(($# - ${run.command.length}))\n`,
     `exec ${words.map(quoted).join(" ")} -- "$@"\n`,
   ].join("");

@@ -11,10 +11,9 @@ import { basename, join } from "node:path";
 import { errorCode, UserError } from "../errors.ts";
 import type { Progress } from "../progress.ts";
 import type { Batch } from "./batch.ts";
+import { CAPTURES_FOLDER, JOURNAL_FOLDER } from "./manifest.ts";
 import type { TableName } from "./schema.ts";
 
-export const CAPTURES_FOLDER = "captures";
-export const JOURNAL_FOLDER = "journal";
 const COMMITTED = "committed.json";
 const SETTLED = "settled.json";
 

@@ -4,10 +4,15 @@ import { errorCode, UserError } from "../../errors.ts";
 import { CaptureError, CaptureFile, type CaptureRecord } from "../capture-file.ts";
 import { ownIdentity, processState } from "./process-identity.ts";
 
+/**
+ * Only an `ended` capture may be finished. The others must be left as they are: a process on this machine is `running`,
+ * one elsewhere is `unseen`, and `silent` once its supervisors have stopped writing, as after a scheduler's SIGKILL.
+ */
+export type CaptureState = "ended" | "running" | "unseen" | "silent";
+
 export interface Capture {
   path: string;
-  /** Its process may still write to it, so it must be left as it is. */
-  live: boolean;
+  state: CaptureState;
 }
 
 type Writer = CaptureRecord<"Writer">;
@@ -15,44 +20,74 @@ type Writer = CaptureRecord<"Writer">;
 interface Header {
   path: string;
   writer: Writer;
-  ended: boolean;
+  exited: boolean;
+  run: CaptureRecord<"Run"> | undefined;
 }
 
 const HEADER_BYTES = 65536;
-/** A capture has no header for a moment after it is created, or for longer as seen over a network. */
-const HEADER_GRACE_MS = 60_000;
+/** What another host writes can take this long to be seen over a network. */
+const NETWORK_DELAY_MS = 60_000;
+/** A supervisor writes several times a second, and copies from its scratch folder twice a minute. */
+const SILENT_MS = 3 * 60_000;
+/** Until then a silent job may only be suspended. */
+const ABANDONED_MS = 24 * 3600_000;
 
-/** A capture is live until there is proof that its process is gone. */
+/** A capture has not ended until there is proof that its process is gone. */
 export function checkLiveness(paths: string[]): Capture[] {
   const own = ownIdentity();
   const headers = paths.map(readHeader);
   const known = headers.filter((header) => header !== undefined);
   const latestImage = latestByKey(known.map(({ writer }) => [processKey(writer), writer.startMonotonicNs]));
-  let reaped: Map<string, number> | undefined;
+  const onMachine = new Map<string, Header[]>(known.map(({ writer }) => [machineKey(writer), []]));
+  for (const header of known) onMachine.get(machineKey(header.writer))!.push(header);
+  const reaped = new Map<Header[], Map<string, number>>();
 
-  const isLive = ({ path, writer, ended }: Header): boolean => {
-    if (latestImage.get(processKey(writer))! > writer.startMonotonicNs) return false;
-    const state = processState(writer, own);
-    if (state !== "unseen") return state === "alive";
-    if (ended || (writer.bootId !== own?.bootId && predatesThisBoot(path, writer))) return false;
-    reaped ??= latestByKey(known.flatMap(childEnds));
-    return (reaped.get(processKey(writer)) ?? -1) < writer.startMonotonicNs;
+  const wasReaped = (writer: Writer, neighbours: Header[]): boolean => {
+    if (!reaped.has(neighbours)) reaped.set(neighbours, latestByKey(neighbours.flatMap(childEnds)));
+    return (reaped.get(neighbours)!.get(processKey(writer)) ?? -1) >= writer.startMonotonicNs;
+  };
+  const stateOf = ({ path, writer, exited, run }: Header): CaptureState => {
+    // A copy from a scratch folder is replaced for as long as its copier lives, even after its own process has ended.
+    const isCopy = writer.copiedNs !== 0;
+    if (isCopy ? writer.copierPid === 0 : latestImage.get(processKey(writer))! > writer.startMonotonicNs)
+      return "ended";
+    const keeper = isCopy ? { ...writer, pid: writer.copierPid, kernelStartTime: writer.copierStartTime } : writer;
+    const state = processState(keeper, own);
+    if (state !== "unseen") return state === "alive" ? "running" : "ended";
+    if (writer.bootId !== own?.bootId && predatesThisBoot(path, writer)) return "ended";
+    const neighbours = onMachine.get(machineKey(writer))!;
+    if (!isCopy && (exited || run?.ended || wasReaped(writer, neighbours))) return "ended";
+    return stateBySupervisors(writer, neighbours);
   };
   return paths.map((path, index) => {
     const header = headers[index];
-    return { path, live: header ? isLive(header) : mayYetBeRead(path) };
+    return { path, state: header ? stateOf(header) : mayYetBeRead(path) ? "unseen" : "ended" };
   });
+}
+
+/** A capture does not say which run it belongs to, so all the runs of its machine must agree. */
+function stateBySupervisors(writer: Writer, neighbours: Header[]): CaptureState {
+  const runs = neighbours.flatMap(({ writer, run }) => (run ? [{ ...run, ageMs: ageOf(writer, run.latestNs) }] : []));
+  if (runs.length === 0 || runs.some(({ leftOrphans }) => leftOrphans)) return "unseen";
+  const ageMs = Math.min(...runs.map((run) => run.ageMs));
+  if (runs.some(({ ended }) => !ended)) return ageMs > ABANDONED_MS ? "ended" : ageMs > SILENT_MS ? "silent" : "unseen";
+  const { startMonotonicNs } = writer;
+  const isCovered = runs.some(({ startNs, latestNs }) => startNs <= startMonotonicNs && startMonotonicNs <= latestNs);
+  return isCovered && ageMs > NETWORK_DELAY_MS ? "ended" : "unseen";
+}
+
+function ageOf({ startSeconds, startMonotonicNs }: Writer, monotonicNs: number): number {
+  return Date.now() - startSeconds * 1000 - (monotonicNs - startMonotonicNs) / 1e6;
 }
 
 function readHeader(path: string): Header | undefined {
   const file = tryRead(path, HEADER_BYTES);
   const writer = file?.first("Writer");
   if (!file || !writer) return undefined;
-  return { path, writer, ended: file.first("Process")?.ending === "exit" || Boolean(file.first("Run")?.ended) };
+  return { path, writer, exited: file.first("Process")?.ending === "exit", run: file.first("Run") };
 }
 
 function childEnds({ path, writer }: Header): [string, number][] {
-  if (writer.role !== "supervisor") return [];
   const ends = [...(tryRead(path)?.all("ChildEnd") ?? [])];
   return ends.map(({ pid, monotonicNs }) => [processKey({ ...writer, pid }), monotonicNs]);
 }
@@ -70,7 +105,7 @@ function tryRead(path: string, maxBytes?: number): CaptureFile | undefined {
 /** A file without a header is given up only if it is old, and its contents rather than the system are at fault. */
 function mayYetBeRead(path: string): boolean {
   try {
-    if (Date.now() - statSync(path).mtimeMs < HEADER_GRACE_MS) return true;
+    if (Date.now() - statSync(path).mtimeMs < NETWORK_DELAY_MS) return true;
     CaptureFile.read(path, HEADER_BYTES);
     return false;
   } catch (error) {
@@ -83,9 +118,8 @@ function predatesThisBoot(path: string, writer: Writer): boolean {
   return writer.host === hostname() && modified < Date.now() - uptime() * 1000;
 }
 
-function processKey({ host, bootId, pidNamespace, pid }: Writer): string {
-  return `${host} ${bootId} ${pidNamespace} ${pid}`;
-}
+const machineKey = ({ host, bootId, pidNamespace }: Writer): string => `${host} ${bootId} ${pidNamespace}`;
+const processKey = (writer: Writer): string => `${machineKey(writer)} ${writer.pid}`;
 
 function latestByKey(entries: [string, number][]): Map<string, number> {
   return new Map(entries.sort((a, b) => a[1] - b[1]));

@@ -1,32 +1,34 @@
 import { basename, join, resolve } from "node:path";
-import { errorCode } from "../../errors.ts";
+import { errorCode, UserError } from "../../errors.ts";
 import { Batch } from "../../profile/batch.ts";
 import { Database } from "../../profile/database.ts";
-import {
-  CAPTURES_FOLDER,
-  commitBatch,
-  type JournalEntry,
-  listFolder,
-  readJournal,
-  settle,
-} from "../../profile/journal.ts";
-import { type Manifest, readManifest } from "../../profile/manifest.ts";
+import { commitBatch, type JournalEntry, listFolder, readJournal, settle } from "../../profile/journal.ts";
+import { CAPTURES_FOLDER, type Manifest, readManifest } from "../../profile/manifest.ts";
 import { Profile } from "../../profile/profile.ts";
 import type { RowSink } from "../../profile/schema.ts";
 import type { Progress } from "../../progress.ts";
-import { type Capture, checkLiveness } from "./liveness.ts";
+import { type Capture, type CaptureState, checkLiveness } from "./liveness.ts";
 import { withLock } from "./lock.ts";
 
 const CANNOT_WRITE = ["EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "EFBIG"];
 /** DuckDB's errors have no code. */
 const ENGINE_CANNOT_WRITE = /^IO Error/;
+const SILENT = {
+  code: "job-silent",
+  message:
+    "the job has written nothing for minutes, so it is shown as killed; unless it is only suspended, " +
+    "store it for good with `tidemark finish --ended`",
+};
 
 /** Finishes the captures of dead processes, then opens the profile with the remaining captures read into memory. */
 export async function openProfile(path: string, progress: Progress): Promise<Profile> {
   const manifest = readManifest(path);
   const folder = resolve(path);
   for (;;) {
-    await finishDeadCaptures(folder, manifest, progress);
+    // What cannot be stored stays a capture, and is read into memory.
+    await finishCaptures(folder, manifest, ["ended"], progress).catch((error) => {
+      if (!cannotWrite(error)) throw error;
+    });
     const journal = readJournal(folder);
     const captures = unfinishedCaptures(folder, journal);
     const unstored = captures.length > 0 ? captureReader(captures, manifest, progress) : undefined;
@@ -37,31 +39,50 @@ export async function openProfile(path: string, progress: Progress): Promise<Pro
   }
 }
 
-async function finishDeadCaptures(folder: string, manifest: Manifest, progress: Progress): Promise<void> {
-  const deadCaptures = (journal: JournalEntry[]): Capture[] =>
-    unfinishedCaptures(folder, journal).filter((capture) => !capture.live);
+/** Returns the captures that are left. `hasEnded` is the user's word for the processes of other machines. */
+export async function finishProfile(path: string, hasEnded: boolean, progress: Progress): Promise<Capture[]> {
+  const manifest = readManifest(path);
+  const folder = resolve(path);
   try {
-    if (deadCaptures(settledJournal(folder)).length === 0) return;
-    await withLock(folder, progress, async (staging) => {
-      const journal = settledJournal(folder);
-      const dead = deadCaptures(journal);
-      if (dead.length === 0) return;
-      const database = await Database.create();
-      try {
-        const batch = await Batch.collect(database, captureReader(dead, manifest, progress));
-        const captures = dead.map(({ path }) => basename(path));
-        await commitBatch(folder, journal, { batch, captures, staging }, progress);
-      } finally {
-        database.close();
-      }
-      settledJournal(folder);
-    });
+    await finishCaptures(folder, manifest, hasEnded ? ["ended", "silent", "unseen"] : ["ended"], progress);
   } catch (error) {
-    // What cannot be stored stays a capture, and is read into memory.
-    if (!CANNOT_WRITE.includes(errorCode(error) ?? "") && !ENGINE_CANNOT_WRITE.test((error as Error).message)) {
-      throw error;
-    }
+    if (!cannotWrite(error)) throw error;
+    throw new UserError(`cannot write to ${path} (${errorCode(error) ?? "EIO"}); copy it to where you can`);
   }
+  return unfinishedCaptures(folder, readJournal(folder));
+}
+
+function cannotWrite(error: unknown): boolean {
+  return CANNOT_WRITE.includes(errorCode(error) ?? "") || ENGINE_CANNOT_WRITE.test((error as Error).message);
+}
+
+async function finishCaptures(
+  folder: string,
+  manifest: Manifest,
+  states: CaptureState[],
+  progress: Progress,
+): Promise<void> {
+  const due = (journal: JournalEntry[]): Capture[] =>
+    unfinishedCaptures(folder, journal).flatMap(({ path, state }) =>
+      states.includes(state) ? { path, state: "ended" } : [],
+    );
+  const seen = settledJournal(folder);
+  const found = due(seen);
+  if (found.length === 0) return;
+  await withLock(folder, progress, async (staging) => {
+    const journal = settledJournal(folder);
+    const ended = journal.length === seen.length ? found : due(journal);
+    if (ended.length === 0) return;
+    const database = await Database.create();
+    try {
+      const batch = await Batch.collect(database, captureReader(ended, manifest, progress));
+      const captures = ended.map(({ path }) => basename(path));
+      await commitBatch(folder, journal, { batch, captures, staging }, progress);
+    } finally {
+      database.close();
+    }
+    settledJournal(folder);
+  });
 }
 
 function settledJournal(folder: string): JournalEntry[] {
@@ -81,6 +102,8 @@ function unfinishedCaptures(folder: string, journal: JournalEntry[]): Capture[] 
 function captureReader(captures: Capture[], manifest: Manifest, progress: Progress): (sink: RowSink) => Promise<void> {
   return async (sink) => {
     const { readCaptures } = await import("../read-captures.ts");
-    await readCaptures(captures, manifest, sink, progress);
+    const files = captures.map(({ path, state }) => ({ path, live: state === "running" || state === "unseen" }));
+    await readCaptures(files, manifest, sink, progress);
+    if (captures.some(({ state }) => state === "silent")) sink.add("warnings", { process_id: null, ...SILENT });
   };
 }

@@ -36,6 +36,10 @@ export const processRecords = {
     /** The file's bytes in use, and the collector's private memory: both are resident, and not the program's. */
     fileBytes: "u64",
     privateBytes: "u64",
+    /** In a copy made from a scratch folder while the process ran: when, and who will replace it, if anyone. */
+    copiedNs: "u64",
+    copierStartTime: "u64",
+    copierPid: "u32",
   },
 
   /** One image of a process: exec starts another capture. Times in its records are ticks since the start. */

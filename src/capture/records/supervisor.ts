@@ -10,6 +10,8 @@ export const supervisorRecords = {
     command: "bytes",
     /** Once set, `status` is wait()'s, and the supervisor writes no more. */
     ended: "u8",
+    /** Some of the program's descendants outlived it. */
+    leftOrphans: "u8",
     oomScope: enumeration("OomScope", ["unknown", "cgroup", "system"]),
     status: "i32",
     oomKills: "u32",
