@@ -7,6 +7,7 @@ namespace tidemark {
 namespace {
 
 constexpr unsigned kHostGauges = 16;
+constexpr int64_t kFirstBatchBytes = 256;
 constexpr uint64_t kShortestLevel = 1 << 14;  // About 100 microseconds.
 constexpr uint64_t kLevelsPerAge = 256;
 
@@ -35,7 +36,7 @@ unsigned gaugeIndex(Space space, int device) {
       if (!gauge) break;
       gauge->space = space;
       gauge->device = greater(device, -1);
-      gauge->batchBytes = kBatchBytes;
+
       compareAndSwap(ref, Ref{0}, gauge.publish());
     }
     if (device < 0 || measures(ref, space, device)) return index;
@@ -57,10 +58,11 @@ void GaugeLink::raisePeak(int64_t live, uint64_t time) {
 }
 
 // GPU blocks are few and dear, and their peak is to be exact.
-void GaugeLink::startBatching() {
-  if (batching_ || (gauge_->space != Space::Heap && gauge_->space != Space::Custom)) return;
-  batching_ = true;
-  atomicAdd(gauge_->batchingThreads, 1);
+void GaugeLink::batchMore() {
+  if (batchBytes_ == kBatchBytes || (gauge_->space != Space::Heap && gauge_->space != Space::Custom)) return;
+  const int64_t more = greater(batchBytes_, kFirstBatchBytes);
+  batchBytes_ += more;
+  atomicAdd(gauge_->heldBytes, more);
 }
 
 void GaugeLink::publish(uint64_t time) {
@@ -77,10 +79,10 @@ void GaugeLink::publish(uint64_t time) {
       }
       break;
     }
-    startBatching();
+    batchMore();
   }
   pending_ = 0;
-  if (batching_) batchUntil_ = load(gauge.end);
+  if (batchBytes_ != 0) batchUntil_ = load(gauge.end);
 }
 
 }  // namespace tidemark

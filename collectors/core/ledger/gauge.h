@@ -8,7 +8,7 @@
 namespace tidemark {
 
 inline constexpr unsigned kMaxGauges = 256;
-// A thread that collides with others on a host gauge holds its changes back until they reach this.
+// A thread that collides with others on a host gauge holds its changes back, more after each collision, up to this.
 inline constexpr int64_t kBatchBytes = 16 << 10;
 
 struct Gauges {
@@ -56,7 +56,7 @@ class GaugeLink {
       return;
     }
     pending_ += bytes;
-    if (time >= batchUntil_ || pending_ >= kBatchBytes || pending_ <= -kBatchBytes) publish(time);
+    if (time >= batchUntil_ || pending_ >= batchBytes_ || pending_ <= -batchBytes_) publish(time);
   }
 
   void publish(uint64_t time);
@@ -64,11 +64,11 @@ class GaugeLink {
  private:
   void closeLevel(uint64_t time, uint64_t end);
   void raisePeak(int64_t live, uint64_t time);
-  void startBatching();
+  void batchMore();
 
   GaugeRecord* gauge_;
   Ref ref_;
-  bool batching_;
+  int64_t batchBytes_;
   int64_t pending_;
   uint64_t batchUntil_;
 };

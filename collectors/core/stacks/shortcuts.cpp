@@ -3,7 +3,7 @@
 namespace tidemark {
 
 Check* Shortcuts::draft() {
-  if (checks_ == nullptr) checks_ = static_cast<Check*>(allocateSparse(kCapacity * sizeof(Check)));
+  if (checks_ == nullptr) checks_ = static_cast<Check*>(allocatePrivate(kCapacity * sizeof(Check)));
   if (used_ + kMaxChecks + 1 > kCapacity) clear();
   return checks_ != nullptr ? checks_ + used_ : nullptr;
 }

@@ -20,9 +20,8 @@ export const allocationRecords = {
   Gauge: {
     device: "i32",
     space,
-    /** Threads that held back changes to the total, each by less than `batchBytes`. */
-    batchingThreads: "u32",
-    batchBytes: "u32",
+    /** The most that all threads together can hold back from the total. */
+    heldBytes: "u64",
     /** The highest total that was published. It also numbers the peaks: see `seenPeak`. */
     peak: "i64",
     peakTime: "u64",

@@ -21,7 +21,7 @@ export function addGaugeRows(process: ProcessContext, ledger: Ledger, sink: RowS
       peak_bytes: peakBytes,
       peak_ns: process.timeOf(peakTime),
       // The total can be too low when the true peak passes, and too high when another is published.
-      peak_error_bytes: 2 * record.batchingThreads * record.batchBytes,
+      peak_error_bytes: 2 * record.heldBytes,
     });
     const open = {
       start: record.start,
