@@ -51,6 +51,17 @@ test("dead-copy needs a write of all its bytes, with nothing that could read the
   const found = await verdicts("dead-copy", {
     cleared: between(() => {}),
     neighbourRead: between((s, block) => s.copy("other", PINNED, at(block, BIG), MiB)),
+    afterAnUnseenWait: (s, line, block) => {
+      s.copy(line, block, PINNED, BIG, { start_ns: s.now + 50 * MS, end_ns: s.now + 51 * MS });
+      s.now = s.rows.gpu_calls.at(-1)!.end_ns = s.now + 51 * MS;
+      s.memset("clear", block, BIG);
+    },
+    readAcrossMappings: (s, line) => {
+      const [first, second] = [0, 1].map(() => s.allocate("main", BIG, { kind: "virtual" }));
+      s.copy(line, second, PINNED, BIG);
+      s.copy("other", PINNED, first, 2 * BIG);
+      s.memset("clear", second, BIG);
+    },
     wholeBlockCleared: (s, line, block) => {
       s.copy(line, at(block, MiB), PINNED, BIG);
       s.memset("clear", block, 256 * MiB);
@@ -75,7 +86,8 @@ test("dead-copy needs a write of all its bytes, with nothing that could read the
       s.copy("other", block, PINNED, BIG, { width_bytes: KiB, height: BIG / KiB, target_pitch: 2 * KiB });
     },
   });
-  expect(names(found)).toEqual(["cleared", "neighbourRead", "wholeBlockCleared"]);
+  expect(names(found)).toEqual(["afterAnUnseenWait", "cleared", "neighbourRead", "wholeBlockCleared"]);
+  expect(found.afterAnUnseenWait.savingNs).toBe(MS + 100 * US);
   expect(found.cleared.savingNs).toBe(COPY_NS);
 });
 
@@ -153,6 +165,10 @@ test("small-copies tells bursts from a value for each step, and leaves out the w
     burst,
     tinySteps: perStep(5 * US),
     lossOfEachStep: perStep(MS),
+    kernelsLeftOut: (s, line, block) => {
+      s.recording.all_kernels = false;
+      burst(s, line, block);
+    },
     batched: (s, line, block) => burst(s, line, block, { batch_index: 0 }),
     modelLoaded: (s, line, block) => burst(s, viaTorch(line), block),
     dwarfed: (s, line, block) => {

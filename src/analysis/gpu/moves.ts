@@ -14,9 +14,16 @@ const WORK = `
   UNION ALL BY NAME
   SELECT * EXCLUDE ("range", library_call_id, context, value), 'memset' AS direction FROM ${ofProcesses("gpu_memsets")}`;
 
+/**
+ * The most that a call can take to get its copy started, with the first piece that the driver stages of pageable
+ * memory. A longer delay is a wait for something unseen: a host function, a hash or another process.
+ */
+const LONGEST_START_NS = `100000 + if(host_kind = 'pageable', least(bytes, ${LARGE_BYTES}), 0)`;
+
 /** A blocking call also waits for earlier work, which is not the copy's cost. A batch or a graph shares its call. */
 const COST = `greatest(end_ns - start_ns, if(is_alone,
-  call_end_ns - greatest(call_start_ns, least(start_ns, greatest(kernels_until_ns, moves_until_ns, 0))), NULL))`;
+  call_end_ns - greatest(call_start_ns, start_ns - (${LONGEST_START_NS}),
+    least(start_ns, greatest(kernels_until_ns, moves_until_ns, 0))), NULL))`;
 
 /**
  * Every copy and memset that was kept, on any device, with its surroundings:

@@ -1,7 +1,16 @@
 import { SMALL_BYTES } from "../../gpu/links.ts";
 import { formatDuration } from "../../units.ts";
 import type { Rule } from "../finding.ts";
-import { BY_LINE, type CopyCulprit, copiesOf, culprits, findingOf, isMaterial, isPython } from "./culprits.ts";
+import {
+  BY_LINE,
+  type CopyCulprit,
+  copiesOf,
+  culprits,
+  findingOf,
+  isMaterial,
+  isPython,
+  SEES_KERNELS,
+} from "./culprits.ts";
 
 interface Blocking extends CopyCulprit {
   isSynchronous: boolean;
@@ -29,7 +38,7 @@ const LINES = `
   FROM paired GROUP BY ALL`;
 
 /** Double buffering is real work, so it has to buy a tenth of the loop. Hashing stretches the host's part of that. */
-const MATTERS = `rounds >= 4 AND ${isMaterial("saving")}
+const MATTERS = `rounds >= 4 AND ${SEES_KERNELS} AND ${isMaterial("saving")}
   AND saving >= if(process_id IN (SELECT process_id FROM gpu_recordings WHERE contents), ns + kernelNs, loop_ns) / 10`;
 
 export const blockingCopies: Rule = async (selection) => {

@@ -39,6 +39,10 @@ export function isMaterial(ns: string, share = 0.01): string {
 /** An SQL condition for copies that do nothing at all, which are worth a word even if they are quick. */
 export const IS_WASTE = `(bytes >= greatest(${MiB}, copied_bytes / 1000) OR ${isMaterial("ns")})`;
 
+/** An SQL condition for rules that weigh copies against the kernels around them. */
+export const SEES_KERNELS =
+  "process_id IN (SELECT process_id FROM gpu_recordings WHERE all_kernels AND lost_count = 0)";
+
 const MOST_CULPRITS = 20;
 
 /** The denominators are sums of the events that were kept, as the rules' own figures are. */

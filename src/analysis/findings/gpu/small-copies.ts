@@ -1,7 +1,17 @@
 import { SMALL_BYTES } from "../../gpu/links.ts";
 import { formatCount, formatDuration } from "../../units.ts";
 import type { Rule } from "../finding.ts";
-import { BY_LINE, type CopyCulprit, copiesOf, culprits, findingOf, isMaterial, isPython, SUMS } from "./culprits.ts";
+import {
+  BY_LINE,
+  type CopyCulprit,
+  copiesOf,
+  culprits,
+  findingOf,
+  isMaterial,
+  isPython,
+  SEES_KERNELS,
+  SUMS,
+} from "./culprits.ts";
 
 interface Small extends CopyCulprit {
   /** Runs of its copies with no kernel in between. A copy on its own is one. */
@@ -25,7 +35,7 @@ const LINES = `
  * usual too, until it rivals the step.
  */
 const MATTERS = `if(inBursts, ${isMaterial("saving")} AND (NOT throughLibrary OR bursts >= 3 OR count >= 1000),
-  count >= 200 AND ${isMaterial("saving", 0.25)})`;
+  count >= 200 AND ${SEES_KERNELS} AND ${isMaterial("saving", 0.25)})`;
 
 export const smallCopies: Rule = async (selection) => {
   const lines = await culprits<Small>(selection, LINES, MATTERS);
