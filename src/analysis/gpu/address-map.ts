@@ -61,7 +61,8 @@ export async function addressMaps(
   return [...groups.values()].map(layOut);
 }
 
-function layOut(blocks: (Extent & { inPages: boolean })[]): AddressMap {
+/** `blocks` are those of one process and device, in the order of their addresses. */
+export function layOut(blocks: (Extent & { inPages: boolean })[]): AddressMap {
   const { processId, host, pid, rank, device } = blocks[0]!;
   const owner = { processId, host, pid, rank, device };
   const extents: Extent[] = [];
