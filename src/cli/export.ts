@@ -47,6 +47,21 @@ const FORMATS: Record<string, Format> = {
     takes: ["space"],
     load: () => import("../formats/export/massif.ts"),
   },
+  chrome: {
+    summary: "the timeline, for Perfetto and chrome://tracing",
+    takes: [],
+    load: () => import("../formats/export/chrome.ts"),
+  },
+  csv: {
+    summary: "each transfer, or any table of `top`, for spreadsheets",
+    takes: ["table", "by", "space", "sort", "limit", "inclusive", "at", "from", "to"],
+    load: () => import("../formats/export/csv.ts"),
+  },
+  "nsys-sqlite": {
+    summary: "the GPU's events, for SQL that was written for Nsight Systems' exports",
+    takes: [],
+    load: () => import("../formats/export/nsys-sqlite.ts"),
+  },
 };
 
 type Options = SelectionFlags & ExportOptions & { format: string; output: string };
@@ -98,6 +113,12 @@ export function register(program: Command): void {
     .addOption(new Option("--format <format>", "see below").choices(Object.keys(FORMATS)).makeOptionMandatory())
     .requiredOption("-o, --output <file>", "the file to write, gzipped if it ends in .gz; - for standard output")
     .addOption(new Option("--by <view>", "what a row is, or a frame: function or line").choices(VIEWS))
+    .addOption(
+      new Option("--table <table>", "of csv (default: transfers, if any and without options of `top`)").choices([
+        "transfers",
+        "top",
+      ]),
+    )
     .option("--metric <metric>", "what stacks weigh: atPeakBytes (the default), bytes, count, leakedBytes...")
     .option("--no-sources", "embed no source file in the page")
     .option("--source-map <old=new>", "sources that were in OLD are now in NEW (repeatable)", repeated)

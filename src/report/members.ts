@@ -52,6 +52,7 @@ export function devicesBlock(terminal: Terminal, { devices, hosts }: Summary, { 
 /** What the processes and GPUs of each host held at once. */
 export function hostsBlock(terminal: Terminal, summary: Summary, { members, leastShare }: Limits): string[] {
   const { hosts, runs, devices } = summary;
+  if (Object.keys(summary.spaces).length === 0) return [];
   if (Math.max(sizeable(summary, leastShare).length, devices.length) <= hosts.length) return [];
   const most = ({ simultaneousBytes }: (typeof hosts)[number]): number =>
     Math.max(0, ...Object.values(simultaneousBytes));

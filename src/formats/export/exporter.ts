@@ -1,8 +1,10 @@
+import type { Blame } from "../../analysis/blame.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import type { TopQuestion } from "../../analysis/top-question.ts";
 
 /** The options of `export` that only some formats take. */
 export interface ExportOptions extends Partial<TopQuestion> {
+  blame: Blame;
   metric?: string;
   sources?: boolean;
   sourceMap?: string[];

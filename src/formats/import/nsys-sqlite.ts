@@ -95,7 +95,10 @@ async function warnOfGaps({ file, trace, stacks }: Reading): Promise<void> {
   } else trace.warn("import-no-allocations", `The file has no allocations. ${again("--cuda-memory-usage=true")}`);
   if (stacks.size > 0) trace.warn("import-no-lines", "The file's stacks name functions, not lines.");
   else
-    trace.warn("import-no-stacks", `The file has no stacks, so no code can be blamed. ${again("--cudabacktrace=all")}`);
+    trace.warn(
+      "import-no-stacks",
+      `The file has no stacks, so NVTX ranges stand for your code. ${again("--cudabacktrace=all")}`,
+    );
   trace.contents.timeline = trace.has("gpu_calls", "gpu_kernels", "gpu_copies", "gpu_memsets", "gpu_managed_events");
   if (!trace.contents.timeline) {
     trace.warn("import-no-timeline", `The file has no CUDA calls, kernels or copies. ${again("--trace=cuda")}`);

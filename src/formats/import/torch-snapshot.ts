@@ -104,7 +104,16 @@ class SnapshotReader {
     const block = { device, time_ns, address, bytes, stack_id, stream: size(event.get("stream")) };
     if (action) {
       const rounded = Math.ceil(bytes / BLOCK_BYTES) * BLOCK_BYTES;
-      this.process.add("memory_events", Object.assign(block, { action, space: "pool", bytes: rounded }));
+      this.process.add(
+        "memory_events",
+        Object.assign(block, {
+          action,
+          space: "pool",
+          bytes: rounded,
+          requested_bytes: bytes,
+          free_bytes: size(event.get("device_free")),
+        }),
+      );
     } else this.segmentEvents.push({ ...block, isRelease, kind: name.endsWith("map") ? "virtual" : "plain" });
   }
 
@@ -129,7 +138,15 @@ class SnapshotReader {
       if (fields.get("state") !== "active_allocated") continue;
       const [history] = listOf(fields.get("history"));
       const stack_id = this.stackOf((history instanceof Map ? history : fields).get("frames"));
-      this.process.add("memory_events", { ...place, action: "held", space: "pool", address, bytes, stack_id });
+      this.process.add("memory_events", {
+        ...place,
+        action: "held",
+        space: "pool",
+        address,
+        bytes,
+        requested_bytes: size(fields.get("requested_size")),
+        stack_id,
+      });
     }
     const kind = segment.get("is_expandable") ? "virtual" : "plain";
     return [{ ...place, address: start, bytes: totalBytes, kind, stack_id: this.stackOf(segment.get("frames")) }];

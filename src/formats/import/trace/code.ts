@@ -43,6 +43,11 @@ export class Code {
     return this.stack(null, this.frame({ kind: "cut", function: name }));
   }
 
+  /** A stack for a caller that the file does not name. Findings are about the user's code alone, so it counts as that. */
+  standIn(name: string): number {
+    return this.stack(null, this.frame({ kind: "native", function: name, module: "[no stack]" }));
+  }
+
   kernel(name: string, symbol: string): number {
     const kernel_id = idOfText("kernel", symbol);
     if (this.isNew(kernel_id)) this.sink.add("gpu_kernel_names", { kernel_id, name, symbol });

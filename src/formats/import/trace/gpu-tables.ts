@@ -7,18 +7,18 @@ const IN_ORDER = "process_id, start_ns";
 const SPARE_IDS = 2 ** 32;
 
 /** The outermost of the calls that share an id stands for them. */
-const CALLS = `
+const calls = (unknownStack: number): string => `
   SELECT c.* REPLACE (
     coalesce(call_id, ${SPARE_IDS} + sequence) AS call_id, o.range AS range,
     if(starts_with(name, 'cu'), regexp_replace(name, '(_v\\d+|_pt(sz|ds))+$', ''), name) AS name,
-    coalesce(max(c.stack_id) OVER call, o.stack_id) AS stack_id)
+    coalesce(max(c.stack_id) OVER call, o.stack_id, ${unknownStack}) AS stack_id)
   FROM read_gpu_calls c LEFT JOIN origins o USING (process_id, sequence)
   WINDOW call AS (PARTITION BY process_id, coalesce(call_id, ${SPARE_IDS} + sequence))
   QUALIFY row_number() OVER (call ORDER BY start_ns, end_ns DESC, sequence) = 1`;
 
 /** Needs the table `origins`. */
-export async function writeCalls(store: TableStore): Promise<void> {
-  await store.write("gpu_calls", CALLS, IN_ORDER);
+export async function writeCalls(store: TableStore, unknownStack: number): Promise<void> {
+  await store.write("gpu_calls", calls(unknownStack), IN_ORDER);
   await store.database.run("DROP TABLE read_gpu_calls");
 }
 
@@ -80,7 +80,7 @@ const TOTALS = [
     "sum(count)",
   ),
   totals("call", "gpu_calls", "name, stack_id, range"),
-  totals("range", "nvtx_ranges WHERE end_ns IS NOT NULL", "string_split(range, ' > ')[-1] AS name, range"),
+  totals("range", "(SELECT * REPLACE (total_name AS name) FROM ranges WHERE end_ns IS NOT NULL)", "name, range"),
 ].join(" UNION ALL BY NAME ");
 
 const WORK = ["gpu_kernels", "gpu_copies", "gpu_memsets"]

@@ -1,7 +1,7 @@
 /** Finds the ranges and functions that each call and allocation was made in, by walking each thread's events in order. */
 import type { Database } from "../../../profile/database.ts";
 import { TABLES } from "../../../profile/schema.ts";
-import type { Code } from "./code.ts";
+import { type Code, remembering } from "./code.ts";
 
 interface Event {
   process_id: number;
@@ -14,6 +14,7 @@ interface Event {
   name: string | null;
   domain: string | null;
   frame_id: number | null;
+  root_frame_id: number | null;
 }
 
 interface Frame {
@@ -27,10 +28,11 @@ interface Scope {
   endNs: number;
   frame: Frame | null;
   range: string | null;
+  rangeName: string | null;
   rangeDepth: number;
 }
 
-const OUTSIDE: Scope = { endNs: Number.POSITIVE_INFINITY, frame: null, range: null, rangeDepth: 0 };
+const OUTSIDE: Scope = { endNs: Number.POSITIVE_INFINITY, frame: null, range: null, rangeName: null, rangeDepth: 0 };
 /** Ranges that are pushed and never popped would nest without end. */
 const DEEPEST_RANGE = 32;
 /** torch.autograd.profiler.emit_nvtx numbers every range, which would make each a group of its own. */
@@ -38,7 +40,8 @@ const SERIAL_NUMBER = /, (?:op_id|seq|stashed seq) = \d+/g;
 
 const EVENTS = `
   SELECT process_id::DOUBLE AS process_id, thread, sequence::DOUBLE AS sequence, start_ns::DOUBLE AS start_ns,
-    end_ns::DOUBLE AS end_ns, kind, name, domain, frame_id::DOUBLE AS frame_id
+    end_ns::DOUBLE AS end_ns, kind, name, domain, frame_id::DOUBLE AS frame_id,
+    root_frame_id::DOUBLE AS root_frame_id
   FROM (
     FROM read_scopes
     UNION ALL BY NAME SELECT process_id, thread, sequence, start_ns, end_ns FROM read_gpu_calls
@@ -51,8 +54,9 @@ const EVENTS = `
 export async function findOrigins(database: Database, code: Code): Promise<void> {
   const columns = { process_id: "long", sequence: "long", stack_id: "long?", range: "text?" } as const;
   const origins = await database.createTable("origins", columns, "shared");
-  const ranges = await database.createTable("ranges", TABLES.nvtx_ranges, "shared");
+  const ranges = await database.createTable("ranges", { ...TABLES.nvtx_ranges, total_name: "text" }, "shared");
   const reader = await database.connect();
+  const rangeStack = remembering((name: string) => code.standIn(`[in ${name}]`));
   let open: Scope[] = [];
   let last: Event | undefined;
   try {
@@ -66,16 +70,19 @@ export async function findOrigins(database: Database, code: Code): Promise<void>
         while (open.at(-1)!.endNs <= start_ns && open.at(-1)!.endNs < endNs) open.pop();
         const around = open.at(-1)!;
         if (kind === null) {
-          origins.add({ process_id, sequence, stack_id: stackOf(around.frame, code), range: around.range });
+          const stack_id =
+            stackOf(around.frame, code) ?? (around.rangeName === null ? null : rangeStack(around.rangeName));
+          origins.add({ process_id, sequence, stack_id, range: around.range });
         } else if (event.frame_id !== null) {
           if (kind === "allocator" && around.frame) continue;
-          open.push({ ...around, endNs, frame: { id: event.frame_id, caller: around.frame, stackId: null } });
+          const id = around.frame ? event.frame_id : (event.root_frame_id ?? event.frame_id);
+          open.push({ ...around, endNs, frame: { id, caller: around.frame, stackId: null } });
         } else {
           const name = event.name!.replace(SERIAL_NUMBER, "");
           const range = around.range === null ? name : `${around.range} > ${name}`;
-          ranges.add({ ...event, range });
+          ranges.add({ ...event, range, total_name: name });
           if (kind !== "push" || around.rangeDepth === DEEPEST_RANGE) continue;
-          open.push({ endNs, frame: around.frame, range, rangeDepth: around.rangeDepth + 1 });
+          open.push({ endNs, frame: around.frame, range, rangeName: name, rangeDepth: around.rangeDepth + 1 });
         }
       }
     }

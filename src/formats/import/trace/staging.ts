@@ -37,10 +37,12 @@ export const STAGED = {
     name: "text?",
     domain: "text?",
     frame_id: "long?",
+    /** The frame to use where it has no caller. */
+    root_frame_id: "long?",
   },
   /**
-   * `action` is allocate, free, fail, held (a block that was live at the end, whenever it was made) or level (nothing
-   * but a total). A free or a held block that nothing allocated was live from the start.
+   * `action` is allocate, free, fail, or held: a block that was live at the end, whenever it was made.
+   * A freed or held block that nothing allocated was live from the start.
    */
   memory_events: {
     ...event,
@@ -52,6 +54,10 @@ export const STAGED = {
     bytes: "long",
     /** What the space held afterwards, if the file says. What no block accounts for gets a site of its own. */
     total_bytes: "long?",
+    /** In a pool: what it had reserved, the size before rounding, and at a failure what the device had left. */
+    reserved_bytes: "long?",
+    requested_bytes: "long?",
+    free_bytes: "long?",
     thread: "int?",
     call_id: "long?",
     stack_id: "long?",

@@ -42,4 +42,11 @@ export class TableStore {
     await this.database.run(`CREATE VIEW ${table} AS ${stored}`);
     this.onWritten();
   }
+
+  async writeRows(table: TableName, rows: Record<string, string | number | boolean | null>[]): Promise<void> {
+    const writer = await this.database.createTable(`read_${table}`, TABLES[table], "shared");
+    for (const row of rows) writer.add(row);
+    writer.close();
+    await this.write(table, `FROM read_${table}`);
+  }
 }

@@ -1,16 +1,19 @@
+import { formatShare } from "../../../analysis/units.ts";
 import type { Database } from "../../../profile/database.ts";
-import { TABLES, type TableName } from "../../../profile/schema.ts";
+import type { TableName } from "../../../profile/schema.ts";
 import type { Progress } from "../../../progress.ts";
 import { writeCalls, writeGpuTables } from "./gpu-tables.ts";
+import { fillLedger } from "./ledger.ts";
 import { writeMemoryTables } from "./memory-tables.ts";
 import { findOrigins } from "./origins.ts";
+import { writePoolTables } from "./pool-tables.ts";
 import { STAGED, type StagedTable } from "./staging.ts";
 import { TableStore } from "./table-store.ts";
 import type { Trace, TracedProcess } from "./trace.ts";
 
 const HISTORY_STEPS = 1000;
 /** About how many tables are written. */
-const TABLE_COUNT = 33;
+const TABLE_COUNT = 39;
 
 export interface Written {
   tables: TableName[];
@@ -29,7 +32,7 @@ export async function writeTables(
   const store = new TableStore(database, folder, shiftMs * 1e6, tell);
   tell();
   const placeholders = {
-    unknown: trace.code.placeholder("[no stack in the file]"),
+    unknown: trace.code.standIn("[unknown caller]"),
     earlier: trace.code.placeholder("[allocated before the trace]"),
   };
   trace.close((Object.keys(STAGED) as StagedTable[]).filter((table) => table !== "stacks"));
@@ -37,11 +40,13 @@ export async function writeTables(
   trace.close(["stacks"]);
   await database.run("DROP TABLE read_scopes");
 
-  await writeProcesses(store, trace, processes);
+  await writeProcesses(store, processes);
   for (const table of ["stacks", "frames", "modules"] as const) await store.write(table, `FROM read_${table}`);
-  await writeCalls(store);
+  await writeCalls(store, placeholders.unknown);
+  await fillLedger(database, placeholders);
   await writeMemoryTables(store, placeholders);
   await writeGpuTables(store);
+  await writePoolTables(store);
   const { timeline, allKernels } = trace.contents;
   const onGpu = "processes SEMI JOIN (FROM devices UNION ALL BY NAME FROM gpu_totals) USING (process_id)";
   await store.write(
@@ -50,17 +55,16 @@ export async function writeTables(
        0 AS lost_count FROM ${onGpu}`,
   );
   await store.write("gpu_spans", `FROM ${onGpu} WHERE ${timeline}`);
+  await warnOfEarlierBlocks(database, trace, placeholders.earlier);
+  await store.writeRows(
+    "warnings",
+    [...trace.warnings].map(([code, message]) => ({ code, message })),
+  );
   return { tables: store.written, startedAtMs: trace.epochMs - shiftMs };
 }
 
-async function writeProcesses(store: TableStore, trace: Trace, processes: TracedProcess[]): Promise<void> {
-  const write = async (table: TableName, rows: Record<string, string | number | boolean | null>[]): Promise<void> => {
-    const writer = await store.database.createTable(`read_${table}`, TABLES[table], "shared");
-    for (const row of rows) writer.add(row);
-    writer.close();
-    await store.write(table, `FROM read_${table}`);
-  };
-  await write(
+async function writeProcesses(store: TableStore, processes: TracedProcess[]): Promise<void> {
+  await store.writeRows(
     "processes",
     processes.map(({ id, host, pid, rank, command, startNs, endNs, threads }) => ({
       process_id: id,
@@ -79,14 +83,21 @@ async function writeProcesses(store: TableStore, trace: Trace, processes: Traced
     })),
   );
   const unmeasured = { allocator_ns: 0, stack_bytes: 0, stack_exact: false };
-  await write(
+  await store.writeRows(
     "threads",
     processes.flatMap(({ id, startNs, threads }) =>
       [...threads.values()].map((thread) => ({ process_id: id, ...thread, start_ns: startNs, ...unmeasured })),
     ),
   );
-  await write(
-    "warnings",
-    [...trace.warnings].map(([code, message]) => ({ code, message })),
+}
+
+async function warnOfEarlierBlocks(database: Database, trace: Trace, earlierStack: number): Promise<void> {
+  const [main] = await database.rows<{ space: string; share: number }>(`
+    SELECT space, sum(if(stack_id = ${earlierStack}, at_peak_bytes, 0)) / sum(at_peak_bytes) AS share FROM sites
+    GROUP BY space HAVING sum(at_peak_bytes) > 0 ORDER BY space = 'pool' DESC, sum(at_peak_bytes) DESC LIMIT 1`);
+  if (!main || main.share < 0.01) return;
+  trace.warn(
+    "import-began-late",
+    `${formatShare(main.share)} of the ${main.space} peak was allocated before the trace began, by code that the file does not name. Start recording sooner.`,
   );
 }

@@ -1,0 +1,83 @@
+/** CSV as RFC 4180 has it: each transfer, or any table of `top`. */
+import { LIMITS } from "../../analysis/gpu/links.ts";
+import { inScope, places } from "../../analysis/gpu/scope.ts";
+import type { Place } from "../../analysis/sites.ts";
+import { type TopRow, topTable } from "../../analysis/top.ts";
+import { UserError } from "../../errors.ts";
+import type { Exporter, ExportJob } from "./exporter.ts";
+import { noteDroppedEvents } from "./gpu-events.ts";
+
+const TOP_OPTIONS = ["by", "space", "sort", "limit", "inclusive", "at", "from", "to"] as const;
+const MIGRATIONS = "kind IN ('h2d', 'd2h', 'd2d')";
+
+export const exporter: Exporter = async function* (job) {
+  const { selection, options } = job;
+  const topOption = TOP_OPTIONS.find((name) => options[name] !== undefined);
+  if (topOption && options.table === "transfers") throw new UserError(`--${topOption} goes with --table top`);
+  const [found] = await selection.database.rows<{ hasTransfers: boolean }>(`
+    SELECT EXISTS (FROM ${inScope(selection, "gpu_copies")})
+      OR EXISTS (FROM ${inScope(selection, "gpu_managed_events")} WHERE ${MIGRATIONS}) AS "hasTransfers"`);
+  const table = options.table ?? (found!.hasTransfers && !topOption ? "transfers" : "top");
+  if (table === "top") return yield* topLines(job);
+  if (!found!.hasTransfers) throw new UserError("the profile has no transfers; try --table top");
+  if (!options.table) job.note("It lists each transfer; --table top lists allocations by line.");
+  await noteDroppedEvents(job);
+  yield* transferLines(job);
+};
+
+async function* topLines({ selection, options, note }: ExportJob): AsyncIterable<string> {
+  const { rows, notes = [], space } = await topTable(selection, { by: "line", limit: 0, ...options });
+  if (rows.length === 0) {
+    throw new UserError(
+      `that table has no rows; ${notes[0] ?? `nothing was allocated in ${space}, so try another --space`}`,
+    );
+  }
+  for (const message of notes) note(message);
+  const columns = [...new Set(rows.flatMap(Object.keys))];
+  yield line(columns);
+  for (const row of rows) yield line(columns.map((column) => row[column]));
+}
+
+/** A copy that beats its limit by much took another path, so it has no efficiency, as in the report. */
+async function* transferLines({ selection, options }: ExportJob): AsyncIterable<string> {
+  const transfers = `
+    SELECT start_ns - ${selection.originNs} AS "timeNs", operation, bytes, end_ns - start_ns AS "durationNs",
+      round(bytes * 1e9 / nullif("durationNs", 0)) AS "bytesPerSecond",
+      if("bytesPerSecond" <= 1.05 * limit_rate, round("bytesPerSecond" / limit_rate, 4), NULL) AS efficiency,
+      round(limit_rate) AS "limitBytesPerSecond", limit_source AS "limitSource", source_kind AS "sourceKind",
+      target_kind AS "targetKind", host, pid, rank, device, stream, range, function, file, line
+    FROM (
+      SELECT *, direction AS operation FROM ${inScope(selection, "gpu_copies")}
+      UNION ALL BY NAME SELECT process_id, device, start_ns, end_ns, bytes, kind AS direction,
+        'managed' || upper(kind[1]) || kind[2:] AS operation
+      FROM ${inScope(selection, "gpu_managed_events")} WHERE ${MIGRATIONS})
+    JOIN (SELECT process_id, host, pid, rank FROM selected_processes) USING (process_id)
+    LEFT JOIN ${LIMITS} USING (process_id, device, direction) LEFT JOIN ${places(options.blame)} USING (stack_id)
+    ORDER BY start_ns, process_id, device, stream, end_ns`;
+  let isFirst = true;
+  for await (const rows of selection.database.stream<TopRow>(transfers)) {
+    if (isFirst) yield line(Object.keys(rows[0]!));
+    isFirst = false;
+    yield rows.map((row) => line(Object.values(row))).join("");
+  }
+}
+
+function line(values: unknown[]): string {
+  return `${values.map(cell).join(",")}\r\n`;
+}
+
+function cell(value: unknown): string {
+  if (value === null || value === undefined) return "";
+  if (typeof value === "number" || typeof value === "boolean") return String(value);
+  const text = typeof value === "string" ? value : Array.isArray(value) ? value.map(item).join(" < ") : item(value);
+  // A spreadsheet would run such a text as a formula, quoted or not.
+  const inert = /^\s*[=+\-@]|^[\t\r\n]/.test(text) ? `'${text}` : text;
+  return /[",;\t\r\n]/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
+}
+
+/** A frame of a stack, mostly. */
+function item(value: unknown): string {
+  const { function: name, file, line: number } = Object(value) as Partial<Place>;
+  if (typeof name !== "string") return typeof value === "string" ? value : JSON.stringify(value);
+  return file ? `${name} (${file}${number ? `:${number}` : ""})` : name;
+}

@@ -1,0 +1,54 @@
+/** The tables of a framework's pool. Only PyTorch's files have one, and there the `device` space is its segments. */
+import { STEP_END } from "./ledger.ts";
+import type { TableStore } from "./table-store.ts";
+
+const OWNER = "'pytorch' AS owner";
+const POOLS = "(SELECT gauge, process_id, device FROM gauges WHERE space = 'pool')";
+
+/** What each pool used and reserved after each step. */
+const STATES = `
+  CREATE TABLE pool_states AS
+  WITH known AS (
+    SELECT gauge, step, time_ns, live_bytes AS used FROM totals SEMI JOIN ${POOLS} USING (gauge)
+    UNION ALL BY NAME SELECT gauge, step, time_ns, reserved_bytes AS reserved FROM events WHERE reserved_bytes NOTNULL
+    UNION ALL BY NAME SELECT p.gauge, step, time_ns, live_bytes AS reserved
+    FROM totals JOIN gauges g USING (gauge) JOIN ${POOLS} p USING (process_id, device) WHERE g.space = 'device')
+  SELECT gauge, step, min(time_ns) AS time_ns, coalesce(last_value(max(used) IGNORE NULLS) OVER run, 0) AS used_bytes,
+    last_value(max(reserved) IGNORE NULLS) OVER run AS reserved_bytes
+  FROM known GROUP BY gauge, step WINDOW run AS (PARTITION BY gauge ORDER BY step)`;
+
+const LEVELS = `
+  WITH marked AS (
+    SELECT s.*, process_id, device, step = peak_step OR reserved_bytes IS DISTINCT FROM lag(reserved_bytes) OVER run
+      OR ${STEP_END} IS DISTINCT FROM lead(${STEP_END}) OVER run AS is_kept
+    FROM pool_states s JOIN gauges USING (gauge) JOIN processes USING (process_id) LEFT JOIN tops USING (gauge)
+    WINDOW run AS (PARTITION BY gauge ORDER BY step))
+  SELECT process_id, device, ${OWNER}, max(step) AS step, max(time_ns) AS time_ns, arg_max(used_bytes, step) AS used_bytes,
+    max(used_bytes) AS high_bytes, arg_max(reserved_bytes, step) AS reserved_bytes
+  FROM (SELECT *, count(*) FILTER (is_kept) OVER (PARTITION BY gauge ORDER BY step DESC) AS part FROM marked)
+  GROUP BY process_id, device, part`;
+
+const FAILURES = `
+  CREATE TABLE pool_refusals AS
+  SELECT DISTINCT ON (process_id, site) f.gauge, f.step, process_id, device, ${OWNER}, site, f.time_ns, bytes, free_bytes,
+    coalesce(used_bytes, 0) AS used_bytes, s.reserved_bytes, d.total_bytes
+  FROM (FROM refusals WHERE space = 'pool') f ASOF LEFT JOIN pool_states s ON s.gauge = f.gauge AND s.step <= f.step
+  LEFT JOIN devices d USING (process_id, device) ORDER BY f.step`;
+
+const BLOCKS = `
+  SELECT *, ${OWNER} FROM site_lives l WHERE space = 'pool' AND EXISTS (
+    FROM (SELECT gauge, peak_step AS moment FROM tops UNION SELECT gauge, step FROM pool_refusals) m
+    WHERE m.gauge = l.gauge AND start_step <= moment AND coalesce(end_step > moment, true))`;
+
+/** Needs the ledger, the tables of memory, and `devices`. */
+export async function writePoolTables(store: TableStore): Promise<void> {
+  const owned = (table: string, spaces: string): string =>
+    `SELECT *, ${OWNER} FROM ${table} SEMI JOIN ${POOLS} USING (process_id, device) WHERE space IN (${spaces})`;
+  await store.database.run(`${STATES}; ${FAILURES}`);
+  await store.write("pools", `FROM (${owned("peaks", "'pool'")}) LEFT JOIN devices USING (process_id, device)`);
+  await store.write("pool_levels", LEVELS, "time_ns");
+  await store.write("pool_segments", owned("gpu_allocations", "'device'"));
+  await store.write("pool_sites", owned("sites", "'pool', 'device'"));
+  await store.write("pool_blocks", BLOCKS);
+  await store.write("pool_failures", "FROM pool_refusals");
+}
