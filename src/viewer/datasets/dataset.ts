@@ -2,6 +2,9 @@ import type { Scope, Selection } from "../../analysis/selection.ts";
 import type { Profile } from "../../profile/profile.ts";
 import type { Space } from "../../profile/spaces.ts";
 
+/** Tables that people read from the top stop here. */
+export const MOST_ROWS = 1000;
+
 /** Lends the connections of the chosen processes, each to one dataset at a time. */
 export interface Context {
   profile: Profile;

@@ -5,15 +5,13 @@ import { groupSites } from "../../analysis/sites.ts";
 import { commonSizes, lifetimesBySize, sizeHistogram, sizesOverTime } from "../../analysis/sizes.ts";
 import { stackFrames } from "../../analysis/stack-use.ts";
 import { threadRows } from "../../analysis/threads.ts";
-import { type Dataset, perScope, perSpace } from "./dataset.ts";
+import { type Dataset, MOST_ROWS, perScope, perSpace } from "./dataset.ts";
 import { loadEvents } from "./events.ts";
+import { loadPlacements, loadPools, loadTransfers, loadWork } from "./gpu.ts";
 import { loadLevels, loadOutline, loadResident } from "./outline.ts";
 import { loadBlocks, loadHistory, loadSites } from "./sites.ts";
 import { loadSummary } from "./summary.ts";
 import { treeOf } from "./tree.ts";
-
-/** Tables that people read from the top stop here. */
-const MOST_ROWS = 1000;
 
 const withoutStacks = <T>(load: (scope: Scope) => Promise<T>): Dataset<T> => ({
   per: "scope",
@@ -50,6 +48,10 @@ export const DATASETS = {
     binaries: await binaries(selection),
     variables: await variables(selection, 0, MOST_ROWS),
   })),
+  transfers: perScope(loadTransfers),
+  work: perScope(loadWork),
+  placements: perSpace(loadPlacements),
+  pools: perScope(loadPools),
 } satisfies Record<string, Dataset<unknown>>;
 
 export type DatasetName = keyof typeof DATASETS;

@@ -63,7 +63,10 @@ export function App(): JSX.Element {
   const scope = scopeKey(state.value);
   const outline = scopeKey(chosen.asked) === scope ? chosen.answer : undefined;
   const { space } = state.value;
-  const run = useMemo(() => outline && { ...outline, space: chosenSpace(outline, space) }, [outline, space]);
+  const run = useMemo(() => {
+    const peaks = outline?.peaks.filter((peak) => page.spaces?.includes(peak.space) ?? true) ?? [];
+    return outline && { ...outline, peaks, space: chosenSpace(peaks, space) };
+  }, [outline, space, page]);
   const name = whole.answer?.name ?? "";
   useEffect(() => {
     document.title = [page.title, name, "Tidemark"].filter(Boolean).join(" · ");

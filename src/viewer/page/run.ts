@@ -26,7 +26,7 @@ export const SPACE_HELP: Record<Space, string> = {
 };
 
 /** Without a choice: the GPU's memory if there is any, else the space that held most. */
-export function chosenSpace({ peaks }: Outline, asked: string): Space {
+export function chosenSpace(peaks: Outline["peaks"], asked: string): Space {
   const has = (space: string): Space | undefined => peaks.find((peak) => peak.space === space)?.space;
   const largest = peaks.toSorted((a, b) => b.peakBytes - a.peakBytes)[0]?.space;
   const heap = peaks.find(

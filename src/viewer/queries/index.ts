@@ -5,6 +5,7 @@ import { callGraph } from "./call-graph.ts";
 import { detail, margin, ranking, source } from "./code.ts";
 import type { Data } from "./data.ts";
 import { flame } from "./flame.ts";
+import { addressMaps, eventSums, pools } from "./gpu.ts";
 import { blockLane, lanes, picked } from "./lanes.ts";
 import { findingMoments } from "./moments.ts";
 import { levels, rates, resident, stacked } from "./over-time.ts";
@@ -37,6 +38,11 @@ export const QUERIES = {
   threads: whole("threads"),
   stackUse: whole("stackUse"),
   globals: whole("globals"),
+  transfers: whole("transfers"),
+  work: whole("work"),
+  eventSums,
+  addressMaps,
+  pools,
 } satisfies Record<string, (data: Data, state: State) => Promise<unknown>>;
 
 export type QueryName = keyof typeof QUERIES;

@@ -3,6 +3,10 @@ import { CallGraphPage } from "./call-graph.tsx";
 import { CallTreePage } from "./call-tree.tsx";
 import { FlamePage } from "./flame.tsx";
 import { GlobalsPage } from "./globals.tsx";
+import { AddressMapPage, MAPPED_SPACES } from "./gpu/address-map.tsx";
+import { PoolsPage } from "./gpu/pools.tsx";
+import { TransfersPage } from "./gpu/transfers.tsx";
+import { WorkPage } from "./gpu/work.tsx";
 import { ResizesPage } from "./resizes.tsx";
 import { SizesPage } from "./sizes.tsx";
 import { SourcePage } from "./source/source.tsx";
@@ -19,12 +23,15 @@ export interface Page {
   /** It has nothing to show without allocations. */
   needsSites?: boolean;
   ignoresSpace?: boolean;
+  /** The spaces that it can show, if not all. */
+  spaces?: string[];
   ignoresTime?: boolean;
   /** How far it follows a chosen time, if not wholly. */
   timeNote?: string;
 }
 
 const code = { group: "Code", needsSites: true };
+const gpu = { group: "GPU", ignoresSpace: true };
 const details = { group: "Details", needsSites: true };
 
 /** In the order of the menu. */
@@ -47,4 +54,15 @@ export const PAGES: Page[] = [
     ignoresSpace: true,
     ignoresTime: true,
   },
+  { ...gpu, id: "transfers", title: "Transfers", Body: TransfersPage, timeNote: "for the first table only" },
+  { ...gpu, id: "kernels", title: "Kernels and calls", Body: WorkPage, timeNote: "for the first table only" },
+  {
+    group: "GPU",
+    id: "addresses",
+    title: "Address map",
+    Body: AddressMapPage,
+    spaces: MAPPED_SPACES,
+    timeNote: "exact",
+  },
+  { ...gpu, id: "pools", title: "Pools", Body: PoolsPage },
 ];

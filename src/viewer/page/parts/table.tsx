@@ -8,6 +8,8 @@ import { Card, Empty } from "./card.tsx";
 
 export interface Column<Row> {
   title: string;
+  /** Its heading in a saved file. */
+  savedAs?: string;
   help?: string;
   value(row: Row): string | number | null | undefined;
   /** Makes it a column of figures. */
@@ -128,7 +130,9 @@ export function savedRows<Row>({ columns, rows }: TableProps<Row>): Rows {
   const present = columns.filter((column) => column !== false);
   const heading = ({ title, unit }: Column<Row>): string =>
     unit === "bytes" || unit === "ns" ? `${title} (${unit})` : title;
-  return rows.map((row) => Object.fromEntries(present.map((column) => [heading(column), column.value(row)])));
+  return rows.map((row) =>
+    Object.fromEntries(present.map((column) => [column.savedAs ?? heading(column), column.value(row)])),
+  );
 }
 
 interface TableCardProps<Row> extends TableProps<Row> {

@@ -1,0 +1,112 @@
+import { copyPatterns } from "../../analysis/gpu/copy-patterns.ts";
+import { graphs } from "../../analysis/gpu/graphs.ts";
+import { limitNote } from "../../analysis/gpu/links.ts";
+import { managedBlocks } from "../../analysis/gpu/managed.ts";
+import { gpuOverview } from "../../analysis/gpu/overview.ts";
+import { inScope, recorded } from "../../analysis/gpu/scope.ts";
+import { streams } from "../../analysis/gpu/streams.ts";
+import { transfersByLine, transfersByRange, transfersBySize } from "../../analysis/gpu/transfers.ts";
+import { calls, kernels, libraryCalls } from "../../analysis/gpu/work.ts";
+import type { Selection } from "../../analysis/selection.ts";
+import type { Space } from "../../profile/spaces.ts";
+import { sqlText } from "../../profile/sql.ts";
+import { doubles, MOST_ROWS } from "./dataset.ts";
+import type { Series } from "./outline.ts";
+
+const SOME = { limit: MOST_ROWS };
+
+/** Null where there is no timeline. */
+export async function loadTransfers(selection: Selection) {
+  const directions = (await gpuOverview(selection))?.directions;
+  if (!directions) return null;
+  return {
+    directions,
+    limitNote: limitNote(directions),
+    bySize: await transfersBySize(selection),
+    byLine: await transfersByLine(selection, SOME),
+    byRange: await transfersByRange(selection, SOME),
+    patterns: await copyPatterns(selection, SOME),
+    managed: await managedBlocks(selection, SOME),
+  };
+}
+
+export async function loadWork(selection: Selection) {
+  if (!(await recorded(selection)).timeline) return null;
+  return {
+    kernels: await kernels(selection, SOME),
+    calls: await calls(selection, SOME),
+    libraryCalls: await libraryCalls(selection, SOME),
+    streams: await streams(selection, SOME),
+    graphs: await graphs(selection, SOME),
+  };
+}
+
+/** The blocks of one process on one device that have an address, in the order of those. */
+export interface Placements {
+  processId: number;
+  device: number | null;
+  peakNs: number;
+  endNs: number;
+  columns: Record<"address" | "bytes" | "startNs" | "endNs" | "inPages", Float64Array>;
+  /** The location that each is blamed on. */
+  user: Int32Array;
+  caller: Int32Array;
+}
+
+export async function loadPlacements(selection: Selection, space: Space): Promise<Placements[]> {
+  const { database } = selection;
+  const placed = `(FROM ${inScope(selection, "gpu_allocations")}
+    WHERE space = ${sqlText(space)} AND address IS NOT NULL AND bytes > 0)`;
+  const owners = await database.rows<Pick<Placements, "processId" | "device" | "peakNs" | "endNs">>(
+    `SELECT process_id AS "processId", a.device, coalesce(peak_ns, p.end_ns) AS "peakNs", p.end_ns AS "endNs"
+     FROM (SELECT DISTINCT process_id, device FROM ${placed}) a JOIN selected_processes p USING (process_id)
+     LEFT JOIN (SELECT process_id AS owner, device, peak_ns FROM selected_peaks WHERE space = $space) g
+       ON owner = process_id AND g.device IS NOT DISTINCT FROM a.device
+     ORDER BY p.start_ns, process_id, a.device`,
+    { space },
+  );
+  const all: Placements[] = [];
+  for (const owner of owners) {
+    const blamed = ["user", "caller"].map((blame) => `coalesce(${blame}_location, 0)`);
+    const [address, bytes, startNs, endNs, inPages, user, caller] = await database.numbers(`
+      SELECT ${doubles(["address", "bytes", "start_ns", "end_ns", "kind <> 'registered'", ...blamed])}
+      FROM ${placed} LEFT JOIN (FROM blame WHERE on_gpu) USING (stack_id)
+      WHERE process_id = ${owner.processId} AND device IS NOT DISTINCT FROM ${owner.device} ORDER BY address`);
+    const columns = { address: address!, bytes: bytes!, startNs: startNs!, endNs: endNs!, inPages: inPages! };
+    all.push({ ...owner, columns, user: new Int32Array(user!), caller: new Int32Array(caller!) });
+  }
+  return all;
+}
+
+export interface Pool {
+  processId: number;
+  device: number;
+  name: string;
+  reserved: Series;
+  used: Series;
+}
+
+/** CUDA's stream-ordered pools that ever reserved anything. */
+export async function loadPools(selection: Selection): Promise<Pool[]> {
+  const { database } = selection;
+  const levels = inScope(selection, "gpu_pool_levels");
+  const found = await database.rows<{ processId: number; device: number; pool: string }>(`
+    SELECT process_id AS "processId", device, pool::VARCHAR AS pool FROM ${levels} GROUP BY ALL
+    HAVING max(reserved_bytes) > 0 ORDER BY min(time_ns), 1, 2, 3`);
+  const pools: Pool[] = [];
+  for (const { processId, device, pool } of found) {
+    const [timeNs, reserved, used] = await database.numbers(`
+      SELECT ${doubles(["time_ns", "reserved_bytes", "used_bytes"])} FROM ${levels}
+      WHERE process_id = ${processId} AND device = ${device} AND pool = ${pool} ORDER BY time_ns, call_id`);
+    const number = pools.filter((other) => other.processId === processId && other.device === device).length + 1;
+    const series = (values: Float64Array): Series => ({ timeNs: timeNs!, values });
+    pools.push({
+      processId,
+      device,
+      name: `stream-ordered pool ${number}`,
+      reserved: series(reserved!),
+      used: series(used!),
+    });
+  }
+  return pools;
+}

@@ -1,0 +1,84 @@
+import type { JSX } from "preact";
+import { plainName } from "../../../../analysis/function-name.ts";
+import { formatRate } from "../../../../analysis/units.ts";
+import type { EventKind } from "../../../datasets/events.ts";
+import { hasWindow } from "../../../metrics.ts";
+import type { EventSum } from "../../../queries/gpu.ts";
+import { useAnswer } from "../../client.ts";
+import { processName } from "../../names.ts";
+import { Card, Empty } from "../../parts/card.tsx";
+import { type Column, figureColumn, TableCard } from "../../parts/table.tsx";
+import { describeTime } from "../../parts/time-bar.tsx";
+import { type Run, useRun } from "../../run.ts";
+import { state } from "../../store.ts";
+
+export function NoGpuData({ title, flag = "--trace cuda" }: { title: string; flag?: string }): JSX.Element {
+  const { usedGpu, trace } = useRun();
+  const wasAskedFor = trace.includes("cuda");
+  const remedy =
+    wasAskedFor && !usedGpu
+      ? `The program did not use CUDA. \`${flag}\` was on, and records this when one does.`
+      : `\`tidemark run ${flag}\` records this.`;
+  return (
+    <Card title={title}>
+      <Empty title="Nothing was recorded" remedy={remedy} />
+    </Card>
+  );
+}
+
+export function rateColumn<Row>(value: (row: Row) => number | null): Column<Row> {
+  const cell = (row: Row): string => (value(row) === null ? "-" : formatRate(value(row)!));
+  return { title: "Bandwidth", savedAs: "Bandwidth (bytes/s)", unit: "ratio", value, cell };
+}
+
+export function nameColumn<Row extends { name: string }>(title: string): Column<Row> {
+  return {
+    title,
+    wide: true,
+    value: ({ name }) => name,
+    cell: ({ name }) => <span title={name}>{plainName(name)}</span>,
+  };
+}
+
+/** Names a GPU, and its process where there are several. */
+export function ownerName(
+  { processes }: Run,
+  { processId, device }: { processId: number; device: number | null },
+): string {
+  const process = processes.length > 1 && processName(processes.find((each) => each.processId === processId)!);
+  return [device !== null && `GPU ${device}`, process].filter(Boolean).join(" · ");
+}
+
+function Sums({ title, kinds }: { title: string; kinds: EventKind[] }): JSX.Element | null {
+  const run = useRun();
+  const { at, from, to } = state.value;
+  const { answer } = useAnswer("eventSums", { at, from, to, space: run.space });
+  if (!answer) return null;
+  const rows = answer.filter(({ kind }) => kinds.includes(kind));
+  const movesBytes = rows.some(({ bytes }) => bytes > 0);
+  return (
+    <TableCard<EventSum>
+      title={`${title} ${at === null ? "in the interval" : "up to the moment"}`}
+      help={`${describeTime(run)}, of the events that were kept`}
+      empty={["None began then"]}
+      rows={rows}
+      first={8}
+      columns={[
+        {
+          title: "Name",
+          wide: true,
+          value: ({ name }) => name,
+          cell: ({ kind, name }) => (kind === "kernel" ? plainName(name) : name),
+        },
+        figureColumn("Time", "timeNs", "ns", { bar: true }),
+        figureColumn("Count", "count", "count"),
+        movesBytes && figureColumn("Size", "bytes", "bytes"),
+        movesBytes && rateColumn(({ bytes, timeNs }) => (timeNs > 0 ? (bytes * 1e9) / timeNs : null)),
+      ]}
+    />
+  );
+}
+
+export function InChosenTime(props: { title: string; kinds: EventKind[] }): JSX.Element | null {
+  return hasWindow(state.value) ? <Sums {...props} /> : null;
+}
