@@ -26,16 +26,16 @@ export interface Limited {
 }
 
 const SOURCES: Record<LimitSource, string> = {
-  "link-properties": "the PCIe link's #",
-  "memory-properties": "#, half of the memory's bandwidth, within a GPU",
+  "link-properties": "# over PCIe",
+  "memory-properties": "# within a GPU",
 };
 
 /** Says what the efficiency of some rows is measured against, if they have one. */
 export function limitNote(rows: Partial<Limited>[]): string | undefined {
   const limits = Object.entries(SOURCES).flatMap(([source, text]) => {
     const rates = rows.flatMap((row) => (row.limitSource === source ? formatRate(row.limitBytesPerSecond!) : []));
-    return rates.length === 0 ? [] : text.replace("#", new Set(rates).size === 1 ? rates[0]! : "rate for each GPU");
+    return rates.length === 0 ? [] : text.replace("#", new Set(rates).size === 1 ? rates[0]! : "each GPU's own");
   });
   if (limits.length === 0) return undefined;
-  return `Efficiency is against ${limits.join(", and ")}: from the GPU's properties, not measured.`;
+  return `Efficiency is against the GPU's properties, not a measurement: ${limits.join(", ")}.`;
 }

@@ -57,5 +57,5 @@ function adviceFor(line: Small): string {
   }
   return isPython(line)
     ? "Stack or concatenate the values where they are, and move them as one array."
-    : "Gather the pieces in one buffer and copy it once, or pass them to cudaMemcpyBatchAsync.";
+    : "Gather the pieces in one buffer and copy it once; or, if their order does not matter, use cudaMemcpyBatchAsync.";
 }
