@@ -1,10 +1,12 @@
 import packageJson from "../../package.json" with { type: "json" };
 import { errorCode } from "../errors.ts";
+import { register as bundle } from "./bundle.ts";
 import { register as check } from "./check.ts";
 import { register as diff } from "./diff.ts";
 import { register as doctor } from "./doctor.ts";
 import { register as env } from "./env.ts";
 import { register as exportCommand } from "./export.ts";
+import { register as finish } from "./finish.ts";
 import { register as importCommand } from "./import.ts";
 import { createProgram, runProgram } from "./program.ts";
 import { register as query } from "./query.ts";
@@ -21,6 +23,20 @@ process.stdout.on("error", (error) => {
 });
 
 const program = createProgram().description(packageJson.description).version(packageJson.version);
-for (const register of [run, env, report, top, view, query, diff, check, importCommand, exportCommand, doctor])
+for (const register of [
+  run,
+  env,
+  report,
+  top,
+  view,
+  query,
+  diff,
+  check,
+  importCommand,
+  exportCommand,
+  finish,
+  bundle,
+  doctor,
+])
   register(program);
 runProgram(program);
