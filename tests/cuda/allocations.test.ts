@@ -47,7 +47,12 @@ test("no heap block of CUPTI's or the collector's counts as the program's", asyn
   const tables = await gpuTables("allocations");
   const pathOf = new Map(tables.modules.map(({ module_id, path }) => [module_id, path]));
   const moduleOf = new Map(tables.frames.map(({ frame_id, module_id }) => [frame_id, pathOf.get(module_id!)]));
-  const inStacks = new Set(tables.stacks.map(({ frame_id }) => moduleOf.get(frame_id)));
+  const stacks = new Map(tables.stacks.map((stack) => [stack.stack_id, stack]));
+  const inStacks = new Set<string | undefined>();
+  for (const site of tables.sites) {
+    for (let at = stacks.get(site.stack_id); at; at = stacks.get(at.parent_id!))
+      inStacks.add(moduleOf.get(at.frame_id));
+  }
   expect([...inStacks].filter((path) => /libcuda|libcupti|libtidemark/.test(path ?? ""))).toEqual([
     expect.stringContaining("libcuda.so"),
   ]);

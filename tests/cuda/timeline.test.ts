@@ -82,9 +82,8 @@ test("a graph's copies have the pointers and blocks of each launch", async () =>
     scratch,
   );
   const base = inOrder(tables.gpu_allocations)[0]!.address!;
-  expect(madeBy(tables, tables.gpu_copies, "by_hand").map((copy) => copy.source_address! - base)).toEqual([
-    0, 8192, 16384,
-  ]);
+  const offsets = madeBy(tables, tables.gpu_copies, "by_hand").map(({ source_address: at }) => at && at - base);
+  expect(offsets).toEqual([0, 8192, tables.gpu_recordings[0]!.cupti_version! >= 13000 ? 16384 : null]);
 });
 
 test("NVTX keeps domains, wide names, ranges across threads, open ranges and streams' names", async () => {

@@ -3,7 +3,7 @@
 namespace tidemark::cuda {
 namespace {
 
-// CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED, which the headers before CUDA 12.5 lack.
+// CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED, which the headers before CUDA 13 lack.
 constexpr CUpti_CallbackId kNodeUpdated = 22;
 
 bool updatesSeen;

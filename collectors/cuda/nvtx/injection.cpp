@@ -42,7 +42,7 @@ class Name : Scoped {
   void encode(const wchar_t* text) {
     size_t length = 0;
     for (; text != nullptr && *text != 0 && length + 4 < sizeof encoded_; text++) {
-      const uint32_t code = *text;
+      const auto code = static_cast<uint32_t>(*text);
       const unsigned tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
       encoded_[length++] = static_cast<char>(tail == 0 ? code : 0xff80 >> tail | code >> 6 * tail);
       for (unsigned i = tail; i-- > 0;) encoded_[length++] = static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
@@ -66,7 +66,7 @@ const char* handleFor(Text given) {
   const uint64_t hash = hashBytes(name.text(), strlen(name.text()));
   const Writing journal = entry.write();
   if (handles.find(hash) == nullptr) handles.set(hash, strdup(name.text()));
-  return handles.get(hash);
+  return handles.get(hash);  // NOLINT(clang-analyzer-unix.Malloc): the map keeps it
 }
 
 template <class Text>

@@ -1,6 +1,7 @@
 #include "cuda/nvtx/ranges.h"
 
 #include "cuda/journal/thread.h"
+#include "pools/api.h"
 
 namespace tidemark::cuda {
 namespace {
@@ -16,6 +17,7 @@ CudaRangeRecord eventOf(const OpenRange& range, uint64_t endNs) {
 OpenRange open(Journal& journal, const Thread& thread, CudaRangeKind kind, const char* domain, const char* name) {
   OpenRange range{domain, journal.rangePath(thread.ranges.empty() ? 0 : thread.ranges.back().path, domain, name)};
   range.startNs = kernel::monotonicNs();
+  if (kind != CudaRangeKind::Mark) api::rangeOpened(name, range.startNs);
   range.thread = thread.index;
   range.kind = kind;
   range.chosen = kind != CudaRangeKind::Mark && matchesAny(settings.ranges, name);
@@ -28,6 +30,7 @@ OpenRange open(Journal& journal, const Thread& thread, CudaRangeKind kind, const
 
 void close(Journal& journal, const OpenRange& range) {
   const uint64_t endNs = kernel::monotonicNs();
+  api::rangeClosed(range.startNs);
   if (range.chosen) journal.gate.countChosenRanges(-1, endNs);
   if (!range.kept) return;
   if (auto* event = journal.hostEvents.find<CudaRangeRecord>(range.event)) {
