@@ -1,5 +1,5 @@
 // Bundles the command line into dist/. CommonJS, since Node starts it sooner and loads DuckDB only when it is asked for.
-import { mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { setFlagsFromString } from "node:v8";
 import { Script } from "node:vm";
@@ -67,3 +67,5 @@ write("main.cjs", await bundle("src/cli/main.ts"));
 const forBrowsers = { platform: "browser", target: "es2023", format: "iife", minify: true, define: {}, banner: {} };
 write("viewer.js", await bundle("src/viewer/page/main.tsx", forBrowsers));
 write("viewer.css", await bundle("src/viewer/page/styles/index.css", forBrowsers));
+write("api.cjs", await bundle("src/api/index.ts"));
+write("api.d.cts", readFileSync(`${root}src/api/tidemark.d.ts`));

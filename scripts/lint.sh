@@ -9,6 +9,7 @@ lint_tsc() { tsc && tsc -p src/viewer/page; }
 lint_clang_format() { files '*.c' '*.cpp' '*.cu' '*.h' | xargs -0 clang-format --dry-run --Werror; }
 lint_shellcheck() { files '*.sh' bin .ci/run | xargs -0 shellcheck; }
 lint_ruff() { ruff check --quiet . && ruff format --check --quiet .; }
+lint_mypy() { mypy --config-file python/pyproject.toml --cache-dir .cache/mypy --no-error-summary python; }
 
 # tidy CHECKS FLAG: lints the files named on stdin.
 tidy() {
@@ -35,7 +36,7 @@ lint_clang_tidy() {
   return $status
 }
 
-[ $# -gt 0 ] || set -- biome tsc clang-format clang-tidy shellcheck ruff
+[ $# -gt 0 ] || set -- biome tsc clang-format clang-tidy shellcheck ruff mypy
 failed=
 for linter; do
   echo "lint: $linter"

@@ -48,7 +48,10 @@ export async function runQuery(
   sql: string,
   options: SelectionOptions & { blame?: Blame } = {},
 ): Promise<QueryResult> {
-  if (!MAY_USE_VIEWS.test(sql)) return execute(profile.database, sql);
+  if (!MAY_USE_VIEWS.test(sql)) {
+    const database = await profile.database.connect();
+    return execute(database, sql).finally(() => database.close());
+  }
   const selection = await Selection.create(profile, options);
   try {
     for (const [name, definition] of Object.entries(VIEWS)) {

@@ -22,6 +22,8 @@ type Diagnosis = (error: Error) => Promise<Error>;
 const MISTAKE = /(?:Parser|Binder|Catalog) Error/;
 const EXTENSION_STATEMENTS = [StatementType.LOAD, StatementType.UPDATE_EXTENSIONS];
 
+const locks = new WeakMap<DuckDBInstance, Promise<unknown>>();
+
 const withPlainNumbers: DuckDBValueConverter<JS> = (value, type, converter) =>
   typeof value === "bigint" && type.toString().endsWith("INT")
     ? Number(value)
@@ -65,7 +67,7 @@ export class Database {
 
   /** Runs statements that a person wrote, and returns the last one's result. None may install or load an extension. */
   async runUsersSql(sql: string): Promise<DuckDBMaterializedResult> {
-    await this.run("SET lock_configuration = true");
+    await this.lockSettings();
     try {
       const statements = await this.connection.extractStatements(sql);
       let result: DuckDBMaterializedResult | undefined;
@@ -127,6 +129,12 @@ export class Database {
     const temporary = scope === "temporary";
     await this.run(`CREATE OR REPLACE ${temporary ? "TEMP" : ""} TABLE ${name} (${definitions.join(", ")})`);
     return new TableWriter(await this.connection.createAppender(name, "main", temporary ? "temp" : "memory"), columns);
+  }
+
+  /** The lock is the instance's, and refuses even to be set again. */
+  private async lockSettings(): Promise<void> {
+    if (!locks.has(this.instance)) locks.set(this.instance, this.run("SET lock_configuration = true"));
+    await locks.get(this.instance);
   }
 
   /** A diagnosis may read every file, which a mistake in the SQL does not call for. */

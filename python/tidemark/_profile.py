@@ -1,0 +1,119 @@
+from __future__ import annotations
+
+import os
+import shlex
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tidemark._errors import ProfileError, ProfileWarning, UnfinishedError
+from tidemark._folder import Tables, count_unfinished, read_manifest
+
+PLACE = ["function", "file", "line"]
+SUMS = ["count", "bytes", "at_peak_bytes", "leaked_count", "leaked_bytes", "failed_count"]
+MIGRATIONS = ["h2d", "d2h", "d2d"]
+
+
+def load(path: str | os.PathLike[str], *, partial: bool = False) -> Profile:
+    """Opens the folder that `tidemark run` wrote.
+
+    Raises UnfinishedError while it still has captures, unless `partial` accepts tables that lack those processes.
+    What the profile could not see is issued as a ProfileWarning, one for each kind.
+    """
+    folder = Path(path).expanduser().absolute()
+    manifest = read_manifest(folder)
+    unfinished = count_unfinished(folder)
+    if unfinished > 0:
+        message = (
+            f"{path} has {unfinished} unfinished capture{'s' if unfinished > 1 else ''}, which its tables lack; "
+            f"once the program has ended, run: tidemark finish {shlex.quote(str(path))}"
+        )
+        if not partial:
+            raise UnfinishedError(message)
+        warnings.warn(message, ProfileWarning, stacklevel=2)
+    profile = Profile(folder, manifest)
+    gaps = [*profile.warnings().drop_duplicates("code")["message"]]
+    if "processes" not in profile.tables and unfinished == 0:
+        gaps.append("no process was recorded")
+    for gap in gaps:
+        warnings.warn(gap, ProfileWarning, stacklevel=2)
+    return profile
+
+
+class Profile:
+    """What `load` returns. Sizes are in bytes, and times in nanoseconds."""
+
+    def __init__(self, path: Path, manifest: dict[str, Any]) -> None:
+        self.path = path
+        self.manifest = manifest
+        self.tables: Mapping[str, pd.DataFrame] = Tables(path)
+
+    def __repr__(self) -> str:
+        return f"tidemark.load({str(self.path)!r})"
+
+    def warnings(self) -> pd.DataFrame:
+        """What the profile could not see."""
+        return self._columns("warnings", ["code", "message"]).drop_duplicates(ignore_index=True)
+
+    def allocations(self) -> pd.DataFrame:
+        """One row for each process, space, device and line that called an allocation function, as `--blame caller`.
+
+        A GPU allocation is seen from inside the driver, so its line may lie in the CUDA runtime.
+        """
+        flows = ["count", "bytes", "freed_count", "freed_bytes", "at_peak_bytes", "failed_count"]
+        sites = self._columns("sites", ["process_id", "space", "device", "stack_id", *flows])
+        sites["leaked_count"] = sites["count"] - sites["freed_count"]
+        sites["leaked_bytes"] = sites["bytes"] - sites["freed_bytes"]
+        frames = self._columns("frames", ["frame_id", "inline_depth", *PLACE])
+        processes = self._columns("processes", ["process_id", "host", "pid", "rank", "sample_bytes"])
+        rows = (
+            sites.merge(self._columns("stacks", ["stack_id", "frame_id"]), how="left", on="stack_id")
+            .merge(frames[frames["inline_depth"] == 0], how="left", on="frame_id")
+            .merge(processes, on="process_id")
+        )
+        rows["estimated"] = rows["sample_bytes"].notna() & (rows["space"] == "heap")
+        keys = ["process_id", "host", "pid", "rank", "space", "device", *PLACE, "estimated"]
+        return summed(rows, keys, SUMS, "at_peak_bytes")
+
+    def kernel_durations(self) -> pd.DataFrame:
+        """The GPU's time in each kernel over the whole run: `name`, `count`, `time_ns`, `mean_ns` and `share`."""
+        names = self._columns("gpu_kernel_names", ["kernel_id", "name"])
+        kernels = self._totals(["kernel"]).drop(columns="name").merge(names, how="left", on="kernel_id")
+        return timed(summed(kernels, ["name"], ["count", "time_ns"], "time_ns"))
+
+    def api_overhead(self) -> pd.DataFrame:
+        """The host's time in each call of the CUDA runtime or driver, in the same columns. It includes waiting."""
+        return timed(summed(self._totals(["call"]), ["name"], ["count", "time_ns"], "time_ns"))
+
+    def transfers(self) -> pd.DataFrame:
+        """Copies and migrations of managed memory over the whole run, by direction and kinds of memory."""
+        moves = self._totals(["copy", "managed"]).rename(columns={"name": "direction"})
+        moves = moves[(moves["kind"] == "copy") | moves["direction"].isin(MIGRATIONS)]
+        keys = ["kind", "direction", "source_kind", "target_kind"]
+        rows = summed(moves, keys, ["count", "bytes", "time_ns"], "time_ns")
+        rows["bytes_per_second"] = rows["bytes"] * 1e9 / rows["time_ns"].where(rows["time_ns"] > 0)
+        return rows
+
+    def _totals(self, kinds: list[str]) -> pd.DataFrame:
+        if not self._columns("gpu_recordings", ["timeline"])["timeline"].any():
+            raise ProfileError(f"{self.path} has no GPU timeline; that takes a CUDA program and --trace cuda")
+        labels = ["kind", "name", "kernel_id", "source_kind", "target_kind"]
+        totals = self._columns("gpu_totals", [*labels, "count", "bytes", "time_ns"])
+        return totals[totals["kind"].isin(kinds)]
+
+    def _columns(self, table: str, columns: list[str]) -> pd.DataFrame:
+        if table in self.tables:
+            return self.tables[table].reindex(columns=columns)
+        return pd.DataFrame(columns=columns, dtype="Int64")
+
+
+def summed(rows: pd.DataFrame, keys: list[str], figures: list[str], order: str) -> pd.DataFrame:
+    sums = rows.groupby(keys, dropna=False, as_index=False)[figures].sum()
+    return sums.sort_values(order, ascending=False, kind="stable", ignore_index=True)
+
+
+def timed(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(mean_ns=rows["time_ns"] / rows["count"], share=rows["time_ns"] / rows["time_ns"].sum())
