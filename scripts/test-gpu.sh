@@ -9,4 +9,4 @@ CUDA_RECORDINGS=$(mktemp -d)
 export CUDA_RECORDINGS
 trap 'rm -rf "$CUDA_RECORDINGS"' EXIT
 node scripts/run-typescript.js tests/cuda/record.ts "$CUDA_RECORDINGS"
-vitest run tests/cuda
+vitest run tests/cuda tests/gpu-analysis
