@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "core/loader/loaded_file.h"
 #include "numa/exact/counter.h"
 #include "numa/pages/placement.h"
 #include "numa/sampling/decoder.h"
@@ -54,6 +55,8 @@ void startImage() {
   {
     const api::Unrecorded ours;
     kernel::call(SYS_madvise, &recording, sizeof recording, kWipeOnFork);
+    image.ownCode[0] = LoadedFile::collector().range();
+    image.ownCode[1] = LoadedFile::containing(reinterpret_cast<uintptr_t>(api::now)).range();
     readTopology();
     if (!kExact) loadDecoder();
     image.placementDenied = !kernelTellsPlacement();

@@ -36,6 +36,7 @@ inline PerProcess<Recording> recording;
 struct Image {
   pid_t pid;  // 0 if nothing is recorded.
   uint32_t generations;
+  AddressRange ownCode[2];  // Of this library and the core.
   bool usesTimer;
   bool placementDenied;
   bool hasRangePolicies;

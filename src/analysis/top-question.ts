@@ -51,8 +51,11 @@ export function isSiteView(by: View): by is SiteGrouping {
 
 /** Refuses options that do not go together. */
 export function checkQuestion(question: TopQuestion): void {
-  if (isNumaQuestion(question)) return checkNumaQuestion(question);
-  const { by, inclusive, sort, at, from, to } = question;
+  if (isNumaQuestion(question)) checkNumaQuestion(question);
+  else checkOtherQuestion(question);
+}
+
+function checkOtherQuestion({ by, inclusive, sort, at, from, to }: TopQuestion): void {
   const isInterval = from !== undefined || to !== undefined;
   const hasWindow = isInterval || at !== undefined;
   if (at !== undefined && isInterval) throw new UserError("give either --at, or --from and --to");

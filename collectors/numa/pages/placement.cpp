@@ -28,8 +28,8 @@ uint32_t askingRound() {
 }  // namespace
 
 bool kernelTellsPlacement() {
-  const char* denied = api::setting("TIDEMARK_NUMA_NO_MOVE_PAGES");
-  return (denied == nullptr || *denied == 0) && askKernel(reinterpret_cast<uintptr_t>(&denied)) >= 0;
+  const volatile char written = 0;
+  return askKernel(reinterpret_cast<uintptr_t>(&written)) >= 0;
 }
 
 int askKernel(uintptr_t address) {

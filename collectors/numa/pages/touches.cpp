@@ -129,6 +129,7 @@ bool recordFault(const PerfSample& fault, const ucontext_t* context, bool isLast
   Touch touch{{},    fault.address,    {}, -1, greater(fault.pageBytes, kPageBytes), self.faults.period,
               false, nodeOf(fault.cpu)};
   const bool isCurrent = context != nullptr && fault.pc == pcOf(*context) && fault.sp == registersAt(*context, 0).sp;
+  if (!isCurrent && (image.ownCode[0].contains(fault.pc) || image.ownCode[1].contains(fault.pc))) return false;
   if (const Sweep* sweep = sweepOf(fault); sweep != nullptr && !(isCurrent && isLast)) {
     touch.stack = sweep->stack;
     touch.holder = sweep->holder;

@@ -53,8 +53,7 @@ void recordTick(const ucontext_t& context) {
 
 void chooseSampling() {
   PerfEvent trial{};
-  const char* forced = api::setting("TIDEMARK_NUMA_NO_PERF");
-  image.usesTimer = (forced != nullptr && *forced != 0) || !trial.open(PERF_COUNT_SW_TASK_CLOCK, UINT32_MAX, kSignal);
+  image.usesTimer = !trial.open(PERF_COUNT_SW_TASK_CLOCK, UINT32_MAX, kSignal);
   trial.close();
   if (!image.usesTimer && !PerfEvent::tellsPageSizes()) api::notice("numa-no-page-sizes", "");
 }

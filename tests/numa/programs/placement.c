@@ -1,0 +1,97 @@
+// placement MODE MEBIBYTES ROUNDS: two threads, on the first and the last CPU, each update half of one array.
+// MODE says how its pages are placed. Every round reads and writes each element once.
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SITE __attribute__((noinline))
+enum { kBind = 2, kInterleave = 3, kHugePage = 2 << 20 };
+
+static const char* mode;
+static double* field;
+static size_t count;
+static int rounds;
+static int cpus[2];
+static pthread_barrier_t barrier;
+
+static int is(const char* name) { return strcmp(mode, name) == 0; }
+
+static void pin(int cpu) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  CPU_SET(cpu, &set);
+  if (!is("unpinned") && sched_setaffinity(0, sizeof set, &set) != 0) exit(3);
+}
+
+SITE static double* make_field(size_t bytes) {
+  void* block = NULL;
+  return posix_memalign(&block, kHugePage, bytes) == 0 ? block : NULL;
+}
+
+SITE static void serial_fill(double* from, const double* end) {
+  for (; from < end; from++) *from = 1;
+}
+
+SITE static void parallel_fill(double* from, const double* end) {
+  for (; from < end; from++) *from = 2;
+}
+
+SITE static void update(double* part, size_t length) {
+  for (size_t i = 0; i < length; i++) part[i] += 1;
+}
+
+// With "huge", each thread has a half of every huge page.
+static void for_own_parts(long thread, int fills) {
+  const size_t length = is("huge") ? kHugePage / 2 / sizeof *field : count / 2;
+  for (double* part = field + thread * length; part < field + count; part += 2 * length) {
+    fills ? parallel_fill(part, part + length) : update(part, length);
+  }
+}
+
+static void* work(void* argument) {
+  const long thread = (long)argument;
+  pin(cpus[thread]);
+  if (is("parallel") || is("huge")) for_own_parts(thread, 1);
+  pthread_barrier_wait(&barrier);
+  for (int round = 0; round < rounds; round++) for_own_parts(thread, 0);
+  return NULL;
+}
+
+static void set_policy(size_t bytes, int policy, unsigned long nodes) {
+  if (syscall(SYS_mbind, field, bytes, policy, &nodes, 8, 0) != 0) exit(4);
+}
+
+int main(int argc, char** argv) {
+  if (argc != 4) return 2;
+  mode = argv[1];
+  const size_t bytes = (size_t)atoi(argv[2]) << 20;
+  count = bytes / sizeof *field;
+  rounds = atoi(argv[3]);
+  cpu_set_t allowed;
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  for (int cpu = CPU_SETSIZE - 1; cpu >= 0; cpu--) cpus[0] = CPU_ISSET(cpu, &allowed) ? cpu : cpus[0];
+  for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) cpus[1] = CPU_ISSET(cpu, &allowed) ? cpu : cpus[1];
+
+  pin(cpus[0]);
+  field = make_field(bytes);
+  madvise(field, bytes, is("huge") ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+  if (is("mbind")) set_policy(bytes, kBind, 1 << 2);
+  if (is("interleave")) set_policy(bytes, kInterleave, 3);
+  if (!is("parallel") && !is("huge")) serial_fill(field, field + count);
+
+  pthread_t other;
+  pthread_barrier_init(&barrier, NULL, 2);
+  pthread_create(&other, NULL, work, (void*)1);
+  work(0);
+  pthread_join(other, NULL);
+  if (is("killed")) raise(SIGKILL);
+  free(field);
+  return 0;
+}
