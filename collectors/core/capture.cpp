@@ -102,7 +102,8 @@ int Capture::extend(int file) {
   auto* memory = static_cast<char*>(kernel::map(bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, mapped_));
   if (memory == nullptr) return ENOMEM;
   kernel::call(SYS_madvise, memory, bytes, MADV_DONTDUMP);
-  kernel::call(SYS_madvise, memory, bytes, MADV_DONTFORK);
+  // A child keeps the first chunk, to say there if it cannot have a capture of its own.
+  if (mapped_ > 0) kernel::call(SYS_madvise, memory, bytes, MADV_DONTFORK);
   for (size_t done = 0; done < bytes; done += kChunkBytes) chunks_[(mapped_ + done) / kChunkBytes] = memory + done;
   store(mapped_, mapped_ + bytes);
   return 0;

@@ -26,15 +26,17 @@ bool sameName(const char* variable, const char* other) {
   return strncmp(variable, other, strcspn(variable, "=") + 1) == 0;
 }
 
-bool preloadsUs(Words environment) {
+// A launch script may put an allocator in front of us, which would hide every call.
+bool preloadsUs(Words environment, bool first = true) {
   const char* preload = findVariable(environment, "LD_PRELOAD");
-  return preload != nullptr && strstr(preload, "libtidemark.so") != nullptr;
+  const char* ours = preload != nullptr ? strstr(preload, "libtidemark.so") : nullptr;
+  return ours != nullptr && (!first || ours < preload + strcspn(preload, ": "));
 }
 
 // An empty TIDEMARK_PROFILE is how a user leaves a child out.
-bool needsOurVariables(Words environment) {
+bool needsOurVariables(Words environment, bool first = true) {
   const char* profile = findVariable(environment, "TIDEMARK_PROFILE");
-  return settings.followsChildren && (profile == nullptr || (*profile != 0 && !preloadsUs(environment)));
+  return settings.followsChildren && (profile == nullptr || (*profile != 0 && !preloadsUs(environment, first)));
 }
 
 template <class Start>
@@ -71,8 +73,14 @@ int withOurVariables(Words environment, Start start) {
 
 TM_NOINLINE void warnIfUnseen(const char* file, bool searchPath) {
   char culprit[PATH_MAX];
-  const char* code = settings.recorded && file != nullptr ? whyUnseen(file, searchPath, culprit) : nullptr;
-  if (code != nullptr) api::notice(code, culprit);
+  if (!settings.recorded || file == nullptr) return;
+  if (const char* code = whyUnseen(file, searchPath, culprit)) return api::notice(code, culprit);
+  TextBuffer(culprit).add(settings.profile).add("/captures");
+  const char* library = LoadedFile::collector().map()->l_name;
+  if (kernel::call(SYS_faccessat, AT_FDCWD, culprit, W_OK) != 0 ||
+      kernel::call(SYS_faccessat, AT_FDCWD, library, R_OK) != 0) {
+    api::notice("unrecorded-child", baseName(file));
+  }
 }
 
 // A successful exec does not return, so the capture says so beforehand.
@@ -113,7 +121,7 @@ int execList(int (*exec)(const char*, Words, Words), const char* file, const cha
 
 // libc starts the shell by an inner call, with the environment as it is.
 void warnIfUnfollowed(const char* command) {
-  if (command != nullptr && needsOurVariables(environ)) api::notice("unfollowed-child", command);
+  if (command != nullptr && needsOurVariables(environ, false)) api::notice("unfollowed-child", command);
 }
 
 }  // namespace

@@ -32,6 +32,7 @@ __attribute__((constructor)) void start() {
   watchThreadEnds();
   on_exit(noteExit, nullptr);
   if (!settings.heap) return;
+  if (real.malloc == nullptr) return notice("not-preloaded", settings.executable);  // The CUDA driver loaded us.
   if (real.hiddenBy != nullptr) notice("own-allocator", real.hiddenBy);
   if (!redirectMallocLookups() || !redirectAllocatorApis()) notice("unseen-library", allocatorPath());
 }

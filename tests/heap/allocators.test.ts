@@ -39,6 +39,14 @@ test("an allocator's calls to itself do not count twice", async () => {
   expect(rows).toMatchObject([{ function: "main", count: 4000, leakedBytes: 0 }]);
 });
 
+test("an allocator that a script preloads in front of us is still seen", async () => {
+  const allocator = program("bump_allocator.c", ["-shared", "-fPIC"], join(scratch(), "libbump.so"));
+  const script = `LD_PRELOAD="${allocator}:$LD_PRELOAD" exec "$0"`;
+  const { profile } = recorded(["sh", "-c", script, program("openmp.c")]);
+  expect((await callers(profile)).main.count).toBe(4000);
+  expect((await summary(profile)).processes.at(-1)!.allocator).toContain("libbump");
+});
+
 test("a malloc in the executable is a warning", async () => {
   const { profile } = recorded([program("openmp.c", [join(ROOT, "tests/heap/programs/bump_allocator.c")])]);
   expect(await warningCodes(profile)).toEqual(["own-allocator"]);

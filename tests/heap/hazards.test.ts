@@ -20,6 +20,16 @@ test("a child that cannot be followed is a warning", async () => {
   expect(await warningCodes(recorded(["sh", "-c", `${fixed}; true`]).profile)).toEqual(["static-executable"]);
 });
 
+test("a child that cannot write a capture is a warning", async () => {
+  const source = `#include <stdlib.h>
+    #include <sys/resource.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    int main(void) { return fork() ? wait(0) < 0 : setrlimit(RLIMIT_NOFILE, &(struct rlimit){0}) || !malloc(1); }`;
+  const { profile } = recorded([compileText("closed.c", source, ["-fno-builtin"])]);
+  expect(await warningCodes(profile)).toEqual(["unrecorded-child"]);
+});
+
 test("many libraries with TLS are found by RUNPATH, while threads load and unload others", async () => {
   const folder = scratch();
   const plugin = (file: string, ...flags: string[]) =>

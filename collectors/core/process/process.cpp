@@ -12,6 +12,8 @@ namespace {
 
 constexpr unsigned kMaxLockAttempts = 130'000;  // About 20 seconds.
 
+ProcessRecord* nearestRecord;  // Of this process, or else of an ancestor.
+
 void startClock() {
   const ClockReading reading = readBothClocks();
   WriterRecord& writer = process.capture.writer();
@@ -38,7 +40,7 @@ bool openCapture() {
   startClock();
   const Placed<ProcessRecord> record = capture.reserve<ProcessRecord>(0, kCacheLine);
   if (!record) return false;
-  process.record = record.record;
+  process.record = nearestRecord = record.record;
   record->rank = settings.rank;
   record->forked = isForked();
   record->sampleBytes = settings.sampleBytes;
@@ -66,6 +68,7 @@ bool startRecording() {
       loadSettings();
       if (settings.recorded) prepareForFork();
       const bool opened = settings.recorded && openCapture() && !process.capture.stopped();
+      if (process.record == nullptr && nearestRecord != nullptr) atomicAdd(nearestRecord->unrecordedChildren, 1);
       store(process.status, opened ? Status::Recording : Status::Off);
     }
   }

@@ -2,6 +2,7 @@
 
 #include "core/loader/modules.h"
 #include "core/stacks/python_runtime.h"
+#include "core/stacks/registers.h"
 #include "core/text_buffer.h"
 
 namespace tidemark {
@@ -10,7 +11,7 @@ namespace {
 // Returns the low half of a CodePlace, or 0 for a rule that does not fit.
 uint32_t packRule(const UnwindRule& rule) {
   const bool fromBp = rule.kind == UnwindRule::Kind::FromBp;
-  if ((!fromBp && rule.kind != UnwindRule::Kind::FromSp) || rule.pcOffset != -8) return 0;
+  if (!fromBp && rule.kind != UnwindRule::Kind::FromSp) return 0;
   if (rule.cfaOffset <= 0 || rule.cfaOffset % 8 != 0 || rule.cfaOffset >= 1 << 27) return 0;
   int64_t bpDistance = 0;
   if (rule.savedBp != UnwindRule::SavedBp::Unchanged) {
@@ -18,6 +19,7 @@ uint32_t packRule(const UnwindRule& rule) {
     if (rule.savedBp != UnwindRule::SavedBp::AtCfa || bpDistance <= 0 || bpDistance % 8 != 0 || bpDistance >= 512)
       return 0;
   }
+  if (static_cast<int64_t>(usualPcSlot(0, -bpDistance)) != rule.pcOffset) return 0;
   return static_cast<uint32_t>(rule.cfaOffset << 5 | bpDistance >> 1 | (fromBp ? 2 : 0) | 1);
 }
 
@@ -46,7 +48,8 @@ uint64_t describePlace(uintptr_t pc) {
   if (module == nullptr) stackTable.hasUnknownCode = true;
   const Ref frame = internNativeFrame(module, pc - 1);
   if (frame == 0) return 0;
-  const UnwindRule rule = module != nullptr ? findUnwindRule(module->file, pc - 1) : UnwindRule{};
+  UnwindRule rule = module != nullptr ? findUnwindRule(module->file, pc - 1) : UnwindRule{};
+  if (isUndescribedSignalReturn(pc)) rule = {UnwindRule::Kind::Signal, {}, 0, 0, 0};
   const uint32_t packed = packRule(rule);
   if (packed == 0) {
     stackTable.unusualRules.obtain(frame, [&] {

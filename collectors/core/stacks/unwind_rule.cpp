@@ -37,7 +37,8 @@ enum Operation : uint8_t {
   kValueOffset,
   kValueOffsetSigned,
   kValueExpression,
-  kGnuArgumentsSize = 0x2e,
+  kToggleSignedReturn = 0x2d,  // aarch64
+  kGnuArgumentsSize,
   kGnuNegativeOffset,
 };
 
@@ -91,6 +92,7 @@ class Interpreter {
   bool stepLocation(uint8_t operation, DwarfCursor& program) {
     switch (operation) {
       case kNop:
+      case kToggleSignedReturn:
         return true;
       case kSetLocation:
         location_ = program.encoded(description_.addressEncoding);

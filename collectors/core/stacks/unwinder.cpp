@@ -50,6 +50,7 @@ Unwinder::Next Unwinder::stepOutUnusually(CodePlace place, Step& step, Registers
   step.bytes = cfa - at.sp;
   at.sp = cfa;
   if (!fetch(step.slots.pc, at.pc) || !fetch(step.slots.bp, at.bp)) return Next::Cut;
+  at.pc = withoutSignature(at.pc);
   return at.pc != 0 ? Next::Caller : Next::End;
 }
 

@@ -81,12 +81,13 @@ TM_INLINE Unwinder::Next Unwinder::stepOut(CodePlace place, Step& step, Register
   const uintptr_t cfa = (place.fromBp() ? at.bp : at.sp) + place.cfaOffset();
   const uintptr_t bpSlot = place.bpDistance() != 0 ? cfa - place.bpDistance() : 0;
   step.usesBp = place.fromBp();
-  step.slots = {cfa - 8, 0, bpSlot};
+  const uintptr_t pcSlot = usualPcSlot(cfa, bpSlot);
+  step.slots = {pcSlot, 0, bpSlot};
   step.bytes = cfa - at.sp;
-  const uintptr_t lowest = bpSlot != 0 ? bpSlot : cfa - 8;
-  if (TM_UNLIKELY(cfa <= at.sp || cfa % 8 != 0 || !isReadable(cfa - 8) || !isReadable(lowest))) return Next::Cut;
+  const uintptr_t lowest = bpSlot != 0 ? bpSlot : pcSlot;
+  if (TM_UNLIKELY(cfa <= at.sp || cfa % 8 != 0 || !isReadable(pcSlot) || !isReadable(lowest))) return Next::Cut;
   const uintptr_t saved = *reinterpret_cast<const uintptr_t*>(lowest);
-  at = {*reinterpret_cast<const uintptr_t*>(cfa - 8), cfa, bpSlot != 0 ? saved : at.bp};
+  at = {withoutSignature(*reinterpret_cast<const uintptr_t*>(pcSlot)), cfa, bpSlot != 0 ? saved : at.bp};
   return TM_LIKELY(at.pc != 0) ? Next::Caller : Next::End;
 }
 

@@ -61,6 +61,8 @@ export const processRecords = {
     historyShift: "u32",
     peakThreads: "u32",
     lostEvents: "u64",
+    /** Forked children that could not open a capture. */
+    unrecordedChildren: "u32",
   },
 
   Thread: {

@@ -4,6 +4,8 @@ import { NUMA_MESSAGES } from "./numa-notices.ts";
 
 type Warn = (code: string, message: string) => void;
 
+const CANNOT_OPEN = "after a change of user or root folder, Tidemark's files can be out of reach";
+
 /** A notice with another code carries its whole message. */
 const MESSAGES: Record<string, (detail: string) => string> = {
   ...NUMA_MESSAGES,
@@ -21,6 +23,9 @@ const MESSAGES: Record<string, (detail: string) => string> = {
     `Python ${version} is not one whose frames Tidemark can read (3.9 to 3.13, with the GIL), so its stacks are native only`,
   "unfollowed-child": (command) =>
     `the program removed Tidemark's variables and then ran a shell, so this command was not recorded: ${command}`,
+  "unrecorded-child": (name) => `${name} was not recorded: ${CANNOT_OPEN}`,
+  "not-preloaded": (path) =>
+    `the heap of ${path} was not seen, since LD_PRELOAD did not name the collector; use \`tidemark run\` or all that \`tidemark env\` prints`,
   paused: () => "the program paused recording through tidemark.h; what it allocated meanwhile is not counted",
   "blocks-unlogged": () => "only the first million GPU blocks are listed one by one; the totals count them all",
   "phases-unlogged": () => "only the first million changes of phase are listed; the totals of each phase are whole",
@@ -56,7 +61,13 @@ export function warnOfGaps(capture: CaptureFile, warn: Warn): void {
   }
   if (capture.truncated)
     warn("capture-damaged", `the capture of pid ${pid} is cut short, so its figures are incomplete`);
-  const lost = capture.first("Process")?.lostEvents ?? 0;
+  const { lostEvents: lost = 0, unrecordedChildren = 0 } = capture.first("Process") ?? {};
+  if (unrecordedChildren > 0) {
+    warn(
+      "unrecorded-child",
+      `${unrecordedChildren} of the children of pid ${pid} could not write a capture: ${CANNOT_OPEN}`,
+    );
+  }
   if (lost > 0) {
     const cause =
       "it ran out of file descriptors, or a signal handler interrupted the collector and allocated much or never returned";
