@@ -28,3 +28,10 @@ export function plainName(name: string): string {
 export function isUnnamed(name: string): boolean {
   return /\+0x[0-9a-f]+$/.test(name);
 }
+
+const CLONE = /(?:\.(?:constprop|isra|part|lto_priv|llvm|cold)(?:\.\d+)?| \[clone [^\]]*\])+$/;
+
+/** The same in every build. Code without symbols is one function for each module, whose lines are its addresses. */
+export function stableName({ function: name }: { function: string | null }): string {
+  return name !== null && isUnnamed(name) ? name.replace(/\+0x[0-9a-f]+$/, "+?") : (name ?? "").replace(CLONE, "");
+}

@@ -12,6 +12,7 @@ interface ViewOptions extends SelectionFlags {
   port?: number;
   host: string;
   open: boolean;
+  baseline?: string;
   sourceMap?: string[];
 }
 
@@ -32,6 +33,7 @@ async function view(path: string, options: ViewOptions): Promise<void> {
   const { hasDesktop, openBrowser } = await import("../server/browser.ts");
   const { serve } = await import("../server/server.ts");
   const { warmUp } = await import("../server/warm-up.ts");
+  const { ComparingLoader } = await import("../viewer/datasets/comparing-loader.ts");
   const { Loader } = await import("../viewer/datasets/loader.ts");
   const { parseSourceMap } = await import("../viewer/datasets/source-files.ts");
   const { WHOLE_PROFILE, writeState } = await import("../viewer/state.ts");
@@ -39,11 +41,16 @@ async function view(path: string, options: ViewOptions): Promise<void> {
   const narrowing = selectionOptions(options);
   const sourceMap = parseSourceMap(options.sourceMap ?? []);
   const profile = await withProgress((progress) => openProfile(path, progress));
-  const loader = new Loader(profile, narrowing, sourceMap);
+  const { baseline } = options;
+  const before = baseline === undefined ? undefined : await withProgress((progress) => openProfile(baseline, progress));
+  const loader = before
+    ? new ComparingLoader({ before, after: profile }, narrowing, sourceMap)
+    : new Loader(profile, narrowing, sourceMap);
   // A choice that matches no process is an error here, rather than in the page.
   await loader.dataFor(WHOLE_PROFILE).load("outline");
+  await loader.dataFor(WHOLE_PROFILE).baseline?.data.load("outline");
   const { url: home, port, isLoopback } = await serve(loader, options.host, options.port);
-  const start = writeState({ blame: options.blame });
+  const start = writeState({ blame: options.blame, page: before && "changes" });
   const url = start ? `${home}#${start}` : home;
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => process.exit(0));
   process.stdout.write(`${url}\n`);
@@ -60,6 +67,7 @@ export function register(program: Command): void {
     .command("view")
     .description("explore a profile in a browser")
     .argument("<profile>", "the folder that `run` wrote")
+    .option("--baseline <profile>", "an earlier run, for a differential flame graph")
     .option("--port <n>", "the port to listen on (default: 8433, or the next that is free)", portNumber)
     .option("--host <address>", "the address to listen on", address, "127.0.0.1")
     .option("--no-open", "only print the address")

@@ -1,6 +1,6 @@
 /** Finds the same line in two builds, although its number, its address or its folder changed. */
 import { basename } from "node:path/posix";
-import { isUnnamed, plainName } from "../function-name.ts";
+import { isUnnamed, plainName, stableName } from "../function-name.ts";
 import type { Place } from "../sites.ts";
 import { align, type Traits } from "./align.ts";
 
@@ -8,13 +8,6 @@ import { align, type Traits } from "./align.ts";
 export interface Pair<T> {
   before?: T;
   after?: T;
-}
-
-const CLONE = /(?:\.(?:constprop|isra|part|lto_priv|llvm|cold)(?:\.\d+)?| \[clone [^\]]*\])+$/;
-
-/** The same in every build. Code without symbols is one function for each module, whose lines are its addresses. */
-export function stableName({ function: name }: Pick<Place, "function">): string {
-  return name !== null && isUnnamed(name) ? name.replace(/\+0x[0-9a-f]+$/, "+?") : (name ?? "").replace(CLONE, "");
 }
 
 const positionOf = ({ function: name, line }: Place): number =>

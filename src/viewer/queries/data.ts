@@ -1,3 +1,5 @@
+import type { Blame } from "../../analysis/blame.ts";
+import type { Comparison } from "../../analysis/compare/compare.ts";
 import type { DatasetName, DatasetValue } from "../datasets/index.ts";
 
 /** `changed`: the file was modified after the run began. */
@@ -7,6 +9,8 @@ export type SourceText = { text: string; changed: boolean } | { problem: string 
 export interface Data {
   load<Name extends DatasetName>(name: Name, space?: string): Promise<DatasetValue<Name>>;
   source(file: string): Promise<SourceText>;
+  /** Under `view --baseline`: the earlier run, with the same choice of processes. */
+  baseline?: { data: Data; comparison(blame: Blame): Promise<Comparison> };
 }
 
 const KEPT_RESULTS = 12;

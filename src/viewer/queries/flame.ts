@@ -38,6 +38,16 @@ export async function flame(data: Data, state: State): Promise<Flame> {
   const { tree, sites, blamed, column } = await weightsOf(data, state);
   const calls = functionTree(tree, state.hide);
   const own = gather(column(state.metric), blamed, calls.nodeOf, calls.parents.length);
+  return { ...flameOf(tree, calls, own, state), estimated: sites.estimated };
+}
+
+/** `own` is what each node of `calls` weighs by itself. */
+export function flameOf<Place extends Frame>(
+  tree: { places: Place[] },
+  calls: FunctionTree,
+  own: Float64Array,
+  state: State,
+): Omit<Flame, "places" | "estimated"> & { places: Place[] } {
   const totals = accumulate(calls, own.slice());
   const path = [state.inverted ? callersFrom(tree, calls, own) : calleesFrom(calls, totals, 0)];
   for (const id of state.focus.split(".").filter(Boolean)) {
@@ -58,7 +68,6 @@ export async function flame(data: Data, state: State): Promise<Flame> {
     places: [...used.keys()].slice(1).map((location) => tree.places[location]!),
     focusDepth: path.length - 1,
     matched: matched(tree, calls, totals, state.search),
-    estimated: sites.estimated,
   };
 }
 
@@ -109,7 +118,7 @@ function calleesFrom(calls: FunctionTree, totals: Float64Array, node: number): B
 }
 
 /** The inverted tree can be far larger than the tree, so only its wide branches are ever built. */
-function callersFrom(tree: Tree, calls: FunctionTree, own: Float64Array): Branch {
+function callersFrom(tree: Pick<Tree, "places">, calls: FunctionTree, own: Float64Array): Branch {
   const { parents, functions, locations } = calls;
   const sums = new Float64Array(tree.places.length + 1);
   const slots = new Int32Array(tree.places.length + 1).fill(-1);
@@ -166,7 +175,12 @@ export function matches(search: string): (frame: Pick<Frame, "function" | "file"
     name.toLowerCase().includes(wanted) || (file ?? "").toLowerCase().split("/").at(-1)!.includes(wanted);
 }
 
-function matched(tree: Tree, { ends, locations }: FunctionTree, totals: Float64Array, search: string): number {
+function matched(
+  tree: Pick<Tree, "places">,
+  { ends, locations }: FunctionTree,
+  totals: Float64Array,
+  search: string,
+): number {
   if (search === "") return 0;
   const isMatch = tree.places.map(matches(search));
   let sum = 0;

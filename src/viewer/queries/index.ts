@@ -2,6 +2,7 @@
 import type { DatasetName } from "../datasets/index.ts";
 import type { State } from "../state.ts";
 import { callGraph } from "./call-graph.ts";
+import { changes, flameChanges } from "./changes.ts";
 import { detail, margin, ranking, source } from "./code.ts";
 import type { Data } from "./data.ts";
 import { flame } from "./flame.ts";
@@ -19,6 +20,7 @@ const whole =
 export const QUERIES = {
   outline: whole("outline"),
   summary: whole("summary"),
+  findings: whole("findings"),
   findingMoments,
   levels,
   stacked,
@@ -28,6 +30,8 @@ export const QUERIES = {
   blockLane,
   picked,
   flame,
+  flameChanges,
+  changes,
   callGraph,
   ranking,
   source,
@@ -39,6 +43,7 @@ export const QUERIES = {
   stackUse: whole("stackUse"),
   globals: whole("globals"),
   transfers: whole("transfers"),
+  copyLines: whole("copyLines"),
   work: whole("work"),
   eventSums,
   addressMaps,

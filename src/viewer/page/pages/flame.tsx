@@ -23,7 +23,26 @@ const MOVES: Record<string, (call: Call) => Call | undefined> = {
   ArrowRight: (call) => call.parent?.children[call.parent.children.indexOf(call) + 1],
 };
 
-function Graph({ flame, calls, asked }: { flame: Flame; calls: Call[]; asked: State }): JSX.Element {
+/** Replaces the usual colours and figures. */
+export interface Painter {
+  /** A colour's name and an opacity. */
+  look(call: Call): string;
+  value(call: Call): string;
+  describe(call: Call): string;
+  legend: JSX.Element;
+}
+
+export function Graph({
+  flame,
+  calls,
+  asked,
+  painter,
+}: {
+  flame: Flame;
+  calls: Call[];
+  asked: State;
+  painter?: Painter;
+}): JSX.Element {
   const [box, width] = useWidth();
   const [markedPath, setMarkedPath] = useState<string>();
   const { focusDepth, estimated } = flame;
@@ -31,8 +50,9 @@ function Graph({ flame, calls, asked }: { flame: Flame; calls: Call[]; asked: St
   const marked = calls.find(({ path }) => path === markedPath) ?? focus;
   const left = (call: Call): number => (call.offset / focus.value) * width;
   const span = (call: Call): number => Math.min(call.value / focus.value, 1) * width;
-  const describe = ({ value, self }: Call): string =>
+  const usual = ({ value, self }: Call): string =>
     `${amount(asked, value, estimated)} · ${formatShare(value / calls[0]!.value)} of all${self > 0 && !asked.inverted ? ` · ${amount(asked, self, estimated)} itself` : ""}`;
+  const describe = painter?.describe ?? usual;
   const at = (event: MouseEvent): Call | undefined => {
     const bounds = box.current!.getBoundingClientRect();
     const [x, depth] = [event.clientX - bounds.left, Math.floor((event.clientY - bounds.top) / ROW)];
@@ -46,8 +66,10 @@ function Graph({ flame, calls, asked }: { flame: Flame; calls: Call[]; asked: St
 
   const picture = useMemo(() => {
     const isMatch = matches(asked.search);
-    const look = ({ frame, depth }: Call): string => {
+    const look = (call: Call): string => {
+      const { frame, depth } = call;
       if (asked.search !== "") return frame && isMatch(frame) ? "match 1" : "owner-runtime 0.6";
+      if (painter) return painter.look(call);
       return `owner-${frame?.owner ?? "runtime"} ${depth < focusDepth ? 0.4 : SHADES[(frame?.functionId ?? 0) % SHADES.length]}`;
     };
     const shape = (call: Call): string =>
@@ -55,7 +77,7 @@ function Graph({ flame, calls, asked }: { flame: Flame; calls: Call[]; asked: St
     const label = (call: Call): JSX.Element | false => {
       const letters = Math.floor((span(call) - 8) / LETTER_PIXELS);
       const name = call.frame ? nameOf(call.frame) : "all";
-      const value = amount(asked, call.value, estimated);
+      const value = painter?.value(call) ?? amount(asked, call.value, estimated);
       return (
         letters >= 3 && (
           <text class="on-colour large" x={left(call) + 5} y={call.depth * ROW + 15}>
@@ -123,7 +145,7 @@ function Graph({ flame, calls, asked }: { flame: Flame; calls: Call[]; asked: St
           <span class="help">Click a box to zoom in and to reach its source.</span>
         )}
         {marked.frame && <span class="help">{describe(marked)}</span>}
-        <OwnerLegend frames={flame.places} />
+        {painter?.legend ?? <OwnerLegend frames={flame.places} />}
       </footer>
     </>
   );

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { CallGraphPage } from "./call-graph.tsx";
 import { CallTreePage } from "./call-tree.tsx";
+import { ChangesPage } from "./changes.tsx";
 import { FlamePage } from "./flame.tsx";
 import { GlobalsPage } from "./globals.tsx";
 import { AddressMapPage, MAPPED_SPACES } from "./gpu/address-map.tsx";
@@ -65,4 +66,5 @@ export const PAGES: Page[] = [
     timeNote: "exact",
   },
   { ...gpu, id: "pools", title: "Pools", Body: PoolsPage },
+  { group: "Compare", id: "changes", title: "Changes", Body: ChangesPage, ignoresTime: true },
 ];
