@@ -11,6 +11,7 @@
 #include "cuda/hooks/guest.h"
 #include "cuda/hooks/libraries.h"
 #include "cuda/nvtx/ranges.h"
+#include "cuda/usage/watch.h"
 
 namespace tidemark::cuda {
 namespace {
@@ -41,9 +42,13 @@ bool record(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) 
   if (!entry) return api::capture() == nullptr;
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
     onResource(entry, id, *static_cast<const CUpti_ResourceData*>(data));
-  } else if (const Function* function = followedFunction(domain, id)) {
-    onApiCall(entry, *function, *static_cast<const CUpti_CallbackData*>(data));
+    return true;
   }
+  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  const bool watches = domain == CUPTI_CB_DOMAIN_DRIVER_API && !load(exiting);
+  if (watches) beforeDriverCall(entry, id, call);
+  if (const Function* function = followedFunction(domain, id)) onApiCall(entry, *function, call);
+  if (watches) afterDriverCall(entry, id, call);
   return true;
 }
 
@@ -110,6 +115,7 @@ extern "C" TM_EXPORT int tidemarkStartCuda() {
   writeVersions(entry);
   followFunctions(entry, subscriber);
   followResources(subscriber);
+  watchUsage(entry, subscriber);
   store(traced, true);
   startActivities(entry);
   welcomeGuests(subscriber);

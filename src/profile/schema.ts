@@ -5,6 +5,7 @@
  * Times are nanoseconds since the manifest's `startedAt`. `device` is null for memory that belongs to no GPU.
  */
 
+import { GPU_LEDGER_TABLES } from "./gpu-ledger-schema.ts";
 import { GPU_TABLES } from "./gpu-schema.ts";
 import { POOL_TABLES } from "./pool-schema.ts";
 import { NUMA_TABLES } from "./numa-schema.ts";
@@ -155,6 +156,7 @@ export const TABLES = {
 
   devices: { process_id: "long", device: "int", name: "text", uuid: "text", total_bytes: "long" },
   ...GPU_TABLES,
+  ...GPU_LEDGER_TABLES,
   ...POOL_TABLES,
   ...NUMA_TABLES,
 

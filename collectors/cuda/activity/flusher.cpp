@@ -7,6 +7,7 @@
 #include "core/api.h"
 #include "cuda/support/cupti.h"
 #include "cuda/support/settings.h"
+#include "cuda/usage/watch.h"
 
 namespace tidemark::cuda {
 namespace {
@@ -29,6 +30,7 @@ void* flushAtIntervals(void*) {
   const api::Unrecorded unrecorded;
   for (;;) {
     waitWhile(kRunning, settings.flushNs / 2);
+    sampleIdleCards();
     if (load(state) != kRunning) break;
     cupti.ActivityFlushAll(0);
   }

@@ -67,8 +67,8 @@ uint64_t writeEvents(Journal& journal, const Thread& thread, int result, uint64_
   const ApiCall& call = thread.call;
   const uint64_t id = journal.callId(call.correlation);
   if (call.allocated != 0 && !call.madeContext)
-    journal.at<CudaAllocationRecord>(call.allocated).allocateNs = endNs - call.startNs;
-  if (call.freed != 0) journal.at<CudaAllocationRecord>(call.freed).freeNs = endNs - call.startNs;
+    journal.at<CudaAllocationRecord>(call.allocated).allocateNs = endNs - call.startNs - call.samplingNs;
+  if (call.freed != 0) journal.at<CudaAllocationRecord>(call.freed).freeNs = endNs - call.startNs - call.samplingNs;
   if (!settings.timeline || !journal.gate.admits(call.startNs)) return 0;
 
   CudaCallRecord record{};

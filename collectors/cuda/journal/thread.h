@@ -4,6 +4,7 @@
 
 #include "cuda/calls/operands.h"
 #include "cuda/journal/journal.h"
+#include "cuda/usage/watched_call.h"
 
 namespace tidemark::cuda {
 
@@ -14,6 +15,7 @@ struct ApiCall {
   const Function* function;
   uint32_t correlation;
   uint64_t startNs;
+  uint64_t samplingNs;  // What sampling the card added to it.
   uint64_t allocationsBefore;
   api::Stack stack;
   bool hasStack;
@@ -73,6 +75,7 @@ struct Thread {
   bool inCollector;  // The collector's own calls of CUDA are not the program's.
   unsigned depth;
   ApiCall call;
+  WatchedCall watched;
   Vector<Operands> operands;
   Vector<NewNode> newNodes;
   Vector<NodePair> nodePairs;
@@ -98,6 +101,7 @@ class Entry : Scoped {
   explicit operator bool() const { return thread_ != nullptr; }
   Thread& thread() const { return *thread_; }
   Writing write() const { return Writing(*journal_); }
+  Journal& unlockedJournal() const { return *journal_; }
 
  private:
   KeepErrno keepErrno_;

@@ -51,6 +51,7 @@ struct CUDA_ARRAY3D_DESCRIPTOR_v1;
   X(GraphMemsetNodeGetParams)   \
   X(GraphNodeGetType)           \
   X(LaunchHostFunc)             \
+  X(MemGetInfo_v2)              \
   X(PointerGetAttributes)
 
 namespace tidemark::cuda {

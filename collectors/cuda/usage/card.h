@@ -1,4 +1,5 @@
 // Samples of what the driver reports as used on one card. One is recorded whenever the figure has changed.
+// These functions take the journal's lock themselves, and never hold it while they ask the driver.
 #pragma once
 #include "cuda/journal/journal.h"
 #include "cuda/usage/nvml.h"

@@ -27,7 +27,8 @@ constexpr Watched kWatched[] = {
     {"cuCtxCreate_v4", CudaUsageCause::Context, 20, kNone},
     {"cuCtxDestroy*\ncuCtxSetLimit\ncuCtxEnablePeerAccess", CudaUsageCause::Context, kNone, kNone},
     {"cuMemAllocAsync*\ncuMemAllocFromPoolAsync*", CudaUsageCause::Pool, kNone, kNone},
-    {"cuMemAlloc_v2\ncuMemAllocPitch_v2\ncuMemFree_v2\ncuMemCreate\ncuMemRelease\ncuMemMap\ncuMemUnmap\ncuMemSetAccess\n"
+    {"cuMemAlloc_v2\ncuMemAllocPitch_v2\ncuMemFree_"
+     "v2\ncuMemCreate\ncuMemRelease\ncuMemMap\ncuMemUnmap\ncuMemSetAccess\n"
      "cu*ArrayCreate*\ncuArray3DCreate*\ncu*ArrayDestroy",
      CudaUsageCause::Allocation, kNone, kNone},
     {"cuModuleLoad*\ncuModuleUnload\ncuModuleGetFunction\ncuModuleGetGlobal*\ncuLibraryLoad*\ncuLibraryUnload\n"
@@ -56,7 +57,8 @@ uint64_t seenHandles[kHandleSlots];
 template <class T>
 T parameterAt(const CUpti_CallbackData& data, int offset) {
   T value{};
-  if (data.functionParams != nullptr) memcpy(&value, static_cast<const char*>(data.functionParams) + offset, sizeof value);
+  if (data.functionParams != nullptr)
+    memcpy(&value, static_cast<const char*>(data.functionParams) + offset, sizeof value);
   return value;
 }
 
@@ -85,9 +87,10 @@ bool allocates(const Watched& watched) {
 }
 
 // The time of a sample inside a runtime call is not that call's own.
-void sampleFor(Thread& thread, UsageCause cause) {
+void sampleFor(const Entry& entry, UsageCause cause) {
+  Thread& thread = entry.thread();
   const WatchedCall& call = thread.watched;
-  const uint64_t tookNs = call.card->sample(*Journal::current(), cause, call.isCurrent);
+  const uint64_t tookNs = call.card->sample(entry.unlockedJournal(), cause, call.isCurrent);
   if (thread.depth > 0) thread.call.samplingNs += tookNs;
 }
 
@@ -114,19 +117,20 @@ void beforeDriverCall(const Entry& entry, CUpti_CallbackId id, const CUpti_Callb
   if (call.depth++ > 0) return;
   const int current = currentDevice(call, data);
   const int device = watched.deviceOffset != kNone ? parameterAt<int>(data, watched.deviceOffset) : current;
-  call.card = Card::open(*Journal::current(), device);
+  call.card = Card::open(entry.unlockedJournal(), device);
   if (call.card == nullptr) return;
 
   call.isCurrent = device == current;
   call.correlation = thread.depth > 0 ? thread.call.correlation : data.correlationId;
   call.startNs = kernel::monotonicNs();
-  const bool isRare = watched.codeOffset == kNone || isFirstUse(parameterAt<uint64_t>(data, watched.codeOffset), device);
+  const bool isRare =
+      watched.codeOffset == kNone || isFirstUse(parameterAt<uint64_t>(data, watched.codeOffset), device);
   const bool isThorough = isRare && call.card->isWithinBudget(call.startNs);
   call.slowNs = isThorough ? 0 : isRare ? kSlowCallNs : kSlowLaunchNs;
   if (allocates(watched)) atomicAdd(call.card->allocatingCalls, 1);
   // What changes during another thread's call is left to that call.
   if (atomicAdd(call.card->calls, 1) == 1 && (isThorough || call.card->isStale(call.startNs))) {
-    sampleFor(thread, {});
+    sampleFor(entry, {});
     call.startNs = kernel::monotonicNs();
   }
 }
@@ -134,12 +138,11 @@ void beforeDriverCall(const Entry& entry, CUpti_CallbackId id, const CUpti_Callb
 void afterDriverCall(const Entry& entry, CUpti_CallbackId id, const CUpti_CallbackData& data) {
   if (data.callbackSite != CUPTI_API_EXIT || id >= kIds || functions[id].watched == nullptr) return;
   const auto& [watched, name] = functions[id];
-  Thread& thread = entry.thread();
-  WatchedCall& call = thread.watched;
+  WatchedCall& call = entry.thread().watched;
   if (call.depth == 0 || --call.depth > 0 || call.card == nullptr) return;
   const bool yields = !allocates(*watched) && load(call.card->allocatingCalls) > 0;
   if (!yields && kernel::monotonicNs() - call.startNs >= call.slowNs) {
-    sampleFor(thread, {watched->cause, name, call.correlation});
+    sampleFor(entry, {watched->cause, name, call.correlation});
   }
   if (allocates(*watched)) atomicAdd(call.card->allocatingCalls, -1);
   atomicAdd(call.card->calls, -1);

@@ -1,5 +1,6 @@
 import { allocationRecords } from "./allocations.ts";
 import { cudaRecords } from "./cuda.ts";
+import { gpuLedgerRecords } from "./gpu-ledger.ts";
 import { numaRecords } from "./numa.ts";
 import { poolRecords } from "./pools.ts";
 import { processRecords } from "./process.ts";
@@ -20,6 +21,7 @@ export const RECORDS = {
   ...cudaRecords,
   ...numaRecords,
   ...poolRecords,
+  ...gpuLedgerRecords,
 } as const;
 
 export type RecordName = keyof typeof RECORDS;

@@ -8,6 +8,7 @@ import { addObjectRows } from "./cuda/objects.ts";
 import { GpuProcess } from "./cuda/process.ts";
 import { addTotalRows } from "./cuda/totals.ts";
 import { addWorkRows } from "./cuda/work.ts";
+import { addGpuLedgerRows } from "./gpu-ledger.ts";
 
 /** Adds the rows of `devices` and of the GPU timeline's tables. */
 export function addCudaRows(process: ProcessContext, sink: RowSink): void {
@@ -21,4 +22,5 @@ export function addCudaRows(process: ProcessContext, sink: RowSink): void {
   addCallRows(gpu, sink);
   addWorkRows(gpu, sink);
   addManagedRows(gpu, sink);
+  addGpuLedgerRows(gpu, sink);
 }

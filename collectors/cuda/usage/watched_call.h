@@ -1,0 +1,24 @@
+#pragma once
+#include <cuda.h>
+#include <stdint.h>
+
+namespace tidemark::cuda {
+
+class Card;
+
+// A thread's driver call that may change the memory in use on a card.
+struct WatchedCall {
+  unsigned depth;
+  Card* card;
+  bool isCurrent;  // The card is that of the thread's context.
+  uint32_t correlation;
+  uint64_t startNs;
+  uint64_t slowNs;  // If it takes this long, the card is sampled when it returns.
+
+  // The thread's latest context.
+  CUcontext context;
+  uint32_t contextId;
+  int contextDevice;
+};
+
+}  // namespace tidemark::cuda
