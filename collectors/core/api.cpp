@@ -1,6 +1,7 @@
 #include "core/api.h"
 
 #include "core/ledger/recorder.h"
+#include "core/process/startup.h"
 #include "core/rank.h"
 
 namespace tidemark::api {
@@ -34,7 +35,7 @@ void notice(const char* code, const char* detail) {
 
 Stack currentStack() {
   const Visit visit;
-  return visit ? findStack(visit.thread(), TM_CALLER) : Stack{};
+  return visit ? inFramework(findStack(visit.thread(), TM_CALLER)) : Stack{};
 }
 
 void recordAllocation(const Request& request, uint64_t address) {

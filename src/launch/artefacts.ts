@@ -26,8 +26,8 @@ export function sourcesIn(folder: string): string[] {
   return existsSync(path) ? walk(path).sort() : [];
 }
 
-const WITHOUT_CPP_RUNTIME = ["-std=c++17", "-O2", "-g", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"];
-const ONLY_LIBC = ["-nodefaultlibs", "-Wl,--as-needed", "-ldl", "-lpthread", "-lc", "-lgcc"];
+export const WITHOUT_CPP_RUNTIME = ["-std=c++17", "-O2", "-g", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"];
+export const ONLY_LIBC = ["-nodefaultlibs", "-Wl,--as-needed", "-ldl", "-lpthread", "-lc", "-lgcc"];
 
 /** For code that runs inside the program's malloc. */
 export const IN_PROCESS_FLAGS: string[] = [
@@ -50,7 +50,7 @@ export function heapCollector(): Artefact {
   const file = "libtidemark.so";
   return {
     file,
-    sources: ["collectors/core", "collectors/heap", "include"].flatMap(sourcesIn),
+    sources: ["collectors/core", "collectors/heap", "collectors/pools", "include"].flatMap(sourcesIn),
     compileFlags: IN_PROCESS_FLAGS,
     linkFlags: sharedLibraryFlags(file),
   };

@@ -1,5 +1,6 @@
 // What the core needs from the collector that it is linked with.
 #pragma once
+#include "core/api.h"
 
 namespace tidemark {
 
@@ -7,5 +8,7 @@ namespace tidemark {
 const char* allocatorPath();
 // Called from inside malloc, whenever a thread that runs Python code allocates at a new place.
 void onPythonRunning();
+// The calling thread's stack, with what a GPU framework knows of it.
+api::Stack inFramework(api::Stack own);
 
 }  // namespace tidemark

@@ -1,0 +1,127 @@
+#include "pools/autograd.h"
+
+#include <unwind.h>
+
+#include "core/ledger/sites.h"
+#include "core/ledger/visit.h"
+#include "core/text_buffer.h"
+#include "pools/context.h"
+#include "pools/original.h"
+#include "pools/phases.h"
+
+namespace tidemark::pools {
+namespace {
+
+// A call of the engine that is in progress on this thread.
+struct EngineCall {
+  EngineCall* outer;
+  const char* nodeType;
+  bool underOwnBackward;
+  bool waits;
+};
+
+thread_local EngineCall* innermost;
+
+void lendLatestStack() {
+  const api::Stack stack = state->waiterCount > 0 ? state->waiters[state->waiterCount - 1].stack : api::Stack{};
+  store(state->lentStack, uint64_t{stack.native} << 32 | stack.python);
+}
+
+bool startWaiting(const EngineCall& call, const Registers& caller) {
+  const Visit visit;
+  if (!visit || startState() == nullptr) return false;
+  const api::Stack stack = contextOf(findStack(visit.thread(), caller)).stack;
+  const Held held(state->lock);
+  if (!held || state->waiterCount == State::kMaxWaiters) return false;
+  if (state->poolCount > 0 && state->waiterCount > 0 && state->waiters[0].stack.python != stack.python) {
+    notice("pool-backward-threads",
+           "several threads were in backward() at once, on different lines; "
+           "the blocks of those backward passes are blamed on the one that began last");
+  }
+  state->waiters[state->waiterCount++] = {&call, stack};
+  lendLatestStack();
+  return true;
+}
+
+void stopWaiting(const EngineCall& call) {
+  leaveStage(reinterpret_cast<uintptr_t>(&call));
+  if (load(state) == nullptr) return;
+  const Held held(state->lock);
+  if (!held) return;
+  size_t kept = 0;
+  for (size_t i = 0; i < state->waiterCount; i++) {
+    if (state->waiters[i].call != &call) state->waiters[kept++] = state->waiters[i];
+  }
+  state->waiterCount = kept;
+  lendLatestStack();
+}
+
+void leaveEngine() {
+  const EngineCall& call = *innermost;
+  innermost = call.outer;
+  if (call.waits) stopWaiting(call);
+}
+
+// The engine throws, as when memory runs out. Without the C++ runtime no destructor would run then, so this frame
+// has a personality routine of its own.
+template <class Work>
+TM_NOINLINE void inEngine(EngineCall& call, Work work) {
+  __asm__ volatile(".cfi_personality 0x1b, tidemarkEngineThrew");
+  innermost = &call;
+  work();
+  leaveEngine();
+}
+
+}  // namespace
+
+extern "C" __attribute__((used)) _Unwind_Reason_Code tidemarkEngineThrew(int /*version*/, _Unwind_Action actions) {
+  if ((actions & _UA_CLEANUP_PHASE) != 0) leaveEngine();
+  return _URC_CONTINUE_UNWIND;
+}
+
+Evaluation currentEvaluation() {
+  if (innermost == nullptr || innermost->nodeType == nullptr) return {};
+  const uint64_t lent = innermost->underOwnBackward ? 0 : load(state->lentStack);
+  return {innermost->nodeType, {static_cast<Ref>(lent >> 32), static_cast<Ref>(lent)}};
+}
+
+const char* className(const char* type, char (&buffer)[256]) {
+  TextBuffer(buffer).add("Node");
+  type += strspn(type, "*N");
+  while (const size_t length = parseNumber(type)) {
+    type += strspn(type, "0123456789");
+    TextBuffer(buffer).add(type, length);
+    type += strnlen(type, length);
+  }
+  return buffer;
+}
+
+// torch::autograd::Engine::execute. It returns a vector, through `result`.
+TM_TORCH_HOOK(void*, execute,
+              "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_",
+              void* result, void* engine, void* roots, void* inputs, bool keepGraph, bool createGraph, bool accumulate,
+              void* outputs) {
+  // A node may call backward() again, as checkpointing does. The first waiter's stack still serves.
+  EngineCall call = innermost != nullptr
+                        ? EngineCall{innermost, innermost->nodeType, innermost->underOwnBackward, false}
+                        : EngineCall{nullptr, nullptr, true, false};
+  call.waits = innermost == nullptr && startWaiting(call, TM_CALLER);
+  if (call.waits) enterStage({reinterpret_cast<uintptr_t>(&call), Training::Backward, StepEnd::None});
+  inEngine(call,
+           [&] { original::execute()(result, engine, roots, inputs, keepGraph, createGraph, accumulate, outputs); });
+  return result;
+}
+
+// torch::autograd::Engine::evaluate_function
+TM_TORCH_HOOK(void, evaluate,
+              "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeERNS0_"
+              "11InputBufferERKS2_INS0_10ReadyQueueEE",
+              void* engine, void* task, const char* const* const* const* node, void* inputs, void* queue) {
+  // The word before a class's virtual functions is its type_info, whose second word is its name.
+  const char* const* typeInfo = (*node)[-1];
+  EngineCall call{innermost, typeInfo != nullptr ? typeInfo[1] : "",
+                  innermost != nullptr && innermost->underOwnBackward, false};
+  inEngine(call, [&] { original::evaluate()(engine, task, node, inputs, queue); });
+}
+
+}  // namespace tidemark::pools

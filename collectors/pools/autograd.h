@@ -1,0 +1,17 @@
+// PyTorch runs a GPU's backward pass on a thread of its own, while the thread that called backward() waits.
+#pragma once
+#include "core/api.h"
+
+namespace tidemark::pools {
+
+struct Evaluation {
+  const char* nodeType;  // Mangled. Null unless this thread is running an autograd node.
+  api::Stack waiter;     // Empty if this thread called backward() itself.
+};
+
+// It needs the state.
+Evaluation currentEvaluation();
+// The class in a mangled type, without its namespaces and template arguments.
+const char* className(const char* type, char (&buffer)[256]);
+
+}  // namespace tidemark::pools

@@ -1,0 +1,95 @@
+#include "pools/pool.h"
+
+#include "core/process/clock.h"
+
+namespace tidemark::pools {
+namespace {
+
+constexpr uint64_t kShortestLevel = 1 << 17;  // About a millisecond.
+constexpr uint64_t kLevelsPerAge = 256;
+
+PoolBlockRecord& blockAt(Ref ref) { return process.capture.at<PoolBlockRecord>(ref); }
+
+Ref& listOf(uint64_t address) { return state->liveBlocks[(mixHash(0, address) >> 32) % State::kBlockLists]; }
+
+void push(Ref& list, Ref block) {
+  blockAt(block).next = list;
+  list = block;
+}
+
+Ref pop(Ref& list) {
+  const Ref block = list;
+  if (block != 0) list = blockAt(block).next;
+  return block;
+}
+
+void change(Pool& pool, const Event& event, uint64_t time, uint64_t added, uint64_t freed) {
+  if (time >= pool.levelEnd || pool.level->phase != state->phaseRecord) {
+    const Ref ref = process.capture.append(
+        PoolLevelRecord{{}, pool.ref, state->phaseRecord, time, 0, 0, 0, pool.used, pool.used, pool.reserved});
+    if (ref == 0) return noteLoss();
+    pool.level = &process.capture.at<PoolLevelRecord>(ref);
+    pool.levelEnd = time + greater(kShortestLevel, time / kLevelsPerAge);
+  }
+  if (event.reserved != pool.reserved) pool.levelEnd = 0;
+  PoolLevelRecord& level = *pool.level;
+  level.time = time;
+  level.count += added != 0;
+  level.bytes += added;
+  level.freedBytes += freed;
+  level.reserved = pool.reserved = event.reserved;
+  level.used = pool.used += added - freed;
+  level.high = greater(level.high, pool.used);
+}
+
+}  // namespace
+
+Pool* findPool(const Event& event, bool make) {
+  Pool* pool = state->pools;
+  for (; pool < state->pools + state->poolCount; pool++) {
+    if (pool->record->owner == event.owner && pool->record->device == event.device) return pool;
+  }
+  if (!make || state->poolCount == State::kMaxPools) return nullptr;
+  pool->ref = process.capture.append(PoolRecord{{}, event.owner, event.device, 0, 0, 0, 0, 0});
+  if (pool->ref == 0) return nullptr;
+  pool->record = &process.capture.at<PoolRecord>(pool->ref);
+  store(state->poolCount, state->poolCount + 1);
+  return pool;
+}
+
+void addToPool(Pool& pool, const Event& event, Ref site, uint64_t time) {
+  const PoolBlockRecord fields{{}, pool.ref, site, 0, event.address, event.bytes, event.requested, time, 0};
+  Ref ref = pop(state->spareBlocks);
+  if (ref != 0) {
+    // A kill halfway leaves a block that began after every peak and failure, which readers pass over.
+    PoolBlockRecord& block = blockAt(ref);
+    store(block.start, time);
+    signalFence();
+    memcpy(&block.pool, &fields.pool, sizeof block - offsetof(PoolBlockRecord, pool));
+  } else if ((ref = process.capture.append(fields)) == 0) {
+    return noteLoss();
+  }
+  push(listOf(event.address), ref);
+  change(pool, event, time, event.bytes, 0);
+  if (pool.used <= pool.record->peak) return;
+  pool.record->peakTime = time;
+  pool.record->peak = pool.used;
+  while (const Ref freed = pop(pool.freedSincePeak)) push(state->spareBlocks, freed);
+}
+
+bool takeFromPool(Pool& pool, const Event& event) {
+  Ref* link = &listOf(event.address);
+  while (*link != 0 && (blockAt(*link).address != event.address || blockAt(*link).pool != pool.ref)) {
+    link = &blockAt(*link).next;
+  }
+  const Ref ref = pop(*link);
+  if (ref == 0) return false;
+  PoolBlockRecord& block = blockAt(ref);
+  block.end = state->nextTime();
+  change(pool, event, block.end, 0, block.bytes);
+  if (block.start < pool.lastFailureTime) return true;
+  push(block.start <= pool.record->peakTime ? pool.freedSincePeak : state->spareBlocks, ref);
+  return true;
+}
+
+}  // namespace tidemark::pools

@@ -1,0 +1,14 @@
+// One pool's live blocks and levels. All of this needs the state's lock.
+#pragma once
+#include "pools/blocks.h"
+#include "pools/state.h"
+
+namespace tidemark::pools {
+
+// Null if there is none, and none is to be made or can be.
+Pool* findPool(const Event& event, bool make);
+void addToPool(Pool& pool, const Event& event, Ref site, uint64_t time);
+// Returns whether the block was live.
+bool takeFromPool(Pool& pool, const Event& event);
+
+}  // namespace tidemark::pools

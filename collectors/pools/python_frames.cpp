@@ -1,0 +1,58 @@
+#include "pools/python_frames.h"
+
+namespace tidemark::pools {
+namespace {
+
+constexpr int kType = 8;
+constexpr int kTypeName = 24;
+constexpr int kStringLength = 16;
+constexpr int kStringState = 32;
+constexpr int kCellContent = 16;
+
+// Of f_localsplus or localsplus, as in PythonLayout.
+int firstLocal(const PythonLayout& layout) {
+  return layout.minorVersion == 9 ? 360 : layout.minorVersion == 10 ? 352 : 72;
+}
+
+}  // namespace
+
+PythonFrame PythonFrame::current() {
+  const PythonLayout* layout = load(python.layout);
+  const char* frame = layout != nullptr && python.isFinalizing() == 0 ? python.threadState() : nullptr;
+  if (frame != nullptr) frame = at(frame, layout->threadFrame);
+  if (frame != nullptr && layout->cFrameFrame >= 0) frame = at(frame, layout->cFrameFrame);
+  return {layout, frame};
+}
+
+// A frame that is being torn down may point to a dying object.
+const char* PythonFrame::typeOf(const char* object) {
+  return object != nullptr && *reinterpret_cast<const int64_t*>(object) > 0 ? at(object, kType) : nullptr;
+}
+
+bool PythonFrame::textEndsWith(int codeField, const char* ending, bool isName) const {
+  const char* code = at(frame_, layout_->frameCode);
+  if (typeOf(code) != python.codeType) return false;
+  const char* text = at(code, codeField);
+  if (typeOf(text) != python.stringType) return false;
+  const size_t length = *reinterpret_cast<const size_t*>(text + kStringLength);
+  const size_t wanted = strlen(ending);
+  const auto flags = static_cast<uint8_t>(text[kStringState]);
+  if (length < wanted || (flags & 0x20) == 0) return false;
+  const size_t width = flags >> 2 & 7;
+  const char* letter =
+      text + ((flags & 0x40) != 0 ? layout_->asciiText : layout_->wideText) + (length - wanted) * width;
+  if (isName && length > wanted && *(letter - width) != '.') return false;
+  for (; *ending != 0; ending++, letter += width) {
+    if (*letter != *ending) return false;
+  }
+  return true;
+}
+
+const char* PythonFrame::className() const {
+  const char* self = at(frame_, firstLocal(*layout_));
+  const char* type = typeOf(self);
+  if (type != nullptr && strcmp(at(type, kTypeName), "cell") == 0) type = typeOf(at(self, kCellContent));
+  return type != nullptr ? at(type, kTypeName) : nullptr;
+}
+
+}  // namespace tidemark::pools

@@ -1,0 +1,35 @@
+// Reads more of the calling thread's Python frames than a stack holds. It needs no GIL: only this thread changes them.
+#pragma once
+#include <string.h>
+
+#include "core/stacks/python_runtime.h"
+
+namespace tidemark::pools {
+
+class PythonFrame {
+ public:
+  // The innermost, which is false if there is none.
+  static PythonFrame current();
+  PythonFrame caller() const { return {layout_, at(frame_, layout_->frameCaller)}; }
+  explicit operator bool() const { return frame_ != nullptr; }
+
+  // These take ASCII only. A name leaves out the class that qualifies it since Python 3.11.
+  bool isNamed(const char* name) const { return textEndsWith(layout_->codeName, name, true); }
+  bool isInFile(const char* ending) const { return textEndsWith(layout_->codeFile, ending, false); }
+  // Of `self`, or null. Only for a frame that is known to be a method's: another may hold a stale word there.
+  const char* className() const;
+
+ private:
+  PythonFrame(const PythonLayout* layout, const char* frame) : layout_(layout), frame_(frame) {}
+
+  static const char* at(const char* object, int offset) {
+    return *reinterpret_cast<const char* const*>(object + offset);
+  }
+  static const char* typeOf(const char* object);
+  bool textEndsWith(int codeField, const char* ending, bool isName) const;
+
+  const PythonLayout* layout_;
+  const char* frame_;
+};
+
+}  // namespace tidemark::pools

@@ -1,0 +1,32 @@
+#include "pools/state.h"
+
+#include <pthread.h>
+
+#include "core/process/clock.h"
+
+namespace tidemark::pools {
+namespace {
+
+bool isUntraced;
+bool watchesForks;
+
+void forgetState() { state = nullptr; }
+
+}  // namespace
+
+uint64_t State::nextTime() { return lastTime = greater(now(), lastTime + 1); }
+
+bool tracesGpuMemory() { return api::tracing("cuda") || api::tracing("cuda-memory"); }
+
+State* startState() {
+  if (State* started = load(state)) return started;
+  if (load(isUntraced) || !tracesGpuMemory()) return store(isUntraced, true), nullptr;
+  if (!exchange(watchesForks, true)) {
+    const api::Unrecorded ours;
+    pthread_atfork(nullptr, nullptr, forgetState);
+  }
+  compareAndSwap(state, static_cast<State*>(nullptr), allocatePrivate<State>());
+  return load(state);
+}
+
+}  // namespace tidemark::pools
