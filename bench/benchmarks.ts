@@ -13,6 +13,7 @@ import {
   underHeaptrack,
   underTidemark,
 } from "./measure.ts";
+import { numa } from "./numa.ts";
 import { savings } from "./savings.ts";
 import { compiled, WORKLOADS, workloadFile } from "./workloads.ts";
 
@@ -110,6 +111,7 @@ export const BENCHMARKS: Record<string, Benchmark> = {
   threads: { title: "CPU time per malloc and free, alone and beside a second allocating thread", run: threads },
   "producer-consumer": { title: "CPU time when one thread frees what another allocates", run: producerConsumer },
   "python-stacks": { title: "CPU time of recording Python stacks against native, beside memray", run: pythonStacks },
+  numa: { title: "CPU time of the NUMA traces against native", run: numa },
   gpu: { title: "the step time of a launch-bound PyTorch loop under --trace cuda", run: gpuStep, optIn: true },
   savings: { title: "predicted against measured savings of the faults in examples/cuda", run: savings, optIn: true },
 };

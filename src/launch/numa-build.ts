@@ -81,11 +81,12 @@ export async function numaFlags(dialect: FlagDialect, progress: Progress): Promi
   const common = ["-fsanitize=thread", "-fno-plt", "-U_FORTIFY_SOURCE"];
   // -Wp keeps the flags of C from gfortran, which would warn of them.
   const gcc = [`-Wp,${noBuiltins.join(",")},-U__SANITIZE_THREAD__`, "-mstringop-strategy=libcall", `-L${folder}`];
-  // Clang reports a read that a write follows only if asked to.
+  // Clang reports a read that a write follows only if asked to, and wide vectors not at all.
   const clang = [
     "-fno-sanitize-link-runtime",
     "-fno-sanitize-thread-func-entry-exit",
     "-mllvm -tsan-instrument-read-before-write",
+    "-fno-vectorize -fno-slp-vectorize",
     "-Qunused-arguments",
     `-Wl,--push-state,--no-as-needed,${runtime},--pop-state`,
   ];

@@ -39,7 +39,7 @@ export function runInGuest(kernel: string, runs: Record<string, GuestRun>): Reco
   const steps = Object.entries(runs).map(([name, { flags, command, unprivileged }]) => {
     const exports = output([TIDEMARK, "env", "-o", join(profiles, name), ...flags]);
     const paths = [
-      ...(exports.match(/\/[^\s':]+\.so[\d.]*(?=[\s':])/g) ?? []),
+      ...(exports.match(/\/[^\s':]+\.so[\d.]*(?=[;':])/g) ?? []),
       ...command.filter((word) => word[0] === "/"),
     ];
     for (const path of new Set(paths)) copyWithLibraries(root, path);

@@ -1,15 +1,24 @@
 import type { Scope } from "../selection.ts";
 import type { Warning } from "../warnings.ts";
 
+const NOT_LOADED: Warning = {
+  code: "numa-not-traced",
+  message: "the NUMA collector was not loaded; Tidemark's cache must be readable where the program runs",
+  processCount: 0,
+};
+
 const NOT_COMPILED_FOR_IT: Warning = {
   code: "numa-not-instrumented",
   message: "no access was counted; --trace numa-exact needs code compiled and linked with $(tidemark env --numa-flags)",
   processCount: 0,
 };
 
-/** A launcher or a shell is never compiled for exact counts, so only a profile without any is warned of. */
+/** These are about the whole profile: a launcher or a shell is never compiled for exact counts. */
 export async function numaWarnings({ database, profile, processes }: Scope): Promise<Warning[]> {
-  if (!profile.manifest.trace.includes("numa-exact") || processes.length === 0) return [];
-  const counted = await database.rows("FROM numa_accesses LIMIT 1");
-  return counted.length > 0 ? [] : [NOT_COMPILED_FOR_IT];
+  const word = profile.manifest.trace.find((each) => each.startsWith("numa"));
+  if (word === undefined || processes.length === 0) return [];
+  const isEmpty = async (table: string): Promise<boolean> =>
+    (await database.rows(`FROM ${table} LIMIT 1`)).length === 0;
+  if (await isEmpty("numa_processes")) return [NOT_LOADED];
+  return word === "numa-exact" && (await isEmpty("numa_accesses")) ? [NOT_COMPILED_FOR_IT] : [];
 }

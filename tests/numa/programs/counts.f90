@@ -1,4 +1,4 @@
-! Writes 100,000 elements, and then reads and writes each ten times.
+! Writes 100,000 elements, and then reads and writes each ten times. Printing one is libgfortran's doing.
 module steps
 contains
   subroutine fill(field)
@@ -22,5 +22,6 @@ program counts
   do round = 1, 10
     call update(field)
   end do
+  print *, field(size(field) - command_argument_count())
   deallocate (field)
 end program

@@ -15,7 +15,7 @@
 enum { kBind = 2, kInterleave = 3, kHugePage = 2 << 20 };
 
 static const char* mode;
-static double* field;
+static long* field;
 static size_t count;
 static int rounds;
 static int cpus[2];
@@ -30,27 +30,27 @@ static void pin(int cpu) {
   if (!is("unpinned") && sched_setaffinity(0, sizeof set, &set) != 0) exit(3);
 }
 
-SITE static double* make_field(size_t bytes) {
+SITE static long* make_field(size_t bytes) {
   void* block = NULL;
   return posix_memalign(&block, kHugePage, bytes) == 0 ? block : NULL;
 }
 
-SITE static void serial_fill(double* from, const double* end) {
+SITE static void serial_fill(long* from, const long* end) {
   for (; from < end; from++) *from = 1;
 }
 
-SITE static void parallel_fill(double* from, const double* end) {
+SITE static void parallel_fill(long* from, const long* end) {
   for (; from < end; from++) *from = 2;
 }
 
-SITE static void update(double* part, size_t length) {
+SITE static void update(long* part, size_t length) {
   for (size_t i = 0; i < length; i++) part[i] += 1;
 }
 
 // With "huge", each thread has a half of every huge page.
 static void for_own_parts(long thread, int fills) {
   const size_t length = is("huge") ? kHugePage / 2 / sizeof *field : count / 2;
-  for (double* part = field + thread * length; part < field + count; part += 2 * length) {
+  for (long* part = field + thread * length; part < field + count; part += 2 * length) {
     fills ? parallel_fill(part, part + length) : update(part, length);
   }
 }
