@@ -14,6 +14,7 @@ import {
   underTidemark,
 } from "./measure.ts";
 import { numa } from "./numa.ts";
+import { poolStep } from "./pools.ts";
 import { savings } from "./savings.ts";
 import { compiled, WORKLOADS, workloadFile } from "./workloads.ts";
 
@@ -113,5 +114,6 @@ export const BENCHMARKS: Record<string, Benchmark> = {
   "python-stacks": { title: "CPU time of recording Python stacks against native, beside memray", run: pythonStacks },
   numa: { title: "CPU time of the NUMA traces against native", run: numa },
   gpu: { title: "the step time of a launch-bound PyTorch loop under --trace cuda", run: gpuStep, optIn: true },
+  pools: { title: "the same loop with its pool recorded, beside PyTorch's recorder", run: poolStep, optIn: true },
   savings: { title: "predicted against measured savings of the faults in examples/cuda", run: savings, optIn: true },
 };

@@ -17,8 +17,8 @@ import { neutralPath, scrub } from "./scrub.ts";
 
 const PROGRAMS = join(PACKAGE_ROOT, "tests/cuda/programs");
 const TIDEMARK = join(PACKAGE_ROOT, "bin/tidemark");
-/** These count on the GPU's time, so nothing may run beside them. */
-const ALONE = ["busy", "faults", "faults_fixed", "training"];
+/** These count on the GPU's time or fill it, so nothing may run beside them. */
+const ALONE = ["busy", "faults", "faults_fixed", "training", "pool_refusals"];
 
 const run = promisify(execFile);
 const work = mkdtempSync(join(tmpdir(), "tidemark-gpu-"));

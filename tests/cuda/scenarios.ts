@@ -1,3 +1,5 @@
+import { POOL_SCENARIOS } from "../pools/scenarios.ts";
+
 /** A run on a GPU. tests/cuda/fixtures holds a recording of each. */
 export interface Scenario {
   /** A file in tests/cuda/programs, and its arguments. */
@@ -39,6 +41,7 @@ export const SCENARIOS = {
   faults: { command: ["faults.cu"], flags: CONTENTS },
   faults_fixed: { command: ["faults.cu", "--fixed"], flags: CONTENTS },
   training: { command: ["training.py"], flags: CONTENTS },
+  ...POOL_SCENARIOS,
 } satisfies Record<string, Scenario>;
 
 export type ScenarioName = keyof typeof SCENARIOS;
