@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { addressMaps } from "../../src/analysis/gpu/address-map.ts";
+import { limitNote } from "../../src/analysis/gpu/links.ts";
 import { ask, column, summary, top } from "../analysis/ask.ts";
 import {
   at,
@@ -10,6 +11,7 @@ import {
   MiB,
   MS,
   PAGEABLE,
+  PAGEABLE_RATE,
   PINNED,
   PINNED_RATE,
   type Script,
@@ -34,6 +36,26 @@ test("each GPU has its own link, and peer copies have none", async () => {
     bytes: 40 * MiB,
     timeNs: (40 * MiB) / PINNED_RATE,
   });
+});
+
+test("what the probe measured takes the place of the link's properties", async () => {
+  const folder = await gpuScenario((s) => {
+    const probed = { process_id: s.process_id, direction: "h2d" };
+    s.rows.gpu_bandwidths.push({ ...probed, host_kind: "pinned", bytes_per_second: 32e9 });
+    s.rows.gpu_bandwidths.push({ ...probed, host_kind: "pageable", bytes_per_second: 9e9 });
+    const block = s.allocate("main", 40 * MiB);
+    times(3, () => {
+      s.copy("upload", block, PAGEABLE, 40 * MiB);
+      s.copy("download", PINNED, block, 40 * MiB);
+    });
+  });
+  const { gpu, findings } = await summary(folder);
+  expect(gpu!.directions).toMatchObject([
+    { direction: "h2d", limitSource: "probe", efficiency: expect.closeTo(PAGEABLE_RATE / 32, 9) },
+    { direction: "d2h", limitSource: "link-properties", efficiency: expect.closeTo(PINNED_RATE / LINK_RATE, 9) },
+  ]);
+  expect(limitNote(gpu!.directions)).toMatch(/probe` measured: 32.0 GB\/s h2d. .* properties, .* 64.0 GB\/s over PCIe/);
+  expect(findings).toMatchObject([{ evidence: expect.stringContaining("32.0 GB/s in `tidemark probe`") }]);
 });
 
 test("overlap agrees with counting each instant", async () => {

@@ -70,12 +70,12 @@ const rateOf = (condition: string): string => {
 
 /**
  * What large contiguous copies reached in this run, in bytes a nanosecond: `pageable_rate` with pageable memory, and
- * `best_rate` without. Where there was none of the latter, `best_rate` is the limit and `is_measured` is false.
+ * `best_rate` without. Where there was none of the latter, `best_rate` is the limit, and `rate_source` not `run`.
  */
 const RATES = `
   CREATE TEMP TABLE gpu_rates AS
   SELECT process_id, device, direction, pageable_rate, coalesce(direct_rate, limit_rate / 1e9) AS best_rate,
-    direct_rate IS NOT NULL AS is_measured
+    if(direct_rate IS NULL, limit_source, 'run') AS rate_source
   FROM (
     SELECT process_id, device, direction, ${rateOf("host_kind = 'pageable'")} AS pageable_rate,
       ${rateOf("(host_kind = 'pinned' OR direction IN ('d2d', 'p2p'))")} AS direct_rate

@@ -7,8 +7,6 @@ import { type Overlap, overlaps } from "./overlap.ts";
 import { type GpuQuery, inScope, PLACE, places, ranked, TIMED, type Timed } from "./scope.ts";
 
 export interface Transfers extends Timed, Limited {
-  /** h2d, d2h, d2d, p2p or h2h. */
-  direction: string;
   bytes: number;
   meanSize: number;
   pageableBytes: number;
@@ -46,8 +44,9 @@ export interface AlikeCopies extends Place, Timed {
 
 const RATE = "sum(bytes) * 1e9 / nullif(sum(time_ns), 0)";
 
-/** Copies that beat a limit took another path, such as NVLink to the host or a cache, so it is not theirs. */
-const LIMIT = `if(bool_and(limit_rate IS NOT NULL) AND sum(bytes / limit_rate) * 1e9 <= 1.05 * sum(time_ns),
+/** Copies that beat a limit from properties took another path, such as NVLink to the host or a cache, so it is not theirs. */
+const LIMIT = `if(bool_and(limit_rate IS NOT NULL)
+    AND (min(limit_source) = 'probe' OR sum(bytes / limit_rate) * 1e9 <= 1.05 * sum(time_ns)),
   sum(bytes) / nullif(sum(bytes / limit_rate), 0), NULL)`;
 
 const FIGURES = `direction, ${TIMED}, sum(bytes) AS bytes, sum(bytes) / nullif(sum(count), 0) AS "meanSize",

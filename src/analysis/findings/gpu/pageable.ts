@@ -1,6 +1,6 @@
 /** What the two rules on pageable memory share. */
 
-import { SMALL_BYTES } from "../../gpu/links.ts";
+import { type LimitSource, SMALL_BYTES } from "../../gpu/links.ts";
 import { perSelection } from "../../gpu/scope.ts";
 import type { Selection } from "../../selection.ts";
 import { formatDuration, formatRate } from "../../units.ts";
@@ -8,7 +8,7 @@ import { BY_LINE, type CopyCulprit, culprits, isMaterial, isPython, SUMS } from 
 
 export interface Pageable extends CopyCulprit {
   bestRate: number | null;
-  isMeasured: boolean;
+  rateSource: LimitSource | "run" | null;
 }
 
 /** Frameworks make a blocking copy out of an asynchronous one and a wait, and then their caller asked for no more. */
@@ -25,7 +25,7 @@ const loadLines = perSelection(async ({ database }) => {
   await database.run(`
     CREATE TEMP TABLE gpu_pageable_lines AS
     WITH pageable AS (${large}), awaited AS (${AWAITED} AND ${found!.byLibrary} AND through_library)
-    SELECT l.*, best_rate AS bestRate, is_measured AS isMeasured, ns - bytes / best_rate AS saving
+    SELECT l.*, best_rate AS bestRate, rate_source AS rateSource, ns - bytes / best_rate AS saving
     FROM (
       SELECT ${BY_LINE}, ${SUMS}, count(DISTINCT kernels) AS rounds,
         count(*) / nullif(count(DISTINCT if(direction = 'h2d', source_address, target_address)), 0) AS uses,
@@ -43,11 +43,13 @@ export async function pageableLines(selection: Selection, condition: string): Pr
 }
 
 /** "took 48 ms, at 5.4 GB/s. Pinned copies reached 45 GB/s in this run." */
-export function slowness({ ns, bytes, bestRate, isMeasured }: Pageable): string {
+export function slowness({ ns, bytes, bestRate, rateSource }: Pageable): string {
   const own = `${formatDuration(ns)}, at ${formatRate((bytes / ns) * 1e9)}.`;
   if (bestRate === null) return own;
   const best = formatRate(bestRate * 1e9);
-  return `${own} ${isMeasured ? `Pinned copies reached ${best} in this run.` : `By its properties the link carries up to ${best}, which the saving assumes.`}`;
+  if (rateSource === "run") return `${own} Pinned copies reached ${best} in this run.`;
+  if (rateSource === "probe") return `${own} Pinned copies reached ${best} in \`tidemark probe\`.`;
+  return `${own} By its properties the link carries up to ${best}, which the saving assumes.`;
 }
 
 export function pinningAdvice(line: Pageable): string {
