@@ -3,6 +3,7 @@ import packageJson from "../../../package.json" with { type: "json" };
 import type { Location } from "../../analysis/call-tree.ts";
 import { harmless } from "../../report/text.ts";
 import type { Exporter } from "./exporter.ts";
+import { withNuma } from "./numa-sums.ts";
 import { type StackSums, sumStacks, titleOf } from "./stack-sums.ts";
 
 interface Call {
@@ -23,7 +24,7 @@ interface Routine {
 }
 
 export const exporter: Exporter = async function* (job) {
-  const sums = await sumStacks(job);
+  const sums = await withNuma(job, await sumStacks(job));
   const { space, metrics } = sums;
   const { routines, totals } = callGraph(sums, job.selection.tree.locations);
   const countAt = metrics.findIndex(({ name }) => name === "count");

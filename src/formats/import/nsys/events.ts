@@ -171,7 +171,7 @@ const memoryEvent: Visit = (row, process, { start_ns: time_ns }) => {
   process.add("memory_events", {
     action,
     space,
-    device: memory === "pinned" || memory === "managed" ? null : device,
+    device: memory === "pinned" ? null : device,
     time_ns,
     address,
     bytes,

@@ -22,8 +22,8 @@ export async function writeCalls(store: TableStore, unknownStack: number): Promi
   await store.database.run("DROP TABLE read_gpu_calls");
 }
 
-function withOrigin(table: string, replacements = ""): string {
-  return `SELECT w.* REPLACE (c.stack_id AS stack_id, c.range AS range${replacements})
+function withOrigin(table: string, unknownStack: number, replacements = ""): string {
+  return `SELECT w.* REPLACE (coalesce(c.stack_id, ${unknownStack}) AS stack_id, c.range AS range${replacements})
     FROM read_${table} w LEFT JOIN gpu_calls c USING (process_id, call_id)`;
 }
 
@@ -94,11 +94,11 @@ const USED_DEVICES = `
   ) LEFT JOIN read_gpu_properties USING (process_id, device) WHERE device IS NOT NULL`;
 
 /** Needs the calls and the tables of memory. */
-export async function writeGpuTables(store: TableStore): Promise<void> {
+export async function writeGpuTables(store: TableStore, unknownStack: number): Promise<void> {
   await store.write("gpu_kernel_names", "FROM read_gpu_kernel_names");
-  await store.write("gpu_kernels", withOrigin("gpu_kernels"), IN_ORDER);
-  await store.write("gpu_copies", withOrigin("gpu_copies", IS_ASYNC), IN_ORDER);
-  await store.write("gpu_memsets", withOrigin("gpu_memsets", IS_ASYNC), IN_ORDER);
+  await store.write("gpu_kernels", withOrigin("gpu_kernels", unknownStack), IN_ORDER);
+  await store.write("gpu_copies", withOrigin("gpu_copies", unknownStack, IS_ASYNC), IN_ORDER);
+  await store.write("gpu_memsets", withOrigin("gpu_memsets", unknownStack, IS_ASYNC), IN_ORDER);
   await store.write("gpu_syncs", SYNCS, IN_ORDER);
   await store.write("gpu_managed_events", MANAGED_EVENTS, IN_ORDER);
   await store.write("gpu_pool_levels", "FROM read_gpu_pool_levels", "process_id, time_ns");

@@ -78,7 +78,7 @@ export async function findOrigins(database: Database, code: Code): Promise<void>
           const id = around.frame ? event.frame_id : (event.root_frame_id ?? event.frame_id);
           open.push({ ...around, endNs, frame: { id, caller: around.frame, stackId: null } });
         } else {
-          const name = event.name!.replace(SERIAL_NUMBER, "");
+          const name = (event.domain ? `${event.domain}:` : "") + event.name!.replace(SERIAL_NUMBER, "");
           const range = around.range === null ? name : `${around.range} > ${name}`;
           ranges.add({ ...event, range, total_name: name });
           if (kind !== "push" || around.rangeDepth === DEEPEST_RANGE) continue;

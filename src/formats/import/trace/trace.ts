@@ -105,7 +105,7 @@ export class Trace {
   }
 
   /** Makes the rows of these tables visible to queries. No more may be added to them. */
-  close(tables: StagedTable[]): void {
+  close(tables: readonly StagedTable[]): void {
     for (const table of tables) this.writers[table].close();
   }
 }

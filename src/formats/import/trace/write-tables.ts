@@ -11,6 +11,8 @@ import { STAGED, type StagedTable } from "./staging.ts";
 import { TableStore } from "./table-store.ts";
 import type { Trace, TracedProcess } from "./trace.ts";
 
+/** Finding the origins adds to these. */
+const CODE_TABLES = ["stacks", "frames", "modules"] as const;
 const HISTORY_STEPS = 1000;
 /** About how many tables are written. */
 const TABLE_COUNT = 39;
@@ -35,17 +37,17 @@ export async function writeTables(
     unknown: trace.code.standIn("[unknown caller]"),
     earlier: trace.code.placeholder("[allocated before the trace]"),
   };
-  trace.close((Object.keys(STAGED) as StagedTable[]).filter((table) => table !== "stacks"));
+  trace.close((Object.keys(STAGED) as StagedTable[]).filter((table) => !CODE_TABLES.some((each) => each === table)));
   await findOrigins(database, trace.code);
-  trace.close(["stacks"]);
+  trace.close(CODE_TABLES);
   await database.run("DROP TABLE read_scopes");
 
   await writeProcesses(store, processes);
-  for (const table of ["stacks", "frames", "modules"] as const) await store.write(table, `FROM read_${table}`);
+  for (const table of CODE_TABLES) await store.write(table, `FROM read_${table}`);
   await writeCalls(store, placeholders.unknown);
   await fillLedger(database, placeholders);
   await writeMemoryTables(store, placeholders);
-  await writeGpuTables(store);
+  await writeGpuTables(store, placeholders.unknown);
   await writePoolTables(store);
   const { timeline, allKernels } = trace.contents;
   const onGpu = "processes SEMI JOIN (FROM devices UNION ALL BY NAME FROM gpu_totals) USING (process_id)";

@@ -1,0 +1,120 @@
+import { chmodSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { describe, expect, test } from "vitest";
+import { needs, output, tidemarkJson } from "../support/index.ts";
+import { ask, database, globalId, imported, MiB, NSYS, saved, WARNINGS } from "./files.ts";
+
+describe.runIf(needs("sqlite3"))("an Nsight Systems export", () => {
+  test("gives totals, spaces and devices", async () => {
+    const profile = await imported(database(NSYS));
+    expect(tidemarkJson(["report", profile])).toMatchObject({
+      processes: [
+        { pid: 500, command: "./app" },
+        { pid: 501, command: "./other" },
+      ],
+      devices: [
+        { index: 0, name: "Second" },
+        { index: 1, name: "First" },
+      ],
+      spaces: {
+        device: { count: 2, peakBytes: 1000, leakedBytes: 300 },
+        pinned: { bytes: 40 },
+        managed: { bytes: 4 * MiB },
+      },
+      kernels: { count: 2, timeNs: 950 },
+      transfers: {
+        h2d: { count: 1, bytes: 5e9, timeNs: 400 },
+        managedH2d: { count: 1, bytes: 4096 },
+        managedD2h: { count: 1, bytes: 8192 },
+      },
+    });
+    const top = tidemarkJson(["top", profile, "--space", "device", "--by", "stack"]);
+    expect(top[0]).toMatchObject({ bytes: 700, stack: [{ function: "upload" }, { function: "main" }] });
+    expect(JSON.parse(readFileSync(join(profile, "manifest.json"), "utf8")).startedAt).toBe("2023-11-14T22:13:20.123Z");
+  });
+
+  test("joins work to its own process's calls, ranges, chains and blocks", async () => {
+    const callers = "JOIN stacks USING (stack_id) JOIN frames USING (frame_id)";
+    const [kernels, calls, copies, syncs, managed, ranges, rest, warnings] = await ask(
+      await imported(database(NSYS)),
+      `SELECT grid_x, name, range, function FROM gpu_kernels JOIN gpu_kernel_names USING (kernel_id) ${callers} ORDER BY 1`,
+      "SELECT name, count(*) FROM gpu_calls GROUP BY 1 ORDER BY 1",
+      `SELECT source_kind, target_kind, is_async, function FROM gpu_copies ${callers}`,
+      "SELECT kind, stream, event, start_ns FROM gpu_syncs",
+      `SELECT e.kind, count, cause, a.bytes FROM gpu_managed_events e JOIN gpu_allocations a USING (allocation_id)
+       ORDER BY e.start_ns`,
+      "SELECT kind, domain, name, end_ns FROM nvtx_ranges ORDER BY start_ns",
+      `SELECT v.name, t.name, s.kind, priority FROM gpu_variables v JOIN threads t USING (process_id)
+       JOIN gpu_streams s USING (process_id)`,
+      WARNINGS,
+    );
+    expect(kernels).toEqual([
+      [8, "scale(float*)", "for ever", "[in for ever]"],
+      [64, "scale(float*)", "solver:solve > aten::mul", "main"],
+    ]);
+    expect(calls!.flat()).toEqual([
+      "cudaLaunchKernel",
+      2,
+      "cudaMalloc",
+      1,
+      "cudaMemcpy",
+      1,
+      "cudaStreamSynchronize",
+      1,
+    ]);
+    expect(copies).toEqual([["pageable", "device", false, "upload"]]);
+    expect(syncs).toEqual([["stream", 7, null, 1200]]);
+    expect(managed).toEqual([
+      ["gpu-fault", 5, "write", 4 * MiB],
+      ["h2d", 1, "coherence", 4 * MiB],
+      ["d2h", 1, "coherence", 4 * MiB],
+    ]);
+    expect(ranges).toEqual([
+      ["push", "solver", "solve", 2200],
+      ["push", null, "for ever", null],
+      ["push", null, "aten::mul, op_id = 31", 1150],
+      ["mark", null, "done", 1160],
+    ]);
+    expect(rest).toEqual([["table", "worker", "default", -5]]);
+    expect(warnings!.flat()).toEqual(["import-gpu-only", "import-no-addresses", "import-no-lines"]);
+  });
+
+  test("needs only one table of events, of any length, and says what is missing", async () => {
+    const profile = await imported(
+      database(`
+        CREATE TABLE CUPTI_ACTIVITY_KIND_MEMSET AS SELECT value AS start, value + 1 AS end, 3 AS bytes,
+          ${globalId(9)} AS globalPid FROM generate_series(1, 8192);
+        INSERT INTO CUPTI_ACTIVITY_KIND_MEMSET VALUES (5, 0, 3, ${globalId(9)});
+        CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE AS SELECT 1 AS start;
+        CREATE TABLE DIAGNOSTIC_EVENT AS SELECT 2 AS severity, 'Not all CUDA events might have been collected.' AS text`),
+    );
+    const answers = await ask(
+      profile,
+      "SELECT sum(count), sum(bytes) FROM gpu_totals",
+      "SELECT all_kernels FROM gpu_recordings",
+      WARNINGS,
+    );
+    expect(answers.flat(2)).toEqual([
+      ...[8192, 3 * 8192, false],
+      ...["import-diagnostics", "import-graphs-whole", "import-no-allocations", "import-no-stacks", "import-skipped"],
+    ]);
+  });
+
+  test("may be gzipped, or last written with a log, and its folder is left alone", async () => {
+    const file = database(NSYS);
+    const gzipped = saved(gzipSync(readFileSync(file)));
+    output(["sqlite3", file, "PRAGMA journal_mode = WAL"]);
+    const before = readFileSync(file);
+    chmodSync(dirname(file), 0o555);
+    try {
+      for (const each of [gzipped, file]) {
+        expect(await ask(await imported(each), "SELECT count(*) FROM gpu_kernels")).toEqual([[[2]]]);
+      }
+    } finally {
+      chmodSync(dirname(file), 0o755);
+    }
+    expect(readdirSync(dirname(file))).toEqual(["report"]);
+    expect(readFileSync(file).equals(before)).toBe(true);
+  });
+});
