@@ -6,10 +6,9 @@ import { formatBytes, formatDuration } from "../analysis/units.ts";
 import { type Columns, type Context, label, pid, place, text } from "./columns.ts";
 import { figure } from "./figures.ts";
 import { functionName, shortPath, whereIs } from "./names.ts";
+import { inWords, nodeOf, OUTSIDE, policyOf } from "./numa-names.ts";
 import type { Column } from "./table.ts";
 import type { Terminal } from "./terminal.ts";
-
-export const OUTSIDE = "(outside any allocation)";
 
 const TITLES: Partial<Record<NumaMetricName, string>> = {
   crossNodeAccesses: "cross-node",
@@ -21,20 +20,13 @@ const TITLES: Partial<Record<NumaMetricName, string>> = {
 
 function metric(key: NumaMetricName, { top, terminal }: Context): Column<TopRow> {
   const { unit } = NUMA_METRICS[key];
-  const words = key.replace(/Accesses$/, "").replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+  const words = inWords(key.replace(/Accesses$/, ""));
   return {
     title: key === "accesses" && !top.rows[0]?.exact ? "samples" : (TITLES[key] ?? words),
     cell: (row) => figure(unit, row[key], unit === "bytes" && row.touchesEstimated),
     paint: key === top.sort ? terminal.bold : undefined,
   };
 }
-
-export function policyOf({ policy, policyNodes }: TopRow): string {
-  const name = String(policy).replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
-  return policyNodes ? `${name} ${policyNodes}` : name;
-}
-
-export const nodeOf = ({ node }: TopRow): string => String(node ?? "unpinned");
 
 export function allocationColumns(terminal: Terminal): Columns {
   const where = (at: unknown): string => (at ? whereIs(terminal, at as Place) || functionName(at as Place) : "");

@@ -7,25 +7,16 @@ import type { Selection } from "../analysis/selection.ts";
 import type { Place } from "../analysis/sites.ts";
 import type { TopRow } from "../analysis/top.ts";
 import { formatCount, formatDuration, formatShare } from "../analysis/units.ts";
-import { ACCESS_CLASSES, type AccessClass } from "../profile/numa-schema.ts";
+import { ACCESS_CLASSES } from "../profile/numa-schema.ts";
 import type { Columns } from "./columns.ts";
 import { figure } from "./figures.ts";
 import { functionName, whereIs } from "./names.ts";
-import { allocationColumns, nodeOf, policyOf } from "./numa-columns.ts";
+import { allocationColumns } from "./numa-columns.ts";
+import { CLASS_NAMES, nodeOf, policyOf } from "./numa-names.ts";
 import { type Column, table } from "./table.ts";
 import type { Terminal } from "./terminal.ts";
 import { paragraph } from "./text.ts";
 
-const CLASS_NAMES: Record<AccessClass, string> = {
-  local: "local",
-  remote: "remote",
-  unpinnedThread: "unpinned thread",
-  unpinnedPage: "unpinned page",
-  unpinnedBoth: "both unpinned",
-  localCpuless: "local CPU-less",
-  remoteCpuless: "remote CPU-less",
-  unplaced: "node unknown",
-};
 /** More would not fit beside each other. */
 const MOST_MATRIX_NODES = 8;
 
@@ -151,8 +142,8 @@ function threadsBlock(
     { title: "from", cell: ({ startNs }) => time(startNs) },
     { title: "to", cell: ({ endNs }) => time(endNs) },
     { title: "CPUs", cell: ({ cpus }) => cpus, text: "start" },
-    { title: "node", cell: (row) => nodeOf({ ...row }) },
-    { title: "policy", cell: (row) => policyOf({ ...row }), text: "start" },
+    { title: "node", cell: (row) => nodeOf(row) },
+    { title: "policy", cell: (row) => policyOf(row), text: "start" },
     { title: "changes", cell: ({ changeCount }) => (changeCount > 0 ? formatCount(changeCount) : "") },
     { title: numa.exact ? "accesses" : "samples", cell: ({ accesses }) => formatCount(accesses) },
     { title: "cross-node", cell: ({ remoteShare }) => figure("share", remoteShare) },

@@ -53,21 +53,17 @@ export async function numaSummary(scope: Scope): Promise<NumaSummary> {
   return { ...totals!, ...method, nodes, matrix, distances, threads: await numaThreads(scope, MOST_THREADS) };
 }
 
-export async function accessMatrix(
-  { database }: Scope,
-  nodes: NumaNode[],
-  of?: { processId: number; thread: number },
-): Promise<number[][]> {
+async function accessMatrix({ database }: Scope, nodes: NumaNode[]): Promise<number[][]> {
   const cells = await database.rows<{ pair: string; accesses: number }>(`
     SELECT thread_node || ' ' || node AS pair, sum(count) AS accesses
     FROM numa_accesses SEMI JOIN selected_processes USING (process_id)
-    WHERE node IS NOT NULL ${of ? `AND process_id = ${Number(of.processId)} AND thread = ${Number(of.thread)}` : ""} GROUP BY 1`);
+    WHERE node IS NOT NULL GROUP BY 1`);
   const counts = new Map(cells.map(({ pair, accesses }) => [pair, accesses]));
   return nodes.map((from) => nodes.map((to) => counts.get(`${from.node} ${to.node}`) ?? 0));
 }
 
 /** Those of the host whose processes held most. A process that called exec counts once, with its fullest image. */
-export async function nodesOf({ database }: Scope): Promise<NumaNode[]> {
+async function nodesOf({ database }: Scope): Promise<NumaNode[]> {
   const rows = await database.rows<Omit<NumaNode, "peakPages">>(`
     WITH images AS (
       SELECT process_id, host, sum(peak_bytes) AS bytes FROM numa_nodes JOIN selected_processes USING (process_id)

@@ -30,16 +30,11 @@ export interface NumaThread
 }
 
 /** In order of time. `limit` 0 gives all. */
-export function bindings(
-  { database }: Scope,
-  limit = 0,
-  of?: { processId: number; thread: number },
-): Promise<Binding[]> {
+export function bindings({ database }: Scope, limit = 0): Promise<Binding[]> {
   return database.rows(`
     SELECT process_id AS "processId", pid, thread, time_ns AS "timeNs", change, cpus, node, policy,
       policy_nodes AS "policyNodes", bytes
     FROM numa_bindings JOIN selected_processes USING (process_id)
-    ${of ? `WHERE process_id = ${Number(of.processId)} AND thread = ${Number(of.thread)}` : ""}
     ORDER BY time_ns, process_id, thread ${limit ? `LIMIT ${limit}` : ""}`);
 }
 

@@ -11,8 +11,8 @@ export interface NumaQuery {
   sort?: NumaMetricName;
   /** 0 for all rows. */
   limit?: number;
-  /** Only what this thread did. */
-  of?: { processId: number; thread: number };
+  /** Gives the rows, up to the limit, of each thread apart. */
+  perThread?: boolean;
 }
 
 export interface NumaGroup extends GroupLabel, NumaFigures {
@@ -60,14 +60,15 @@ type Row = NumaGroup & { key?: number; location: LocationIndex | null; touchLoca
 
 /** Accesses and first touches by the code that made them, by their thread, or by the allocation that they reached. */
 export async function groupNuma(selection: Selection, query: NumaQuery): Promise<NumaGroup[]> {
-  const { by, blame = "user", sort = "crossNodeAccesses", limit, of } = query;
-  const keys = Object.entries(KEYS[by]).map(([name, expression]) => `${expression} AS "${name}"`);
-  const names = Object.keys(KEYS[by]).map((name) => `"${name}"`);
+  const { by, blame = "user", sort = "crossNodeAccesses", limit, perThread } = query;
+  const chosen = { ...KEYS[by], ...(perThread && KEYS.thread) };
+  const order = `ORDER BY "${sort}" DESC NULLS LAST, accesses DESC, "firstTouchBytes" DESC`;
+  const keys = Object.entries(chosen).map(([name, expression]) => `${expression} AS "${name}"`);
+  const names = Object.keys(chosen).map((name) => `"${name}"`);
   const rows = await selection.database.rows<Row>(`
     WITH events AS (
       SELECT ${keys}, l.location, b.${blame}_location AS own_location, e.* EXCLUDE (process_id, stack_id, thread)
       FROM ${NUMA_EVENTS} e ${BLAME_OF_EVENT} ${locationJoin(query)}
-      ${of ? `WHERE e.process_id = ${Number(of.processId)} AND e.thread = ${Number(of.thread)}` : ""}
     ), weighed AS (
       SELECT *, sum(count) OVER (PARTITION BY ${names}, location) AS place_count,
         sum(bytes) OVER (PARTITION BY ${names}, own_location) AS place_bytes
@@ -75,7 +76,8 @@ export async function groupNuma(selection: Selection, query: NumaQuery): Promise
     SELECT ${names}, first(location ORDER BY place_count DESC NULLS LAST, place_bytes DESC, location) AS location,
       arg_max(own_location, place_bytes) AS "touchLocation", ${NUMA_FIGURES}
     FROM weighed GROUP BY ${names}
-    ORDER BY "${sort}" DESC NULLS LAST, accesses DESC, "firstTouchBytes" DESC, ${names} ${limit ? `LIMIT ${limit}` : ""}`);
+    ${limit ? `QUALIFY row_number() OVER (${perThread ? 'PARTITION BY "processId", thread' : ""} ${order}, ${names}) <= ${limit}` : ""}
+    ${order}, ${names}`);
   const details = await detailsOf(selection, by, rows);
   return rows.map((row) => {
     const { key: _, location: _location, touchLocation: _touch, ...figures } = row;
@@ -89,7 +91,7 @@ function labelOf(
   { location, touchLocation, stackId, processId }: Row,
 ): GroupLabel & Partial<NumaGroup> {
   const { tree, processes } = selection;
-  if (processId !== undefined) {
+  if (by === "process" || by === "thread") {
     const { host, pid, rank, command } = processes.find((process) => process.processId === processId)!;
     return { ...NO_PLACE, host, pid, rank, command };
   }

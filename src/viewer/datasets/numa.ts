@@ -1,0 +1,36 @@
+import { methodNotes, numaMethod } from "../../analysis/numa/method.ts";
+import { hasNuma, numaSummary } from "../../analysis/numa/summary.ts";
+import { bindings } from "../../analysis/numa/threads.ts";
+import { groupNuma } from "../../analysis/numa/top.ts";
+import type { Selection } from "../../analysis/selection.ts";
+import { MOST_ROWS } from "./dataset.ts";
+
+const MOST_LINES = 5000;
+const MOST_BINDINGS = 20_000;
+const ROWS_OF_THREAD = 8;
+
+/** Each of these is null where NUMA was not traced. */
+export async function loadNuma(selection: Selection) {
+  const summary = await numaSummary(selection);
+  if (!hasNuma(summary)) return null;
+  const allocations = await groupNuma(selection, { by: "allocation", limit: MOST_ROWS });
+  return { ...summary, notes: methodNotes(summary), allocations };
+}
+
+export async function loadNumaLines(selection: Selection) {
+  const method = await numaMethod(selection);
+  return method && { method, lines: await groupNuma(selection, { by: "line", sort: "accesses", limit: MOST_LINES }) };
+}
+
+export async function loadNumaThreads(selection: Selection) {
+  if (!(await numaMethod(selection))) return null;
+  const query = { perThread: true, sort: "accesses", limit: ROWS_OF_THREAD } as const;
+  return {
+    bindings: await bindings(selection, MOST_BINDINGS),
+    lines: await groupNuma(selection, { ...query, by: "line" }),
+    allocations: await groupNuma(selection, { ...query, by: "allocation" }),
+    nodes: await selection.database.rows<{ processId: number; thread: number; node: number; accesses: number }>(`
+      SELECT process_id AS "processId", thread, node, sum(count) AS accesses
+      FROM numa_accesses SEMI JOIN selected_processes USING (process_id) WHERE node IS NOT NULL GROUP BY ALL`),
+  };
+}

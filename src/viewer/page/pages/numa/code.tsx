@@ -1,0 +1,121 @@
+import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import { isNumaMetric, NUMA_METRICS, type NumaMetricName } from "../../../../analysis/numa/metrics.ts";
+import type { NumaGroup } from "../../../../analysis/numa/top.ts";
+import { counted } from "../../../../analysis/units.ts";
+import { inWords } from "../../../../report/numa-names.ts";
+import { useAnswer } from "../../client.ts";
+import { baseName } from "../../names.ts";
+import { Card, Empty, Pending } from "../../parts/card.tsx";
+import { Menu, type Option, Toolbar } from "../../parts/controls.tsx";
+import { figureColumn, savedRows, Table, type TableProps } from "../../parts/table.tsx";
+import { capitalised } from "../../run.ts";
+import { go, state } from "../../store.ts";
+import { Code } from "../source/listing.tsx";
+import { figureColumns, LINE_COLUMN, type Numa, tagged, WithNuma } from "./common.tsx";
+import { DisassemblyCard } from "./disassembly.tsx";
+
+const IN_EVERY_TABLE: NumaMetricName[] = ["crossNodeAccesses", "accesses", "remoteShare", "firstTouchBytes"];
+const labelOf = (metric: string): string =>
+  capitalised(inWords(metric).replace("cross node", "cross-node").replace("cpuless", "CPU-less"));
+
+/** The first of these that the run, or the chosen line, has any of. */
+function defaultMetric(figures: Numa | NumaGroup): NumaMetricName {
+  return (["crossNodeAccesses", "accesses"] as const).find((name) => figures[name] > 0) ?? "firstTouchBytes";
+}
+
+function Source({
+  lines,
+  file,
+  line,
+  metric,
+}: {
+  lines: NumaGroup[];
+  file: string;
+  line: number | null;
+  metric: NumaMetricName;
+}): JSX.Element {
+  const reply = useAnswer("source", { file });
+  const source = reply.answer;
+  const { unit } = NUMA_METRICS[metric];
+  const margin = useMemo(() => {
+    const here = lines.filter((row) => row.file === file && row.line);
+    const sums = new Map<number, number>();
+    // Each instance of a template has a row of its own.
+    for (const row of here) sums.set(row.line!, (sums.get(row.line!) ?? 0) + (row[metric] ?? 0));
+    const estimated = unit === "bytes" && here.some((row) => row.touchesEstimated);
+    return { lines: [...sums].map(([at, value]) => ({ line: at, value, self: value })), estimated };
+  }, [lines, file, metric]);
+  return (
+    <Card title={baseName(file)} help={labelOf(metric)} class="fills code">
+      {!source && <Pending reply={reply} />}
+      {source && "problem" in source && <Empty title={file} remedy={source.problem} />}
+      {source && "text" in source && <Code {...source} {...{ file, line, margin }} metric={unit} />}
+    </Card>
+  );
+}
+
+function Lines({ numa }: { numa: Numa }): JSX.Element {
+  const reply = useAnswer("numaLines");
+  if (!reply.answer) return <Pending reply={reply} />;
+  const { lines } = reply.answer;
+  const { file, line, search, metric: asked } = state.value;
+  const named = lines.find((row) =>
+    file ? row.file === file && row.line === line : search && row.function === search,
+  );
+  const offered = (Object.keys(NUMA_METRICS) as NumaMetricName[]).filter(
+    (name) => name !== "remoteShare" && (numa[name] || IN_EVERY_TABLE.includes(name)),
+  );
+  const metric = isNumaMetric(asked) && offered.includes(asked) ? asked : defaultMetric(named ?? numa);
+  const rows = lines.filter((row) => row[metric]).sort((a, b) => b[metric]! - a[metric]!);
+  const chosen = named ?? rows[0];
+  const table: TableProps<NumaGroup> = {
+    rows,
+    first: 50,
+    rowClass: (row) => (row === chosen ? "pickable chosen" : "pickable"),
+    onChoose: (row) =>
+      go({ metric, file: row.file ?? "", line: row.line, search: row.file ? "" : (row.function ?? "") }),
+    columns: [
+      LINE_COLUMN,
+      !IN_EVERY_TABLE.includes(metric) && figureColumn(labelOf(metric), metric, NUMA_METRICS[metric].unit),
+      ...figureColumns<NumaGroup>(numa),
+    ],
+  };
+  return (
+    <>
+      <Toolbar>
+        <Menu
+          label="Metric"
+          options={offered.map((name): Option<string> => [name, labelOf(name)])}
+          value={metric}
+          choose={(each) => go({ metric: each })}
+        />
+      </Toolbar>
+      <Card
+        title={tagged(numa, "Lines")}
+        help={counted(rows.length, "line")}
+        class="ranking"
+        rows={() => savedRows(table)}
+        isTable
+      >
+        <div class="scrolls">{rows.length > 0 ? <Table {...table} /> : <Empty title="No line has any" />}</div>
+      </Card>
+      {chosen && (
+        <div class="panes even">
+          {chosen.file ? (
+            <Source key={chosen.file} lines={lines} file={chosen.file} line={chosen.line} metric={metric} />
+          ) : (
+            <Card title="No source" class="fills">
+              <Empty title="This code has no line information" remedy="Build it with `-g`, and record again." />
+            </Card>
+          )}
+          <DisassemblyCard numa={numa} place={chosen} metric={metric} />
+        </div>
+      )}
+    </>
+  );
+}
+
+export function NumaCodePage(): JSX.Element {
+  return <WithNuma title="Accesses by line">{(numa) => <Lines numa={numa} />}</WithNuma>;
+}
