@@ -76,8 +76,25 @@ describe.runIf(canRun)("--trace numa", () => {
 
   test("threads that are not pinned are found", () => {
     const report = reportOf(profileOf([placement, "unpinned", "16", "150"], SIMULATED));
-    expect(findingsOf(report)).toEqual(["unpinned-threads update"]);
+    // Whether the serial fill shows too depends on where the scheduler puts the threads.
+    expect(findingsOf(report).filter((each) => !each.startsWith("serial"))).toEqual(["unpinned-threads update"]);
     expect(report.numa.unpinnedBothAccesses / report.numa.accesses).toBeGreaterThan(0.95);
+  });
+
+  test.each([
+    ["pinned-late", "serial-first-touch make_field"],
+    ["handed-over", "remote-access make_field"],
+  ])("memory that is %s gets %s", (mode, finding) => {
+    expect(findingsOf(reportOf(profileOf([placement, mode, "16", "300"], SIMULATED)))).toEqual([finding]);
+  });
+
+  test.runIf(needs("callgrind_annotate", "valgrind"))("the callgrind export carries the same figures", () => {
+    const file = join(scratch(), "numa.callgrind");
+    expect(tidemark(["export", serial, "--format", "callgrind", "-o", file]).stderr).toContain("Simulated");
+    const { crossNodeAccesses, firstTouchBytes } = reportOf(serial).numa;
+    const text = output(["callgrind_annotate", "--auto=no", "--show=crossNodeAccesses,firstTouchBytes", file]);
+    const totals = /^(.*)PROGRAM TOTALS/m.exec(text)![1]!.replace(/,|\(.*?\)/g, "");
+    expect(totals.trim().split(/ +/).map(Number)).toEqual([crossNodeAccesses, firstTouchBytes]);
   });
 
   test("the example's tiles are named, and their fix has no finding", () => {

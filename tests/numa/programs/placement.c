@@ -60,6 +60,7 @@ static void* work(void* argument) {
   pin(cpus[thread]);
   if (is("parallel") || is("huge")) for_own_parts(thread, 1);
   pthread_barrier_wait(&barrier);
+  if (is("handed-over") && thread == 0) return NULL;
   for (int round = 0; round < rounds; round++) for_own_parts(thread, 0);
   return NULL;
 }
@@ -79,7 +80,7 @@ int main(int argc, char** argv) {
   for (int cpu = CPU_SETSIZE - 1; cpu >= 0; cpu--) cpus[0] = CPU_ISSET(cpu, &allowed) ? cpu : cpus[0];
   for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) cpus[1] = CPU_ISSET(cpu, &allowed) ? cpu : cpus[1];
 
-  pin(cpus[0]);
+  if (!is("pinned-late")) pin(cpus[0]);
   field = make_field(bytes);
   madvise(field, bytes, is("huge") ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
   if (is("mbind")) set_policy(bytes, kBind, 1 << 2);

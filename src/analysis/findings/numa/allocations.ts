@@ -3,7 +3,7 @@ import { BLAME_OF_EVENT, placeAt } from "../../numa/top.ts";
 import type { Selection } from "../../selection.ts";
 import type { Place } from "../../sites.ts";
 
-/** How the pages of one line's blocks were used in one process. Only pinned threads and pages count. */
+/** How the pages of one line's blocks were used in one process. */
 export interface PlacedAllocation {
   /** The line that allocated, or for memory outside any allocation the line that touched it first. */
   place: Place;
@@ -12,7 +12,8 @@ export interface PlacedAllocation {
   processAccesses: number;
   accesses: number;
   remote: number;
-  /** Of the remote ones: to the other part of a huge page, and to pages that a memory policy placed. */
+  /** Of the remote ones: between a pinned thread and a pinned page, to another part of a huge page, and to pages that a policy placed. */
+  lasting: number;
   split: number;
   bound: number;
   /** The line with the most remote accesses. */
@@ -23,7 +24,7 @@ export interface PlacedAllocation {
   thread: number | null;
   node: number;
   ofThread: number;
-  /** How many threads have a real part in the accesses, and on how many nodes. */
+  /** How many threads work on them, the first touch aside, and how many nodes have a real part in that. */
   threadCount: number;
   nodeCount: number;
   touchedBytes: number;
@@ -46,15 +47,17 @@ export async function remotelyUsed(selection: Selection, leastAccesses: number):
     ), uses AS (
       SELECT e.process_id, coalesce(a.line_id, -t.line_id) AS key, coalesce(a.location, t.location) AS place, s.space,
         e.thread, e.thread_node, e.node, e.count, e.cross_node, e.split_huge_page, b.user_location AS user,
-        e.touch, t.thread AS touch_thread, t.location AS toucher, t.bound, t.bytes, s.bytes AS site_bytes, e.site
+        e.touch, t.thread AS touch_thread, t.location AS toucher, t.bound, t.bytes, s.bytes AS site_bytes, e.site,
+        e.class, e.thread IS DISTINCT FROM t.thread OR u.line_id <> t.line_id AS works
       FROM numa_accesses e SEMI JOIN selected_processes USING (process_id) ${BLAME_OF_EVENT}
+      JOIN locations u ON u.location = b.user_location
       LEFT JOIN touches t ON t.process_id = e.process_id AND t.touch = e.touch
       LEFT JOIN selected_sites s ON s.process_id = e.process_id AND s.site = e.site
       LEFT JOIN locations a ON a.location = s.user_location
-      WHERE class IN ('local', 'remote', 'localCpuless', 'remoteCpuless') AND key IS NOT NULL
+      WHERE e.node IS NOT NULL AND key IS NOT NULL
     ), weighed AS (
       SELECT *, sum(count) OVER (PARTITION BY process_id, key) AS of_key,
-        sum(count) OVER (PARTITION BY process_id, key, thread) AS of_thread,
+        sum(count) FILTER (works) OVER (PARTITION BY process_id, key, thread_node) AS of_node,
         sum(count) OVER (PARTITION BY process_id, key, touch_thread) AS of_touch_thread,
         sum(count) FILTER (cross_node) OVER (PARTITION BY process_id, key, user) AS of_user,
         sum(count) FILTER (cross_node) OVER (PARTITION BY process_id, key, toucher) AS of_toucher,
@@ -65,13 +68,14 @@ export async function remotelyUsed(selection: Selection, leastAccesses: number):
     ), allocations AS (
       SELECT process_id, key, min(place) AS place, any_value(space) AS space, sum(count) AS accesses,
         coalesce(sum(count) FILTER (cross_node), 0) AS remote,
+        coalesce(sum(count) FILTER (class LIKE 'remote%'), 0) AS lasting,
         coalesce(sum(count) FILTER (cross_node AND split_huge_page), 0) AS split,
         coalesce(sum(count) FILTER (cross_node AND bound), 0) AS bound,
         arg_max(user, of_user) AS user, arg_max(toucher, of_toucher) AS toucher,
         arg_max(touch_thread, of_touch_thread) AS thread, arg_max(node, of_touch_thread) AS node,
         coalesce(max(of_touch_thread) FILTER (touch_thread IS NOT NULL), 0) AS "ofThread",
-        count(DISTINCT thread) FILTER (of_thread >= of_key / 500) AS "threadCount",
-        count(DISTINCT thread_node) FILTER (of_thread >= of_key / 500) AS "nodeCount",
+        count(DISTINCT thread) FILTER (works) AS "threadCount",
+        count(DISTINCT thread_node) FILTER (of_node >= of_key / 50) AS "nodeCount",
         coalesce(least(sum(bytes) FILTER (stands_for_touch), sum(site_bytes) FILTER (stands_for_site)), 0) AS "touchedBytes"
       FROM weighed GROUP BY process_id, key)
     SELECT * EXCLUDE (process_id, key), count(*) OVER (PARTITION BY key) AS "processCount"

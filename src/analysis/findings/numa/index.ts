@@ -14,9 +14,13 @@ export const numaFindings: Rule = async (selection) => {
   const method = await numaMethod(selection);
   if (!method || method.nodeCount < 2) return [];
   const least = method.exact ? LEAST.accesses : LEAST.samples;
-  const placed = (await remotelyUsed(selection, least)).map(
+  const placed = (await remotelyUsed(selection, least)).flatMap(
     (allocation) =>
-      splitHugePage(method, allocation) ?? serialFirstTouch(method, allocation) ?? remoteAccess(method, allocation),
+      splitHugePage(method, allocation) ??
+      serialFirstTouch(method, allocation) ??
+      remoteAccess(method, allocation) ??
+      [],
   );
-  return [...placed, ...(await unpinnedThreads(selection, method, least))];
+  const isSerial = placed.some(({ rule }) => rule === "serial-first-touch");
+  return [...placed, ...(await unpinnedThreads(selection, method, least, isSerial))];
 };

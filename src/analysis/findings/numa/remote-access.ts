@@ -5,8 +5,10 @@ import type { PlacedAllocation } from "./allocations.ts";
 import { named, numaFinding, shareOf } from "./wording.ts";
 
 /** Pages lie elsewhere than the threads that use them, for none of the reasons that have a rule of their own. */
-export function remoteAccess(method: NumaMethod, allocation: PlacedAllocation): Finding {
-  const { accesses, remote, bound, toucher, user, touchedBytes } = allocation;
+export function remoteAccess(method: NumaMethod, allocation: PlacedAllocation): Finding | undefined {
+  const { accesses, remote, lasting, bound, toucher, user, touchedBytes } = allocation;
+  // Where the scheduler chose, the cause is the lack of pinning.
+  if (lasting <= remote / 2) return undefined;
   const byPolicy = bound > remote / 2;
   const cause = byPolicy
     ? " A memory policy placed the pages."

@@ -16,7 +16,12 @@ const HINTS: Partial<Record<Language, string>> = {
 export function serialFirstTouch(method: NumaMethod, allocation: PlacedAllocation): Finding | undefined {
   const { accesses, remote, bound, ofThread, thread, node, threadCount, nodeCount, toucher, user, touchedBytes } =
     allocation;
-  if (!toucher || ofThread < accesses * LEAST_SHARE_OF_ONE_THREAD || nodeCount < 2 || bound > remote / 2)
+  if (
+    !toucher ||
+    ofThread < accesses * LEAST_SHARE_OF_ONE_THREAD ||
+    Math.min(threadCount, nodeCount) < 2 ||
+    bound > remote / 2
+  )
     return undefined;
   return numaFinding("serial-first-touch", method, allocation, {
     evidence:

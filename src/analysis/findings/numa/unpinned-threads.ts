@@ -25,6 +25,8 @@ export async function unpinnedThreads(
   selection: Selection,
   method: NumaMethod,
   leastAccesses: number,
+  /** A serial first touch was found, whose cure also pins the pages. */
+  isSerial: boolean,
 ): Promise<Finding[]> {
   const [row] = await selection.database.rows<Row>(`
     WITH uses AS (
@@ -43,19 +45,20 @@ export async function unpinnedThreads(
     ORDER BY unpinned DESC LIMIT 1`);
   if (!row) return [];
   const { accesses, unpinned, crossed, threadCount, ofPagesOnly, processCount } = row;
+  const isOfPages = ofPagesOnly > unpinned / 2;
+  if (isOfPages && isSerial) return [];
   const share = shareOf(method, unpinned, accesses, "memory");
   const outcome = `${formatShare(crossed / unpinned)} of that crossed nodes in this run.`;
-  const verdict =
-    ofPagesOnly > unpinned / 2
-      ? {
-          evidence: `${share} went to pages that were first touched by a thread that was free to run on several nodes; ${outcome}`,
-          advice: "Pin each thread before it first touches memory, and initialise data on the threads that use it.",
-        }
-      : {
-          evidence: `${counted(threadCount, "thread")} had no one node to run on, so the scheduler may part them from their pages. That is ${share}; ${outcome}`,
-          advice:
-            "Pin the threads: OMP_PROC_BIND=spread OMP_PLACES=cores, the launcher's binding (srun --cpu-bind, mpirun --bind-to), or pthread_setaffinity_np. Then profile again, to see whether their pages follow.",
-        };
+  const verdict = isOfPages
+    ? {
+        evidence: `${share} went to pages that were first touched by a thread that was free to run on several nodes; ${outcome}`,
+        advice: "Pin each thread before it first touches memory, and initialise data on the threads that use it.",
+      }
+    : {
+        evidence: `${counted(threadCount, "thread")} had no one node to run on, so the scheduler may part them from their pages. That is ${share}; ${outcome}`,
+        advice:
+          "Pin the threads: OMP_PROC_BIND=spread OMP_PLACES=cores, the launcher's binding (srun --cpu-bind, mpirun --bind-to), or pthread_setaffinity_np. Then profile again, to see whether their pages follow.",
+      };
   const subject = { place: placeAt(selection, row.location), space: null, processCount };
   return [numaFinding("unpinned-threads", method, subject, verdict)];
 }
