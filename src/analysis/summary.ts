@@ -3,6 +3,7 @@ import type { Finding } from "./findings/finding.ts";
 import { findAll } from "./findings/index.ts";
 import { type Activity, activity } from "./gpu/activity.ts";
 import { type GpuOverview, gpuOverview } from "./gpu/overview.ts";
+import { type Ledger, type LedgerOptions, ledgers } from "./gpu-ledger/ledger.ts";
 import { type NumaSummary, numaSummary } from "./numa/summary.ts";
 import type { Process } from "./processes.ts";
 import { type Ranks, rankSpreads } from "./ranks.ts";
@@ -33,9 +34,22 @@ export interface Summary extends Activity {
   ranks: Ranks | null;
   resident: Resident | null;
   gpu: GpuOverview | null;
+  ledgers: Ledger[];
 }
 
-export async function summarise(selection: Selection, levels: HostLevels[]): Promise<Summary> {
+/** The part that needs no look at single events, and so is quick. */
+export type Figures = Omit<Summary, "findings" | "gpu" | "ledgers">;
+
+export async function summarise(selection: Selection, levels: HostLevels[], ledger?: LedgerOptions): Promise<Summary> {
+  return {
+    ...(await figures(selection, levels)),
+    findings: await findAll(selection),
+    gpu: await gpuOverview(selection),
+    ledgers: await ledgers(selection, ledger),
+  };
+}
+
+export async function figures(selection: Selection, levels: HostLevels[]): Promise<Figures> {
   const all = await gauges(selection);
   const byProcess = new Map<number, Gauge[]>(selection.processes.map(({ processId }) => [processId, []]));
   for (const gauge of all) byProcess.get(gauge.processId)!.push(gauge);
@@ -46,13 +60,11 @@ export async function summarise(selection: Selection, levels: HostLevels[]): Pro
     devices: gpus,
     ...(await activity(selection, gpus.length > 0)),
     numa: await numaSummary(selection),
-    findings: await findAll(selection),
     warnings: await warnings(selection),
     hosts: hosts(selection.processes, all, levels),
     runs: await runs(selection),
     ranks: await rankSpreads(selection, all),
     resident: await largestResident(selection),
-    gpu: await gpuOverview(selection),
   };
 }
 

@@ -8,6 +8,7 @@ import { register as env } from "./env.ts";
 import { register as exportCommand } from "./export.ts";
 import { register as finish } from "./finish.ts";
 import { register as importCommand } from "./import.ts";
+import { register as probe } from "./probe.ts";
 import { createProgram, runProgram } from "./program.ts";
 import { register as query } from "./query.ts";
 import { register as report } from "./report.ts";
@@ -36,6 +37,7 @@ for (const register of [
   exportCommand,
   finish,
   bundle,
+  probe,
   doctor,
 ])
   register(program);

@@ -8,8 +8,12 @@ import { type SelectionFlags, selectionOptions } from "./reading-options.ts";
 /** Work that is quicker than this needs no bar. */
 const QUIET_MS = 400;
 
-/** Opens a profile, showing progress on a terminal, and prints what `answer` makes of it. */
-export async function printFromProfile(path: string, answer: (profile: Profile) => Promise<string>): Promise<void> {
+/** Opens a profile, showing progress on a terminal, and prints what `answer` makes of it, or saves it as `output`. */
+export async function printFromProfile(
+  path: string,
+  answer: (profile: Profile) => Promise<string>,
+  output?: string,
+): Promise<void> {
   const text = await withProgress(async (progress) => {
     const profile = await openProfile(path, progress);
     try {
@@ -19,23 +23,32 @@ export async function printFromProfile(path: string, answer: (profile: Profile) 
       profile.close();
     }
   });
-  process.stdout.write(text);
+  if (output === undefined) return void process.stdout.write(text);
+  const { writeOutput } = await import("../formats/export/output.ts");
+  await writeOutput(output, false, async function* () {
+    yield text;
+  });
 }
 
 export function printFromSelection(
   path: string,
   options: SelectionFlags,
   answer: (selection: Selection) => Promise<string>,
+  output?: string,
 ): Promise<void> {
   const narrowing = selectionOptions(options);
-  return printFromProfile(path, async (profile) => {
-    const selection = await Selection.create(profile, narrowing);
-    try {
-      return await answer(selection);
-    } finally {
-      selection.close();
-    }
-  });
+  return printFromProfile(
+    path,
+    async (profile) => {
+      const selection = await Selection.create(profile, narrowing);
+      try {
+        return await answer(selection);
+      } finally {
+        selection.close();
+      }
+    },
+    output,
+  );
 }
 
 export async function withProgress<T>(work: (progress: Progress) => Promise<T>): Promise<T> {

@@ -1,4 +1,5 @@
 import type { Blame } from "../analysis/blame.ts";
+import type { LedgerOptions } from "../analysis/gpu-ledger/ledger.ts";
 import { isNarrowed } from "../analysis/processes.ts";
 import { memoryPressure } from "../analysis/runs.ts";
 import type { Selection } from "../analysis/selection.ts";
@@ -11,6 +12,7 @@ import type { Space } from "../profile/spaces.ts";
 import { areaChart, CHART_MARGIN } from "./chart.ts";
 import { findingsBlock, warningsBlock } from "./findings.ts";
 import { gpuBlock } from "./gpu.ts";
+import { ledgerBlocks } from "./gpu-ledger.ts";
 import { devicesBlock, hostsBlock, processesBlock } from "./members.ts";
 import { numaBlocks } from "./numa.ts";
 import { deathNotice, headline, spacesTable } from "./overview.ts";
@@ -36,14 +38,15 @@ export interface ReportOptions {
   blame: Blame;
   /** The profile's path as a shell takes it. */
   shellPath: string;
+  ledger?: LedgerOptions;
 }
 
 const WIDEST_CHART = 72;
 const VERBOSE_VIEWS: View[] = ["thread", "size", "size-class", "variable", "stack-use"];
 const VERBOSE_GPU_VIEWS: View[] = ["transfer", "kernel", "call", "library-call", "stream", "graph", "migration"];
 
-export async function reportJson(selection: Selection): Promise<string> {
-  return harmlessJson(await summarise(selection, await hostLevels(selection)));
+export async function reportJson(selection: Selection, ledger?: LedgerOptions): Promise<string> {
+  return harmlessJson(await summarise(selection, await hostLevels(selection), ledger));
 }
 
 export async function renderReport(terminal: Terminal, selection: Selection, options: ReportOptions): Promise<string> {
@@ -51,7 +54,7 @@ export async function renderReport(terminal: Terminal, selection: Selection, opt
   const limits = LENGTHS[length];
   const { originNs } = selection;
   const levels = await hostLevels(selection);
-  const summary = await summarise(selection, levels);
+  const summary = await summarise(selection, levels, options.ledger);
   const { resident, processes } = summary;
   const spaces = length === "verbose" ? selection.spaces : notableSpaces(summary, selection.spaces);
   const charted = length === "verbose" ? spaces : spaces.slice(0, 1);
@@ -72,6 +75,7 @@ export async function renderReport(terminal: Terminal, selection: Selection, opt
       await rankings(selection, summary, spaces, { ...limits, ...options }),
       limits.leastShare,
     ),
+    ...ledgerBlocks(terminal, selection, summary.ledgers, length),
     gpuBlock(terminal, summary),
     ...(await numaBlocks(terminal, selection, summary.numa, { ...limits, ...options })),
     ...(length === "verbose" ? await details(terminal, selection, summary) : []),

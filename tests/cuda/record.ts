@@ -2,7 +2,7 @@
 import { execFile, spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism, constants, tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { gzipSync } from "node:zlib";
 import pLimit from "p-limit";
@@ -11,6 +11,7 @@ import { readCaptures } from "../../src/capture/read-captures.ts";
 import { PACKAGE_ROOT } from "../../src/package-root.ts";
 import { CAPTURES_FOLDER, readManifest } from "../../src/profile/manifest.ts";
 import type { Row } from "../../src/profile/schema.ts";
+import { LEDGER_SCENARIOS } from "../probe/scenarios.ts";
 import type { Recording } from "./fixtures.ts";
 import { SCENARIOS, type Scenario } from "./scenarios.ts";
 import { neutralPath, scrub } from "./scrub.ts";
@@ -18,7 +19,7 @@ import { neutralPath, scrub } from "./scrub.ts";
 const PROGRAMS = join(PACKAGE_ROOT, "tests/cuda/programs");
 const TIDEMARK = join(PACKAGE_ROOT, "bin/tidemark");
 /** These count on the GPU's time or fill it, so nothing may run beside them. */
-const ALONE = ["busy", "faults", "faults_fixed", "training", "pool_refusals"];
+const ALONE = ["busy", "faults", "faults_fixed", "training", "pool_refusals", ...Object.keys(LEDGER_SCENARIOS)];
 
 const run = promisify(execFile);
 const work = mkdtempSync(join(tmpdir(), "tidemark-gpu-"));
@@ -26,7 +27,7 @@ const built = new Map<string, Promise<string[]>>();
 
 async function build(source: string): Promise<string[]> {
   if (source.endsWith(".py")) return ["python3", join(PROGRAMS, source)];
-  const program = join(work, source.replace(".cu", ""));
+  const program = join(work, basename(source, ".cu"));
   const library = source === "products.cu" ? "-lcublas" : "-lcuda";
   await run("nvcc", ["-O2", "-g", "-lineinfo", "-arch=native", join(PROGRAMS, source), "-o", program, library]);
   return [program];

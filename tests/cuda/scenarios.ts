@@ -1,4 +1,5 @@
 import { POOL_SCENARIOS } from "../pools/scenarios.ts";
+import { LEDGER_SCENARIOS } from "../probe/scenarios.ts";
 
 /** A run on a GPU. tests/cuda/fixtures holds a recording of each. */
 export interface Scenario {
@@ -42,6 +43,7 @@ export const SCENARIOS = {
   faults_fixed: { command: ["faults.cu", "--fixed"], flags: CONTENTS },
   training: { command: ["training.py"], flags: CONTENTS },
   ...POOL_SCENARIOS,
+  ...LEDGER_SCENARIOS,
 } satisfies Record<string, Scenario>;
 
 export type ScenarioName = keyof typeof SCENARIOS;

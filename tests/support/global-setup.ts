@@ -10,5 +10,6 @@ export default function setup() {
   const scratch = realpathSync(mkdtempSync(join(tmpdir(), "tidemark-tests-")));
   chmodSync(scratch, 0o755);
   process.env.TEST_SCRATCH = scratch;
+  process.env.TIDEMARK_MODELS = join(scratch, "no-models");
   return () => rmSync(scratch, { recursive: true, force: true });
 }

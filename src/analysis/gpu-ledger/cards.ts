@@ -1,0 +1,45 @@
+import type { AllocatorModel } from "../../allocator-model/model.ts";
+import { parseModel } from "../../allocator-model/parse.ts";
+import { savedModel } from "../../allocator-model/store.ts";
+import { inScope, type OfProcess } from "../gpu/scope.ts";
+import type { Selection } from "../selection.ts";
+
+/** Each takes a replay. */
+const MOST_CARDS = 64;
+
+/** A GPU, as one process saw it. */
+export interface Card extends OfProcess {
+  device: number;
+  name: string;
+  driver: string | null;
+  totalBytes: number;
+}
+
+export interface ModelledCard extends Card {
+  model: AllocatorModel | null;
+  /** Pinned memory belongs to no GPU, so it goes with one card of each process. */
+  hasPinned: boolean;
+}
+
+/** Each GPU once, through the process that held most on it, the fullest first. */
+export async function cards(selection: Selection, given?: AllocatorModel): Promise<ModelledCard[]> {
+  const rows = await selection.database.rows<Card & { stored: string | null }>(`
+    SELECT process_id AS "processId", host, pid, rank, device, d.name, driver, total_bytes AS "totalBytes",
+      allocator_model AS stored
+    FROM ${inScope(selection, "devices")} d JOIN selected_processes USING (process_id)
+    LEFT JOIN gpu_drivers USING (process_id, device)
+    LEFT JOIN (SELECT process_id, device, peak_bytes FROM peaks WHERE space = 'device') USING (process_id, device)
+    QUALIFY row_number() OVER (PARTITION BY host, uuid, if(uuid = '', device, 0) ORDER BY peak_bytes DESC NULLS LAST, pid) = 1
+    ORDER BY peak_bytes DESC NULLS LAST, host, pid, device LIMIT ${MOST_CARDS}`);
+  return rows.map(({ stored, ...card }, index) => ({
+    ...card,
+    model: modelOf(card, stored, given) ?? null,
+    hasPinned: rows.findIndex(({ processId }) => processId === card.processId) === index,
+  }));
+}
+
+function modelOf({ name, driver }: Card, stored: string | null, given?: AllocatorModel): AllocatorModel | undefined {
+  if (given?.card === name && given.driver === driver) return given;
+  if (stored !== null) return parseModel(stored, "the allocator model in the profile");
+  return driver === null ? undefined : savedModel(name, driver);
+}

@@ -1,0 +1,122 @@
+/** All that changed one card's memory, in the order of time. */
+
+import type { HeapSpace } from "../../allocator-model/model.ts";
+import { places } from "../gpu/scope.ts";
+import type { Selection } from "../selection.ts";
+import { MiB } from "../units.ts";
+import type { ModelledCard } from "./cards.ts";
+import { ownerName } from "./owners.ts";
+
+export interface Block {
+  space: HeapSpace | "managed";
+  kind: string;
+  bytes: number;
+  /** The framework that hands it out as tensors, if its pool can be seen into. */
+  pool: string | null;
+  owner: string;
+  /** The blamed line. */
+  file: string | null;
+  line: number | null;
+}
+
+export interface Sample {
+  cause: string | null;
+  callName: string | null;
+  usedBytes: number;
+  ownBytes: number | null;
+  otherBytes: number | null;
+  /** This process's part of the change since the sample before. Null for the first. */
+  changeBytes: number | null;
+  hasContext: boolean;
+}
+
+/** What happened at once, such as in one call. */
+export interface Moment {
+  timeNs: number;
+  freed: Block[];
+  allocated: Block[];
+  samples: Sample[];
+  tensors: { pool: string; bytes: number }[];
+  streamPools: { pool: number; bytes: number }[];
+}
+
+interface Timed {
+  timeNs: number;
+  callId: number | null;
+}
+type SampleRow = Timed & Omit<Sample, "changeBytes">;
+type BlockRow = Timed &
+  Block & { endNs: number | null; freeCallId: number | null; module: string | null; seen: boolean };
+
+/** A context takes a few MiB that the driver charges to no process. */
+const UNCHARGED_BYTES = 16 * MiB;
+
+/** The card's figure is the whole cost, but only the process's own holds while others allocate too. */
+function ownChange(before: SampleRow, after: SampleRow): number {
+  const change = after.usedBytes - before.usedBytes;
+  if (before.ownBytes === null || after.ownBytes === null) return change;
+  const own = after.ownBytes - before.ownBytes;
+  return after.otherBytes === before.otherBytes && Math.abs(change - own) <= UNCHARGED_BYTES ? change : own;
+}
+
+async function load({ database }: Selection, { processId, device, hasPinned }: ModelledCard) {
+  const here = `process_id = ${processId} AND device = ${device}`;
+  const timed = `time_ns AS "timeNs", call_id AS "callId"`;
+  return {
+    samples: await database.rows<SampleRow>(`
+      SELECT ${timed}, cause, call_name AS "callName", used_bytes AS "usedBytes", own_bytes AS "ownBytes",
+        other_bytes AS "otherBytes",
+        EXISTS (FROM gpu_contexts WHERE ${here} AND start_ns <= time_ns AND coalesce(end_ns > time_ns, true)) AS "hasContext"
+      FROM gpu_usage WHERE ${here} ORDER BY time_ns`),
+    blocks: await database.rows<BlockRow>(`
+      SELECT a.start_ns AS "timeNs", call_id AS "callId", a.end_ns AS "endNs", free_call_id AS "freeCallId", space, a.kind,
+        a.bytes, s.owner AS pool, module, file, line,
+        coalesce(s.owner IN (SELECT owner FROM pools WHERE ${here} AND peak_bytes IS NOT NULL), false) AS seen
+      FROM (FROM gpu_allocations WHERE process_id = ${processId} AND if(space = 'pinned', ${hasPinned}, device = ${device})) a
+      LEFT JOIN (FROM pool_segments WHERE ${here}) s USING (allocation_id)
+      LEFT JOIN (SELECT stack_id, module FROM ${places("caller")}) USING (stack_id)
+      LEFT JOIN (SELECT stack_id, file, line FROM ${places()}) USING (stack_id)
+      ORDER BY a.start_ns, allocation_id`),
+    tensors: await database.rows<{ timeNs: number; pool: string; bytes: number }>(`
+      SELECT time_ns AS "timeNs", owner AS pool, used_bytes AS bytes FROM pool_levels
+      WHERE ${here} AND used_bytes IS NOT NULL ORDER BY time_ns`),
+    streamPools: await database.rows<Timed & { pool: number; bytes: number }>(`
+      SELECT ${timed}, pool, if(change = 'destroy', 0, reserved_bytes) AS bytes FROM gpu_pool_levels
+      WHERE ${here} ORDER BY time_ns`),
+  };
+}
+
+export async function moments(selection: Selection, card: ModelledCard): Promise<Moment[]> {
+  const { samples, blocks, tensors, streamPools } = await load(selection, card);
+  const byTime = new Map<number, Moment>();
+  // The records of one call have times of their own, between which the books do not balance.
+  const callTimes = new Map(samples.map(({ callId, timeNs }) => [callId, timeNs]));
+  const at = (timeNs: number): Moment => {
+    if (!byTime.has(timeNs)) {
+      byTime.set(timeNs, { timeNs, freed: [], allocated: [], samples: [], tensors: [], streamPools: [] });
+    }
+    return byTime.get(timeNs)!;
+  };
+  const endOfCall = (callId: number | null, timeNs: number): number =>
+    callId === null ? timeNs : Math.max(callTimes.get(callId) ?? timeNs, timeNs);
+
+  for (const [index, row] of samples.entries()) {
+    at(row.timeNs).samples.push({ ...row, changeBytes: index > 0 ? ownChange(samples[index - 1]!, row) : null });
+  }
+  const owners = new Map<string, string>();
+  const blockTimes = new Map<number | null, number>();
+  for (const { timeNs, callId, endNs, freeCallId, module, seen, pool, ...rest } of blocks) {
+    const key = `${pool} ${module}`;
+    if (!owners.has(key)) owners.set(key, ownerName(pool, module, selection.options));
+    const block = { ...rest, pool: seen ? pool : null, owner: owners.get(key)! };
+    const start = endOfCall(callId, timeNs);
+    at(start).allocated.push(block);
+    blockTimes.set(callId, start);
+    if (endNs !== null) at(Math.max(endOfCall(freeCallId, endNs), start + 1)).freed.push(block);
+  }
+  for (const level of tensors) at(level.timeNs).tensors.push(level);
+  for (const level of streamPools) {
+    at((level.callId !== null && blockTimes.get(level.callId)) || level.timeNs).streamPools.push(level);
+  }
+  return [...byTime.values()].sort((a, b) => a.timeNs - b.timeNs);
+}
