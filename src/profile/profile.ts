@@ -8,7 +8,7 @@ import { readParquet, sqlType } from "./sql.ts";
 import { upgraded } from "./upgrade.ts";
 
 /** Rows that describe content are the same wherever they were seen, so several batches may hold them. */
-const CONTENT_KEYS: Partial<Record<TableName, string>> = {
+export const CONTENT_KEYS: Partial<Record<TableName, string>> = {
   modules: "module_id",
   module_data: "module_id, kind",
   variables: "module_id, kind, name, bytes, file, line",
@@ -59,7 +59,9 @@ function tableView(table: TableName, files: string[], inMemory: boolean, version
   const sources = [`SELECT ${columns.map(([name, type]) => `NULL::${sqlType(type)} AS "${name}"`)} WHERE false`];
   if (files.length > 0) sources.push(`FROM ${upgraded(table, readParquet(files), version)}`);
   if (inMemory) sources.push(`FROM ${batchTable(table)}`);
-  const key = files.length + Number(inMemory) > 1 ? CONTENT_KEYS[table] : undefined;
+  // Each process names its own kernels, so even one batch repeats them.
+  const mayRepeat = files.length + Number(inMemory) > 1 || table === "gpu_kernel_names";
+  const key = mayRepeat ? CONTENT_KEYS[table] : undefined;
   // A batch that was finished while the binary still existed knows more about a frame.
   const preference = key && table === "frames" ? "ORDER BY line NULLS LAST" : "";
   return `CREATE VIEW ${table} AS

@@ -107,8 +107,8 @@ describe.runIf(needs("sqlite3"))("nsys-sqlite", () => {
     "SELECT kind, name, bytes FROM gpu_variables ORDER BY ALL",
   ];
 
-  const names = process.env.ALL_FIXTURES?.split(" ") ?? ["timeline", "allocations", "copies", "graphs", "ranges"];
-  test.each(names as "timeline"[])("keeps the totals of %s when it is imported again", async (name) => {
+  const names = ["timeline", "allocations", "copies", "graphs", "ranges", "forks"] as const;
+  test.each(names)("keeps the totals of %s when it is imported again", async (name) => {
     const profile = await gpuProfile(name);
     const totals = await ask(profile, ...TOTALS);
     expect(totals[0]).not.toEqual([]);

@@ -44,7 +44,7 @@ async function* transferLines({ selection, options }: ExportJob): AsyncIterable<
     SELECT start_ns - ${selection.originNs} AS "timeNs", operation, bytes, end_ns - start_ns AS "durationNs",
       round(bytes * 1e9 / nullif("durationNs", 0)) AS "bytesPerSecond",
       if("bytesPerSecond" <= 1.05 * limit_rate, round("bytesPerSecond" / limit_rate, 4), NULL) AS efficiency,
-      round(limit_rate) AS "limitBytesPerSecond", if(limit_rate NOTNULL, limit_source, NULL) AS "limitSource", source_kind AS "sourceKind",
+      round(limit_rate) AS "limitBytesPerSecond", limit_source AS "limitSource", source_kind AS "sourceKind",
       target_kind AS "targetKind", host, pid, rank, device, stream, range, function, file, line
     FROM (
       SELECT *, direction AS operation FROM ${inScope(selection, "gpu_copies")}

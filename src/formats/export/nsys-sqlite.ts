@@ -80,7 +80,8 @@ async function numberEverything(selection: Selection): Promise<void> {
     SELECT process_id, host, pid, command, dense_rank() OVER (ORDER BY turn, host) AS vmId,
       (vmId << ${2 * nsys.ID_BITS}) + (pid::BIGINT % ${2 ** nsys.ID_BITS} << ${nsys.ID_BITS}) AS globalPid
     FROM (SELECT *, row_number() OVER (PARTITION BY host, pid ORDER BY start_ns, process_id) AS turn
-      FROM selected_processes SEMI JOIN gpu_recordings USING (process_id));
+      FROM selected_processes
+      SEMI JOIN (SELECT process_id FROM gpu_recordings UNION SELECT process_id FROM nvtx_ranges) USING (process_id));
 
     CREATE TEMP TABLE nsys_domains AS
     SELECT process_id, domain, min(start_ns) AS start_ns, arg_min(thread, start_ns) AS thread,

@@ -25,7 +25,7 @@ const LEVELS = `
     WINDOW run AS (PARTITION BY gauge ORDER BY step))
   SELECT process_id, device, ${OWNER}, max(step) AS step, max(time_ns) AS time_ns, arg_max(used_bytes, step) AS used_bytes,
     max(used_bytes) AS high_bytes, arg_max(reserved_bytes, step) AS reserved_bytes
-  FROM (SELECT *, count(*) FILTER (is_kept) OVER (PARTITION BY gauge ORDER BY step DESC) AS part FROM marked)
+  FROM (SELECT *, sum(is_kept::INTEGER) OVER (PARTITION BY gauge ORDER BY step DESC) AS part FROM marked)
   GROUP BY process_id, device, part`;
 
 const FAILURES = `
