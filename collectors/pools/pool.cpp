@@ -24,14 +24,15 @@ Ref pop(Ref& list) {
 }
 
 void change(Pool& pool, const Event& event, uint64_t time, uint64_t added, uint64_t freed) {
-  if (time >= pool.levelEnd || pool.level->phase != state->phaseRecord) {
+  const bool reserves = event.reserved != pool.reserved;
+  if (reserves || time >= pool.levelEnd || pool.level->phase != state->phaseRecord) {
     const Ref ref = process.capture.append(
         PoolLevelRecord{{}, pool.ref, state->phaseRecord, time, 0, 0, 0, pool.used, pool.used, pool.reserved});
     if (ref == 0) return noteLoss();
     pool.level = &process.capture.at<PoolLevelRecord>(ref);
     pool.levelEnd = time + greater(kShortestLevel, time / kLevelsPerAge);
   }
-  if (event.reserved != pool.reserved) pool.levelEnd = 0;
+  if (reserves) pool.levelEnd = 0;
   PoolLevelRecord& level = *pool.level;
   level.time = time;
   level.count += added != 0;

@@ -12,7 +12,7 @@ export const poolRecords = {
     freeBytes: "u64",
   },
 
-  /** What a pool did since its level before, up to `time`. Its phase, and what it reserves, change only at the end. */
+  /** What a pool did since its level before, up to `time`. An event that changes its reserve has one to itself. */
   PoolLevel: {
     pool: "ref",
     phase: "ref",

@@ -9,6 +9,7 @@ import { addGaugeRows } from "./gauges.ts";
 import { addHistoryRows } from "./history.ts";
 import { Ledger } from "./ledger.ts";
 import { addNumaRows } from "./numa.ts";
+import { addPoolRows } from "./pools.ts";
 import { addSiteRows } from "./sites.ts";
 import { addSizeRows } from "./sizes.ts";
 import { CaptureStacks, type StackRows } from "./stacks.ts";
@@ -75,6 +76,7 @@ export function addProcessRows(source: Source, record: CaptureRecord<"Process">,
   addThreadRows(process, ledger, stacks, sink);
   addNumaRows(process, ledger, stacks, sink);
   addCudaRows(process, sink);
+  addPoolRows(process, ledger, stacks, sink);
 }
 
 /** From arguments that are each ended by a NUL. */

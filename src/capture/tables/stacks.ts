@@ -16,6 +16,7 @@ type Role = "plain" | "hidden" | "allocator" | "driver" | "interpreter" | "entry
 interface Frame {
   id: number;
   role: Role;
+  place?: NativePlace;
 }
 
 interface Node {
@@ -89,6 +90,15 @@ export class CaptureStacks {
     return this.mixed.get(key)!;
   }
 
+  /** The code that a native stack passes through, innermost first. */
+  places(nativeRef: number): NativePlace[] {
+    const places: NativePlace[] = [];
+    for (let node = this.nodes.get(nativeRef); node; node = node.parent) {
+      if (node.frame.place) places.push(node.frame.place);
+    }
+    return places;
+  }
+
   /** The bytes of each frame_id on a thread's deepest stack. */
   frameBytes(ref: number): Map<number, number> {
     const bytes = new Map<number, number>();
@@ -139,7 +149,7 @@ function readFrames(capture: CaptureFile, code: JobCode, rows: StackRows): Map<n
     const places = modules.get(module);
     const place = places?.get(offset);
     if (places === null) frames.set(ref, { id: 0, role: "hidden" });
-    if (place) frames.set(ref, { id: place.id, role: roleOf(place) });
+    if (place) frames.set(ref, { id: place.id, role: roleOf(place), place });
   }
   for (const frame of capture.all("PythonFrame")) {
     const id = rows.frame("python", frame.function, frame.file, frame.line > 0 ? frame.line : null);

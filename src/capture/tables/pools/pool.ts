@@ -1,0 +1,34 @@
+import type { Row } from "../../../profile/schema.ts";
+import type { CaptureRecord } from "../../capture-file.ts";
+import type { ProcessContext } from "../context.ts";
+
+type Key = Pick<Row<"pools">, "process_id" | "device" | "owner">;
+export type Segment = Omit<Row<"pool_segments">, keyof Key>;
+
+/** One owner's pool on one device. */
+export class Pool {
+  readonly segments: Segment[] = [];
+  readonly levels: CaptureRecord<"PoolLevel">[] = [];
+
+  /** A pool that cannot be seen into has no record. */
+  constructor(
+    readonly key: Key,
+    readonly record?: CaptureRecord<"Pool">,
+  ) {}
+
+  /** Null where the driver's allocations were not traced. */
+  reservedAt(timeNs: number): number | null {
+    const live = this.segments.filter(({ start_ns, end_ns }) => start_ns <= timeNs && (end_ns ?? Infinity) > timeNs);
+    return this.segments.length > 0 ? live.reduce((sum, { bytes }) => sum + bytes, 0) : null;
+  }
+}
+
+/** By the refs of their records. */
+export function poolsOf({ capture, id }: ProcessContext): Map<number, Pool> {
+  const pools = new Map<number, Pool>();
+  for (const record of capture.all("Pool")) {
+    pools.set(record.ref, new Pool({ process_id: id, device: record.device, owner: record.owner }, record));
+  }
+  for (const level of capture.all("PoolLevel")) pools.get(level.pool)?.levels.push(level);
+  return pools;
+}

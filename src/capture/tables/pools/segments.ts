@@ -1,0 +1,75 @@
+import { basename } from "node:path";
+import type { CaptureRecord } from "../../capture-file.ts";
+import type { NativePlace } from "../../job-code.ts";
+import type { ProcessContext } from "../context.ts";
+import type { Ledger } from "../ledger.ts";
+import type { CaptureStacks } from "../stacks.ts";
+import { Pool } from "./pool.ts";
+
+const UNSEEN: Record<string, string> = {
+  jax:
+    "JAX reserves GPU memory in a pool that cannot be seen into, so its arrays are missing; " +
+    "set XLA_PYTHON_CLIENT_ALLOCATOR=platform to have each show in the device space",
+  pytorch:
+    "PyTorch took GPU memory without reporting any tensor, so there is no pool space: its caching is turned off " +
+    "(PYTORCH_NO_CUDA_MEMORY_CACHING), or it was loaded with RTLD_DEEPBIND. The device space is whole",
+};
+
+/** Whose pool's code a stack passes through. */
+function ownerOf(places: NativePlace[]): string | undefined {
+  for (const { path, function: name } of places) {
+    const file = basename(path);
+    if (file.startsWith("libc10_cuda.")) return "pytorch";
+    if (/xla|jax|pjrt/.test(file) && name.includes("BFCAllocator")) return "jax";
+    if (name.includes("cupy") && name.includes("SingleDeviceMemoryPool")) return "cupy";
+  }
+  return undefined;
+}
+
+/** CuPy names each segment just after the driver has made it. */
+function namedSegments({ capture }: ProcessContext, blocks: CaptureRecord<"CudaAllocation">[]): Map<number, number> {
+  const byAddress = new Map<number, CaptureRecord<"CudaAllocation">[]>();
+  for (const block of blocks) byAddress.get(block.address)?.push(block) ?? byAddress.set(block.address, [block]);
+  const poolRefs = new Map<number, number>();
+  for (const { pool, address, time } of capture.all("PoolSegment")) {
+    const block = byAddress.get(address)?.findLast(({ start }) => start <= time);
+    if (block) poolRefs.set(block.ref, pool);
+  }
+  return poolRefs;
+}
+
+/** Gives the pools their segments. It returns them with those that cannot be seen into, and the owners of `device` sites. */
+export function findSegments(process: ProcessContext, seen: Map<number, Pool>, ledger: Ledger, stacks: CaptureStacks) {
+  const { capture, timeOf } = process;
+  const pools = [...seen.values()];
+  const owners = new Map<number, string | undefined>();
+  const ownerAt = (native: number): string | undefined => {
+    if (!owners.has(native)) owners.set(native, ownerOf(stacks.places(native)));
+    return owners.get(native);
+  };
+  const find = (owner: string | undefined, device: number | null): Pool | undefined =>
+    pools.find(({ key }) => key.owner === owner && key.device === device);
+
+  const blocks = [...capture.all("CudaAllocation")].filter(({ kind }) => kind === "plain" || kind === "virtual");
+  const named = namedSegments(process, blocks);
+  const natives = new Map(Array.from(capture.all("CudaOrigin"), ({ ref, native }) => [ref, native]));
+  const mapped = new Map([...capture.all("CudaMapping")].reverse().map((each) => [each.allocation, each.address]));
+  const unseen = new Set<string>();
+  for (const { ref, space, device, origin, address, bytes, start, end } of blocks) {
+    const owner = space === "device" ? ownerAt(natives.get(origin) ?? 0) : undefined;
+    if (owner === "jax" && !find(owner, device)) pools.push(new Pool({ process_id: process.id, device, owner }));
+    const pool = seen.get(named.get(ref) ?? 0) ?? find(owner, device);
+    if (owner && !pool?.record) unseen.add(owner);
+    if (space !== "device") continue;
+    const times = { start_ns: timeOf(start), end_ns: end === 0 ? null : timeOf(end) };
+    pool?.segments.push({ allocation_id: ref, address: address || (mapped.get(ref) ?? null), bytes, ...times });
+  }
+  for (const owner of unseen) if (UNSEEN[owner]) process.warn("pool-unseen", UNSEEN[owner]);
+
+  const sites = new Map<number, string>();
+  for (const { number, record, gauge } of pools.length > 0 ? ledger.sites.values() : []) {
+    const pool = gauge.key.space === "device" && find(ownerAt(record.native), gauge.key.device);
+    if (pool) sites.set(number, pool.key.owner);
+  }
+  return { pools, sites };
+}
