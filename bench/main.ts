@@ -30,9 +30,9 @@ function readChoice(): Choice & { benchmarks: string[] } {
 }
 
 /** A benchmark that lacks its peer does not keep the others from running. */
-function reportingFailure(work: () => void): void {
+async function reportingFailure(work: () => void | Promise<void>): Promise<void> {
   try {
-    work();
+    await work();
   } catch (error) {
     console.error(`bench: ${(error as Error).message}`);
     process.exitCode = 2;
@@ -40,7 +40,7 @@ function reportingFailure(work: () => void): void {
 }
 
 const scratch = mkdtempSync(join(tmpdir(), "tidemark-bench-"));
-reportingFailure(() => {
+await reportingFailure(async () => {
   const choice = readChoice();
   process.chdir(scratch);
   // Every allocation of Python's reaches malloc, and counts repeat from run to run.
@@ -50,7 +50,7 @@ reportingFailure(() => {
   console.log(`${machine}; medians of ${choice.rounds} rounds`);
   for (const name of choice.benchmarks) {
     console.log(`\n${name}: ${BENCHMARKS[name]!.title}`);
-    reportingFailure(() => BENCHMARKS[name]!.run(choice));
+    await reportingFailure(() => BENCHMARKS[name]!.run(choice));
   }
 });
 rmSync(scratch, { recursive: true, force: true });

@@ -1,4 +1,4 @@
-import type { Selection } from "./selection.ts";
+import type { Scope } from "./selection.ts";
 
 export interface BinaryRow {
   module: string;
@@ -29,7 +29,7 @@ const LOADED = `(
   FROM process_modules JOIN selected_processes USING (process_id) JOIN modules USING (module_id) GROUP BY ALL)`;
 
 /** Largest first. */
-export function binaries({ database }: Selection): Promise<BinaryRow[]> {
+export function binaries({ database }: Scope): Promise<BinaryRow[]> {
   const size = (kind: string): string => `coalesce(sum(bytes) FILTER (kind = '${kind}'), 0)`;
   return database.rows(`
     SELECT path AS module, ${size("global")} AS "globalBytes", ${size("constant")} AS "constantBytes",
@@ -38,7 +38,7 @@ export function binaries({ database }: Selection): Promise<BinaryRow[]> {
 }
 
 /** Largest first. */
-export function variables({ database }: Selection, minBytes = 0, limit = 0): Promise<VariableRow[]> {
+export function variables({ database }: Scope, minBytes = 0, limit = 0): Promise<VariableRow[]> {
   return database.rows(
     `FROM (
        SELECT name, kind, file, line, path AS module, v.bytes AS size, if(kind = 'tls', threads, 1) AS copies,

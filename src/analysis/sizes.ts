@@ -1,5 +1,5 @@
 import type { Space } from "../profile/spaces.ts";
-import { type Selection, selected } from "./selection.ts";
+import { type Scope, selected } from "./selection.ts";
 
 export interface SizeRow {
   size: number;
@@ -24,7 +24,7 @@ const upTo = (start: string): string => `greatest(2 * ${start}::HUGEINT - 1, 0)`
 const TIME_STEPS = 32;
 
 /** The most used first. */
-export function commonSizes({ database }: Selection, space: Space, limit = 0): Promise<SizeRow[]> {
+export function commonSizes({ database }: Scope, space: Space, limit = 0): Promise<SizeRow[]> {
   return database.rows(
     `SELECT size, sum(count) AS count, sum(size::HUGEINT * count) AS bytes, bool_or(rounded) AS rounded
      FROM ${selected("sizes")} WHERE space = $space GROUP BY size ORDER BY 2 DESC, size ${limit ? `LIMIT ${limit}` : ""}`,
@@ -32,7 +32,7 @@ export function commonSizes({ database }: Selection, space: Space, limit = 0): P
   );
 }
 
-export function sizeHistogram({ database }: Selection, space: Space): Promise<SizeClassRow[]> {
+export function sizeHistogram({ database }: Scope, space: Space): Promise<SizeClassRow[]> {
   return database.rows(
     `SELECT min_size AS "minSize", ${upTo("min_size")} AS "maxSize", sum(count) AS count,
        sum(size::HUGEINT * count) AS bytes
@@ -43,7 +43,7 @@ export function sizeHistogram({ database }: Selection, space: Space): Promise<Si
 }
 
 /** Freed blocks by size and lifetime. Processes' clocks differ a little, so their classes meet at powers of two. */
-export function lifetimesBySize({ database }: Selection, space: Space): Promise<LifetimeRow[]> {
+export function lifetimesBySize({ database }: Scope, space: Space): Promise<LifetimeRow[]> {
   return database.rows(
     `SELECT min_size AS "minSize", ${upTo("min_size")} AS "maxSize", min(min_lifetime_ns) AS "minLifetimeNs",
        2 * max(min_lifetime_ns) AS "maxLifetimeNs", sum(count) AS count
@@ -54,7 +54,7 @@ export function lifetimesBySize({ database }: Selection, space: Space): Promise<
 }
 
 /** Allocations by size in equal steps of the run. A recorded interval counts for the step that holds its middle. */
-export function sizesOverTime(selection: Selection, space: Space): Promise<SizeTimeRow[]> {
+export function sizesOverTime(selection: Scope, space: Space): Promise<SizeTimeRow[]> {
   const { startNs, endNs } = selection;
   return selection.database.rows(
     `WITH recorded AS (FROM ${selected("sizes_over_time")} WHERE space = $space),

@@ -1,5 +1,5 @@
 import type { Space } from "../profile/spaces.ts";
-import { type Selection, sameGauge } from "./selection.ts";
+import { type Scope, sameGauge } from "./selection.ts";
 
 export interface ThreadRow {
   host: string;
@@ -26,7 +26,7 @@ export interface ThreadRow {
 }
 
 /** Blocks count for the thread that allocated them. Largest share of the peak first. */
-export async function threadRows(selection: Selection, space: Space): Promise<ThreadRow[]> {
+export async function threadRows(selection: Scope, space: Space): Promise<ThreadRow[]> {
   const total = (expression: string): string => `coalesce(${expression}, 0)`;
   const rows = await selection.database.rows<Omit<ThreadRow, "calls"> & { calls: [string, number][] | null }>(
     `WITH totals AS (

@@ -46,7 +46,7 @@ function outcome({ processes, runs }: Summary, pid: number): string {
 }
 
 /** Why the job was killed, as far as the kernel tells. */
-export function deathNotice(terminal: Terminal, { processes, runs }: Summary): string[] {
+export function deathNotice(terminal: Terminal, { processes, runs }: Pick<Summary, "processes" | "runs">): string[] {
   const killed = (process: Process): boolean => process.signal === SIGKILL;
   const victim = processes.find(killed);
   const run = victim ? runAround(runs, victim.host, victim.startNs) : runs.find((each) => each.signal === SIGKILL);

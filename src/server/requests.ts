@@ -3,6 +3,7 @@ import { gzipSync } from "node:zlib";
 import { UserError } from "../errors.ts";
 import type { Loader } from "../viewer/datasets/loader.ts";
 import { viewerDocument } from "../viewer/document.ts";
+import { chosenMetric } from "../viewer/metrics.ts";
 import { QUERIES, type QueryName } from "../viewer/queries/index.ts";
 import { readState } from "../viewer/state.ts";
 import type { Guard } from "./guard.ts";
@@ -37,7 +38,8 @@ export function requestListener(loader: Loader, guard: Guard): RequestListener {
     if (path === "/") return { status: 200, type: "text/html", body: page };
     const name = /^\/api\/(\w+)$/.exec(path)?.[1] ?? "";
     if (!Object.hasOwn(QUERIES, name)) return { status: 404, body: "There is nothing at this address." };
-    const state = readState(query);
+    const asked = readState(query);
+    const state = { ...asked, metric: chosenMetric(asked, "all") };
     const answer = await QUERIES[name as QueryName](loader.dataFor(state), state);
     return { status: 200, type: "application/json", body: JSON.stringify(answer) };
   }

@@ -10,8 +10,7 @@ export async function warmUp(loader: Loader): Promise<void> {
   const ask = (name: QueryName, state: Partial<State> = {}): Promise<unknown> =>
     QUERIES[name](data, { ...initial, ...state }).catch(() => {});
   const { peaks } = await data.load("outline");
-  await ask("summary");
   for (const { space } of peaks)
     for (const name of ["stacked", "flame", "ranking"] as const) await ask(name, { space });
-  await ask("lanes");
+  for (const name of ["summary", "lanes", "findings"] as const) await ask(name);
 }

@@ -54,6 +54,8 @@ const FIELDS = {
   /** What was clicked in a lane: an index into the events, or into the blocks of `space`. */
   event: whole,
   block: whole,
+  /** A process's id and a thread's number, joined by a dot. */
+  thread: text,
   limit: upTo(5000, 100),
   /** In pixels. */
   width: upTo(8000, 1000),

@@ -28,6 +28,13 @@ export function perSpace<T>(load: (selection: Selection, space: Space) => Promis
   return { per: "space", load: (context, space) => context.withSelection((selection) => load(selection, space)) };
 }
 
+export function withoutStacks<T>(
+  load: (scope: Scope, space: Space) => Promise<T>,
+  per: "scope" | "space" = "scope",
+): Dataset<T> {
+  return { per, load: (context, space) => context.withScope((scope) => load(scope, space)) };
+}
+
 /** Columns for `Database.numbers`, which takes doubles only. Null becomes NaN. */
 export function doubles(expressions: string[]): string {
   return expressions.map((expression) => `coalesce((${expression})::DOUBLE, 'NaN')`).join(", ");

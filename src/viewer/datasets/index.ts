@@ -1,22 +1,19 @@
 /** To show something new, add its dataset here, a query in ../queries/index.ts and a page in ../page/pages/index.ts. */
 import { binaries, variables } from "../../analysis/globals.ts";
-import type { Scope } from "../../analysis/selection.ts";
+import { transfersByLine } from "../../analysis/gpu/transfers.ts";
+import { disassemblies } from "../../analysis/numa/disassembly.ts";
 import { groupSites } from "../../analysis/sites.ts";
 import { commonSizes, lifetimesBySize, sizeHistogram, sizesOverTime } from "../../analysis/sizes.ts";
 import { stackFrames } from "../../analysis/stack-use.ts";
 import { threadRows } from "../../analysis/threads.ts";
-import { type Dataset, MOST_ROWS, perScope, perSpace } from "./dataset.ts";
+import { type Dataset, MOST_ROWS, perScope, perSpace, withoutStacks } from "./dataset.ts";
 import { loadEvents } from "./events.ts";
 import { loadPlacements, loadPools, loadTransfers, loadWork } from "./gpu.ts";
+import { loadNuma, loadNumaLines, loadNumaThreads } from "./numa.ts";
 import { loadLevels, loadOutline, loadResident } from "./outline.ts";
 import { loadBlocks, loadHistory, loadSites } from "./sites.ts";
-import { loadSummary } from "./summary.ts";
+import { loadFindings, loadSummary } from "./summary.ts";
 import { treeOf } from "./tree.ts";
-
-const withoutStacks = <T>(load: (scope: Scope) => Promise<T>): Dataset<T> => ({
-  per: "scope",
-  load: (context) => context.withScope(load),
-});
 
 export const DATASETS = {
   outline: withoutStacks(loadOutline),
@@ -24,34 +21,43 @@ export const DATASETS = {
   resident: withoutStacks(loadResident),
   events: withoutStacks(loadEvents),
   summary: perScope(loadSummary),
+  findings: perScope(loadFindings),
   tree: { ...perScope(async (selection) => treeOf(selection)), per: "profile" },
   sites: perSpace(loadSites),
   history: perSpace(loadHistory),
   blocks: perSpace(loadBlocks),
-  sizes: perSpace(async (selection, space) => ({
-    classes: await sizeHistogram(selection, space),
-    common: await commonSizes(selection, space, MOST_ROWS),
-    lifetimes: await lifetimesBySize(selection, space),
-    overTime: await sizesOverTime(selection, space),
-    estimated: selection.isEstimated(space),
-  })),
+  sizes: withoutStacks(
+    async (scope, space) => ({
+      classes: await sizeHistogram(scope, space),
+      common: await commonSizes(scope, space, MOST_ROWS),
+      lifetimes: await lifetimesBySize(scope, space),
+      overTime: await sizesOverTime(scope, space),
+      estimated: scope.isEstimated(space),
+    }),
+    "space",
+  ),
   resizes: perSpace(async (selection, space) => {
     const lines = await groupSites(selection, { space, by: "line", sort: "growCount", limit: MOST_ROWS });
     return lines.filter(({ reallocCount, copyCount }) => reallocCount + copyCount > 0);
   }),
-  threads: perSpace(async (selection, space) => ({
-    threads: await threadRows(selection, space),
-    estimated: selection.isEstimated(space),
-  })),
+  threads: withoutStacks(
+    async (scope, space) => ({ threads: await threadRows(scope, space), estimated: scope.isEstimated(space) }),
+    "space",
+  ),
   stackUse: perScope((selection) => stackFrames(selection)),
-  globals: perScope(async (selection) => ({
-    binaries: await binaries(selection),
-    variables: await variables(selection, 0, MOST_ROWS),
+  globals: withoutStacks(async (scope) => ({
+    binaries: await binaries(scope),
+    variables: await variables(scope, 0, MOST_ROWS),
   })),
   transfers: perScope(loadTransfers),
+  copyLines: perScope((selection) => transfersByLine(selection)),
   work: perScope(loadWork),
   placements: perSpace(loadPlacements),
   pools: perScope(loadPools),
+  numa: perScope(loadNuma),
+  numaLines: perScope(loadNumaLines),
+  numaThreads: perScope(loadNumaThreads),
+  numaCode: perScope(disassemblies),
 } satisfies Record<string, Dataset<unknown>>;
 
 export type DatasetName = keyof typeof DATASETS;

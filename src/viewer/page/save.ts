@@ -66,6 +66,7 @@ function standalone(chart: SVGSVGElement): SVGSVGElement {
     for (const name of INLINED) element.setAttribute(name, style.getPropertyValue(name));
     for (const name of ["class", "style", "href"]) element.removeAttribute(name);
   }
+  copy.removeAttribute("class");
   copy.setAttribute("overflow", "visible");
   return copy;
 }

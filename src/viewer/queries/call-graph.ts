@@ -1,7 +1,8 @@
+import { isUnnamed } from "../../analysis/function-name.ts";
 import type { State } from "../state.ts";
 import { type Data, largest } from "./data.ts";
 import { matches } from "./flame.ts";
-import { type Frame, functionTree, grouping } from "./tree.ts";
+import { type Frame, type FunctionTree, functionTree, grouping } from "./tree.ts";
 import { accumulate, gather, outermostTotals, weightsOf } from "./weights.ts";
 
 export interface CallGraph {
@@ -14,9 +15,21 @@ export interface CallGraph {
   estimated: boolean;
 }
 
-const MOST_NODES = 30;
+const MOST_NODES = 24;
 const LEAST_NODE_SHARE = 0.005;
-const MOST_EDGES = 60;
+const MOST_EDGES = 56;
+
+/** What each node passes to other callees than its largest. */
+function forkedAt({ parents }: FunctionTree, totals: Float64Array): Float64Array {
+  const most = new Float64Array(totals.length);
+  const forked = new Float64Array(totals.length);
+  for (let node = 1; node < totals.length; node++) {
+    const parent = parents[node]!;
+    forked[parent]! += Math.min(most[parent]!, totals[node]!);
+    most[parent] = Math.max(most[parent]!, totals[node]!);
+  }
+  return forked;
+}
 
 /** The functions that matter most, and the calls between them. A search keeps the stacks that pass through a match. */
 export async function callGraph(data: Data, state: State): Promise<CallGraph> {
@@ -35,12 +48,16 @@ export async function callGraph(data: Data, state: State): Promise<CallGraph> {
   const totals = accumulate(calls, own);
   const inclusive = outermostTotals(calls, totals, functions, count);
   const places = new Map(tree.places.map((place, location) => [ofPlace[location]!, place]));
-  // A function that only passes calls on says less than one that allocates, and the runtime's least of all.
-  const merit = inclusive.map((value, id) =>
-    value > 0 && value >= totals[0]! * LEAST_NODE_SHARE && (places.get(id)!.owner !== "runtime" || self[id]! > 0)
-      ? value + 8 * self[id]!
-      : 0,
-  );
+  const forked = gather(forkedAt(calls, totals), functions, undefined, count);
+  // A function that hands all on to one callee says less than one that allocates or forks, and less still if it is not the user's.
+  const merit = inclusive.map((value, id) => {
+    if (value <= 0 || value < totals[0]! * LEAST_NODE_SHARE) return 0;
+    const { owner, function: name } = places.get(id)!;
+    return (
+      (self[id]! + Math.min(forked[id]!, value) / 2 + value * (owner === "user" ? 0.2 : 0.01)) *
+      (isUnnamed(name) && !self[id] ? 0.2 : 1)
+    );
+  });
   const kept = largest(merit, MOST_NODES);
   const indexOf = new Int32Array(count).fill(-1);
   for (const [index, id] of kept.entries()) indexOf[id] = index;

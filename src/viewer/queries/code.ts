@@ -1,9 +1,9 @@
 /** Functions, lines and files, with their figures. */
 import { hasWindow, METRICS, offeredMetrics } from "../metrics.ts";
 import type { State } from "../state.ts";
-import { type Data, largest, type SourceText } from "./data.ts";
+import { type Data, derived, largest, type SourceText } from "./data.ts";
 import { matches } from "./flame.ts";
-import { type Frame, type Grouping, grouping, stackOf, type Tree } from "./tree.ts";
+import { type Frame, type Grouping, grouping, lookUp, stackOf, type Tree } from "./tree.ts";
 import { gather, groupValues, total, type Weights, weightsOf } from "./weights.ts";
 
 export type Figures = Record<string, number | null>;
@@ -57,11 +57,15 @@ function placeGrouping({ places, locations }: Tree): Grouping {
   return { name: "place", ofPlace: Int32Array.from(places.keys()), ofNode: locations, count: places.length };
 }
 
-/** Group 0 holds every place for which `groupOf` gives 0. */
-function customGrouping({ places, locations }: Tree, name: string, groupOf: (place: Frame) => number): Grouping {
-  const ofPlace = Int32Array.from(places, groupOf);
-  const count = ofPlace.reduce((most, group) => Math.max(most, group), 1) + 1;
-  return { name, ofPlace, ofNode: locations.map((location) => ofPlace[location]!), count };
+/** Group 0 holds the places of other files. */
+function linesOf({ places, locations }: Tree, file: string): Grouping {
+  return derived(places, file, () => {
+    const ofPlace = Int32Array.from(places, ({ file: own, line }) =>
+      own === file && line && line > 0 && line < LAST_LINE ? line : 0,
+    );
+    const count = ofPlace.reduce((most, group) => Math.max(most, group), 0) + 1;
+    return { name: `lines of ${file}`, ofPlace, ofNode: lookUp(locations, ofPlace), count };
+  });
 }
 
 export interface Margin {
@@ -75,9 +79,7 @@ const LAST_LINE = 1 << 22;
 
 export async function margin(data: Data, state: State): Promise<Margin> {
   const weights = await weightsOf(data, state);
-  const lineOf = ({ file, line }: Frame): number =>
-    file === state.file && line && line > 0 && line < LAST_LINE ? line : 0;
-  const groups = customGrouping(weights.tree, `lines of ${state.file}`, lineOf);
+  const groups = linesOf(weights.tree, state.file);
   const [self, inclusive] = [false, true].map((each) => groupValues(weights, groups, state.metric, each));
   const lines = [...inclusive!.entries()]
     .filter(([line, value]) => line > 0 && value > 0)
@@ -105,21 +107,37 @@ export interface Detail {
 
 const MOST_STACKS = 20;
 
+function sitesAt(
+  { tree, sites, blamed }: Weights,
+  state: State,
+): Pick<Detail, "place" | "inclusive"> & { members: number[] } {
+  const { parents, locations, places } = tree;
+  const chosen = Uint8Array.from(places, ({ file, line, functionId }) =>
+    Number(state.file ? file === state.file && line === state.line : functionId === state.function),
+  );
+  const find = (inclusive: boolean): number[] => {
+    const reaches = new Uint8Array(parents.length);
+    for (let node = 1; node < reaches.length; node++) {
+      reaches[node] = chosen[locations[node]!]! | (inclusive ? reaches[parents[node]!]! : 0);
+    }
+    const nodes = inclusive ? sites.nodes.leaf : blamed;
+    const members: number[] = [];
+    for (let site = 0; site < nodes.length; site++) if (reaches[nodes[site]!]) members.push(site);
+    return members;
+  };
+  const own = state.inclusive ? [] : find(false);
+  return { place: places[chosen.indexOf(1)], inclusive: own.length === 0, members: own.length > 0 ? own : find(true) };
+}
+
 /** One line, or one function that has no lines. */
 export async function detail(data: Data, state: State): Promise<Detail> {
   const weights = await weightsOf(data, state);
   const { tree, sites, blamed, column } = weights;
-  const isChosen = (place: Frame): boolean =>
-    state.file ? place.file === state.file && place.line === state.line : place.functionId === state.function;
-  const chosen = Uint8Array.from(tree.places, (place) => Number(isChosen(place)));
-  const inclusive = state.inclusive || !blamed.some((node) => chosen[tree.locations[node]!]);
-  const reaches = new Uint8Array(tree.parents.length);
-  for (let node = 1; node < reaches.length; node++) {
-    reaches[node] = chosen[tree.locations[node]!]! | (inclusive ? reaches[tree.parents[node]!]! : 0);
-  }
-  const nodes = inclusive ? sites.nodes.leaf : blamed;
-  const members: number[] = [];
-  for (let site = 0; site < nodes.length; site++) if (reaches[nodes[site]!]) members.push(site);
+  const { inclusive, members, place } = derived(
+    blamed,
+    JSON.stringify([state.file, state.line, state.function, state.inclusive]),
+    () => sitesAt(weights, state),
+  );
   const valuesOf = (metric: string): Float64Array => {
     const values = column(metric);
     return values.length > 0 ? new Float64Array(members.length).map((_, index) => values[members[index]!]!) : values;
@@ -133,21 +151,26 @@ export async function detail(data: Data, state: State): Promise<Detail> {
   const figures = Object.fromEntries(offeredMetrics(state, "all").map((metric) => [metric, orNull(figure(metric))]));
   const stackMetric =
     offeredMetrics(state, "sums").includes(state.metric) && figures[state.metric] ? state.metric : "bytes";
-  const leaves = Int32Array.from(members, (site) => sites.nodes.leaf[site]!);
-  const [byLeaf, counts] = [stackMetric, "count"].map((metric) =>
-    gather(valuesOf(metric), leaves, undefined, reaches.length),
-  );
+  const stacks = new Map<number, { value: number; count: number }>();
+  const [values, counts] = [column(stackMetric), column("count")];
+  for (const site of members) {
+    if (!(values[site]! > 0)) continue;
+    const leaf = sites.nodes.leaf[site]!;
+    const sums = stacks.get(leaf) ?? stacks.set(leaf, { value: 0, count: 0 }).get(leaf)!;
+    sums.value += values[site]!;
+    sums.count += counts[site] ?? 0;
+  }
+  const all = [...stacks];
   return {
-    place: tree.places.find(isChosen),
+    place,
     inclusive,
     figures,
     ownPeakBytes: hasWindow(state) ? null : ownPeak(weights, members),
-    stackCount: byLeaf!.reduce((sum, value) => sum + Number(value > 0), 0),
-    stacks: largest(byLeaf!, MOST_STACKS).map((leaf) => ({
-      value: byLeaf![leaf]!,
-      count: counts![leaf]!,
-      frames: stackOf(tree, leaf),
-    })),
+    stackCount: all.length,
+    stacks: largest(
+      Float64Array.from(all, ([, { value }]) => value),
+      MOST_STACKS,
+    ).map((index) => ({ ...all[index]![1], frames: stackOf(tree, all[index]![0]) })),
     stackMetric,
     estimated: sites.estimated,
   };

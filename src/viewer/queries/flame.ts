@@ -22,8 +22,6 @@ export interface Flame {
   estimated: boolean;
 }
 
-/** Boxes narrower than this share of the focus are left out. */
-const LEAST_SHARE = 1 / 1000;
 const MOST_BOXES = 6000;
 
 /** A box before it is known whether it will be shown. */
@@ -48,7 +46,7 @@ export function flameOf<Place extends Frame>(
   own: Float64Array,
   state: State,
 ): Omit<Flame, "places" | "estimated"> & { places: Place[] } {
-  const totals = accumulate(calls, own.slice());
+  const totals = state.inverted && state.search === "" ? own : accumulate(calls, own.slice());
   const path = [state.inverted ? callersFrom(tree, calls, own) : calleesFrom(calls, totals, 0)];
   for (const id of state.focus.split(".").filter(Boolean)) {
     const next = path
@@ -59,7 +57,7 @@ export function flameOf<Place extends Frame>(
     path.push(next);
   }
   const used = new Map<number, number>([[-1, -1]]);
-  const boxes = unfold(path).map(({ branch: { location, value }, depth, self }) => {
+  const boxes = unfold(path, state.width).map(({ branch: { location, value }, depth, self }) => {
     if (!used.has(location)) used.set(location, used.size - 1);
     return { place: used.get(location)!, depth, value, self };
   });
@@ -78,10 +76,10 @@ interface Placed {
   children: Placed[];
 }
 
-/** Level by level, so that what the limit cuts off is the deepest. */
-function unfold(path: Branch[]): Placed[] {
+/** Leaves out boxes narrower than a pixel. It goes level by level, so that what the limit cuts off is the deepest. */
+function unfold(path: Branch[], width: number): Placed[] {
   const placed = path.map((branch, depth): Placed => ({ branch, depth, self: 0, children: [] }));
-  const least = path.at(-1)!.value * LEAST_SHARE;
+  const least = path.at(-1)!.value / width;
   for (let index = 0; index < placed.length; index++) {
     const node = placed[index]!;
     const isAboveFocus = index < path.length - 1;
@@ -121,52 +119,49 @@ function calleesFrom(calls: FunctionTree, totals: Float64Array, node: number): B
 function callersFrom(tree: Pick<Tree, "places">, calls: FunctionTree, own: Float64Array): Branch {
   const { parents, functions, locations } = calls;
   const sums = new Float64Array(tree.places.length + 1);
-  const slots = new Int32Array(tree.places.length + 1).fill(-1);
+  const counts = new Int32Array(sums.length);
+  const slots = new Int32Array(sums.length).fill(-1);
 
-  /** `nodes` are where the stacks of this branch go on, each with its weight. */
-  const branch = (location: number, value: number, nodes: number[], weights: number[]): Branch => ({
+  /** `nodes` are where the stacks of this branch go on, each with its weight. One that has ended is at the root. */
+  const branch = (location: number, value: number, nodes: Int32Array, weights: Float64Array): Branch => ({
     location,
     value,
     children(least) {
       const seen: number[] = [];
       let sum = 0;
       for (let index = 0; index < nodes.length; index++) {
+        if (nodes[index] === 0 || weights[index]! <= 0) continue;
         const id = functions[nodes[index]!]!;
-        if (sums[id] === 0) seen.push(id);
+        if (counts[id]!++ === 0) seen.push(id);
         sums[id]! += weights[index]!;
         sum += weights[index]!;
       }
       const wide = seen.filter((id) => sums[id]! >= least);
       const parts = wide.map((id, slot) => {
         slots[id] = slot;
-        return { location: 0, value: sums[id]!, nodes: [] as number[], weights: [] as number[] };
+        return { location: 0, filled: 0, nodes: new Int32Array(counts[id]!), weights: new Float64Array(counts[id]!) };
       });
       for (let index = 0; index < nodes.length && parts.length > 0; index++) {
         const node = nodes[index]!;
         const slot = slots[functions[node]!]!;
-        if (slot < 0) continue;
+        if (slot < 0 || node === 0 || weights[index]! <= 0) continue;
         const part = parts[slot]!;
-        part.location ||= locations[node]!;
-        if (parents[node] === 0) continue;
-        part.nodes.push(parents[node]!);
-        part.weights.push(weights[index]!);
+        part.location = locations[node]!;
+        part.nodes[part.filled] = parents[node]!;
+        part.weights[part.filled++] = weights[index]!;
       }
+      const kept = parts.map((part, slot) => branch(part.location, sums[wide[slot]!]!, part.nodes, part.weights));
       for (const id of seen) {
-        sums[id] = 0;
+        sums[id] = counts[id] = 0;
         slots[id] = -1;
       }
-      return { kept: parts.map((part) => branch(part.location, part.value, part.nodes, part.weights)), total: sum };
+      return { kept, total: sum };
     },
   });
 
-  const nodes: number[] = [];
-  const weights: number[] = [];
-  for (let node = 1; node < own.length; node++) {
-    if (own[node]! <= 0) continue;
-    nodes.push(node);
-    weights.push(own[node]!);
-  }
-  return branch(-1, total(own), nodes, weights);
+  const all = new Int32Array(own.length);
+  for (let node = 0; node < all.length; node++) all[node] = node;
+  return branch(-1, total(own), all, own);
 }
 
 export function matches(search: string): (frame: Pick<Frame, "function" | "file">) => boolean {

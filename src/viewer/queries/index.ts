@@ -9,6 +9,7 @@ import { flame } from "./flame.ts";
 import { addressMaps, eventSums, pools } from "./gpu.ts";
 import { blockLane, lanes, picked } from "./lanes.ts";
 import { findingMoments } from "./moments.ts";
+import { numaCode, numaThread } from "./numa.ts";
 import { levels, rates, resident, stacked } from "./over-time.ts";
 
 /** For a dataset that is small, and has no typed arrays. */
@@ -48,6 +49,10 @@ export const QUERIES = {
   eventSums,
   addressMaps,
   pools,
+  numa: whole("numa"),
+  numaLines: whole("numaLines"),
+  numaThread,
+  numaCode,
 } satisfies Record<string, (data: Data, state: State) => Promise<unknown>>;
 
 export type QueryName = keyof typeof QUERIES;

@@ -78,7 +78,7 @@ export interface BlockLane {
   rowCount: number;
 }
 
-const BLOCK_ROWS = 6;
+const BLOCK_ROWS = 4;
 const MOST_BLOCKS = 600;
 
 export async function blockLane(data: Data, state: State): Promise<BlockLane> {

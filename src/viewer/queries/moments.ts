@@ -1,5 +1,4 @@
 import type { Finding } from "../../analysis/findings/finding.ts";
-import type { State } from "../state.ts";
 import type { Data } from "./data.ts";
 import { bandsOf } from "./over-time.ts";
 import { type Frame, grouping, nodeOfStack, type Tree } from "./tree.ts";
@@ -12,15 +11,17 @@ export interface FindingPlace {
   functionId: number | null;
 }
 
-/** For each finding: when its line held most, or else its longest GPU event, or else when it allocated most. */
-export async function findingMoments(data: Data, _state: State): Promise<FindingPlace[]> {
-  const { findings } = await data.load("summary");
+/** For each finding: the moment that it names, its longest GPU event, or when its line held or allocated most. */
+export async function findingMoments(data: Data): Promise<FindingPlace[]> {
+  const findings = await data.load("findings");
   const tree = await data.load("tree");
   const places: FindingPlace[] = [];
   for (const finding of findings) {
     const place = tree.places.find((each) => isAt(each, finding));
     const moment =
-      place && ((await longestEvent(data, tree, place, finding)) ?? (await busiestStep(data, tree, place, finding)));
+      finding.namedNs === null
+        ? place && ((await longestEvent(data, tree, place, finding)) ?? (await busiestStep(data, tree, place, finding)))
+        : { timeNs: finding.namedNs };
     places.push({ timeNs: null, event: null, functionId: place?.functionId ?? null, ...moment });
   }
   return places;

@@ -1,10 +1,10 @@
 import type { Space } from "../../profile/spaces.ts";
 import type { Outline, Series } from "../datasets/outline.ts";
-import type { History, Sites } from "../datasets/sites.ts";
+import type { Blocks, History, Sites } from "../datasets/sites.ts";
 import type { State } from "../state.ts";
 import { type Data, derived, firstAbove, largest } from "./data.ts";
-import { type Frame, grouping, type Tree } from "./tree.ts";
-import { gather } from "./weights.ts";
+import { type Frame, grouping, lookUp, type Tree } from "./tree.ts";
+import { gather, total } from "./weights.ts";
 
 /** Each value holds from its time until the next. */
 export type Points = [timeNs: number, value: number][];
@@ -59,8 +59,11 @@ export async function resident(data: Data, state: State): Promise<Record<"reside
 
 /** As many as can be told apart by colour. */
 const MOST_BANDS = 7;
+const MOST_EXACT_BLOCKS = 250_000;
 
 interface Bands extends Series {
+  /** Every block was logged, as on a GPU, so the steps are the allocations and frees themselves. */
+  isExact: boolean;
   places: Frame[];
   /** For each of those, the time for which it held memory, weighted by how much of its most. */
   steadiness: number[];
@@ -76,17 +79,40 @@ interface Bands extends Series {
 }
 
 export async function bandsOf(data: Data, { space, blame }: Pick<State, "space" | "blame">): Promise<Bands> {
-  const [sites, history, tree] = await Promise.all([
+  const [sites, history, blocks, tree] = await Promise.all([
     data.load("sites", space),
     data.load("history", space),
+    data.load("blocks", space),
     data.load("tree"),
   ]);
-  return derived(sites, `bands ${blame}`, () => stack(tree, sites, history, sites.nodes[blame]));
+  return derived(sites, `bands ${blame}`, () => {
+    const blockCount = blocks.site.length;
+    const isExact =
+      blockCount > 0 &&
+      blockCount <= MOST_EXACT_BLOCKS &&
+      blockCount === total(sites.columns.count ?? new Float64Array());
+    return { ...stack(tree, sites, isExact ? historyOf(blocks) : history, sites.nodes[blame]), isExact };
+  });
 }
 
-function stack(tree: Tree, sites: Sites, { site, timeNs, flows }: History, blamed: Int32Array): Bands {
+function historyOf({ site, startNs, endNs, bytes }: Blocks): History {
+  const made = [...site.keys()].map((block) => ({ block, ns: startNs[block]!, isFree: false }));
+  const freed = [...site.keys()]
+    .map((block) => ({ block, ns: endNs[block]!, isFree: true }))
+    .filter(({ ns }) => !Number.isNaN(ns));
+  const rows = [...freed, ...made].sort((a, b) => a.ns - b.ns);
+  const flow = (ofFrees: boolean, values?: Float64Array): Float64Array =>
+    Float64Array.from(rows, ({ block, isFree }) => (isFree === ofFrees ? (values?.[block] ?? 1) : 0));
+  return {
+    site: Int32Array.from(rows, ({ block }) => site[block]!),
+    timeNs: Float64Array.from(rows, ({ ns }) => ns),
+    flows: { count: flow(false), bytes: flow(false, bytes), freedCount: flow(true), freedBytes: flow(true, bytes) },
+  };
+}
+
+function stack(tree: Tree, sites: Sites, { site, timeNs, flows }: History, blamed: Int32Array): Omit<Bands, "isExact"> {
   const { ofNode, ofPlace, count: lineCount } = grouping(tree, "line");
-  const lineOf = blamed.map((node) => ofNode[node]!);
+  const lineOf = lookUp(blamed, ofNode);
   const [held, most, mostNs] = [0, 0, 0].map(() => new Float64Array(lineCount)) as [
     Float64Array,
     Float64Array,
@@ -161,6 +187,7 @@ function stack(tree: Tree, sites: Sites, { site, timeNs, flows }: History, blame
 export interface Stacked {
   /** The lines that have a band. One more band holds the rest. */
   places: Frame[];
+  isExact: boolean;
   /** The bands from the bottom up. The steadiest come first, so that the others do not jolt them. */
   order: number[];
   steps: [timeNs: number, ...bands: number[]][];
@@ -178,6 +205,7 @@ export async function stacked(data: Data, state: State): Promise<Stacked> {
   };
   return {
     places,
+    isExact: bands.isExact,
     order: [...[...places.keys()].sort((a, b) => bands.steadiness[b]! - bands.steadiness[a]!), places.length],
     steps: steps.map((step) => [bands.timeNs[step]!, ...withRest(step)]),
     estimated: (await data.load("sites", state.space)).estimated,

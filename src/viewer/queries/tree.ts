@@ -36,6 +36,13 @@ export function stackOf({ parents, locations, places }: Tree, leaf: number): Fra
   return frames;
 }
 
+/** A plain loop is several times quicker than `map`. */
+export function lookUp(indices: Int32Array, table: Int32Array): Int32Array {
+  const found = new Int32Array(indices.length);
+  for (let at = 0; at < indices.length; at++) found[at] = table[indices[at]!]!;
+  return found;
+}
+
 export interface Grouping {
   name: string;
   /** The group of each place, and of each node. */
@@ -51,7 +58,7 @@ export function grouping(tree: Tree, by: State["by"]): Grouping {
       files.get(file ?? module) ?? files.set(file ?? module, files.size).size - 1;
     const ofPlace = Int32Array.from(tree.places, (place) => (by === "file" ? fileId(place) : place[`${by}Id`]));
     const count = ofPlace.reduce((most, id) => Math.max(most, id), 0) + 1;
-    return { name: by, ofPlace, ofNode: tree.locations.map((location) => ofPlace[location]!), count };
+    return { name: by, ofPlace, ofNode: lookUp(tree.locations, ofPlace), count };
   });
 }
 
@@ -139,7 +146,7 @@ function depthFirst(tree: Tree, { count, parents, locations, nodeOf }: Merged): 
   const { ofPlace } = grouping(tree, "function");
   return {
     ...shape,
-    functions: shape.locations.map((location) => ofPlace[location]!),
-    nodeOf: nodeOf.map((node) => numbers[node]!),
+    functions: lookUp(shape.locations, ofPlace),
+    nodeOf: lookUp(nodeOf, numbers),
   };
 }

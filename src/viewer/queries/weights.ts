@@ -4,7 +4,7 @@ import type { History, Sites } from "../datasets/sites.ts";
 import { hasWindow, METRICS, type Metric, type TimeChoice } from "../metrics.ts";
 import type { State } from "../state.ts";
 import { type Data, derived, firstAbove } from "./data.ts";
-import type { Grouping, Shape, Tree } from "./tree.ts";
+import { type Grouping, lookUp, type Shape, type Tree } from "./tree.ts";
 
 /** In the profile's own time. A moment is the interval from the start up to it. */
 export interface Window {
@@ -92,7 +92,15 @@ function blank(count: number, combine: Combine): Float64Array {
   return combine ? new Float64Array(count).fill(Number.NaN) : new Float64Array(count);
 }
 
-/** Combines the values of sites by `keyOf` their nodes. */
+const keysByNodes = new WeakMap<Int32Array, WeakMap<Int32Array, Int32Array>>();
+
+/** Looked up once, since a million reads all over the tree cost more than the sums. */
+function keysOf(nodes: Int32Array, keyOf: Int32Array): Int32Array {
+  const known = keysByNodes.get(nodes) ?? keysByNodes.set(nodes, new WeakMap()).get(nodes)!;
+  return known.get(keyOf) ?? known.set(keyOf, lookUp(nodes, keyOf)).get(keyOf)!;
+}
+
+/** Combines the values of sites by their nodes, or by `keyOf` those. */
 export function gather(
   values: Float64Array,
   nodes: Int32Array,
@@ -101,19 +109,19 @@ export function gather(
   combine?: Combine,
 ): Float64Array {
   const totals = blank(count, combine);
-  for (let site = 0; site < values.length; site++) {
-    const value = values[site]!;
-    if (value === 0 && !combine) continue;
-    const key = keyOf ? keyOf[nodes[site]!]! : nodes[site]!;
-    totals[key] = combined(combine, totals[key]!, value);
-  }
+  const keys = keyOf ? keysOf(nodes, keyOf) : nodes;
+  if (!combine) for (let site = 0; site < values.length; site++) totals[keys[site]!]! += values[site]!;
+  else
+    for (let site = 0; site < values.length; site++)
+      totals[keys[site]!] = combined(combine, totals[keys[site]!]!, values[site]!);
   return totals;
 }
 
 /** Turns each node's own value into that of all beneath it too, in place. */
 export function accumulate({ parents }: Shape, values: Float64Array, combine?: Combine): Float64Array {
   for (let node = parents.length - 1; node > 0; node--) {
-    values[parents[node]!] = combined(combine, values[parents[node]!]!, values[node]!);
+    const parent = parents[node]!;
+    values[parent] = combine ? combined(combine, values[parent]!, values[node]!) : values[parent]! + values[node]!;
   }
   return values;
 }
@@ -145,12 +153,15 @@ export function groupValues(weights: Weights, groups: Grouping, metric: string, 
     return above!.map((value, group) => value / (below![group]! || Number.NaN));
   }
   const values = weights.column(metric);
-  const key = `${metric} ${groups.name} ${inclusive} ${blamed === sites.nodes.user}`;
-  return derived(values, key, () => {
-    if (!inclusive) return gather(values, blamed, groups.ofNode, groups.count, combine);
-    const totals = accumulate(tree, gather(values, sites.nodes.leaf, undefined, tree.parents.length, combine), combine);
-    return outermostTotals(tree, totals, groups.ofNode, groups.count, combine);
-  });
+  if (!inclusive) {
+    const gathered = (): Float64Array => gather(values, blamed, tree.locations, tree.places.length, combine);
+    const byPlace = derived(values, `places ${combine} ${blamed === sites.nodes.user}`, gathered);
+    return gather(byPlace, groups.ofPlace, undefined, groups.count, combine);
+  }
+  const totals = derived(values, `nodes ${combine}`, () =>
+    accumulate(tree, gather(values, sites.nodes.leaf, undefined, tree.parents.length, combine), combine),
+  );
+  return derived(totals, groups.name, () => outermostTotals(tree, totals, groups.ofNode, groups.count, combine));
 }
 
 export function total(values: Float64Array): number {

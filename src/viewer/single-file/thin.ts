@@ -66,7 +66,13 @@ export class Prunings {
       new Int32Array(this.locations),
     );
     const id = places.length + 1;
-    const smaller: Frame = { ...places[0]!, function: "(smaller stacks)", functionId: id, lineId: id };
+    const smaller: Frame = {
+      ...places[0]!,
+      function: "(smaller stacks)",
+      owner: "library",
+      functionId: id,
+      lineId: id,
+    };
     const stackNodes = nodes.map((node) => numbers[node]!);
     return { tree: { ...shape, places: [...places, smaller], stackIds, stackNodes }, numbers };
   }

@@ -17,12 +17,11 @@ export function useWidth<T extends HTMLElement = HTMLDivElement>(): [RefObject<T
   return [element, width];
 }
 
-/** The smallest round step that is at least `least`. Bytes are round in their own unit. */
+/** The smallest round step that is at least `least`. For bytes that is a power of two. */
 export function roundStep(least: number, unit: Unit): number {
-  const base = unit === "bytes" ? 1024 ** Math.max(Math.floor(Math.log2(least) / 10), 0) : 1;
-  const power = 10 ** Math.max(Math.floor(Math.log10(least / base)), 0);
-  const step = [1, 2, 5, 10].find((factor) => factor * power * base >= least)! * power;
-  return (unit === "bytes" && step >= 1000 ? 1024 : step) * base;
+  if (unit === "bytes") return 2 ** Math.max(Math.ceil(Math.log2(least)), 0);
+  const power = 10 ** Math.max(Math.floor(Math.log10(least)), 0);
+  return ([1, 2, 5].find((factor) => factor * power >= least) ?? 10) * power;
 }
 
 /** From one step up to `top`. */

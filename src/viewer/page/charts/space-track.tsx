@@ -9,7 +9,7 @@ import { PlaceLink } from "../parts/place.tsx";
 import { SPACE_HELP, useRun } from "../run.ts";
 import { state } from "../store.ts";
 import { colour } from "./scales.ts";
-import { type Layer, Steps } from "./steps.tsx";
+import { highestOf, type Layer, Steps } from "./steps.tsx";
 import { TimeArea, type TimeScale } from "./time-area.tsx";
 import { Readings, seriesRows, Track } from "./track.tsx";
 
@@ -38,15 +38,21 @@ function bandsOf({ places, order, steps }: Stacked) {
 export function SpaceTrack({ space, scale, height, zoom, mostLines }: SpaceTrackProps): JSX.Element {
   const { peaks, originNs } = useRun();
   const question = { ...zoom, space, width: scale.width };
-  const levels = useAnswer("levels", question).answer ?? [];
+  const highest = useAnswer("levels", question).answer ?? [];
   const stacked = useAnswer("stacked", { ...question, blame: state.value.blame, limit: mostLines }).answer;
   const bands = stacked ? bandsOf(stacked) : [];
+  const levels = stacked?.isExact ? bands.at(-1)!.top : highest;
   const layers: Layer[] = [
     { points: levels, colour: colour("envelope"), look: "area" },
     ...bands.toReversed().map((band): Layer => ({ points: band.top, colour: band.colour, look: "area" })),
   ];
-  const total = { label: "Highest total, with brief spikes", colour: colour("envelope"), points: levels };
+  const total = {
+    label: stacked?.isExact ? "Total" : "Total, with brief spikes",
+    colour: colour("envelope"),
+    points: levels,
+  };
   const readings = bands
+    .filter(({ place, points }) => place || highestOf(points) > 0)
     .toSorted((a, b) => a.band - b.band)
     .map((band) => ({
       ...band,

@@ -47,7 +47,7 @@ function Graph({ answer, asked }: { answer: CallGraph; asked: State }): JSX.Elem
   const shown = (value: number): string => amount(asked, value, estimated);
   const texts = nodes.map(({ place, value, self }) => [
     clipped(nameOf(place), LONGEST_NAME),
-    `${shown(value)} · ${formatShare(value / total)}${self > 0 && self < value ? ` · ${shown(self)} itself` : ""}`,
+    `${shown(value)} · ${formatShare(value / total)}${self >= total / 100 && self < value ? ` · ${shown(self)} itself` : ""}`,
   ]);
   const graph = useMemo(() => {
     const laid = new graphlib.Graph().setGraph({ nodesep: 16, ranksep: 28, edgesep: 12, marginx: 4, marginy: 4 });
@@ -100,7 +100,7 @@ function Graph({ answer, asked }: { answer: CallGraph; asked: State }): JSX.Elem
                   {...tipFor(clipped(place.function, 300), whereIs({ ...place, line: null }), `${shown(self)} itself`)}
                 >
                   <rect
-                    class={self > 0 ? "node allocates" : "node"}
+                    class={self >= total / 100 ? "node allocates" : "node"}
                     x={x - wide / 2}
                     y={y - NODE_HEIGHT / 2}
                     width={wide}
@@ -122,7 +122,7 @@ function Graph({ answer, asked }: { answer: CallGraph; asked: State }): JSX.Elem
       </div>
       <footer>
         <span class="help">
-          Filled boxes allocate themselves. Dashed calls pass through functions that are left out.
+          Filled boxes are blamed for 1% or more themselves. Dashed calls pass through functions that are left out.
         </span>
         <OwnerLegend frames={nodes.map(({ place }) => place)} />
       </footer>

@@ -15,6 +15,7 @@ import { amount, type Call, CallsToolbar, callRows, callsHelp, linkCalls, OwnerL
 /** A call is open at first if one beneath it has this share of the focus. */
 const OPEN_SHARE = 0.05;
 const INDENT = 14;
+const FINEST = 4000;
 
 /** The calls that lead to a match. */
 function leadingTo(calls: Call[], search: string): Set<Call> {
@@ -133,7 +134,7 @@ function Tree({ flame, calls, asked }: { flame: Flame; calls: Call[]; asked: Sta
 }
 
 export function CallTreePage(): JSX.Element {
-  const reply = useFlame();
+  const reply = useFlame(FINEST);
   const { answer, asked } = reply;
   const calls = useMemo(() => (answer ? linkCalls(answer) : []), [answer]);
   return (

@@ -45,9 +45,10 @@ export function linkCalls({ boxes, places }: Flame): Call[] {
   });
 }
 
-export function useFlame(): Reply<Flame> {
+/** It leaves out what is less than one in `width` of the focus. */
+export function useFlame(width?: number): Reply<Flame> {
   const { inverted, hide, focus, search } = state.value;
-  return useAnswer("flame", { ...useSiteQuestion("sums"), inverted, hide, focus, search });
+  return useAnswer("flame", { ...useSiteQuestion("sums"), inverted, hide, focus, search, width });
 }
 
 export function amount({ metric }: State, value: number, estimated: boolean): string {

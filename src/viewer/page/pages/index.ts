@@ -8,6 +8,9 @@ import { AddressMapPage, MAPPED_SPACES } from "./gpu/address-map.tsx";
 import { PoolsPage } from "./gpu/pools.tsx";
 import { TransfersPage } from "./gpu/transfers.tsx";
 import { WorkPage } from "./gpu/work.tsx";
+import { NumaCodePage } from "./numa/code.tsx";
+import { NumaSummaryPage } from "./numa/summary.tsx";
+import { NumaThreadsPage } from "./numa/threads.tsx";
 import { ResizesPage } from "./resizes.tsx";
 import { SizesPage } from "./sizes.tsx";
 import { SourcePage } from "./source/source.tsx";
@@ -33,6 +36,7 @@ export interface Page {
 
 const code = { group: "Code", needsSites: true };
 const gpu = { group: "GPU", ignoresSpace: true };
+const numa = { group: "NUMA", ignoresSpace: true, ignoresTime: true };
 const details = { group: "Details", needsSites: true };
 
 /** In the order of the menu. */
@@ -66,5 +70,8 @@ export const PAGES: Page[] = [
     timeNote: "exact",
   },
   { ...gpu, id: "pools", title: "Pools", Body: PoolsPage },
+  { ...numa, id: "numa", title: "Placement", Body: NumaSummaryPage },
+  { ...numa, id: "numa-threads", title: "Thread placement", Body: NumaThreadsPage },
+  { ...numa, id: "numa-code", title: "Accesses by line", Body: NumaCodePage },
   { group: "Compare", id: "changes", title: "Changes", Body: ChangesPage, ignoresTime: true },
 ];

@@ -1,8 +1,9 @@
 import type { JSX } from "preact";
-import { counted, formatBytes, formatCount, formatDuration, formatShare } from "../../../../analysis/units.ts";
+import { PAGE_BYTES } from "../../../../analysis/gpu/address-map.ts";
+import { formatBytes, formatCount, formatDuration, formatShare } from "../../../../analysis/units.ts";
 import { hasWindow } from "../../../metrics.ts";
 import type { AddressMaps, Stretch } from "../../../queries/gpu.ts";
-import { colour, LETTER_PIXELS, rectangle, useWidth } from "../../charts/scales.ts";
+import { colour, LETTER_PIXELS, rectangle, roundStep, useWidth } from "../../charts/scales.ts";
 import { useAnswer } from "../../client.ts";
 import { clipped, hex, nameOf, sourceOf, whereIs } from "../../names.ts";
 import { Card, Empty, Facts, Legend, Pending } from "../../parts/card.tsx";
@@ -12,10 +13,9 @@ import { capitalised, useRun } from "../../run.ts";
 import { link, state } from "../../store.ts";
 import { NoGpuData, ownerName } from "./common.tsx";
 
-const ROWS = 12;
+const MOST_ROWS = 20;
 const ROW = 26;
 const LEFT = 112;
-const GAP_PIXELS = 10;
 
 const fillOf = ({ kind, band }: Pick<Stretch, "kind" | "band">): string =>
   colour(kind === "hole" ? "raised" : band < 0 ? "series-rest" : band);
@@ -25,26 +25,30 @@ function Picture({ stretches }: { stretches: Stretch[] }): JSX.Element {
   const { originNs } = useRun();
   const [box, width] = useWidth();
   const across = Math.max(width - LEFT, 1);
-  const gapCount = stretches.filter(({ kind }) => kind === "gap").length;
-  const gapPixels = Math.min(GAP_PIXELS, (across * ROWS) / 5 / gapCount);
   const takenBytes = stretches.reduce((sum, { kind, bytes }) => sum + (kind === "gap" ? 0 : bytes), 0);
-  const perByte = (across * ROWS - gapCount * gapPixels - 0.01) / takenBytes;
+  const rowBytes = Math.max(roundStep(takenBytes / MOST_ROWS, "bytes"), Math.min(PAGE_BYTES, takenBytes));
   const addresses: number[] = [];
+  const gaps: string[] = [];
+  const leftOf = (offset: number): number => LEFT + ((offset % rowBytes) / rowBytes) * across;
   let reached = 0;
   const shapes = stretches.map((stretch) => {
     const { kind, address, bytes, place, count, allocatedNs } = stretch;
-    const [start, end] = [reached, reached + (kind === "gap" ? gapPixels : bytes * perByte)];
-    reached = end;
+    if (kind === "gap") {
+      gaps.push(`M${leftOf(reached) - 0.5} ${Math.floor(reached / rowBytes) * ROW - 1}v${ROW - 2}`);
+      return null;
+    }
     const pieces = [];
-    for (let row = Math.floor(start / across); row * across < end; row++) {
-      const from = Math.max(start, row * across);
-      addresses[row] ??= kind === "gap" ? address + bytes : address + Math.round((from - start) / perByte);
-      pieces.push({ x: LEFT + from - row * across, y: row * ROW, width: Math.min(end, (row + 1) * across) - from });
+    for (const start = reached; reached < start + bytes; ) {
+      const row = Math.floor(reached / rowBytes);
+      const until = Math.min(start + bytes, (row + 1) * rowBytes);
+      addresses[row] ??= address + reached - start;
+      pieces.push({ x: leftOf(reached), y: row * ROW, width: ((until - reached) / rowBytes) * across });
+      reached = until;
     }
     const path = pieces.map(({ x, y, width: wide }) => rectangle(x, y, Math.max(wide - 1, 1), ROW - 4)).join("");
     const title =
       count > 1
-        ? `${counted(count, "small block or hole", "small blocks and holes")}, ${formatBytes(bytes)}`
+        ? `${formatCount(count)} small blocks and holes, ${formatBytes(bytes)}`
         : `${formatBytes(bytes)} ${kind}`;
     const tip = tipFor(
       title,
@@ -52,33 +56,25 @@ function Picture({ stretches }: { stretches: Stretch[] }): JSX.Element {
       place && `${nameOf(place)} ${whereIs(place)}`,
       allocatedNs !== null && `Allocated at ${formatDuration(allocatedNs - originNs)}`,
     );
-    const widest = pieces.toSorted((a, b) => b.width - a.width)[0];
     const label = `${formatBytes(bytes)}  ${place ? nameOf(place) : "free"}`;
-    if (kind === "gap") {
-      return (
-        widest && (
-          <g {...tip}>
-            <path class="reach" d={path} />
-            <path class="edge" d={`M${widest.x + widest.width / 2 + 1} ${widest.y + 5}l-3 ${ROW - 14}`} />
-          </g>
-        )
-      );
-    }
     return (
       <a href={place && link(sourceOf(place))} {...tip}>
         <path d={path} style={{ fill: fillOf(stretch), fillOpacity: kind === "hole" ? 1 : 0.6 }} />
-        {widest && widest.width > 64 && (
-          <text class={place ? "on-colour" : "tick"} x={widest.x + 5} y={widest.y + 15}>
-            {clipped(label, Math.floor((widest.width - 8) / LETTER_PIXELS))}
-          </text>
-        )}
+        {pieces
+          .filter((piece) => piece.width > 64)
+          .map(({ x, y, width: wide }, index) => (
+            <text class={place ? "on-colour" : "tick"} x={x + 5} y={y + 15}>
+              {index > 0 ? "…" : clipped(label, Math.floor((wide - 8) / LETTER_PIXELS))}
+            </text>
+          ))}
       </a>
     );
   });
   return (
     <div ref={box}>
-      <svg class="chart" width={width} height={ROWS * ROW} aria-label="Address map">
-        {width > LEFT && shapes}
+      <svg class="chart" width={width} height={addresses.length * ROW} aria-label="Address map">
+        {shapes}
+        <path class="outline" d={gaps.join("")} />
         {addresses.map((address, row) => (
           <text class="tick end" x={LEFT - 8} y={row * ROW + 15}>
             {hex(address)}
@@ -102,7 +98,7 @@ function MapCard({ map, places }: { map: AddressMaps["maps"][number] } & Pick<Ad
   return (
     <Card
       title={[`${capitalised(run.space)} memory`, ownerName(run, map)].filter(Boolean).join(" of ")}
-      help={`At ${hasWindow(state.value) ? "" : "its peak, "}${formatDuration(timeNs - run.originNs)}. Slashes stand for addresses that are not in use`}
+      help={`At ${hasWindow(state.value) ? "" : "its peak, "}${formatDuration(timeNs - run.originNs)}. An upright mark stands for a run of addresses that are not in use`}
       rows={() =>
         stretches.map(({ kind, address, bytes, count, place }) => ({
           kind,

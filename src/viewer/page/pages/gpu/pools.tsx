@@ -7,13 +7,12 @@ import { Card, Empty, Pending } from "../../parts/card.tsx";
 import { useRun } from "../../run.ts";
 import { NoGpuData, ownerName } from "./common.tsx";
 
-export function PoolsPage(): JSX.Element {
+function Pools(): JSX.Element {
   const run = useRun();
   const [box, width] = useWidth();
   const scale = timeScale({ fromNs: run.startNs, toNs: run.endNs }, width - TRACK_SIDE_PIXELS);
   const reply = useAnswer("pools");
   const pools = reply.answer;
-  if (!run.usedGpu) return <NoGpuData title="Pools" />;
   return (
     <Card title="Pools" help="What each pool took from the driver, and how much of that the program was using">
       <div class="tracks">
@@ -40,4 +39,8 @@ export function PoolsPage(): JSX.Element {
       </div>
     </Card>
   );
+}
+
+export function PoolsPage(): JSX.Element {
+  return useRun().usedGpu ? <Pools /> : <NoGpuData title="Pools" />;
 }

@@ -1,15 +1,17 @@
 import type { JSX } from "preact";
-import { counted } from "../../../../analysis/units.ts";
+import { counted, formatBytes, formatCount, formatDuration, formatRate } from "../../../../analysis/units.ts";
 import { figure } from "../../../../report/figures.ts";
 import { METRICS } from "../../../metrics.ts";
 import type { Detail } from "../../../queries/code.ts";
 import type { State } from "../../../state.ts";
 import { useAnswer } from "../../client.ts";
 import { nameOf, whereIs } from "../../names.ts";
-import { Card, Empty, Facts, Pending } from "../../parts/card.tsx";
+import { Card, Empty, Facts, Pending, Prose } from "../../parts/card.tsx";
 import { Stack } from "../../parts/place.tsx";
 import { metricLabel, useRun, useSiteQuestion } from "../../run.ts";
 import { state } from "../../store.ts";
+import { directionName } from "../gpu/bandwidth.tsx";
+import { useNotes } from "./notes.ts";
 
 const RANGES = {
   Size: ["minSize", "meanSize", "maxSize"],
@@ -29,7 +31,7 @@ function Figures({ detail }: { detail: Detail }): JSX.Element {
   const ranges = Object.entries(RANGES).filter(([, [least]]) => typeof figures[least!] === "number");
   const isExact = ownPeakBytes === figures.atPeakBytes || ownPeakBytes === figures.leakedBytes;
   return (
-    <div class="scrolls">
+    <>
       <Facts
         facts={[
           ...sums.map((metric): [string, string] => [metricLabel(run, metric), shown(metric)]),
@@ -69,7 +71,7 @@ function Figures({ detail }: { detail: Detail }): JSX.Element {
           <Stack frames={frames} />
         </details>
       ))}
-    </div>
+    </>
   );
 }
 
@@ -80,22 +82,44 @@ export function DetailCard({ of }: { of: Pick<State, "file" | "line" | "function
   const detail = reply.answer;
   const place = detail?.place;
   const isEmpty = detail && !Object.values(detail.figures).some(Boolean);
+  const notes = useNotes(of.file);
+  const findings = notes.findings.filter(({ line }) => line === of.line);
+  const copies = notes.copies.filter(({ line }) => line === of.line);
   return (
     <Card
       title={place ? nameOf(place) : "Line"}
       help={place && whereIs(place) + (detail.inclusive && !isEmpty ? ", with what it calls" : "")}
       class="fills detail"
     >
-      {!detail ? (
-        <Pending reply={reply} />
-      ) : isEmpty ? (
-        <Empty
-          title={`Nothing was allocated here in ${space}`}
-          remedy="Choose a line that has a figure in its margin."
-        />
-      ) : (
-        <Figures detail={detail} />
-      )}
+      <div class="scrolls">
+        {findings.map(({ rule, evidence, advice }) => (
+          <div class="notice warning">
+            <p>
+              <strong>{rule}</strong> <Prose text={evidence} />
+            </p>
+            <p>
+              <Prose text={advice} />
+            </p>
+          </div>
+        ))}
+        {copies.map(({ direction, count, bytes, timeNs, bytesPerSecond }) => (
+          <Facts
+            facts={[
+              [directionName(direction), `${formatCount(count)} × ${formatBytes(bytes / count)}`],
+              ["GPU time", formatDuration(timeNs)],
+              bytesPerSecond !== null && ["Bandwidth", formatRate(bytesPerSecond)],
+            ]}
+          />
+        ))}
+        {!detail && <Pending reply={reply} />}
+        {detail && !isEmpty && <Figures detail={detail} />}
+        {isEmpty && copies.length === 0 && (
+          <Empty
+            title={`Nothing was allocated here in ${space}`}
+            remedy="Choose a line that has a figure in its margin."
+          />
+        )}
+      </div>
     </Card>
   );
 }

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { counted, formatDuration } from "../../../../analysis/units.ts";
 import { figure } from "../../../../report/figures.ts";
 import { METRICS } from "../../../metrics.ts";
 import type { Margin } from "../../../queries/code.ts";
@@ -8,7 +9,9 @@ import { baseName } from "../../names.ts";
 import { Card, Empty, Pending } from "../../parts/card.tsx";
 import { metricLabel, useRun, useSiteQuestion } from "../../run.ts";
 import { go } from "../../store.ts";
+import { NumaNote } from "../numa/note.tsx";
 import { highlight, type Token } from "./highlight.ts";
+import { type Notes, useNotes } from "./notes.ts";
 
 /** As in the style sheet. The browser lays out only the runs of lines that are in view. */
 const LINE_PIXELS = 20;
@@ -19,12 +22,13 @@ interface RunProps {
   first: number;
   margin: Margin | undefined;
   metric: string;
+  notes: Notes;
   /** Null unless it is one of these. */
   chosen: number | null;
   file: string;
 }
 
-function Lines({ lines, first, margin, metric, chosen, file }: RunProps): JSX.Element {
+function Lines({ lines, first, margin, metric, notes, chosen, file }: RunProps): JSX.Element {
   return useMemo(() => {
     const figures = new Map(margin?.lines.map((each) => [each.line, each]));
     const highest = (kind: "self" | "value"): number =>
@@ -44,7 +48,7 @@ function Lines({ lines, first, margin, metric, chosen, file }: RunProps): JSX.El
                   type="button"
                   class={self > 0 ? "margin own" : "margin"}
                   style={{ "--share": `${Math.max(100 * (self > 0 ? self / mostSelf : value / mostValue), 3)}%` }}
-                  title={`${shown(self)} on this line; ${shown(value)} with what it calls`}
+                  title={`${shown(self)} on this line${value > self ? `; ${shown(value)} with what it calls` : ""}`}
                   onClick={() => go({ file, line })}
                 >
                   {shown(self || value)}
@@ -54,15 +58,32 @@ function Lines({ lines, first, margin, metric, chosen, file }: RunProps): JSX.El
               )}
               <span class="line-number">{line}</span>
               <code>{tokens.map(([text, kind]) => (kind ? <span class={`token-${kind}`}>{text}</span> : text))}</code>
+              <span class="notes">
+                {notes.findings
+                  .filter((each) => each.line === line)
+                  .map(({ rule }) => (
+                    <button type="button" class="note tag warning" onClick={() => go({ file, line })}>
+                      {rule}
+                    </button>
+                  ))}
+                <NumaNote numa={notes.numa} file={file} line={line} />
+                {notes.copies
+                  .filter((each) => each.line === line)
+                  .map(({ count, timeNs }) => (
+                    <button type="button" class="note tag" onClick={() => go({ file, line })}>
+                      {counted(count, "copy", "copies")}, {formatDuration(timeNs)}
+                    </button>
+                  ))}
+              </span>
             </div>
           );
         })}
       </div>
     );
-  }, [lines, margin, chosen]);
+  }, [lines, margin, notes, chosen]);
 }
 
-function Code({
+export function Code({
   text,
   changed,
   file,
@@ -74,6 +95,7 @@ function Code({
   "margin" | "metric"
 >): JSX.Element {
   const lines = useMemo(() => highlight(file, text), [text]);
+  const notes = useNotes(file);
   const box = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     const { scrollTop, clientHeight } = box.current!;
@@ -96,7 +118,7 @@ function Code({
         {Array.from({ length: Math.ceil(lines.length / RUN_LINES) }, (_, run) => {
           const first = run * RUN_LINES;
           const chosen = line !== null && line > first && line <= first + RUN_LINES ? line : null;
-          return <Lines {...{ lines, first, margin, metric, chosen, file }} />;
+          return <Lines {...{ lines, first, margin, metric, notes, chosen, file }} />;
         })}
       </div>
     </>

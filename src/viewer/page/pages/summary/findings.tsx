@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { useState } from "preact/hooks";
 import type { Finding } from "../../../../analysis/findings/finding.ts";
 import { formatDuration } from "../../../../analysis/units.ts";
 import { figure } from "../../../../report/figures.ts";
@@ -6,7 +7,7 @@ import type { FindingPlace } from "../../../queries/moments.ts";
 import type { State } from "../../../state.ts";
 import { zoomedTo } from "../../charts/zoom.ts";
 import { useAnswer } from "../../client.ts";
-import { Card, Empty, Prose } from "../../parts/card.tsx";
+import { Card, Empty, Pending, Prose } from "../../parts/card.tsx";
 import { PlaceLink } from "../../parts/place.tsx";
 import { type Run, useRun } from "../../run.ts";
 import { link, NOTHING_PICKED, WHOLE_RUN } from "../../store.ts";
@@ -22,7 +23,14 @@ const METRIC_OF_RULE: Record<string, string> = {
 };
 
 /** Memory that is not allocated has no moment, and a page of its own. */
-const PAGE_OF_RULE: Record<string, string> = { "large-globals": "globals", "large-stack": "stack" };
+const PAGE_OF_RULE: Record<string, string> = {
+  "large-globals": "globals",
+  "large-stack": "stack",
+  "serial-first-touch": "numa",
+  "remote-access": "numa",
+  "split-huge-page": "numa",
+  "unpinned-threads": "numa-threads",
+};
 
 /** Bytes and time compare as shares of the peak and of the run. What ended the run comes first. */
 function weightOf({ peaks, startNs, endNs }: Run, { rule, space, savingBytes, savingNs }: Finding): number {
@@ -62,7 +70,14 @@ function Item({ finding, found }: { finding: Finding; found: FindingPlace | unde
           <PlaceLink place={{ ...finding, functionId: found?.functionId }} change={view} />
           {space && run.peaks.length > 1 && <span class="help">in {space}</span>}
           {typeof found?.timeNs === "number" && (
-            <a class="when" href={link({ ...view, ...momentOf(run, found.timeNs, found.event) })}>
+            <a
+              class="when"
+              href={link({
+                ...view,
+                ...momentOf(run, found.timeNs, found.event),
+                ...(finding.advice.includes("--by address") && { page: "addresses" }),
+              })}
+            >
               Show at {formatDuration(found.timeNs - run.originNs)}
             </a>
           )}
@@ -83,26 +98,35 @@ function Item({ finding, found }: { finding: Finding; found: FindingPlace | unde
   );
 }
 
-export function Findings({ findings }: { findings: Finding[] }): JSX.Element {
+const SHOWN_AT_FIRST = 5;
+
+export function Findings(): JSX.Element {
   const run = useRun();
+  const reply = useAnswer("findings");
   const places = useAnswer("findingMoments").answer;
-  const ranked = [...findings.entries()].sort(([, a], [, b]) => weightOf(run, b) - weightOf(run, a));
+  const [showsAll, setShowsAll] = useState(false);
+  const findings = reply.answer;
+  const ranked = [...(findings ?? []).entries()].sort(([, a], [, b]) => weightOf(run, b) - weightOf(run, a));
+  const isCut = !showsAll && ranked.length > SHOWN_AT_FIRST + 1;
   return (
-    <Card
-      title="Findings"
-      help={findings.length > 1 && "Ranked by saving, as a share of the peak or of the run's time"}
-    >
-      {findings.length === 0 && (
+    <Card title="Findings" help={ranked.length > 1 && "Ranked by saving, as a share of the peak or of the run's time"}>
+      {!findings && <Pending reply={reply} />}
+      {findings?.length === 0 && (
         <Empty
           title="Nothing stands out"
           remedy="No leak, growth or waste in this run is large enough to be worth a change."
         />
       )}
       <ol class="findings">
-        {ranked.map(([index, finding]) => (
+        {ranked.slice(0, isCut ? SHOWN_AT_FIRST : undefined).map(([index, finding]) => (
           <Item finding={finding} found={places?.[index]} />
         ))}
       </ol>
+      {isCut && (
+        <button type="button" class="more" onClick={() => setShowsAll(true)}>
+          Show all {ranked.length} findings
+        </button>
+      )}
     </Card>
   );
 }

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { Resident } from "../../../../analysis/resident.ts";
-import type { Summary } from "../../../../analysis/summary.ts";
+import type { Figures } from "../../../../analysis/summary.ts";
 import type { Device, Totals } from "../../../../analysis/totals.ts";
 import { formatBytes, formatDuration } from "../../../../analysis/units.ts";
 import type { Space } from "../../../../profile/spaces.ts";
@@ -21,7 +21,7 @@ function useTotalColumns<Row extends Partial<Totals>>(): Column<Row>[] {
   ];
 }
 
-export function Spaces({ summary }: { summary: Summary }): JSX.Element | null {
+export function Spaces({ summary }: { summary: Figures }): JSX.Element | null {
   const rows = Object.entries(summary.spaces).map(([space, totals]) => ({ space: space as Space, ...totals }));
   type Row = (typeof rows)[number];
   const columns: Column<Row>[] = [
@@ -39,7 +39,7 @@ export function Spaces({ summary }: { summary: Summary }): JSX.Element | null {
   );
 }
 
-export function Processes({ summary }: { summary: Summary }): JSX.Element | null {
+export function Processes({ summary }: { summary: Figures }): JSX.Element | null {
   const { processes, space } = useRun();
   const rows = summary.processes.map(({ spaces }, index) => ({ ...processes[index]!, ...spaces[space] }));
   type Row = (typeof rows)[number];
@@ -71,7 +71,7 @@ export function Processes({ summary }: { summary: Summary }): JSX.Element | null
   );
 }
 
-export function Devices({ summary }: { summary: Summary }): JSX.Element | null {
+export function Devices({ summary }: { summary: Figures }): JSX.Element | null {
   const spaces = [...new Set(summary.devices.flatMap((device) => Object.keys(device.spaces) as Space[]))];
   const columns: (Column<Device> | false)[] = [
     summary.hosts.length > 1 && { title: "Host", value: ({ host }) => host },

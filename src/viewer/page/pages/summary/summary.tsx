@@ -83,6 +83,8 @@ function Tiles({ summary }: { summary: Summary | undefined }): JSX.Element | nul
   const error =
     totals && totals.peakErrorBytes > totals.peakBytes / 1000 ? `, within ${formatBytes(totals.peakErrorBytes)}` : "";
   const who = peak.gaugeCount > 1 ? "that one process or GPU held" : "live at once";
+  const copies = Object.values(summary?.transfers ?? {}).filter(({ count }) => count);
+  const copied = (name: "bytes" | "timeNs"): number => copies.reduce((sum, each) => sum + each[name]!, 0);
   const flame = (metric: string): Partial<State> => ({ page: "flame", metric, focus: "" });
   return (
     <div class="tiles">
@@ -117,6 +119,14 @@ function Tiles({ summary }: { summary: Summary | undefined }): JSX.Element | nul
           value={figure("count", totals.failedCount)}
           help="Requests that were refused"
           to={flame("failedCount")}
+        />
+      )}
+      {summary && copies.length > 0 && (
+        <Tile
+          title="Copied"
+          value={formatBytes(copied("bytes"))}
+          help={`To, from and within GPUs, in ${formatDuration(copied("timeNs"))}`}
+          to={{ page: "transfers" }}
         />
       )}
       {summary?.resident !== null && (
@@ -203,7 +213,7 @@ export function SummaryPage(): JSX.Element {
       )}
       <Tiles summary={summary} />
       {peaks.length > 0 && <OverTime />}
-      {summary ? <Findings findings={summary.findings} /> : <Pending reply={reply} />}
+      {summary ? <Findings /> : <Pending reply={reply} />}
       {peaks.length > 0 && <LargestLines />}
       {summary && (
         <>

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { plainName } from "../../../../analysis/function-name.ts";
-import { formatBytes, formatCount, formatDuration } from "../../../../analysis/units.ts";
+import { formatBytes, formatCount, formatDuration, formatRate } from "../../../../analysis/units.ts";
 import { hasWindow } from "../../../metrics.ts";
 import { timeLabel } from "../../charts/scales.ts";
 import { zoomedTo } from "../../charts/zoom.ts";
@@ -46,7 +46,7 @@ function Picked(): JSX.Element {
             ["Start", timeLabel(startNs - run.originNs, Math.min(ns, startNs - run.originNs) / 100)],
             [kind === "block" ? "Lifetime" : "Duration", endNs === null ? "never freed" : formatDuration(ns)],
             bytes > 0 && ["Size", <span title={`${formatCount(bytes)} bytes`}>{formatBytes(bytes)}</span>],
-            bytes > 0 && kind !== "block" && ns > 0 && ["Bandwidth", `${formatBytes((bytes * 1e9) / ns)}/s`],
+            bytes > 0 && kind !== "block" && ns > 0 && ["Bandwidth", formatRate((bytes * 1e9) / ns)],
             address !== undefined && ["Address", hex(address)],
           ]}
         />

@@ -118,7 +118,6 @@ export function BlockTrack({ scale, zoom }: TrackProps): JSX.Element | null {
           {blocks.length < count
             ? `The largest ${formatCount(blocks.length)} of ${formatCount(count)} in view`
             : `${counted(count, "block")} in view`}
-          . Click one for its stack.
         </p>
       }
       rows={() =>

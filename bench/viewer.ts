@@ -1,0 +1,85 @@
+import type { Page } from "playwright-core";
+import { settled, startChromium, startViewer } from "../tests/viewer/browser.ts";
+import type { Choice } from "./benchmarks.ts";
+import { largeProfile } from "./large-profile.ts";
+import { printRow, required } from "./measure.ts";
+
+const METRICS = ["count", "bytes", "freedCount", "freedBytes", "atPeakBytes"];
+const SECOND_NS = 1e9;
+
+/** Timed in the page: from the change of its URL to the frame after the last answer was drawn. */
+const CHANGE = `(hash) => new Promise((done) => {
+  const bar = document.querySelector(".progress");
+  const began = performance.now();
+  new MutationObserver((_, observer) => {
+    if (bar.ariaBusy === "true") return;
+    observer.disconnect();
+    requestAnimationFrame(() => setTimeout(() => done(performance.now() - began)));
+  }).observe(bar, { attributes: true });
+  location.hash = hash;
+})`;
+
+const change = (page: Page, hash: string): Promise<number> => page.evaluate(`(${CHANGE})(${JSON.stringify(hash)})`);
+
+/** Each round asks for something that has not been asked before, as far as the metrics go round. */
+const STEPS: Record<string, (round: number) => string> = {
+  "timeline zoom": (round) =>
+    `page=timeline&zoomFrom=${SECOND_NS}&zoomTo=${SECOND_NS + Math.ceil((55 * SECOND_NS) / 4 ** (round % 10))}`,
+  "flame graph metric": (round) => `page=flame&metric=${METRICS[round % METRICS.length]}`,
+  "flame graph interval": (round) => `page=flame&from=${SECOND_NS}&to=${(20 + round) * SECOND_NS}`,
+  "inverted metric": (round) => `page=flame&inverted=true&metric=${METRICS[round % METRICS.length]}`,
+  "call tree metric": (round) => `page=tree&metric=${METRICS[round % METRICS.length]}`,
+  "call graph metric": (round) => `page=graph&metric=${METRICS[round % METRICS.length]}`,
+  "source metric": (round) => `page=source&metric=${METRICS[round % METRICS.length]}`,
+};
+
+async function zoomFlames(page: Page, rounds: number): Promise<number[]> {
+  await change(page, "page=flame");
+  const times: number[] = [];
+  for (let round = 0; round < rounds; round++) {
+    await page.locator(".flames").click({ position: { x: 2, y: 22 * (round + 2) + 11 } });
+    await settled(page);
+    const hash = new URL(page.url()).hash.slice(1);
+    await change(page, "page=flame");
+    times.push(await change(page, hash));
+  }
+  return times;
+}
+
+function printTimes(label: string, times: number[]): void {
+  const sorted = times.toSorted((a, b) => a - b);
+  printRow(label, sorted[times.length >> 1]!.toFixed(0), sorted.at(-1)!.toFixed(0));
+}
+
+export async function viewer({ rounds }: Choice): Promise<void> {
+  required("chromium");
+  const profile = await largeProfile();
+  const browser = await startChromium();
+  const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+  page.setDefaultTimeout(300_000);
+  const began = performance.now();
+  const server = await startViewer([profile, "--port", "0"], ".");
+  try {
+    printRow("since the command began", "ms");
+    const reached = async (label: string, selector: string): Promise<void> => {
+      await page.waitForSelector(selector);
+      printRow(label, (performance.now() - began).toFixed(0));
+    };
+    await page.goto(server.url);
+    await reached("first page", ".peak-label");
+    await reached("with its lines", '[aria-label="Largest lines"] table');
+    await reached("with its findings", '[aria-label="Findings"]:not(:has(.loading))');
+    await settled(page);
+    printRow("", "median ms", "worst ms");
+    for (const [label, hashOf] of Object.entries(STEPS)) {
+      // Opening the page is not a change within it.
+      await change(page, hashOf(rounds - 1).replace(/&(?:metric|zoomFrom|from)=.*/, "&metric=atPeakBytes"));
+      const times: number[] = [];
+      for (let round = 0; round < rounds; round++) times.push(await change(page, hashOf(round)));
+      printTimes(label, times);
+    }
+    printTimes("flame graph zoom", await zoomFlames(page, rounds));
+  } finally {
+    await Promise.all([server.stop(), browser.close()]);
+  }
+}

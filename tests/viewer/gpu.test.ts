@@ -1,0 +1,115 @@
+import { join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { formatBytes, formatShare } from "../../src/analysis/units.ts";
+import { gpuProfile } from "../cuda/fixtures.ts";
+import { needs, ROOT, scratch, tidemark, tidemarkJson } from "../support/index.ts";
+import { settled } from "./browser.ts";
+import { card, drag, open, rowsOf, saved, stateOf, turnTo, view, visitAll } from "./support.ts";
+
+const MOVED = ["--source-map", `/src=${join(ROOT, "examples/cuda")}`];
+
+describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
+  let profile: string;
+  let url: string;
+
+  beforeAll(async () => {
+    profile = await gpuProfile("faults");
+    url = await view(profile, MOVED);
+  });
+
+  async function finding(page, rule: string) {
+    const more = page.getByRole("button", { name: /Show all \d+ findings/ });
+    await more.click();
+    return page.locator(".finding", { has: page.locator(".tag", { hasText: rule }) }).first();
+  }
+
+  test("a finding leads to its source line, and to one of its copies", async () => {
+    const page = await open(url);
+    const { line } = tidemarkJson(["report", profile]).findings.find(({ rule }) => rule === "pageable-copies");
+    await (await finding(page, "pageable-copies")).locator(".place").click();
+    await page.locator(`.line.chosen[data-line="${line}"] .note`, { hasText: "16 copies" }).waitFor();
+    expect(await page.locator(".line.chosen code").textContent()).toContain("cudaMemcpy(");
+    await page.goBack();
+    await (await finding(page, "pageable-copies")).getByRole("link", { name: /Show at/ }).click();
+    const copy = card(page, "h2d copy, pageable to device");
+    expect(await copy.locator(".stack .user").first().textContent()).toBe(`pageable_sync copies.h:${line}`);
+    await settled(page);
+
+    const { x, y, width, height } = (await page.locator("rect.outline").boundingBox())!;
+    await page.keyboard.press("Escape");
+    await copy.waitFor({ state: "detached" });
+    await page.mouse.click(x + width / 2, y + height / 2);
+    expect(await copy.locator(".facts").textContent()).toContain("Size16.0 MiB");
+  });
+
+  test("an interval gives the numbers of top, and the copies that began in it", async () => {
+    const page = await open(`${url}#page=timeline`);
+    await drag(page, "device over time", 0.1, 0.995);
+    const { from, to } = stateOf(page);
+    const top = tidemarkJson(["top", profile, "--space", "device", "--from", `${from}ns`, "--to", `${to}ns`]);
+    expect(top.length).toBeGreaterThan(3);
+    const expected = top.filter((row) => row.bytes > 0).map((row) => `${row.liveBytes} ${row.bytes} ${row.count}`);
+    const shown = (await rowsOf(page, "Largest lines")).map((row) => `${row.Live} ${row.Allocated} ${row.Allocations}`);
+    expect(shown.sort()).toEqual(expected.sort());
+
+    await drag(page, "device over time", 0.3, 0.6);
+    const times = stateOf(page);
+    await turnTo(page, "Transfers");
+    const sql = `SELECT count(*) AS count, sum(bytes) AS bytes FROM gpu_copies
+      WHERE start_ns - (SELECT min(start_ns) FROM processes) BETWEEN ${times.from} + 1 AND ${times.to}`;
+    const copies = (await rowsOf(page, "Transfers in the interval")).filter(({ Name }) => Name !== "memset");
+    const sum = (name: string) => copies.reduce((total, row) => total + Number(row[name]), 0);
+    expect(sum("Count")).toBeGreaterThan(0);
+    expect([{ count: sum("Count"), bytes: sum("Size") }]).toEqual(tidemarkJson(["query", profile, sql]));
+    expect(await rowsOf(page, "Directions")).toMatchObject(
+      tidemarkJson(["top", profile, "--by", "direction"]).map((row) => ({
+        Time: row.timeNs,
+        Moved: row.bytes,
+        Efficiency: row.efficiency,
+      })),
+    );
+  });
+
+  test("fragmentation leads to the address map of its moment, which is that of top", async () => {
+    const page = await open(url);
+    await (await finding(page, "fragmentation")).getByRole("link", { name: /Show at/ }).click();
+    const extents = JSON.parse(await saved(page, "Device memory of GPU 0", "JSON"));
+    const top = tidemarkJson(["top", profile, "--by", "address", "--limit", "0", "--at", `${stateOf(page).at}ns`]);
+    const brief = ({ kind, address, bytes, line }) => [kind, Number(address), bytes, line ?? null];
+    expect(extents.map(brief)).toEqual(top.map(brief));
+    expect(await page.locator(".facts").textContent()).toContain(`In holes${formatBytes(96 * 2 ** 20)}`);
+    expect(await page.locator(".facts").textContent()).toContain(`Fragmentation${formatShare(96 / 512)}`);
+  });
+
+  test("the single file shows every page in every space, offline", async () => {
+    const file = join(scratch(), "faults.html");
+    expect(tidemark(["export", profile, "--format", "html", "-o", file, ...MOVED]).stderr).toContain("/src/copies.h");
+    expect(await visitAll(await open(`file://${file}`, { offline: true }))).toEqual(
+      expect.arrayContaining([
+        "Bandwidth against size",
+        "Unified memory",
+        "Kernels",
+        "Pinned memory",
+        "GPU 0, default stream",
+      ]),
+    );
+  });
+
+  test("NVTX ranges, calls, kernels and migrations have lanes", async () => {
+    const page = await open(`${await view(await gpuProfile("timeline"))}#page=timeline`);
+    const lanes = await page.locator(".lanes text.end").allTextContents();
+    expect(lanes).toEqual(expect.arrayContaining(["NVTX ranges", "CUDA calls", "kernels", "migrations", "CPU faults"]));
+    expect(await card(page, "Thread 1").locator("text.on-colour").allTextContents()).toContain("replay");
+  });
+
+  test("a stream-ordered pool shows what it reserved and used", async () => {
+    const pooled = await gpuProfile("allocations");
+    const page = await open(`${await view(pooled)}#page=pools`);
+    const points = JSON.parse(await saved(page, "GPU 0, stream-ordered pool 1", "JSON"));
+    const most = (name: string) =>
+      Math.max(...points.filter(({ series }) => series === name).map(({ bytes }) => bytes));
+    const sql = `SELECT max(reserved_bytes) AS reserved, max(used_bytes) AS used FROM gpu_pool_levels
+      GROUP BY pool HAVING reserved > 0 ORDER BY min(time_ns) LIMIT 1`;
+    expect([{ reserved: most("Reserved"), used: most("Used") }]).toEqual(tidemarkJson(["query", pooled, sql]));
+  });
+});

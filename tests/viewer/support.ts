@@ -1,0 +1,99 @@
+import type { Browser, Page } from "playwright-core";
+import { afterAll, afterEach, expect } from "vitest";
+import { ROOT } from "../support/index.ts";
+import { settled, startChromium, startViewer, type Viewer } from "./browser.ts";
+
+const viewers: Viewer[] = [];
+const faults: string[] = [];
+let browser: Promise<Browser> | undefined;
+
+afterEach(async () => {
+  for (const context of (await browser)?.contexts() ?? []) await context.close();
+  expect(faults.splice(0)).toEqual([]);
+});
+
+afterAll(async () => {
+  await Promise.all([...viewers.map((viewer) => viewer.stop()), (await browser)?.close()]);
+});
+
+/** Serves a profile until the file's tests end, and gives its address. */
+export async function view(profile: string, flags: string[] = [], cwd = ROOT): Promise<string> {
+  viewers.push(await startViewer([profile, "--port", "0", ...flags], cwd));
+  return viewers.at(-1)!.url;
+}
+
+/** Any error in the page, or refusal by its content policy, fails the test. */
+export async function open(url: string, options: { offline?: boolean; colorScheme?: "dark" } = {}): Promise<Page> {
+  browser ??= startChromium();
+  const page = await (await browser).newPage({ viewport: { width: 1400, height: 1000 }, ...options });
+  page.on("pageerror", (error) => faults.push(error.stack ?? ""));
+  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+  await page.goto(url);
+  await settled(page);
+  return page;
+}
+
+export const card = (page: Page, title: string) => page.getByRole("region", { name: title, exact: true });
+
+export async function turnTo(page: Page, title: string): Promise<void> {
+  await page.getByRole("navigation").getByRole("link", { name: title, exact: true }).click();
+  await page.locator("nav [aria-current]", { hasText: title }).waitFor();
+  await settled(page);
+}
+
+export const stateOf = (page: Page) => Object.fromEntries(new URLSearchParams(new URL(page.url()).hash.slice(1)));
+
+/** A card's table by its headings: exact values where a cell has one, else its text. */
+export async function rowsOf(page: Page, title: string): Promise<Record<string, string | number>[]> {
+  await settled(page);
+  return card(page, title)
+    .locator("table")
+    .evaluate((table) => {
+      const [head, ...rows] = [...table.rows].map((row) => [...row.cells]);
+      return rows.map((cells) =>
+        Object.fromEntries(
+          cells.map((cell, at) => [
+            head[at].textContent,
+            cell.dataset.value ? Number(cell.dataset.value) : cell.textContent.trim(),
+          ]),
+        ),
+      );
+    });
+}
+
+/** Drags across a chart, between two shares of its width. */
+export async function drag(page: Page, chart: string, from: number, to: number): Promise<void> {
+  const { x, y, width, height } = (await page.getByRole("img", { name: chart }).boundingBox())!;
+  await page.mouse.move(x + from * width, y + height / 3);
+  await page.mouse.down();
+  await page.mouse.move(x + to * width, y + height / 3, { steps: 3 });
+  await page.mouse.up();
+  await settled(page);
+}
+
+export async function saved(page: Page, title: string, format: string): Promise<string> {
+  const started = page.waitForEvent("download");
+  await page.getByRole("button", { name: `Save ${title} as ${format}` }).click();
+  return Buffer.concat(await (await (await started).createReadStream()).toArray()).toString();
+}
+
+/** Opens every page in every space. Gives the titles of the cards that were seen. */
+export async function visitAll(page: Page): Promise<string[]> {
+  const titles = new Set<string>();
+  for (const title of await page.locator("nav > a").allTextContents()) {
+    await turnTo(page, title);
+    const spaces = await page.getByRole("group", { name: "Space" }).getByRole("button").all();
+    for (const space of spaces.length > 1 ? spaces : [undefined]) {
+      await space?.click();
+      await settled(page);
+      const { text, headings } = await page.locator("main").evaluate((main) => ({
+        text: [main.textContent, ...[...main.querySelectorAll("path")].map((path) => path.getAttribute("d"))].join(" "),
+        headings: [...main.querySelectorAll("h2, h3")].map((heading) => heading.textContent),
+      }));
+      expect(text, title).not.toMatch(/NaN|Infinity|undefined|Reading the profile|Internal error|does not hold/);
+      expect(headings.length, title).toBeGreaterThan(0);
+      for (const heading of headings) titles.add(heading);
+    }
+  }
+  return [...titles];
+}
