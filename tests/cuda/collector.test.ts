@@ -87,6 +87,10 @@ describe.runIf(cupti)("the CUDA collector", () => {
     expect(warnings(profile)["cuda-dropped"]).toMatch(/^41 records/);
   });
 
+  test("supplies small buffers to a slow GPU, and large ones to a fast one", () => {
+    expect(simulate("pace", "--flush-interval", "1h").stdout).toBe("16\n1024\n");
+  });
+
   test("fetches the last records at _exit", () => {
     const { profile } = simulate("quick-exit", "--flush-interval", "1h");
     expect(query(profile, "FROM gpu_kernels")).toHaveLength(1);

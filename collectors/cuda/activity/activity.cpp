@@ -1,14 +1,11 @@
 #include "cuda/activity/activity.h"
 
+#include "cuda/activity/buffers.h"
 #include "cuda/activity/flusher.h"
 #include "cuda/hooks/guest.h"
 
 namespace tidemark::cuda {
 namespace {
-
-// CUPTI holds a buffer back until all its work has run, so a small one keeps little from a kill: about 75 kernels.
-// The odd size tells it from one that the program gave CUPTI before CUDA started.
-constexpr size_t kBufferBytes = 16'328;
 
 struct Kind {
   CUpti_ActivityKind id;
@@ -35,13 +32,15 @@ bool wanted(const Kind& kind) { return settings.timeline || !kind.timelineOnly; 
 void CUPTIAPI supplyBuffer(uint8_t** buffer, size_t* bytes, size_t* mostRecords) {
   const KeepErrno keep;
   const api::Unrecorded unrecorded;
-  *buffer = static_cast<uint8_t*>(malloc(kBufferBytes));
-  *bytes = *buffer != nullptr ? kBufferBytes : 0;
+  const size_t wanted = bufferSizes.next();
+  *buffer = static_cast<uint8_t*>(malloc(wanted));
+  *bytes = *buffer != nullptr ? wanted : 0;
   *mostRecords = 0;
 }
 
 void CUPTIAPI readBuffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t bytes, size_t validBytes) {
-  if (bytes != kBufferBytes) return;
+  if (!BufferSizes::isOurs(bytes)) return;
+  bufferSizes.countDelivery(validBytes);
   const KeepErrno keep;
   const api::Unrecorded unrecorded;
   if (Journal* journal = Journal::current()) {

@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "core/api.h"
+#include "cuda/activity/buffers.h"
 #include "cuda/support/cupti.h"
 #include "cuda/support/settings.h"
 #include "cuda/usage/watch.h"
@@ -33,6 +34,7 @@ void* flushAtIntervals(void*) {
     sampleIdleCards();
     if (load(state) != kRunning) break;
     cupti.ActivityFlushAll(0);
+    bufferSizes.startPeriod();
   }
   cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   store(state, kAbsent);

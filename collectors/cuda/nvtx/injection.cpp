@@ -42,7 +42,7 @@ class Name : Scoped {
   void encode(const wchar_t* text) {
     size_t length = 0;
     for (; text != nullptr && *text != 0 && length + 4 < sizeof encoded_; text++) {
-      const auto code = static_cast<uint32_t>(*text);
+      const uint32_t code = *text;  // NOLINT(bugprone-signed-char-misuse): wchar_t is 32 bits wide
       const unsigned tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
       encoded_[length++] = static_cast<char>(tail == 0 ? code : 0xff80 >> tail | code >> 6 * tail);
       for (unsigned i = tail; i-- > 0;) encoded_[length++] = static_cast<char>(0x80 | (code >> 6 * i & 0x3f));

@@ -60,6 +60,14 @@ void losses() {
   launch(0, false);
 }
 
+void pace() {
+  for (const int kernels : {1, 5000}) {
+    for (int i = 0; i < kernels; i++) launch(0);
+    cuptiActivityFlushAll(0);
+    printf("%zu\n", (simulator::bufferBytes + 512) / 1024);
+  }
+}
+
 void quickExit() {
   launch(0);
   _exit(0);
@@ -85,11 +93,9 @@ void guest() {
 }  // namespace
 
 int main(int, char** argv) {
-  const std::map<std::string, void (*)()> scripts = {{"two-devices", twoDevices},
-                                                     {"refused", twoDevices},
-                                                     {"losses", losses},
-                                                     {"quick-exit", quickExit},
-                                                     {"guest", guest}};
+  const std::map<std::string, void (*)()> scripts = {{"two-devices", twoDevices}, {"refused", twoDevices},
+                                                     {"losses", losses},          {"pace", pace},
+                                                     {"quick-exit", quickExit},   {"guest", guest}};
   if (argv[1] == std::string("refused")) simulator::subscription = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   simulator::start();
   scripts.at(argv[1])();

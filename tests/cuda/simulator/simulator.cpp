@@ -11,7 +11,8 @@
 namespace {
 
 constexpr size_t kRecordBytes = 256;
-const std::vector<const char*> kNames = {"", "cuMemAlloc_v2", "cuMemFree_v2", "cuMemcpyPeerAsync", "cuLaunchKernel"};
+const std::vector<const char*> kNames = {
+    "", "cuMemAlloc_v2", "cuMemFree_v2", "cuMemcpyPeerAsync", "cuLaunchKernel", "cuDevicePrimaryCtxRetain"};
 
 CUpti_CallbackFunc subscriber;
 CUpti_BuffersCallbackRequestFunc request;
@@ -33,6 +34,8 @@ namespace simulator {
 uint32_t nextCorrelation = 1;
 size_t droppedRecords;
 CUptiResult subscription;
+void (*duringCall)();
+size_t bufferBytes;
 
 void start() {
   void* library = dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
@@ -50,6 +53,7 @@ uint32_t call(const char* name, const void* parameters, int device, CUresult res
   data.correlationId = nextCorrelation++;
   for (const auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
     data.callbackSite = site;
+    if (site == CUPTI_API_EXIT && duringCall != nullptr) duringCall();
     if (subscriber != nullptr) subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
   }
   return data.correlationId;
@@ -82,6 +86,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t) {
     uint8_t* buffer = nullptr;
     size_t bytes = 0, most = 0;
     request(&buffer, &bytes, &most);
+    simulator::bufferBytes = bytes;
     memcpy(buffer, record.data(), kRecordBytes);
     complete(nullptr, 0, buffer, bytes, kRecordBytes);
   }

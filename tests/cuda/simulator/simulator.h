@@ -8,6 +8,10 @@ namespace simulator {
 extern uint32_t nextCorrelation;
 extern size_t droppedRecords;
 extern CUptiResult subscription;
+// What the driver does inside each call.
+extern void (*duringCall)();
+// The size of the buffer that the collector supplied last.
+extern size_t bufferBytes;
 
 // Loads the injection library, as cuInit does, and makes a context on each of two devices.
 void start();

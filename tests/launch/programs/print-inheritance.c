@@ -38,7 +38,8 @@ int main(int count, char** words) {
   char text[4096];
   printf("umask %o\ngroup %d session %d\nfolder %s\n", umask(0), getpgrp(), getsid(0), getcwd(text, sizeof text));
   for (char** entry = environ; *entry; entry++) {
-    if (!startsWith(*entry, "TIDEMARK_") && !startsWith(*entry, "LD_PRELOAD=") && !startsWith(*entry, "CUDA_INJ")) {
+    if (!startsWith(*entry, "TIDEMARK_") && !startsWith(*entry, "LD_PRELOAD=") &&
+        !strstr(*entry, "_INJECTION64_PATH=")) {
       printBytes("variable", *entry);
     }
   }
