@@ -4,12 +4,11 @@
 //   cc -O2 -g -fopenmp examples/numa-tiles.c -o tiles
 //   OMP_PROC_BIND=spread OMP_PLACES=cores tidemark run --simulate-nodes 2 -- ./tiles
 //
-// With the argument "fixed", tiles are allocated in the order in which they are used.
+// With -DFIXED, tiles are allocated in the order in which they are used.
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum { kSide = 16, kTiles = kSide * kSide, kCells = 128 * 128, kSteps = 150 };
+enum { kSide = 16, kTiles = kSide * kSide, kCells = 128 * 128, kSteps = 400 };
 
 static double* grid[kSide][kSide];
 
@@ -20,14 +19,14 @@ static double* make_tile(void) {
   return tile;
 }
 
-static void allocate(int by_rows) {
+static void allocate(void) {
 #pragma omp parallel for schedule(static)
   for (int i = 0; i < kTiles; i++) {
-    if (by_rows) {
-      grid[i / kSide][i % kSide] = make_tile();
-    } else {
-      grid[i % kSide][i / kSide] = make_tile();
-    }
+#ifdef FIXED
+    grid[i / kSide][i % kSide] = make_tile();
+#else
+    grid[i % kSide][i / kSide] = make_tile();
+#endif
   }
 }
 
@@ -39,8 +38,8 @@ static void relax(void) {
   }
 }
 
-int main(int argc, char** argv) {
-  allocate(argc > 1 && strcmp(argv[1], "fixed") == 0);
+int main(void) {
+  allocate();
   for (int step = 0; step < kSteps; step++) relax();
   printf("%g\n", grid[0][0][0]);
   for (int i = 0; i < kTiles; i++) free(grid[i / kSide][i % kSide]);

@@ -37,6 +37,8 @@ struct Image {
   pid_t pid;  // 0 if nothing is recorded.
   uint32_t generations;
   AddressRange ownCode[2];  // Of this library and the core.
+  uint16_t firstNode;       // Where the first thread ran when its binding last changed.
+  bool isFirstPinned;
   bool usesTimer;
   bool placementDenied;
   bool hasRangePolicies;

@@ -83,6 +83,7 @@ describe.runIf(canRun)("--trace numa", () => {
 
   test.each([
     ["pinned-late", "serial-first-touch make_field"],
+    ["read", "remote-access make_field"],
     ["handed-over", "remote-access make_field"],
   ])("memory that is %s gets %s", (mode, finding) => {
     expect(findingsOf(reportOf(profileOf([placement, mode, "16", "300"], SIMULATED)))).toEqual([finding]);
@@ -102,7 +103,8 @@ describe.runIf(canRun)("--trace numa", () => {
     const report = reportOf(profileOf([tiles], SIMULATED, PINNED));
     expect(findingsOf(report)).toEqual(["remote-access make_tile"]);
     expect(Math.abs(report.numa.remoteShare - 0.5)).toBeLessThan(0.15);
-    expect(findingsOf(reportOf(profileOf([tiles, "fixed"], SIMULATED, PINNED)))).toEqual([]);
+    const fixed = compile("examples/numa-tiles.c", ["-fopenmp", "-DFIXED"]);
+    expect(findingsOf(reportOf(profileOf([fixed], SIMULATED, PINNED)))).toEqual([]);
   });
 
   test("a killed program leaves all of it", () => {

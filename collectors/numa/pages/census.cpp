@@ -1,6 +1,6 @@
 #include "numa/pages/census.h"
 
-#include "numa/pages/page_table.h"
+#include "numa/pages/placement.h"
 
 namespace tidemark::numa {
 namespace {
@@ -27,11 +27,11 @@ void readResidence(const Leaf& leaf, size_t first, size_t count, unsigned char* 
 uint64_t countLeaf(const Leaf& leaf, uint64_t weight) {
   unsigned char states[Leaf::kPages] = {};
   readResidence(leaf, 0, Leaf::kPages, states);
-  const bool seesEveryFault = recording.setup->faultPeriod == 1 && !image.usesTimer;
+  const bool isWhole = seesEveryFault();
   Page last{};
   uint64_t total = 0;
   for (size_t i = 0; i < Leaf::kPages; i++) {
-    if (leaf.pages[i].known || seesEveryFault) last = leaf.pages[i];
+    if (leaf.pages[i].known || isWhole) last = leaf.pages[i];
     if (!last.known || (states[i] & 1) == 0) continue;
     pagesByNode[last.node] += weight;
     total += weight;

@@ -19,6 +19,15 @@ Page nearestPage(uintptr_t address, AddressRange within) {
   return {};
 }
 
+// What was there before the collector, or was filled by a system call, is most likely the first thread's.
+Page unseenPage() {
+  Page page{};
+  page.known = 1;
+  page.node = image.firstNode;
+  page.pinned = followsKernel() ? self.binding.pinned : image.isFirstPinned;
+  return page;
+}
+
 // Pages can move, so the kernel's answer is kept only for a fraction of a second, and until the program moves any.
 uint32_t askingRound() {
   constexpr unsigned kRoundShift = 29;
@@ -38,10 +47,14 @@ int askKernel(uintptr_t address) {
   return result < 0 ? static_cast<int>(result) : status;
 }
 
+bool isResident(uintptr_t address) {
+  unsigned char state = 0;
+  return kernel::call(SYS_mincore, address & -kPageBytes, kPageBytes, &state) == 0 && (state & 1) != 0;
+}
+
 // Small blocks lie side by side in a heap that grows as one.
 AddressRange neighbourhoodOf(uintptr_t address, const api::Holder& holder) {
-  const bool seesEveryFault = self.faults.period == 1 && self.timer == 0;
-  if (holder.range.bytes < kLargeBlockBytes && !seesEveryFault) return {address - kFurthestBytes, 2 * kFurthestBytes};
+  if (holder.range.bytes < kLargeBlockBytes && !seesEveryFault()) return {address - kFurthestBytes, 2 * kFurthestBytes};
   const uintptr_t first = holder.range.start & -kPageBytes;
   return {first, holder.range.start + holder.range.bytes - first};
 }
@@ -50,16 +63,15 @@ Page placementOf(uintptr_t address, const api::Holder& holder) {
   const Page seen = pageAt(address);
   const bool asks = followsKernel() && topology.nodeCount > 1;
   if (seen.known && (!asks || seen.asked == askingRound())) return seen;
-  const int node = image.placementDenied ? 0 : askKernel(address);
+  const int node = !image.placementDenied ? askKernel(address) : seen.known || isResident(address) ? 0 : -ENOENT;
   // The balancer hides a page from the kernel's answer while it waits to see who uses it.
   if (node < 0) return node == -ENOENT && seen.known ? seen : Page{};
   Page page = seen;
   if (!seen.known) {
     page = nearestPage(address, neighbourhoodOf(address, holder));
+    if (!page.known) page = unseenPage();
     page.estimated = 1;
-    if (!page.known && !followsKernel() && topology.nodeCount > 1) return {};
-    if (!page.known) page.pinned = self.binding.pinned;
-    page.known = 1;
+    if (seesEveryFault()) page.touch = 0;  // So it was the kernel's doing, and not the neighbour's.
   }
   if (followsKernel()) page.node = node;
   if (load(image.hasRangePolicies) && isBinding(policyAt(address))) page.pinned = 1;

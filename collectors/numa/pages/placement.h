@@ -9,6 +9,8 @@ inline constexpr uintptr_t kLargeBlockBytes = 1 << 20;
 bool kernelTellsPlacement();
 // The real node, or a negative errno: -EFAULT for the shared page of zeros, and -ENOENT for a page that is absent.
 int askKernel(uintptr_t address);
+bool isResident(uintptr_t address);
+inline bool seesEveryFault() { return load(recording.setup->faultPeriod) == 1 && self.timer == 0; }
 inline bool followsKernel() { return !topology.simulated && !image.placementDenied; }
 
 // The addresses whose pages may be taken to be like that at `address`.

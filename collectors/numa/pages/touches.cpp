@@ -30,11 +30,6 @@ bool isBlank(uintptr_t address) {
   return true;
 }
 
-bool isResident(uintptr_t address) {
-  unsigned char state = 0;
-  return kernel::call(SYS_mincore, address & -kPageBytes, kPageBytes, &state) == 0 && (state & 1) != 0;
-}
-
 bool isInterleaving(Policy policy) { return policy == Policy::Interleave || policy == Policy::WeightedInterleave; }
 
 Page describePage(const Touch& touch, Policy policy) {

@@ -104,6 +104,10 @@ void checkBinding() {
   if (binding.cpusHash == old.cpusHash && binding.policyHash == old.policyHash) return;
   binding.policy = policy;
   binding.pinned = nodeOfAll(cpus) >= 0;
+  if (self.index == 1) {
+    image.firstNode = currentNode();
+    image.isFirstPinned = binding.pinned;
+  }
   forgetAccesses();
   const BindingChange change = old.cpusHash == 0                  ? BindingChange::Start
                                : binding.cpusHash != old.cpusHash ? BindingChange::Affinity

@@ -1,6 +1,7 @@
 // placement MODE MEBIBYTES ROUNDS: two threads, on the first and the last CPU, each update half of one array.
 // MODE says how its pages are placed. Every round reads and writes each element once.
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -85,7 +86,8 @@ int main(int argc, char** argv) {
   madvise(field, bytes, is("huge") ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
   if (is("mbind")) set_policy(bytes, kBind, 1 << 2);
   if (is("interleave")) set_policy(bytes, kInterleave, 3);
-  if (!is("parallel") && !is("huge")) serial_fill(field, field + count);
+  if (is("read") && read(open("/dev/zero", O_RDONLY), field, bytes) != (ssize_t)bytes) return 5;
+  if (!is("parallel") && !is("read") && !is("huge")) serial_fill(field, field + count);
 
   pthread_t other;
   pthread_barrier_init(&barrier, NULL, 2);

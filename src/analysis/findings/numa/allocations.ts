@@ -27,6 +27,8 @@ export interface PlacedAllocation {
   /** How many threads work on them, the first touch aside, and how many nodes have a real part in that. */
   threadCount: number;
   nodeCount: number;
+  /** Most accesses went to pages whose first touch was not seen. */
+  unseen: boolean;
   touchedBytes: number;
   processCount: number;
 }
@@ -76,7 +78,9 @@ export async function remotelyUsed(selection: Selection, leastAccesses: number):
         coalesce(max(of_touch_thread) FILTER (touch_thread IS NOT NULL), 0) AS "ofThread",
         count(DISTINCT thread) FILTER (works) AS "threadCount",
         count(DISTINCT thread_node) FILTER (of_node >= of_key / 50) AS "nodeCount",
-        coalesce(least(sum(bytes) FILTER (stands_for_touch), sum(site_bytes) FILTER (stands_for_site)), 0) AS "touchedBytes"
+        coalesce(sum(count) FILTER (touch IS NULL), 0) > sum(count) / 2 AS unseen,
+        coalesce(least(if(unseen, NULL, sum(bytes) FILTER (stands_for_touch)), sum(site_bytes) FILTER (stands_for_site)), 0)
+          AS "touchedBytes"
       FROM weighed GROUP BY process_id, key)
     SELECT * EXCLUDE (process_id, key), count(*) OVER (PARTITION BY key) AS "processCount"
     FROM allocations JOIN totals USING (process_id)
@@ -88,6 +92,6 @@ export async function remotelyUsed(selection: Selection, leastAccesses: number):
     ...row,
     place: placeAt(selection, row.place),
     user: placeAt(selection, row.user),
-    toucher: row.toucher === null ? null : placeAt(selection, row.toucher),
+    toucher: row.toucher === null || row.unseen ? null : placeAt(selection, row.toucher),
   }));
 }

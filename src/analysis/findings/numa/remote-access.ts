@@ -14,7 +14,7 @@ export function remoteAccess(method: NumaMethod, allocation: PlacedAllocation): 
     ? " A memory policy placed the pages."
     : toucher
       ? ` The pages were first touched in ${named(toucher)}.`
-      : "";
+      : " The pages were filled by a system call such as read, or before a fork, so no line is known to have touched them first.";
   return numaFinding("remote-access", method, allocation, {
     evidence: `${shareOf(method, remote, accesses, `these ${formatBytes(touchedBytes)}`)} crossed nodes, most in ${named(user)}.${cause}`,
     advice: byPolicy
