@@ -2,17 +2,8 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { currentJob } from "../../src/launch/job.ts";
+import { MPI_ENV as env } from "../clusters/support.ts";
 import { compile, execute, needs, scratch, TIDEMARK, tidemarkJson } from "../support/index.ts";
-
-const env = {
-  OMPI_ALLOW_RUN_AS_ROOT: "1",
-  OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: "1",
-  OMPI_MCA_rmaps_base_oversubscribe: "1",
-  // Ranks talk through shared memory only.
-  OMPI_MCA_pml: "ob1",
-  OMPI_MCA_btl: "self,vader",
-  UCX_TLS: "self,sm",
-};
 
 function leaksAndRanks(profile: string) {
   const rows = tidemarkJson(["top", profile, "--by", "function", "--blame", "caller", "--limit", "0"]);

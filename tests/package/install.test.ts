@@ -1,7 +1,7 @@
-import { copyFileSync, existsSync, mkdirSync, readdirSync, statSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { compileText, execute, needs, type Options, output, ROOT, scratch } from "../support/index.ts";
+import { compileText, execute, needs, type Options, output, ROOT, record, scratch } from "../support/index.ts";
 
 const NOBODY = 65534;
 /** Under `npm test`, its own settings would reach the npm that is tested. */
@@ -69,6 +69,33 @@ test.runIf(hasGit)("the packed package serves a user who can write neither to it
     expect(refused).toMatchObject({ status: 2, stderr: expect.stringMatching(/^tidemark: cannot write to .*\n$/) });
   } finally {
     output(["chmod", "-R", "u+w", prefix]);
+  }
+});
+
+const CONSUMER = `import { open, type Site, TidemarkError } from "tidemark";
+const profile = await open(process.argv[2]!);
+const [site]: Site[] = await profile.top({ limit: 1 });
+// @ts-expect-error: there is no such space.
+const refusal = await profile.top({ space: "stack" }).catch((error) => error instanceof TidemarkError);
+console.log(site!.line, (await profile.report()).spaces.heap?.leakedBytes, refusal);
+await profile.close();`;
+
+test.runIf(hasGit)("a project that installs the packed package gets the library with its types", () => {
+  const cwd = scratch();
+  npm(["pack", "--pack-destination", cwd], clone);
+  const [tarball] = readdirSync(cwd);
+  writeFileSync(join(cwd, "package.json"), "{}");
+  npm(["install", `./${tarball}`], cwd);
+  writeFileSync(join(cwd, "main.mts"), CONSUMER);
+  const types = ["--typeRoots", join(ROOT, "node_modules/@types"), "--types", "node"];
+  output([join(ROOT, "node_modules/.bin/tsc"), "--strict", "--module", "nodenext", ...types, "main.mts"], { cwd });
+  const { profile } = record([leaker]);
+  expect(output(["node", "main.mjs", profile], { cwd, env: { NO_COLOR: "1" } })).toBe("3 4321 true\n");
+  expect(output(["node", "-p", "Object.keys(require('tidemark')).sort().join()"], { cwd })).toBe(
+    "TidemarkError,open\n",
+  );
+  for (const path of ["python/tidemark/py.typed", "python/spark/reduce_ranks.py", "collectors/bundle/job.sh"]) {
+    expect(existsSync(join(cwd, "node_modules/tidemark", path))).toBe(true);
   }
 });
 

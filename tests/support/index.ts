@@ -100,7 +100,7 @@ export function needs(programOrFile: string, debianPackage: string = programOrFi
   return false;
 }
 
-function reportMissing(message: string): void {
+export function reportMissing(message: string): void {
   if (process.env.CI === "true") throw new Error(message);
   console.warn(`Skipping tests, since ${message}`);
 }

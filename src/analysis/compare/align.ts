@@ -20,7 +20,11 @@ function likeness(a: Traits, b: Traits): number {
 
 /** Pairs of indices that keep the order of both lists, which are sorted by position. */
 export function align(before: Traits[], after: Traits[]): [number, number][] {
-  if (before.length === 1 && after.length === 1) return [[0, 0]];
+  const isUnchanged = ({ evidence }: Traits, index: number): boolean =>
+    evidence.join() === after[index]!.evidence.join();
+  if (before.length === after.length && (before.length === 1 || before.every(isUnchanged))) {
+    return before.map((_, index) => [index, index]);
+  }
   if (before.length * after.length > MOST_CELLS) return byPosition(before, after);
   const width = after.length + 1;
   // The best score of the first i and j lines: in any way, and with the last two paired.

@@ -1,0 +1,94 @@
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { candidatesFor, isExecutable } from "../../src/launch/find-program.ts";
+import { CONTENT_KEYS } from "../../src/profile/profile.ts";
+import { FORMAT_VERSION } from "../../src/profile/schema.ts";
+import { summary, top } from "../analysis/ask.ts";
+import { gpuProfile } from "../cuda/fixtures.ts";
+import { commit, emptyProfile, store } from "../profile/stored.ts";
+import { compile, execute, output, ROOT, record, reportMissing, scratch, TIDEMARK } from "../support/index.ts";
+
+const python = candidatesFor("python3").find(
+  (path) => isExecutable(path) && execute([path, "-c", "import pandas, pyarrow"]).status === 0,
+);
+if (!python) reportMissing("no python3 on PATH has pandas and pyarrow: install them with pip or conda");
+
+/** The value of each expression, or its exception, with no Node on PATH. `paths` are `p[0]`, `p[1]`... */
+function evaluate(paths: string[], ...expressions: string[]) {
+  const script = `import json, sys, warnings, tidemark
+p, expressions = json.loads(sys.argv[1])
+def value(expression):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", tidemark.ProfileWarning)
+        try:
+            result = eval(expression, globals(), {"caught": caught})
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
+    return json.loads(result.to_json(orient="records")) if hasattr(result, "to_json") else result
+print(json.dumps([value(expression) for expression in expressions]))`;
+  const env = { PYTHONPATH: join(ROOT, "python"), PATH: scratch() };
+  return JSON.parse(output([python!, "-B", "-c", script, JSON.stringify([paths, expressions])], { env }));
+}
+
+describe.runIf(python)("the Python package", () => {
+  test("refuses unfinished captures, and then reads a real run", () => {
+    const { profile } = record([compile("tests/compare/service.c")]);
+    expect(
+      evaluate([profile], "tidemark.load(p[0])", "[len(tidemark.load(p[0], partial=True).allocations()), len(caught)]"),
+    ).toEqual([expect.stringMatching(/^UnfinishedError: .* has 2 unfinished captures.*run: tidemark finish /), [0, 1]]);
+    output([TIDEMARK, "finish", profile]);
+    const [lines, peaks, kernels] = evaluate(
+      [profile],
+      "tidemark.load(p[0]).allocations()",
+      "tidemark.load(p[0]).tables['peaks']",
+      "tidemark.load(p[0]).kernel_durations()",
+    );
+    expect(lines.find((line) => line.function === "forget")).toMatchObject({
+      count: 200,
+      leaked_bytes: 1e6,
+      rank: null,
+    });
+    expect(peaks).toMatchObject([
+      { space: "heap", peak_bytes: lines.reduce((sum, line) => sum + line.at_peak_bytes, 0) },
+    ]);
+    expect(kernels).toMatch(/^ProfileError: .* has no GPU timeline/);
+  });
+
+  test("gives the GPU's figures as the commands do", async () => {
+    const profile = await gpuProfile("transfers");
+    const methods = ["kernel_durations", "api_overhead", "transfers"];
+    const [kernels, calls, transfers] = evaluate([profile], ...methods.map((name) => `tidemark.load(p[0]).${name}()`));
+    for (const [rows, by] of [[kernels, "kernel"] as const, [calls, "call"] as const]) {
+      const expected = (await top(profile, { by })).map(({ name, count, timeNs }) => [name, count, timeNs]);
+      expect(expected.length).toBeGreaterThan(0);
+      expect(rows.map(({ name, count, time_ns }) => [name, count, time_ns]).sort()).toEqual(expected.sort());
+    }
+    const uploads = transfers.filter(({ kind, direction }) => kind === "copy" && direction === "h2d");
+    expect(uploads.length).toBeGreaterThan(0);
+    expect(uploads.reduce((sum, { bytes }) => sum + bytes, 0)).toBe((await summary(profile)).transfers.h2d.bytes);
+  });
+
+  test("drops the rows that batches repeat, and names what is wrong with a folder", async () => {
+    const twice = await store({ frames: [{ frame_id: 1, function: "f" }] });
+    await store({ frames: [{ frame_id: 1, function: "f", line: 9 }] }, twice);
+    const [halfway, newer, torn] = [emptyProfile(), emptyProfile(), await store({ sizes: [{ size: 1 }] })];
+    await commit(halfway, { sizes: [{ size: 1 }] }, ["a.capture"]);
+    const manifest = join(newer, "manifest.json");
+    writeFileSync(manifest, `\uFEFF${readFileSync(manifest, "utf8").replace(/"version": \d+/, '"version": 99')}`);
+    rmSync(join(torn, "sizes"), { recursive: true });
+    const loads = [1, 2, 3, 4].map((index) => `tidemark.load(p[${index}])`);
+    const shared =
+      "[tidemark._folder.FORMAT_VERSION, {k: ', '.join(v) for k, v in tidemark._folder.CONTENT_KEYS.items()}]";
+    expect(
+      evaluate([twice, halfway, newer, torn, scratch()], "tidemark.load(p[0]).tables['frames']", ...loads, shared),
+    ).toEqual([
+      [expect.objectContaining({ frame_id: 1, line: 9 })],
+      expect.stringContaining("1 unfinished capture,"),
+      expect.stringContaining("format version 99"),
+      expect.stringContaining("is missing"),
+      expect.stringContaining("is not a Tidemark profile"),
+      [FORMAT_VERSION, CONTENT_KEYS],
+    ]);
+  });
+});
