@@ -102,6 +102,25 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
     expect(await card(page, "Thread 1").locator("text.on-colour").allTextContents()).toContain("replay");
   });
 
+  test("PyTorch's pool, its steps and the ledger are those of the report", async () => {
+    const training = await gpuProfile("pool_large");
+    const { spaces, ledgers } = tidemarkJson(["report", training]);
+    const page = await open(await view(training));
+    expect(await page.locator(".tile").first().textContent()).toContain(
+      `Peak pool${formatBytes(spaces.pool.peakBytes)}`,
+    );
+    await card(page, "Ledger of GPU 0").getByRole("link", { name: "Details" }).click();
+    await page.locator("main.ledger").waitFor();
+    const sizes = (await rowsOf(page, "Ledger of GPU 0")).map(({ Size }) => Number(Size));
+    expect([sizes[0], sizes.reduce((a, b) => a + b)]).toEqual([spaces.pool.peakBytes, ledgers[0].peak.usedBytes]);
+    await turnTo(page, "Pools");
+    expect(await card(page, "GPU 0, PyTorch's pool").textContent()).toContain(
+      `Used${formatBytes(spaces.pool.peakBytes)}`,
+    );
+    await turnTo(page, "Timeline");
+    expect(await saved(page, "Program", "CSV")).toContain("steps,step 1,");
+  });
+
   test("a stream-ordered pool shows what it reserved and used", async () => {
     const pooled = await gpuProfile("allocations");
     const page = await open(`${await view(pooled)}#page=pools`);

@@ -45,6 +45,15 @@ const NO_BYTES = "start_ns, end_ns, 0 AS bytes";
 /** In the order of their lanes within a group. */
 const SOURCES: Source[] = [
   {
+    rows: `SELECT process_id, min(start_ns) AS start_ns, max(end_ns) AS end_ns, 0 AS bytes, NULL AS stack_id, 0 AS a, 0 AS b,
+        'step ' || step AS c FROM training_phases WHERE step IS NOT NULL GROUP BY process_id, step
+      UNION ALL SELECT process_id, start_ns, end_ns, 0, NULL, 0, 1, phase FROM training_phases`,
+    group: "'Program'",
+    lane: "['steps', 'training'][b + 1]",
+    kind: "'range'",
+    name: "c",
+  },
+  {
     rows: `SELECT process_id, ${NO_BYTES}, NULL AS stack_id, 0 AS a, 0 AS b, name AS c FROM phases`,
     group: "'Program'",
     lane: "'phases'",

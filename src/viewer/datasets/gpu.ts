@@ -86,8 +86,39 @@ export interface Pool {
   used: Series;
 }
 
-/** CUDA's stream-ordered pools that ever reserved anything. */
 export async function loadPools(selection: Selection): Promise<Pool[]> {
+  return [...(await frameworkPools(selection)), ...(await streamOrderedPools(selection))];
+}
+
+const FRAMEWORKS: Record<string, string> = { pytorch: "PyTorch", cupy: "CuPy", jax: "JAX" };
+
+/** What a framework does not tell is an empty series. */
+async function frameworkPools(selection: Selection): Promise<Pool[]> {
+  const { database } = selection;
+  const found = await database.rows<{ processId: number; device: number; owner: string }>(
+    `SELECT process_id AS "processId", device, owner FROM ${inScope(selection, "pools")} ORDER BY peak_bytes DESC NULLS LAST, 1, 2, 3`,
+  );
+  const pools: Pool[] = [];
+  for (const { processId, device, owner } of found) {
+    const rows = `FROM pool_levels WHERE process_id = ${processId} AND device = ${device} AND owner = ${sqlText(owner)}`;
+    const series = async (column: string): Promise<Series> => {
+      const [timeNs, values] = await database.numbers(`
+        SELECT ${doubles(["time_ns", column])} ${rows} AND ${column} IS NOT NULL ORDER BY time_ns`);
+      return { timeNs: timeNs!, values: values! };
+    };
+    pools.push({
+      processId,
+      device,
+      name: `${Object.hasOwn(FRAMEWORKS, owner) ? FRAMEWORKS[owner] : owner}'s pool`,
+      reserved: await series("reserved_bytes"),
+      used: await series("used_bytes"),
+    });
+  }
+  return pools;
+}
+
+/** Those that ever reserved anything. */
+async function streamOrderedPools(selection: Selection): Promise<Pool[]> {
   const { database } = selection;
   const levels = inScope(selection, "gpu_pool_levels");
   const found = await database.rows<{ processId: number; device: number; pool: string }>(`

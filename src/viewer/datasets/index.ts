@@ -9,6 +9,7 @@ import { threadRows } from "../../analysis/threads.ts";
 import { type Dataset, MOST_ROWS, perScope, perSpace, withoutStacks } from "./dataset.ts";
 import { loadEvents } from "./events.ts";
 import { loadPlacements, loadPools, loadTransfers, loadWork } from "./gpu.ts";
+import { loadLedgers } from "./ledgers.ts";
 import { loadNuma, loadNumaLines, loadNumaThreads } from "./numa.ts";
 import { loadLevels, loadOutline, loadResident } from "./outline.ts";
 import { loadBlocks, loadHistory, loadSites } from "./sites.ts";
@@ -54,6 +55,7 @@ export const DATASETS = {
   work: perScope(loadWork),
   placements: perSpace(loadPlacements),
   pools: perScope(loadPools),
+  ledgers: perScope(loadLedgers),
   numa: perScope(loadNuma),
   numaLines: perScope(loadNumaLines),
   numaThreads: perScope(loadNumaThreads),

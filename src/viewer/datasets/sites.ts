@@ -26,22 +26,29 @@ export interface History {
   flows: Record<"count" | "bytes" | "freedCount" | "freedBytes", Float64Array>;
 }
 
-/** A scan keeps the order of its table, so this needs no sorting. */
-const numbered = (space: Space): string =>
-  `(SELECT *, row_number() OVER () - 1 AS position FROM selected_sites WHERE space = ${sqlText(space)})`;
+const COLUMNS = Object.entries(METRICS).filter(([, { column }]) => column);
+
+/** A table of a space's sites, whose rowid numbers them. A query of `selected_sites`, which may be a view, has no fixed order. */
+async function numbered({ database }: Selection, space: Space): Promise<string> {
+  await database.run(`
+    CREATE TEMP TABLE IF NOT EXISTS viewed_${space} AS
+    SELECT process_id, site, device, stack_id, user_location, caller_location,
+      ${COLUMNS.map(([name, { column }]) => `${column} AS "${name}"`)}
+    FROM selected_sites WHERE space = ${sqlText(space)}`);
+  return `(SELECT *, rowid AS position FROM viewed_${space})`;
+}
 
 export async function loadSites(selection: Selection, space: Space): Promise<Sites> {
   const { database } = selection;
-  const metrics = Object.entries(METRICS).filter(([, { column }]) => column);
+  const sites = await numbered(selection, space);
   const [found] = await database.rows<Record<string, boolean | null>>(
-    `SELECT bool_or(estimated) AS estimated, ${metrics.map(([name, { column, combine }]) => `bool_or(${column} ${combine ? ">=" : ">"} 0) AS "${name}"`)}
-     FROM ${numbered(space)}`,
+    `SELECT ${COLUMNS.map(([name, { combine }]) => `bool_or("${name}" ${combine ? ">=" : ">"} 0) AS "${name}"`)} FROM ${sites}`,
   );
-  const present = metrics.filter(([name]) => found![name]);
-  const expressions = present.map(([, { column, combine }]) => (combine ? column! : `coalesce(${column}, 0)`));
+  const present = COLUMNS.filter(([name]) => found![name]);
+  const expressions = present.map(([name, { combine }]) => (combine ? `"${name}"` : `coalesce("${name}", 0)`));
   const [stackIds, users, callers, processIds, devices, ...columns] = await database.numbers(
     `SELECT ${doubles(["stack_id", "user_location", "caller_location", "process_id", "coalesce(device, -1)", ...expressions])}
-     FROM ${numbered(space)}`,
+     FROM ${sites}`,
   );
   const gauges = await database.rows<Sites["gauges"][number] & { process_id: number; device: number | null }>(
     `SELECT process_id, device, end_ns AS "endNs", peak_bytes AS "peakBytes", largest
@@ -53,16 +60,20 @@ export async function loadSites(selection: Selection, space: Space): Promise<Sit
     byProcess.set(process_id, (byProcess.get(process_id) ?? new Map()).set(device ?? -1, index));
   }
   const tree = treeOf(selection);
-  const blank = new Int32Array(stackIds!.length);
-  const leaf = blank.map((_, site) => nodeOfStack(tree, stackIds![site]!));
-  const blamed = (locations: Float64Array): Int32Array =>
-    leaf.map((node, site) => climbTo(tree, node, locations[site]!));
+  const blank = (): Int32Array => new Int32Array(stackIds!.length);
+  const [leaf, user, caller, gauge] = [blank(), blank(), blank(), blank()];
+  for (let site = 0; site < leaf.length; site++) {
+    leaf[site] = nodeOfStack(tree, stackIds![site]!);
+    user[site] = climbTo(tree, leaf[site]!, users![site]!);
+    caller[site] = climbTo(tree, leaf[site]!, callers![site]!);
+    gauge[site] = gauges.length === 1 ? 0 : byProcess.get(processIds![site]!)!.get(devices![site]!)!;
+  }
   return {
-    nodes: { leaf, user: blamed(users!), caller: blamed(callers!) },
-    gauge: blank.map((_, site) => byProcess.get(processIds![site]!)!.get(devices![site]!)!),
+    nodes: { leaf, user, caller },
+    gauge,
     gauges: gauges.map(({ endNs, peakBytes, largest }) => ({ endNs, peakBytes, largest })),
     columns: Object.fromEntries(present.map(([name], index) => [name, columns[index]!])),
-    estimated: found!.estimated ?? false,
+    estimated: selection.isEstimated(space),
   };
 }
 
@@ -72,10 +83,10 @@ function climbTo({ parents, locations }: Tree, leaf: number, location: number): 
   return node || UNKNOWN_NODE;
 }
 
-export async function loadHistory({ database }: Selection, space: Space): Promise<History> {
-  const [site, timeNs, count, bytes, freedCount, freedBytes] = await database.numbers(`
+export async function loadHistory(selection: Selection, space: Space): Promise<History> {
+  const [site, timeNs, count, bytes, freedCount, freedBytes] = await selection.database.numbers(`
     SELECT ${doubles(["position", "least(h.time_ns, p.end_ns)", "h.count", "h.bytes", "h.freed_count", "h.freed_bytes"])}
-    FROM site_history h JOIN ${numbered(space)} s USING (process_id, site) JOIN selected_processes p USING (process_id)
+    FROM site_history h JOIN ${await numbered(selection, space)} s USING (process_id, site) JOIN selected_processes p USING (process_id)
     ORDER BY 2`);
   const flows = { count: count!, bytes: bytes!, freedCount: freedCount!, freedBytes: freedBytes! };
   return { site: new Int32Array(site!), timeNs: timeNs!, flows };
@@ -93,10 +104,10 @@ export interface Blocks {
   site: Int32Array;
 }
 
-export async function loadBlocks({ database }: Selection, space: Space): Promise<Blocks> {
-  const [startNs, endNs, goneNs, bytes, address, site] = await database.numbers(`
+export async function loadBlocks(selection: Selection, space: Space): Promise<Blocks> {
+  const [startNs, endNs, goneNs, bytes, address, site] = await selection.database.numbers(`
     SELECT ${doubles(["b.start_ns", "b.end_ns", "coalesce(b.end_ns, p.end_ns)", "b.bytes", "address", "position"])}
-    FROM blocks b JOIN ${numbered(space)} s USING (process_id, site) JOIN selected_processes p USING (process_id)
+    FROM blocks b JOIN ${await numbered(selection, space)} s USING (process_id, site) JOIN selected_processes p USING (process_id)
     ORDER BY 4 DESC, 1, 5, 6`);
   return {
     startNs: startNs!,

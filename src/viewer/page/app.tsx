@@ -74,7 +74,7 @@ export function App(): JSX.Element {
   return (
     <>
       <Progress />
-      <Sidebar current={page} name={name} />
+      <Sidebar current={page} whole={whole.answer} />
       <div class="content">
         {whole.answer && <Header whole={whole.answer} run={run} hasSpaces={!page.ignoresSpace} />}
         {run ? (

@@ -49,6 +49,7 @@ export const QUERIES = {
   eventSums,
   addressMaps,
   pools,
+  ledgers: whole("ledgers"),
   numa: whole("numa"),
   numaLines: whole("numaLines"),
   numaThread,

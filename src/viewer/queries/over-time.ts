@@ -212,13 +212,15 @@ export async function stacked(data: Data, state: State): Promise<Stacked> {
   };
 }
 
+const RATE_PIXELS = 4;
+
 /** Per second, in bins of whole steps of the history. */
 export async function rates(data: Data, state: State): Promise<{ count: Points; bytes: Points; estimated: boolean }> {
   const outline = await data.load("outline");
   const bands = await bandsOf(data, state);
   const { fromNs, toNs } = zoomOf(outline, state);
-  const { resolutionNs } = outline;
-  const binNs = resolutionNs * Math.ceil((2 * (toNs - fromNs)) / state.width / resolutionNs);
+  const resolutionNs = bands.isExact ? 1 : outline.resolutionNs;
+  const binNs = resolutionNs * Math.ceil((RATE_PIXELS * (toNs - fromNs)) / state.width / resolutionNs);
   const anchorNs = bands.timeNs[0] ?? 0;
   // Half a step of slack keeps a step whose end was rounded in its own bin.
   const upTo = (totals: number[], ns: number): number =>

@@ -8,6 +8,8 @@ export interface Part {
   label: string;
   bytes: number;
   colour?: string;
+  /** It is in the legend even if it is nothing, or negative. */
+  isAlwaysNamed?: boolean;
 }
 
 const HEIGHT = 22;
@@ -16,18 +18,27 @@ interface BreakdownProps {
   title: string;
   help: string;
   parts: Part[];
+  actions?: ComponentChildren;
   /** They take the place of the legend. */
   children?: ComponentChildren;
 }
 
 /** A whole as one bar of its parts. */
-export function Breakdown({ title, help, parts, children }: BreakdownProps): JSX.Element {
+export function Breakdown({ title, help, parts, actions, children }: BreakdownProps): JSX.Element {
   const [box, width] = useWidth();
-  const shown = parts.map((part, index) => ({ colour: colour(index), ...part })).filter(({ bytes }) => bytes > 0);
+  const named = parts
+    .map((part, index) => ({ colour: colour(index), ...part }))
+    .filter(({ bytes, isAlwaysNamed }) => bytes > 0 || isAlwaysNamed);
+  const shown = named.filter(({ bytes }) => bytes > 0);
   const before = (index: number): number => shown.slice(0, index).reduce((sum, { bytes }) => sum + bytes, 0);
   const total = before(shown.length);
   return (
-    <Card title={title} help={help} rows={() => parts.map(({ label, bytes }) => ({ part: label, bytes }))}>
+    <Card
+      title={title}
+      help={help}
+      actions={actions}
+      rows={() => parts.map(({ label, bytes }) => ({ part: label, bytes }))}
+    >
       <div class="padded">
         <div ref={box}>
           <svg class="chart" width={width} height={HEIGHT} role="img" aria-label={title}>
@@ -43,7 +54,7 @@ export function Breakdown({ title, help, parts, children }: BreakdownProps): JSX
             ))}
           </svg>
         </div>
-        {!children && <Legend items={shown.map((part) => ({ ...part, value: formatBytes(part.bytes) }))} />}
+        {!children && <Legend items={named.map((part) => ({ ...part, value: formatBytes(part.bytes) }))} />}
       </div>
       {children}
     </Card>

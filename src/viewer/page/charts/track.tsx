@@ -1,5 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
 import type { Unit } from "../../../analysis/metrics.ts";
+import { formatDuration } from "../../../analysis/units.ts";
 import { figure } from "../../../report/figures.ts";
 import type { Points } from "../../queries/over-time.ts";
 import { windowOf } from "../../queries/weights.ts";
@@ -7,7 +8,7 @@ import { Legend, Save } from "../parts/card.tsx";
 import { useRun } from "../run.ts";
 import type { Rows } from "../save.ts";
 import { state } from "../store.ts";
-import { highestOf, type Layer, Steps, valueAt } from "./steps.tsx";
+import { type Layer, Steps, valueAt } from "./steps.tsx";
 import { hoverNs, TimeArea, type TimeScale } from "./time-area.tsx";
 
 interface TrackProps {
@@ -26,11 +27,11 @@ export function Track({ title, heading, side, rows, children, class: kind = "" }
       <div class="side">
         <header>
           <h3>{heading ?? title}</h3>
-          {rows && <Save title={title} rows={rows} />}
         </header>
         {side}
       </div>
       {children}
+      {rows && <Save title={title} rows={rows} />}
     </section>
   );
 }
@@ -56,17 +57,28 @@ export function Readings({
   const run = useRun();
   const ns = hoverNs.value ?? windowOf(run, { ...state.value, space: run.space })?.toNs;
   const items = readings.map(({ label, colour, points }) => {
-    const value = figure(unit, ns === undefined ? highestOf(points) : valueAt(points, ns), estimated) + suffix;
+    const value =
+      figure(
+        unit,
+        ns === undefined
+          ? points.reduce((most, [, each]) => (Math.abs(each) > Math.abs(most) ? each : most), 0)
+          : valueAt(points, ns),
+        estimated,
+      ) + suffix;
     return { label, colour, value };
   });
   return (
-    <div title={ns === undefined ? "The most in view. Point at the chart for the values at a time." : undefined}>
+    <>
+      <span class="caption help">
+        {ns === undefined ? "most" : `at ${formatDuration(Math.max(ns - run.originNs, 0))}`}
+      </span>
       <Legend items={items} class="column" />
-    </div>
+    </>
   );
 }
 
-export type NamedLayer = Layer & { label: string };
+/** `own` is what a layer stands for, where it is drawn on top of others. */
+export type NamedLayer = Layer & { label: string; own?: Points };
 
 export function seriesRows(originNs: number, series: { label: string; points: Points }[], unit: string): Rows {
   return series.flatMap(({ label, points }) =>
@@ -96,11 +108,12 @@ export function LayersTrack({
   estimated,
 }: LayersTrackProps): JSX.Element {
   const { originNs } = useRun();
+  const readings = layers.map((layer) => ({ ...layer, points: layer.own ?? layer.points }));
   return (
     <Track
       title={title}
-      rows={() => seriesRows(originNs, layers, unit + (suffix ? "PerSecond" : ""))}
-      side={<Readings readings={layers} unit={unit} suffix={suffix} estimated={estimated} />}
+      rows={() => seriesRows(originNs, readings, unit + (suffix ? "PerSecond" : ""))}
+      side={<Readings readings={readings} unit={unit} suffix={suffix} estimated={estimated} />}
     >
       <TimeArea scale={scale} height={height} label={title} hasAxis={hasAxis} zooms={!hasAxis}>
         <Steps layers={layers} scale={scale} height={height} unit={unit} suffix={suffix} />

@@ -1,10 +1,12 @@
 import type { JSX } from "preact";
+import type { Outline } from "../../datasets/outline.ts";
 import { CallGraphPage } from "./call-graph.tsx";
 import { CallTreePage } from "./call-tree.tsx";
 import { ChangesPage } from "./changes.tsx";
 import { FlamePage } from "./flame.tsx";
 import { GlobalsPage } from "./globals.tsx";
 import { AddressMapPage, MAPPED_SPACES } from "./gpu/address-map.tsx";
+import { LedgerPage } from "./gpu/ledger.tsx";
 import { PoolsPage } from "./gpu/pools.tsx";
 import { TransfersPage } from "./gpu/transfers.tsx";
 import { WorkPage } from "./gpu/work.tsx";
@@ -24,6 +26,8 @@ export interface Page {
   title: string;
   group?: string;
   Body(): JSX.Element;
+  /** Where this is false, the menu shows it dimmed. */
+  isRecorded?(outline: Outline): boolean;
   /** It has nothing to show without allocations. */
   needsSites?: boolean;
   ignoresSpace?: boolean;
@@ -35,8 +39,13 @@ export interface Page {
 }
 
 const code = { group: "Code", needsSites: true };
-const gpu = { group: "GPU", ignoresSpace: true };
-const numa = { group: "NUMA", ignoresSpace: true, ignoresTime: true };
+const gpu = { group: "GPU", ignoresSpace: true, isRecorded: ({ usedGpu }: Outline) => usedGpu };
+const numa = {
+  group: "NUMA",
+  ignoresSpace: true,
+  ignoresTime: true,
+  isRecorded: ({ trace }: Outline) => trace.some((word) => word.startsWith("numa")),
+};
 const details = { group: "Details", needsSites: true };
 
 /** In the order of the menu. */
@@ -59,17 +68,19 @@ export const PAGES: Page[] = [
     ignoresSpace: true,
     ignoresTime: true,
   },
+  { ...gpu, id: "ledger", title: "Ledger and model", Body: LedgerPage, timeNote: "for the chart's legend" },
   { ...gpu, id: "transfers", title: "Transfers", Body: TransfersPage, timeNote: "for the first table only" },
   { ...gpu, id: "kernels", title: "Kernels and calls", Body: WorkPage, timeNote: "for the first table only" },
   {
-    group: "GPU",
+    ...gpu,
+    ignoresSpace: false,
     id: "addresses",
     title: "Address map",
     Body: AddressMapPage,
     spaces: MAPPED_SPACES,
     timeNote: "exact",
   },
-  { ...gpu, id: "pools", title: "Pools", Body: PoolsPage },
+  { ...gpu, id: "pools", title: "Pools", Body: PoolsPage, timeNote: "for the legends" },
   { ...numa, id: "numa", title: "Placement", Body: NumaSummaryPage },
   { ...numa, id: "numa-threads", title: "Thread placement", Body: NumaThreadsPage },
   { ...numa, id: "numa-code", title: "Accesses by line", Body: NumaCodePage },

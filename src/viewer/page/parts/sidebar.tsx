@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useRef } from "preact/hooks";
+import type { Outline } from "../../datasets/outline.ts";
 import { PAGES, type Page } from "../pages/index.ts";
 import { go, link } from "../store.ts";
 import { KEY_HELP, useKeys } from "./keys.ts";
@@ -25,7 +26,8 @@ function toggleTheme(): void {
   withStorage((storage) => storage.setItem(THEME_KEY, root.dataset.theme!));
 }
 
-export function Sidebar({ current, name }: { current: Page; name: string }): JSX.Element {
+export function Sidebar({ current, whole }: { current: Page; whole: Outline | undefined }): JSX.Element {
+  const name = whole?.name ?? "";
   const help = useRef<HTMLDialogElement>(null);
   const showHelp = (): void => help.current!.showModal();
   const byNumber = PAGES.slice(0, 9).map(({ id }, index) => [String(index + 1), () => go({ page: id })]);
@@ -46,7 +48,11 @@ export function Sidebar({ current, name }: { current: Page; name: string }): JSX
       {PAGES.map((page, index) => (
         <>
           {page.group !== PAGES[index - 1]?.group && page.group && <span class="group">{page.group}</span>}
-          <a href={link({ page: page.id })} aria-current={page === current ? "page" : undefined}>
+          <a
+            class={whole && page.isRecorded?.(whole) === false ? "dim" : undefined}
+            href={link({ page: page.id })}
+            aria-current={page === current ? "page" : undefined}
+          >
             {page.title}
           </a>
         </>

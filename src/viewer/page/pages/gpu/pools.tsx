@@ -7,6 +7,11 @@ import { Card, Empty, Pending } from "../../parts/card.tsx";
 import { useRun } from "../../run.ts";
 import { NoGpuData, ownerName } from "./common.tsx";
 
+const LAYERS = [
+  ["reserved", "Reserved", colour("envelope")],
+  ["used", "Used", colour(0)],
+] as const;
+
 function Pools(): JSX.Element {
   const run = useRun();
   const [box, width] = useWidth();
@@ -21,7 +26,7 @@ function Pools(): JSX.Element {
           {pools?.length === 0 && (
             <Empty
               title="The program used no pool"
-              remedy="`--trace cuda` and `--trace cuda-memory` record the pools behind `cudaMallocAsync`."
+              remedy="`--trace cuda` and `--trace cuda-memory` record those of PyTorch and CuPy, and those behind `cudaMallocAsync`."
             />
           )}
           {scale.width > 0 &&
@@ -29,10 +34,12 @@ function Pools(): JSX.Element {
               <LayersTrack
                 title={`${ownerName(run, pool)}, ${pool.name}`}
                 {...{ scale, height: 150, unit: "bytes", hasAxis: true }}
-                layers={[
-                  { label: "Reserved", points: pool.reserved, colour: colour("envelope"), look: "area" },
-                  { label: "Used", points: pool.used, colour: colour(0), look: "area" },
-                ]}
+                layers={LAYERS.filter(([part]) => pool[part].length > 0).map(([part, label, fill]) => ({
+                  label,
+                  points: pool[part],
+                  colour: fill,
+                  look: "area",
+                }))}
               />
             ))}
         </div>

@@ -14,6 +14,7 @@ import { RankingTable } from "../../parts/ranking.tsx";
 import { describeTime } from "../../parts/time-bar.tsx";
 import { capitalised, useRun, useSiteQuestion } from "../../run.ts";
 import { go, link, state, WHOLE_RUN } from "../../store.ts";
+import { BriefLedgers } from "../gpu/ledger.tsx";
 import { Findings } from "./findings.tsx";
 import { Devices, Processes, ResidentCard, Spaces } from "./members.tsx";
 
@@ -82,7 +83,10 @@ function Tiles({ summary }: { summary: Summary | undefined }): JSX.Element | nul
     totals && figure(unit, value, totals.estimated);
   const error =
     totals && totals.peakErrorBytes > totals.peakBytes / 1000 ? `, within ${formatBytes(totals.peakErrorBytes)}` : "";
-  const who = peak.gaugeCount > 1 ? "that one process or GPU held" : "live at once";
+  const who =
+    peak.gaugeCount > 1
+      ? `Of the largest ${space === "device" || space === "pool" ? "GPU" : "process"}`
+      : "The most live at once";
   const copies = Object.values(summary?.transfers ?? {}).filter(({ count }) => count);
   const copied = (name: "bytes" | "timeNs"): number => copies.reduce((sum, each) => sum + each[name]!, 0);
   const flame = (metric: string): Partial<State> => ({ page: "flame", metric, focus: "" });
@@ -91,7 +95,7 @@ function Tiles({ summary }: { summary: Summary | undefined }): JSX.Element | nul
       <Tile
         title={`Peak ${space}`}
         value={figure("bytes", peak.peakBytes, totals?.estimated)}
-        help={`The most ${who}, at ${formatDuration(Math.max(peak.peakNs - originNs, 0))}${error}`}
+        help={`${who}, at ${formatDuration(Math.max(peak.peakNs - originNs, 0))}${error}`}
         to={flame("atPeakBytes")}
       />
       <Tile
@@ -195,7 +199,7 @@ function AboutFile(): JSX.Element | null {
 }
 
 export function SummaryPage(): JSX.Element {
-  const { warnings, peaks } = useRun();
+  const { warnings, peaks, usedGpu } = useRun();
   const reply = useAnswer("summary");
   const summary = reply.answer;
   return (
@@ -214,6 +218,7 @@ export function SummaryPage(): JSX.Element {
       <Tiles summary={summary} />
       {peaks.length > 0 && <OverTime />}
       {summary ? <Findings /> : <Pending reply={reply} />}
+      {summary && usedGpu && <BriefLedgers />}
       {peaks.length > 0 && <LargestLines />}
       {summary && (
         <>
