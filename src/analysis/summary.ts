@@ -5,6 +5,8 @@ import { type Activity, activity } from "./gpu/activity.ts";
 import { type GpuOverview, gpuOverview } from "./gpu/overview.ts";
 import { type Ledger, type LedgerOptions, ledgers } from "./gpu-ledger/ledger.ts";
 import { type NumaSummary, numaSummary } from "./numa/summary.ts";
+import { type PoolUse, poolUses } from "./pools/pools.ts";
+import { type Training, training } from "./pools/training.ts";
 import type { Process } from "./processes.ts";
 import { type Ranks, rankSpreads } from "./ranks.ts";
 import { largestResident, type Resident } from "./resident.ts";
@@ -35,10 +37,12 @@ export interface Summary extends Activity {
   resident: Resident | null;
   gpu: GpuOverview | null;
   ledgers: Ledger[];
+  pools: PoolUse[];
+  training: Training | null;
 }
 
 /** The part that needs no look at single events, and so is quick. */
-export type Figures = Omit<Summary, "findings" | "gpu" | "ledgers">;
+export type Figures = Omit<Summary, "findings" | "gpu" | "ledgers" | "pools" | "training">;
 
 export async function summarise(selection: Selection, levels: HostLevels[], ledger?: LedgerOptions): Promise<Summary> {
   return {
@@ -46,6 +50,8 @@ export async function summarise(selection: Selection, levels: HostLevels[], ledg
     findings: await findAll(selection),
     gpu: await gpuOverview(selection),
     ledgers: await ledgers(selection, ledger),
+    pools: await poolUses(selection),
+    training: await training(selection),
   };
 }
 

@@ -14,6 +14,7 @@ import { register as query } from "./query.ts";
 import { register as report } from "./report.ts";
 import { register as run } from "./run.ts";
 import { register as top } from "./top.ts";
+import { register as training } from "./training.ts";
 import { register as view } from "./view.ts";
 
 // A reader such as `head` has seen enough.
@@ -29,6 +30,7 @@ for (const register of [
   env,
   report,
   top,
+  training,
   view,
   query,
   diff,

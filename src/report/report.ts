@@ -16,6 +16,7 @@ import { ledgerBlocks } from "./gpu-ledger.ts";
 import { devicesBlock, hostsBlock, processesBlock } from "./members.ts";
 import { numaBlocks } from "./numa.ts";
 import { deathNotice, headline, spacesTable } from "./overview.ts";
+import { poolsBlocks } from "./pools.ts";
 import { notableSpaces, rankings } from "./rankings.ts";
 import { ranksBlocks } from "./ranks.ts";
 import { residentNote } from "./resident.ts";
@@ -23,6 +24,7 @@ import type { Terminal } from "./terminal.ts";
 import { harmless, harmlessJson, joinBlocks, paragraph } from "./text.ts";
 import { topBlock } from "./top.ts";
 import { topLinesBlocks } from "./top-lines.ts";
+import { trainingBlock } from "./training.ts";
 
 const ALL = Number.POSITIVE_INFINITY;
 
@@ -76,6 +78,11 @@ export async function renderReport(terminal: Terminal, selection: Selection, opt
       limits.leastShare,
     ),
     ...ledgerBlocks(terminal, selection, summary.ledgers, length),
+    ...(await poolsBlocks(terminal, selection, summary.pools, { limit: limits.members, charts: length === "verbose" })),
+    trainingBlock(terminal, selection, summary.training, {
+      phases: length !== "short",
+      hint: "; more: tidemark training",
+    }),
     gpuBlock(terminal, summary),
     ...(await numaBlocks(terminal, selection, summary.numa, { ...limits, ...options })),
     ...(length === "verbose" ? await details(terminal, selection, summary) : []),

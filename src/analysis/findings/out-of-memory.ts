@@ -20,13 +20,17 @@ type Failure = Place & { space: Space } & Record<"processId" | "count" | "timeNs
 
 export const outOfMemory: Rule = async (selection) => [...(await kills(selection)), ...(await failures(selection))];
 
-/** Libraries try huge pages and large reserves, and carry on when refused. That counts only if the process then fails. */
+/**
+ * Libraries try huge pages and large reserves, and carry on when refused. That counts only if the process then fails.
+ * A pool that can be seen into has a rule of its own.
+ */
 async function failures(selection: Selection): Promise<Finding[]> {
   const rows = await selection.database.rows<Failure>(`
     SELECT space, ${PLACE}, sum(f.count) AS count, min(f.first_ns) AS "timeNs", max(max_bytes) AS "maxBytes",
       arg_min(process_id, f.first_ns) AS "processId", arg_min(live_bytes, f.first_ns) AS "liveBytes"
     FROM failures f JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.user_location
     JOIN selected_processes p USING (process_id)
+    ANTI JOIN (FROM pool_sites WHERE owner <> 'jax') USING (process_id, site)
     WHERE NOT (in_setup OR space = 'mmap' AND (through_library OR NOT in_user_code))
       OR p.ending = 'signal' OR p.exit_code <> 0
     GROUP BY ALL ORDER BY "timeNs" LIMIT 10`);

@@ -59,9 +59,10 @@ const RESIZE_SUMS = [
   "grownBytes",
 ];
 
-/** The sites that findings are about, each with the `line_id` that it is blamed on. */
+/** The sites that findings are about, each with the `line_id` that it is blamed on. A pool's segments are its own. */
 export const USERS_SITES = `(
   SELECT s.*, l.location, l.line_id FROM selected_sites s JOIN locations l ON l.location = s.user_location
+  ANTI JOIN pool_sites p ON s.space = 'device' AND p.process_id = s.process_id AND p.site = s.site
   WHERE in_user_code AND NOT in_setup)`;
 
 /** No rule is about a line that did less than this. Leaving those out keeps a thousand ranks quick. */

@@ -1,0 +1,127 @@
+import { plainName } from "../function-name.ts";
+import { LIVE, largestFree } from "../pools/largest-free.ts";
+import type { Selection } from "../selection.ts";
+import type { Place } from "../sites.ts";
+import { formatBytes, formatDuration, MiB } from "../units.ts";
+import type { Finding, Rule } from "./finding.ts";
+
+/** A refused request, and the state of its pool and device. */
+export interface Refusal {
+  owner: string;
+  bytes: number;
+  used: number;
+  reserved: number | null;
+  free: number | null;
+  total: number | null;
+  largestFree: number | null;
+}
+
+export type Cause = "request" | "live data" | "fragmentation" | "limit" | "outside" | "unknown";
+
+type Failure = Refusal & Place & Record<"processId" | "device" | "timeNs" | "count", number>;
+
+const POOL = "process_id, device, owner";
+const PLACE = "l.function, l.file, l.line, l.module";
+/** PyTorch asks the driver for up to this much more than a request. */
+const SEGMENT_SLACK = 20 * MiB;
+
+/** There is always some cache, and a context. Either is the cause only if it is large, and the request would fit without it. */
+export function causeOf({ bytes, used, reserved, free, total }: Refusal): Cause {
+  if (free === null || total === null) return "unknown";
+  if (bytes > total) return "request";
+  if (bytes + SEGMENT_SLACK <= free) return "limit";
+  const cached = (reserved ?? used) - used;
+  const outside = total - free - used - cached;
+  if (bytes <= cached + free && cached >= total / 20) return "fragmentation";
+  if (bytes + used <= total && outside >= Math.max(total / 10, 1024 * MiB)) return "outside";
+  return bytes > used + cached ? "request" : "live data";
+}
+
+const CAUSES: Record<Cause, string> = {
+  request: "The cause is the request's own size.",
+  "live data": "The cause is live data.",
+  fragmentation: "The cause is fragmentation.",
+  limit: "The cause is a limit on the pool, since the GPU had room.",
+  outside: "The cause is memory outside the pool.",
+  unknown: "The driver's figures are not known, so neither is the cause.",
+};
+
+function adviceFor(cause: Cause, owner: string): string {
+  const [fragments, limit] =
+    owner === "cupy"
+      ? ["Call free_all_blocks() between arrays of different sizes", "set_limit or CUPY_GPU_MEMORY_LIMIT"]
+      : ["Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True", "set_per_process_memory_fraction"];
+  const shrink =
+    "Release or shrink what is held: a smaller batch with gradient accumulation, checkpointing, or a narrower type.";
+  return {
+    request: "Check the shapes that it comes from, or do the work in pieces.",
+    "live data": shrink,
+    fragmentation: `${fragments}, or allocate what lives long before the rest.`,
+    limit: `Raise the limit (${limit}), or hold less.`,
+    outside:
+      "Stop other processes on this GPU, or release what other libraries hold: the ledger in `tidemark report` lists them.",
+    unknown: shrink,
+  }[cause];
+}
+
+function stateOf({ used, reserved, free, total, largestFree }: Refusal): string {
+  const widest = largestFree === null ? "" : ` in pieces of up to ${formatBytes(largestFree)}`;
+  const parts = [
+    `${formatBytes(used)} was in use`,
+    reserved !== null && `${formatBytes(reserved - used)} cached${reserved > used ? widest : ""}`,
+    free !== null &&
+      total !== null &&
+      `${formatBytes(Math.max(total - free - (reserved ?? used), 0))} outside the pool`,
+    free !== null && total !== null && `${formatBytes(free)} of ${formatBytes(total)} free`,
+  ];
+  return parts.filter(Boolean).join(", ");
+}
+
+async function holders({ database }: Selection, { processId, device, owner, timeNs }: Failure): Promise<string> {
+  const rows = await database.rows<Place & { bytes: number }>(
+    `SELECT ${PLACE}, sum(b.bytes) AS bytes
+     FROM pool_blocks b JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.user_location,
+       (SELECT ${timeNs} AS time_ns) m
+     WHERE process_id = ${processId} AND b.device = ${device} AND owner = $owner AND ${LIVE("b")}
+     GROUP BY ALL ORDER BY 5 DESC, 1, 3 LIMIT 3`,
+    { owner },
+  );
+  const named = rows.map(
+    ({ function: name, line, bytes }) =>
+      `${plainName(name ?? "")}${line ? ` at line ${line}` : ""} (${formatBytes(bytes)})`,
+  );
+  return named.length > 0 ? ` Most was held by ${named.join(", ")}.` : "";
+}
+
+/** Each line's first refusal. */
+export const poolOutOfMemory: Rule = async (selection) => {
+  const { database, spaces, originNs } = selection;
+  if (!spaces.includes("pool")) return [];
+  await database.run(`
+    CREATE OR REPLACE TEMP TABLE first_refusals AS
+    SELECT f.*, ${PLACE}, sum(failed_count) OVER place AS count
+    FROM pool_failures f JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.user_location
+    WINDOW place AS (PARTITION BY line_id) QUALIFY row_number() OVER (place ORDER BY time_ns) = 1 ORDER BY time_ns LIMIT 10`);
+  const failures = await database.rows<Failure>(`
+    SELECT process_id AS "processId", device, owner, time_ns AS "timeNs", bytes, used_bytes AS used, reserved_bytes AS reserved,
+      free_bytes AS free, total_bytes AS total, largest_free AS "largestFree", function, file, line, module, count
+    FROM first_refusals LEFT JOIN ${largestFree("first_refusals")} USING (${POOL}, time_ns) ORDER BY time_ns`);
+  const findings: Finding[] = [];
+  for (const failure of failures) {
+    const { function: name, file, line, module, bytes, device, timeNs, count } = failure;
+    const cause = causeOf(failure);
+    const again = count > 1 ? `, the first of ${count} here` : "";
+    const request = `A request for ${formatBytes(bytes)} on GPU ${device} failed at ${formatDuration(timeNs - originNs)}${again}`;
+    findings.push({
+      rule: "out-of-memory",
+      space: "pool",
+      ...{ function: name, file, line, module },
+      evidence: `${request}. ${CAUSES[cause]} ${stateOf(failure)}.${await holders(selection, failure)}`,
+      advice: adviceFor(cause, failure.owner),
+      savingBytes: null,
+      savingNs: null,
+      estimated: false,
+    });
+  }
+  return findings;
+};

@@ -1,0 +1,95 @@
+import { inScope, type OfProcess, ofProcesses } from "../gpu/scope.ts";
+import type { Selection } from "../selection.ts";
+import type { Step } from "../timeline.ts";
+import { LIVE, largestFree } from "./largest-free.ts";
+
+/** A framework's pool, or with the owner `cuda` a stream-ordered one. Null: the owner does not tell. */
+export interface PoolUse extends OfProcess {
+  device: number;
+  owner: string;
+  /** Tells a device's stream-ordered pools apart, from 1. */
+  number: number;
+  peakBytes: number | null;
+  peakNs: number | null;
+  mostReservedBytes: number | null;
+  /** The rest is of the peak's moment. */
+  reservedBytes: number | null;
+  roundingBytes: number | null;
+  largestFreeBytes: number | null;
+  largestFreeEstimated: boolean;
+}
+
+const POOL = "process_id, device, owner";
+
+function frameworkPools(selection: Selection): string {
+  const peaks = `(SELECT *, peak_ns AS time_ns FROM ${inScope(selection, "pools")})`;
+  return `
+    SELECT ${POOL}, 1 AS number, peak_bytes, peak_ns, most_reserved, reserved, rounding, largest_free, false AS estimated
+    FROM ${peaks}
+    LEFT JOIN (
+      SELECT ${POOL}, max(reserved_bytes) AS most_reserved,
+        arg_max_null(reserved_bytes, (l.time_ns, reserved_bytes)) FILTER (l.time_ns <= peak_ns) AS reserved
+      FROM pool_levels l JOIN ${peaks} USING (${POOL}) GROUP BY ALL) USING (${POOL})
+    LEFT JOIN (
+      SELECT ${POOL}, sum(bytes - requested_bytes) AS rounding
+      FROM pool_blocks b JOIN ${peaks} m USING (${POOL}) WHERE ${LIVE("b")} GROUP BY ALL) USING (${POOL})
+    LEFT JOIN ${largestFree(peaks)} USING (${POOL})`;
+}
+
+const cudaLevels = (selection: Selection): string => `(
+  SELECT *, dense_rank() OVER (PARTITION BY process_id, device ORDER BY first_ns, pool) AS number
+  FROM (SELECT *, min(time_ns) OVER whole AS first_ns FROM ${inScope(selection, "gpu_pool_levels")}
+    WINDOW whole AS (PARTITION BY process_id, device, pool) QUALIFY max(reserved_bytes) OVER whole > 0))`;
+
+/** CUDA does not say which addresses back a pool, so its cache is taken to fill the holes between blocks, then to follow them. */
+function cudaPools(selection: Selection): string {
+  const key = "process_id, device, number";
+  return `
+    WITH levels AS MATERIALIZED ${cudaLevels(selection)}, tops AS (
+      SELECT *, max(reserved_bytes) OVER whole AS most_reserved, reserved_bytes - used_bytes AS cached FROM levels
+      WINDOW whole AS (PARTITION BY ${key}) QUALIFY row_number() OVER (whole ORDER BY used_bytes DESC, time_ns) = 1
+    ), blocks AS (
+      SELECT t.process_id, t.device, t.number, a.bytes, cached,
+        a.address - lag(a.address + a.bytes) OVER (PARTITION BY t.process_id, t.device, t.number ORDER BY a.address) AS hole
+      FROM tops t JOIN levels l USING (${key})
+      JOIN ${ofProcesses("gpu_allocations")} a ON a.process_id = l.process_id AND a.call_id = l.call_id
+      WHERE l.change = 'allocate' AND a.call_id <= t.call_id AND coalesce(a.free_call_id > t.call_id, true)
+    ), layouts AS (
+      SELECT ${key}, sum(bytes) AS requested, coalesce(max(hole) FILTER (hole <= cached), 0) AS widest,
+        coalesce(sum(hole) FILTER (hole <= cached), 0) AS holes
+      FROM blocks GROUP BY ALL)
+    SELECT process_id, device, 'cuda' AS owner, number, used_bytes, time_ns, most_reserved, reserved_bytes,
+      if(requested <= used_bytes, used_bytes - requested, NULL), greatest(widest, cached - holes), true
+    FROM tops LEFT JOIN layouts USING (${key})`;
+}
+
+/** The largest first. */
+export async function poolUses(selection: Selection): Promise<PoolUse[]> {
+  const { database } = selection;
+  if ((await database.rows("SELECT 1 FROM pools UNION ALL SELECT 1 FROM gpu_pool_levels LIMIT 1")).length === 0)
+    return [];
+  return database.rows(`
+    SELECT process_id AS "processId", host, pid, rank, device, owner, number, peak_bytes AS "peakBytes", peak_ns AS "peakNs",
+      most_reserved AS "mostReservedBytes", reserved AS "reservedBytes", rounding AS "roundingBytes",
+      largest_free AS "largestFreeBytes", estimated AS "largestFreeEstimated"
+    FROM ((${frameworkPools(selection)}) UNION ALL (${cudaPools(selection)})) JOIN selected_processes USING (process_id)
+    ORDER BY coalesce(most_reserved, peak_bytes) DESC, host, pid, device, owner, number`);
+}
+
+/** What a pool used and reserved over time. What is not known is empty. */
+export async function poolCourse(selection: Selection, pool: PoolUse): Promise<{ used: Step[]; reserved: Step[] }> {
+  const levels =
+    pool.owner === "cuda"
+      ? `(SELECT *, used_bytes AS high_bytes FROM ${cudaLevels(selection)} WHERE number = ${pool.number})`
+      : "(FROM pool_levels WHERE owner = $owner)";
+  const rows = await selection.database.rows<{ timeNs: number } & Record<"used" | "high" | "reserved", number | null>>(
+    `SELECT time_ns AS "timeNs", used_bytes AS used, high_bytes AS high, reserved_bytes AS reserved FROM ${levels}
+     WHERE process_id = ${pool.processId} AND device = ${pool.device} AND $owner NOTNULL ORDER BY time_ns`,
+    { owner: pool.owner },
+  );
+  const steps = (timeNs: number, bytes: number | null): Step[] => (bytes === null ? [] : [{ timeNs, bytes }]);
+  return {
+    used: rows.flatMap(({ timeNs, high, used }) => [...steps(timeNs, high), ...steps(timeNs, used)]),
+    reserved: rows.flatMap(({ timeNs, reserved }) => steps(timeNs, reserved)),
+  };
+}

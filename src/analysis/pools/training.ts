@@ -1,0 +1,138 @@
+import { TRAINING_PHASES, type TrainingPhase } from "../../profile/pool-schema.ts";
+import { sqlList } from "../../profile/sql.ts";
+import { inScope, type OfProcess, recorded } from "../gpu/scope.ts";
+import type { Selection } from "../selection.ts";
+import { LIVE } from "./largest-free.ts";
+
+/** What a pool and its device did in a phase or a step. Transfers are null without a timeline. */
+export interface TrainingSums {
+  timeNs: number;
+  count: number;
+  bytes: number;
+  /** The most that was in use meanwhile. Null where the pool did nothing. */
+  highBytes: number | null;
+  h2dBytes: number | null;
+  d2hBytes: number | null;
+}
+
+/** The training on the pool that held most. */
+export interface Training extends OfProcess {
+  device: number;
+  owner: string;
+  stepCount: number;
+  /** Of the median step. More than one is gradient accumulation. */
+  passesPerStep: number | null;
+  /** The change of what is in use from one step's end to the next, on average and from the second on. */
+  growthBytesPerStep: number | null;
+  /** A block persists if it lives through a whole step. Without steps the peak is not split. */
+  peak: {
+    bytes: number;
+    step: number | null;
+    phase: TrainingPhase | null;
+    persistentBytes: number | null;
+    perStepBytes: number | null;
+  };
+  /** `atPeakBytes` is what the phase had allocated of the peak. */
+  phases: (TrainingSums & { phase: TrainingPhase; atPeakBytes: number })[];
+  /** The rolling window dropped some transfers. */
+  transfersPartial: boolean;
+}
+
+export type TrainingStep = TrainingSums & { step: number; passes: number; endBytes: number | null };
+
+export interface PoolHolder {
+  name: string;
+  count: number;
+  bytes: number;
+  atPeakBytes: number;
+}
+
+const POOL = "process_id, device, owner";
+
+const SUMS = `sum(end_ns - start_ns) AS "timeNs", sum(count) AS count, sum(bytes) AS bytes, max(high_bytes) AS "highBytes",
+  sum(h2d) AS "h2dBytes", sum(d2h) AS "d2hBytes"`;
+
+/** A copy belongs to the phase of its call, since the GPU may run it much later. */
+const STRETCHES = `
+  CREATE OR REPLACE TEMP TABLE trained_stretches AS
+  WITH stretches AS (FROM training_phases SEMI JOIN trained_pool USING (process_id)), copies AS (
+    SELECT direction, c.bytes, coalesce(k.start_ns, c.start_ns) AS time_ns
+    FROM gpu_copies c SEMI JOIN trained_pool USING (process_id, device) LEFT JOIN gpu_calls k USING (process_id, call_id)
+  ), moved AS (
+    SELECT start_ns, sum(bytes) FILTER (direction = 'h2d') AS h2d, sum(bytes) FILTER (direction = 'd2h') AS d2h
+    FROM copies ASOF JOIN stretches ON time_ns >= start_ns GROUP BY ALL)
+  SELECT s.step, s.phase, start_ns, end_ns, coalesce(count, 0) AS count, coalesce(bytes, 0) AS bytes, high_bytes,
+    last_value(end_bytes IGNORE NULLS) OVER (ORDER BY start_ns) AS end_bytes,
+    s.phase = 'backward' AND lag(if(s.phase IN ('forward', 'backward'), s.phase, NULL) IGNORE NULLS)
+      OVER (PARTITION BY s.step ORDER BY start_ns) IS DISTINCT FROM 'backward' AS is_pass,
+    if(timeline, coalesce(h2d, 0), NULL) AS h2d, if(timeline, coalesce(d2h, 0), NULL) AS d2h
+  FROM stretches s LEFT JOIN gpu_recordings USING (process_id) LEFT JOIN moved USING (start_ns)
+  LEFT JOIN (FROM training_memory SEMI JOIN trained_pool USING (${POOL})) USING (start_ns)`;
+
+const STEPS = `(
+  SELECT step, ${SUMS}, count(*) FILTER (is_pass) AS passes, arg_max(end_bytes, start_ns) AS "endBytes",
+    min(start_ns) AS first_ns, max(end_ns) AS last_ns
+  FROM trained_stretches WHERE step NOTNULL GROUP BY step)`;
+
+const PEAK_BLOCKS = `(SELECT b.* FROM pool_blocks b JOIN trained_pool m USING (${POOL}) WHERE ${LIVE("b")})`;
+
+/** An unfinished step ends with its process, which may free everything first. */
+const PERSISTENT = `
+  SELECT coalesce(sum(bytes), 0) FROM ${PEAK_BLOCKS} b
+  ASOF JOIN (SELECT first_ns, least(last_ns, (SELECT max(start_ns) FROM trained_stretches)) AS last_ns FROM ${STEPS}) s
+    ON b.start_ns <= s.first_ns
+  WHERE coalesce(b.end_ns >= s.last_ns, true)`;
+
+const OVERALL = `
+  SELECT process_id AS "processId", host, pid, rank, device, owner, peak_bytes AS bytes, s.*, p.*,
+    if("stepCount" > 0, (${PERSISTENT}), NULL) AS "persistentBytes"
+  FROM trained_pool JOIN selected_processes USING (process_id), (
+    SELECT count(*) AS "stepCount", quantile_disc(passes, 0.5) AS "passesPerStep" FROM ${STEPS}) s, (
+    SELECT arg_max_null(step, start_ns) AS step, arg_max(phase, start_ns) AS phase
+    FROM trained_stretches, trained_pool WHERE start_ns <= time_ns) p`;
+
+/** The last step is left out, since it may be cut short. */
+const GROWTH = `
+  SELECT round((arg_max("endBytes", step) - arg_min("endBytes", step)) / nullif(max(step) - min(step), 0)) AS bytes
+  FROM ${STEPS} WHERE step >= 2 AND step < (SELECT max(step) FROM trained_stretches)`;
+
+const PHASES = `
+  SELECT phase, ${SUMS}, coalesce(any_value(held), 0) AS "atPeakBytes" FROM trained_stretches
+  LEFT JOIN (
+    SELECT phase, sum(b.bytes) AS held FROM ${PEAK_BLOCKS} b ASOF JOIN trained_stretches s ON b.start_ns >= s.start_ns
+    GROUP BY ALL) USING (phase)
+  GROUP BY phase ORDER BY list_position([${sqlList([...TRAINING_PHASES]).slice(1, -1)}], phase)`;
+
+/** Null where no phase was recognised. It leaves the tables that `trainingSteps` and `poolHolders` read. */
+export async function training(selection: Selection): Promise<Training | null> {
+  const { database } = selection;
+  await database.run(`
+    CREATE OR REPLACE TEMP TABLE trained_pool AS SELECT *, peak_ns AS time_ns FROM ${inScope(selection, "pools")}
+    SEMI JOIN training_memory USING (${POOL}) ORDER BY peak_bytes DESC, ${POOL} LIMIT 1`);
+  if ((await database.rows("FROM trained_pool")).length === 0) return null;
+  await database.run(STRETCHES);
+  type Overall = Omit<Training, "peak" | "phases" | "transfersPartial" | "growthBytesPerStep"> &
+    Omit<Training["peak"], "perStepBytes">;
+  const { bytes, step, phase, persistentBytes, ...rest } = (await database.rows<Overall>(OVERALL))[0]!;
+  const perStepBytes = persistentBytes === null ? null : bytes - persistentBytes;
+  return {
+    ...rest,
+    growthBytesPerStep: (await database.rows<{ bytes: number | null }>(GROWTH))[0]!.bytes,
+    peak: { bytes, step, phase, persistentBytes, perStepBytes },
+    phases: await database.rows(PHASES),
+    transfersPartial: (await recorded(selection)).isPartial,
+  };
+}
+
+export function trainingSteps({ database }: Selection): Promise<TrainingStep[]> {
+  return database.rows(`SELECT * EXCLUDE (first_ns, last_ns) FROM ${STEPS} ORDER BY step`);
+}
+
+/** The blocks that each class of module allocated itself, or each autograd node. Those that held most come first. */
+export function poolHolders({ database }: Selection, by: "module_class" | "autograd_node"): Promise<PoolHolder[]> {
+  return database.rows(`
+    SELECT ${by} AS name, sum(count) AS count, sum(bytes) AS bytes, coalesce(sum(held), 0) AS "atPeakBytes"
+    FROM sites JOIN pool_sites USING (process_id, site) SEMI JOIN trained_pool USING (${POOL})
+    LEFT JOIN (SELECT site, sum(bytes) AS held FROM ${PEAK_BLOCKS} GROUP BY site) USING (site)
+    WHERE space = 'pool' AND ${by} NOTNULL GROUP BY name ORDER BY 4 DESC, 3 DESC, name`);
+}

@@ -1,0 +1,120 @@
+import type { BatchFit, BatchLine } from "../analysis/pools/batch-fit.ts";
+import type { PoolHolder, Training, TrainingStep, TrainingSums } from "../analysis/pools/training.ts";
+import type { Selection } from "../analysis/selection.ts";
+import { counted, formatBytes, formatCount } from "../analysis/units.ts";
+import { figure } from "./figures.ts";
+import { poolName } from "./pools.ts";
+import { type Column, table } from "./table.ts";
+import type { Terminal } from "./terminal.ts";
+import { joinBlocks, paragraph } from "./text.ts";
+
+export interface TrainingDetails extends Training {
+  steps: TrainingStep[];
+  moduleClasses: PoolHolder[];
+  autogradNodes: PoolHolder[];
+}
+
+const optional = (bytes: number | null): string => (bytes === null ? "" : formatBytes(bytes));
+
+const FLOW: Column<{ count: number; bytes: number }>[] = [
+  { title: "allocations", cell: ({ count }) => formatCount(count) },
+  { title: "allocated", cell: ({ bytes }) => formatBytes(bytes) },
+];
+const AT_PEAK: Column<{ atPeakBytes: number }> = { title: "at peak", cell: (row) => formatBytes(row.atPeakBytes) };
+const SUMS: Column<TrainingSums>[] = [
+  { title: "host time", cell: ({ timeNs }) => figure("ns", timeNs) },
+  ...FLOW,
+  { title: "h2d", cell: ({ h2dBytes }) => optional(h2dBytes) },
+  { title: "d2h", cell: ({ d2hBytes }) => optional(d2hBytes) },
+  { title: "highest", cell: ({ highBytes }) => figure("bytes", highBytes) },
+];
+
+function sentences({ peak, passesPerStep, growthBytesPerStep, transfersPartial }: Training): string {
+  const { bytes, phase, step, persistentBytes, perStepBytes } = peak;
+  const split =
+    persistentBytes === null
+      ? ""
+      : `: ${formatBytes(persistentBytes)} persists from step to step, and each step makes ${formatBytes(perStepBytes!)}`;
+  return [
+    `The peak of ${formatBytes(bytes)} came in ${phase ?? "setup"}${step === null ? "" : `, in step ${formatCount(step)}`}${split}.`,
+    (passesPerStep ?? 0) > 1 && `Gradients accumulate over ${passesPerStep} backward passes a step.`,
+    (growthBytesPerStep ?? 0) > 0 && `Each step leaves ${formatBytes(growthBytesPerStep!)} more in use.`,
+    transfersPartial && "The transfers are only those that the rolling window kept.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+/** `hint` follows the title. */
+export function trainingBlock(
+  terminal: Terminal,
+  selection: Selection,
+  training: Training | null,
+  { phases, hint }: { phases: boolean; hint: string },
+): string[] {
+  if (!training) return [];
+  const steps = training.stepCount > 0 ? counted(training.stepCount, "step") : "no steps";
+  const columns: Column<Training["phases"][number]>[] = [
+    { title: "phase", cell: ({ phase }) => phase, text: "whole" },
+    ...SUMS,
+    AT_PEAK,
+  ];
+  return [
+    terminal.bold("Training") + terminal.dim(`  ${steps} of ${poolName(training, selection)}${hint}`),
+    ...paragraph(sentences(training), terminal.width, "  "),
+    ...(phases ? table(terminal, columns, training.phases, "  ") : []),
+  ];
+}
+
+/** With a `limit`, the first and last steps, and the one with the peak. */
+export function renderTraining(
+  terminal: Terminal,
+  selection: Selection,
+  details: TrainingDetails,
+  limit: number,
+): string {
+  const { steps, peak } = details;
+  const listed = <Row>(title: string, columns: Column<Row>[], rows: Row[], count: number): string[] => {
+    const part =
+      rows.length < count ? terminal.dim(`  ${rows.length} of ${formatCount(count)}; --limit 0 shows all`) : "";
+    return rows.length > 0 ? [terminal.bold(title) + part, ...table(terminal, columns, rows, "  ")] : [];
+  };
+  const holders = (title: string, rows: PoolHolder[]): string[] => {
+    const name: Column<PoolHolder> = { title: "name", cell: (row) => row.name, text: "start" };
+    return listed(title, [AT_PEAK, ...FLOW, name], rows.slice(0, limit || undefined), rows.length);
+  };
+  const stepColumns: Column<TrainingStep>[] = [
+    { title: "step", cell: ({ step }) => formatCount(step) },
+    ...SUMS,
+    { title: "at its end", cell: ({ endBytes }) => figure("bytes", endBytes) },
+  ];
+  const isShown = ({ step }: TrainingStep, index: number): boolean =>
+    limit === 0 || index < limit / 2 || steps.length - index <= limit / 2 || step === peak.step;
+  return joinBlocks([
+    trainingBlock(terminal, selection, details, { phases: true, hint: "" }),
+    listed("Steps", stepColumns, steps.filter(isShown), steps.length),
+    holders("By innermost nn.Module", details.moduleClasses),
+    holders("By autograd node", details.autogradNodes),
+  ]);
+}
+
+export function renderFit(terminal: Terminal, fit: BatchFit): string {
+  const { fixedBytes, perSampleBytes, memoryBytes, outsideBytes, largestBatch, cautiousBatch } = fit;
+  const outside =
+    outsideBytes === null
+      ? "what is taken outside the pool is not known"
+      : `${formatBytes(outsideBytes)} is taken outside the pool`;
+  const text = [
+    `The pool needs ${formatBytes(fixedBytes)}, and ${formatBytes(perSampleBytes)} for each sample.`,
+    largestBatch === null
+      ? "The GPU's size is not known; give it with --memory."
+      : `Estimated largest batch: ${formatCount(largestBatch)} in ${formatBytes(memoryBytes!)}, where ${outside}.`,
+    cautiousBatch !== null && `With as much cache as the larger run had, it is ${formatCount(cautiousBatch)}.`,
+  ];
+  const columns: Column<BatchLine>[] = [
+    { title: "phase", cell: ({ phase }) => phase, text: "whole" },
+    { title: "fixed", cell: (line) => formatBytes(line.fixedBytes) },
+    { title: "per sample", cell: (line) => formatBytes(line.perSampleBytes) },
+  ];
+  return joinBlocks([paragraph(text.filter(Boolean).join(" "), terminal.width), table(terminal, columns, fit.phases)]);
+}
