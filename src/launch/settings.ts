@@ -38,6 +38,7 @@ export const TRACE_WORDS: Record<string, string[]> = {
   "numa-exact": ["heap"],
   stack: ["heap"],
   "python-objects": ["heap"],
+  "python-imports": ["heap"],
 };
 
 function parseTrace({ trace, simulateNodes }: RecordingOptions): string[] {

@@ -1,6 +1,7 @@
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { compileText, findPython, needs, ROOT } from "../support/index.ts";
+import { compileText, findPython, needs, ROOT, scratch } from "../support/index.ts";
 import { recorded, top, warningCodes } from "./support.ts";
 
 const SCRIPT = join(ROOT, "tests/heap/programs/frames.py");
@@ -52,6 +53,23 @@ test.runIf(needs("/usr/lib/python3/dist-packages/numpy", "python3-numpy"))(
     expect(row.atPeakBytes - 40e6).toSatisfy((extra: number) => extra >= 0 && extra < 4096);
   },
 );
+
+const importer = findPython("3.12");
+test.runIf(importer)("an import keeps its Python lines and the direct caller, and all frames on request", async () => {
+  const cwd = scratch();
+  writeFileSync(join(cwd, "tables.py"), "\nkept = bytearray(3_000_000)\n");
+  const stackUnder = async (trace: string): Promise<string[]> => {
+    const { profile } = recorded([importer!, "-S", "-c", "import tables"], { cwd, flags: ["--trace", trace] });
+    const [largest] = await top(profile, { by: "stack" });
+    return largest.stack.map((frame: Frame) => `${frame.function}:${frame.line}`);
+  };
+  expect((await stackUnder("heap")).slice(-3)).toEqual([
+    "[native frames of an import]:null",
+    "<module>:2",
+    "<module>:1",
+  ]);
+  expect((await stackUnder("python-imports")).join(" ")).toMatch(/<module>:2 .*_find_and_load.* <module>:1 .* _start/);
+});
 
 test("an unknown Python keeps its native stacks, with a warning", async () => {
   const source = `#include <stdlib.h>

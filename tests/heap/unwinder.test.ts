@@ -18,7 +18,10 @@ function expectAgreement(command: string[], cwd = scratch()) {
   // The oracle is for the program alone, and comes after the collector.
   const script = `LD_PRELOAD="$LD_PRELOAD:${oracle}" exec "$@"`;
   const env = { ORACLE_OUTPUT, ORACLE_LIMIT: LIMIT, PYTHONMALLOC: "malloc" };
-  expectLibgccsStacks(recorded(["sh", "-c", script, "sh", ...command], { cwd, env }).profile, ORACLE_OUTPUT);
+  expectLibgccsStacks(
+    recorded(["sh", "-c", script, "sh", ...command], { cwd, env, flags: ["--trace", "python-imports"] }).profile,
+    ORACLE_OUTPUT,
+  );
 }
 
 test("every stack of cc1plus is libgcc's", () => {

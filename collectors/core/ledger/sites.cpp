@@ -27,6 +27,10 @@ uint64_t keyOf(api::Stack stack, unsigned gauge, Ref phase) {
   return mixHash(mixHash(4, uint64_t{stack.native} << 32 | stack.python), uint64_t{phase} << 8 | gauge);
 }
 
+TM_INLINE uint64_t keyOf(uint64_t stackHash, Space space) {
+  return mixHash(stackHash, uint64_t{load(process.phase)} << 8 | static_cast<uint64_t>(space));
+}
+
 Ref internTally(api::Stack stack, unsigned gauge) {
   const Ref phase = load(process.phase);
   return sites.tallies.obtain(keyOf(stack, gauge, phase), [&] { return makeTally(stack, gauge, phase); });
@@ -70,6 +74,32 @@ TM_NOINLINE Ref tallyOfWalk(Thread& thread, Space space, uint64_t pythonHash, ui
   });
 }
 
+// A stack of which only the innermost frame is known. It needs process.tables.
+Ref loneFrameNode(Ref frame, Cut reason) {
+  const Ref cut = cutFrame(reason);
+  const Ref root = frame != 0 && cut != 0 ? internNode(0, cut) : 0;
+  return root != 0 ? internNode(root, frame) : 0;
+}
+
+// Importing PyTorch makes a million native stacks, nearly all of them once. So an import keeps only the direct caller.
+TM_NOINLINE Ref tallyOfImport(Thread& thread, Space space, uint64_t pythonHash, uintptr_t pc) {
+  const Ref frame = placeAt(pc).frame();
+  const uint64_t key = keyOf(hashPair(7, frame) + pythonHash, space);
+  if (const Ref known = sites.tallies.find(key)) return known;
+  onPythonRunning();
+  const Held held(process.tables);
+  return !held ? 0 : sites.tallies.obtain(key, [&]() -> Ref {
+    const api::Stack stack{loneFrameNode(frame, Cut::PythonImport), thread.python.nodeWithoutImportlib(pythonHash)};
+    if (stack.native == 0 || stack.python == 0) return 0;
+    return isHidden(stack.native) ? kHiddenTally : internTally(stack, gaugeIndex(space, -1));
+  });
+}
+
+TM_INLINE Ref counted(Ref tally) {
+  if (tally == 0) noteLoss();
+  return tally != kHiddenTally ? tally : 0;
+}
+
 TM_NOINLINE void addShortcut(Thread& thread, uint64_t key, Ref tally) {
   Check* const first = thread.shortcuts.draft();
   if (first == nullptr) return;
@@ -83,16 +113,18 @@ TM_NOINLINE void addShortcut(Thread& thread, uint64_t key, Ref tally) {
 }  // namespace
 
 Ref tallyByWalking(Thread& thread, Space space, const Registers& caller, uint64_t shortcut) {
-  if (TM_UNLIKELY(!thread.unwinder.walk(caller))) return noteLoss(), 0;
+  uint64_t pythonHash = thread.python.walk();
+  if (pythonHash != 0 && thread.python.isImporting() && !settings.pythonImports) {
+    return counted(tallyOfImport(thread, space, pythonHash, caller.pc));
+  }
+  const bool knewPython = load(python.layout) != nullptr;
+  if (TM_UNLIKELY(!thread.unwinder.walk(caller))) return counted(0);
   if (TM_UNLIKELY(thread.unwinder.stackBytes() > thread.record->stackBytes)) recordDeepestStack(thread);
-  const uint64_t pythonHash = walkPython(thread);
-  const uint64_t key =
-      mixHash(thread.unwinder.hash() + pythonHash, uint64_t{load(process.phase)} << 8 | static_cast<uint64_t>(space));
-  Ref tally = sites.tallies.find(key);
-  if (tally == 0) tally = tallyOfWalk(thread, space, pythonHash, key);
-  if (tally == 0) noteLoss();
-  if (tally <= kHiddenTally) return 0;
-  if (thread.shortcuts.isDue()) addShortcut(thread, shortcut, tally);
+  if (!knewPython) pythonHash = walkPython(thread);
+  const uint64_t key = keyOf(thread.unwinder.hash() + pythonHash, space);
+  const Ref known = sites.tallies.find(key);
+  const Ref tally = counted(known != 0 ? known : tallyOfWalk(thread, space, pythonHash, key));
+  if (tally != 0 && thread.shortcuts.isDue()) addShortcut(thread, shortcut, tally);
   return tally;
 }
 
@@ -132,10 +164,8 @@ Ref tallyOfStack(api::Stack stack, unsigned gauge) {
 
 Ref tallyInHandler(Space space, uintptr_t pc) {
   const Ref frame = placeAt(pc).frame();
-  const Ref cut = cutFrame(Cut::SignalHandler);
   const Held held(process.tables);
-  const Ref root = held && frame != 0 && cut != 0 ? internNode(0, cut) : 0;
-  const Ref node = root != 0 ? internNode(root, frame) : 0;
+  const Ref node = held ? loneFrameNode(frame, Cut::SignalHandler) : 0;
   return node != 0 ? internTally({node, 0}, gaugeIndex(space, -1)) : 0;
 }
 

@@ -119,7 +119,8 @@ void loadSettings() {
   settings.stack = settings.recorded && isTraced("stack");
   settings.numa = settings.recorded && (isTraced("numa") || isTraced("numa-exact"));
   settings.pythonObjects = settings.recorded && isTraced("python-objects");
-  settings.heap = settings.pythonObjects || (settings.recorded && isTraced("heap"));
+  settings.pythonImports = settings.recorded && isTraced("python-imports");
+  settings.heap = settings.pythonObjects || settings.pythonImports || (settings.recorded && isTraced("heap"));
   if (const char* sample = setting("TIDEMARK_SAMPLE")) settings.sampleBytes = lesser(parseNumber(sample), 1UL << 31);
 }
 

@@ -14,6 +14,7 @@ struct Settings {
   bool stack;
   bool numa;
   bool pythonObjects;
+  bool pythonImports;
   int rank;
   uint64_t sampleBytes;
   const char* profile;

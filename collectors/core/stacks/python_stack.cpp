@@ -6,6 +6,8 @@ namespace tidemark {
 namespace {
 
 constexpr size_t kMaxDepth = size_t{1} << 20;
+constexpr size_t kDepthWorthChecks = 8;
+constexpr ptrdiff_t kChecksPerFrame = 5;
 constexpr int kReferences = 0;  // In every object.
 constexpr int kType = 8;
 constexpr int kStringLength = 16;
@@ -28,6 +30,12 @@ TM_INLINE bool isLive(const char* object, const void* type) {
 
 TM_INLINE bool marksNativeCall(const PythonLayout& layout, const char* frame) {
   return layout.frameOwner >= 0 && field<uint8_t>(frame, layout.frameOwner) == kOwnedByCStack;
+}
+
+TM_INLINE bool isImportlib(const PythonLayout& layout, const char* file) {
+  constexpr char kPrefix[] = "<frozen importli";
+  return file != nullptr && field<int64_t>(file, kStringLength) >= static_cast<int64_t>(sizeof kPrefix) &&
+         __builtin_memcmp(file + layout.asciiText, kPrefix, sizeof kPrefix - 1) == 0;
 }
 
 // Python keeps the bytes of a path that are not UTF-8 as lone surrogates.
@@ -63,7 +71,21 @@ Ref internString(const PythonLayout& layout, const char* string) {
 
 }  // namespace
 
+// Native code allocates many times under one Python stack.
+uint64_t PythonStack::walkUnlessSame() {
+  size_t held = 0;
+  while (held < checkCount_ && checks_[held].holds()) held++;
+  if (held == checkCount_ && held > 0) return hash_;
+  hash_ = walk(*layout_);
+  const size_t room = (depth_ + 1) * (kChecksPerFrame + 1) + kChecksPerFrame;
+  const bool keeps = hash_ != 0 && depth_ >= kDepthWorthChecks && checks_.reserve(room);
+  const Check* end = keeps ? copyChecks(checks_.data(), checks_.data() + room) : nullptr;
+  checkCount_ = end != nullptr ? end - checks_.data() : 0;
+  return hash_;
+}
+
 uint64_t PythonStack::walk(const PythonLayout& layout) {
+  importing_ = false;
   const char* frame = pointer(thread_, layout.threadFrame);
   if (frame != nullptr && layout.cFrameFrame >= 0) frame = pointer(frame, layout.cFrameFrame);
   uint64_t hash = 0;
@@ -81,6 +103,8 @@ uint64_t PythonStack::walk(const PythonLayout& layout) {
     if (!calls_.reserve(depth + 1)) return 0;
     Call& call = calls_[depth++];
     call.code = code;
+    call.inImportlib = isImportlib(layout, file);
+    importing_ |= call.inImportlib;
     call.offset = layout.codeInstructions < 0
                       ? field<int>(frame, layout.frameInstruction) * layout.instructionUnit
                       : static_cast<int>(pointer(frame, layout.frameInstruction) - (code + layout.codeInstructions));
@@ -96,7 +120,6 @@ uint64_t PythonStack::walk(const PythonLayout& layout) {
 }
 
 Check* PythonStack::copyChecks(Check* end, const Check* limit) const {
-  constexpr ptrdiff_t kChecksPerFrame = 5;
   const auto read = [&](const void* object, int offset) {
     *end = Check::of(reinterpret_cast<uintptr_t>(object) + offset);
     return reinterpret_cast<const char*>(end++->value);
@@ -132,15 +155,23 @@ Ref PythonStack::frameOf(const Call& call) {
   });
 }
 
+Ref PythonStack::makeNode(bool withImportlib) {
+  Ref node = 0;
+  for (size_t i = depth_; i-- > 0;) {
+    // The interpreter's own imports, at its start, have no other frame.
+    if (calls_[i].inImportlib && !withImportlib && (node != 0 || i > 0)) continue;
+    const Ref frame = frameOf(calls_[i]);
+    if (frame == 0 || (node = internNode(node, frame)) == 0) return 0;
+  }
+  return node;
+}
+
 Ref PythonStack::node(uint64_t hash) {
-  return stackTable.nodes.obtain(hash, [&]() -> Ref {
-    Ref node = 0;
-    for (size_t i = depth_; i-- > 0;) {
-      const Ref frame = frameOf(calls_[i]);
-      if (frame == 0 || (node = internNode(node, frame)) == 0) return 0;
-    }
-    return node;
-  });
+  return stackTable.nodes.obtain(hash, [&] { return makeNode(true); });
+}
+
+Ref PythonStack::nodeWithoutImportlib(uint64_t hash) {
+  return stackTable.nodes.obtain(mixHash(hash, 1), [&] { return makeNode(false); });
 }
 
 }  // namespace tidemark

@@ -17,11 +17,14 @@ class PythonStack {
     thread_ = layout_ != nullptr && python.isFinalizing() == 0 ? python.threadState() : nullptr;
   }
   // Returns a hash of the stack, or 0 if there is none.
-  TM_INLINE uint64_t walk() { return thread_ != nullptr ? walk(*layout_) : 0; }
+  TM_INLINE uint64_t walk() { return thread_ != nullptr ? walkUnlessSame() : 0; }
+  // Whether the last walk passed through importlib.
+  bool isImporting() const { return importing_; }
   // Appends the words that a walk reads. Returns the new end, or null if they would pass `limit`.
   Check* copyChecks(Check* end, const Check* limit) const;
   // The Node record of the last walk, which gave `hash`. It needs process.tables.
   Ref node(uint64_t hash);
+  Ref nodeWithoutImportlib(uint64_t hash);
 
  private:
   struct Call {
@@ -29,15 +32,22 @@ class PythonStack {
     const char* code;
     int offset;
     bool entry;
+    bool inImportlib;
   };
 
+  uint64_t walkUnlessSame();
   uint64_t walk(const PythonLayout& layout);
+  Ref makeNode(bool withImportlib);
   Ref frameOf(const Call& call);
 
   const PythonLayout* layout_;
   const char* thread_;
   Vector<Call> calls_;  // Innermost first.
   size_t depth_;
+  bool importing_;
+  uint64_t hash_;
+  Vector<Check> checks_;  // Of the last walk, if it was deep.
+  size_t checkCount_;
 };
 
 }  // namespace tidemark

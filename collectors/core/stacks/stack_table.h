@@ -25,7 +25,7 @@ struct StackTable {
   alignas(kCacheLine) WordMap frames;  // By content.
   WordMap nodes;
   WordMap texts;
-  Ref cuts[3];
+  Ref cuts[static_cast<size_t>(Cut::PythonImport) + 1];
 };
 
 inline PerProcess<StackTable> stackTable;

@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import type { Row, RowSink } from "../../profile/schema.ts";
 import type { CaptureFile } from "../capture-file.ts";
+import { IdSet } from "../id-set.ts";
 import { idOfPair, idOfText } from "../ids.ts";
 import type { JobCode, NativePlace } from "../job-code.ts";
 
@@ -8,6 +9,7 @@ const CUT_NAMES = {
   noUnwindData: "[no unwind data]",
   tooDeep: "[stack too deep]",
   signalHandler: "[signal handler]",
+  pythonImport: "[native frames of an import]",
 } as const;
 
 /** The collector's frames are hidden anywhere; the `allocator`'s and the `driver`'s at the top of a stack. */
@@ -33,30 +35,33 @@ function roleOf(place: NativePlace): Role {
   return /^lib(cupti|cuda)[.-]/.test(basename(place.path)) ? "driver" : "plain";
 }
 
+const knownFrames = new WeakMap<NativePlace, Frame>();
+
+/** Every rank passes through the same places. */
+function frameAt(place: NativePlace): Frame {
+  if (!knownFrames.has(place)) knownFrames.set(place, { id: place.id, role: roleOf(place), place });
+  return knownFrames.get(place)!;
+}
+
 /** Adds each row of `stacks`, and of the `frames` that need no symbols, once per job. */
 export class StackRows {
-  private readonly added = new Set<number>();
+  private readonly added = new IdSet();
 
   constructor(private readonly sink: RowSink) {}
 
   stack(parent: number, frame: number): number {
     const id = idOfPair(parent, frame);
-    if (this.isNew(id)) this.sink.add("stacks", { stack_id: id, parent_id: parent || null, frame_id: frame });
+    if (this.added.add(id)) this.sink.add("stacks", { stack_id: id, parent_id: parent || null, frame_id: frame });
     return id;
   }
 
   frame(kind: Row<"frames">["kind"], name: string, file: string | null = null, line: number | null = null): number {
     const id = idOfText(kind, name, file ?? "", line ?? "");
-    if (this.isNew(id)) {
+    if (this.added.add(id)) {
       const place = { module_id: null, address: null, function: name, file, line };
       this.sink.add("frames", { frame_id: id, inline_depth: 0, kind, ...place });
     }
     return id;
-  }
-
-  private isNew(id: number): boolean {
-    const { size } = this.added;
-    return this.added.add(id).size > size;
   }
 }
 
@@ -149,7 +154,7 @@ function readFrames(capture: CaptureFile, code: JobCode, rows: StackRows): Map<n
     const places = modules.get(module);
     const place = places?.get(offset);
     if (places === null) frames.set(ref, { id: 0, role: "hidden" });
-    if (place) frames.set(ref, { id: place.id, role: roleOf(place), place });
+    if (place) frames.set(ref, frameAt(place));
   }
   for (const frame of capture.all("PythonFrame")) {
     const id = rows.frame("python", frame.function, frame.file, frame.line > 0 ? frame.line : null);
