@@ -30,8 +30,8 @@ export function cudaCollector(core: string, { includeFolders }: Cupti): Artefact
 
 export type CudaBuild = { collector: string; cupti: string } | { error: string };
 
-export async function buildCudaCollector(core: string, progress: Progress): Promise<CudaBuild> {
-  const cupti = findCupti();
+export async function buildCudaCollector(core: string, progress: Progress, program?: string): Promise<CudaBuild> {
+  const cupti = findCupti(program);
   if (cupti === undefined) return { error: whyNoCupti() };
   try {
     const [collector] = await ensureBuilt([cudaCollector(core, cupti)], progress);

@@ -33,11 +33,12 @@ function pipFolders(prefix: string | undefined): string[] {
 }
 
 /** Best first. They are worked out as they are needed, since the first usually serves. */
-function* roots(): Generator<string | undefined> {
+function* roots(program: string | undefined): Generator<string | undefined> {
   const { CUDA_HOME, CUDA_PATH, CUDA_ROOT, VIRTUAL_ENV, CONDA_PREFIX, HOME } = process.env;
   yield* [CUDA_HOME, CUDA_PATH, CUDA_ROOT];
   yield prefixOf("nvcc");
-  for (const prefix of [VIRTUAL_ENV, CONDA_PREFIX, prefixOf("python3")]) yield* pipFolders(prefix);
+  for (const prefix of [program && prefixOf(program), VIRTUAL_ENV, CONDA_PREFIX, prefixOf("python3")])
+    yield* pipFolders(prefix);
   yield* [CONDA_PREFIX, "/usr/local/cuda", "/opt/cuda", "/usr"];
   for (const prefix of [HOME && join(HOME, ".local"), "/usr/local"]) yield* pipFolders(prefix);
 }
@@ -56,10 +57,13 @@ function cuptiIn(root: string): Cupti | undefined {
     : undefined;
 }
 
-/** CUPTI 12 or 13 with its headers. TIDEMARK_CUPTI names the only place to look. */
-export function findCupti(): Cupti | undefined {
+/**
+ * CUPTI 12 or 13 with its headers. TIDEMARK_CUPTI names the only place to look. `program` may lie in a virtual
+ * environment that has one, and was never activated.
+ */
+export function findCupti(program?: string): Cupti | undefined {
   const chosen = process.env.TIDEMARK_CUPTI;
-  for (const root of chosen ? [chosen] : roots()) {
+  for (const root of chosen ? [chosen] : roots(program)) {
     const found = root && cuptiIn(root);
     if (found) return found;
   }

@@ -25,10 +25,10 @@ export interface CudaSetup {
 export const hasCudaDriver = (): boolean => DRIVER_SIGNS.some(existsSync);
 
 /** Without a driver nothing is looked for or built, so that a run costs no more for `cuda` being a default. */
-async function build(core: string, destination: Destination, progress: Progress): Promise<CudaBuild> {
+async function build(core: string, destination: Destination, progress: Progress, program?: string): Promise<CudaBuild> {
   if (destination === "here" && !process.env.TIDEMARK_CUPTI && !hasCudaDriver()) return { error: NO_DRIVER };
   const { buildCudaCollector } = await import("./cuda-build.ts");
-  return buildCudaCollector(core, progress);
+  return buildCudaCollector(core, progress, program);
 }
 
 function otherToolIn(variable: string): string | undefined {
@@ -45,6 +45,7 @@ export async function cudaSetup(
   { trace, cuda }: Settings,
   destination: Destination,
   progress: Progress,
+  program?: string,
 ): Promise<CudaSetup> {
   const names = [...Object.keys(cuda), "TIDEMARK_CUDA_LIBRARY", "TIDEMARK_CUDA_CUPTI", "TIDEMARK_CUDA_ERROR"];
   const injections = ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"].filter((name) => !otherToolIn(name));
@@ -55,7 +56,7 @@ export async function cudaSetup(
   if (!otherTool) variables.CUDA_INJECTION64_PATH = core;
   const built = otherTool
     ? { error: `CUDA_INJECTION64_PATH already names another tool, ${otherTool}; unset it to trace CUDA` }
-    : await build(core, destination, progress);
+    : await build(core, destination, progress, program);
   if ("error" in built) return { variables: { ...variables, TIDEMARK_CUDA_ERROR: built.error }, preload: [] };
 
   if (injections.includes("NVTX_INJECTION64_PATH")) variables.NVTX_INJECTION64_PATH = core;

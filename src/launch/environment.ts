@@ -14,8 +14,9 @@ export async function collectorVariables(
   settings: Settings,
   destination: Destination,
   progress: Progress,
+  program?: string,
 ): Promise<Changes> {
-  const cuda = await cudaSetup(library, settings, destination, progress);
+  const cuda = await cudaSetup(library, settings, destination, progress, program);
   const numa = await numaSetup(library, settings, destination, progress);
   const ours = ["", basename(library), CUDA_COLLECTOR, ...Object.values(NUMA_COLLECTORS)];
   const isUsers = (path: string): boolean => !ours.includes(basename(path));

@@ -69,7 +69,7 @@ export async function planRun(run: Run, progress: Progress): Promise<string> {
   if (refusal !== undefined) return `printf '%s\\n' ${quoted(`tidemark: ${refusal[1]}`)} >&2; exit ${refusal[0]}\n`;
 
   const [library, supervisorPath] = await ensureBuilt([heapCollector(), supervisor()], progress);
-  const variables = await collectorVariables(library!, run.settings, "here", progress);
+  const variables = await collectorVariables(library!, run.settings, "here", progress, run.command[0]);
   const job = currentJob(process.env);
   const scratch = run.scratch === undefined ? undefined : makeScratch(run.scratch);
   const { folder, created } = await claimFolder(run, job).catch((error) => {
