@@ -117,6 +117,9 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
     expect(await card(page, "GPU 0, PyTorch's pool").textContent()).toContain(
       `Used${formatBytes(spaces.pool.peakBytes)}`,
     );
+    await turnTo(page, "Training");
+    const phases = await rowsOf(page, "Phases");
+    expect(phases.reduce((sum, row) => sum + Number(row["At the peak"]), 0)).toBe(spaces.pool.peakBytes);
     await turnTo(page, "Timeline");
     expect(await saved(page, "Program", "CSV")).toContain("steps,step 1,");
   });

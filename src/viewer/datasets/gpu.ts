@@ -11,7 +11,6 @@ import type { Selection } from "../../analysis/selection.ts";
 import type { Space } from "../../profile/spaces.ts";
 import { sqlText } from "../../profile/sql.ts";
 import { doubles, MOST_ROWS } from "./dataset.ts";
-import type { Series } from "./outline.ts";
 
 const SOME = { limit: MOST_ROWS };
 
@@ -76,68 +75,4 @@ export async function loadPlacements(selection: Selection, space: Space): Promis
     all.push({ ...owner, columns, user: new Int32Array(user!), caller: new Int32Array(caller!) });
   }
   return all;
-}
-
-export interface Pool {
-  processId: number;
-  device: number;
-  name: string;
-  reserved: Series;
-  used: Series;
-}
-
-export async function loadPools(selection: Selection): Promise<Pool[]> {
-  return [...(await frameworkPools(selection)), ...(await streamOrderedPools(selection))];
-}
-
-const FRAMEWORKS: Record<string, string> = { pytorch: "PyTorch", cupy: "CuPy", jax: "JAX" };
-
-/** What a framework does not tell is an empty series. */
-async function frameworkPools(selection: Selection): Promise<Pool[]> {
-  const { database } = selection;
-  const found = await database.rows<{ processId: number; device: number; owner: string }>(
-    `SELECT process_id AS "processId", device, owner FROM ${inScope(selection, "pools")} ORDER BY peak_bytes DESC NULLS LAST, 1, 2, 3`,
-  );
-  const pools: Pool[] = [];
-  for (const { processId, device, owner } of found) {
-    const rows = `FROM pool_levels WHERE process_id = ${processId} AND device = ${device} AND owner = ${sqlText(owner)}`;
-    const series = async (column: string): Promise<Series> => {
-      const [timeNs, values] = await database.numbers(`
-        SELECT ${doubles(["time_ns", column])} ${rows} AND ${column} IS NOT NULL ORDER BY time_ns`);
-      return { timeNs: timeNs!, values: values! };
-    };
-    pools.push({
-      processId,
-      device,
-      name: `${Object.hasOwn(FRAMEWORKS, owner) ? FRAMEWORKS[owner] : owner}'s pool`,
-      reserved: await series("reserved_bytes"),
-      used: await series("used_bytes"),
-    });
-  }
-  return pools;
-}
-
-/** Those that ever reserved anything. */
-async function streamOrderedPools(selection: Selection): Promise<Pool[]> {
-  const { database } = selection;
-  const levels = inScope(selection, "gpu_pool_levels");
-  const found = await database.rows<{ processId: number; device: number; pool: string }>(`
-    SELECT process_id AS "processId", device, pool::VARCHAR AS pool FROM ${levels} GROUP BY ALL
-    HAVING max(reserved_bytes) > 0 ORDER BY min(time_ns), 1, 2, 3`);
-  const pools: Pool[] = [];
-  for (const { processId, device, pool } of found) {
-    const [timeNs, reserved, used] = await database.numbers(`
-      SELECT ${doubles(["time_ns", "reserved_bytes", "used_bytes"])} FROM ${levels}
-      WHERE process_id = ${processId} AND device = ${device} AND pool = ${pool} ORDER BY time_ns, call_id`);
-    const number = pools.filter((other) => other.processId === processId && other.device === device).length + 1;
-    const series = (values: Float64Array): Series => ({ timeNs: timeNs!, values });
-    pools.push({
-      processId,
-      device,
-      name: `stream-ordered pool ${number}`,
-      reserved: series(reserved!),
-      used: series(used!),
-    });
-  }
-  return pools;
 }

@@ -8,10 +8,11 @@ import { stackFrames } from "../../analysis/stack-use.ts";
 import { threadRows } from "../../analysis/threads.ts";
 import { type Dataset, MOST_ROWS, perScope, perSpace, withoutStacks } from "./dataset.ts";
 import { loadEvents } from "./events.ts";
-import { loadPlacements, loadPools, loadTransfers, loadWork } from "./gpu.ts";
+import { loadPlacements, loadTransfers, loadWork } from "./gpu.ts";
 import { loadLedgers } from "./ledgers.ts";
 import { loadNuma, loadNumaLines, loadNumaThreads } from "./numa.ts";
 import { loadLevels, loadOutline, loadResident } from "./outline.ts";
+import { loadPools, loadTraining } from "./pools.ts";
 import { loadBlocks, loadHistory, loadSites } from "./sites.ts";
 import { loadFindings, loadSummary } from "./summary.ts";
 import { treeOf } from "./tree.ts";
@@ -55,6 +56,7 @@ export const DATASETS = {
   work: perScope(loadWork),
   placements: perSpace(loadPlacements),
   pools: perScope(loadPools),
+  training: perScope(loadTraining),
   ledgers: perScope(loadLedgers),
   numa: perScope(loadNuma),
   numaLines: perScope(loadNumaLines),

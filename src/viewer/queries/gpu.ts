@@ -1,6 +1,6 @@
 import { type AddressMap, type Extent, layOut } from "../../analysis/gpu/address-map.ts";
 import type { Events } from "../datasets/events.ts";
-import type { Pool } from "../datasets/gpu.ts";
+import type { Pool } from "../datasets/pools.ts";
 import type { State } from "../state.ts";
 import { type Data, firstAbove } from "./data.ts";
 import { bandsOf, type Points, visiblePoints, zoomOf } from "./over-time.ts";
@@ -91,7 +91,7 @@ export async function pools(
   state: State,
 ): Promise<(Omit<Pool, "reserved" | "used"> & Record<"reserved" | "used", Points>)[]> {
   const span = zoomOf(await data.load("outline"), state);
-  return (await data.load("pools")).slice(0, state.limit).map((pool) => ({
+  return (await data.load("pools")).map((pool) => ({
     ...pool,
     reserved: visiblePoints(pool.reserved, span, state.width),
     used: visiblePoints(pool.used, span, state.width),

@@ -49,6 +49,7 @@ export const QUERIES = {
   eventSums,
   addressMaps,
   pools,
+  training: whole("training"),
   ledgers: whole("ledgers"),
   numa: whole("numa"),
   numaLines: whole("numaLines"),

@@ -35,8 +35,15 @@ export function Steps({ layers, scale, height, unit, suffix = "", peak }: StepsP
   const headroom = peak ? 20 : unit ? 8 : 2;
   const y = (value: number): number =>
     Math.round(10 * (height - (Math.max(value, 0) / top) * (height - headroom))) / 10;
-  const outline = (points: Points): string =>
-    `M0 ${height}${points.map(([ns, value]) => `H${scale.x(ns).toFixed(1)}V${y(value)}`).join("")}H${scale.width}`;
+  const outline = (points: Points): string => {
+    let x = -1;
+    const steps = points.map(([ns, value]) => {
+      // The briefest spike is still drawn a pixel wide.
+      x = Math.min(Math.max(scale.x(ns), x + 1), scale.x(ns) + 1, scale.width);
+      return `H${x.toFixed(1)}V${y(value)}`;
+    });
+    return `M0 ${height}${steps.join("")}H${scale.width}`;
+  };
   const ticks = unit ? ticksUpTo(top, Math.max(Math.floor(height / 42), 1), unit) : [];
   const peakX =
     peak && peak.timeNs >= scale.fromNs && peak.timeNs <= scale.toNs && peak.value <= top

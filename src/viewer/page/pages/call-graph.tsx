@@ -20,25 +20,26 @@ interface Point {
 }
 
 const NODE_HEIGHT = 42;
-const LONGEST_NAME = 30;
+const LONGEST_NAME = 26;
 /** Below this, text is too small, and the graph scrolls instead. */
 const LEAST_SCALE = 0.75;
 
-/** A smooth line that starts and ends at the outer points. */
-function curve(points: Point[]): string {
-  const bends = points.slice(1, -1).map(({ x, y }, index) => {
-    const next = points[index + 2]!;
-    const isLast = index + 3 === points.length;
-    return `Q${x} ${y} ${isLast ? next.x : (x + next.x) / 2} ${isLast ? next.y : (y + next.y) / 2}`;
+/** Passes through each point vertically, so that it keeps to the room between the rows of boxes. */
+function curve([first, ...rest]: Point[]): string {
+  const bends = rest.map(({ x, y }, index) => {
+    const from = rest[index - 1] ?? first!;
+    return `C${from.x} ${(from.y + y) / 2} ${x} ${(from.y + y) / 2} ${x} ${y}`;
   });
-  return `M${points[0]!.x} ${points[0]!.y}${bends.join("") || `L${points[1]!.x} ${points[1]!.y}`}`;
+  return `M${first!.x} ${first!.y}${bends.join("")}`;
 }
 
-function arrowhead(points: Point[], size: number): string {
-  const [from, { x, y }] = points.slice(-2) as [Point, Point];
-  const angle = Math.atan2(y - from.y, x - from.x);
-  const corner = (turn: number): string => `L${x - size * Math.cos(angle + turn)} ${y - size * Math.sin(angle + turn)}`;
-  return `M${x + 2 * Math.cos(angle)} ${y + 2 * Math.sin(angle)}${corner(0.6)}${corner(-0.6)}z`;
+/** Where a line from `other` meets the top or the bottom of a box. */
+function port(box: Point & { width: number }, other: Point, gap: number): Point {
+  const reach = box.width / 2 - 14;
+  return {
+    x: box.x + Math.min(Math.max(other.x - box.x, -reach), reach),
+    y: box.y + Math.sign(other.y - box.y) * (NODE_HEIGHT / 2 + gap),
+  };
 }
 
 function Graph({ answer, asked }: { answer: CallGraph; asked: State }): JSX.Element {
@@ -47,10 +48,10 @@ function Graph({ answer, asked }: { answer: CallGraph; asked: State }): JSX.Elem
   const shown = (value: number): string => amount(asked, value, estimated);
   const texts = nodes.map(({ place, value, self }) => [
     clipped(nameOf(place), LONGEST_NAME),
-    `${shown(value)} · ${formatShare(value / total)}${self >= total / 100 && self < value ? ` · ${shown(self)} itself` : ""}`,
+    `${shown(value)} · ${formatShare(value / total)}${self >= total / 100 && self < value ? ` · own ${formatShare(self / total)}` : ""}`,
   ]);
   const graph = useMemo(() => {
-    const laid = new graphlib.Graph().setGraph({ nodesep: 16, ranksep: 28, edgesep: 12, marginx: 4, marginy: 4 });
+    const laid = new graphlib.Graph().setGraph({ nodesep: 12, ranksep: 48, edgesep: 12, marginx: 4, marginy: 4 });
     for (const [index, [name, figures]] of texts.entries()) {
       laid.setNode(String(index), {
         width: Math.max(name!.length * 1.08, figures!.length * 0.9) * LETTER_PIXELS + 22,
@@ -79,11 +80,17 @@ function Graph({ answer, asked }: { answer: CallGraph; asked: State }): JSX.Elem
           >
             {edges.map(({ from, to, value, indirect }) => {
               const { points, x, y } = graph.edge(String(from), String(to));
-              const thickness = 1 + 5 * (value / total);
+              const thickness = 1 + 4 * (value / total);
+              const head = 4 + thickness;
+              const between: Point[] = points.slice(1, -1);
+              const [caller, callee] = [graph.node(String(from)), graph.node(String(to))];
+              const end = port(callee, between.at(-1) ?? caller, head);
+              const way = [port(caller, between[0] ?? callee, 0), ...between, end];
+              const tip = Math.sign(callee.y - end.y) * head;
               return (
                 <>
-                  <path class={indirect ? "edge dashed" : "edge"} d={curve(points)} stroke-width={thickness} />
-                  <path class="arrow" d={arrowhead(points, 5 + thickness)} />
+                  <path class={indirect ? "edge dashed" : "edge"} d={curve(way)} stroke-width={thickness} />
+                  <path class="arrow" d={`M${end.x - head * 0.7} ${end.y}h${head * 1.4}l${-head * 0.7} ${tip}z`} />
                   {x !== undefined && (
                     <text class="tick middle" x={x} y={y + 4}>
                       {shown(value)}

@@ -40,7 +40,7 @@ export function GlobalsPage(): JSX.Element {
             title: "Variable",
             wide: true,
             value: ({ name }) => name,
-            cell: (row) => <PlaceLink place={{ ...row, function: row.name }} />,
+            cell: (row) => <PlaceLink place={{ ...row, function: row.name, module: null }} />,
           },
           { title: "Kind", value: ({ kind }) => KINDS[kind] },
           { title: "Binary", value: ({ module }) => baseName(module) },

@@ -8,6 +8,7 @@ import { GlobalsPage } from "./globals.tsx";
 import { AddressMapPage, MAPPED_SPACES } from "./gpu/address-map.tsx";
 import { LedgerPage } from "./gpu/ledger.tsx";
 import { PoolsPage } from "./gpu/pools.tsx";
+import { TrainingPage } from "./gpu/training.tsx";
 import { TransfersPage } from "./gpu/transfers.tsx";
 import { WorkPage } from "./gpu/work.tsx";
 import { NumaCodePage } from "./numa/code.tsx";
@@ -81,6 +82,7 @@ export const PAGES: Page[] = [
     timeNote: "exact",
   },
   { ...gpu, id: "pools", title: "Pools", Body: PoolsPage, timeNote: "for the legends" },
+  { ...gpu, id: "training", title: "Training", Body: TrainingPage, ignoresTime: true },
   { ...numa, id: "numa", title: "Placement", Body: NumaSummaryPage },
   { ...numa, id: "numa-threads", title: "Thread placement", Body: NumaThreadsPage },
   { ...numa, id: "numa-code", title: "Accesses by line", Body: NumaCodePage },

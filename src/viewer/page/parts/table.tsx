@@ -65,8 +65,8 @@ export function Table<Row>({
   const sorting = columns.find(({ title }) => title === (order?.by ?? own.by));
   const sorted =
     sorting && !order ? rows.toSorted((a, b) => own.sign * compare(sorting.value(a), sorting.value(b))) : rows;
-  const highest = columns.map(({ bar, value }) =>
-    bar ? rows.reduce((most, row) => Math.max(most, Number(value(row))), 0) : 0,
+  const highest = columns.map(({ bar, value, unit }) =>
+    bar ? rows.reduce((most, row) => Math.max(most, Number(value(row))), Number(unit === "share")) : 0,
   );
   const sortBy = order?.choose ?? ((by: string) => setOwn({ by, sign: by === own.by ? -own.sign : 1 }));
   const direction = (column: Column<Row>): "ascending" | "descending" | undefined =>

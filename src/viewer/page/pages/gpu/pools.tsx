@@ -1,11 +1,20 @@
 import type { JSX } from "preact";
+import type { PoolUse } from "../../../../analysis/pools/pools.ts";
+import { figure } from "../../../../report/figures.ts";
 import { colour, useWidth } from "../../charts/scales.ts";
 import { timeScale } from "../../charts/time-area.tsx";
 import { LayersTrack, TRACK_SIDE_PIXELS } from "../../charts/track.tsx";
 import { useAnswer } from "../../client.ts";
 import { Card, Empty, Pending } from "../../parts/card.tsx";
+import { figureColumn, TableCard } from "../../parts/table.tsx";
 import { useRun } from "../../run.ts";
 import { NoGpuData, ownerName } from "./common.tsx";
+
+const FRAMEWORKS = new Map([
+  ["pytorch", "PyTorch"],
+  ["cupy", "CuPy"],
+  ["jax", "JAX"],
+]);
 
 const LAYERS = [
   ["reserved", "Reserved", colour("envelope")],
@@ -18,33 +27,55 @@ function Pools(): JSX.Element {
   const scale = timeScale({ fromNs: run.startNs, toNs: run.endNs }, width - TRACK_SIDE_PIXELS);
   const reply = useAnswer("pools");
   const pools = reply.answer;
+  const nameOf = ({ owner, number, ...pool }: PoolUse): string =>
+    `${ownerName(run, pool)}, ${owner === "cuda" ? `stream-ordered pool ${number}` : `${FRAMEWORKS.get(owner) ?? owner}'s pool`}`;
   return (
-    <Card title="Pools" help="What each pool took from the driver, and how much of that the program was using">
-      <div class="tracks">
-        <div ref={box}>
-          {!pools && <Pending reply={reply} />}
-          {pools?.length === 0 && (
-            <Empty
-              title="The program used no pool"
-              remedy="`--trace cuda` and `--trace cuda-memory` record those of PyTorch and CuPy, and those behind `cudaMallocAsync`."
-            />
-          )}
-          {scale.width > 0 &&
-            pools?.map((pool) => (
-              <LayersTrack
-                title={`${ownerName(run, pool)}, ${pool.name}`}
-                {...{ scale, height: 150, unit: "bytes", hasAxis: true }}
-                layers={LAYERS.filter(([part]) => pool[part].length > 0).map(([part, label, fill]) => ({
-                  label,
-                  points: pool[part],
-                  colour: fill,
-                  look: "area",
-                }))}
+    <>
+      <TableCard<PoolUse>
+        title="Pools at their peaks"
+        help="A dash stands for what the pool's owner does not tell"
+        rows={pools ?? []}
+        columns={[
+          { title: "Pool", wide: true, value: nameOf },
+          figureColumn("In use", "peakBytes", "bytes", { bar: true }),
+          figureColumn("Reserved", "reservedBytes", "bytes"),
+          figureColumn("Lost to rounding", "roundingBytes", "bytes"),
+          figureColumn("Largest free block", "largestFreeBytes", "bytes", {
+            cell: (pool) => figure("bytes", pool.largestFreeBytes, pool.largestFreeEstimated),
+          }),
+          figureColumn("Most ever reserved", "mostReservedBytes", "bytes"),
+        ]}
+      />
+      <Card
+        title="Pools over time"
+        help="What each pool took from the driver, and how much of that the program was using"
+      >
+        <div class="tracks">
+          <div ref={box}>
+            {!pools && <Pending reply={reply} />}
+            {pools?.length === 0 && (
+              <Empty
+                title="The program used no pool"
+                remedy="`--trace cuda` and `--trace cuda-memory` record those of PyTorch and CuPy, and those behind `cudaMallocAsync`."
               />
-            ))}
+            )}
+            {scale.width > 0 &&
+              pools?.map((pool) => (
+                <LayersTrack
+                  title={nameOf(pool)}
+                  {...{ scale, height: 150, unit: "bytes", hasAxis: true }}
+                  layers={LAYERS.filter(([part]) => pool[part].length > 0).map(([part, label, fill]) => ({
+                    label,
+                    points: pool[part],
+                    colour: fill,
+                    look: "area",
+                  }))}
+                />
+              ))}
+          </div>
         </div>
-      </div>
-    </Card>
+      </Card>
+    </>
   );
 }
 
