@@ -15,7 +15,9 @@ import {
 } from "./measure.ts";
 import { numa } from "./numa.ts";
 import { poolStep } from "./pools.ts";
+import { manyRanks } from "./ranks.ts";
 import { savings } from "./savings.ts";
+import { viewer } from "./viewer.ts";
 import { compiled, WORKLOADS, workloadFile } from "./workloads.ts";
 
 export interface Choice {
@@ -27,7 +29,7 @@ interface Benchmark {
   title: string;
   /** It runs only when it is named. */
   optIn?: boolean;
-  run(choice: Choice): void;
+  run(choice: Choice): void | Promise<void>;
 }
 
 const SAMPLE_SIZE = "512K";
@@ -113,6 +115,13 @@ export const BENCHMARKS: Record<string, Benchmark> = {
   "producer-consumer": { title: "CPU time when one thread frees what another allocates", run: producerConsumer },
   "python-stacks": { title: "CPU time of recording Python stacks against native, beside memray", run: pythonStacks },
   numa: { title: "CPU time of the NUMA traces against native", run: numa },
+  viewer: { title: "wall time of the viewer in Chromium, on 1 million stacks and 5 million GPU events", run: viewer },
+  ranks: { title: "`report` on 1,024 ranks of MPICH", run: ({ rounds }) => manyRanks("mpich", rounds) },
+  "ranks-openmpi": {
+    title: "the same with Open MPI, whose captures take 6 GB",
+    run: ({ rounds }) => manyRanks("openmpi", rounds),
+    optIn: true,
+  },
   gpu: { title: "the step time of a launch-bound PyTorch loop under --trace cuda", run: gpuStep, optIn: true },
   pools: { title: "the same loop with its pool recorded, beside PyTorch's recorder", run: poolStep, optIn: true },
   savings: { title: "predicted against measured savings of the faults in examples/cuda", run: savings, optIn: true },

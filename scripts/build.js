@@ -28,7 +28,7 @@ async function bundle(entry, options = {}) {
     platform: "node",
     target: "node20",
     format: "cjs",
-    external: ["@duckdb/node-api", "node-sqlite3-wasm", "pprof-format"],
+    external: ["@duckdb/node-api", "@duckdb/node-bindings", "node-sqlite3-wasm", "pprof-format"],
     supported: { "dynamic-import": false },
     define: { "import.meta.url": "bundleUrl" },
     banner: { js: '"use strict";\nconst bundleUrl = require("node:url").pathToFileURL(__filename).href;' },
@@ -67,5 +67,6 @@ write("main.cjs", await bundle("src/cli/main.ts"));
 const forBrowsers = { platform: "browser", target: "es2023", format: "iife", minify: true, define: {}, banner: {} };
 write("viewer.js", await bundle("src/viewer/page/main.tsx", forBrowsers));
 write("viewer.css", await bundle("src/viewer/page/styles/index.css", forBrowsers));
+write("shard-worker.cjs", await bundle("src/capture/finish/shard-worker.ts"));
 write("api.cjs", await bundle("src/api/index.ts"));
 write("api.d.cts", readFileSync(`${root}src/api/tidemark.d.ts`));

@@ -1,16 +1,8 @@
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { UserError } from "../errors.ts";
-import {
-  type FieldType,
-  fieldBytes,
-  type PlacedRecord,
-  RECORD_HEADER_BYTES,
-  type RecordOf,
-  SCALAR_BYTES,
-  type Scalar,
-  WORD_BYTES,
-} from "./record-type.ts";
-import { RECORDS, type RecordName } from "./records/index.ts";
+import { Layout } from "./layout.ts";
+import { RECORD_HEADER_BYTES, type RecordOf, WORD_BYTES } from "./record-type.ts";
+import type { RECORDS, RecordName } from "./records/index.ts";
 
 export type CaptureRecord<N extends RecordName> = RecordOf<(typeof RECORDS)[N]>;
 
@@ -18,7 +10,6 @@ export type CaptureRecord<N extends RecordName> = RecordOf<(typeof RECORDS)[N]>;
 const MAGIC = "TIDEMARK";
 const CONTAINER_VERSION = 1;
 const PREAMBLE_BYTES = 16;
-const BLOB_HEADER_BYTES = 8;
 const LARGEST_READ = 1 << 30;
 
 /** The file is no capture, or is damaged beyond reading. */
@@ -26,8 +17,9 @@ export class CaptureError extends UserError {}
 
 /** The records of one capture, read by name through the layout stored in the file. */
 export class CaptureFile {
-  private readonly layout = new Map<string, PlacedRecord>();
-  private readonly refsByKind = new Map<number, number[]>();
+  private readonly layout: Layout;
+  private readonly view: DataView;
+  private readonly refsByKind: number[][] = [];
   /** The file ends inside a record. */
   truncated = false;
 
@@ -56,7 +48,10 @@ export class CaptureFile {
       throw new UserError(`${path} was recorded by a newer Tidemark; upgrade Tidemark to read it`);
     }
     const layoutEnd = PREAMBLE_BYTES + data.readUInt32LE(12);
-    for (const record of this.parseLayout(layoutEnd)) this.layout.set(record.name, record);
+    const layout = Layout.parse(data.subarray(PREAMBLE_BYTES, layoutEnd));
+    if (!layout) throw new CaptureError(`${path} is damaged: its record layout cannot be read`);
+    this.layout = layout;
+    this.view = new DataView(data.buffer, data.byteOffset, data.length);
     this.index(Math.ceil(layoutEnd / WORD_BYTES) * WORD_BYTES);
   }
 
@@ -66,8 +61,11 @@ export class CaptureFile {
 
   /** All complete records of a kind, in the order of their positions. */
   *all<N extends RecordName>(name: N): Generator<CaptureRecord<N>> {
-    const decode = this.decoder(name);
-    for (const ref of this.refsByKind.get(this.layout.get(name)?.kind ?? 0) ?? []) yield decode(ref);
+    const { data, view, layout } = this;
+    const refs = this.refsByKind[layout.records.get(name)?.kind ?? 0];
+    if (!refs) return;
+    const decode = layout.decoder(name);
+    for (let index = 0; index < refs.length; index++) yield decode(data, view, refs[index]!) as CaptureRecord<N>;
   }
 
   first<N extends RecordName>(name: N): CaptureRecord<N> | undefined {
@@ -78,98 +76,27 @@ export class CaptureFile {
   tail(name: RecordName, ref: number): Buffer {
     const start = ref * WORD_BYTES;
     const end = start + this.data.readUInt16LE(start + 2) * WORD_BYTES;
-    return this.data.subarray(start + this.layout.get(name)!.bytes, end);
-  }
-
-  private parseLayout(end: number): PlacedRecord[] {
-    try {
-      const records: PlacedRecord[] = JSON.parse(this.data.toString("utf8", PREAMBLE_BYTES, end));
-      const fits = (record: PlacedRecord): boolean =>
-        record.fields.every(({ offset, type }) => offset >= 0 && offset + fieldBytes(type) <= record.bytes);
-      if (records.every(fits)) return records;
-    } catch {
-      // Reported below, like any other damage to the layout.
-    }
-    throw new CaptureError(`${this.path} is damaged: its record layout cannot be read`);
+    return this.data.subarray(start + this.layout.records.get(name)!.bytes, end);
   }
 
   /** Space that was reserved but never written is zero, and is skipped a word at a time. */
   private index(start: number): void {
-    const { data } = this;
-    const bytesByKind = new Map([...this.layout.values()].map((record) => [record.kind, record.bytes]));
-    for (const kind of bytesByKind.keys()) this.refsByKind.set(kind, []);
-    for (let at = start; at + RECORD_HEADER_BYTES <= data.length; ) {
-      const kind = data.readUInt16LE(at);
-      const bytes = data.readUInt16LE(at + 2) * WORD_BYTES;
-      if (at + bytes > data.length) {
+    const { view, refsByKind } = this;
+    const { bytesByKind } = this.layout;
+    const end = view.byteLength;
+    for (let at = start; at + RECORD_HEADER_BYTES <= end; ) {
+      const kind = view.getUint16(at, true);
+      const bytes = view.getUint16(at + 2, true) * WORD_BYTES;
+      if (at + bytes > end) {
         this.truncated = true;
         return;
       }
-      if (kind !== 0 && bytes >= (bytesByKind.get(kind) ?? Number.POSITIVE_INFINITY)) {
-        this.refsByKind.get(kind)!.push(at / WORD_BYTES);
+      if (bytesByKind[kind] !== 0 && bytes >= bytesByKind[kind]!) {
+        refsByKind[kind] ??= [];
+        refsByKind[kind].push(at / WORD_BYTES);
       }
       at += bytes || WORD_BYTES;
     }
-  }
-
-  /** A field that the capture's layout lacks reads as zero or empty. */
-  private decoder<N extends RecordName>(name: N): (ref: number) => CaptureRecord<N> {
-    const stored = this.layout.get(name)?.fields ?? [];
-    const readers = Object.entries<FieldType>(RECORDS[name]).map(([field, type]) => {
-      const placed = stored.find((candidate) => candidate.name === field);
-      return placed
-        ? { field, offset: placed.offset, read: this.reader(placed.type, this.data) }
-        : { field, offset: -1, read: this.reader(type, Buffer.alloc(fieldBytes(type))) };
-    });
-    return (ref) => {
-      const record: Record<string, unknown> = { ref };
-      for (const { field, offset, read } of readers) record[field] = read(offset < 0 ? 0 : ref * WORD_BYTES + offset);
-      return record as CaptureRecord<N>;
-    };
-  }
-
-  private reader(type: FieldType, data: Buffer): (at: number) => unknown {
-    if (typeof type === "string") return this.scalarReader(type, data);
-    if ("array" in type) {
-      const read = this.scalarReader(type.array, data);
-      const step = SCALAR_BYTES[type.array];
-      return (at) => {
-        const values = [];
-        for (let i = 0; i < type.length; i++) values.push(read(at + i * step));
-        return values;
-      };
-    }
-    if ("chars" in type) return (at) => data.toString("utf8", at, at + type.chars).split("\0")[0];
-    return (at) => type.values[data[at]!] ?? type.values[0];
-  }
-
-  private scalarReader(type: Scalar, data: Buffer): (at: number) => unknown {
-    switch (type) {
-      case "u8":
-        return (at) => data[at];
-      case "u16":
-        return (at) => data.readUInt16LE(at);
-      case "i32":
-        return (at) => data.readInt32LE(at);
-      case "u64":
-        return (at) => readU64(data, at);
-      case "i64":
-        return (at) => data.readInt32LE(at + 4) * 2 ** 32 + data.readUInt32LE(at);
-      case "f64":
-        return (at) => data.readDoubleLE(at);
-      case "text":
-        return (at) => this.blob(data.readUInt32LE(at)).toString("utf8");
-      case "bytes":
-        return (at) => this.blob(data.readUInt32LE(at));
-      default:
-        return (at) => data.readUInt32LE(at);
-    }
-  }
-
-  private blob(ref: number): Buffer {
-    const start = ref * WORD_BYTES + BLOB_HEADER_BYTES;
-    if (ref === 0 || start > this.data.length) return Buffer.alloc(0);
-    return this.data.subarray(start, start + this.data.readUInt32LE(start - 4));
   }
 }
 

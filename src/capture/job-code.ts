@@ -24,8 +24,8 @@ const fileKey = (module: CaptureRecord<"Module">): string =>
 
 /** The modules and code addresses of many captures, so that each module's symbols are read once. */
 export class JobCode {
-  /** By file, then by build id: a file that no stack passed through has none. */
-  private readonly files = new Map<string, Map<string, JobModule>>();
+  /** By file, then by build id: a file that no stack passed through has none. Another thread can be given a copy. */
+  constructor(readonly files = new Map<string, Map<string, JobModule>>()) {}
 
   learn(capture: CaptureFile): void {
     const modules = new Map<number, JobModule>();

@@ -24,6 +24,9 @@ interface Capture {
 const KEPT_BYTES = 256 << 20;
 const START_MS = 50;
 
+/** The captures that can be read, each with its contents if they were kept. */
+type Readable = Map<Capture, CaptureFile | null>;
+
 /** Turns captures into the rows of every table. One that cannot be read becomes a warning. */
 export async function readCaptures(
   captures: Capture[],
@@ -31,22 +34,44 @@ export async function readCaptures(
   sink: RowSink,
   progress: Progress,
 ): Promise<void> {
-  const job: Job = { manifest, code: new JobCode(), stackRows: new StackRows(sink) };
-  const readable = new Map<Capture, CaptureFile | null>();
+  const { code, readable } = await addCodeRows(captures, KEPT_BYTES, sink, progress);
+  addCaptureRows(readable, { manifest, code }, sink, progress);
+}
+
+/** The first half: the rows that need symbols, which are read once for all captures. */
+export async function addCodeRows(
+  captures: Capture[],
+  mostKeptBytes: number,
+  sink: RowSink,
+  progress: Progress,
+): Promise<{ code: JobCode; readable: Readable }> {
+  const code = new JobCode();
+  const readable: Readable = new Map();
   const hotCode = new HotCode();
   let keptBytes = 0;
   for (const [index, capture] of captures.entries()) {
     const file = open(capture, sink);
     if (file) {
-      job.code.learn(file);
-      hotCode.learn(file, job.code);
+      code.learn(file);
+      hotCode.learn(file, code);
       keptBytes += file.bytes;
-      readable.set(capture, capture.live || keptBytes <= KEPT_BYTES ? file : null);
+      readable.set(capture, capture.live || keptBytes <= mostKeptBytes ? file : null);
     }
     progress("Reading captures", index + 1, captures.length);
   }
-  await job.code.resolve(sink, progress);
+  await code.resolve(sink, progress);
   await hotCode.addRows(sink);
+  return { code, readable };
+}
+
+/** The second half: each capture's own rows. */
+export function addCaptureRows(
+  readable: Readable,
+  known: Omit<Job, "stackRows">,
+  sink: RowSink,
+  progress: Progress,
+): void {
+  const job: Job = { ...known, stackRows: new StackRows(sink) };
   let done = 0;
   for (const [capture, kept] of readable) {
     const file = kept ?? open(capture, sink);

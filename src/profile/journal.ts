@@ -34,21 +34,25 @@ export function readJournal(profile: string): JournalEntry[] {
     .sort((a, b) => a.number - b.number);
 }
 
-/** Commits `batch` as the entry after `journal`, by way of the folder `staging`. False if another reader was first. */
-export async function commitBatch(
-  profile: string,
-  journal: JournalEntry[],
-  contents: { batch: Batch; captures: string[]; staging: string },
-  progress: Progress,
-): Promise<boolean> {
-  const { batch, captures, staging } = contents;
+/** A batch's files in a private folder, and the captures that they replace. */
+export interface Staged extends Pick<JournalEntry, "tables" | "captures"> {
+  folder: string;
+}
+
+export async function stageBatch(batch: Batch, folder: string, progress: Progress): Promise<TableName[]> {
   const { tables } = batch;
   for (const [done, table] of tables.entries()) {
     progress("Writing the profile", done, tables.length);
-    syncToDisk(await batch.write(table, staging));
+    syncToDisk(await batch.write(table, folder));
   }
   progress("Writing the profile", tables.length, tables.length);
-  const number = (journal.at(-1)?.number ?? 0) + 1;
+  return tables;
+}
+
+export const lastNumber = (journal: JournalEntry[]): number => journal.at(-1)?.number ?? 0;
+
+/** Makes it the entry `number`. False if another reader took that number first. */
+export function commitStaged(profile: string, number: number, { folder: staging, tables, captures }: Staged): boolean {
   const file = `${number}-${randomBytes(4).toString("hex")}.parquet`;
   fs.writeFileSync(join(staging, COMMITTED), JSON.stringify({ file, tables, captures }));
   syncToDisk(join(staging, COMMITTED));

@@ -1,23 +1,19 @@
 import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { chmodSync, cpSync, readdirSync, readFileSync, statSync, watch, writeFileSync } from "node:fs";
-import { hostname } from "node:os";
+import { chmodSync, cpSync, readdirSync, readFileSync, statSync, truncateSync, watch } from "node:fs";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { column, summary, top } from "../analysis/ask.ts";
-import { compileText, output, record, scratch, TIDEMARK } from "../support/index.ts";
+import { capturesIn as captures, echoProgram, moveToAnotherHost } from "../clusters/support.ts";
+import { output, record, scratch, TIDEMARK } from "../support/index.ts";
 
-/** Allocates 1000 bytes for each line that it reads, and answers. */
-const SOURCE = `#include <stdlib.h>
-#include <unistd.h>
-void *volatile sink;
-int main(void) { for (char c; read(0, &c, 1) == 1 && (sink = malloc(1000)) && write(1, &c, 1) == 1;); }`;
 let program: string;
 let recorded: string;
 
 beforeAll(() => {
-  program = compileText("echo.c", SOURCE);
+  program = echoProgram();
   recorded = record([program], { input: "\n\n\n" }).profile;
 });
 
@@ -27,22 +23,12 @@ function copyOf(profile: string): string {
   return copy;
 }
 
-const captures = (profile: string) =>
-  readdirSync(join(profile, "captures")).map((name) => join(profile, "captures", name));
 const bytesOfMain = async (profile: string) => column(await top(profile), "bytes").main;
 
 function fingerprint(folder: string) {
   const digest = (path: string) =>
     statSync(path).isFile() && createHash("sha1").update(readFileSync(path)).digest("hex");
   return readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => [name, digest(join(folder, name))]);
-}
-
-function moveToAnotherHost(profile: string) {
-  const bootId = readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim();
-  const disguised = (text: string, name: string) => text.replaceAll(`${name}\0`, `${"z".repeat(name.length)}\0`);
-  for (const path of captures(profile)) {
-    writeFileSync(path, [bootId, hostname()].reduce(disguised, readFileSync(path, "latin1")), "latin1");
-  }
 }
 
 test("a job that ended on another host is finished here, even if it was killed", async () => {
@@ -59,6 +45,17 @@ test("the first reader turns captures into tables, and later ones change nothing
   const finished = fingerprint(profile);
   expect(await bytesOfMain(profile)).toBe(3000);
   expect(fingerprint(profile)).toEqual(finished);
+});
+
+test.runIf(availableParallelism() > 1)("large captures are finished on several threads, to the same rows", () => {
+  const whole = record(["sh", "-c", `echo | ${program}; echo ab | ${program}`]).profile;
+  const shared = copyOf(whole);
+  // Unused space at the end of a capture is zero.
+  for (const path of captures(shared).slice(0, 2)) truncateSync(path, 50 << 20);
+  const tables = ["processes", "sites", "site_history", "stacks", "frames", "sizes", "runs", "endings", "warnings"];
+  const sql = tables.map((table) => `SELECT count(*), bit_xor(hash(t)) FROM ${table} t`).join(" UNION ALL ");
+  expect(output([TIDEMARK, "query", shared, sql])).toBe(output([TIDEMARK, "query", whole, sql]));
+  expect([readdirSync(join(shared, "journal")), captures(shared)]).toEqual([["1", "2", "3"], []]);
 });
 
 test("a finished profile that --force replaces leaves nothing behind", async () => {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { withLock } from "../../src/capture/finish/lock.ts";
 import { Batch } from "../../src/profile/batch.ts";
 import { Database } from "../../src/profile/database.ts";
-import { commitBatch, readJournal, settle } from "../../src/profile/journal.ts";
+import { commitStaged, lastNumber, readJournal, settle, stageBatch } from "../../src/profile/journal.ts";
 import { writeManifest } from "../../src/profile/manifest.ts";
 import { FORMAT_VERSION, type Row, TABLES, type TableName } from "../../src/profile/schema.ts";
 import { scratch } from "../support/index.ts";
@@ -32,9 +32,10 @@ export async function commit(folder: string, rows: Rows, captures: string[] = []
       for (const row of rows[table]!) sink.add(table, { ...Object.fromEntries(blank), ...row });
     }
   });
-  const committed = await withLock(folder, quiet, (staging) =>
-    commitBatch(folder, journal, { batch, captures, staging }, quiet),
-  );
+  const committed = await withLock(folder, quiet, async (staging) => {
+    const tables = await stageBatch(batch, staging, quiet);
+    return commitStaged(folder, lastNumber(journal) + 1, { folder: staging, tables, captures });
+  });
   database.close();
   return committed;
 }

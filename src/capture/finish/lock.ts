@@ -37,6 +37,11 @@ export async function withLock<T>(profile: string, progress: Progress, work: (st
   }
 }
 
+/** For a reader with nothing to finish: one that was killed after its commit leaves its folder. */
+export function clearDeadHolders(profile: string): void {
+  isHeld(join(profile, JOURNAL_FOLDER));
+}
+
 /** Also clears away what dead holders left. */
 function isHeld(journal: string): boolean {
   const own = ownIdentity();

@@ -1,14 +1,12 @@
-import { basename, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { errorCode, UserError } from "../../errors.ts";
-import { Batch } from "../../profile/batch.ts";
-import { Database } from "../../profile/database.ts";
-import { commitBatch, type JournalEntry, listFolder, readJournal, settle } from "../../profile/journal.ts";
+import { commitStaged, type JournalEntry, lastNumber, listFolder, readJournal, settle } from "../../profile/journal.ts";
 import { CAPTURES_FOLDER, type Manifest, readManifest } from "../../profile/manifest.ts";
 import { Profile } from "../../profile/profile.ts";
 import type { RowSink } from "../../profile/schema.ts";
 import type { Progress } from "../../progress.ts";
 import { type Capture, type CaptureState, checkLiveness } from "./liveness.ts";
-import { withLock } from "./lock.ts";
+import { clearDeadHolders, withLock } from "./lock.ts";
 
 const CANNOT_WRITE = ["EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "EFBIG"];
 /** DuckDB's errors have no code. */
@@ -68,19 +66,16 @@ async function finishCaptures(
     );
   const seen = settledJournal(folder);
   const found = due(seen);
-  if (found.length === 0) return;
+  if (found.length === 0) return clearDeadHolders(folder);
   await withLock(folder, progress, async (staging) => {
     const journal = settledJournal(folder);
     const ended = journal.length === seen.length ? found : due(journal);
     if (ended.length === 0) return;
-    const database = await Database.create();
-    try {
-      const batch = await Batch.collect(database, captureReader(ended, manifest, progress));
-      const captures = ended.map(({ path }) => basename(path));
-      await commitBatch(folder, journal, { batch, captures, staging }, progress);
-    } finally {
-      database.close();
-    }
+    const { stageCaptures } = await import("./stage.ts");
+    const paths = ended.map(({ path }) => path);
+    const batches = await stageCaptures(paths, manifest, staging, progress);
+    // If another reader takes a number, its entry may replace the same captures.
+    batches.every((staged, index) => commitStaged(folder, lastNumber(journal) + 1 + index, staged));
     settledJournal(folder);
   });
 }

@@ -21,8 +21,14 @@ export function addSiteRows(process: ProcessContext, ledger: Ledger, stacks: Cap
 function siteRow(process: ProcessContext, site: Site, stackId: number, failedCount: number): Row<"sites"> {
   const { gauge, record } = site;
   const flow = noFlow();
-  let [atPeak, ownPeak, maxSize, maxLifetime, totalLifetime, lastTime] = [0, 0, 0, 0, 0, record.firstTime];
-  let [minSize, minLifetime] = [Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY];
+  let atPeak = 0;
+  let ownPeak = 0;
+  let minSize = Number.POSITIVE_INFINITY;
+  let maxSize = 0;
+  let minLifetime = Number.POSITIVE_INFINITY;
+  let maxLifetime = 0;
+  let totalLifetime = 0;
+  let lastTime = record.firstTime;
   for (const tally of site.tallies) {
     addFlow(flow, tally);
     atPeak += bytesAtPeak(tally, gauge);

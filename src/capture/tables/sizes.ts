@@ -10,11 +10,10 @@ class Counts<T extends SizeTable> {
 
   constructor(private readonly table: T) {}
 
-  add(key: number[], row: Row<T> & { count: number }): void {
-    const text = key.join(" ");
-    const known = this.rows.get(text);
+  add(key: string, row: Row<T> & { count: number }): void {
+    const known = this.rows.get(key);
     if (known) (known as { count: number }).count += row.count;
-    else if (row.count > 0) this.rows.set(text, row);
+    else if (row.count > 0) this.rows.set(key, row);
   }
 
   flush(sink: RowSink): void {
@@ -27,7 +26,9 @@ export function addSizeRows(process: ProcessContext, ledger: Ledger, sink: RowSi
   const sizes = new Counts("sizes");
   for (const { gauge, size, count, rounded } of process.capture.all("SizeCount")) {
     const key = ledger.gauges.get(gauge)?.key;
-    if (key) sizes.add([gauge, size, rounded], { ...key, size, count, rounded: rounded !== 0 });
+    if (!key) continue;
+    const { process_id, space, device } = key;
+    sizes.add(`${gauge} ${size} ${rounded}`, { process_id, space, device, size, count, rounded: rounded !== 0 });
   }
 
   const classes = [...process.capture.all("SizeClass")];
@@ -37,13 +38,18 @@ export function addSizeRows(process: ProcessContext, ledger: Ledger, sink: RowSi
   for (const { gauge, sizeBits, timeShift, byTime, byLifetime } of classes) {
     const key = ledger.gauges.get(gauge)?.key;
     if (!key) continue;
-    const sizeClass = { ...key, min_size: Math.floor(2 ** (sizeBits - 1)) };
+    // Spreading the key into each row would take longer than all else here.
+    const { process_id, space, device } = key;
+    const min_size = Math.floor(2 ** (sizeBits - 1));
     byTime.forEach((count, bucket) => {
       if (count === 0) return;
       const step = Math.floor(bucket * 2 ** (timeShift - shift));
       const end_ns = Math.min(process.timeOf((step + 1) * 2 ** shift), process.endNs);
-      overTime.add([gauge, sizeBits, step], {
-        ...sizeClass,
+      overTime.add(`${gauge} ${sizeBits} ${step}`, {
+        process_id,
+        space,
+        device,
+        min_size,
         start_ns: process.timeOf(step * 2 ** shift),
         end_ns,
         count,
@@ -52,7 +58,7 @@ export function addSizeRows(process: ProcessContext, ledger: Ledger, sink: RowSi
     byLifetime.forEach((count, bits) => {
       if (count === 0) return;
       const min_lifetime_ns = bits === 0 ? 0 : process.durationOf(2 ** bits);
-      lifetimes.add([gauge, sizeBits, bits], { ...sizeClass, min_lifetime_ns, count });
+      lifetimes.add(`${gauge} ${sizeBits} ${bits}`, { process_id, space, device, min_size, min_lifetime_ns, count });
     });
   }
   for (const counts of [sizes, overTime, lifetimes]) counts.flush(sink);

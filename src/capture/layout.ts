@@ -1,0 +1,104 @@
+/** The record layout that a capture stores, and code that reads by it. The captures of a job share one. */
+import { type FieldType, fieldBytes, type PlacedRecord, SCALAR_BYTES, type Scalar, WORD_BYTES } from "./record-type.ts";
+import { RECORDS, type RecordName } from "./records/index.ts";
+
+export type Decoder = (data: Buffer, view: DataView, ref: number) => unknown;
+
+const BLOB_HEADER_BYTES = 8;
+
+/** JavaScript that reads a scalar at the position `at`. 64-bit integers are exact up to 2^53. */
+const SCALARS: Record<Scalar, (at: string) => string> = {
+  u8: (at) => `view.getUint8(${at})`,
+  u16: (at) => `view.getUint16(${at}, true)`,
+  u32: (at) => `view.getUint32(${at}, true)`,
+  i32: (at) => `view.getInt32(${at}, true)`,
+  u64: (at) => `${SCALARS.u32(`${at} + 4`)} * 4294967296 + ${SCALARS.u32(at)}`,
+  i64: (at) => `${SCALARS.i32(`${at} + 4`)} * 4294967296 + ${SCALARS.u32(at)}`,
+  f64: (at) => `view.getFloat64(${at}, true)`,
+  ref: (at) => SCALARS.u32(at),
+  text: (at) => `text(data, ${SCALARS.u32(at)})`,
+  bytes: (at) => `blob(data, ${SCALARS.u32(at)})`,
+};
+
+function blob(data: Buffer, ref: number): Buffer {
+  const start = ref * WORD_BYTES + BLOB_HEADER_BYTES;
+  if (ref === 0 || start > data.length) return Buffer.alloc(0);
+  return data.subarray(start, start + data.readUInt32LE(start - 4));
+}
+
+const text = (data: Buffer, ref: number): string => (ref === 0 ? "" : blob(data, ref).toString("utf8"));
+
+function isValid(type: FieldType): boolean {
+  if (typeof type === "string") return Object.hasOwn(SCALARS, type);
+  const isCount = (value: number): boolean => Number.isInteger(value) && value >= 0 && value < 2 ** 16;
+  if ("array" in type) return Object.hasOwn(SCALARS, type.array) && isCount(type.length);
+  return "chars" in type ? isCount(type.chars) : Array.isArray(type.values);
+}
+
+/** A field that the capture lacks reads as zero or empty. */
+function blank(type: FieldType): string {
+  if (typeof type === "string") return type === "text" ? '""' : type === "bytes" ? "blob(data, 0)" : "0";
+  if ("array" in type) return `[${new Array(type.length).fill(blank(type.array))}]`;
+  return JSON.stringify("chars" in type ? "" : type.values[0]);
+}
+
+export class Layout {
+  private static latest: { json: Buffer; layout: Layout } | undefined;
+  private readonly decoders = new Map<RecordName, Decoder>();
+  /** Zero for a kind that it lacks. */
+  readonly bytesByKind = new Uint32Array(2 ** 16);
+
+  private constructor(readonly records: ReadonlyMap<string, PlacedRecord>) {
+    for (const { kind, bytes } of records.values()) if (kind !== 0) this.bytesByKind[kind] = bytes;
+  }
+
+  /** Undefined if it is damaged. */
+  static parse(json: Buffer): Layout | undefined {
+    if (Layout.latest?.json.equals(json)) return Layout.latest.layout;
+    try {
+      const records: PlacedRecord[] = JSON.parse(json.toString("utf8"));
+      const fits = ({ kind, bytes, fields }: PlacedRecord): boolean =>
+        Number.isInteger(kind) &&
+        bytes === bytes >>> 0 &&
+        fields.every(
+          ({ offset, type }) => isValid(type) && offset === offset >>> 0 && offset + fieldBytes(type) <= bytes,
+        );
+      if (!records.every(fits)) return undefined;
+      Layout.latest = {
+        json: Buffer.from(json),
+        layout: new Layout(new Map(records.map((each) => [each.name, each]))),
+      };
+      return Layout.latest.layout;
+    } catch {
+      return undefined;
+    }
+  }
+
+  decoder(name: RecordName): Decoder {
+    if (!this.decoders.has(name)) this.decoders.set(name, this.compile(name));
+    return this.decoders.get(name)!;
+  }
+
+  /** Generated code is several times faster than a loop over fields. Of the file, only checked integers enter it. */
+  private compile(name: RecordName): Decoder {
+    const stored = this.records.get(name)?.fields ?? [];
+    const enumerations: (readonly string[])[] = [];
+    const read = (type: FieldType, offset: number): string => {
+      const at = `at + ${offset}`;
+      if (typeof type === "string") return SCALARS[type](at);
+      if ("chars" in type) return `data.toString("utf8", ${at}, ${at} + ${type.chars}).split("\\0")[0]`;
+      if ("array" in type) {
+        const step = SCALAR_BYTES[type.array];
+        return `[${Array.from({ length: type.length }, (_, index) => read(type.array, offset + index * step))}]`;
+      }
+      const values = `enumerations[${enumerations.push(type.values) - 1}]`;
+      return `${values}[data[${at}]] ?? ${values}[0]`;
+    };
+    const fields = Object.entries<FieldType>(RECORDS[name]).map(([field, type]) => {
+      const placed = stored.find((candidate) => candidate.name === field);
+      return `${field}: ${placed ? read(placed.type, placed.offset) : blank(type)}`;
+    });
+    const body = `return (data, view, ref) => { const at = ref * ${WORD_BYTES}; return { ref, ${fields} }; };`;
+    return new Function("blob", "text", "enumerations", body)(blob, text, enumerations);
+  }
+}
