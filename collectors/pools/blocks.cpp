@@ -12,8 +12,8 @@ namespace {
 constexpr uint32_t kLoggedBlocks = 100'000;
 constexpr size_t kDetailedFailures = 64;
 
-// One pool may serve another, and so share its addresses. Those are even.
-uint64_t keyOf(const Event& event) { return event.address + static_cast<uint64_t>(event.owner); }
+// One pool may serve another, and so share its addresses. Those are multiples of 256.
+uint64_t keyOf(const Event& event) { return event.address + event.device * 2UL + static_cast<uint64_t>(event.owner); }
 
 Ref siteOf(Ref tally) { return process.capture.at<TallyRecord>(tally).site; }
 

@@ -60,25 +60,25 @@ def block(size):
 
 def with_live_data(free):
     held = block(free - 1024 * MIB)
-    return held, block(free // 3)
+    return held, torch.empty(free // 12, device="cuda")
 
 
 def with_fragments(free):
     block(free - 1024 * MIB)
     quarters = [block(free // 4 - 256 * MIB) for _ in range(4)]
     del quarters[::2]
-    return block(free // 3)
+    return torch.empty(free // 12, device="cuda")
 
 
 def with_a_limit(free):
     torch.cuda.set_per_process_memory_fraction(0.1)
-    return block(free // 3)
+    return torch.empty(free // 12, device="cuda")
 
 
 def with_memory_outside(free):
     torch.cuda.set_per_process_memory_fraction(1.0)
     ctypes.CDLL("libcuda.so.1").cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(free - 1024 * MIB))
-    return block(free // 3)
+    return torch.empty(free // 12, device="cuda")
 
 
 def run_out():

@@ -1,5 +1,6 @@
 """mock_training.py BATCH [accumulate | closure | stateless | leak | refused | killed]: a loop with known figures."""
 
+import functools
 import json
 import os
 import sys
@@ -34,12 +35,12 @@ def make_weights():
 def find_gradients():
     gradients[:] = gradients or [torch.Tensor(10 * MIB)]
     if variant == "refused" and step == 3:
-        torch.Tensor(1000 * MIB)
+        torch.Tensor(990 * MIB)
 
 
 def one_pass():
     held = [next(loader), Model()(), torch.Tensor(512)]
-    torch.backward(find_gradients if variant else lambda: gradients.extend(map(torch.Tensor, [10 * MIB])))
+    torch.backward(find_gradients if variant else functools.partial(torch.keep, gradients, 10 * MIB))
     return len(held)
 
 

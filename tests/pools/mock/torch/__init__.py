@@ -10,7 +10,7 @@ native.reportRefusal.argtypes = [ctypes.c_int64] * 3 + [ctypes.c_int8]
 native.startMark.restype = ctypes.c_void_p
 native.endMark.argtypes = [ctypes.c_void_p]
 
-CPU, CUDA = 0, 1
+CUDA = 1
 SEGMENT = 2 << 20
 CAPACITY = 1 << 30
 lock = threading.RLock()
@@ -64,6 +64,11 @@ class record_function:
 
     def __exit__(self, *_):
         native.endMark(self.mark)
+
+
+def keep(tensors, size):
+    """A node that runs none of the user's code."""
+    tensors.append(Tensor(size))
 
 
 def backward(work):

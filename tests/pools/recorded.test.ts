@@ -1,0 +1,108 @@
+// Real PyTorch, CuPy and JAX, as they were recorded on a GPU. Each program printed its framework's own figures.
+import { describe, expect, test } from "vitest";
+import { batchRun, fitBatch } from "../../src/analysis/pools/batch-fit.ts";
+import { ask, column, summary, top } from "../analysis/ask.ts";
+import { gpuProfile, isRecorded } from "../cuda/fixtures.ts";
+import { tidemark } from "../support/index.ts";
+import { recorded } from "./recorded.ts";
+
+const MiB = 1 << 20;
+const WEIGHTS = 2 * (1024 + 1) * 1024 * 4;
+
+const query = (profile: string, sql: string) =>
+  ask(profile, {}, ({ database }) => database.rows<Record<string, number>>(sql));
+
+describe.runIf(isRecorded("pool_small"))("recorded on a GPU", () => {
+  test.each(["pool_small", "pool_expandable", "pool_graph", "pool_accumulate"] as const)(
+    "%s agrees with PyTorch, and is all blamed on the script",
+    async (name) => {
+      const { profile, printed } = await recorded(name);
+      const { spaces, pools, training, findings, warnings } = await summary(profile);
+      expect(spaces.pool).toMatchObject({ peakBytes: printed.peak, count: printed.count });
+      expect(pools).toMatchObject([{ owner: "pytorch", peakBytes: printed.peak, mostReservedBytes: printed.reserved }]);
+      expect(pools[0]!.largestFreeBytes).toBeLessThanOrEqual(pools[0]!.reservedBytes! - printed.peak);
+      expect(pools[0]!.largestFreeBytes).toBeGreaterThan(0);
+      expect(training!.passesPerStep).toBe(name === "pool_accumulate" ? 3 : 1);
+      expect([findings.filter(({ rule }) => rule !== "pageable-copies"), warnings]).toEqual([[], []]);
+      for (const space of ["pool", "device"] as const) {
+        expect(new Set((await top(profile, { space })).map(({ file }) => file))).toEqual(
+          new Set(["/src/gpu_training.py"]),
+        );
+      }
+      const outside = `FROM pool_blocks b WHERE NOT EXISTS (
+        FROM pool_segments s WHERE b.address >= s.address AND b.address < s.address + s.bytes)`;
+      expect(await query(profile, outside)).toEqual([]);
+    },
+  );
+
+  test("memory and transfers fall in their phases", async () => {
+    const { profile } = await recorded("pool_small");
+    const { training } = await summary(profile);
+    const phases = training!.phases as never;
+    expect(training).toMatchObject({ stepCount: 5, growthBytesPerStep: 0, peak: { phase: "backward" } });
+    expect(column(phases, "h2dBytes", "phase")).toMatchObject({
+      setup: WEIGHTS,
+      data: 5 * 16 * MiB,
+      forward: 0,
+      backward: 0,
+    });
+    expect(column(phases, "atPeakBytes", "phase")).toMatchObject({
+      setup: WEIGHTS,
+      data: 16 * MiB,
+      optimizer: 2 * WEIGHTS,
+    });
+    const { stdout } = tidemark(["training", profile]);
+    for (const name of ["Linear", "Block", "AddmmBackward0", "ReluBackward0"]) expect(stdout).toContain(name);
+  });
+
+  test("NVTX ranges give the phases and steps of a loop without modules", async () => {
+    const { training } = await summary((await recorded("pool_ranges")).profile);
+    expect(training!.stepCount).toBe(5);
+    expect(column(training!.phases as never, "h2dBytes", "phase")).toMatchObject({ data: 5 * 16 * MiB, forward: 0 });
+  });
+
+  test("two batches predict the peak of one four times as large", async () => {
+    const runOf = async (name: "pool_small" | "pool_large", size: number) =>
+      ask((await recorded(name)).profile, {}, (selection) => batchRun(selection, name, size));
+    const { fixedBytes, perSampleBytes } = fitBatch([await runOf("pool_small", 4096), await runOf("pool_large", 8192)]);
+    expect(fixedBytes + 32768 * perSampleBytes).toBe((await recorded("pool_largest")).printed.peak);
+  });
+
+  test("CuPy's pool agrees with CuPy, and JAX's is named", async () => {
+    const { profile, printed } = await recorded("pool_arrays");
+    const { pools, findings, warnings } = await summary(profile);
+    // A freed array of 64 MiB gave 16 to the next, and ten of 1000 bytes were rounded to 1024.
+    const cupy = {
+      peakBytes: printed.peak,
+      reservedBytes: printed.reserved,
+      largestFreeBytes: 48 * MiB,
+      roundingBytes: 240,
+    };
+    expect(pools).toMatchObject([
+      { owner: "jax", peakBytes: null },
+      { owner: "cupy", ...cupy },
+    ]);
+    expect(findings).toMatchObject([{ rule: "out-of-memory", space: "pool", function: "refused" }]);
+    expect(warnings.find(({ code }) => code === "pool-unseen")!.message).toMatch(
+      /JAX.*XLA_PYTHON_CLIENT_ALLOCATOR=platform/,
+    );
+    const last =
+      "SELECT used_bytes, reserved_bytes FROM pool_levels WHERE owner = 'cupy' ORDER BY time_ns DESC LIMIT 1";
+    expect(await query(profile, last)).toEqual([{ used_bytes: 0, reserved_bytes: 0 }]);
+    expect(tidemark(["report", profile, "--verbose"]).stdout).toMatch(/CuPy on GPU 0.*: reserved\n +164 MiB/);
+  });
+});
+
+// It fills the card, so it is not among the kept recordings.
+test.runIf(process.env.CUDA_RECORDINGS && isRecorded("pool_refusals"))("each cause of a refusal is told", async () => {
+  const { findings } = await summary((await recorded("pool_refusals")).profile);
+  const causes = findings.filter(({ rule }) => rule === "out-of-memory").map(({ evidence }) => evidence);
+  const expected = ["live data", "fragmentation", "a limit", "memory outside"];
+  expect(causes).toEqual(expected.map((cause) => expect.stringContaining(`The cause is ${cause}`)));
+});
+
+test("CUDA's stream-ordered pool is analysed like a framework's", async () => {
+  const { pools } = await summary(await gpuProfile("memory"));
+  const expected = { peakBytes: 3 * MiB, reservedBytes: 32 * MiB, roundingBytes: 0, largestFreeBytes: 29 * MiB };
+  expect(pools).toMatchObject([{ owner: "cuda", ...expected, largestFreeEstimated: true }]);
+});
