@@ -1,24 +1,24 @@
-import { type Command, medians, printRow, run, times, underTidemark } from "./measure.ts";
+import { type Command, median, printRow, run, times, underTidemark } from "./measure.ts";
 import { workloadFile } from "./workloads.ts";
 
 /** Needs a GPU, and PyTorch in python3. */
 export function poolStep({ rounds }: { rounds: number }): void {
-  const train = ["python3", workloadFile("train.py")];
-  const commands = {
-    native: train,
-    "--trace cuda-memory": underTidemark(train, "--trace", "cuda-memory"),
-    "--trace heap,cuda": underTidemark(train),
-    "PyTorch's recorder": [...train, "--history"],
+  const turns = ["python3", workloadFile("take_turns.py")];
+  const worker = [...turns, "--worker"];
+  const commands: Record<string, Command> = {
+    native: worker,
+    "--trace cuda-memory": underTidemark(worker, "--trace", "cuda-memory", "-o", "memory.tidemark"),
+    "--trace heap,cuda": underTidemark(worker),
+    "PyTorch's recorder": [...worker, "--history"],
   };
-  const runs = new Map<Command, number[]>(Object.values(commands).map((command) => [command, []]));
-  const stepMs = medians(commands, rounds, (command) => {
-    runs.get(command)!.push(JSON.parse(run(command).stdout).stepMs);
-    return runs.get(command)!.at(-1)!;
-  });
-  printRow("", "step ms", "ratio", "fastest ms", "slowest ms");
-  for (const [name, command] of Object.entries(commands)) {
-    const ms = stepMs[name as keyof typeof commands];
-    const extremes = [Math.min, Math.max].map((extreme) => extreme(...runs.get(command)!).toFixed(2));
-    printRow(name, ms.toFixed(2), times(ms / stepMs.native), ...extremes);
+  const { stdout } = run([...turns, `${rounds}`, ...Object.values(commands).map((command) => JSON.stringify(command))]);
+  const rows = stdout
+    .trim()
+    .split("\n")
+    .map((line): number[] => JSON.parse(line));
+  printRow("", "step ms", "ratio");
+  for (const [column, name] of Object.keys(commands).entries()) {
+    const ratio = median(rows.map((row) => row[column]! / row[0]!));
+    printRow(name, median(rows.map((row) => row[column]!)).toFixed(2), times(ratio));
   }
 }

@@ -18,7 +18,7 @@ export const POOL_TABLES = {
     /** The most that was in use, and when. Null for a pool that cannot be seen into. */
     peak_bytes: "long?",
     peak_ns: "long?",
-    /** What the driver reported after the first training step: all of the device, and what was taken outside this pool. */
+    /** What the driver reported after the first backward pass: all of the device, and what was taken outside this pool. */
     total_bytes: "long?",
     outside_bytes: "long?",
   },
@@ -34,7 +34,7 @@ export const POOL_TABLES = {
     process_id: "long",
     site: "int",
     owner: "text",
-    /** The phase in which it first allocated. */
+    /** The phase in which it last allocated. */
     training_phase: "text?",
     /** The class of the innermost nn.Module that was running. */
     module_class: "text?",
