@@ -3,7 +3,7 @@
 import { type Geometry, type Known, POLICIES, type Policies, UNKNOWN } from "../allocator-model/model.ts";
 import { canTie, isPositional, roundUp } from "../allocator-model/simulator.ts";
 import type { Bench } from "./bench.ts";
-import { explains, logUniform, multiples, recordTrace, type Workload } from "./traces.ts";
+import { type Call, explains, logUniform, multiples, recordTrace, type Workload } from "./traces.ts";
 
 export type KnownPolicies = { [P in keyof Policies]: Known<Policies[P]> };
 
@@ -37,13 +37,17 @@ function workloads({ granularityBytes, largestPooledBytes, poolBytes }: Geometry
   ].map((workload, seed) => ({ ...workload, seed, calls: 700 }));
 }
 
-/** A policy is known if all the combinations that explain every address agree on it. */
 export async function inferPolicies(bench: Bench, geometry: Geometry): Promise<KnownPolicies> {
-  let survivors = combinations();
-  for (const workload of workloads(geometry)) {
-    const trace = await bench.trial((heap) => recordTrace(heap, workload));
-    survivors = survivors.filter((policies) => explains({ ...geometry, ...policies }, trace));
-  }
+  const traces: Call[][] = [];
+  for (const workload of workloads(geometry)) traces.push(await bench.trial((heap) => recordTrace(heap, workload)));
+  return policiesBehind(traces, geometry);
+}
+
+/** A policy is known if all the combinations that explain every address agree on it. */
+export function policiesBehind(traces: Call[][], geometry: Geometry): KnownPolicies {
+  const survivors = combinations().filter((policies) =>
+    traces.every((trace) => explains({ ...geometry, ...policies }, trace)),
+  );
   const agreed = Object.keys(POLICIES).map((name) => {
     const values = new Set(survivors.map((policies) => policies[name as keyof Policies]));
     return [name, values.size === 1 ? [...values][0] : UNKNOWN];

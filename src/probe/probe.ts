@@ -86,8 +86,9 @@ export async function probe(driver: Driver, progress: Progress, limitMs = TIME_L
   progress("Inspecting pinned memory", 3, 4);
   const pinned = await inspect(new Bench(driver, "pinned", deadlineMs), CHECKS.pinned);
 
-  // A second context must cost what the first did, or another process has come, gone or grown.
-  const disturbed = (await driver.startContext()).usedBytes !== context.usedBytes || bench.wasDisturbed;
+  // On a shared card, a second context that costs more or less than the first shows that others came, went or grew.
+  const isAlone = before.processCount === 0 && (await driver.users()).processCount === 1;
+  const disturbed = bench.wasDisturbed || (!isAlone && (await driver.startContext()).usedBytes !== context.usedBytes);
   const contextBytes = before.usedBytes === null || disturbed ? UNKNOWN : context.usedBytes - before.usedBytes;
   return {
     format: MODEL_FORMAT,

@@ -1,6 +1,7 @@
-import type { Ledger, LedgerPoint, MemoryCall } from "../analysis/gpu-ledger/ledger.ts";
+import type { Ledger, MemoryCall } from "../analysis/gpu-ledger/ledger.ts";
 import { ledgerNotes } from "../analysis/gpu-ledger/ledger-words.ts";
 import { type LedgerLine, LINE_KINDS, type LineKind, lineName } from "../analysis/gpu-ledger/lines.ts";
+import type { LedgerPoint } from "../analysis/gpu-ledger/timeline.ts";
 import type { Selection } from "../analysis/selection.ts";
 import { resample } from "../analysis/timeline.ts";
 import { counted, formatBytes, formatCount, formatDuration, formatShare } from "../analysis/units.ts";

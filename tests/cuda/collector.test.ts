@@ -2,7 +2,8 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { findCupti } from "../../src/launch/cuda-toolkit.ts";
-import { compile, compileText, ROOT, record, scratch, tidemarkJson } from "../support/index.ts";
+import { compile, compileText, record, scratch, tidemarkJson } from "../support/index.ts";
+import { buildSimulator, simulatorEnvironment } from "./simulator/build.ts";
 
 const cupti = findCupti();
 if (!cupti) console.warn("Skipping the CUDA collector's tests, since CUPTI is missing: install the CUDA toolkit");
@@ -15,29 +16,12 @@ const warnings = (profile: string) =>
 
 describe.runIf(cupti)("the CUDA collector", () => {
   const folder = scratch();
-  // The folder above the headers, or for pip's packages of CUDA 12 the one above that.
-  const root = join(
-    cupti?.includeFolders.at(-1) ?? "",
-    /cuda_runtime\/include$/.test(`${cupti?.includeFolders.at(-1)}`) ? "../.." : "..",
-  );
-  const env = { TIDEMARK_CUPTI: root, LD_LIBRARY_PATH: folder };
+  const env = simulatorEnvironment(cupti, folder);
   let program: string;
   const simulate = (script: string, ...flags: string[]) => record([program, script], { env, flags });
 
   beforeAll(() => {
-    const includes = [
-      `-I${ROOT}/collectors`,
-      `-I${ROOT}/collectors/cuda/shim`,
-      ...cupti!.includeFolders.map((each) => `-I${each}`),
-    ];
-    const library = join(folder, "libcupti.so.13");
-    const shared = ["-shared", "-fPIC", ...includes];
-    const idle = join(ROOT, "tests/cuda/simulator/idle.cpp");
-    compile("tests/cuda/simulator/simulator.cpp", [...shared, idle, "-Wl,-soname,libcupti.so.13"], { output: library });
-    compile(idle, [...shared, "-fvisibility=hidden", "-Wl,--no-as-needed", library], {
-      output: join(folder, "libcuda.so.1"),
-    });
-    program = compile("tests/cuda/simulator/program.cpp", [...includes, library, "-ldl"]);
+    program = compile("tests/cuda/simulator/program.cpp", buildSimulator(cupti!, folder));
   });
 
   test("keeps figures per GPU, and joins a peer copy to both its blocks", () => {

@@ -69,8 +69,9 @@ export class Books {
   balance(): Balance {
     const { start, taken } = this;
     // A pool's level is noted a moment after it has given a segment back.
-    const tensors = sum([...this.segments].map(([pool, bytes]) => Math.min(this.tensors.get(pool) ?? 0, bytes)));
-    const explained = {
+    let tensors = 0;
+    for (const [pool, bytes] of this.segments) tensors += Math.min(this.tensors.get(pool) ?? 0, bytes);
+    const balance = {
       tensors,
       poolCache: sum(this.segments.values()) - tensors + this.idleStreamPoolBytes,
       allocations: sum(this.byOwner.values()),
@@ -79,8 +80,10 @@ export class Books {
       modules: taken.get("module") ?? 0,
       streamsAndGraphs: (taken.get("stream") ?? 0) + (taken.get("graph") ?? 0),
       otherProcesses: start ? start.usedBytes + this.otherBytes - (start.otherBytes ?? 0) : 0,
+      unexplained: 0,
     };
-    return { ...explained, unexplained: (this.usedBytes ?? 0) - sum(Object.values(explained)) };
+    balance.unexplained = (this.usedBytes ?? 0) - sum(Object.values(balance));
+    return balance;
   }
 
   /** The balance, with its allocations by owner. */

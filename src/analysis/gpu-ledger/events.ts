@@ -51,12 +51,13 @@ type BlockRow = Timed &
 /** A context takes a few MiB that the driver charges to no process. */
 const UNCHARGED_BYTES = 16 * MiB;
 
-/** The card's figure is the whole cost, but only the process's own holds while others allocate too. */
+/** The process's own figure holds while others allocate too, but only the card's has a context's whole cost. */
 function ownChange(before: SampleRow, after: SampleRow): number {
   const change = after.usedBytes - before.usedBytes;
   if (before.ownBytes === null || after.ownBytes === null) return change;
   const own = after.ownBytes - before.ownBytes;
-  return after.otherBytes === before.otherBytes && Math.abs(change - own) <= UNCHARGED_BYTES ? change : own;
+  const isCalm = after.otherBytes === before.otherBytes && Math.abs(change - own) <= UNCHARGED_BYTES;
+  return after.cause === "context" && isCalm ? change : own;
 }
 
 async function load({ database }: Selection, { processId, device, hasPinned }: ModelledCard) {
@@ -68,7 +69,7 @@ async function load({ database }: Selection, { processId, device, hasPinned }: M
         other_bytes AS "otherBytes",
         EXISTS (FROM gpu_contexts WHERE ${here} AND start_ns <= time_ns AND coalesce(end_ns > time_ns, true)) AS "hasContext"
       FROM gpu_usage WHERE ${here} ORDER BY time_ns`),
-    blocks: await database.rows<BlockRow>(`
+    blocks: database.stream<BlockRow>(`
       SELECT a.start_ns AS "timeNs", call_id AS "callId", a.end_ns AS "endNs", free_call_id AS "freeCallId", space, a.kind,
         a.bytes, s.owner AS pool, module, file, line,
         coalesce(s.owner IN (SELECT owner FROM pools WHERE ${here} AND peak_bytes IS NOT NULL), false) AS seen
@@ -101,18 +102,21 @@ export async function moments(selection: Selection, card: ModelledCard): Promise
     callId === null ? timeNs : Math.max(callTimes.get(callId) ?? timeNs, timeNs);
 
   for (const [index, row] of samples.entries()) {
-    at(row.timeNs).samples.push({ ...row, changeBytes: index > 0 ? ownChange(samples[index - 1]!, row) : null });
+    const changeBytes = index > 0 ? ownChange(samples[index - 1]!, row) : null;
+    at(row.timeNs).samples.push(Object.assign(row, { changeBytes }));
   }
   const owners = new Map<string, string>();
   const blockTimes = new Map<number | null, number>();
-  for (const { timeNs, callId, endNs, freeCallId, module, seen, pool, ...rest } of blocks) {
-    const key = `${pool} ${module}`;
-    if (!owners.has(key)) owners.set(key, ownerName(pool, module, selection.options));
-    const block = { ...rest, pool: seen ? pool : null, owner: owners.get(key)! };
-    const start = endOfCall(callId, timeNs);
-    at(start).allocated.push(block);
-    blockTimes.set(callId, start);
-    if (endNs !== null) at(Math.max(endOfCall(freeCallId, endNs), start + 1)).freed.push(block);
+  for await (const rows of blocks) {
+    for (const { timeNs, callId, endNs, freeCallId, space, kind, bytes, pool, seen, module, file, line } of rows) {
+      const key = `${pool} ${module}`;
+      if (!owners.has(key)) owners.set(key, ownerName(pool, module, selection.options));
+      const block = { space, kind, bytes, pool: seen ? pool : null, owner: owners.get(key)!, file, line };
+      const start = endOfCall(callId, timeNs);
+      at(start).allocated.push(block);
+      if (kind === "stream-ordered") blockTimes.set(callId, start);
+      if (endNs !== null) at(Math.max(endOfCall(freeCallId, endNs), start + 1)).freed.push(block);
+    }
   }
   for (const level of tensors) at(level.timeNs).tensors.push(level);
   for (const level of streamPools) {

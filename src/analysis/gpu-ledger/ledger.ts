@@ -1,14 +1,14 @@
 /** Accounts for all that the driver reports as used on each GPU. */
 
 import { type AllocatorModel, HEAP_SPACES, type HeapSpace } from "../../allocator-model/model.ts";
+import { UserError } from "../../errors.ts";
 import type { Selection } from "../selection.ts";
-import { type Balance, Books } from "./books.ts";
+import { Books } from "./books.ts";
 import { type Card, cards, type ModelledCard } from "./cards.ts";
 import { type Block, type Moment, moments } from "./events.ts";
 import type { LedgerLine } from "./lines.ts";
 import { type Prediction, Predictor } from "./prediction.ts";
-
-export type LedgerPoint = Balance & { timeNs: number; usedBytes: number };
+import { type LedgerPoint, Timeline } from "./timeline.ts";
 
 /** The most that a space's blocks asked for, and the most that they really took. */
 export interface Consumption {
@@ -31,7 +31,6 @@ export interface MemoryCall extends Pick<Block, "kind" | "bytes" | "file" | "lin
 export interface Ledger extends Card {
   /** When this process held most. Null, with no timeline, where the driver was not sampled, as in an import. */
   peak: { timeNs: number; usedBytes: number; lines: LedgerLine[] } | null;
-  /** The fullest and the last moment of each stretch of the run. */
   timeline: LedgerPoint[];
   consumption: Record<HeapSpace, Consumption>;
   model: AllocatorModel | null;
@@ -45,8 +44,6 @@ export interface LedgerOptions {
   everyCall?: boolean;
 }
 
-const STRETCHES = 100;
-
 export async function ledgers(selection: Selection, options: LedgerOptions = {}): Promise<Ledger[]> {
   const all: Ledger[] = [];
   for (const card of await cards(selection, options.allocatorModel)) {
@@ -54,14 +51,12 @@ export async function ledgers(selection: Selection, options: LedgerOptions = {})
     const isReplayed = (ledger.model ?? ledger.prediction) !== null && ledger.consumption.device.requestedBytes > 0;
     if (ledger.peak !== null || isReplayed) all.push(ledger);
   }
+  if (options.allocatorModel && all.length === 0) {
+    throw new UserError(
+      "--allocator-model has nothing to replay, since no GPU memory was recorded; use `run --trace cuda`",
+    );
+  }
   return all;
-}
-
-/** A pool's tensors come and go while the driver's figure stands still. */
-function isFuller(point: LedgerPoint, other: LedgerPoint | undefined): boolean {
-  if (other === undefined) return true;
-  const difference = point.usedBytes - other.usedBytes || point.tensors - other.tensors;
-  return (difference || point.allocations - other.allocations) > 0;
 }
 
 function realBytes(books: Books, space: HeapSpace): number | null {
@@ -78,10 +73,8 @@ function account({ hasPinned: _, model, ...card }: ModelledCard, history: Moment
   const nothing = (): Consumption => ({ requestedBytes: 0, realBytes: null, source: null });
   const consumption = { device: nothing(), pinned: nothing() };
   const calls: MemoryCall[] = [];
-  const stretches = new Map<number, { fullest: LedgerPoint; last: LedgerPoint }>();
-  const firstNs = history[0]?.timeNs ?? 0;
-  const stretchNs = ((history.at(-1)?.timeNs ?? 0) - firstNs + 1) / STRETCHES;
-  let peak: { own: LedgerPoint; usedBytes: number; lines: LedgerLine[] } | undefined;
+  const timeline = new Timeline(history[0]?.timeNs ?? 0, history.at(-1)?.timeNs ?? 0);
+  let peak: Ledger["peak"] = null;
 
   for (const moment of history) {
     books.apply(moment);
@@ -97,17 +90,16 @@ function account({ hasPinned: _, model, ...card }: ModelledCard, history: Moment
       for (const change of changes(moment, space)) calls.push({ ...totals, ...change });
     }
     if (usedBytes === null) continue;
-    const point = { timeNs, usedBytes, ...balance };
-    const own = { ...point, usedBytes: books.ownBytes ?? usedBytes - balance.otherProcesses };
-    if (isFuller(own, peak?.own)) peak = { own, usedBytes, lines: books.lines() };
-    const stretch = Math.floor((timeNs - firstNs) / stretchNs);
-    const fullest = stretches.get(stretch)?.fullest;
-    stretches.set(stretch, { fullest: isFuller(point, fullest) ? point : fullest!, last: point });
+    const isPeak = timeline.add(
+      Object.assign(balance, { timeNs, usedBytes }),
+      books.ownBytes ?? usedBytes - balance.otherProcesses,
+    );
+    if (isPeak) peak = { timeNs, usedBytes, lines: books.lines() };
   }
   return {
     ...card,
-    peak: peak ? { timeNs: peak.own.timeNs, usedBytes: peak.usedBytes, lines: peak.lines } : null,
-    timeline: [...new Set([...stretches.values()].flatMap(({ fullest, last }) => [fullest, last]))],
+    peak,
+    timeline: timeline.points(),
     consumption,
     model,
     prediction: predictor?.result() ?? null,

@@ -12,6 +12,7 @@ const LIBRARIES: [RegExp, string][] = [
   [/^libcutensor/, "cuTENSOR"],
   [/^libnvshmem/, "NVSHMEM"],
   [/^libnvinfer/, "TensorRT"],
+  [/^xla_cuda|^libxla/, "XLA"],
   [/^lib(?:c10|torch)/, "PyTorch"],
 ];
 const POOLS: Record<string, string> = { pytorch: "PyTorch", cupy: "CuPy", jax: "JAX" };

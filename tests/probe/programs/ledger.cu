@@ -1,7 +1,6 @@
 // Takes device memory in every way that the ledger tells apart. With `hidden`, one block is kept from the collector.
 #include <cuda.h>
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <cstring>
 
@@ -59,7 +58,6 @@ SITE void useStreams() {
 int main(int count, char** words) {
   const Blindfold* blindfold = count > 1 && strcmp(words[1], "hidden") == 0 ? new Blindfold : nullptr;
   CHECK(cudaFree(nullptr));
-  if (count > 1 && strcmp(words[1], "wait") == 0) sleep(2);
   if (blindfold != nullptr) blindfold->allocate(256 * MiB);
   allocateBlocks();
   touchTable<<<1, 1>>>(1);

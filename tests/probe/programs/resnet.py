@@ -1,4 +1,4 @@
-"""Trains timm's ResNet-50 from random weights, and prints what the driver then reports as used."""
+"""Trains timm's ResNet-50 from random weights."""
 
 import timm
 import torch
@@ -10,5 +10,3 @@ for _ in range(2):
     model(torch.randn(16, 3, 224, 224).cuda()).square().mean().backward()
     optimizer.step()
 torch.cuda.synchronize()
-free, total = torch.cuda.mem_get_info()
-print(total - free)
