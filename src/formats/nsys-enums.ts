@@ -1,4 +1,7 @@
-/** The numbers of Nsight Systems' SQLite exports: for each, the profile's word, and the name and label in its ENUM table. */
+/**
+ * The numbers of Nsight Systems' SQLite exports: for each, the profile's word, and the name and label in its ENUM
+ * table.
+ */
 
 export type Member = readonly [word: string | null, name: string, label: string];
 

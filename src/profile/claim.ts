@@ -9,6 +9,7 @@ import {
   MANIFEST_DRAFT_FILE,
   MANIFEST_FILE,
   readManifest,
+  SCRATCH_PREFIX,
   writeManifest,
 } from "./manifest.ts";
 import { FORMAT_VERSION, TABLES } from "./schema.ts";
@@ -49,7 +50,9 @@ function removeData(folder: string): void {
 
 /** Refuses a folder that a new profile may not take. Returns whether it holds one to replace. */
 export function checkRoom(folder: string, force: boolean): boolean {
-  const names = readdirSync(folder).filter((name) => !name.startsWith(LOCK_FILE) && name !== MANIFEST_DRAFT_FILE);
+  const names = readdirSync(folder).filter(
+    (name) => !name.startsWith(LOCK_FILE) && !name.startsWith(SCRATCH_PREFIX) && name !== MANIFEST_DRAFT_FILE,
+  );
   if (names.length === 0) return false;
   if (!names.includes(MANIFEST_FILE)) {
     throw new UserError(

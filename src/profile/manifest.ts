@@ -16,6 +16,8 @@ export interface Manifest {
 export const CAPTURES_FOLDER = "captures";
 export const JOURNAL_FOLDER = "journal";
 export const MANIFEST_FILE = "manifest.json";
+/** Of the hidden folders in which an import or an export is put together. */
+export const SCRATCH_PREFIX = ".tidemark-draft-";
 export const MANIFEST_DRAFT_FILE = ".manifest.draft";
 
 function readText(folder: string): string {

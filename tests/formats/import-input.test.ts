@@ -5,8 +5,11 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
+import { Selection } from "../../src/analysis/selection.ts";
+import { openProfile } from "../../src/capture/finish/open-profile.ts";
 import { UserError } from "../../src/errors.ts";
 import { importFile } from "../../src/formats/import/import-file.ts";
+import { reportJson } from "../../src/report/report.ts";
 import { quiet } from "../profile/stored.ts";
 import { needs, scratch, TIDEMARK, tidemark } from "../support/index.ts";
 import { ask, database, imported, KINETO, NSYS, pickled, SNAPSHOT, saved } from "./files.ts";
@@ -84,6 +87,11 @@ test("a profile is replaced only with --force, and only by a whole one", async (
   expect(await kernels()).toEqual([[[0]]]);
   expect(readFileSync(join(profile, "notes.txt"), "utf8")).toBe("mine");
 
+  const empty = scratch();
+  await importFile(withoutKernels, empty, false, quiet);
+  expect(readdirSync(empty).filter((name) => name.includes("."))).toEqual(["manifest.json"]);
+  await expect(importFile(withoutKernels, withoutKernels, true, quiet)).rejects.toThrow("is not a folder");
+
   const folder = scratch();
   mkdirSync(join(folder, "sources"));
   await expect(importFile(withoutKernels, folder, true, quiet)).rejects.toThrow("is not a profile");
@@ -100,8 +108,14 @@ test("an interrupt leaves nothing", async () => {
 
 /** FUZZ_RUNS=500 looks further. */
 describe.runIf(hasWriters)("a damaged file is imported or refused, and never an internal error", () => {
-  const settings = { seed: 11, numRuns: Number(process.env.FUZZ_RUNS ?? 4), endOnFailure: true };
-  const importOrRefuse = (file: string) => imported(file).catch((error) => expect(error).toBeInstanceOf(UserError));
+  const settings = { seed: 11, numRuns: Number(process.env.FUZZ_RUNS ?? 3), endOnFailure: true };
+  const importOrRefuse = async (file: string) => {
+    const folder = await imported(file).catch((error) => void expect(error).toBeInstanceOf(UserError));
+    if (!folder) return;
+    const profile = await openProfile(folder, quiet);
+    const report = await reportJson(await Selection.create(profile)).finally(() => profile.close());
+    expect(JSON.parse(report).warnings).not.toEqual([]);
+  };
   const places = <T>(values: fc.Arbitrary<T>) =>
     fc.array(fc.tuple(fc.noBias(fc.nat()), values), { minLength: 4, maxLength: 12 });
   /** Replaces some matches of `pattern`. */
@@ -117,23 +131,33 @@ describe.runIf(hasWriters)("a damaged file is imported or refused, and never an 
 
   test("a trace with odd values", () => {
     const values = fc.constantFrom(...NUMBERS, "null", '"\\ud800\\u0000"', "[]", "{}", "true");
-    const check = async (changes: [number, string][]) =>
-      void (await importOrRefuse(saved(spoiled(TRACE, /(?<=":)(?:-?[\d.]+|"\w+")/g, changes))));
+    const check = (changes: [number, string][]) =>
+      importOrRefuse(saved(spoiled(TRACE, /(?<=":)(?:-?[\d.]+|"\w+")/g, changes)));
     return fc.assert(fc.asyncProperty(places(values), check), settings);
   });
 
   test("an export with odd values", () => {
     const values = fc.constantFrom(...NUMBERS, "NULL", "'text'", "x'00ff'");
     const loose = NSYS.replaceAll(/ NOT NULL(?: PRIMARY KEY)?|, PRIMARY KEY \(.*?\)/g, "");
-    const check = async (changes: [number, string][]) =>
-      void (await importOrRefuse(database(spoiled(loose, /(?<=[( ])\d+(?=[,)])/g, changes))));
+    const check = (changes: [number, string][]) =>
+      importOrRefuse(database(spoiled(loose, /(?<=[( ])\d+(?=[,)])/g, changes)));
     return fc.assert(fc.asyncProperty(places(values), check), settings);
+  });
+
+  test("an export with changed bytes", () => {
+    const whole = readFileSync(database(`PRAGMA page_size = 512; ${NSYS}`));
+    const check = (changes: [number, number][]) => {
+      const changed = Buffer.from(whole);
+      for (const [place, byte] of changes) changed[place % changed.length] = byte;
+      return importOrRefuse(saved(changed));
+    };
+    return fc.assert(fc.asyncProperty(places(fc.nat(255)), check), settings);
   });
 
   test("a snapshot with odd values", () => {
     const values = fc.constantFrom(...NUMBERS, "None", '"text"', "[]", "{}", "1 << 70");
-    const check = async (changes: [number, string][]) =>
-      void (await importOrRefuse(pickled(spoiled(SNAPSHOT, /\d+ \* MiB|at\(\d+\)|(?<=segment\()1/g, changes))));
+    const check = (changes: [number, string][]) =>
+      importOrRefuse(pickled(spoiled(SNAPSHOT, /\d+ \* MiB|at\(\d+\)|(?<=segment\()1/g, changes)));
     return fc.assert(fc.asyncProperty(places(values), check), settings);
   });
 });

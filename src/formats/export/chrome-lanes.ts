@@ -14,14 +14,16 @@ export async function layOutLanes(selection: Selection): Promise<Map<number, num
   const work = ["gpu_kernels", "gpu_copies", "gpu_memsets"].map((table) => inScope(selection, table));
   await selection.database.run(`
     CREATE TEMP TABLE trace_pids AS
-    SELECT process_id, end_ns AS last_ns, if(row_number() OVER (PARTITION BY pid ORDER BY start_ns DESC, process_id) = 1,
+    SELECT process_id, end_ns AS last_ns, if(row_number() OVER (PARTITION BY pid ORDER BY start_ns DESC,
+      process_id) = 1,
       pid, ${SPARE_IDS} + row_number() OVER (ORDER BY start_ns, process_id)) AS pid
     FROM selected_processes;
 
     CREATE TEMP TABLE ${LANES} AS
     WITH lanes AS (
       SELECT process_id, thread, tid, coalesce(nullif(name, ''), 'thread') AS name
-      FROM (${union("thread", ["gpu_calls", "gpu_library_calls", "nvtx_ranges"])}) LEFT JOIN threads USING (process_id, thread)
+      FROM (${union("thread", ["gpu_calls", "gpu_library_calls", "nvtx_ranges"])})
+        LEFT JOIN threads USING (process_id, thread)
       UNION ALL BY NAME SELECT process_id, device, stream, device || ' ' || stream AS key,
         'GPU ' || device || ' stream ' || stream || coalesce(' ' || max(name), '') AS name
       FROM (${union("device, stream", work)}) LEFT JOIN gpu_streams USING (process_id, device, stream)

@@ -90,7 +90,8 @@ function counters({ options }: Selection): string {
       FROM ${ofProcesses("pool_levels")} WHERE reserved_bytes NOTNULL AND device = ${options.device ?? "device"}
       UNION ALL SELECT process_id, 'resident', time_ns, resident_bytes
       FROM resident r ASOF JOIN selected_processes p ON r.host = p.host AND r.pid = p.pid AND time_ns >= start_ns)
-    SELECT pid, name, time_ns AS start_ns, bytes FROM points JOIN trace_pids USING (process_id) ORDER BY pid, name, time_ns`;
+    SELECT pid, name, time_ns AS start_ns, bytes FROM points JOIN trace_pids USING (process_id) ORDER BY pid, name,
+      time_ns`;
 }
 
 const SLICE = "l.pid, l.tid, t.start_ns, coalesce(t.end_ns, greatest(t.start_ns, l.last_ns)) AS end_ns";

@@ -1,4 +1,6 @@
-/** Massif's format, for ms_print and massif-visualizer: snapshots of one space of one process, with trees of callers. */
+/**
+ * Massif's format, for ms_print and massif-visualizer: snapshots of one space of one process, with trees of callers.
+ */
 import { basename } from "node:path/posix";
 import type { Location, LocationIndex } from "../../analysis/call-tree.ts";
 import type { Process } from "../../analysis/processes.ts";
@@ -27,7 +29,8 @@ export const exporter: Exporter = async function* (job) {
   const { selection } = job;
   const space = chosenSpace(job);
   const [peak, ...others] = await selection.database.rows<{ id: number; device: number | null; timeNs: number }>(
-    `SELECT process_id AS id, device, peak_ns AS "timeNs" FROM selected_peaks WHERE space = $space ORDER BY largest DESC`,
+    `SELECT process_id AS id, device, peak_ns AS "timeNs" FROM selected_peaks WHERE space = $space
+      ORDER BY largest DESC`,
     { space },
   );
   const process = selection.processes.find(({ processId }) => processId === peak!.id)!;

@@ -113,6 +113,7 @@ async function numberEverything(selection: Selection): Promise<void> {
     CREATE TEMP TABLE nsys_strings AS
     SELECT row_number() OVER (ORDER BY value) - 1 AS id, value FROM (
       SELECT unnest([name, symbol, short_name]) AS value FROM nsys_kernels
-      UNION SELECT name FROM ${ofProcesses("gpu_calls")} UNION SELECT name FROM threads SEMI JOIN nsys_processes USING (process_id)
+      UNION SELECT name FROM ${ofProcesses("gpu_calls")} UNION SELECT name
+        FROM threads SEMI JOIN nsys_processes USING (process_id)
       UNION SELECT unnest([function, coalesce(module, '')]) FROM locations SEMI JOIN nsys_chains USING (location))`);
 }

@@ -32,6 +32,8 @@ export function nsysTables(selection: Selection): Record<string, string> {
     LEFT JOIN (SELECT process_id, thread, tid % ${2 ** nsys.ID_BITS} AS tid FROM threads) USING (process_id, thread)`;
   const gpus = `(SELECT *, dense_rank() OVER (ORDER BY host, coalesce(nullif(uuid, ''), device::VARCHAR)) - 1 AS gpuId
     FROM ${rowsOf("devices")} LEFT JOIN gpu_properties USING (process_id, device))`;
+  const rangesAndDomains = `(FROM ${ofProcesses("nvtx_ranges")}
+    UNION ALL BY NAME SELECT * EXCLUDE (domainId), domain AS name FROM nsys_domains)`;
   const startedAt = sqlText(selection.profile.manifest.startedAt.slice(0, 19));
   const memoryKind = (word: string): string => numberOf(nsys.MEMORY_KINDS, word);
   return {
@@ -45,8 +47,10 @@ export function nsysTables(selection: Selection): Record<string, string> {
       memory_bytes_per_second::BIGINT AS memoryBandwidth, multiprocessors AS smCount, uuid, device AS cuDevice,
       copy_engines AS asyncEngines, try_cast(split_part(compute_capability, '.', 1) AS INTEGER) AS computeMajor,
       try_cast(split_part(compute_capability, '.', 2) AS INTEGER) AS computeMinor FROM ${gpus} ORDER BY gpuId`,
-    TARGET_INFO_CUDA_DEVICE: `SELECT gpuId, device AS cudaId, pid, uuid, multiprocessors AS numMultiprocessors FROM ${gpus}`,
-    TARGET_INFO_CUDA_STREAM: `SELECT stream AS streamId, 0 AS hwId, vmId, pid AS processId, coalesce(context, 0) AS contextId,
+    TARGET_INFO_CUDA_DEVICE: `SELECT gpuId, device AS cudaId, pid, uuid, multiprocessors AS numMultiprocessors
+      FROM ${gpus}`,
+    TARGET_INFO_CUDA_STREAM: `SELECT stream AS streamId, 0 AS hwId, vmId, pid AS processId, coalesce(context,
+      0) AS contextId,
       coalesce(priority, 0) AS priority, ${numberOf(nsys.STREAM_TYPES, "kind")} AS flag FROM ${rowsOf("gpu_streams")}`,
     PROCESSES: "SELECT globalPid, pid, command AS name FROM nsys_processes",
     ThreadNames: `SELECT ${textId("t.name")} AS nameId, ${nulls("priority")}, globalPid + tid AS globalTid
@@ -58,8 +62,10 @@ export function nsysTables(selection: Selection): Record<string, string> {
     CUPTI_ACTIVITY_KIND_RUNTIME: `SELECT ${TIMES}, if(api = 'driver', 1, 0) AS eventClass, ${GLOBAL_TID},
       call_id AS correlationId, ${textId("t.name")} AS nameId, result AS returnValue, id AS callchainId
       FROM ${onThreads("gpu_calls")} LEFT JOIN (FROM nsys_chains WHERE depth = 0) USING (stack_id) ORDER BY start`,
-    CUPTI_ACTIVITY_KIND_KERNEL: `SELECT ${WORK}, ${textId("k.name")} AS demangledName, ${textId("short_name")} AS shortName,
-      ${textId("symbol")} AS mangledName, ${nulls("launchType cacheConfig")}, coalesce(registers, 0) AS registersPerThread,
+    CUPTI_ACTIVITY_KIND_KERNEL: `SELECT ${WORK}, ${textId("k.name")} AS demangledName,
+      ${textId("short_name")} AS shortName,
+      ${textId("symbol")} AS mangledName, ${nulls("launchType cacheConfig")}, coalesce(registers,
+        0) AS registersPerThread,
       grid_x AS gridX, grid_y AS gridY, grid_z AS gridZ, block_x AS blockX, block_y AS blockY, block_z AS blockZ,
       coalesce(static_shared_bytes, 0) AS staticSharedMemory, coalesce(dynamic_shared_bytes, 0) AS dynamicSharedMemory,
       coalesce(local_bytes, 0) AS localMemoryPerThread, ${nulls("localMemoryTotal gridId sharedMemoryExecuted")},
@@ -75,14 +81,16 @@ export function nsysTables(selection: Selection): Record<string, string> {
       FROM (FROM ${inScope(selection, "gpu_copies")} UNION ALL BY NAME
         SELECT * REPLACE (coalesce(device, 0) AS device), 0 AS stream FROM ${inScope(selection, "gpu_managed_events")}
         WHERE kind IN ('h2d', 'd2h', 'd2d')) t JOIN nsys_processes USING (process_id) ORDER BY start`,
-    CUPTI_ACTIVITY_KIND_MEMSET: `SELECT ${WORK}, value, bytes, node_id AS graphNodeId, ${memoryKind("target_kind")} AS memKind
+    CUPTI_ACTIVITY_KIND_MEMSET: `SELECT ${WORK}, value, bytes, node_id AS graphNodeId,
+      ${memoryKind("target_kind")} AS memKind
       FROM ${rowsOf("gpu_memsets")} ORDER BY start`,
     CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: `SELECT ${WORK}, ${numberOf(nsys.SYNC_TYPES, "kind")} AS syncType,
       coalesce(event, ${NO_HANDLE}) AS eventId FROM (SELECT *, NULL AS context FROM ${rowsOf("gpu_syncs")}) t
       WHERE kind <> 'event-record' ORDER BY start`,
     CUDA_UM_CPU_PAGE_FAULT_EVENTS: `SELECT start_ns AS start, globalPid, address FROM ${rowsOf("gpu_managed_events")}
       WHERE kind = 'cpu-fault' ORDER BY start`,
-    CUDA_UM_GPU_PAGE_FAULT_EVENTS: `SELECT ${TIMES}, globalPid, device AS deviceId, address, count AS numberOfPageFaults,
+    CUDA_UM_GPU_PAGE_FAULT_EVENTS: `SELECT ${TIMES}, globalPid, device AS deviceId, address,
+      count AS numberOfPageFaults,
       ${numberOf(nsys.ACCESS_TYPES, "cause")} AS faultAccessType FROM ${rowsOf("gpu_managed_events")}
       WHERE kind = 'gpu-fault' ORDER BY start`,
 
@@ -92,12 +100,14 @@ export function nsysTables(selection: Selection): Record<string, string> {
         .join(" ")}
         ELSE ${nsys.NVTX_DOMAIN_CREATE} END AS eventType,
       ${nulls("rangeId category color")}, name AS text, ${GLOBAL_TID}, ${nulls("endGlobalTid textId")},
-      coalesce(domainId, 0) AS domainId, ${nulls("uint64Value int64Value doubleValue uint32Value int32Value floatValue jsonTextId")},
+      coalesce(domainId, 0) AS domainId,
+      ${nulls("uint64Value int64Value doubleValue uint32Value int32Value floatValue jsonTextId")},
       NULL::VARCHAR AS jsonText, NULL::VARCHAR AS binaryData
-      FROM ${onThreads(`(FROM ${ofProcesses("nvtx_ranges")} UNION ALL BY NAME SELECT * EXCLUDE (domainId), domain AS name FROM nsys_domains)`)}
+      FROM ${onThreads(rangesAndDomains)}
       LEFT JOIN (SELECT process_id, domain, domainId FROM nsys_domains) USING (process_id, domain)
       ORDER BY start, kind NULLS FIRST, t.end_ns DESC NULLS FIRST`,
-    CUDA_GPU_MEMORY_USAGE_EVENTS: `SELECT time_ns AS start, globalPid, coalesce(device, 0) AS deviceId, 0 AS contextId, address,
+    CUDA_GPU_MEMORY_USAGE_EVENTS: `SELECT time_ns AS start, globalPid, coalesce(device, 0) AS deviceId,
+      0 AS contextId, address,
       0 AS pc, bytes, ${memoryKind("memory")} AS memKind, operation AS memoryOperationType, name,
       if(operation = 0, call_id, free_call_id) AS correlationId, stream AS streamId,
       ${nulls(`localMemoryPoolAddress localMemoryPoolReleaseThreshold localMemoryPoolSize localMemoryPoolUtilizedSize
@@ -118,7 +128,8 @@ function copyKind(): string {
 /** Readers pair events by address. A block that has none, or shares one with a live block, gets its number for one. */
 function blocks(selection: Selection): string {
   return `(
-    SELECT * REPLACE (if(address IS NULL OR coalesce(max(coalesce(end_ns, ${Number.MAX_SAFE_INTEGER})) OVER earlier > start_ns, false),
+    SELECT * REPLACE (if(address IS NULL OR coalesce(max(coalesce(end_ns,
+      ${Number.MAX_SAFE_INTEGER})) OVER earlier > start_ns, false),
       allocation_id, address) AS address), if(kind = 'array', kind, space) AS memory
     FROM ${inScope(selection, "gpu_allocations")}
     WINDOW earlier AS (PARTITION BY process_id, space, device, address ORDER BY start_ns, allocation_id

@@ -21,7 +21,8 @@ export async function withNuma({ selection, options, note }: ExportJob, sums: St
   };
   const metrics = [...summed.map(([name, { unit }]) => describe(name, unit)), describe(OF_ALLOCATION, "count")];
   const [stackIds, ...columns] = await selection.database.numbers(`
-    SELECT stack_id::DOUBLE, ${summed.map(([, { sql }]) => `(${sql})::DOUBLE`)}, 0::DOUBLE FROM ${NUMA_EVENTS} GROUP BY 1
+    SELECT stack_id::DOUBLE, ${summed.map(([, { sql }]) => `(${sql})::DOUBLE`)}, 0::DOUBLE FROM ${NUMA_EVENTS}
+      GROUP BY 1
     UNION ALL SELECT s.stack_id, ${summed.map(() => "0")}, sum(a.count)
     FROM numa_accesses a JOIN selected_sites s USING (process_id, site) WHERE cross_node GROUP BY 1 ORDER BY ALL`);
   const pathOf = pathFinder(selection);

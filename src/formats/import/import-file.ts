@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, realpathSync, renameSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { errorCode, UserError } from "../../errors.ts";
 import { makeFolder } from "../../make-folder.ts";
@@ -20,14 +20,20 @@ import { writeTables } from "./trace/write-tables.ts";
 const ENGINE_LIMITS = "SET memory_limit = '1GiB'; SET threads = 2; SET preserve_insertion_order = false";
 const LAST_DATE_MS = Date.UTC(9999, 0);
 
-/** Makes the profile `output` from another tool's file, and returns what that was. After a failure nothing has changed. */
+/**
+ * Makes the profile `output` from another tool's file, and returns what that was. After a failure nothing has changed.
+ */
 export async function importFile(file: string, output: string, force: boolean, progress: Progress): Promise<string> {
   try {
-    if (existsSync(output)) checkRoom(output, force);
-    const target = existsSync(output) ? realpathSync(output) : resolve(output);
-    makeFolder(dirname(target));
-    // Beside the profile, since that has room for it and /tmp may be memory.
-    return await withScratch(dirname(target), async (scratch) => {
+    const target = resolve(output);
+    const exists = existsSync(target);
+    if (exists && !statSync(target).isDirectory()) {
+      throw new UserError(`${output} exists and is not a folder; choose another name with -o`);
+    }
+    if (exists) checkRoom(output, force);
+    else makeFolder(dirname(target));
+    // On the profile's own file system: a rename needs that, and /tmp may be memory.
+    return await withScratch(exists ? target : dirname(target), async (scratch) => {
       const draft = join(scratch, "profile");
       const { title, manifest, tables } = await writeDraft(await Input.open(file, scratch), scratch, draft, progress);
       if (!existsSync(target)) renameSync(draft, target);
@@ -83,6 +89,9 @@ function moveTable(table: TableName, draft: string, target: string): void {
 function explained(error: Error, file: string, output: string): Error {
   if (/^(?:Conversion|Out of Range) Error/.test(error.message)) {
     return new UserError(`${file} is damaged (its sizes or times are too large to add up); save it again`);
+  }
+  if (error.message.startsWith("Out of Memory Error")) {
+    return new UserError(`${file} does not fit in the memory and disk that are left; make room beside ${output}`);
   }
   const cause = "syscall" in error ? errorCode(error) : /^IO Error: (.*)/.exec(error.message)?.[1];
   if (cause === undefined) return error;

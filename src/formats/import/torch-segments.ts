@@ -1,4 +1,6 @@
-/** A snapshot's segments. An expandable one is mapped and unmapped in pieces of any extent, so addresses do not pair up. */
+/**
+ * A snapshot's segments. An expandable one is mapped and unmapped in pieces of any extent, so addresses do not pair up.
+ */
 import type { StagedRow } from "./trace/staging.ts";
 
 export interface Segment {

@@ -20,7 +20,9 @@ const ALLOCATING_OPERATOR = /^aten::(?:(?:new_)?empty(?:_like|_strided|_permuted
 
 type FrameScope = Pick<StagedRow<"scopes">, "kind" | "frame_id" | "root_frame_id">;
 
-/** "train.py(12): step", or without a place "nn.Module: Linear_0" and "<built-in method add of Tensor object at 0x7f>". */
+/**
+ * "train.py(12): step", or without a place "nn.Module: Linear_0" and "<built-in method add of Tensor object at 0x7f>".
+ */
 function pythonFrame(name: string): Frame {
   const [, file, line, inner] = /^(.{1,4096}?)\((\d+)\): (.*)$/s.exec(name) ?? [];
   if (file === undefined) return { kind: "python", function: name.replace(/ at 0x[\da-f]+>$/i, ">") };
@@ -32,7 +34,9 @@ export function pythonScope(name: string, code: Code): FrameScope {
   return { kind: "frame", frame_id: code.frame(pythonFrame(name)) };
 }
 
-/** Without Python frames, the outermost operator is the nearest thing to the user's line, so it counts as their code. */
+/**
+ * Without Python frames, the outermost operator is the nearest thing to the user's line, so it counts as their code.
+ */
 export function operatorScope(name: string, code: Code): FrameScope {
   const frame: Frame = { kind: "native", function: name.replace("autograd::engine::evaluate_function: ", "") };
   return {

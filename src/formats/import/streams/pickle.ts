@@ -8,8 +8,8 @@ import type { Faults } from "./input.ts";
 import { Op, readOpcodes } from "./pickle-opcodes.ts";
 
 /**
- * Is offered each item as it joins a list, and returns true to keep it out. `unfinished` holds the containers around the
- * item, each followed by what is waiting to join it, and ends with that list.
+ * Is offered each item as it joins a list, and returns true to keep it out. `unfinished` holds the containers around
+ * the item, each followed by what is waiting to join it, and ends with that list.
  */
 export type ItemTaker = (item: unknown, unfinished: readonly unknown[]) => boolean;
 

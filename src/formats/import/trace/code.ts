@@ -43,7 +43,9 @@ export class Code {
     return this.stack(null, this.frame({ kind: "cut", function: name }));
   }
 
-  /** A stack for a caller that the file does not name. Findings are about the user's code alone, so it counts as that. */
+  /**
+   * A stack for a caller that the file does not name. Findings are about the user's code alone, so it counts as that.
+   */
   standIn(name: string): number {
     return this.stack(null, this.frame({ kind: "native", function: name, module: "[no stack]" }));
   }

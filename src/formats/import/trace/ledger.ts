@@ -20,8 +20,10 @@ const EVENTS = `
   FROM (SELECT DISTINCT ${GAUGE}, variable IS NOT NULL AS is_variable FROM read_memory_events);
 
   CREATE TABLE events AS
-  SELECT gauge, 2 * row_number() OVER (ORDER BY time_ns NULLS LAST, e.sequence) AS step, time_ns, action, address, bytes,
-    total_bytes, reserved_bytes, requested_bytes, free_bytes, kind, stream, variable, e.call_id, c.end_ns - c.start_ns AS call_ns,
+  SELECT gauge, 2 * row_number() OVER (ORDER BY time_ns NULLS LAST, e.sequence) AS step, time_ns, action, address,
+    bytes,
+    total_bytes, reserved_bytes, requested_bytes, free_bytes, kind, stream, variable, e.call_id,
+      c.end_ns - c.start_ns AS call_ns,
     coalesce(e.thread, c.thread) AS thread, coalesce(e.stack_id, c.stack_id, o.stack_id) AS stack_id,
     coalesce(c.range, o.range) AS range
   FROM read_memory_events e
@@ -38,12 +40,15 @@ const lives = ({ unknown, earlier }: Placeholders): string => `
     SELECT *, action = 'allocate' AS is_new, lag(step) OVER place IS NULL AS is_first,
       if(action = 'free', step, lead(CASE action WHEN 'free' THEN step WHEN 'allocate' THEN step - 1 END) OVER place)
         AS end_step
-    FROM events WHERE action IN ('allocate', 'free', 'held') WINDOW place AS (PARTITION BY gauge, address ORDER BY step))
-  SELECT b.gauge, b.address, b.bytes, b.requested_bytes, b.kind, b.stream, b.variable, b.step, if(is_new, b.step, 0) AS start_step, end_step,
+    FROM events WHERE action IN ('allocate', 'free', 'held') WINDOW place AS (PARTITION BY gauge, address
+      ORDER BY step))
+  SELECT b.gauge, b.address, b.bytes, b.requested_bytes, b.kind, b.stream, b.variable, b.step, if(is_new, b.step,
+    0) AS start_step, end_step,
     if(is_new, b.time_ns, p.start_ns) AS start_ns, f.time_ns AS end_ns, if(is_new, b.thread, NULL) AS thread,
     CASE b.action WHEN 'allocate' THEN coalesce(b.stack_id, ${unknown}) WHEN 'held' THEN coalesce(b.stack_id, ${earlier})
       ELSE ${earlier} END AS stack_id,
-    if(is_new, b.range, NULL) AS range, if(is_new, b.call_id, NULL) AS call_id, if(is_new, b.call_ns, NULL) AS allocate_ns,
+    if(is_new, b.range, NULL) AS range, if(is_new, b.call_id, NULL) AS call_id, if(is_new, b.call_ns,
+      NULL) AS allocate_ns,
     if(f.action = 'free', f.call_id, NULL) AS free_call_id, if(f.action = 'free', f.call_ns, NULL) AS free_ns
   FROM (FROM paired WHERE is_new OR is_first) b JOIN gauges USING (gauge) JOIN processes p USING (process_id)
   LEFT JOIN events f ON f.step = end_step + end_step % 2`;
@@ -67,8 +72,10 @@ const flows = ({ unknown, earlier }: Placeholders): string => `
   WHERE action = 'fail';
 
   CREATE TABLE flows AS
-  SELECT gauge, site, start_step AS step, start_ns AS time_ns, 1 AS count, bytes, 0 AS freed_count, 0::BIGINT AS freed_bytes
-  FROM site_lives UNION ALL SELECT gauge, site, end_step, end_ns, 0, 0, 1, bytes FROM site_lives WHERE end_step IS NOT NULL;
+  SELECT gauge, site, start_step AS step, start_ns AS time_ns, 1 AS count, bytes, 0 AS freed_count,
+    0::BIGINT AS freed_bytes
+  FROM site_lives UNION ALL SELECT gauge, site, end_step, end_ns, 0, 0, 1, bytes FROM site_lives
+    WHERE end_step IS NOT NULL;
 
   INSERT INTO flows
   WITH merged AS (
@@ -79,10 +86,13 @@ const flows = ({ unknown, earlier }: Placeholders): string => `
     SELECT *, greatest(total_bytes - coalesce(sum(change) OVER (PARTITION BY gauge ORDER BY step), 0), 0) AS held
     FROM merged QUALIFY total_bytes IS NOT NULL
   ), changes AS (
-    SELECT gauge, stack_id, step, time_ns, lag(held) OVER run IS NULL AS is_first, held - lag(held, 1, 0) OVER run AS rise
+    SELECT gauge, stack_id, step, time_ns, lag(held) OVER run IS NULL AS is_first, held - lag(held, 1,
+      0) OVER run AS rise
     FROM unseen WINDOW run AS (PARTITION BY gauge ORDER BY step))
-  SELECT gauge, site, if(is_first, 0, step), if(is_first, start_ns, time_ns), 0, greatest(rise, 0), 0, greatest(-rise, 0)
-  FROM changes JOIN site_keys USING (gauge, stack_id) JOIN processes USING (process_id) WHERE rise <> 0 AND phase IS NULL;
+  SELECT gauge, site, if(is_first, 0, step), if(is_first, start_ns, time_ns), 0, greatest(rise, 0), 0, greatest(-rise,
+    0)
+  FROM changes JOIN site_keys USING (gauge, stack_id) JOIN processes USING (process_id) WHERE rise <> 0
+    AND phase IS NULL;
 
   CREATE TABLE totals AS
   SELECT gauge, step, min(time_ns) AS time_ns, sum(bytes - freed_bytes)::BIGINT AS change,

@@ -23,8 +23,10 @@ const SITES = `
       max(end_ns - start_ns) AS max_lifetime_ns, sum(end_ns - start_ns) AS lifetime_ns
     FROM site_lives GROUP BY ALL)
   SELECT ${GAUGE}, site, stack_id, phase, coalesce(f.count, 0) AS count, coalesce(bytes, 0) AS bytes,
-    coalesce(freed_count, 0) AS freed_count, coalesce(freed_bytes, 0) AS freed_bytes, coalesce(at_peak, 0) AS at_peak_bytes,
-    coalesce(own_peak, 0) AS own_peak_bytes, true AS own_peak_exact, min_size, max_size, min_lifetime_ns, max_lifetime_ns,
+    coalesce(freed_count, 0) AS freed_count, coalesce(freed_bytes, 0) AS freed_bytes, coalesce(at_peak,
+      0) AS at_peak_bytes,
+    coalesce(own_peak, 0) AS own_peak_bytes, true AS own_peak_exact, min_size, max_size, min_lifetime_ns,
+      max_lifetime_ns,
     coalesce(lifetime_ns, 0) AS total_lifetime_ns, least(f.first_ns, x.first_ns) AS first_ns,
     greatest(last_ns, x.first_ns) AS last_ns, coalesce(x.count, 0) AS failed_count
   FROM site_keys LEFT JOIN flowed f USING (gauge, site) LEFT JOIN lived USING (gauge, site)
@@ -51,7 +53,8 @@ export async function writeMemoryTables(store: TableStore, placeholders: Placeho
   await store.write("sites", SITES);
   await store.write(
     "peaks",
-    `SELECT ${GAUGE}, coalesce(peak_bytes, 0) AS peak_bytes, coalesce(peak_ns, start_ns) AS peak_ns, 0 AS peak_error_bytes
+    `SELECT ${GAUGE}, coalesce(peak_bytes, 0) AS peak_bytes, coalesce(peak_ns, start_ns) AS peak_ns,
+      0 AS peak_error_bytes
      FROM gauges JOIN processes USING (process_id) LEFT JOIN tops USING (gauge) WHERE NOT is_variable`,
   );
   await store.write("levels", LEVELS, "process_id, time_ns");

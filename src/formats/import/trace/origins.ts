@@ -1,4 +1,6 @@
-/** Finds the ranges and functions that each call and allocation was made in, by walking each thread's events in order. */
+/**
+ * Finds the ranges and functions that each call and allocation was made in, by walking each thread's events in order.
+ */
 import type { Database } from "../../../profile/database.ts";
 import { TABLES } from "../../../profile/schema.ts";
 import { type Code, remembering } from "./code.ts";

@@ -23,14 +23,16 @@ const LEVELS = `
       OR ${STEP_END} IS DISTINCT FROM lead(${STEP_END}) OVER run AS is_kept
     FROM pool_states s JOIN gauges USING (gauge) JOIN processes USING (process_id) LEFT JOIN tops USING (gauge)
     WINDOW run AS (PARTITION BY gauge ORDER BY step))
-  SELECT process_id, device, ${OWNER}, max(step) AS step, max(time_ns) AS time_ns, arg_max(used_bytes, step) AS used_bytes,
+  SELECT process_id, device, ${OWNER}, max(step) AS step, max(time_ns) AS time_ns, arg_max(used_bytes,
+    step) AS used_bytes,
     max(used_bytes) AS high_bytes, arg_max(reserved_bytes, step) AS reserved_bytes
   FROM (SELECT *, sum(is_kept::INTEGER) OVER (PARTITION BY gauge ORDER BY step DESC) AS part FROM marked)
   GROUP BY process_id, device, part`;
 
 const FAILURES = `
   CREATE TABLE pool_refusals AS
-  SELECT DISTINCT ON (process_id, site) f.gauge, f.step, process_id, device, ${OWNER}, site, f.time_ns, bytes, free_bytes,
+  SELECT DISTINCT ON (process_id, site) f.gauge, f.step, process_id, device, ${OWNER}, site, f.time_ns, bytes,
+    free_bytes,
     coalesce(used_bytes, 0) AS used_bytes, s.reserved_bytes, d.total_bytes
   FROM (FROM refusals WHERE space = 'pool') f ASOF LEFT JOIN pool_states s ON s.gauge = f.gauge AND s.step <= f.step
   LEFT JOIN devices d USING (process_id, device) ORDER BY f.step`;

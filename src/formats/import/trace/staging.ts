@@ -25,8 +25,8 @@ export const STAGED = {
   gpu_properties: { ...TABLES.gpu_properties, name: "text?", uuid: "text?", total_bytes: "long?" },
 
   /**
-   * What a thread was in. The kinds push, start and mark are those of `nvtx_ranges`. A `frame` is a function, from which
-   * stacks are made; an `allocator` is one too, but is left out wherever it has a caller.
+   * What a thread was in. The kinds push, start and mark are those of `nvtx_ranges`. A `frame` is a function, from
+   * which stacks are made; an `allocator` is one too, but is left out wherever it has a caller.
    */
   scopes: {
     ...event,

@@ -33,7 +33,8 @@ export class TableStore {
     const path = join(this.folder, table, TABLE_FILE);
     mkdirSync(join(this.folder, table));
     const [copied] = await this.database.rows<{ Count: number }>(`
-      COPY (SELECT ${shifted(this.shiftNs)} FROM (${blank} UNION ALL BY NAME FROM (${query})) ${order ? `ORDER BY ${order}` : ""})
+      COPY (SELECT ${shifted(this.shiftNs)} FROM (${blank} UNION ALL BY NAME
+        FROM (${query})) ${order ? `ORDER BY ${order}` : ""})
       TO ${sqlText(path)} (FORMAT parquet, COMPRESSION zstd)`);
     const hasRows = copied!.Count > 0;
     if (hasRows) this.written.push(table);
