@@ -80,7 +80,12 @@ export async function numaFlags(dialect: FlagDialect, progress: Progress): Promi
   const linking = `-Wl,-rpath,${folder},${wraps}`;
   const common = ["-fsanitize=thread", "-fno-plt", "-U_FORTIFY_SOURCE"];
   // -Wp keeps the flags of C from gfortran, which would warn of them.
-  const gcc = [`-Wp,${noBuiltins.join(",")},-U__SANITIZE_THREAD__`, "-mstringop-strategy=libcall", `-L${folder}`];
+  const gcc = [
+    `-Wp,${noBuiltins.join(",")},-U__SANITIZE_THREAD__`,
+    "-mstringop-strategy=libcall",
+    "-Wno-tsan",
+    `-L${folder}`,
+  ];
   // Clang reports a read that a write follows only if asked to, and wide vectors not at all.
   const clang = [
     "-fno-sanitize-link-runtime",

@@ -17,7 +17,8 @@ void* volatile escaped;
 
 template <class T>
 T* escape(T* block) {
-  return static_cast<T*>(escaped = block);
+  escaped = block;
+  return block;
 }
 
 SITE char* for_memset() { return escape(static_cast<char*>(malloc(bytes))); }
