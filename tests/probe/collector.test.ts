@@ -17,7 +17,7 @@ describe.runIf(cupti)("on a card that another process uses", () => {
     record([program], { env: simulatorEnvironment(cupti, folder), flags: ["--trace", "cuda-memory"] }).profile;
 
   beforeAll(() => {
-    program = compile("tests/probe/programs/crowded.cpp", [...buildSimulator(cupti!, folder), buildNvml(folder)]);
+    program = compile("tests/cuda/simulator/crowded.cpp", [...buildSimulator(cupti!, folder), buildNvml(folder)]);
   });
 
   test("each line is measured on its own, and a hidden block is unexplained", () => {

@@ -1,5 +1,5 @@
 // Uses a simulated card beside another process, and takes one block in no call that the collector can see.
-#include "../../cuda/simulator/simulator.h"
+#include "simulator.h"
 
 extern "C" uint64_t ownBytes;
 extern "C" uint64_t otherBytes;
