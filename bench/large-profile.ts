@@ -17,7 +17,7 @@ const END_NS = STEPS * STEP_NS;
 
 const id = (of: string): string => `(hash(${of}) >> 11)::BIGINT`;
 /** Uniform between 0 and 1, and the same on every machine. */
-const chance = (salt: number): string => `((hash(i * 16 + ${salt}) % 1000000 + 1) / 1e6)`;
+const chance = (salt: number): string => `((hash(i * 16 + ${salt}) % 1000000 + 1) / 1000001)`;
 
 /** Stacks are about 37 frames deep. A few sites hold most of the bytes, as in real programs. */
 const MODEL = `
