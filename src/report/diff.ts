@@ -20,6 +20,9 @@ export interface DiffOptions {
 /** Figures that say little more than their neighbours, unless they alone changed. */
 const SECONDARY = /leakedCount|failedCount|^mmap|^memsets|^transfers.*count/;
 
+/** Beside a list's largest change, one below this share of it is noise. */
+const LEAST_SHARE = 0.01;
+
 const LISTS: [LineMetric, FigureUnit, string][] = [
   ["atPeakBytes", "bytes", "held at the peak"],
   ["count", "count", "allocations"],
@@ -100,7 +103,11 @@ function listBlock<T extends Row>(
   limit: number,
 ): string[] {
   const changed = all.filter((row) => of(row).change !== 0);
-  const rows = changed.sort((a, b) => Math.abs(of(b).change) - Math.abs(of(a).change)).slice(0, limit);
+  const size = (row: T): number => Math.abs(of(row).change);
+  changed.sort((a, b) => size(b) - size(a));
+  const isShown = (row: T): boolean =>
+    limit === Number.POSITIVE_INFINITY || size(row) >= size(changed[0]!) * LEAST_SHARE;
+  const rows = changed.slice(0, limit).filter(isShown);
   if (rows.length === 0) return [];
   const columns: Column<T>[] = [
     { title: "", cell: (row) => signed(unit, of(row).change, row.estimated), paint: byDirection(terminal) },

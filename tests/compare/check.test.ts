@@ -51,7 +51,9 @@ test("what was not recorded cannot pass", async () => {
   const stopped = await scenario([{ blocks: [{ stack: "main a.c:1", size: 1 }] }], {
     warnings: [{ code: "recording-stopped", message: "the disk was full" }],
   });
+  const imported = await scenario([{ blocks: [] }], { warnings: [{ code: "import-no-allocations", message: "none" }] });
   for (const [profile, budget, cause] of [
+    [imported, "mmap.peakBytes=1G", "has no mmap.peakBytes"],
     [emptyProfile(), "heap.peakBytes=1G", "no process was recorded"],
     [stopped, "heap.peakBytes=1G", "the disk was full"],
     [await gpuProfile("graphs_memory_only"), "kernels.timeNs=1s", "has no kernels.timeNs"],

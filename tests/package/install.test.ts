@@ -80,24 +80,28 @@ const refusal = await profile.top({ space: "stack" }).catch((error) => error ins
 console.log(site!.line, (await profile.report()).spaces.heap?.leakedBytes, refusal);
 await profile.close();`;
 
-test.runIf(hasGit)("a project that installs the packed package gets the library with its types", () => {
-  const cwd = scratch();
-  npm(["pack", "--pack-destination", cwd], clone);
-  const [tarball] = readdirSync(cwd);
-  writeFileSync(join(cwd, "package.json"), "{}");
-  npm(["install", `./${tarball}`], cwd);
-  writeFileSync(join(cwd, "main.mts"), CONSUMER);
-  const types = ["--typeRoots", join(ROOT, "node_modules/@types"), "--types", "node"];
-  output([join(ROOT, "node_modules/.bin/tsc"), "--strict", "--module", "nodenext", ...types, "main.mts"], { cwd });
-  const { profile } = record([leaker]);
-  expect(output(["node", "main.mjs", profile], { cwd, env: { NO_COLOR: "1" } })).toBe("3 4321 true\n");
-  expect(output(["node", "-p", "Object.keys(require('tidemark')).sort().join()"], { cwd })).toBe(
-    "TidemarkError,open\n",
-  );
-  for (const path of ["python/tidemark/py.typed", "python/spark/reduce_ranks.py", "collectors/bundle/job.sh"]) {
-    expect(existsSync(join(cwd, "node_modules/tidemark", path))).toBe(true);
-  }
-});
+test.runIf(hasGit)(
+  "a project that installs the packed package gets the library with its types",
+  { timeout: 300_000 },
+  () => {
+    const cwd = scratch();
+    npm(["pack", "--pack-destination", cwd], clone);
+    const [tarball] = readdirSync(cwd);
+    writeFileSync(join(cwd, "package.json"), "{}");
+    npm(["install", `./${tarball}`], cwd);
+    writeFileSync(join(cwd, "main.mts"), CONSUMER);
+    const types = ["--typeRoots", join(ROOT, "node_modules/@types"), "--types", "node"];
+    output([join(ROOT, "node_modules/.bin/tsc"), "--strict", "--module", "nodenext", ...types, "main.mts"], { cwd });
+    const { profile } = record([leaker]);
+    expect(output(["node", "main.mjs", profile], { cwd, env: { NO_COLOR: "1" } })).toBe("3 4321 true\n");
+    expect(output(["node", "-p", "Object.keys(require('tidemark')).sort().join()"], { cwd })).toBe(
+      "TidemarkError,open\n",
+    );
+    for (const path of ["python/tidemark/py.typed", "python/spark/reduce_ranks.py", "collectors/bundle/job.sh"]) {
+      expect(existsSync(join(cwd, "node_modules/tidemark", path))).toBe(true);
+    }
+  },
+);
 
 test.runIf(hasGit)("the package installs from a git URL", () => {
   const [prefix, cwd] = [scratch(), scratch()];

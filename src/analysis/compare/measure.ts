@@ -47,16 +47,19 @@ export async function measure(selection: Selection, blame: Blame = "user"): Prom
   };
 }
 
-type Traced = Record<"host" | "gpuMemory" | "timeline", boolean>;
+type Traced = Record<"host" | "gpuMemory" | "pool" | "timeline", boolean>;
 
 /** An absent space is zero only where something would have seen it. */
 function tracedKinds(trace: string[], { warnings, processes }: Summary, hasTimeline: boolean): Traced {
-  const wasRecorded = processes.length > 0;
+  // Another tool's file vouches only for what it holds.
+  const wasRecorded = processes.length > 0 && !warnings.some(({ code }) => code.startsWith("import-"));
   const warns = (code: string): boolean => warnings.some((warning) => warning.code === code);
   const cudaWorked = wasRecorded && !warns("cuda-untraced");
+  const gpuMemory = cudaWorked && (trace.includes("cuda") || trace.includes("cuda-memory"));
   return {
     host: wasRecorded && trace.includes("heap"),
-    gpuMemory: cudaWorked && (trace.includes("cuda") || trace.includes("cuda-memory")),
+    gpuMemory,
+    pool: gpuMemory && !warns("pool-unseen"),
     timeline: !warns("cuda-no-activity") && (hasTimeline || (cudaWorked && trace.includes("cuda"))),
   };
 }
@@ -64,7 +67,8 @@ function tracedKinds(trace: string[], { warnings, processes }: Summary, hasTimel
 function valueIn(summary: Summary, figure: Figure, traced: Traced): number | null {
   switch (figure.of) {
     case "space": {
-      const isTraced = HOST_SPACES.includes(figure.space) ? traced.host : traced.gpuMemory;
+      const isTraced =
+        traced[HOST_SPACES.includes(figure.space) ? "host" : figure.space === "pool" ? "pool" : "gpuMemory"];
       if (summary.processes.length === 0) return null;
       return summary.spaces[figure.space]?.[figure.key] ?? (isTraced ? 0 : null);
     }

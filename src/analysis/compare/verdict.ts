@@ -76,7 +76,12 @@ function resultOf(
   const value = run.figures[name] ?? null;
   const baseline = kind === "most" ? null : comparison!.figures[name]!.before;
   if (value === null || (kind !== "most" && baseline === null)) {
-    const cause = value === null ? run.warnings.find(({ code }) => /^nothing-recorded|^cuda-/.test(code)) : undefined;
+    const cause =
+      value === null
+        ? run.warnings.find(({ code }) =>
+            /^(?:nothing-recorded|cuda-untraced|cuda-no-activity|pool-unseen)$/.test(code),
+          )
+        : undefined;
     const remedy = cause?.message ?? "record it with `tidemark run` and a --trace that covers it";
     throw new UserError(`the ${value === null ? "profile" : "baseline"} has no ${name}: ${remedy}`);
   }
