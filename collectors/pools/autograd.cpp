@@ -10,6 +10,13 @@
 #include "pools/phases.h"
 
 namespace tidemark::pools {
+
+// A std::vector. With a destructor, it is returned as one is.
+struct Tensors {
+  void* pointers[3];
+  ~Tensors() {}  // NOLINT: it must not be trivial
+};
+
 namespace {
 
 // A call of the engine that is in progress on this thread.
@@ -65,11 +72,13 @@ void leaveEngine() {
 // The engine throws, as when memory runs out. Without the C++ runtime no destructor would run then, so this frame
 // has a personality routine of its own.
 template <class Work>
-TM_NOINLINE void inEngine(EngineCall& call, Work work) {
+TM_NOINLINE auto inEngine(EngineCall& call, Work work) {
   __asm__ volatile(".cfi_personality 0x1b, tidemarkEngineThrew");
+  struct Leaving {
+    ~Leaving() { leaveEngine(); }
+  } const leaving;
   innermost = &call;
-  work();
-  leaveEngine();
+  return work();
 }
 
 }  // namespace
@@ -96,10 +105,10 @@ const char* className(const char* type, char (&buffer)[256]) {
   return buffer;
 }
 
-// torch::autograd::Engine::execute. It returns a vector, through `result`.
-TM_TORCH_HOOK(void*, execute,
+// torch::autograd::Engine::execute
+TM_TORCH_HOOK(Tensors, execute,
               "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_",
-              void* result, void* engine, void* roots, void* inputs, bool keepGraph, bool createGraph, bool accumulate,
+              void* engine, void* roots, void* inputs, bool keepGraph, bool createGraph, bool accumulate,
               void* outputs) {
   // A node may call backward() again, as checkpointing does. The first waiter's stack still serves.
   EngineCall call = innermost != nullptr
@@ -107,9 +116,8 @@ TM_TORCH_HOOK(void*, execute,
                         : EngineCall{nullptr, nullptr, true, false};
   call.waits = innermost == nullptr && startWaiting(call, TM_CALLER);
   if (call.waits) enterStage({reinterpret_cast<uintptr_t>(&call), Training::Backward, StepEnd::None});
-  inEngine(call,
-           [&] { original::execute()(result, engine, roots, inputs, keepGraph, createGraph, accumulate, outputs); });
-  return result;
+  return inEngine(
+      call, [&] { return original::execute()(engine, roots, inputs, keepGraph, createGraph, accumulate, outputs); });
 }
 
 // torch::autograd::Engine::evaluate_function

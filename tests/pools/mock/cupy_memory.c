@@ -12,7 +12,10 @@ void* PyModule_Create2(void* definition, int version);
 
 static int (*hasMemoryHooks)(int);
 
-static void* hasHooks(void* self, void* unused) { return PyBool_FromLong(hasMemoryHooks(0)); }
+static void* hasHooks(void* self, void* unused) {
+  (void)self, (void)unused;
+  return PyBool_FromLong(hasMemoryHooks(0));
+}
 
 static struct {
   const char* name;
