@@ -29,6 +29,10 @@ describe.each([
       for_atomics: 200_001,
       first_owner: 100,
       same_address: 60,
+      tiny_neighbours: 21 * 300,
+      larger_neighbours: 2 ** 21 - 1,
+      mapped: 5000,
+      in_child: 3000,
     });
   });
 });
