@@ -72,6 +72,7 @@ export function parseModel(text: string, source: string): AllocatorModel {
   };
 
   const json = jsonOf(text);
+  if (json === undefined && text.includes(MODEL_FORMAT)) refuse("is damaged: it is not valid JSON");
   if (!isObject(json) || json.format !== MODEL_FORMAT || !isSize(json.version))
     return refuse("is not an allocator model");
   if (json.version > MODEL_VERSION) {

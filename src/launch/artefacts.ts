@@ -26,7 +26,14 @@ export function sourcesIn(folder: string): string[] {
   return existsSync(path) ? walk(path).sort() : [];
 }
 
-export const WITHOUT_CPP_RUNTIME = ["-std=c++17", "-O2", "-g", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"];
+export const WITHOUT_CPP_RUNTIME = [
+  "-std=c++17",
+  "-O2",
+  "-g",
+  "-fno-exceptions",
+  "-fno-rtti",
+  "-fno-threadsafe-statics",
+];
 export const ONLY_LIBC = ["-nodefaultlibs", "-Wl,--as-needed", "-ldl", "-lpthread", "-lc", "-lgcc"];
 
 /** For code that runs inside the program's malloc. */

@@ -77,7 +77,7 @@ describe("a model's file", () => {
   const withDevice = (rules: object) => ({ ...model, device: { ...model.device, ...rules } });
   test.each([
     ["", /is not an allocator model/],
-    [text.slice(0, 200), /is not an allocator model/],
+    [text.slice(0, 200), /is not valid JSON/],
     [{ ...model, version: 2 }, /version 2, newer.*upgrade/],
     [{ ...model, device: 3 }, /device must be an object/],
     [withDevice({ granularityBytes: 0 }), /device.granularityBytes must be a whole number above 0/],
