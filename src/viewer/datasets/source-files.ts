@@ -53,6 +53,7 @@ export class SourceFiles {
 
   async read(file: string, named: Set<string>): Promise<SourceText> {
     if (!named.has(file)) return { problem: "The profile does not name this file." };
+    if (/^<.*>$/.test(file)) return { problem: "This code came from a string or is built in, so it has no file." };
     try {
       // Links are followed first, so that none leads out of the allowed folders.
       const path = await realpath(this.mapped(normalize(file)));

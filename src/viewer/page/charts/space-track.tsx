@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
-import { formatBytes } from "../../../analysis/units.ts";
 import type { Space } from "../../../profile/spaces.ts";
+import { figure } from "../../../report/figures.ts";
 import type { Points, Stacked } from "../../queries/over-time.ts";
 import type { State } from "../../state.ts";
 import { useAnswer } from "../client.ts";
@@ -79,7 +79,7 @@ export function SpaceTrack({ space, scale, height, zoom, mostLines }: SpaceTrack
           unit="bytes"
           peak={
             gaugeCount === 1 && levels.length > 0
-              ? { timeNs: peakNs, value: peakBytes, label: `peak ${formatBytes(peakBytes)}` }
+              ? { timeNs: peakNs, value: peakBytes, label: `peak ${figure("bytes", peakBytes, stacked?.estimated)}` }
               : undefined
           }
         />

@@ -55,9 +55,16 @@ export function Card({ title, help, actions, rows, isTable, children, class: kin
   );
 }
 
-/** Shows `code` and --flags in a sentence as code. */
+const FIGURE = /(\d[\d.,]* (?:[KMGT]i?B|B|[nµm]?s)\b(?:\/s)?)/;
+
+const withWholeFigures = (text: string): ComponentChildren =>
+  text.split(FIGURE).map((part, index) => (index % 2 ? <span class="whole">{part}</span> : part));
+
+/** Shows what is in backticks as code, and keeps each figure on a line with its unit. */
 export function Prose({ text }: { text: string }): JSX.Element {
-  return <>{text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code>{part}</code> : part))}</>;
+  return (
+    <>{text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code>{part}</code> : withWholeFigures(part)))}</>
+  );
 }
 
 /** `remedy` says what would record the missing data. */

@@ -35,7 +35,7 @@ function Figures({ detail }: { detail: Detail }): JSX.Element {
       <Facts
         facts={[
           ...sums.map((metric): [string, string] => [metricLabel(run, metric), shown(metric)]),
-          ownPeakBytes !== null && [isExact ? "Own peak" : "Own peak, at most", shown("ownPeakBytes", ownPeakBytes)],
+          ownPeakBytes !== null && ["Own peak", (isExact ? "" : "≤ ") + shown("ownPeakBytes", ownPeakBytes)],
         ]}
       />
       {ranges.length > 0 && (

@@ -84,9 +84,7 @@ function Tiles({ summary }: { summary: Summary | undefined }): JSX.Element | nul
   const error =
     totals && totals.peakErrorBytes > totals.peakBytes / 1000 ? `, within ${formatBytes(totals.peakErrorBytes)}` : "";
   const who =
-    peak.gaugeCount > 1
-      ? `Of the largest ${space === "device" || space === "pool" ? "GPU" : "process"}`
-      : "The most live at once";
+    peak.gaugeCount > 1 ? `Largest ${space === "device" || space === "pool" ? "GPU" : "process"}` : "Most at once";
   const copies = Object.values(summary?.transfers ?? {}).filter(({ count }) => count);
   const copied = (name: "bytes" | "timeNs"): number => copies.reduce((sum, each) => sum + each[name]!, 0);
   const flame = (metric: string): Partial<State> => ({ page: "flame", metric, focus: "" });
@@ -104,12 +102,7 @@ function Tiles({ summary }: { summary: Summary | undefined }): JSX.Element | nul
         help="Requests that succeeded"
         to={flame("count")}
       />
-      <Tile
-        title="Allocated"
-        value={shown("bytes", totals?.bytes)}
-        help="All bytes requested, freed or not"
-        to={flame("bytes")}
-      />
+      <Tile title="Allocated" value={shown("bytes", totals?.bytes)} help="In all, freed or not" to={flame("bytes")} />
       <Tile
         title={capitalised(unfreedTitle)}
         value={shown("bytes", totals?.leakedBytes)}
@@ -129,7 +122,7 @@ function Tiles({ summary }: { summary: Summary | undefined }): JSX.Element | nul
         <Tile
           title="Copied"
           value={formatBytes(copied("bytes"))}
-          help={`To, from and within GPUs, in ${formatDuration(copied("timeNs"))}`}
+          help={`By GPUs, in ${formatDuration(copied("timeNs"))}`}
           to={{ page: "transfers" }}
         />
       )}
@@ -137,7 +130,7 @@ function Tiles({ summary }: { summary: Summary | undefined }): JSX.Element | nul
         <Tile
           title="Resident"
           value={summary && formatBytes(summary.resident.highWaterBytes)}
-          help="The most RAM of any process"
+          help="Most RAM of any process"
           to={{ page: "timeline" }}
         />
       )}
