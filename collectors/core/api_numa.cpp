@@ -39,9 +39,10 @@ Ref frameAt(uintptr_t returnAddress) {
 }
 
 Holder holderOf(uintptr_t address) {
-  if (const FoundBlock block = blockHolding(address); block.range.bytes != 0) return {block.range, block.tally, false};
-  Holder holder{{}, 0, true};
-  if (load(mappings.head.next[0]) != nullptr) holder.tally = mappingHolding(address, holder.range);
+  if (const FoundBlock block = blockHolding(address); block.range.bytes != 0)
+    return {block.range, block.tally, false, block.time};
+  Holder holder{{}, 0, true, 0};
+  if (load(mappings.head.next[0]) != nullptr) holder.tally = mappingHolding(address, holder.range, holder.time);
   return holder;
 }
 

@@ -32,6 +32,7 @@ struct Holder {
   AddressRange range;  // Empty if there is none.
   Ref tally;
   bool isMapping;
+  uint64_t time;  // Tells it from earlier ones at its address.
 };
 
 // The live heap block or mapping that an address lies in.

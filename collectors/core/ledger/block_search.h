@@ -10,6 +10,7 @@ inline constexpr uint64_t kLargeBlockBytes = 1 << 20;
 struct FoundBlock {
   AddressRange range;  // Empty if there is none.
   Ref tally;           // If another thread frees the block meanwhile, this may be no ref at all.
+  uint64_t time;
 };
 
 FoundBlock blockHolding(uintptr_t address);

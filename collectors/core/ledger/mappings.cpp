@@ -127,12 +127,13 @@ Unmapped measureMappings(AddressRange range) {
   return total;
 }
 
-Ref mappingHolding(uintptr_t address, AddressRange& part) {
+Ref mappingHolding(uintptr_t address, AddressRange& part, uint64_t& time) {
   const Held held(mappings.lock);
   Path path;
   const MappedRange* range = held ? seek(address, path) : nullptr;
   if (range == nullptr || range->start > address || range->mapping == nullptr) return 0;
   part = {range->start, range->end - range->start};
+  time = range->time;
   return range->mapping->block.tally;
 }
 

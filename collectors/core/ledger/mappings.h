@@ -40,7 +40,7 @@ Unmapped removeMappings(Thread& thread, AddressRange range, uint64_t before);
 // Tells what removeMappings would.
 Unmapped measureMappings(AddressRange range);
 // Returns the tally of the mapping that holds `address`, or 0, and sets `part` to what is left of it there.
-Ref mappingHolding(uintptr_t address, AddressRange& part);
+Ref mappingHolding(uintptr_t address, AddressRange& part, uint64_t& time);
 // The reserved parts of `range` become mappings of `tally`.
 void commitReservations(Thread& thread, AddressRange range, Ref tally);
 

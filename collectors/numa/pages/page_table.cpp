@@ -53,6 +53,11 @@ Leaf* leafAt(uintptr_t address) {
   return branch != nullptr ? load(branch[address / Leaf::kBytes % kLeavesPerBranch]) : nullptr;
 }
 
+Leaf* obtainLeaf(uintptr_t address) {
+  Leaf* leaf = leafAt(address);
+  return leaf != nullptr ? leaf : makeLeaf(address);
+}
+
 Page pageAt(uintptr_t address) {
   Page page{};
   if (Leaf* leaf = leafAt(address))
@@ -61,8 +66,8 @@ Page pageAt(uintptr_t address) {
 }
 
 void setPage(uintptr_t address, Page page) {
-  Leaf* leaf = leafAt(address);
-  if (leaf == nullptr && (leaf = makeLeaf(address)) == nullptr) return;
+  Leaf* leaf = obtainLeaf(address);
+  if (leaf == nullptr) return;
   __atomic_store(&leaf->pages[address / kPageBytes % Leaf::kPages], &page, __ATOMIC_RELAXED);
 }
 

@@ -29,6 +29,7 @@ struct Leaf {
   // Of a huge page: the thirty-seconds of it that its own node was seen to use, and how often.
   uint64_t localParts;
   uint32_t localUses;
+  uint64_t claim;  // The time of the block for which it was last counted.
 };
 
 struct Leaves {
@@ -39,6 +40,8 @@ struct Leaves {
 inline Leaves leaves;
 
 Leaf* leafAt(uintptr_t address);
+// Null if there is no memory for it.
+Leaf* obtainLeaf(uintptr_t address);
 Page pageAt(uintptr_t address);
 void setPage(uintptr_t address, Page page);
 

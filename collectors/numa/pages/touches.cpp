@@ -56,7 +56,15 @@ void markPages(const Touch& touch, Page page, bool interleaves) {
   }
 }
 
+// Several threads can fault on one huge page while the kernel clears it.
+bool isCounted(const Touch& touch) {
+  if (touch.pageBytes == kPageBytes || touch.holder.range.bytes == 0) return false;
+  Leaf* leaf = obtainLeaf(touch.address & -touch.pageBytes);
+  return leaf != nullptr && exchange(leaf->claim, touch.holder.time) == touch.holder.time;
+}
+
 Ref countTouch(const Touch& touch, bool marks = true) {
+  if (isCounted(touch)) return 0;
   const Policy policy = policyAt(touch.address);
   Page page = describePage(touch, policy);
   NumaTouchRecord wanted;
@@ -90,8 +98,7 @@ bool isFirstTouch(const Touch& touch, bool isCurrent) {
   // Reading a device's memory could disturb it, so a page must be known to be an ordinary one.
   if (!isHeld && touch.realNode < 0) return true;
   const Page seen = pageAt(touch.address);
-  // Two threads can fault on one new huge page.
-  if (seen.huge && touch.pageBytes > kPageBytes && !isBlank(touch.address & -touch.pageBytes)) return false;
+  if (!isHeld && seen.huge && touch.pageBytes > kPageBytes && !isBlank(touch.address & -touch.pageBytes)) return false;
   if (isBlank(touch.address) || (isHeld && !seen.known)) return true;
   if (!seen.known) setPage(touch.address, describePage(touch, self.binding.policy));
   return false;
