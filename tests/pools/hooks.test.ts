@@ -60,11 +60,13 @@ describe.runIf(python)("PyTorch", () => {
       "train",
       "<module>",
     ]);
-    const modules = stacks.map(({ names, count }) => [
-      names.filter((name: string) => name.startsWith("nn.")).join(" < "),
-      count,
-    ]);
-    expect(Object.fromEntries(modules.filter(([names]) => names))).toEqual({
+    // The interpreter specialises a call after its first run, which changes the native stack.
+    const modules: Record<string, number> = {};
+    for (const { names, count } of stacks) {
+      const path = names.filter((name: string) => name.startsWith("nn.")).join(" < ");
+      if (path) modules[path] = (modules[path] ?? 0) + count;
+    }
+    expect(modules).toEqual({
       "nn.Module: Layer < nn.Module: Model": 10,
       "nn.Module: Attention < nn.Module: Model": 20,
     });
