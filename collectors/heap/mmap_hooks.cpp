@@ -1,6 +1,8 @@
 // The `mmap` space. libc's own mappings never come here, and those of other allocators are left out.
 #include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "core/ledger/mappings.h"
 #include "heap/hooks.h"
@@ -23,18 +25,31 @@ Ref tallyOfCall(Thread& thread, Call call, const Registers& caller) {
   return findTally(thread, Space::Mmap, caller);
 }
 
-void noteUnmapped(AddressRange range, uint64_t before, bool isCall) {
-  if (!settings.heap || load(mappings.head.next[0]) == nullptr) return;
-  const Visit visit(Visit::kIfRecording);
-  if (!visit) return Visit::miss();
-  if (removeMappings(visit.thread(), range, before).bytes > 0 && isCall) {
-    visit.thread().record->calls[static_cast<size_t>(Call::Munmap)]++;
-  }
+// Older programs get anonymous memory from /dev/zero.
+bool isZeroDevice(int file) {
+  struct stat info {};
+  return kernel::call(SYS_fstat, file, &info) == 0 && S_ISCHR(info.st_mode) && info.st_rdev == makedev(1, 5);
 }
 
-void noteMapped(void* start, size_t bytes, int protection, int flags, const Registers& caller) {
+// Call before the system call, after which another thread may map the addresses.
+Unmapped heldIn(AddressRange range) {
+  if (!load(mappings.inUse)) return {};
+  const Visit visit(Visit::kIfRecording);
+  if (!visit) return Visit::miss(), Unmapped{};
+  return measureMappings(range);
+}
+
+void noteUnmapped(AddressRange range, uint64_t before, bool isCall) {
+  if (!load(mappings.inUse)) return;
+  const Visit visit(Visit::kIfRecording);
+  if (!visit) return Visit::miss();
+  removeMappings(visit.thread(), range, before);
+  if (isCall) visit.thread().record->calls[static_cast<size_t>(Call::Munmap)]++;
+}
+
+void noteMapped(void* start, size_t bytes, int protection, int flags, int file, const Registers& caller) {
   const bool failed = start == MAP_FAILED;
-  if ((flags & MAP_ANONYMOUS) == 0 || !isPrograms(caller.pc)) {
+  if (((flags & MAP_ANONYMOUS) == 0 && !isZeroDevice(file)) || !isPrograms(caller.pc)) {
     if (!failed && (flags & MAP_FIXED) != 0) noteUnmapped(rangeAt(start, bytes), UINT64_MAX, false);
     return;
   }
@@ -46,18 +61,19 @@ void noteMapped(void* start, size_t bytes, int protection, int flags, const Regi
   failed ? countFailure(tally, bytes) : addMapping(visit.thread(), rangeAt(start, bytes), tally);
 }
 
-void noteRemapped(AddressRange old, void* start, size_t bytes, int flags, uint64_t before, const Registers& caller) {
+void noteRemapped(AddressRange old, Unmapped was, void* start, size_t bytes, int flags, uint64_t before,
+                  const Registers& caller) {
   constexpr int kKeepOld = 4;  // MREMAP_DONTUNMAP
   const bool failed = start == MAP_FAILED;
-  if (load(mappings.head.next[0]) == nullptr || (failed && (errno != ENOMEM || (flags & MREMAP_MAYMOVE) == 0))) return;
+  if (!load(mappings.inUse) || (failed && (errno != ENOMEM || (flags & MREMAP_MAYMOVE) == 0))) return;
   const Visit visit(Visit::kIfRecording);
   if (!visit) return Visit::miss();
   Thread& thread = visit.thread();
-  const Unmapped was = failed || (flags & kKeepOld) != 0 ? measureMappings(old) : removeMappings(thread, old, before);
+  if (!failed && (flags & kKeepOld) == 0) removeMappings(thread, old, before);
   const bool counts = was.bytes > 0 && isPrograms(caller.pc);
   const Ref tally = counts ? tallyOfCall(thread, Call::Mremap, caller) : 0;
   if (failed) return counts ? countFailure(tally, bytes) : void();
-  if (!counts && was.reservedBytes == 0) return void(removeMappings(thread, rangeAt(start, bytes), before));
+  if (!counts && was.reservedBytes == 0) return removeMappings(thread, rangeAt(start, bytes), before);
   addMapping(thread, rangeAt(start, bytes), tally);
   const bool moved = rangeAt(start, bytes).start != old.start;
   if (tally != 0)
@@ -68,7 +84,7 @@ void noteRemapped(AddressRange old, void* start, size_t bytes, int flags, uint64
 
 TM_HOOK void* mmap(void* hint, size_t bytes, int protection, int flags, int file, off_t offset) noexcept {
   void* start = TM_NEXT(mmap)(hint, bytes, protection, flags, file, offset);
-  noteMapped(start, bytes, protection, flags, TM_CALLER);
+  noteMapped(start, bytes, protection, flags, file, TM_CALLER);
   return start;
 }
 
@@ -76,9 +92,10 @@ TM_HOOK void* mmap64(void* hint, size_t bytes, int protection, int flags, int fi
     __attribute__((alias("mmap")));
 
 TM_HOOK int munmap(void* start, size_t bytes) noexcept {
+  const Unmapped was = heldIn(rangeAt(start, bytes));
   const uint64_t before = now();
   const int result = TM_NEXT(munmap)(start, bytes);
-  if (result == 0) noteUnmapped(rangeAt(start, bytes), before, true);
+  if (result == 0 && was.bytes + was.reservedBytes > 0) noteUnmapped(rangeAt(start, bytes), before, was.bytes > 0);
   return result;
 }
 
@@ -87,9 +104,10 @@ TM_HOOK void* mremap(void* old, size_t oldBytes, size_t bytes, int flags, ...) n
   va_start(rest, flags);
   void* target = (flags & ~MREMAP_MAYMOVE) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
+  const Unmapped was = heldIn(rangeAt(old, oldBytes));
   const uint64_t before = now();
   void* start = TM_NEXT(mremap)(old, oldBytes, bytes, flags, target);
-  noteRemapped(rangeAt(old, oldBytes), start, bytes, flags, before, TM_CALLER);
+  noteRemapped(rangeAt(old, oldBytes), was, start, bytes, flags, before, TM_CALLER);
   return start;
 }
 

@@ -1,5 +1,6 @@
 // Threads' names, their number, and their stack use under `--trace stack`.
 #include <sys/stat.h>
+#include <threads.h>
 
 #include "heap/hooks.h"
 
@@ -28,17 +29,28 @@ TM_NOINLINE void noteDescent(const Registers& caller) {
   }
 }
 
+// Every thread has thread-local variables, even one that never allocates. The folder has a link for each.
+void countThreads() {
+  struct stat tasks {};
+  if (isRecording() && kernel::call(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0) == 0) {
+    atomicRaise<uint32_t>(process.record->peakThreads, greater<nlink_t>(tasks.st_nlink, 4) - 2);
+  }
+}
+
 }  // namespace
 
-// Every thread has thread-local variables, even one that never allocates. The folder has a link for each.
 TM_HOOK int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*start)(void*),
                            void* argument) noexcept {
   const int error = TM_NEXT(pthread_create)(thread, attributes, start, argument);
-  struct stat tasks {};
-  if (error == 0 && isRecording() && kernel::call(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0) == 0) {
-    atomicRaise<uint32_t>(process.record->peakThreads, greater<nlink_t>(tasks.st_nlink, 4) - 2);
-  }
+  if (error == 0) countThreads();
   return error;
+}
+
+// libc builds it on an inner call.
+TM_HOOK int thrd_create(thrd_t* thread, thrd_start_t start, void* argument) {
+  const int result = TM_NEXT(thrd_create)(thread, start, argument);
+  if (result == thrd_success) countThreads();
+  return result;
 }
 
 TM_HOOK int pthread_setname_np(pthread_t thread, const char* name) noexcept {

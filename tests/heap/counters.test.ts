@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { compile, execute, needs, record } from "../support/index.ts";
+import { compile, compileText, execute, needs, record } from "../support/index.ts";
 import { callers, program, recorded, sql, summary, top, warningCodes } from "./support.ts";
 
 const total = (rows: Record<string, number>[], metric: string) => rows.reduce((sum, row) => sum + row[metric]!, 0);
@@ -112,14 +112,36 @@ test("sampling estimates small blocks without bias, and counts large ones exactl
 test("mappings count from when they are accessible until they are unmapped or replaced", async () => {
   const { profile } = recorded([program("mappings.c")]);
   const rows = await callers(profile, { space: "mmap" });
-  expect(Object.keys(rows).sort()).toEqual(["commit", "many", "odd_size", "refused", "replace"]);
+  expect(Object.keys(rows).sort()).toEqual(["commit", "many", "odd_size", "of_zeros", "refused", "replace"]);
   expect(rows).toMatchObject({
     commit: { count: 2, bytes: 12 * 4096, leakedBytes: 10 * 4096 },
     replace: { count: 1, leakedBytes: 2 * 4096 },
     odd_size: { count: 2, bytes: 10000, leakedBytes: 5000 - 4096 },
     many: { count: 20000, freedCount: 19000, leakedBytes: 1000 * 4096 },
+    of_zeros: { count: 1, leakedBytes: 3 * 4096 },
     refused: { count: 0, failedCount: 1 },
   });
+});
+
+test("mremap and munmap count, though another thread maps the old addresses at once", async () => {
+  const { profile } = recorded([program("remaps.c")]);
+  expect(await callers(profile, { space: "mmap" })).toMatchObject({
+    first: { count: 12000, leakedBytes: 0 },
+    regrown: { count: 12000, reallocCount: 12000, bytes: 12000 * 2 ** 20, leakedBytes: 0 },
+  });
+  expect(await sql(profile, "SELECT sum(count) AS calls FROM thread_calls WHERE function = 'munmap'")).toEqual([
+    { calls: 12000 },
+  ]);
+});
+
+test("C11 threads have thread-local variables too", async () => {
+  const source = `#include <threads.h>
+    #include <unistd.h>
+    thread_local char scratch[1 << 20];
+    int idle(void* unused) { return pause(); }
+    int main(void) { thrd_t thread; for (int i = 0; i < 5; i++) thrd_create(&thread, idle, 0); }`;
+  const [largest] = await top(recorded([compileText("c11.c", source)]).profile, { by: "variable" });
+  expect(largest).toMatchObject({ name: "scratch", copies: 6, bytes: 6 << 20 });
 });
 
 test("the deepest stack is that of an allocation, or exact with --trace stack", async () => {

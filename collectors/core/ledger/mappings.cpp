@@ -92,38 +92,32 @@ void add(Thread& thread, AddressRange range, Ref tally) {
 // The kernel works in whole pages, while sizes are the bytes requested.
 AddressRange wholePages(AddressRange range) { return {range.start, roundUp(range.bytes, getpagesize())}; }
 
-void measure(Unmapped& total, const MappedRange& range, uint64_t bytes) {
-  (range.mapping != nullptr ? total.bytes : total.reservedBytes) += bytes;
-}
-
 }  // namespace
 
 void addMapping(Thread& thread, AddressRange range, Ref tally) {
   const Held held(mappings.lock);
   if (!held) return;
+  store(mappings.inUse, true);
   forEachPart(wholePages(range),
               [&](MappedRange& old, uintptr_t start, uintptr_t end) { cut(thread, old, start, end); });
   add(thread, range, tally);
 }
 
-Unmapped removeMappings(Thread& thread, AddressRange range, uint64_t before) {
-  Unmapped total{};
+void removeMappings(Thread& thread, AddressRange range, uint64_t before) {
   const Held held(mappings.lock);
-  if (!held) return total;
+  if (!held) return;
   forEachPart(wholePages(range), [&](MappedRange& old, uintptr_t start, uintptr_t end) {
-    if (old.time > before) return;
-    measure(total, old, end - start);
-    cut(thread, old, start, end);
+    if (old.time <= before) cut(thread, old, start, end);
   });
-  return total;
 }
 
 Unmapped measureMappings(AddressRange range) {
   Unmapped total{};
   const Held held(mappings.lock);
   if (!held) return total;
-  forEachPart(wholePages(range),
-              [&](MappedRange& old, uintptr_t start, uintptr_t end) { measure(total, old, end - start); });
+  forEachPart(wholePages(range), [&](MappedRange& old, uintptr_t start, uintptr_t end) {
+    (old.mapping != nullptr ? total.bytes : total.reservedBytes) += end - start;
+  });
   return total;
 }
 

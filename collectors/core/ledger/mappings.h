@@ -21,6 +21,7 @@ struct MappedRange {
 
 struct Mappings {
   SpinLock lock;
+  bool inUse;  // Set for good: the list is empty for a moment while its only range is split.
   bool hasReservations;
   MappedRange head;
   MappedRange* spareRanges;
@@ -32,12 +33,13 @@ inline PerProcess<Mappings> mappings;
 // A tally of 0 makes a reservation.
 void addMapping(Thread& thread, AddressRange range, Ref tally);
 
+void removeMappings(Thread& thread, AddressRange range, uint64_t before);
+
 struct Unmapped {
   uint64_t bytes;
   uint64_t reservedBytes;
 };
-Unmapped removeMappings(Thread& thread, AddressRange range, uint64_t before);
-// Tells what removeMappings would.
+// Tells what unmapping the range would take away.
 Unmapped measureMappings(AddressRange range);
 // Returns the tally of the mapping that holds `address`, or 0, and sets `part` to what is left of it there.
 Ref mappingHolding(uintptr_t address, AddressRange& part, uint64_t& time);

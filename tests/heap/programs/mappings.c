@@ -1,4 +1,5 @@
 /* Mappings that are reserved, replaced, split and refused. */
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "../cases/case.h"
@@ -16,6 +17,7 @@ NOINLINE void refused(void) { CHECK(MAP(NULL, 1UL << 60, WRITABLE, MAP_PRIVATE) 
 NOINLINE void of_a_file(void) {
   CHECK(mmap(NULL, PAGE, PROT_READ, MAP_SHARED, memfd_create("file", 0), 0) != MAP_FAILED);
 }
+NOINLINE void of_zeros(void) { keep(mmap(NULL, 3 * PAGE, WRITABLE, MAP_PRIVATE, open("/dev/zero", O_RDWR), 0)); }
 
 int main(void) {
   char* reserved = reserve();
@@ -30,5 +32,6 @@ int main(void) {
   REPEAT(19000) munmap(pages[i * 7 % 20000], PAGE);
   refused();
   of_a_file();
+  of_zeros();
   keep(malloc(1 << 24));
 }
