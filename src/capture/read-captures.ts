@@ -111,7 +111,7 @@ function addRows(capture: CaptureFile, live: boolean, job: Job, sink: RowSink): 
     sink.add("warnings", { process_id: process ? id : null, code, message });
   if (process) addProcessRows({ capture, id, live, warn }, process, job, sink);
   else addSupervisorRows(capture, { id, timeOf, live }, sink);
-  warnOfGaps(capture, warn);
+  warnOfGaps(capture, live, warn);
   if (process?.ending === "unknown" && writer.copiedNs !== 0) {
     warn("scratch-copy", "the figures end at the last copy from --scratch; what the process did later is not in them");
   }

@@ -6,6 +6,12 @@ import type { TableWriter } from "./table-writer.ts";
 
 export const TABLE_NAMES = Object.keys(TABLES) as TableName[];
 
+const IMPOSSIBLE_NUMBERS: Row<"warnings"> = {
+  process_id: null,
+  code: "capture-damaged",
+  message: "a file that this profile was made from holds impossible numbers, so its figures cannot be trusted",
+};
+
 /** Rows that join a profile together. They are held in memory, to be written as Parquet or queried where they are. */
 export class Batch implements RowSink {
   private constructor(
@@ -23,7 +29,10 @@ export class Batch implements RowSink {
     try {
       await fill(batch);
     } finally {
-      for (const writer of Object.values(writers)) writer.close();
+      const { warnings, ...others } = writers;
+      for (const writer of Object.values(others)) writer.close();
+      if (Object.values(others).some((writer) => writer.sawImpossible)) warnings.add(IMPOSSIBLE_NUMBERS);
+      warnings.close();
     }
     return batch;
   }

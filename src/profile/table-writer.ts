@@ -12,10 +12,19 @@ type Values = Float64Array | (string | null)[];
 const CHUNK_ROWS = 2048;
 /** The largest double that fits a BIGINT. A failed request can be larger: malloc(-1). */
 const LARGEST_LONG = 2 ** 63 - 1024;
+/** 36 years, and small enough that a few times can be added. */
+const LARGEST_TIME = 2 ** 60;
+
+function largestIn(name: string, type: ColumnType): number {
+  if (type.startsWith("int")) return 2 ** 31 - 1;
+  return type.startsWith("long") && name.endsWith("_ns") ? LARGEST_TIME : LARGEST_LONG;
+}
 
 /** Appends rows to a table a chunk at a time. A thousand ranks bring millions, so it fills DuckDB's vectors itself. */
 export class TableWriter {
   rowCount = 0;
+  /** A time or a small number was out of range, as only in damaged input, and was cut to fit. */
+  sawImpossible = false;
   private buffer: { chunk: DuckDBDataChunk; values: Values[]; put(row: AnyRow, at: number): void } | undefined;
   private filled = 0;
 
@@ -43,7 +52,10 @@ export class TableWriter {
     const { chunk, values } = buffer;
     chunk.reset();
     chunk.rowCount = filled;
-    for (const [index, column] of values.entries()) {
+    for (const [index, [name, type]] of Object.entries(this.columns).entries()) {
+      const column = values[index]!;
+      const largest = largestIn(name, type);
+      if (!Array.isArray(column) && clamp(column, filled, largest) && largest < LARGEST_LONG) this.sawImpossible = true;
       const vector = duckdb.data_chunk_get_vector(chunk.chunk, index);
       const nulls = Array.isArray(column) ? copyTexts(column, filled, vector) : copyNumbers(column, filled, vector);
       if (!nulls) continue;
@@ -79,12 +91,22 @@ function withNull(validity: Validity | undefined, row: number): Validity {
   return bits;
 }
 
+/** Returns whether any number was changed. */
+function clamp(numbers: Float64Array, count: number, largest: number): boolean {
+  let changed = false;
+  for (let row = 0; row < count; row++) {
+    if (Math.abs(numbers[row]!) > largest) {
+      numbers[row] = Math.sign(numbers[row]!) * largest;
+      changed = true;
+    }
+  }
+  return changed;
+}
+
 function copyNumbers(numbers: Float64Array, count: number, vector: duckdb.Vector): Validity | undefined {
   let validity: Validity | undefined;
   for (let row = 0; row < count; row++) {
-    const value = numbers[row]!;
-    if (value > LARGEST_LONG) numbers[row] = LARGEST_LONG;
-    else if (Number.isNaN(value)) validity = withNull(validity, row);
+    if (Number.isNaN(numbers[row])) validity = withNull(validity, row);
   }
   duckdb.copy_data_to_vector(vector, 0, numbers.buffer as ArrayBuffer, 0, count * numbers.BYTES_PER_ELEMENT);
   return validity;

@@ -48,18 +48,19 @@ function stopReason(errno: number): string {
 }
 
 /** Warns of what a capture says that it lacks. */
-export function warnOfGaps(capture: CaptureFile, warn: Warn): void {
+export function warnOfGaps(capture: CaptureFile, live: boolean, warn: Warn): void {
   for (const { code, detail } of capture.all("Notice")) {
     if (code) warn(code, Object.hasOwn(MESSAGES, code) ? MESSAGES[code]!(detail) : detail);
   }
-  const { pid, stopped, stopErrno } = capture.first("Writer")!;
+  const { pid, stopped, stopErrno, fileBytes, copiedNs } = capture.first("Writer")!;
   if (stopped) {
     warn(
       "recording-stopped",
       `recording of pid ${pid} stopped early, since ${stopReason(stopErrno)}; its figures end there`,
     );
   }
-  if (capture.truncated)
+  // A running process can outgrow the length that was read.
+  if (!live && (capture.truncated || (copiedNs === 0 && capture.bytes < fileBytes)))
     warn("capture-damaged", `the capture of pid ${pid} is cut short, so its figures are incomplete`);
   const { lostEvents: lost = 0, unrecordedChildren = 0 } = capture.first("Process") ?? {};
   if (unrecordedChildren > 0) {

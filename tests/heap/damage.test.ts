@@ -1,0 +1,47 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { CaptureFile } from "../../src/capture/capture-file.ts";
+import { callers, program, recorded, summary, top, warningCodes } from "./support.ts";
+
+/** A fresh recording: the program's capture, and its supervisor's. */
+function recording() {
+  const { profile } = recorded([program("remaps.c")]);
+  const folder = join(profile, "captures");
+  const paths = readdirSync(folder).map((name) => join(folder, name));
+  const of = (role: string) => paths.find((path) => CaptureFile.read(path).first("Writer")!.role === role)!;
+  return { profile, folder, own: of("program"), supervisor: of("supervisor") };
+}
+
+test("a capture that is cut between two records is a warning", async () => {
+  const { profile, own } = recording();
+  writeFileSync(own, readFileSync(own).subarray(0, CaptureFile.read(own).first("Site")!.ref * 8));
+  expect(await warningCodes(profile)).toEqual(["capture-damaged"]);
+});
+
+test("damaged captures are a warning, and cost the others nothing", async () => {
+  const { profile, folder, own, supervisor } = recording();
+  const { pid } = CaptureFile.read(own).first("Writer")!;
+  const smear = fc.record({
+    at: fc.nat(),
+    length: fc.integer({ min: 1, max: 8 }),
+    byte: fc.constantFrom(0, 65, 128, 255),
+  });
+  const damage = fc.record({ smears: fc.array(smear, { minLength: 30, maxLength: 60 }), cut: fc.nat() });
+  for (const [index, { smears, cut }] of fc.sample(damage, { seed: 1, numRuns: 60, unbiased: true }).entries()) {
+    const path = index % 3 === 0 ? supervisor : own;
+    const data = readFileSync(path);
+    const writer = new CaptureFile(data, path).first("Writer")!;
+    // Each copy gets a pid that no process has, and keeps the rest of its first record.
+    data.writeUInt32LE(2 ** 23 + index, writer.ref * 8 + 8);
+    const start = (writer.ref + data.readUInt16LE(writer.ref * 8 + 2)) * 8;
+    const used = data.findLastIndex((byte) => byte !== 0) - start;
+    for (const { at, length, byte } of smears) data.subarray(start + (at % used)).fill(byte, 0, length);
+    writeFileSync(join(folder, `${index}.capture`), index % 10 === 1 ? data.subarray(0, cut % (start + used)) : data);
+  }
+  const { warnings } = await summary(profile);
+  expect(warnings.map(({ message }) => message)).toContainEqual(expect.stringContaining("impossible numbers"));
+  for (const by of ["stack", "thread", "time", "size"] as const) await top(profile, { by, limit: 20 });
+  expect((await callers(profile, { space: "mmap", pid })).regrown.count).toBe(12000);
+});
