@@ -86,8 +86,11 @@ function findUserLocations(tree: CallTree, owners: Ownership[]): { best: Int32Ar
 
     let blamed = isRoot ? 0 : best[parent]!;
     let between = isRoot ? 0 : rolesInside[parent]!;
+    let callerRoles = isRoot ? 0 : roles[frames[parent]!]!;
     for (let at = frameEnds[frame]! - 1; at >= frame; at--) {
-      if (ranks[at]! <= ranks[blamed]! && (!isPassedOver || ranks[at] === Rank.chosen)) {
+      const servesContainer = (roles[at]! & Role.allocate) !== 0 && (callerRoles & Role.standard) !== 0;
+      callerRoles = roles[at]!;
+      if (ranks[at]! <= ranks[blamed]! && (!(isPassedOver || servesContainer) || ranks[at] === Rank.chosen)) {
         blamed = at;
         between = 0;
       } else between |= roles[at]!;

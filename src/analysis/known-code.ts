@@ -23,6 +23,8 @@ export const INSTALLED_MODULE = anyOf(
 export const INSTALLED_SOURCE = anyOf(
   PACKAGE_TREE,
   /^\/usr\/(?:local\/)?(?:include|lib\w*|share|src\/debug|cuda[^/]*)\//,
+  // Header libraries that projects keep a copy of, and whatever CMake fetches.
+  /\/Eigen\/(?:CXX11\/)?src\/|\/_deps\/[^/]+-src\//,
   /\/include\/(?:c\+\+|thrust|cub|cccl|cuda\/std|boost|eigen3)\/|\/lib(?:64)?\/(?:gcc|clang)\//,
   /\/cuda(?:-[\d.]+)?\/include\/(?:cuda|crt\/)|(?:^|\/)cuda_runtime(?:_api)?\.h$|\/tmpxft_|\.cudafe1\./,
   /^\/rustc\/|^\/rust\/deps\/|^library\/(?:std|core|alloc)\/|\/rustlib\/src\//,
@@ -60,9 +62,14 @@ export const STANDARD_FUNCTION = anyOf(
 /** Functions that only hand a block to their caller. These names count even in the user's own files. */
 export const ALLOCATOR_WRAPPER = anyOf(
   /(?:^|::)operator new\b|(?:^|::)__(?:rust|rdl|rg)_\w*alloc/,
-  /^_*(?:x|e|g_|g_try_|safe_?|checked_?|must_?|my_?|wrap_)?(?:[mc]alloc|realloc|strn?dup|memdup|memalign)(?:0|_n|0_n|_?array)?$/,
+  /^_*(?:x|e|g_|g_try_|(?:safe|checked|must|my|aligned|mm)_?|wrap_)?(?:[mc]alloc|realloc|strn?dup|memdup|memalign|aligned_alloc)(?:0|_n|0_n|_?array|_aligned|_checked|_or_(?:die|abort|exit)|_wrapper)?$/,
+  // What gfortran generates to copy and finalise a derived type.
+  /::__(?:copy|final)_\w+$/,
   /^_*(?:GI_+)?(?:libc_)?(?:v?asprintf(?:_internal|_chk)?|wcsdup|strn?dup|reallocarray)$/,
 );
+
+/** An allocator of containers, or a memory resource: a wrapper if the standard library calls it. */
+export const ALLOCATE_METHOD = /::(?:do_)?allocate(?:_at_least)?$/;
 
 /** In a library a name is all there is to go by, and a wider guess costs only one frame. */
 export const LIBRARY_WRAPPER = /(?:[mc]|re|_|::|^x?)alloc|Alloc|Malloc|[cC]alloc|Realloc|strn?dup/;

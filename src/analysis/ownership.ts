@@ -30,6 +30,10 @@ export const Role = {
   wrapper: 8,
   /** Code in a string: the program of `python -c`, or beneath other Python code what `exec` runs. */
   inString: 16,
+  /** Named like the method through which containers allocate. */
+  allocate: 32,
+  /** The language's own library. */
+  standard: 64,
 } as const;
 
 export interface Ownership {
@@ -92,6 +96,7 @@ function functionFacts(fullName: string) {
   const name = isUnnamed(fullName) ? "" : plainName(fullName).replace(/(?:@.*|\.[a-z]+\.\d+.*|\.cold)$/, "");
   return {
     wrapper: known.ALLOCATOR_WRAPPER.test(name),
+    allocate: known.ALLOCATE_METHOD.test(name),
     libraryWrapper: known.LIBRARY_WRAPPER.test(name),
     standard: known.STANDARD_FUNCTION.test(name),
     gpu: known.GPU_RUNTIME_FUNCTION.test(name),
@@ -108,10 +113,11 @@ function nativeOwnership(module: ModuleFacts, file: FileFacts, name: FunctionFac
   if (module.gpu) return runtime(Role.gpu);
   if (name.wrapper) return runtime(Role.wrapper);
   const inOwnBinary = !module.installed && !module.runtime;
-  if (inOwnBinary && file && !file.installed) return { rank: Rank.userSource, roles: 0 };
+  const ownRoles = name.allocate ? Role.allocate : 0;
+  if (inOwnBinary && file && !file.installed) return { rank: Rank.userSource, roles: ownRoles };
   if (name.gpu) return runtime(Role.gpu | Role.wrapper);
-  if (module.language || name.standard || file?.standard) return runtime(0);
-  if (inOwnBinary && !file) return { rank: Rank.userBinary, roles: 0 };
+  if (module.language || name.standard || file?.standard) return runtime(Role.standard);
+  if (inOwnBinary && !file) return { rank: Rank.userBinary, roles: ownRoles };
   const roles = module.setup || name.setup ? Role.library | Role.setup : Role.library;
   if (module.runtime) return runtime(roles);
   return name.libraryWrapper ? runtime(roles | Role.wrapper) : { rank: Rank.library, roles };

@@ -20,6 +20,17 @@ const STACKS: Record<string, [string, string]> = {
     `std::allocator<int>::allocate(unsigned long) /usr/include/c++/12/bits/allocator.h:9 + mesh() /home/u/a.cpp:5 < ${MAIN}`,
     "mesh()",
   ],
+  "an aligned wrapper": [`aligned_malloc /home/u/util.c:2 < field /home/u/app.c:4 < ${MAIN}`, "field"],
+  "a container's allocator": [
+    "Aligned<int>::allocate(int) /home/u/a.h:2 + std::vector<int>::reserve(int) /usr/include/c++/12/vector:9 < cells() /home/u/a.cpp:5",
+    "cells()",
+  ],
+  "a method named allocate": [`Grid::allocate() /home/u/a.cpp:2 < ${MAIN}`, "Grid::allocate()"],
+  "a copy of Eigen": [
+    "Eigen::internal::aligned_malloc(int) /home/u/ext/Eigen/src/Core/util/Memory.h:9 + solve() /home/u/a.cpp:7",
+    "solve()",
+  ],
+  "a Fortran deep copy": ["grid::__copy_grid_Cell /home/u/g.f90:30 < grid::clone /home/u/g.f90:9", "grid::clone"],
   "C++ without lines": [`std::vector<int>::_M_realloc_insert(int) < fill() < main`, "fill()"],
   "a callback": [`compare /home/u/app.c:6 < qsort ${LIBC} < ${MAIN}`, "compare"],
   Fortran: ["_gfortran_internal_pack @/opt/gcc/lib64/libgfortran.so.5 < grid::step /home/u/g.f90:8", "grid::step"],

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { compile, compileText, needs, output, ROOT, record, scratch } from "../support/index.ts";
+import { compile, compileText, needs, output, ROOT, record, scratch, tidemarkJson } from "../support/index.ts";
 import { column, found, summary, top } from "./ask.ts";
 
 describe("an example gets its finding, and its fixed twin prints the same and gets none", () => {
@@ -46,6 +46,18 @@ describe("habits", () => {
     ["killed", "out-of-memory"],
   ])("%s gets %s", async (habit, rule) => {
     expect(await found(record([program, habit]).profile)).toEqual([`${rule} ${habit}`]);
+  });
+
+  test.each([0, 1])("the command that a failed request advises lists what was live then (%i higher peaks)", (spike) => {
+    const source = `#include <stdlib.h>
+      void* volatile kept;
+      __attribute__((noinline)) void hoard(void) { for (int i = 0; i < 8; i++) kept = malloc(8 << 20); }
+      int main(void) { free(kept = malloc(${spike} << 28)); hoard(); cap(); return !(kept = malloc(8 << 20)); }`;
+    const cap = "#include <sys/resource.h>\nvoid cap(void) { setrlimit(RLIMIT_AS, &(struct rlimit){1, 1}); }\n";
+    const { profile } = record([compileText("full.c", cap + source)]);
+    const [, options] = /`tidemark top (.*)`/.exec(tidemarkJson(["report", profile]).findings[0].advice)!;
+    const [most] = tidemarkJson(["top", profile, ...options!.split(" ")]);
+    expect(most).toMatchObject({ function: "hoard", liveBytes: 64 << 20 });
   });
 
   test("sizes that jitter are not growth", async () => {

@@ -16,7 +16,10 @@ const ABSURD_BYTES = 2 ** 48;
 const SUSPICIOUS_BYTES = 16 * MiB;
 
 type Holder = Place & { space: Space; bytes: number; totalBytes: number; estimated: boolean };
-type Failure = Place & { space: Space } & Record<"processId" | "count" | "timeNs" | "maxBytes" | "liveBytes", number>;
+type Failure = Place & { space: Space } & Record<
+    "processId" | "count" | "timeNs" | "maxBytes" | "liveBytes",
+    number
+  > & { wasPeak: boolean };
 
 export const outOfMemory: Rule = async (selection) => [...(await kills(selection)), ...(await failures(selection))];
 
@@ -27,7 +30,8 @@ export const outOfMemory: Rule = async (selection) => [...(await kills(selection
 async function failures(selection: Selection): Promise<Finding[]> {
   const rows = await selection.database.rows<Failure>(`
     SELECT space, ${PLACE}, sum(f.count) AS count, min(f.first_ns) AS "timeNs", max(max_bytes) AS "maxBytes",
-      arg_min(process_id, f.first_ns) AS "processId", arg_min(live_bytes, f.first_ns) AS "liveBytes"
+      arg_min(process_id, f.first_ns) AS "processId", arg_min(live_bytes, f.first_ns) AS "liveBytes",
+      arg_min(live_bytes >= 0.95 * gauge_peak_bytes, f.first_ns) AS "wasPeak"
     FROM failures f JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.user_location
     JOIN selected_processes p USING (process_id)
     ANTI JOIN (FROM pool_sites WHERE owner <> 'jax') USING (process_id, site)
@@ -35,7 +39,7 @@ async function failures(selection: Selection): Promise<Finding[]> {
       OR p.ending = 'signal' OR p.exit_code <> 0
     GROUP BY ALL ORDER BY "timeNs" LIMIT 10`);
   const findings: Finding[] = [];
-  for (const { processId, count, timeNs, maxBytes, liveBytes, ...place } of rows) {
+  for (const { processId, count, timeNs, maxBytes, liveBytes, wasPeak, ...place } of rows) {
     const holder = liveBytes > 0 ? await largestHolder(selection, processId, [place.space], timeNs) : undefined;
     const requests = count === 1 ? "A request for" : `${counted(count, "request")} for up to`;
     const when = formatDuration(timeNs - selection.originNs);
@@ -51,11 +55,18 @@ async function failures(selection: Selection): Promise<Finding[]> {
           ? "No machine has that much: look for a negative, overflowed or uninitialised size."
           : maxBytes > liveBytes
             ? "The request is larger than all that was live: check its size, or do the work in pieces."
-            : `Release or shrink what was live then: \`tidemark top --space ${place.space} --at ${when.replace(" ", "")}\` lists it.`,
+            : `Release or shrink what was live then: \`tidemark top --space ${place.space} ${momentOf(selection, processId, timeNs, wasPeak)}\` lists it.`,
       estimated: false,
     });
   }
   return findings;
+}
+
+/** The options of `top` for what was live at a failure. The history shows a block only from the end of its step. */
+function momentOf({ processes, originNs }: Selection, processId: number, timeNs: number, wasPeak: boolean): string {
+  const { pid, resolutionNs, endNs } = processes.find((process) => process.processId === processId)!;
+  const stepEndNs = Math.min(timeNs + resolutionNs, endNs);
+  return `${processes.length > 1 ? `--process ${pid} ` : ""}--at ${wasPeak ? "peak" : `${stepEndNs - originNs}ns`}`;
 }
 
 /** One finding, for the killed process that held most. */
