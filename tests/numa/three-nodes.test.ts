@@ -29,6 +29,7 @@ describe.runIf(canRun)("on a kernel with three nodes", () => {
       mbind: sampled("mbind"),
       interleave: sampled("interleave"),
       huge: { flags: ["--trace", "numa"], command: [plain, "huge", "4", "400"] },
+      sharedHuge: { flags: ["--trace", "numa"], command: [plain, "shared-huge", "16", "25"] },
       exactSerial: exact("serial"),
       exactInterleave: exact("interleave"),
       exactUnprivileged: { ...exact("serial"), unprivileged: true },
@@ -88,9 +89,10 @@ describe.runIf(canRun)("on a kernel with three nodes", () => {
     expect(findingsOf(report)).not.toContain("serial-first-touch make_field");
   });
 
-  test("huge pages count at their size, and one that two nodes share is found", () => {
+  test("huge pages count at their size, and are split only if each node has its own part", () => {
     expect(metricOf(profiles.huge!, "allocation", "hugeFirstTouchBytes").make_field).toBe(4 * MiB);
     expect(findingsOf(reportOf(profiles.huge!))).toEqual(["split-huge-page make_field"]);
+    expect(findingsOf(reportOf(profiles.sharedHuge!))).toEqual(["serial-first-touch make_field"]);
   });
 
   test.each([

@@ -5,22 +5,31 @@
 namespace tidemark::numa {
 namespace {
 
-// A huge page is split if other nodes use parts of it that its own node does not. That can be told once the uses by its
-// own node keep falling in the same parts.
-bool isSplitUse(uintptr_t address, bool isLocal) {
-  constexpr uint32_t kLeastUses = 12;
-  constexpr uint32_t kUsesPerPart = 3;
+constexpr unsigned kParts = 32;
+
+// Remote uses of a site's huge pages that fell in a part which the page's own node uses too, and how many would have if
+// all nodes used all parts. Both are in units of 1 / kParts. Threads race on them, which loses little.
+struct Overlaps {
+  uint64_t seen;
+  uint64_t expected;
+};
+
+Overlaps overlapsBySite[256];
+
+// A huge page is split if other nodes use only such parts of it as its own node does not. One page may have too few
+// samples to tell, so all those of a site are judged together.
+bool isSplitUse(uintptr_t address, Ref tally, bool isLocal) {
+  constexpr uint64_t kLeastExpected = uint64_t{3} * kParts;
   Leaf* leaf = leafAt(address);
   if (leaf == nullptr) return false;
-  const uint64_t part = uint64_t{1} << (address % Leaf::kBytes / (Leaf::kBytes / 32));
-  if (isLocal) {
-    if ((load(leaf->localParts) & part) == 0) __atomic_or_fetch(&leaf->localParts, part, __ATOMIC_RELAXED);
-    if (load(leaf->localUses) < 32 * kUsesPerPart) atomicAdd(leaf->localUses, 1);
-    return false;
-  }
-  const uint64_t parts = load(leaf->localParts);
-  return (parts & part) == 0 &&
-         load(leaf->localUses) >= greater(kLeastUses, kUsesPerPart * __builtin_popcountll(parts));
+  const uint32_t part = 1U << (address % Leaf::kBytes / (Leaf::kBytes / kParts));
+  const uint32_t parts = load(leaf->localParts);
+  if (isLocal && (parts & part) == 0) __atomic_or_fetch(&leaf->localParts, part, __ATOMIC_RELAXED);
+  if (isLocal || parts == 0) return false;
+  Overlaps& overlaps = overlapsBySite[mixHash(0, tally) >> 56];
+  store(overlaps.expected, load(overlaps.expected) + __builtin_popcount(parts));
+  if ((parts & part) != 0) return store(overlaps.seen, load(overlaps.seen) + kParts), false;
+  return load(overlaps.expected) >= greater(kLeastExpected, 4 * load(overlaps.seen));
 }
 
 }  // namespace
@@ -33,7 +42,7 @@ uint64_t* counterOfAccess(api::Stack stack, uintptr_t address, const api::Holder
   wanted.node = page.known ? static_cast<int>(page.node) : -1;
   wanted.threadPinned = self.binding.pinned;
   wanted.pagePinned = page.pinned;
-  wanted.splitHugePage = page.huge && isSplitUse(address, page.node == wanted.threadNode);
+  wanted.splitHugePage = page.huge && isSplitUse(address, holder.tally, page.node == wanted.threadNode);
   wanted.estimated =
       page.known && !followsKernel() && topology.nodeCount > 1 && (page.estimated || !topology.simulated);
   const Ref counter = counterLike(wanted);

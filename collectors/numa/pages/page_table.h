@@ -26,9 +26,8 @@ struct Leaf {
   Page pages[kPages];
   uintptr_t start;
   Leaf* next;
-  // Of a huge page: the thirty-seconds of it that its own node was seen to use, and how often.
-  uint64_t localParts;
-  uint32_t localUses;
+  // Of a huge page: the thirty-seconds of it that its own node was seen to use.
+  uint32_t localParts;
   uint64_t claim;  // The time of the block for which it was last counted.
 };
 

@@ -52,7 +52,7 @@ void markPages(const Touch& touch, Page page, bool interleaves) {
     page.estimated = back > 0 || touch.estimated;
     if (interleaves) page.node = start / touch.pageBytes % topology.nodeCount;
     for (uintptr_t at = start; at < start + touch.pageBytes; at += kPageBytes) setPage(at, page);
-    if (Leaf* leaf = page.huge ? leafAt(start) : nullptr) leaf->localParts = leaf->localUses = 0;
+    if (Leaf* leaf = page.huge ? leafAt(start) : nullptr) leaf->localParts = 0;
   }
 }
 

@@ -48,9 +48,10 @@ SITE static void update(long* part, size_t length) {
   for (size_t i = 0; i < length; i++) part[i] += 1;
 }
 
-// With "huge", each thread has a half of every huge page.
+// With "huge", each thread has a half of every huge page. With "shared-huge", both have all of it.
 static void for_own_parts(long thread, int fills) {
   const size_t length = is("huge") ? kHugePage / 2 / sizeof *field : count / 2;
+  if (is("shared-huge")) return update(field, count);
   for (long* part = field + thread * length; part < field + count; part += 2 * length) {
     fills ? parallel_fill(part, part + length) : update(part, length);
   }
@@ -83,7 +84,7 @@ int main(int argc, char** argv) {
 
   if (!is("pinned-late")) pin(cpus[0]);
   field = make_field(bytes);
-  madvise(field, bytes, is("huge") ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+  madvise(field, bytes, strstr(mode, "huge") != NULL ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
   if (is("mbind")) set_policy(bytes, kBind, 1 << 2);
   if (is("interleave")) set_policy(bytes, kInterleave, 3);
   if (is("read") && read(open("/dev/zero", O_RDONLY), field, bytes) != (ssize_t)bytes) return 5;

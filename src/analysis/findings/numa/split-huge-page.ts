@@ -6,7 +6,8 @@ import { named, numaFinding, shareOf } from "./wording.ts";
 /** Threads on several nodes each have a part of one huge page, which can lie on only one of them. */
 export function splitHugePage(method: NumaMethod, allocation: PlacedAllocation): Finding | undefined {
   const { accesses, remote, split, user } = allocation;
-  if (split <= remote / 2) return undefined;
+  // The first samples of each page only show who uses it, so this undercounts.
+  if (split <= remote / 3) return undefined;
   return numaFinding("split-huge-page", method, allocation, {
     evidence:
       "Threads on different nodes use different parts of the same huge pages, and each page lies whole on the node " +
