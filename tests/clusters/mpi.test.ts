@@ -41,7 +41,7 @@ describe.each([
     });
   });
 
-  test.runIf(installed && kind === "mpich")("stay whole when one is killed, and the launcher ends the rest", () => {
+  test.runIf(installed)("stay whole when one is killed, and the launcher ends the rest", () => {
     const { profile, status } = launch([], "die");
     expect(status).not.toBe(0);
     expect(perRank(profile, "exchange")).toEqual(exchanges);
