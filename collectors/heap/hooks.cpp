@@ -39,7 +39,8 @@ TM_INLINE void detectCopy(Thread& thread, uint64_t address, const LiveBlock& fre
 }
 
 TM_COLD void noteFailure(Request request, const Registers& caller) {
-  const bool isRetry = hookLocal.retryAt - caller.sp < 1024 && request.bytes - hookLocal.retryBytes < kLoggedBytes;
+  const bool isRetry = hookLocal.retryAt - caller.sp < 1024 && request.bytes - hookLocal.retryBytes < kLoggedBytes &&
+                       (hookLocal.retryCode.contains(caller.pc) || real.collector.contains(caller.pc));
   if (isRetry || hookLocal.expectsFailure || request.bytes == 0 || !settings.heap || isIgnored()) return;
   const Visit visit;
   if (!visit) return Visit::miss();

@@ -17,6 +17,7 @@ void noteExit(int status, void* /*argument*/) {
   process.record->ending = Ending::Exit;
   if (const Visit visit(Visit::kIfRecording); visit) {
     readThreadName(visit.thread());
+    readAllThreadNames();
     if (const Held held(process.tables); held) listModules();
   }
   calibrateClock();

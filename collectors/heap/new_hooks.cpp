@@ -63,6 +63,7 @@ TM_NOINLINE void* passOnNew(const char* name, void*& kept, size_t bytes, uintptr
   if (next == nullptr) __builtin_trap();  // There is no runtime that could throw.
   if (!real.servesNew) return next(bytes, second, third);
   hookLocal.retryAt = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  hookLocal.retryCode = LoadedFile::containing(reinterpret_cast<uintptr_t>(next)).range();
   hookLocal.retryBytes = bytes;
   void* block = next(bytes, second, third);
   hookLocal.retryAt = 0;

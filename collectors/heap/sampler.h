@@ -14,7 +14,9 @@ struct HookLocal {
   bool inAllocator;
   bool expectsFailure;
   // While the runtime's `new` tries again what was counted as failed, the frames below here are its own.
+  // An exception leaves this set, so the caller must also be in the runtime's code.
   uintptr_t retryAt;
+  AddressRange retryCode;
   uint64_t retryBytes;
 };
 

@@ -144,6 +144,21 @@ test("C11 threads have thread-local variables too", async () => {
   expect(largest).toMatchObject({ name: "scratch", copies: 6, bytes: 6 << 20 });
 });
 
+test("a thread that outlives main has the name that it last gave itself", async () => {
+  const source = `#include <pthread.h>
+    #include <stdlib.h>
+    #include <sys/prctl.h>
+    #include <unistd.h>
+    void* volatile kept;
+    void* work(void* unused) { void* block = malloc(9); prctl(PR_SET_NAME, "fifteen-letters"); kept = block; pause(); }
+    int main(void) { pthread_t thread; pthread_create(&thread, 0, work, 0); while (!kept) usleep(100); }`;
+  const { profile } = recorded([compileText("named.c", source, ["-fno-builtin"])]);
+  expect(await sql(profile, "SELECT name FROM threads ORDER BY thread")).toEqual([
+    { name: "named" },
+    { name: "fifteen-letters" },
+  ]);
+});
+
 test("the deepest stack is that of an allocation, or exact with --trace stack", async () => {
   const path = program("stack_use.c", ["-finstrument-functions"]);
   const [sampled] = await top(recorded([path]).profile, { by: "stack-use" });

@@ -105,6 +105,7 @@ test.each([
   expect(await callers(profile)).toMatchObject({
     succeeds: { count: 1, bytes: 30, leakedBytes: 0 },
     throws: { count: 0, failedCount: 1 },
+    falls_back: { count: 0, failedCount: 1 },
   });
 });
 

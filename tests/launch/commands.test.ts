@@ -1,6 +1,6 @@
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
-import { output, record, scratch, TIDEMARK, tidemark, tidemarkJson } from "../support/index.ts";
+import { findPython, output, record, scratch, TIDEMARK, tidemark, tidemarkJson } from "../support/index.ts";
 
 const executables = (profile: string) =>
   tidemarkJson(["query", profile, "select distinct executable from processes"])
@@ -25,6 +25,12 @@ test("--only and --skip choose executables", () => {
   const command = ["sh", "-c", "/bin/true; /bin/echo; /bin/ls /"];
   expect(executables(record(command, { flags: ["--only", "tr*", "--only", "ls"] }).profile)).toEqual(["ls", "true"]);
   expect(executables(record(command, { flags: ["--skip", "*sh", "--skip", "ls"] }).profile)).toEqual(["echo", "true"]);
+});
+
+const python = findPython("3.11");
+test.runIf(python)("--only finds a script past its interpreter's options", () => {
+  const { profile } = record([python!, "-W", "ignore", "-X", "utf8", "/dev/null"], { flags: ["--only", "null"] });
+  expect(executables(profile)).toEqual([expect.stringMatching(/^python/)]);
 });
 
 test("--sample is stored with the process", () => {

@@ -48,9 +48,13 @@ bool matchesProgram(const char* globs) {
   const char* script = nullptr;
   char** arguments = initialArguments();
   const char* interpreter = baseName(settings.executable);
-  if (arguments[0] != nullptr && (startsWith(interpreter, "python") || startsWith(interpreter, "perl"))) {
+  const bool isPython = startsWith(interpreter, "python");
+  if (arguments[0] != nullptr && (isPython || startsWith(interpreter, "perl"))) {
     for (char** word = arguments + 1; *word != nullptr && script == nullptr; word++) {
       if (**word != '-') script = *word;
+      const bool takesValue =
+          isPython ? strcmp(*word, "-W") == 0 || strcmp(*word, "-X") == 0 : strcmp(*word, "-I") == 0;
+      if (takesValue && word[1] != nullptr) word++;
     }
   }
   const char* const names[] = {settings.executable, reinterpret_cast<const char*>(getauxval(AT_EXECFN)), script};

@@ -94,6 +94,17 @@ void watchThreadEnds() { hasEndKey = pthread_key_create(&endKey, onThreadEnd) ==
 
 void readThreadName(Thread& thread) { kernel::call(SYS_prctl, PR_GET_NAME, thread.record->name); }
 
+void readAllThreadNames() {
+  for (Thread* thread = load(threads.first); thread != nullptr; thread = thread->next) {
+    if (!load(thread->attached) || load(thread->ended)) continue;
+    char path[48];
+    char name[sizeof thread->record->name + 1];
+    TextBuffer(path).add("/proc/self/task/").addNumber(thread->tid).add("/comm");
+    const size_t length = kernel::readText(path, name, sizeof name);
+    if (length > 0) TextBuffer(thread->record->name).add(name, length - 1);
+  }
+}
+
 void renameThread(pthread_t handle, const char* name) {
   for (Thread* thread = load(threads.first); thread != nullptr; thread = thread->next) {
     if (load(thread->attached) && !load(thread->ended) && thread->handle == handle)

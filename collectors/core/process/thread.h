@@ -81,6 +81,8 @@ TM_COLD Thread* attachThread();
 void watchThreadEnds();
 
 void readThreadName(Thread& thread);
+// For the threads that still run at the exit, which may have been named by prctl.
+void readAllThreadNames();
 void renameThread(pthread_t handle, const char* name);
 
 }  // namespace tidemark

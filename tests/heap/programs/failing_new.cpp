@@ -21,6 +21,11 @@ NOINLINE void operator delete(void* block) noexcept {
 
 NOINLINE void succeeds() { delete[] static_cast<char*>(keep(new char[30])); }
 NOINLINE void throws() { keep(new char[too_big]); }
+NOINLINE void falls_back() {
+  char frame[200];
+  keep(frame);
+  keep(malloc(too_big));
+}
 
 int main() {
   succeeds();
@@ -33,4 +38,5 @@ int main() {
   } catch (const std::bad_alloc&) {
     printf("%d %d\n", handled, replaced);
   }
+  falls_back();
 }
