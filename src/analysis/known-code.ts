@@ -78,5 +78,7 @@ export const LIBRARY_WRAPPER = /(?:[mc]|re|_|::|^x?)alloc|Alloc|Malloc|[cC]alloc
 export const SETUP_MODULE = /^(?:ld(?:-|\.so|64)|lib(?:gomp|i?omp5?|nss_\w+)[.-])/;
 export const SETUP_FUNCTION = anyOf(
   /^P?MPI_Init|^p?mpi_init|^Py_Initialize|^PyImport_|^_find_and_load/,
+  // Before it stops the program, gfortran's runtime reads the debug information for a backtrace.
+  /^_gfortran_(?:os_error|runtime_error|error_stop|abort|backtrace)/,
   /^_*(?:GI_+)?(?:dlopen|setlocale|newlocale|tzset|pthread_create|pthread_once|IO_file_doallocate)/,
 );

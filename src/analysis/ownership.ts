@@ -116,6 +116,7 @@ function nativeOwnership(module: ModuleFacts, file: FileFacts, name: FunctionFac
   const ownRoles = name.allocate ? Role.allocate : 0;
   if (inOwnBinary && file && !file.installed) return { rank: Rank.userSource, roles: ownRoles };
   if (name.gpu) return runtime(Role.gpu | Role.wrapper);
+  if (name.standard && name.setup) return runtime(Role.library | Role.setup);
   if (module.language || name.standard || file?.standard) return runtime(Role.standard);
   if (inOwnBinary && !file) return { rank: Rank.userBinary, roles: ownRoles };
   const roles = module.setup || name.setup ? Role.library | Role.setup : Role.library;

@@ -1,8 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { USERS_SITES } from "../../src/analysis/findings/user-lines.ts";
 import { compile, compileText, needs, output, ROOT, record, scratch, tidemarkJson } from "../support/index.ts";
-import { column, found, summary, top } from "./ask.ts";
+import { ask, column, found, summary, top } from "./ask.ts";
 
 describe("an example gets its finding, and its fixed twin prints the same and gets none", () => {
   async function check(name: string, flags: string[], rule: string, code: string) {
@@ -58,6 +59,14 @@ describe("habits", () => {
     const [, options] = /`tidemark top (.*)`/.exec(tidemarkJson(["report", profile]).findings[0].advice)!;
     const [most] = tidemarkJson(["top", profile, ...options!.split(" ")]);
     expect(most).toMatchObject({ function: "hoard", liveBytes: 64 << 20 });
+  });
+
+  test.runIf(needs("gfortran"))("what gfortran maps for the backtrace of an error is not the user's", async () => {
+    const source = "real, allocatable :: a(:)\nallocate(a(2_8**58))\ncall random_number(a)\nprint *, a(1)\nend\n";
+    const { profile } = record([compileText("refused.f90", source)]);
+    const usersMappings = `SELECT count(*) AS sites FROM ${USERS_SITES} WHERE space = 'mmap'`;
+    expect(await ask(profile, {}, ({ database }) => database.rows(usersMappings))).toEqual([{ sites: 0 }]);
+    expect((await summary(profile)).findings.map(({ rule }) => rule)).toEqual(["out-of-memory"]);
   });
 
   test("sizes that jitter are not growth", async () => {
