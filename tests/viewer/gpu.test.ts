@@ -1,7 +1,10 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { formatBytes, formatShare } from "../../src/analysis/units.ts";
-import { gpuProfile } from "../cuda/fixtures.ts";
+import { gpuProfile, gpuTables } from "../cuda/fixtures.ts";
+import { MODEL_V1 } from "../probe/cards.ts";
+import { store } from "../profile/stored.ts";
 import { needs, ROOT, scratch, tidemark, tidemarkJson } from "../support/index.ts";
 import { settled } from "./browser.ts";
 import { card, drag, open, rowsOf, saved, stateOf, turnTo, view, visitAll } from "./support.ts";
@@ -122,6 +125,28 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
     expect(phases.reduce((sum, row) => sum + Number(row["At the peak"]), 0)).toBe(spaces.pool.peakBytes);
     await turnTo(page, "Timeline");
     expect(await saved(page, "Program", "CSV")).toContain("steps,step 1,");
+  });
+
+  test("a saved allocator model is shown", async () => {
+    const tables = await gpuTables("pool_small");
+    const gpu_drivers = tables.gpu_drivers.map((row) => ({ ...row, allocator_model: readFileSync(MODEL_V1, "utf8") }));
+    const page = await open(`${await view(await store({ ...tables, gpu_drivers }))}#page=ledger`);
+    const { poolBytes } = JSON.parse(readFileSync(MODEL_V1, "utf8")).device;
+    expect((await rowsOf(page, "Allocator model"))[0]).toMatchObject({
+      Property: "Pool size",
+      "Device memory": formatBytes(poolBytes),
+    });
+    expect(await rowsOf(page, "Ledger of GPU 0")).toContainEqual(
+      expect.objectContaining({ Part: "The driver's rounding", "How it is known": "modelled" }),
+    );
+  });
+
+  test("a trace without allocations still has its events", async () => {
+    const { processes, gpu_recordings, gpu_copies } = await gpuTables("transfers");
+    const page = await open(
+      `${await view(await store({ processes, gpu_recordings, gpu_copies }))}#page=timeline&event=0`,
+    );
+    expect(await page.locator(".inspector h2").textContent()).toMatch(/ copy, /);
   });
 
   test("a stream-ordered pool shows what it reserved and used", async () => {

@@ -35,7 +35,7 @@ function Content({ page }: { page: Page }): JSX.Element {
   const lacksSites = page.needsSites && peaks.length === 0;
   return (
     <>
-      {!page.ignoresTime && peaks.length > 0 && <TimeBar note={page.timeNote} />}
+      {!page.ignoresTime && (peaks.length > 0 || run.usedGpu) && <TimeBar note={page.timeNote} />}
       <main key={page.id} class={page.id}>
         {lacksSites ? (
           <Card title={page.title}>

@@ -49,7 +49,11 @@ export function Sidebar({ current, whole }: { current: Page; whole: Outline | un
         <>
           {page.group !== PAGES[index - 1]?.group && page.group && <span class="group">{page.group}</span>}
           <a
-            class={whole && page.isRecorded?.(whole) === false ? "dim" : undefined}
+            class={
+              whole && (page.isRecorded?.(whole) === false || (page.needsSites && whole.peaks.length === 0))
+                ? "dim"
+                : undefined
+            }
             href={link({ page: page.id })}
             aria-current={page === current ? "page" : undefined}
           >

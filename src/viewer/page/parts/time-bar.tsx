@@ -53,14 +53,16 @@ export function TimeBar({ note }: { note?: string }): JSX.Element {
             <button type="button" class="plain" onClick={() => go(WHOLE_RUN)}>
               Clear
             </button>
-            {note ? ` · ${note}` : ` · in steps of ${formatDuration(run.resolutionNs)}`}
+            {note ? ` · ${note}` : run.peaks.length > 0 && ` · in steps of ${formatDuration(run.resolutionNs)}`}
           </span>
         ) : (
           <span class="help">
-            Drag, click, or{" "}
-            <button type="button" class="plain" onClick={() => go({ at: "peak" })}>
-              go to the peak
-            </button>
+            {run.peaks.length === 0 ? "Drag or click to choose a time" : "Drag, click, or "}
+            {run.peaks.length > 0 && (
+              <button type="button" class="plain" onClick={() => go({ at: "peak" })}>
+                go to the peak
+              </button>
+            )}
           </span>
         )}
       </div>

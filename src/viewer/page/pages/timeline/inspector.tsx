@@ -76,6 +76,7 @@ function ChosenTime(): JSX.Element {
 
 /** What was clicked in a lane, or else the lines of the chosen time. */
 export function Inspector(): JSX.Element | null {
+  const { peaks } = useRun();
   if (state.value.event !== null || state.value.block !== null) return <Picked />;
-  return hasWindow(state.value) ? <ChosenTime /> : null;
+  return hasWindow(state.value) && peaks.length > 0 ? <ChosenTime /> : null;
 }

@@ -137,7 +137,7 @@ export function TimelinePage(): JSX.Element {
           )}
         </div>
       </section>
-      {hasSites && <Inspector />}
+      <Inspector />
     </>
   );
 }
