@@ -18,7 +18,7 @@ const MACHINE = `-accel tcg,thread=multi -cpu max -nodefaults -nic none -display
   -object memory-backend-ram,id=m2,size=256M -numa node,nodeid=2,memdev=m2
   -numa dist,src=0,dst=1,val=21 -numa dist,src=0,dst=2,val=31 -numa dist,src=1,dst=2,val=41`.split(/\s+/);
 const KERNEL_OPTIONS =
-  "console=ttyS0 quiet panic=-1 cryptomgr.notests numa_balancing=disable transparent_hugepage=madvise";
+  "console=ttyS0 loglevel=1 panic=-1 cryptomgr.notests numa_balancing=disable transparent_hugepage=madvise";
 
 /** .ci/run unpacks Debian's kernel there. */
 export function findKernel(): string | undefined {
@@ -47,7 +47,7 @@ export function runInGuest(kernel: string, runs: Record<string, GuestRun>): Reco
     writeFileSync(join(root, `${name}.sh`), `${exports}exec ${command.join(" ")}\n`);
     return `${unprivileged ? `su nobody -c "sh /${name}.sh"` : `sh /${name}.sh`}; echo "ended ${name} $?"`;
   });
-  for (const folder of ["bin", "etc", "proc", "sys"]) mkdirSync(join(root, folder), { recursive: true });
+  for (const folder of ["bin", "dev", "etc", "proc", "sys"]) mkdirSync(join(root, folder), { recursive: true });
   writeFileSync(join(root, "etc/passwd"), "nobody:x:65534:65534::/:/bin/sh\n");
   writeFileSync(join(root, "etc/group"), "nogroup:x:65534:\n");
   const busybox = findProgram("busybox");
@@ -55,19 +55,19 @@ export function runInGuest(kernel: string, runs: Record<string, GuestRun>): Reco
     ${busybox} --install -s /bin
     export PATH=/bin
     chmod -R a+rwX /
-    mount -t proc proc /proc; mount -t sysfs sysfs /sys
+    mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
     ${steps.join("\n")}
-    echo "profiles <"; tar -cz -C ${profiles} . | base64; echo ">"
+    tar -cz -C ${profiles} . | base64 > /dev/ttyS1
     reboot -f`;
   writeFileSync(join(root, "init"), init, { mode: 0o755 });
   const image = join(dirname(root), `${root.split("/").at(-1)}.cpio`);
   output(["sh", "-c", 'find . | busybox cpio -o -H newc > "$0"', image], { cwd: root });
 
-  const qemu = ["qemu-system-x86_64", ...MACHINE, "-kernel", kernel, "-initrd", image, "-append", KERNEL_OPTIONS];
-  const log = output(qemu, { timeout: 280_000 }).replaceAll("\r", "");
-  const archive = /^profiles <\n([^>]*)>$/m.exec(log)?.[1];
-  const failed = Object.keys(runs).some((name) => !log.includes(`ended ${name} 0\n`));
-  if (!archive || failed) throw new Error(`the guest failed:\n${log.split("profiles <")[0]}`);
-  output(["sh", "-c", "base64 -d | tar -xz"], { cwd: profiles, input: archive });
+  // The profiles have a port of their own, since the kernel writes to the console whenever it likes.
+  const archive = join(scratch(), "profiles.base64");
+  const boot = ["-serial", `file:${archive}`, "-kernel", kernel, "-initrd", image, "-append", KERNEL_OPTIONS];
+  const log = output(["qemu-system-x86_64", ...MACHINE, ...boot], { timeout: 280_000 });
+  if (!Object.keys(runs).every((name) => log.includes(`ended ${name} 0`))) throw new Error(`the guest failed:\n${log}`);
+  output(["sh", "-c", 'base64 -di "$0" | tar -xz', archive], { cwd: profiles });
   return Object.fromEntries(Object.keys(runs).map((name) => [name, join(profiles, name)]));
 }
