@@ -87,7 +87,9 @@ export async function bandsOf(data: Data, { space, blame }: Pick<State, "space" 
   ]);
   return derived(sites, `bands ${blame}`, () => {
     const blockCount = blocks.site.length;
+    // A mapping can be released in parts, which its row does not tell.
     const isExact =
+      space !== "mmap" &&
       blockCount > 0 &&
       blockCount <= MOST_EXACT_BLOCKS &&
       blockCount === total(sites.columns.count ?? new Float64Array());
