@@ -26,6 +26,7 @@ uint32_t weighSample(size_t bytes) {
   const uint64_t mean = settings.sampleBytes;
   if (mean == 0) return 1;
   if (hookLocal.random == 0) {
+    store(sampleFilter.mask, SampleFilter::kMarks - 1);
     store(sampleFilter.active, true);
     hookLocal.random = mixHash(mixHash(6, readCounter()), reinterpret_cast<uintptr_t>(&hookLocal)) | 1;
     // As if the points had begun long ago, so that a short-lived thread has its fair chance too.

@@ -26,11 +26,12 @@ inline thread_local HookLocal hookLocal;
 struct SampleFilter {
   static constexpr size_t kMarks = 1 << 15;
   bool active;
+  uint32_t mask;          // 0 if the heap is not traced, so that frees touch one cache line.
   uint8_t marks[kMarks];  // How many sampled blocks have each hash. A full counter stays full.
 
   TM_INLINE uint8_t& mark(const void* block) {
     const auto address = reinterpret_cast<uintptr_t>(block);
-    return marks[(address >> 4 ^ address >> 19) % kMarks];
+    return marks[(address >> 4 ^ address >> 19) & mask];
   }
 };
 

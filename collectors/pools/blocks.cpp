@@ -9,7 +9,7 @@
 namespace tidemark::pools {
 namespace {
 
-constexpr uint32_t kLoggedBlocks = 100'000;
+constexpr uint32_t kLoggedBlocks = 20'000;
 constexpr size_t kDetailedFailures = 64;
 
 // One pool may serve another, and so share its addresses. Those are multiples of 256.

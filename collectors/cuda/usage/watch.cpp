@@ -1,5 +1,5 @@
-// A sample takes about 10 us, and a launch 3 us. But to take memory the driver must go to the kernel, which makes a
-// call slow, so a frequent call is sampled only when it was.
+// Between launches a sample takes about 60 us, and a launch 3 us. But to take memory the driver must go to the kernel,
+// which makes a call slow, so a frequent call is sampled only when it was.
 #include "cuda/usage/watch.h"
 
 #include "cuda/usage/card.h"
@@ -129,7 +129,7 @@ void beforeDriverCall(const Entry& entry, CUpti_CallbackId id, const CUpti_Callb
   call.slowNs = isThorough ? 0 : isRare ? kSlowCallNs : kSlowLaunchNs;
   if (allocates(watched)) atomicAdd(call.card->allocatingCalls, 1);
   // What changes during another thread's call is left to that call.
-  if (atomicAdd(call.card->calls, 1) == 1 && (isThorough || call.card->isStale(call.startNs))) {
+  if (atomicAdd(call.card->calls, 1) == 1 && (isThorough || (isRare && call.card->isStale(call.startNs)))) {
     sampleFor(entry, {});
     call.startNs = kernel::monotonicNs();
   }
