@@ -9,7 +9,7 @@ export const TABLE_NAMES = Object.keys(TABLES) as TableName[];
 const IMPOSSIBLE_NUMBERS: Row<"warnings"> = {
   process_id: null,
   code: "capture-damaged",
-  message: "a file that this profile was made from holds impossible numbers, so its figures cannot be trusted",
+  message: "a capture holds impossible numbers, so the figures of its process cannot be trusted",
 };
 
 /** Rows that join a profile together. They are held in memory, to be written as Parquet or queried where they are. */
@@ -24,6 +24,7 @@ export class Batch implements RowSink {
     const writers = {} as Record<TableName, TableWriter>;
     for (const table of TABLE_NAMES) {
       writers[table] = await database.createTable(batchTable(table), TABLES[table], "shared");
+      writers[table].toleratesDamage = true;
     }
     const batch = new Batch(database, writers);
     try {

@@ -23,7 +23,9 @@ function largestIn(name: string, type: ColumnType): number {
 /** Appends rows to a table a chunk at a time. A thousand ranks bring millions, so it fills DuckDB's vectors itself. */
 export class TableWriter {
   rowCount = 0;
-  /** A time or a small number was out of range, as only in damaged input, and was cut to fit. */
+  /** Cut times and small numbers to fit, rather than fail. Not for an importer's times, which may count from 1970. */
+  toleratesDamage = false;
+  /** A number was cut in that way. */
   sawImpossible = false;
   private buffer: { chunk: DuckDBDataChunk; values: Values[]; put(row: AnyRow, at: number): void } | undefined;
   private filled = 0;
@@ -54,7 +56,7 @@ export class TableWriter {
     chunk.rowCount = filled;
     for (const [index, [name, type]] of Object.entries(this.columns).entries()) {
       const column = values[index]!;
-      const largest = largestIn(name, type);
+      const largest = this.toleratesDamage ? largestIn(name, type) : LARGEST_LONG;
       if (!Array.isArray(column) && clamp(column, filled, largest) && largest < LARGEST_LONG) this.sawImpossible = true;
       const vector = duckdb.data_chunk_get_vector(chunk.chunk, index);
       const nulls = Array.isArray(column) ? copyTexts(column, filled, vector) : copyNumbers(column, filled, vector);

@@ -3,6 +3,8 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CaptureFile } from "../../src/capture/capture-file.ts";
+import type { PlacedRecord } from "../../src/capture/record-type.ts";
+import { capturesOf, gpuTables, type Tables } from "../cuda/fixtures.ts";
 import { callers, program, recorded, summary, top, warningCodes } from "./support.ts";
 
 /** A fresh recording: the program's capture, and its supervisor's. */
@@ -44,4 +46,19 @@ test("damaged captures are a warning, and cost the others nothing", async () => 
   expect(warnings.map(({ message }) => message)).toContainEqual(expect.stringContaining("impossible numbers"));
   for (const by of ["stack", "thread", "time", "size"] as const) await top(profile, { by, limit: 20 });
   expect((await callers(profile, { space: "mmap", pid })).regrown.count).toBe(12000);
+});
+
+test("a damaged count of copies makes a bounded number of rows", async () => {
+  const captures = capturesOf("transfers");
+  const bytesOf = ({ gpu_copies }: Tables) => gpu_copies.reduce((sum, { bytes }) => sum + bytes, 0);
+  const whole = await gpuTables("transfers", captures);
+  const data = captures.find((data) => new CaptureFile(data, "").first("CudaCopy"))!;
+  const layout = JSON.parse(data.toString("utf8", 16, 16 + data.readUInt32LE(12))) as PlacedRecord[];
+  const { offset } = layout.find(({ name }) => name === "CudaCopy")!.fields.find(({ name }) => name === "count")!;
+  data.writeUInt32LE(2 ** 32 - 1, new CaptureFile(data, "").first("CudaCopy")!.ref * 8 + offset);
+  const damaged = await gpuTables("transfers", captures);
+  expect([damaged.gpu_copies.length, bytesOf(damaged)]).toEqual([
+    whole.gpu_copies.length - 1 + 2 ** 16,
+    bytesOf(whole),
+  ]);
 });

@@ -62,15 +62,19 @@ function addKernels(gpu: GpuProcess, sink: RowSink): void {
 /** A step between rows or slices means nothing where there is only one. */
 const stepOf = (bytes: number | undefined, count = 0): number | null => (count > 1 && bytes ? bytes : null);
 
+/** Only a damaged record stands for more, and it could ask for billions of rows. */
+const MOST_UNKNOWN_COPIES = 2 ** 16;
+
 /** Copies of a batch whose operands are not known share its bytes evenly, so that sums stay right. */
 function addCopies(gpu: GpuProcess, copy: CaptureRecord<"CudaCopy">, join: OperandJoin, sink: RowSink): void {
   const parts = join.operandsOf(copy);
   const isPeer = copy.direction === "p2p";
   const timeAfter = (bytes: number): number =>
     gpu.time(copy.startNs + Math.round((copy.endNs - copy.startNs) * (copy.bytes ? bytes / copy.bytes : 1)));
-  for (let index = 0, done = 0; index < copy.count; index++) {
+  const count = parts ? Math.min(copy.count, parts.length) : Math.min(copy.count, MOST_UNKNOWN_COPIES);
+  for (let index = 0, done = 0; index < count; index++) {
     const part = parts?.[index];
-    const bytes = part ? bytesOf(part) : Math.floor((copy.bytes - done) / (copy.count - index));
+    const bytes = part ? bytesOf(part) : Math.floor((copy.bytes - done) / (count - index));
     const own = {
       start_ns: index === 0 ? gpu.time(copy.startNs) : timeAfter(done),
       end_ns: timeAfter(done + bytes),
