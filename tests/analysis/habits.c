@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define HABIT __attribute__((noipa)) void
@@ -35,7 +36,12 @@ HABIT copying(void) {
 HABIT recycling(void) { REPEAT(400) free(sink = malloc(2 * MIB)); }
 
 HABIT tiny(void) {
+  struct timespec start, end;
+  clock_gettime(CLOCK_MONOTONIC, &start);
   REPEAT(200000) kept[i] = sink = malloc(24);
+  clock_gettime(CLOCK_MONOTONIC, &end);
+  /* They stay for longer than they took to make, so that even on a busy machine this is not growth. */
+  usleep(2 * ((end.tv_sec - start.tv_sec) * 1000000 + (end.tv_nsec - start.tv_nsec) / 1000));
   REPEAT(200000) free(kept[i]);
 }
 
