@@ -8,7 +8,8 @@ const METRICS = ["count", "bytes", "freedCount", "freedBytes", "atPeakBytes"];
 const SECOND_NS = 1e9;
 
 /** Timed in the page: from the change of its URL to the frame after the last answer was drawn. */
-const CHANGE = `(hash) => new Promise((done) => {
+const CHANGE = `(hash) => new Promise((done, fail) => {
+  setTimeout(() => fail(new Error("no answer to " + hash)), 120000);
   const bar = document.querySelector(".progress");
   const began = performance.now();
   new MutationObserver((_, observer) => {
@@ -72,6 +73,7 @@ export async function viewer({ rounds }: Choice): Promise<void> {
     await settled(page);
     printRow("", "median ms", "worst ms");
     for (const [label, hashOf] of Object.entries(STEPS)) {
+      await change(page, "page=globals");
       // Opening the page is not a change within it.
       await change(page, hashOf(rounds - 1).replace(/&(?:metric|zoomFrom|from)=.*/, "&metric=atPeakBytes"));
       const times: number[] = [];
