@@ -7,8 +7,8 @@
 
 import { GPU_LEDGER_TABLES } from "./gpu-ledger-schema.ts";
 import { GPU_TABLES } from "./gpu-schema.ts";
-import { POOL_TABLES } from "./pool-schema.ts";
 import { NUMA_TABLES } from "./numa-schema.ts";
+import { POOL_TABLES } from "./pool-schema.ts";
 
 export const FORMAT_VERSION = 1;
 
