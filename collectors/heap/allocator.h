@@ -43,6 +43,7 @@ bool isAllocatorCode(uintptr_t address);
 
 // Each is beside the hooks that it concerns.
 bool canServeNew();
+void withdrawUnneededOperators();
 bool redirectMallocLookups();
 bool redirectAllocatorApis();
 

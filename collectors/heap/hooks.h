@@ -45,10 +45,9 @@ class InAllocator : Scoped {
  public:
   TM_INLINE InAllocator(uint64_t bytes, uint32_t weight) {
     hookLocal.inAllocator = true;
-    if (TM_LIKELY(bytes < kAlwaysTimed && hookLocal.untilTimed-- != 0)) return;
-    if (bytes < kAlwaysTimed) hookLocal.untilTimed = kTimedEvery - 1;
-    weight_ = int64_t{weight} * (bytes < kAlwaysTimed && settings.sampleBytes == 0 ? kTimedEvery : 1);
-    if (settings.sampleBytes != 0) hookLocal.untilTimed = 0;
+    if (TM_LIKELY(bytes < kAlwaysTimed && ++hookLocal.untimedCalls < kTimedEvery)) return;
+    if (bytes < kAlwaysTimed) hookLocal.untimedCalls = 0;
+    weight_ = int64_t{weight} * (bytes < kAlwaysTimed ? kTimedEvery : 1);
     start_ = readCounter();
   }
   TM_INLINE ~InAllocator() {

@@ -26,6 +26,7 @@ void noteExit(int status, void* /*argument*/) {
 __attribute__((constructor)) void start() {
   const KeepErrno keep;
   needAllocator();
+  withdrawUnneededOperators();
   if (local.thread == nullptr) attachThread();
   if (!settings.recorded) return;
   const api::Unrecorded ours;

@@ -2,6 +2,7 @@
 //
 // The runtime's own operators change the size that was asked for, and some allocators' never call malloc. So these go
 // straight to the allocator, unless the program has replaced any of them: then they only pass the call on.
+#include "core/loader/redirect.h"
 #include "heap/hooks.h"
 
 using namespace tidemark;  // NOLINT: the hooks must be global
@@ -103,10 +104,22 @@ TM_NOINLINE void* passOnNew(const char* name, void*& kept, size_t bytes, uintptr
 TM_NEW_OPERATORS(TM_DEFINE_NEW)
 TM_DELETE_OPERATORS(TM_DEFINE_DELETE)
 
-bool tidemark::canServeNew() {
 #define TM_NAME(name, ...) #name,
-  const char* const names[] = {TM_NEW_OPERATORS(TM_NAME) TM_DELETE_OPERATORS(TM_NAME)};
-  for (const char* name : names) {
+constexpr const char* kOperatorNames[] = {TM_NEW_OPERATORS(TM_NAME) TM_DELETE_OPERATORS(TM_NAME)};
+
+// Without a C++ runtime, a library that is loaded later may bring operators of its own, and must get those.
+// The loader passes over a symbol whose value is 0.
+void tidemark::withdrawUnneededOperators() {
+  if (real.malloc == nullptr || nextDefinition(kOperatorNames[0]) != nullptr) return;
+  const LoadedFile collector = LoadedFile::collector();
+  for (const char* name : kOperatorNames) {
+    const Redirection nowhere{name, nullptr, reinterpret_cast<void*>(collector.map()->l_addr)};
+    redirectLookups(collector, &nowhere, 1);
+  }
+}
+
+bool tidemark::canServeNew() {
+  for (const char* name : kOperatorNames) {
     LoadedFile definer = definerOf(name, firstLinkMap());
     if (definer.map()->l_ld == _DYNAMIC) definer = definerOf(name, definer.map()->l_next);
     if (definer.map() == nullptr || definer.map() == real.file.map()) continue;

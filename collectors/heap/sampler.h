@@ -10,7 +10,7 @@ namespace tidemark {
 struct HookLocal {
   uint64_t untilSample;  // Stays 0 without sampling.
   uint64_t random;
-  uint32_t untilTimed;
+  uint32_t untimedCalls;
   bool inAllocator;
   bool expectsFailure;
   // While the runtime's `new` tries again what was counted as failed, the frames below here are its own.

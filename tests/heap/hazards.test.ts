@@ -109,6 +109,18 @@ test.each([
   });
 });
 
+test("a library that a C program loads keeps its own operator new", async () => {
+  const operators = `#include <cstdlib>
+    static int calls;
+    void* operator new(size_t bytes) { calls++; return malloc(bytes); }
+    extern "C" int plugin() { char* volatile block = new char; return block ? calls : 0; }`;
+  const library = compileText("own.cpp", operators, ["-shared", "-fPIC", "-fno-inline"]);
+  const host = `#include <dlfcn.h>
+    int main(int argc, char** argv) { return ((int (*)(void))dlsym(dlopen(argv[1], RTLD_NOW), "plugin"))() - 1; }`;
+  const { profile } = recorded([compileText("host.c", host, ["-ldl"]), library]);
+  expect((await callers(profile)).plugin).toMatchObject({ count: 1, bytes: 1 });
+});
+
 test.each(["address", "leak", "thread"])(
   "a program built with -fsanitize=%s runs as ever, and is counted",
   async (kind) => {
