@@ -15,6 +15,13 @@ test("only a process that exited, and was recorded to the end, can leak", async 
   expect(await findings({}, { warnings: [{ process_id: 1, code: "recording-stopped" }] })).toEqual([]);
 });
 
+test("one large block may be kept on purpose, but several from one call are lost", async () => {
+  const findings = async (size: number, count: number) =>
+    found(await scenario([{ blocks: [{ ...lost, size, count }] }]));
+  expect(await findings(12 * MiB, 1)).toEqual([]);
+  expect(await findings(4 * MiB, 3)).toEqual(["leak lose"]);
+});
+
 test("a leak in many ranks is one finding, with the figures of the worst", async () => {
   const { findings } = await summary(await scenario([{ blocks: [lost] }, { blocks: [{ ...lost, count: 200 }] }]));
   expect(findings).toMatchObject([{ rule: "leak", space: "heap", file: "/u/a.c", line: 3, savingBytes: 200 * MiB }]);

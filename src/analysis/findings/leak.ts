@@ -45,7 +45,8 @@ function isLost(line: Suspect): boolean {
   if (ON_GPU.includes(space)) return true;
   // Fortran never deallocates the arrays of modules and of the main program.
   if (languageOf(line) === "fortran") return repeats && line.lastNs > line.startNs + line.runNs / 4;
-  const isLargeAndLocal = line.leakedBytes >= 16 * MiB && plainName(line.function ?? "") !== "main";
+  const isLarge = line.leakedBytes >= (leakedCount > stackCount ? 4 : 16) * MiB;
+  const isLargeAndLocal = isLarge && plainName(line.function ?? "") !== "main";
   return repeats || (line.growCount === 0 && (line.freedCount > 0 || isLargeAndLocal));
 }
 
