@@ -1,7 +1,7 @@
 // Two versions of one program. With -DLATER its lines and addresses move, one fault is fixed and two are added.
 #include <stdlib.h>
 
-#define KEEP(name, bytes) void* volatile name = malloc(bytes)
+#define KEEP(name, bytes) void* volatile name = malloc(bytes) /* NOLINT: a declaration */
 enum { kMiB = 1 << 20 };
 
 #ifdef LATER

@@ -2,6 +2,9 @@
  * FRAME sets the stack frame size, so two builds share code addresses but not unwind rules.
  * Build: gcc -O2 -g -shared -fPIC -DNAME=f -DSIZE=n [-DFRAME=n] plugin.c */
 #include "case.h"
+#ifndef SIZE
+#define SIZE 1
+#endif
 #ifndef FRAME
 #define FRAME 256
 #endif

@@ -7,6 +7,10 @@
 
 #include "case.h"
 
+#ifndef END
+#define END abort()
+#endif
+
 static sem_t ready;
 
 NOINLINE void idle_thread_leak(void) { keep(malloc(2000)); }
