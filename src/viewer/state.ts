@@ -56,7 +56,7 @@ const FIELDS = {
   block: whole,
   /** A process's id and a thread's number, joined by a dot. */
   thread: text,
-  limit: upTo(5000, 100),
+  limit: upTo(5000, 24),
   /** In pixels. */
   width: upTo(8000, 1000),
 };

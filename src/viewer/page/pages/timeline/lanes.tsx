@@ -137,6 +137,8 @@ export function BlockTrack({ scale, zoom }: TrackProps): JSX.Element | null {
 }
 
 const LANE_HEIGHT = 20;
+/** The limit counts rows of a table, of which far fewer are in view than lanes. */
+const LANES_PER_ROW = 4;
 
 function EventGroup({
   title,
@@ -189,7 +191,7 @@ function EventGroup({
 
 export function EventTracks({ scale, zoom }: TrackProps): JSX.Element | null {
   const { processes, usedGpu } = useRun();
-  const { limit } = state.value;
+  const limit = LANES_PER_ROW * state.value.limit;
   const reply = useAnswer("lanes", { ...zoom, limit, width: scale.width });
   if (!reply.answer) return usedGpu ? <Pending reply={reply} /> : null;
   const { lanes, labels, laneCount } = reply.answer;
@@ -212,7 +214,7 @@ export function EventTracks({ scale, zoom }: TrackProps): JSX.Element | null {
         </p>
       )}
       {laneCount > lanes.length && (
-        <button type="button" class="more" onClick={() => go({ limit: 3 * limit })}>
+        <button type="button" class="more" onClick={() => go({ limit: 3 * state.value.limit })}>
           Show more of {formatCount(laneCount)} lanes
         </button>
       )}
