@@ -150,8 +150,11 @@ void noteLoaderFree(void* block) {
 
 void InAllocator::addTime(uint64_t counted, int64_t weight) {
   if (!isRecording() || local.thread == nullptr || !local.thread->attached) return;
-  local.thread->record->allocatorTicks +=
-      static_cast<int64_t>(counted - process.timerCost) * weight / (1 << kCounterShift);
+  // A sample in which the thread lost its CPU would otherwise stand for many such calls.
+  constexpr int64_t kLongestUsual = 1 << 17;
+  const auto time = static_cast<int64_t>(counted - process.timerCost);
+  const int64_t usual = lesser(time, kLongestUsual);
+  local.thread->record->allocatorTicks += (usual * weight + time - usual) / (1 << kCounterShift);
 }
 
 }  // namespace tidemark
