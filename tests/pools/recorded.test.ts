@@ -94,7 +94,7 @@ describe.runIf(isRecorded("pool_small"))("recorded on a GPU", () => {
 });
 
 // It fills the card, so it is not among the kept recordings.
-test.runIf(process.env.CUDA_RECORDINGS && isRecorded("pool_refusals"))("each cause of a refusal is told", async () => {
+test.runIf(isRecorded("pool_refusals"))("each cause of a refusal is told", async () => {
   const { findings } = await summary((await recorded("pool_refusals")).profile);
   const causes = findings.filter(({ rule }) => rule === "out-of-memory").map(({ evidence }) => evidence);
   const expected = ["live data", "fragmentation", "a limit", "memory outside"];
