@@ -1,12 +1,11 @@
 /* Calls each of the rarer entry points twice, checks the alignment and frees one block of the two.
  * Build: g++ -O2 -g -std=c++17 aligned_family.cpp
  * Truth: every via_* function makes 2 allocations of the size it asks for (not rounded); 1 leaks. */
-#include <malloc.h>
+#include "case.h"
 
 #include <cstdint>
+#include <malloc.h>
 #include <new>
-
-#include "case.h"
 
 constexpr std::align_val_t wide{256};
 

@@ -1,10 +1,10 @@
 /* Starts like a daemon: closes every descriptor above 2, changes directory, clears the environment.
  * Exits 99 if anything writes to the files that reuse those numbers. Build: gcc -O2 -g close_fds.c
  * Truth: before_close 10 x 150, leaked; after_close 50000 x 64, freed; last_leak 1 x 999, leaked. */
+#include "case.h"
+
 #include <sys/mman.h>
 #include <sys/stat.h>
-
-#include "case.h"
 
 NOINLINE void before_close(void) { keep(malloc(150)); }
 NOINLINE void after_close(void) { free(keep(malloc(64))); }

@@ -1,10 +1,10 @@
 /* Forks 20 times while 3 threads allocate; each child frees an inherited block and leaks its own.
  * Build: gcc -O2 -g -pthread fork_threads.c
  * Truth: parent_block 1 x 5000, leaked; thread_churn 60000 x 48, freed; child_leak 200 x 300, leaked. */
+#include "case.h"
+
 #include <pthread.h>
 #include <sys/wait.h>
-
-#include "case.h"
 
 static pthread_barrier_t round_start;
 

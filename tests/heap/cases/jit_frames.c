@@ -1,12 +1,12 @@
 /* x86-64 only. Allocates below generated code with no unwind data and a junk frame pointer, then
  * registers unwind data, which libgcc sorts with malloc under its own lock. Build: gcc -O2 -g
  * Truth: below_jit 20 x 512 and after_register 1 x 640, all leaked. */
+#include "case.h"
+
 #include <execinfo.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
-
-#include "case.h"
 
 void __register_frame(void* table);
 

@@ -1,11 +1,11 @@
 /* One thread holds the loader lock (in a dl_iterate_phdr callback) and wants a mutex; the other holds
  * that mutex and allocates. Safe unless malloc takes the loader lock. Build: gcc -O2 -g -pthread
  * Truth: under_mutex 1 x 700 and under_loader_lock 1 x 900, both leaked. */
+#include "case.h"
+
 #include <link.h>
 #include <pthread.h>
 #include <semaphore.h>
-
-#include "case.h"
 
 static pthread_mutex_t registry = PTHREAD_MUTEX_INITIALIZER;
 static sem_t in_callback;

@@ -1,10 +1,10 @@
 /* 1500 short-lived threads one after another, then 600 at once that are still alive when main returns.
  * Build: gcc -O2 -g -pthread many_threads.c
  * Truth: short_lived 1500 x 80, freed by the main thread; still_running 600 x 120, leaked. */
+#include "case.h"
+
 #include <pthread.h>
 #include <semaphore.h>
-
-#include "case.h"
 
 static sem_t allocated;
 

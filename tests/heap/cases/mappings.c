@@ -1,9 +1,9 @@
 /* Anonymous mappings, partly unmapped and moved.
  * Truth: holed_map 1 x 16 MiB, of which 12 MiB stay; large_file_api 1 x 2 MiB, unmapped;
  * moved_map 1 x 1 MiB, which grow_map turns into 8 MiB that stay. */
-#include <sys/mman.h>
-
 #include "case.h"
+
+#include <sys/mman.h>
 
 #define MiB ((size_t)1 << 20)
 #define ANONYMOUS PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0

@@ -1,10 +1,10 @@
 /* Loads a build of plugin.c by its full path, from the folder that holds the running program. */
 #pragma once
+#include "case.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <string.h>
-
-#include "case.h"
 
 struct plugin {
   void* library;

@@ -1,10 +1,10 @@
 /* realloc from NULL, in place, moving, to zero and failing; other failed calls; errno left alone.
  * Build: gcc -O2 -g -fno-builtin realloc_corners.c
  * Truth: from_null 3 x 100, 1 leaked; shrink 1 x 40; grow 1 x 1 MiB, leaked; zero_bytes 1 x 0; no more. */
+#include "case.h"
+
 #include <errno.h>
 #include <stdint.h>
-
-#include "case.h"
 
 static volatile size_t too_big = PTRDIFF_MAX;
 

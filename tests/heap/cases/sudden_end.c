@@ -1,11 +1,11 @@
 /* Ends without running exit handlers, just after allocating, while a second thread is still alive.
  * Build: gcc -O2 -g -pthread -DEND='_exit(7)' (or 'abort()', 'raise(SIGKILL)') sudden_end.c
  * Truth: idle_thread_leak 5 x 2000, leaked; steady_churn 1000 x 32, freed; final_leak 3 x 4096, leaked. */
+#include "case.h"
+
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
-
-#include "case.h"
 
 #ifndef END
 #define END abort()

@@ -1,11 +1,11 @@
 /* A thread with the smallest allowed stack makes its first allocation with only 4 KiB of it left.
  * Build: gcc -O2 -g -pthread -Wl,-z,now tiny_stack.c
  * Truth: cramped_leak 10 x 333, leaked. */
+#include "case.h"
+
 #include <alloca.h>
 #include <limits.h>
 #include <pthread.h>
-
-#include "case.h"
 
 static char* stack_low;
 static pthread_barrier_t measured;

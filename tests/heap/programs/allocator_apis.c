@@ -1,8 +1,8 @@
 /* The own functions of jemalloc, tcmalloc or mimalloc, whichever is linked. Each caller makes 3 blocks and frees 2. */
+#include "../cases/case.h"
+
 #include <dlfcn.h>
 #include <string.h>
-
-#include "../cases/case.h"
 
 #if defined(JEMALLOC)
 #include <jemalloc/jemalloc.h>

@@ -1,7 +1,7 @@
 /* Uses all of tidemark.h. */
-#include <tidemark.h>
-
 #include "../cases/case.h"
+
+#include <tidemark.h>
 
 static char arena[4096];
 static size_t used;

@@ -1,12 +1,12 @@
 /* Starts itself again in every way there is. Each child leaks one block of 700 bytes. */
+#include "../cases/case.h"
+
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-
-#include "../cases/case.h"
 
 NOINLINE void in_child(void) { keep(malloc(700)); }
 NOINLINE void in_parent(void) { keep(malloc(100)); }

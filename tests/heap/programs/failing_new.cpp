@@ -1,7 +1,7 @@
 // `new` that fails still runs the handler and throws. With -DREPLACED the program has a `new` of its own.
-#include <new>
-
 #include "../cases/case.h"
+
+#include <new>
 
 static int handled, replaced;
 static volatile size_t too_big = size_t{1} << 60;

@@ -1,7 +1,7 @@
 /* Stacks that look alike from the inside, and frames of every kind that the unwinder knows. */
-#include <alloca.h>
-
 #include "../cases/case.h"
+
+#include <alloca.h>
 
 static unsigned seed = 1;
 static unsigned next_random(void) { return (seed = seed * 1103515245 + 12345) >> 16; }

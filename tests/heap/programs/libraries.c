@@ -1,9 +1,9 @@
 /* libraries COUNT: loads libplugin0.so and so on by RUNPATH. Then threads use them, while others are loaded and
  * unloaded over and over. */
+#include "../cases/case.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
-
-#include "../cases/case.h"
 
 static void* (*runs[100])(void);
 static int count;

@@ -1,7 +1,7 @@
 /* many_stacks DEPTH: allocates from 2^DEPTH stacks. With a second argument, no descriptor is free meanwhile. */
-#include <errno.h>
-
 #include "../cases/case.h"
+
+#include <errno.h>
 
 NOINLINE void branch(int depth) {
   if (depth == 0) {

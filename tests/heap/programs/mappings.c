@@ -1,8 +1,8 @@
 /* Mappings that are reserved, replaced, split and refused. */
+#include "../cases/case.h"
+
 #include <fcntl.h>
 #include <sys/mman.h>
-
-#include "../cases/case.h"
 
 #define PAGE ((size_t)4096)
 #define MAP(at, bytes, protection, flags) keep(mmap(at, bytes, protection, MAP_ANONYMOUS | (flags), -1, 0))

@@ -1,10 +1,10 @@
 /* model SEED THREADS STEPS: threads pass random blocks to each other through shared slots. It prints what each site
  * should show, from its own books. With STEPS 0 it never ends. */
+#include "../cases/case.h"
+
 #include <pthread.h>
 #include <stdint.h>
 #include <string.h>
-
-#include "../cases/case.h"
 
 enum { kSites = 4, kSlots = 3000 };
 

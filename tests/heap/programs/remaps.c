@@ -1,9 +1,9 @@
 /* Threads map the addresses that another has just left by mremap or munmap. */
 #define _GNU_SOURCE
+#include "../cases/case.h"
+
 #include <pthread.h>
 #include <sys/mman.h>
-
-#include "../cases/case.h"
 
 #define SMALL ((size_t)1 << 16)
 #define LARGE ((size_t)1 << 20)

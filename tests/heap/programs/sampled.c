@@ -1,7 +1,7 @@
 /* Small, middling and large blocks, from the main thread and from brief ones. */
-#include <pthread.h>
-
 #include "../cases/case.h"
+
+#include <pthread.h>
 
 NOINLINE void small_churn(void) { free(keep(malloc(32))); }
 NOINLINE void small_leak(void) { keep(malloc(100)); }

@@ -1,10 +1,10 @@
 /* Allocates in signal handlers: on an alternate stack, and from a timer that interrupts other allocations. It brings
  * its own malloc (bump_allocator.c), since glibc's is not safe there. With an argument, the handler jumps away. */
+#include "../cases/case.h"
+
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/time.h>
-
-#include "../cases/case.h"
 
 static volatile long ticks;
 static sigjmp_buf resume;

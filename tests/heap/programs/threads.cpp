@@ -1,11 +1,10 @@
 // Threads that allocate in their destructors, while being cancelled, and on stacks of their own making.
-#include <pthread.h>
-#include <ucontext.h>
+#include "../cases/case.h"
 
+#include <pthread.h>
 #include <stdexcept>
 #include <thread>
-
-#include "../cases/case.h"
+#include <ucontext.h>
 
 static pthread_key_t key;
 

@@ -1,7 +1,7 @@
 /* Holds three blocks in turn, for a fifth of a second each, and prints how long each lived at least and at most. */
-#include <time.h>
-
 #include "../cases/case.h"
+
+#include <time.h>
 
 NOINLINE void* first(void) { return keep(malloc(1000)); }
 NOINLINE void* second(void) { return keep(malloc(2000)); }
