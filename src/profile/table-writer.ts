@@ -15,6 +15,10 @@ const LARGEST_LONG = 2 ** 63 - 1024;
 /** 36 years, and small enough that a few times can be added. */
 const LARGEST_TIME = 2 ** 60;
 
+/** Sizes are subtracted from each other. Only a refused request can honestly be larger. */
+const LARGEST_SIZE = 2 ** 60;
+const isSize = (name: string): boolean => name.endsWith("bytes") && name !== "max_bytes";
+
 function largestIn(name: string, type: ColumnType): number {
   if (type.startsWith("int")) return 2 ** 31 - 1;
   return type.startsWith("long") && name.endsWith("_ns") ? LARGEST_TIME : LARGEST_LONG;
@@ -58,6 +62,7 @@ export class TableWriter {
       const column = values[index]!;
       const largest = this.toleratesDamage ? largestIn(name, type) : LARGEST_LONG;
       if (!Array.isArray(column) && clamp(column, filled, largest) && largest < LARGEST_LONG) this.sawImpossible = true;
+      if (!Array.isArray(column) && this.toleratesDamage && isSize(name)) clamp(column, filled, LARGEST_SIZE);
       const vector = duckdb.data_chunk_get_vector(chunk.chunk, index);
       const nulls = Array.isArray(column) ? copyTexts(column, filled, vector) : copyNumbers(column, filled, vector);
       if (!nulls) continue;

@@ -1,19 +1,21 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CaptureFile } from "../../src/capture/capture-file.ts";
 import type { PlacedRecord } from "../../src/capture/record-type.ts";
 import { capturesOf, gpuTables, type Tables } from "../cuda/fixtures.ts";
+import { ROOT } from "../support/index.ts";
 import { callers, program, recorded, summary, top, warningCodes } from "./support.ts";
 
-/** A fresh recording: the program's capture, and its supervisor's. */
+/** A fresh recording, and the program's capture in it. */
 function recording() {
   const { profile } = recorded([program("remaps.c")]);
   const folder = join(profile, "captures");
   const paths = readdirSync(folder).map((name) => join(folder, name));
   const of = (role: string) => paths.find((path) => CaptureFile.read(path).first("Writer")!.role === role)!;
-  return { profile, folder, own: of("program"), supervisor: of("supervisor") };
+  return { profile, folder, own: of("program") };
 }
 
 test("a capture that is cut between two records is a warning", async () => {
@@ -23,7 +25,7 @@ test("a capture that is cut between two records is a warning", async () => {
 });
 
 test("damaged captures are a warning, and cost the others nothing", async () => {
-  const { profile, folder, own, supervisor } = recording();
+  const { profile, folder, own } = recording();
   const { pid } = CaptureFile.read(own).first("Writer")!;
   const smear = fc.record({
     at: fc.nat(),
@@ -32,8 +34,9 @@ test("damaged captures are a warning, and cost the others nothing", async () => 
   });
   const damage = fc.record({ smears: fc.array(smear, { minLength: 30, maxLength: 60 }), cut: fc.nat() });
   for (const [index, { smears, cut }] of fc.sample(damage, { seed: 1, numRuns: 60, unbiased: true }).entries()) {
-    const path = index % 3 === 0 ? supervisor : own;
-    const data = readFileSync(path);
+    // Stored captures, so that the same bytes are damaged on every run.
+    const path = join(ROOT, "tests/heap/fixtures", index % 3 === 0 ? "supervisor.capture.gz" : "program.capture.gz");
+    const data = gunzipSync(readFileSync(path));
     const writer = new CaptureFile(data, path).first("Writer")!;
     // Each copy gets a pid that no process has, and keeps the rest of its first record.
     data.writeUInt32LE(2 ** 23 + index, writer.ref * 8 + 8);
