@@ -148,6 +148,11 @@ describe.runIf(needs("chromium"))("a real C program in Chromium", () => {
     expect(requests).toEqual([]);
   });
 
+  test("sources outside the working folder are said to be left out", () => {
+    const { stderr } = tidemark(["export", profile, "--format", "html", "-o", "far.html"], { cwd: scratch() });
+    expect(stderr.replace(/\s+/g, " ")).toContain("It lacks 1 source file of yours");
+  });
+
   test("--no-sources embeds none", async () => {
     const file = join(scratch(), "bare.html");
     tidemark(["export", profile, "--format", "html", "--no-sources", "-o", file], { cwd: ROOT });

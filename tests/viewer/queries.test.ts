@@ -11,6 +11,7 @@ import { datasetKey, fromJson } from "../../src/viewer/embedded.ts";
 import { offeredMetrics } from "../../src/viewer/metrics.ts";
 import type { Data } from "../../src/viewer/queries/data.ts";
 import { QUERIES } from "../../src/viewer/queries/index.ts";
+import { findingMoments } from "../../src/viewer/queries/moments.ts";
 import { embed, LIMITS } from "../../src/viewer/single-file/embed.ts";
 import { readState, type State, WHOLE_PROFILE } from "../../src/viewer/state.ts";
 import { gpuProfile } from "../cuda/fixtures.ts";
@@ -187,6 +188,18 @@ test("a single file that is over its limits says so, and keeps every line's own 
   }
   const { places } = await QUERIES.flame(unpacked(embedded), stateWith({ metric: "count", hide: "runtime" }));
   expect(places.map((place) => place.function)).toContain("(smaller stacks)");
+});
+
+test("every GPU finding has a moment, also that of a refused copy", async () => {
+  const gpu = await openProfile(await gpuProfile("faults"), quiet);
+  const gpuLoader = new Loader(gpu, {}, []);
+  const whole = gpuLoader.dataFor(WHOLE_PROFILE);
+  const rules = (await whole.load("findings")).map(({ rule }) => rule);
+  const moments = await findingMoments(whole);
+  await gpuLoader.close();
+  gpu.close();
+  expect(rules).toContain("invalid-copy");
+  expect(rules.filter((_, index) => moments[index]!.timeNs === null)).toEqual([]);
 });
 
 test("lanes account for every event at any width, and a single file keeps the longest with their stacks", async () => {

@@ -62,10 +62,11 @@ async function longestEvent(data: Data, tree: Tree, { lineId }: Frame, { rule }:
     }
     return known.get(id)!;
   };
+  const wasRefused = rule === "invalid-copy"; // Then its call may be all that there is.
   let event: FindingPlace["event"] = null;
   for (let index = 0; index < stackId.length; index++) {
     const durationNs = endNs[index]! - startNs[index]!;
-    if (durationNs <= (event?.durationNs ?? -1) || labels[label[index]!]!.kind === "call") continue;
+    if (durationNs <= (event?.durationNs ?? -1) || (labels[label[index]!]!.kind === "call" && !wasRefused)) continue;
     if (passesThrough(stackId[index]!)) event = { index, durationNs };
   }
   return event ? { timeNs: startNs[event.index]!, event } : undefined;

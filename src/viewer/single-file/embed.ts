@@ -95,11 +95,14 @@ async function thin(data: Data, loaded: Map<string, unknown>, limits: Limits): P
 async function embedSources(data: Data, embedded: Embedded, limits: Limits): Promise<void> {
   const { places } = await data.load("tree");
   const { variables } = await data.load("globals");
-  const named = [...places.filter(({ owner }) => owner === "user"), ...variables, ...places];
+  const own = places.filter(({ owner }) => owner === "user");
+  const named = [...own, ...variables, ...places];
+  const unread = new Set(own.flatMap(({ file }) => file ?? []));
   let [bytes, skipped] = [0, 0];
   for (const file of new Set(named.flatMap(({ file }) => file ?? []))) {
     const source = await data.source(file);
     if ("problem" in source) continue;
+    unread.delete(file);
     const packed = pack(source);
     if (bytes + packed.length > limits.sourceBytes) {
       skipped++;
@@ -110,6 +113,12 @@ async function embedSources(data: Data, embedded: Embedded, limits: Limits): Pro
     embedded.sources.push(file);
   }
   if (skipped > 0) embedded.leftOut.push(`${counted(skipped, "source file")} did not fit.`);
+  if (unread.size > 0) {
+    const remedy = "Export from a folder above them, or give --source-map.";
+    embedded.leftOut.push(
+      `It lacks ${counted(unread.size, "source file")} of yours, missing or outside the working folder. ${remedy}`,
+    );
+  }
 }
 
 /** All that the single file holds. */

@@ -62,13 +62,13 @@ export function callsHelp({ boxes, matched, estimated }: Flame, asked: State): s
   return `${METRICS[asked.metric]!.help}: ${amount(asked, total, estimated)}`;
 }
 
-export function callRows(calls: Call[], { metric }: State): Rows {
+export function callRows(calls: Call[], { metric, inverted }: State): Rows {
   return calls.map(({ depth, frame, value, self }) => ({
     depth,
     function: frame?.function ?? "all",
     file: frame?.file,
     [metric]: value,
-    self,
+    ...(inverted ? {} : { self }),
   }));
 }
 

@@ -59,7 +59,8 @@ export function rankingTable(run: Run, { rows, metrics, total, estimated }: Rank
 }
 
 export function NothingWeighs({ asked }: { asked: State }): JSX.Element {
-  if (asked.search !== "") return <Empty title="Nothing matches the search" />;
+  if (asked.search !== "")
+    return <Empty title="Nothing matches the search" remedy="Only code with a figure for this metric is listed." />;
   return (
     <Empty
       title={`“${metricLabel(useRun(), asked.metric)}” is zero everywhere in ${asked.space}`}

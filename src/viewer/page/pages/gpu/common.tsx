@@ -18,7 +18,9 @@ export function NoGpuData({ title, flag = "--trace cuda" }: { title: string; fla
   const remedy =
     wasAskedFor && !usedGpu
       ? `The program did not use CUDA. \`${flag}\` was on, and records this when one does.`
-      : `\`tidemark run ${flag}\` records this.`;
+      : trace.includes(flag.replace("--trace ", ""))
+        ? `\`${flag}\` was on, but this run has none.`
+        : `\`tidemark run ${flag}\` records this.`;
   return (
     <Card title={title}>
       <Empty title="Nothing was recorded" remedy={remedy} />
