@@ -1,6 +1,7 @@
 #include "supervisor/children.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -50,8 +51,11 @@ void releaseDescriptors() {
   if (!forEachNumberIn(Path("/proc/self", "fd"), [&](int file) { files.add(file); })) {
     for (int file = 0; file < kUsualLimit; file++) files.add(file);
   }
+  // MPICH's launcher kills the whole job when this one closes, before we could note how the program ended.
+  const char* launcher = getenv("PMI_FD");
+  const long kept = launcher != nullptr ? strtol(launcher, nullptr, 10) : -1;
   for (const int file : files) {
-    if (file != STDERR_FILENO) close(file);
+    if (file != STDERR_FILENO && (file != kept || file < STDERR_FILENO)) close(file);
   }
   // Nothing that we open later may take a standard descriptor's number.
   int null = 0;

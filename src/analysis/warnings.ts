@@ -11,7 +11,8 @@ export interface Warning {
 
 const NOTHING_RECORDED: Warning = {
   code: "nothing-recorded",
-  message: "no process was recorded: none has started yet, or each was static, setuid or filtered out",
+  message:
+    "no process was recorded: none has started yet, each was static, setuid or filtered out, or the job was killed before its first copy from --scratch",
   processCount: 0,
 };
 
@@ -20,13 +21,25 @@ const STILL_RUNNING = {
   message: "the program has not ended, as far as this machine can tell, so these are its figures so far",
 };
 
+/** Each rank that `run` started has a row, whatever the filters. A profile may hold just one node's ranks. */
+async function missingRanks({ database }: Scope): Promise<Warning[]> {
+  const [gaps] = await database.rows<{ count: number | null; first: number }>(`
+    SELECT sum(next - rank - 1) AS count, min(rank) + 1 AS first
+    FROM (SELECT rank::BIGINT AS rank, lead(rank) OVER (ORDER BY rank) AS next FROM runs WHERE rank IS NOT NULL)
+    WHERE next - rank > 1`);
+  if (!gaps?.count) return [];
+  const who = gaps.count === 1 ? `rank ${gaps.first}` : `rank ${gaps.first} and ${gaps.count - 1} more`;
+  const message = `nothing was recorded of ${who}: it did not start, or died before its first copy from --scratch`;
+  return [{ code: "ranks-missing", message, processCount: 0 }];
+}
+
 export async function warnings(scope: Scope): Promise<Warning[]> {
   const { database, processes } = scope;
   const stored = await database.rows<Warning>(`
     SELECT code, message, count(DISTINCT process_id) AS "processCount" FROM warnings
     ANTI JOIN (FROM processes ANTI JOIN selected_processes USING (process_id)) USING (process_id)
     GROUP BY ALL ORDER BY code, message`);
-  stored.push(...(await numaWarnings(scope)));
+  stored.push(...(await numaWarnings(scope)), ...(await missingRanks(scope)));
   if (processes.length === 0) return [...stored, NOTHING_RECORDED];
   const running = processes.filter(({ ending }) => ending === "running").length;
   return running > 0 ? [...stored, { ...STILL_RUNNING, processCount: running }] : stored;

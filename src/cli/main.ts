@@ -20,6 +20,8 @@ import { register as view } from "./view.ts";
 // A reader such as `head` has seen enough.
 process.stdout.on("error", (error) => {
   if (errorCode(error) === "EPIPE") process.exit();
+  // A pipeline passes its source's failure on to here, and to the command, which reports it.
+  if (errorCode(error) === undefined) return;
   process.stderr.write(`tidemark: cannot write the output (${errorCode(error)})\n`);
   process.exit(2);
 });

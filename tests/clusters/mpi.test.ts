@@ -45,7 +45,9 @@ describe.each([
     const { profile, status } = launch([], "die");
     expect(status).not.toBe(0);
     expect(perRank(profile, "exchange")).toEqual(exchanges);
-    expect(tidemarkJson(["report", profile]).ranks.died).toContain(3);
+    const { ranks, processes } = tidemarkJson(["report", profile]);
+    expect(ranks.died).toContain(3);
+    expect(processes.find(({ rank }) => rank === 3).ending).toBe("signal");
   });
 });
 
@@ -68,6 +70,20 @@ test.runIf(findProgram("torchrun"))("torchrun's workers are ranks of one profile
     { rank: 0, count: 3 },
     { rank: 1, count: 6 },
   ]);
+});
+
+test("a rank that left nothing is a warning, and no budget passes", async () => {
+  const blocks = [{ stack: "main a.c:20", size: MiB }];
+  const ranks = [0, 2, 3];
+  const runs = ranks.map((rank) => ({ run_id: rank + 1, rank, host: "node1", pid: 1 }));
+  const profile = await scenario(
+    ranks.map((rank) => ({ rank, blocks })),
+    { runs },
+  );
+  expect(tidemarkJson(["report", profile]).warnings).toMatchObject([
+    { code: "ranks-missing", message: expect.stringContaining("rank 1:") },
+  ]);
+  expect(tidemark(["check", profile, "--max", "heap.peakBytes=1GiB"]).status).toBe(2);
 });
 
 describe("the spread", () => {

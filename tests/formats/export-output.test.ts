@@ -57,6 +57,11 @@ test.each([
   expect(stderr).toMatch(cause);
 });
 
+test("a failure keeps its message when the output is standard output", () => {
+  const { status, stderr } = tidemark(["export", profile, "--format", "folded", "--metric", "nope", "-o", "-"]);
+  expect([status, stderr]).toEqual([2, expect.stringContaining('weighed by "nope"')]);
+});
+
 test("docs/formats.md names every format", () => {
   const formats = tidemark(["export", "--help"])
     .stdout.split("Formats:")[1]!

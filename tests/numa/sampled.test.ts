@@ -42,6 +42,7 @@ describe.runIf(canRun)("--trace numa", () => {
   });
 
   test("a simulation finds the serial initialisation, and is labelled wherever it shows", () => {
+    expect(tidemarkJson(["diff", serial, serial]).warnings).toMatchObject([{ code: "numa-simulated" }]);
     const report = reportOf(serial);
     expect(Math.abs(report.numa.remoteShare - 0.5)).toBeLessThan(0.15);
     expect(report.numa).toMatchObject({ simulated: true, exact: false, nodeCount: 2, touchesEstimated: false });

@@ -27,6 +27,13 @@ export interface Measurement {
 
 const HOST_SPACES: Space[] = ["heap", "mmap", "custom"];
 
+/** A report labels this in its NUMA section, which a comparison lacks. */
+const SIMULATED: Warning = {
+  code: "numa-simulated",
+  message: "the NUMA nodes were simulated, so NUMA findings are predictions, comparable only with the same simulation",
+  processCount: 0,
+};
+
 export async function measure(selection: Selection, blame: Blame = "user"): Promise<Measurement> {
   const summary = await summarise(selection, []);
   const lines: Measurement["lines"] = [];
@@ -42,7 +49,8 @@ export async function measure(selection: Selection, blame: Blame = "user"): Prom
     transfers: timeline ? await transfersByLine(selection, { blame }) : [],
     kernels: timeline ? await kernels(selection) : [],
     findings: summary.findings,
-    warnings: summary.warnings,
+    warnings:
+      "simulated" in summary.numa && summary.numa.simulated ? [...summary.warnings, SIMULATED] : summary.warnings,
     processes: selection.processes,
   };
 }

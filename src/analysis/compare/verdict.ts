@@ -42,7 +42,7 @@ const USUAL_GROWTH = { kind: "share", amount: 0.1, text: "+10%" } as const;
 /** Times and resident memory vary from run to run, so they are limited only on request. */
 const USUALLY_LIMITED = /^(?!resident|findings|kernels|memsets)\w+\.(?:peakBytes|count|leakedBytes|\w+\.bytes)$/;
 /** With one of these, figures are too low by an unknown amount. */
-const GAPS = ["nothing-recorded", "recording-stopped", "capture-damaged"];
+const GAPS = ["nothing-recorded", "recording-stopped", "capture-damaged", "ranks-missing"];
 
 /** With a baseline and no budget on growth, the usual ones apply. */
 export function judge(budgets: Budget[], run: Measurement, baseline?: Measurement): Verdict {
@@ -50,7 +50,8 @@ export function judge(budgets: Budget[], run: Measurement, baseline?: Measuremen
   const usual = comparison && budgets.every(({ kind }) => kind === "most") ? usualBudgets(comparison) : [];
   const results = [...budgets, ...usual].map((budget) => resultOf(budget, run, comparison));
   const passed = results.every((result) => result.passed);
-  const gap = run.warnings.find(({ code }) => GAPS.includes(code));
+  const hasEnded = run.processes.every(({ ending }) => ending !== "running");
+  const gap = run.warnings.find(({ code }) => GAPS.includes(code) || (hasEnded && code === "scratch-copy"));
   if (passed && gap) throw new UserError(`the profile is incomplete, so it cannot pass: ${gap.message}`);
   if (results.length === 0) {
     throw new UserError("the profile and its baseline have no figure in common; record both with the same --trace");
