@@ -28,7 +28,7 @@ test("every stack of cc1plus is libgcc's", () => {
   const cwd = scratch();
   output(["g++", "-std=c++17", "-E", join(WORKLOADS, "templates.cpp"), "-o", "input.ii"], { cwd });
   const cc1plus = output(["g++", "-print-prog-name=cc1plus"]).trim();
-  expectAgreement([cc1plus, "-quiet", "-fpreprocessed", "-std=c++17", "input.ii"], cwd);
+  expectAgreement([cc1plus, "-quiet", "-fpreprocessed", "-std=c++17", "input.ii", "-o", "output.s"], cwd);
 });
 
 const python = findPython("3.11");
