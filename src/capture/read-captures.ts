@@ -10,7 +10,7 @@ import { JobCode } from "./job-code.ts";
 import { monotonicClock } from "./tables/context.ts";
 import { warnOfGaps } from "./tables/notices.ts";
 import { HotCode } from "./tables/numa-instructions.ts";
-import { addProcessRows, type Job } from "./tables/process.ts";
+import { addProcessRows, endingOf, type Job } from "./tables/process.ts";
 import { StackRows } from "./tables/stacks.ts";
 import { addSupervisorRows } from "./tables/supervisor.ts";
 
@@ -116,8 +116,6 @@ function addRows(capture: CaptureFile, live: boolean, job: Job, sink: RowSink): 
     warn("scratch-copy", "the figures end at the last copy from --scratch; what the process did later is not in them");
   }
   for (const { pid, status, monotonicNs } of capture.all("ChildEnd")) {
-    const signal = status & 0x7f;
-    const exit_code = signal === 0 ? (status >> 8) & 0xff : null;
-    sink.add("endings", { host: writer.host, pid, time_ns: timeOf(monotonicNs), exit_code, signal: signal || null });
+    sink.add("endings", { host: writer.host, pid, time_ns: timeOf(monotonicNs), ...endingOf(status) });
   }
 }

@@ -1,6 +1,6 @@
 import { quoted } from "../../launch/shell.ts";
 import type { Manifest } from "../../profile/manifest.ts";
-import type { RowSink } from "../../profile/schema.ts";
+import type { Row, RowSink } from "../../profile/schema.ts";
 import type { CaptureFile, CaptureRecord } from "../capture-file.ts";
 import type { JobCode } from "../job-code.ts";
 import { monotonicClock, type ProcessContext } from "./context.ts";
@@ -82,6 +82,12 @@ export function addProcessRows(source: Source, record: CaptureRecord<"Process">,
 /** From arguments that are each ended by a NUL. */
 export function commandLine(words: Buffer): string {
   return words.toString("utf8").replace(/\0+$/, "").split("\0").map(quoted).join(" ");
+}
+
+/** From the status that wait() gave. */
+export function endingOf(status: number): Pick<Row<"endings">, "exit_code" | "signal"> {
+  const signal = status & 0x7f;
+  return signal === 0 ? { exit_code: (status >> 8) & 0xff, signal: null } : { exit_code: null, signal };
 }
 
 function addModules(capture: CaptureFile, processId: number, code: JobCode, sink: RowSink): void {

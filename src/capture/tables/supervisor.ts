@@ -1,6 +1,6 @@
 import type { RowSink } from "../../profile/schema.ts";
 import type { CaptureFile } from "../capture-file.ts";
-import { commandLine } from "./process.ts";
+import { commandLine, endingOf } from "./process.ts";
 
 export interface RunContext {
   /** The run_id. */
@@ -23,7 +23,6 @@ export function addSupervisorRows(capture: CaptureFile, { id, timeOf, live }: Ru
   const run = capture.first("Run");
   if (host === undefined || run === undefined) return;
 
-  const signal = run.status & 0x7f;
   sink.add("runs", {
     run_id: id,
     host,
@@ -32,8 +31,7 @@ export function addSupervisorRows(capture: CaptureFile, { id, timeOf, live }: Ru
     command: commandLine(run.command),
     start_ns: timeOf(run.startNs),
     end_ns: timeOf(run.latestNs),
-    exit_code: run.ended && signal === 0 ? (run.status >> 8) & 0xff : null,
-    signal: run.ended && signal !== 0 ? signal : null,
+    ...(run.ended ? endingOf(run.status) : { exit_code: null, signal: null }),
     memory_bytes: run.memoryBytes,
     cgroup_limit_bytes: run.cgroupLimitBytes || null,
     oom_kills: run.oomScope === "unknown" ? null : run.oomKills,
