@@ -8,8 +8,6 @@ using namespace tidemark;  // NOLINT: the hooks must be global
 
 namespace {
 
-constexpr size_t kDepthWalkedAlways = 4096;
-
 // A walk checks every frame, so a long descent is walked only now and then. Its bytes are still exact.
 TM_NOINLINE void noteDescent(const Registers& caller) {
   const Visit visit;
@@ -20,7 +18,7 @@ TM_NOINLINE void noteDescent(const Registers& caller) {
   const uint64_t bytes = thread.record->stackBytes + further;
   const bool isStep = thread.lowestSp != UINTPTR_MAX && further < bytes / 64;
   thread.lowestSp = caller.sp;
-  if (isStep && thread.unwinder.depth() > kDepthWalkedAlways && bytes <= thread.recordedStackBytes + bytes / 64) {
+  if (isStep && !isWorthRecording(thread, bytes)) {
     thread.record->stackBytes = bytes;
   } else if (walkStack(thread, caller)) {
     if (thread.unwinder.stackBytes() > thread.record->stackBytes) recordDeepestStack(thread);

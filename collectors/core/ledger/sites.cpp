@@ -128,10 +128,14 @@ Ref tallyByWalking(Thread& thread, Space space, const Registers& caller, uint64_
   return tally;
 }
 
-// The total is always exact. In a long descent the frames are recorded only now and then.
+bool isWorthRecording(const Thread& thread, uint64_t bytes) {
+  return thread.unwinder.depth() <= kDepthRecordedAlways || bytes > thread.recordedStackBytes + bytes / 64;
+}
+
+// The total is always exact.
 void recordDeepestStack(Thread& thread) {
   const uint64_t bytes = thread.unwinder.stackBytes();
-  if (thread.unwinder.depth() <= kDepthRecordedAlways || bytes > thread.recordedStackBytes + bytes / 64) {
+  if (isWorthRecording(thread, bytes)) {
     const Held held(process.tables);
     const Ref node = held ? thread.unwinder.sizedNode() : 0;
     if (node == 0) return noteLoss();

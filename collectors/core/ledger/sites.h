@@ -16,6 +16,8 @@ inline PerProcess<Sites> sites;
 
 Ref tallyByWalking(Thread& thread, Space space, const Registers& caller, uint64_t shortcut);
 TM_COLD void recordDeepestStack(Thread& thread);
+// Whether a new deepest stack of `bytes` has its frames recorded. In a long descent, that is only now and then.
+bool isWorthRecording(const Thread& thread, uint64_t bytes);
 
 // It notes the loss itself, since a hidden stack gives 0 too.
 TM_INLINE Ref tallyOfCaller(Thread& thread, Space space, const Registers& caller) {
