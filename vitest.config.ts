@@ -4,6 +4,8 @@ export default defineConfig({
   test: {
     include: ["tests/**/*.test.ts"],
     globalSetup: "tests/support/global-setup.ts",
+    // Most tests wait for one program at a time, so no core need be left free.
+    maxWorkers: "100%",
     testTimeout: 120_000,
     hookTimeout: 180_000,
   },
