@@ -1,8 +1,8 @@
+import { idOfPair, idOfText } from "../profile/ids.ts";
 import type { RowSink } from "../profile/schema.ts";
 import type { Progress } from "../progress.ts";
 import { type ModuleIdentity, type ModuleSymbols, Symbolizer } from "../symbols/module-symbols.ts";
 import type { CaptureFile, CaptureRecord } from "./capture-file.ts";
-import { idOfPair, idOfText } from "./ids.ts";
 
 /** A place in native code, and the function whose machine code it is in. */
 export interface NativePlace {

@@ -1,11 +1,11 @@
 import { statSync } from "node:fs";
 import { basename } from "node:path";
 import { errorCode } from "../errors.ts";
+import { idOfText } from "../profile/ids.ts";
 import type { Manifest } from "../profile/manifest.ts";
 import type { RowSink } from "../profile/schema.ts";
 import type { Progress } from "../progress.ts";
 import { CaptureError, CaptureFile } from "./capture-file.ts";
-import { idOfText } from "./ids.ts";
 import { JobCode } from "./job-code.ts";
 import { monotonicClock } from "./tables/context.ts";
 import { warnOfGaps } from "./tables/notices.ts";

@@ -1,8 +1,8 @@
 import { basename } from "node:path";
+import { idOfPair, idOfText } from "../../profile/ids.ts";
 import type { Row, RowSink } from "../../profile/schema.ts";
 import type { CaptureFile } from "../capture-file.ts";
 import { IdSet } from "../id-set.ts";
-import { idOfPair, idOfText } from "../ids.ts";
 import type { JobCode, NativePlace } from "../job-code.ts";
 
 const CUT_NAMES = {

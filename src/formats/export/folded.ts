@@ -1,5 +1,5 @@
 /** Folded stacks, for flamegraph.pl, inferno and their kind: "main;solve;grow 4096". */
-import { idOfPair } from "../../capture/ids.ts";
+import { idOfPair } from "../../profile/ids.ts";
 import { harmless } from "../../report/text.ts";
 import type { Exporter } from "./exporter.ts";
 import { isByLine, sumStacks, withLine } from "./stack-sums.ts";

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { findProgram } from "../../../launch/find-program.ts";
+import { idOfText } from "../../../profile/ids.ts";
 import { isMangled, tidyName } from "../../../symbols/names.ts";
-import { idOfText } from "../../ids.ts";
 
 export const kernelId = (symbol: string): number => idOfText("kernel", symbol);
 

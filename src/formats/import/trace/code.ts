@@ -1,4 +1,4 @@
-import { idOfPair, idOfText } from "../../../capture/ids.ts";
+import { idOfPair, idOfText } from "../../../profile/ids.ts";
 import type { StagedRow, StagedTable } from "./staging.ts";
 
 export interface Frame {

@@ -1,6 +1,6 @@
 import { counted } from "../../../analysis/units.ts";
-import { idOfText } from "../../../capture/ids.ts";
 import type { Database } from "../../../profile/database.ts";
+import { idOfText } from "../../../profile/ids.ts";
 import type { TableWriter } from "../../../profile/table-writer.ts";
 import { Code } from "./code.ts";
 import { STAGED, type StagedRow, type StagedTable } from "./staging.ts";
