@@ -20,6 +20,8 @@ const lazyChildProcess = {
   },
 };
 
+const LOADED_ON_DEMAND = ["@duckdb/node-bindings", "node-sqlite3-wasm", "pprof-format"];
+
 async function bundle(entry, options = {}) {
   const { outputFiles } = await build({
     absWorkingDir: root,
@@ -28,7 +30,7 @@ async function bundle(entry, options = {}) {
     platform: "node",
     target: "node20",
     format: "cjs",
-    external: ["@duckdb/node-api", "@duckdb/node-bindings", "node-sqlite3-wasm", "pprof-format"],
+    external: LOADED_ON_DEMAND,
     supported: { "dynamic-import": false },
     define: { "import.meta.url": "bundleUrl" },
     banner: { js: '"use strict";\nconst bundleUrl = require("node:url").pathToFileURL(__filename).href;' },
@@ -39,7 +41,7 @@ async function bundle(entry, options = {}) {
   return outputFiles[0].text;
 }
 
-/** The file that src/cli/run-loader.ts reads. Cache and source share it, since V8 would not notice a mismatch. */
+/** The file that src/cli/loader.ts reads. Cache and source share it, since V8 would not notice a mismatch. */
 function withCodeCache(code) {
   const source = `(function (require, __filename) {${code}\n})`;
   setFlagsFromString("--no-lazy");
@@ -59,14 +61,19 @@ function write(name, contents) {
   renameSync(`${path}.${process.pid}`, path);
 }
 
-write("run-main.bin", withCodeCache(await bundle("src/cli/run-main.ts", { minifyWhitespace: true })));
-write("run-loader.cjs", await bundle("src/cli/run-loader.ts", { banner: {} }));
-write("main.cjs", await bundle("src/cli/main.ts"));
+const loader = await bundle("src/cli/loader.ts", { banner: {} });
+async function writeCached(name, entry, options) {
+  write(`${name}.bin`, withCodeCache(await bundle(entry, options)));
+  write(`${name}.cjs`, loader);
+}
+
+await writeCached("run", "src/cli/run-main.ts", { minifyWhitespace: true });
+await writeCached("main", "src/cli/main.ts");
 
 // The viewer's page has files of its own, so that only the commands which show it read it.
 const forBrowsers = { platform: "browser", target: "es2023", format: "iife", minify: true, define: {}, banner: {} };
 write("viewer.js", await bundle("src/viewer/page/main.tsx", forBrowsers));
 write("viewer.css", await bundle("src/viewer/page/styles/index.css", forBrowsers));
 write("shard-worker.cjs", await bundle("src/capture/finish/shard-worker.ts"));
-write("api.cjs", await bundle("src/api/index.ts"));
+write("api.cjs", await bundle("src/api/index.ts", { external: [...LOADED_ON_DEMAND, "@duckdb/node-api"] }));
 write("api.d.cts", readFileSync(`${root}src/api/tidemark.d.ts`));
