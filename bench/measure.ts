@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import type { Summary } from "../src/analysis/summary.ts";
 import { UserError } from "../src/errors.ts";
-import { findProgram } from "../src/launch/find-program.ts";
+import { findProgram } from "../src/find-program.ts";
 import { PACKAGE_ROOT } from "../src/package-root.ts";
 
 export type Command = string[];

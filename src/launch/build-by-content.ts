@@ -3,13 +3,13 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { cppHeader } from "../capture/cpp-header.ts";
 import { onceUnderLock } from "../file-lock.ts";
+import { isExecutable } from "../find-program.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
 import type { Progress } from "../progress.ts";
 import type { Artefact } from "./artefacts.ts";
 import { readableCaches, writableCache } from "./cache.ts";
 import { compile } from "./compile.ts";
 import { type Compiler, missingCompiler } from "./compiler.ts";
-import { isExecutable } from "./find-program.ts";
 
 /** The start of the name of every folder that holds a build of these very sources. The compiler's hash follows it. */
 function folderPrefix({ file, sources, compileFlags, linkFlags, variant }: Artefact, common: string): string {

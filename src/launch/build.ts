@@ -5,11 +5,11 @@
 import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { RECORDS } from "../capture/records/index.ts";
+import { isExecutable } from "../find-program.ts";
 import type { Progress } from "../progress.ts";
 import type { Artefact } from "./artefacts.ts";
 import { readableCaches } from "./cache.ts";
 import { findCompiler } from "./compiler.ts";
-import { isExecutable } from "./find-program.ts";
 
 /** Nodes that share a home folder may run different systems. */
 function systemIdentity(): string {

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { UserError } from "../errors.ts";
-import { findProgram } from "./find-program.ts";
+import { findProgram } from "../find-program.ts";
 
 export interface Compiler {
   path: string;

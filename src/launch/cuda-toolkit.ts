@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { findProgram } from "./find-program.ts";
+import { findProgram } from "../find-program.ts";
 
 /** What the CUDA collector is built against. */
 export interface Cupti {

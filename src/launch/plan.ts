@@ -1,12 +1,12 @@
 import { existsSync, rmSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
+import { candidatesFor, findProgram, isExecutable } from "../find-program.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
 import { type Claim, claimNewProfile, claimProfile } from "../profile/claim.ts";
 import type { Progress } from "../progress.ts";
 import { heapCollector, supervisor } from "./artefacts.ts";
 import { ensureBuilt } from "./build.ts";
 import { collectorVariables } from "./environment.ts";
-import { candidatesFor, findProgram, isExecutable } from "./find-program.ts";
 import { handOverEnvironment } from "./handover.ts";
 import { currentJob, type Job } from "./job.ts";
 import { makeScratch } from "./scratch.ts";

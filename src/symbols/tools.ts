@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { basename } from "node:path";
-import { findProgram } from "../launch/find-program.ts";
+import { findProgram } from "../find-program.ts";
 
 const TIMEOUT_SECONDS = 30;
 const LARGEST_OUTPUT_BYTES = 1 << 28;

@@ -1,8 +1,8 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { findProgram } from "../../src/find-program.ts";
 import { findCupti } from "../../src/launch/cuda-toolkit.ts";
-import { findProgram } from "../../src/launch/find-program.ts";
 import { currentJob } from "../../src/launch/job.ts";
 import { readManifest } from "../../src/profile/manifest.ts";
 import { column, summary, top } from "../analysis/ask.ts";

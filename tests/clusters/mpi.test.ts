@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { findProgram } from "../../src/launch/find-program.ts";
+import { findProgram } from "../../src/find-program.ts";
 import { MiB, scenario } from "../analysis/scenario.ts";
 import { compile, execute, needs, ROOT, scratch, TIDEMARK, tidemark, tidemarkJson } from "../support/index.ts";
 import { MPI_ENV } from "./support.ts";

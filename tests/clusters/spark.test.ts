@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { findProgram } from "../../src/launch/find-program.ts";
+import { findProgram } from "../../src/find-program.ts";
 import { compile, execute, output, ROOT, scratch, TIDEMARK, tidemarkJson } from "../support/index.ts";
 import { MPI_ENV } from "./support.ts";
 

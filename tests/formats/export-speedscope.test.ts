@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type Browser, chromium } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { findProgram } from "../../src/launch/find-program.ts";
+import { findProgram } from "../../src/find-program.ts";
 import { scenario } from "../analysis/scenario.ts";
 import { needs, ROOT } from "../support/index.ts";
 import { exported, imported, KINETO, saved } from "./files.ts";

@@ -1,7 +1,7 @@
 /** Runs profiled commands on a real kernel with three nodes, under QEMU. Node 2 has memory and no CPU, and is nearer to node 0. */
 import { cpSync, existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { findProgram } from "../../src/launch/find-program.ts";
+import { findProgram } from "../../src/find-program.ts";
 import { execute, output, ROOT, scratch, TIDEMARK } from "../support/index.ts";
 
 export interface GuestRun {

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, mkdtempSync, readdirSync, writeFileSync } from "node:fs";
 import { constants, homedir } from "node:os";
 import { basename, extname, join, resolve } from "node:path";
-import { candidatesFor, findProgram, isExecutable } from "../../src/launch/find-program.ts";
+import { candidatesFor, findProgram, isExecutable } from "../../src/find-program.ts";
 import { PACKAGE_ROOT } from "../../src/package-root.ts";
 
 export const ROOT = PACKAGE_ROOT;

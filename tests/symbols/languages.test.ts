@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { findProgram } from "../../src/launch/find-program.ts";
+import { findProgram } from "../../src/find-program.ts";
 import type { ModuleSymbols } from "../../src/symbols/module-symbols.ts";
 import { needs, output } from "../support/index.ts";
 import { build, identify, markAt, PLAIN_STACKS, read, stacks, symbolize } from "./support.ts";

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { type Browser, chromium, type Page } from "playwright-core";
-import { findProgram } from "../../src/launch/find-program.ts";
+import { findProgram } from "../../src/find-program.ts";
 import { PACKAGE_ROOT } from "../../src/package-root.ts";
 
 export interface Viewer {

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { findProgram } from "../../../launch/find-program.ts";
+import { findProgram } from "../../../find-program.ts";
 import { idOfText } from "../../../profile/ids.ts";
 import { isMangled, tidyName } from "../../../symbols/names.ts";
 

@@ -1,5 +1,5 @@
 import { accessSync, constants, statSync } from "node:fs";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 
 export function isExecutable(path: string): boolean {
   try {
@@ -14,7 +14,9 @@ export function isExecutable(path: string): boolean {
 /** The files that execvp would try for `name`, in order. */
 export function candidatesFor(name: string): string[] {
   if (name.includes("/")) return [name];
-  return name === "" ? [] : (process.env.PATH ?? "/bin:/usr/bin").split(":").map((folder) => join(folder, name));
+  if (name === "") return [];
+  const file = process.platform === "win32" ? `${name}.exe` : name;
+  return (process.env.PATH ?? "/bin:/usr/bin").split(delimiter).map((folder) => join(folder, file));
 }
 
 export function findProgram(name: string): string | undefined {
