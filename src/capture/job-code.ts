@@ -3,6 +3,7 @@ import type { RowSink } from "../profile/schema.ts";
 import type { Progress } from "../progress.ts";
 import { type ModuleIdentity, type ModuleSymbols, Symbolizer } from "../symbols/module-symbols.ts";
 import type { CaptureFile, CaptureRecord } from "./capture-file.ts";
+import { IdSet } from "./id-set.ts";
 
 /** A place in native code, and the function whose machine code it is in. */
 export interface NativePlace {
@@ -44,13 +45,14 @@ export class JobCode {
     );
     const symbolizer = new Symbolizer();
     const described = new Set<number>();
+    const addedFrames = new IdSet();
     let done = 0;
     try {
       await Promise.all(
         modules.map(async (module) => {
           const offsets = [...module.places.keys()];
           const symbols = await symbolizer.read(module.identity, offsets);
-          addFrames(module, offsets, symbols, sink);
+          addFrames(module, offsets, symbols, addedFrames, sink);
           if (!described.has(module.id)) addModule(module, symbols, sink);
           described.add(module.id);
           progress("Reading symbols", ++done, modules.length);
@@ -85,12 +87,15 @@ export class JobCode {
   }
 }
 
-function addFrames(module: JobModule, offsets: number[], symbols: ModuleSymbols, sink: RowSink): void {
+/** Copies of one library have the same frames, which are added once. */
+function addFrames(module: JobModule, offsets: number[], symbols: ModuleSymbols, added: IdSet, sink: RowSink): void {
   const { path, buildId } = module.identity;
   const content = buildId ? idOfText(buildId) : module.id;
   offsets.forEach((address, index) => {
     const id = idOfPair(content, address);
     const frames = symbols.frames[index]!;
+    module.places.set(address, { id, path, function: frames.at(-1)!.function });
+    if (!added.add(id)) return;
     frames.forEach((frame, depth) => {
       sink.add("frames", {
         frame_id: id,
@@ -101,7 +106,6 @@ function addFrames(module: JobModule, offsets: number[], symbols: ModuleSymbols,
         ...frame,
       });
     });
-    module.places.set(address, { id, path, function: frames.at(-1)!.function });
   });
   for (const warning of symbols.warnings) sink.add("warnings", { process_id: null, ...warning });
 }

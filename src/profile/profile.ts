@@ -59,8 +59,8 @@ function tableView(table: TableName, files: string[], inMemory: boolean, version
   const sources = [`SELECT ${columns.map(([name, type]) => `NULL::${sqlType(type)} AS "${name}"`)} WHERE false`];
   if (files.length > 0) sources.push(`FROM ${upgraded(table, readParquet(files), version)}`);
   if (inMemory) sources.push(`FROM ${batchTable(table)}`);
-  // Each process names its own kernels, so even one batch repeats them.
-  const mayRepeat = files.length + Number(inMemory) > 1 || table === "gpu_kernel_names";
+  // Even one batch may repeat kernels, which each process names, and frames, which each copy of a library has.
+  const mayRepeat = files.length + Number(inMemory) > 1 || table === "gpu_kernel_names" || table === "frames";
   const key = mayRepeat ? CONTENT_KEYS[table] : undefined;
   // A batch that was finished while the binary still existed knows more about a frame.
   const preference = key && table === "frames" ? "ORDER BY line NULLS LAST" : "";
