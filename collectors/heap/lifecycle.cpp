@@ -23,6 +23,11 @@ void noteExit(int status, void* /*argument*/) {
   calibrateClock();
 }
 
+// A return from main does not come here: libc then calls its own exit directly.
+void noteCallOfExit() {
+  if (ownsCapture()) process.record->calledExit = 1;
+}
+
 __attribute__((constructor)) void start() {
   const KeepErrno keep;
   needAllocator();
@@ -41,7 +46,14 @@ __attribute__((constructor)) void start() {
 
 }  // namespace
 
+TM_HOOK void exit(int status) noexcept {
+  noteCallOfExit();
+  TM_NEXT(exit)(status);
+  __builtin_unreachable();
+}
+
 TM_HOOK void _exit(int status) {  // NOLINT: libc's name
+  noteCallOfExit();
   if (const auto work = load(process.atQuickExit); work != nullptr && ownsCapture()) work();
   noteExit(status, nullptr);
   TM_NEXT(_exit)(status);

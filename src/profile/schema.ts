@@ -35,6 +35,8 @@ export const TABLES = {
     ending: "text",
     exit_code: "int?",
     signal: "int?",
+    /** It called exit or _exit rather than return from main, so its local variables were never destroyed. */
+    called_exit: "bool?",
     /** The path of the library that served malloc. */
     allocator: "text?",
     /** The mean distance between sampled bytes. Where it is set, the process's heap figures are estimates. */

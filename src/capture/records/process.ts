@@ -63,6 +63,8 @@ export const processRecords = {
     lostEvents: "u64",
     /** Forked children that could not open a capture. */
     unrecordedChildren: "u32",
+    /** It called exit or _exit itself, rather than return from main. */
+    calledExit: "u8",
   },
 
   Thread: {
