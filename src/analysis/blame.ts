@@ -1,8 +1,10 @@
 import type { Database } from "../profile/database.ts";
 import { type CallTree, type LocationIndex, NONE, type NodeIndex } from "./call-tree.ts";
 import { isUnnamed } from "./function-name.ts";
+import { UNKNOWN_CODE } from "./known-code.ts";
 import { type Border, classifier, isUsers, type Ownership, Rank, Role } from "./ownership.ts";
 import { suppresses } from "./suppressions.ts";
+import { findOwnWrappers } from "./wrappers.ts";
 
 export const BLAMES = ["user", "caller"] as const;
 export type Blame = (typeof BLAMES)[number];
@@ -17,6 +19,8 @@ const BLAME_COLUMNS = {
   /** Between that location and the allocation lies a library, or the set-up of a runtime. */
   through_library: "bool",
   in_setup: "bool",
+  /** Or the language's own library, whose containers and smart pointers own what they allocate. */
+  through_standard: "bool",
   suppression: "text?",
 } as const;
 
@@ -34,6 +38,7 @@ export async function assignBlame(
   const owners = tree.locations.map(classifier(options));
   const [launchers] = await database.numbers(LAUNCHERS);
   for (const at of launchers!) owners[at] = { rank: Rank.runtime, roles: Role.gpu | Role.wrapper };
+  for (const at of findOwnWrappers(tree, owners)) owners[at] = { rank: Rank.runtime, roles: Role.wrapper };
   const { best, rolesInside } = findUserLocations(tree, owners);
   const patterns = options.suppressions ?? [];
   const suppressions = findSuppressions(tree, patterns);
@@ -43,16 +48,17 @@ export async function assignBlame(
     const node = tree.nodeOf(stackId);
     const gpu = onGpu![row] === 1;
     const caller = (gpu ? findGpuCaller : findCaller)(tree, owners, node);
-    const user = best[node] ?? 0;
+    const user = pastUnknownCode(tree, node, best[node] ?? 0);
     const roles = rolesInside[node] ?? 0;
     table.add({
       stack_id: stackId,
       on_gpu: gpu,
-      user_location: owners[user]!.rank < Rank.runtime ? user : caller,
+      user_location: owners[best[node] ?? 0]!.rank < Rank.runtime ? user : caller,
       caller_location: caller,
       in_user_code: isUsers(owners[user]!.rank),
       through_library: (roles & Role.library) !== 0,
       in_setup: (roles & (gpu ? Role.setup : Role.setup | Role.gpu)) !== 0,
+      through_standard: (roles & Role.standard) !== 0,
       suppression: patterns[suppressions[node] ?? NONE] ?? null,
     });
   }
@@ -90,7 +96,9 @@ function findUserLocations(tree: CallTree, owners: Ownership[]): { best: Int32Ar
     for (let at = frameEnds[frame]! - 1; at >= frame; at--) {
       const servesContainer = (roles[at]! & Role.allocate) !== 0 && (callerRoles & Role.standard) !== 0;
       callerRoles = roles[at]!;
-      if (ranks[at]! <= ranks[blamed]! && (!(isPassedOver || servesContainer) || ranks[at] === Rank.chosen)) {
+      const isCloser =
+        ranks[at]! <= ranks[blamed]! && (!(isPassedOver || servesContainer) || ranks[at] === Rank.chosen);
+      if (isCloser) {
         blamed = at;
         between = 0;
       } else between |= roles[at]!;
@@ -99,6 +107,13 @@ function findUserLocations(tree: CallTree, owners: Ownership[]): { best: Int32Ar
     rolesInside[node] = between;
   }
   return { best, rolesInside };
+}
+
+/** A JIT's code has no name to show, so the function that it called stands for it. */
+function pastUnknownCode(tree: CallTree, node: NodeIndex, blamed: LocationIndex): LocationIndex {
+  if (tree.locations[blamed]!.function !== UNKNOWN_CODE) return blamed;
+  const path = tree.path(node);
+  return path[path.indexOf(blamed) - 1] ?? blamed;
 }
 
 /** The innermost location that is not skipped. */

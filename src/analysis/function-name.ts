@@ -1,11 +1,14 @@
 const OPERATOR = /operator\s*(?:\(\)|<=>|<<=?|>>=?|<=?|>=?|->\*?)/y;
+/** Those of a method, after its type. */
+const RUST_ARGUMENTS = /(?<=>::\w+)::<.*>$/;
 const ANONYMOUS = "(anonymous namespace)::";
 
 /** `void ns::Grid<int>::fill<T>(T) const` becomes `ns::Grid::fill`. Names of other languages stay as they are. */
 export function plainName(name: string): string {
+  if (!/[<(]/.test(name) || name.includes(".<")) return name;
   // Python's <module> and Rust's <T as Trait>::f start with a bracket that holds no arguments.
-  if (!/[<(]/.test(name) || /^[<([]/.test(name.replace(ANONYMOUS, "")) || name.includes(".<")) return name;
-  const text = name.replaceAll(ANONYMOUS, "");
+  if (/^[<([]/.test(name.replace(ANONYMOUS, ""))) return name.replace(RUST_ARGUMENTS, "");
+  const text = name.replaceAll(ANONYMOUS, "").replaceAll("::<", "<");
   let plain = "";
   let depth = 0;
   for (let at = 0; at < text.length; at++) {

@@ -56,6 +56,8 @@ export const GPU_RUNTIME_FUNCTION = /^(?:cuda[A-Z]|cudart::|_*(?:lib)?cudart|__c
 /** Standard-library code that is compiled into the user's binary, for when no source file says so. */
 export const STANDARD_FUNCTION = anyOf(
   /^<?(?:std|__gnu_cxx|alloc|core|hashbrown|thrust|cub)::|^<\S+ as (?:std|alloc|core)::/,
+  // Rust's methods of slices, and the traits that are declared inside them.
+  /^<\[[^\]]*\]>::|^<\S+ as <\[_\]>::/,
   /^(?:_start$|__libc_|_gfortran|for_(?:de)?alloc|__cxa_)/,
 );
 
@@ -65,14 +67,25 @@ export const ALLOCATOR_WRAPPER = anyOf(
   /^_*(?:x|e|g_|g_try_|(?:safe|checked|must|my|aligned|mm)_?|wrap_)?(?:[mc]alloc|realloc|strn?dup|memdup|memalign|aligned_alloc)(?:0|_n|0_n|_?array|_aligned|_checked|_or_(?:die|abort|exit)|_wrapper)?$/,
   // What gfortran generates to copy and finalise a derived type.
   /::__(?:copy|final)_\w+$/,
+  // What Rust derives, at the line of a type's definition.
+  / as core::clone::Clone>::clone$/,
   /^_*(?:GI_+)?(?:libc_)?(?:v?asprintf(?:_internal|_chk)?|wcsdup|strn?dup|reallocarray)$/,
 );
 
 /** An allocator of containers, or a memory resource: a wrapper if the standard library calls it. */
 export const ALLOCATE_METHOD = /::(?:do_)?allocate(?:_at_least)?$/;
 
+/** A class that is a program's allocation layer, if the whole program calls it. */
+export const MEMORY_CLASS = /^(?:.*::)?(?:Memory(?:Manager|Pool)?|Allocator)::/;
+/** Likewise a function. */
+export const POSSIBLE_WRAPPER = anyOf(MEMORY_CLASS, /(?:[mc]|re)alloc|(?:M|C|Re)alloc|[aA]lloc(?:ate)?$/);
+
 /** In a library a name is all there is to go by, and a wider guess costs only one frame. */
-export const LIBRARY_WRAPPER = /(?:[mc]|re|_|::|^x?)alloc|Alloc|Malloc|[cC]alloc|Realloc|strn?dup/;
+export const LIBRARY_WRAPPER =
+  /(?:[mc]|re|_|::|^x?)alloc|Alloc|Malloc|[cC]alloc|Realloc|strn?dup|^os::\w*commit_memory/;
+
+/** The frame of an address in no loaded file, such as a JIT's. */
+export const UNKNOWN_CODE = "[unknown code]";
 
 /** Work that a runtime does once, and whose blocks it keeps on purpose. */
 export const SETUP_MODULE = /^(?:ld(?:-|\.so|64)|lib(?:gomp|i?omp5?|nss_\w+)[.-])/;

@@ -34,6 +34,8 @@ export const Role = {
   allocate: 32,
   /** The language's own library. */
   standard: 64,
+  /** The user's, and a wrapper if much of the program calls it. */
+  namedLikeWrapper: 128,
 } as const;
 
 export interface Ownership {
@@ -54,8 +56,8 @@ export function isUsers(rank: number): boolean {
 }
 
 export function classifier(border: Border): (location: Code) => Ownership {
-  const isChosen = locationMatcher(border.userCode ?? []);
-  const isSkipped = locationMatcher(border.skipFrames ?? []);
+  const chosen = locationMatcher(border.userCode ?? []);
+  const skipped = locationMatcher(border.skipFrames ?? []);
   const describeModule = cached(moduleFacts);
   const describeFile = cached(fileFacts);
   const describeFunction = cached(functionFacts);
@@ -65,8 +67,13 @@ export function classifier(border: Border): (location: Code) => Ownership {
     const name = describeFunction(location.function);
     const natural =
       location.kind === "native" ? nativeOwnership(module, file, name) : interpretedOwnership(location, file, name);
-    if (isSkipped(location)) return { rank: Rank.skipped, roles: natural.roles & ~Role.library };
-    return isChosen(location) ? { rank: Rank.chosen, roles: natural.roles } : natural;
+    if (skipped(location)) return { rank: Rank.skipped, roles: natural.roles & ~Role.library };
+    const by = chosen(location);
+    if (by === "function") return { rank: Rank.chosen, roles: natural.roles & ~Role.namedLikeWrapper };
+    // Choosing a binary or a folder does not choose the wrappers and the standard library that are compiled into it.
+    const isCompiledIn = by === "module" && !module.language && (natural.roles & Role.standard) !== 0;
+    if (!by || name.wrapper || isCompiledIn) return natural;
+    return { rank: Rank.chosen, roles: natural.roles | (location.kind === "native" ? name.ownRoles : 0) };
   };
 }
 
@@ -96,7 +103,9 @@ function functionFacts(fullName: string) {
   const name = isUnnamed(fullName) ? "" : plainName(fullName).replace(/(?:@.*|\.[a-z]+\.\d+.*|\.cold)$/, "");
   return {
     wrapper: known.ALLOCATOR_WRAPPER.test(name),
-    allocate: known.ALLOCATE_METHOD.test(name),
+    ownRoles:
+      (known.ALLOCATE_METHOD.test(name) ? Role.allocate : 0) |
+      (known.POSSIBLE_WRAPPER.test(name) ? Role.namedLikeWrapper : 0),
     libraryWrapper: known.LIBRARY_WRAPPER.test(name),
     standard: known.STANDARD_FUNCTION.test(name),
     gpu: known.GPU_RUNTIME_FUNCTION.test(name),
@@ -113,7 +122,7 @@ function nativeOwnership(module: ModuleFacts, file: FileFacts, name: FunctionFac
   if (module.gpu) return runtime(Role.gpu);
   if (name.wrapper) return runtime(Role.wrapper);
   const inOwnBinary = !module.installed && !module.runtime;
-  const ownRoles = name.allocate ? Role.allocate : 0;
+  const { ownRoles } = name;
   if (inOwnBinary && file && !file.installed) return { rank: Rank.userSource, roles: ownRoles };
   if (name.gpu) return runtime(Role.gpu | Role.wrapper);
   if (name.standard && name.setup) return runtime(Role.library | Role.setup);
@@ -132,11 +141,17 @@ function interpretedOwnership(location: Code, file: FileFacts, name: FunctionFac
   return !file || file.installed ? { rank: Rank.pythonLibrary, roles } : { rank: Rank.userSource, roles: 0 };
 }
 
-function locationMatcher(globs: string[]): (location: Code) => boolean {
-  if (globs.length === 0) return () => false;
+/** Tells which part of a location matches. */
+function locationMatcher(globs: string[]): (location: Code) => "function" | "file" | "module" | undefined {
+  if (globs.length === 0) return () => undefined;
   const matches = cached(globMatcher(globs));
-  return ({ function: name, file, module }) =>
-    matches(name) || matches(plainName(name)) || matches(normalize(file ?? "")) || matches(module ?? "");
+  return ({ function: name, file, module }) => {
+    // Nameless code is named after its binary.
+    if (matches(name) || matches(plainName(name)))
+      return isUnnamed(name) && matches(module ?? "") ? "module" : "function";
+    if (matches(normalize(file ?? ""))) return "file";
+    return matches(module ?? "") ? "module" : undefined;
+  };
 }
 
 function cached<T>(compute: (key: string) => T): (key: string) => T {

@@ -1,3 +1,4 @@
+import { managedHeapWarnings } from "./managed-heaps.ts";
 import { numaWarnings } from "./numa/warnings.ts";
 import type { Scope } from "./selection.ts";
 
@@ -39,7 +40,7 @@ export async function warnings(scope: Scope): Promise<Warning[]> {
     SELECT code, message, count(DISTINCT process_id) AS "processCount" FROM warnings
     ANTI JOIN (FROM processes ANTI JOIN selected_processes USING (process_id)) USING (process_id)
     GROUP BY ALL ORDER BY code, message`);
-  stored.push(...(await numaWarnings(scope)), ...(await missingRanks(scope)));
+  stored.push(...(await numaWarnings(scope)), ...(await missingRanks(scope)), ...(await managedHeapWarnings(scope)));
   if (processes.length === 0) return [...stored, NOTHING_RECORDED];
   const running = processes.filter(({ ending }) => ending === "running").length;
   return running > 0 ? [...stored, { ...STILL_RUNNING, processCount: running }] : stored;

@@ -7,6 +7,9 @@ import type { Space } from "../profile/spaces.ts";
 import { shortCommand, unfreedTitle } from "./names.ts";
 import type { RankedMetric, Ranking } from "./top-lines.ts";
 
+/** Blocks that are kept to the end and are no leak get a list only above this share of the peak. */
+const KEPT_WORTH_A_LIST = 0.1;
+
 interface Wanted {
   length: string;
   blame: Blame;
@@ -57,21 +60,37 @@ export async function rankings(
       "held at the peak",
       isVerbose || index === 0 ? wanted.atPeak : wanted.others,
     );
-    peak.note = [peakOwner(summary, space), space === "mmap" && mappingHint(selection, summary, peak)]
+    peak.note = [space === "mmap" && mappingHint(selection, summary, peak), peakOwner(summary, space)]
       .filter(Boolean)
       .join("; ");
     const isCounted = isVerbose || space === (spaces.includes("heap") ? "heap" : spaces[0]);
-    if (isCounted) await rank(space, "count", "most allocations", wanted.others);
+    if (isCounted) (await rank(space, "count", "most allocations", wanted.others)).note = overAll(summary, space);
     const isLost = summary.findings.some((finding) => finding.rule === "leak" && finding.space === space);
     const isHarmless = unfreed === "leaked" && sawAllFrees && !isLost;
+    const isNotable = isHarmless
+      ? isCounted && keptShare(summary, space) > KEPT_WORTH_A_LIST
+      : isCounted || leakedBytes > peakBytes / 100;
     if (leakedBytes === peakBytes && !isVerbose) {
       peak.title += `, and ${isHarmless ? "kept to the end" : unfreed}`;
-    } else if (isCounted || isLost || (!isHarmless && leakedBytes > peakBytes / 100)) {
+    } else if (isVerbose || isLost || isNotable) {
       const left = await rank(space, "leakedBytes", unfreed, wanted.others);
-      if (isHarmless) left.note = "no finding: small, made once, or kept by a library";
+      const excuse = isHarmless && "no finding: small, made once, or kept by a library or container";
+      left.note = [overAll(summary, space), excuse].filter(Boolean).join("; ");
     }
   }
   return found;
+}
+
+/** What the process with the largest peak never freed, as a share of that peak. */
+function keptShare({ processes, spaces }: Summary, space: Space): number {
+  const { peakBytes } = spaces[space]!;
+  const owner = processes.find((each) => each.spaces[space]?.peakBytes === peakBytes);
+  return (owner?.spaces[space]?.leakedBytes ?? 0) / peakBytes;
+}
+
+/** A peak is one process's, but the other lists are sums. */
+function overAll({ processes }: Summary, space: Space): string {
+  return processes.filter(({ spaces }) => spaces[space]).length > 1 ? "all processes together" : "";
 }
 
 /** Where several processes use a space, whose peak it is. */
@@ -81,7 +100,7 @@ function peakOwner({ processes, spaces }: Summary, space: Space): string {
     (each) => each.spaces[space]?.peakNs === peakNs && each.spaces[space].peakBytes === peakBytes,
   );
   if (!owner || processes.length < 2) return "";
-  return owner.rank === null ? `in ${shortCommand(owner).split(" ")[0]}, pid ${owner.pid}` : `in rank ${owner.rank}`;
+  return owner.rank === null ? `in pid ${owner.pid}: ${shortCommand(owner)}` : `in rank ${owner.rank}`;
 }
 
 function mappingHint({ profile }: Selection, summary: Summary, { lines, totals }: Ranking): string {

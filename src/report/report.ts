@@ -1,4 +1,6 @@
+import { basename } from "node:path/posix";
 import type { Blame } from "../analysis/blame.ts";
+import { unjudgedBinary } from "../analysis/findings/unjudged.ts";
 import type { LedgerOptions } from "../analysis/gpu-ledger/ledger.ts";
 import { isNarrowed } from "../analysis/processes.ts";
 import { memoryPressure } from "../analysis/runs.ts";
@@ -8,6 +10,7 @@ import { busiest, type HostLevels, hostLevels, resample } from "../analysis/time
 import { topTable } from "../analysis/top.ts";
 import type { View } from "../analysis/top-question.ts";
 import { formatDuration } from "../analysis/units.ts";
+import { quoted } from "../launch/shell.ts";
 import type { Space } from "../profile/spaces.ts";
 import { areaChart, CHART_MARGIN } from "./chart.ts";
 import { findingsBlock, warningsBlock } from "./findings.ts";
@@ -86,11 +89,20 @@ export async function renderReport(terminal: Terminal, selection: Selection, opt
     gpuBlock(terminal, summary),
     ...(await numaBlocks(terminal, selection, summary.numa, { ...limits, ...options })),
     ...(length === "verbose" ? await details(terminal, selection, summary) : []),
-    processes.length > 0 ? findingsBlock(terminal, summary.findings, limits.findings) : [],
+    processes.length > 0 ? await verdict(terminal, selection, summary, limits.findings) : [],
     warningsBlock(terminal, summary.warnings, limits.warnings),
     length === "short" ? [terminal.dim(`More: tidemark report ${harmless(options.shellPath)}`)] : [],
   ];
   return (length === "short" ? "\n" : "") + joinBlocks(blocks);
+}
+
+/** No findings say nothing of a program that the rules did not look at. */
+async function verdict(terminal: Terminal, selection: Selection, { findings, warnings }: Summary, limit: number) {
+  const isManaged = warnings.some(({ code }) => code === "managed-heap");
+  const installed = findings.length === 0 && !isManaged ? await unjudgedBinary(selection) : undefined;
+  if (installed === undefined) return findingsBlock(terminal, findings, limit);
+  const text = `No findings, but installed code is not judged. To judge it: --user-code ${quoted(basename(installed))}`;
+  return paragraph(text, terminal.width).map(terminal.dim);
 }
 
 function chartBlock(terminal: Terminal, selection: Selection, levels: HostLevels[], space: Space, height: number) {

@@ -5,8 +5,9 @@ import type { TopTable } from "../analysis/top.ts";
 import type { TopQuestion, View } from "../analysis/top-question.ts";
 import { formatDuration } from "../analysis/units.ts";
 import { GPU_TITLES } from "./gpu-columns.ts";
-import { functionName, unfreedTitle, whereIs } from "./names.ts";
+import { unfreedTitle } from "./names.ts";
 import { numaTitle } from "./numa-columns.ts";
+import { stackPrinter } from "./stack.ts";
 import { table } from "./table.ts";
 import type { Terminal } from "./terminal.ts";
 import { joinBlocks, paragraph } from "./text.ts";
@@ -26,14 +27,21 @@ const LEGENDS: [RegExp, string][] = [
   [/≥\d/, "≥ at least"],
 ];
 
-const MOST_FRAMES = 24;
-
-export function renderTop(terminal: Terminal, selection: Selection, question: TopQuestion, top: TopTable): string {
+export function renderTop(terminal: Terminal, selection: Selection, question: TopQuestion, all: TopTable): string {
+  const top = question.at !== undefined && all.sort === "liveBytes" ? withoutEmpty(all) : all;
   if (top.rows.length === 0) return joinBlocks([paragraph(whyEmpty(selection, question, top), terminal.width)]);
   const lines = topBlock(terminal, selection, question, top);
   const notes = LEGENDS.filter(([mark]) => lines.some((line) => mark.test(line))).map(([, legend]) => legend);
+  if (selection.processes.length > 1 && lines[1]!.includes("at peak") && question.by !== "process")
+    notes.push("at peak: in the process with the largest peak; --process or --rank picks another");
   if (top.isCut) notes.push("--limit 0 shows all rows");
   return joinBlocks([lines, notes.length > 0 ? paragraph(notes.join(" · "), terminal.width).map(terminal.dim) : []]);
+}
+
+/** The text shows only what is live at a moment. JSON also has what each row had allocated by then. */
+function withoutEmpty(top: TopTable): TopTable {
+  const rows = top.rows.filter(({ liveBytes }) => liveBytes !== 0);
+  return { ...top, rows, isCut: top.isCut && rows.length === top.rows.length };
 }
 
 /** A title and its table. */
@@ -48,10 +56,8 @@ export function topBlock(terminal: Terminal, selection: Selection, question: Top
     severalProcesses: processes.length > 1,
   });
   const [titles, ...rows] = table(terminal, columns, top.rows, "  ");
-  const body = rows.flatMap((row, index) => [
-    row,
-    ...stackLines(terminal, top.rows[index]!.stack as Place[] | undefined),
-  ]);
+  const stackLines = stackPrinter(terminal, selection.options);
+  const body = rows.flatMap((row, index) => [row, ...stackLines((top.rows[index]!.stack ?? []) as Place[])]);
   const notes = (top.notes ?? []).flatMap((note) => paragraph(note, terminal.width, "  ").map(terminal.dim));
   return [title(terminal, selection, question, top), titles!].concat(body, notes);
 }
@@ -72,21 +78,6 @@ function title(
     at === undefined ? `from ${time(window.fromNs ?? 0)} to ${time(window.toNs)}` : `at ${time(window.toNs)}`;
   const exact = window.endsAtPeak && processes.length === 1 ? "; live bytes are those of the peak itself" : "";
   return bold(`${subject}, ${when}`) + dim(`  resolution ${formatDuration(window.resolutionNs)}${exact}`);
-}
-
-function stackLines(terminal: Terminal, stack: Place[] | undefined): string[] {
-  if (!stack) return [];
-  const lines = table<Place>(
-    terminal,
-    [
-      { title: "", cell: functionName, text: "start" },
-      { title: "", cell: (place) => whereIs(terminal, place), text: "end", paint: terminal.dim },
-    ],
-    stack.slice(0, MOST_FRAMES),
-    "        ",
-  );
-  const more = stack.length - MOST_FRAMES;
-  return more > 0 ? [...lines, terminal.dim(`        … ${more} more frames, in --json`)] : lines;
 }
 
 function whyEmpty({ spaces }: Selection, question: TopQuestion, { space, window, notes = [] }: TopTable): string {

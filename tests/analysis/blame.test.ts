@@ -9,6 +9,7 @@ import { scenario } from "./scenario.ts";
 
 const LIBC = "@/usr/lib/x86_64-linux-gnu/libc.so.6";
 const PYTHON = "@/usr/bin/python3.11";
+const JVM = "@/usr/lib/jvm/lib/server/libjvm.so";
 const SITE = "/home/u/.venv/lib/python3.11/site-packages";
 const MAIN = `main /home/u/app.c:9 < __libc_start_main ${LIBC} < _start`;
 
@@ -38,6 +39,15 @@ const STACKS: Record<string, [string, string]> = {
     "alloc::raw_vec::finish_grow /rustc/abc/library/alloc/src/raw_vec.rs:4 < serde::read /home/u/.cargo/registry/s/lib.rs:1 < app::load /home/u/main.rs:7",
     "app::load",
   ],
+  "Rust's derived clone": [
+    "<app::Doc as core::clone::Clone>::clone /home/u/main.rs:2 < app::backup /home/u/main.rs:8",
+    "app::backup",
+  ],
+  "Rust without lines": [
+    "<app::Doc as <[_]>::to_vec_in::ConvertVec>::to_vec::<A> < <[u8]>::concat < app::join",
+    "app::join",
+  ],
+  "a JIT": [`os::malloc ${JVM} < Unsafe_AllocateMemory0 ${JVM} < [unknown code] @`, "Unsafe_AllocateMemory0"],
   "static cudart": [
     "cuMemAlloc_v2 @/usr/lib/libcuda.so.1 < libcudart_static_1f2e < app+0x1234 < cudaMalloc < cudaMalloc<float>(float**) /usr/local/cuda/include/cuda_runtime.h:7 + upload() /home/u/k.cu:3",
     "upload()",
@@ -85,6 +95,30 @@ test("--blame caller, --user-code and --skip-frames move the border", async () =
   expect(await blamed({ skipFrames: ["ta*", "solve"] })).toBe("main");
 });
 
+test("choosing a binary leaves out its wrappers and standard library, unless they are named", async () => {
+  const stack = ["xmalloc", "std::vector<int>::resize(int)", "parse", "main"].map((name) => `${name} @/usr/bin/cc`);
+  const folder = await scenario([{ blocks: [{ stack: stack.join(" < "), size: 8 }] }]);
+  expect((await top(folder, { userCode: ["cc"] }))[0].function).toBe("parse");
+  expect((await top(folder, { userCode: ["xmalloc"] }))[0].function).toBe("xmalloc");
+});
+
+test("a program's own allocation layer is passed over if much of the program calls it", async () => {
+  const callers = Array.from({ length: 8 }, (_, index) => `user${index} /home/u/a.cpp:${index + 1}`);
+  const under = (inner: (index: number) => string, count: number) =>
+    callers.slice(0, count).map((caller, index) => ({ stack: `${inner(index)} < ${caller}`, size: 1 }));
+  const blocks = [
+    ...under(
+      (index) => `Memory::get(int) /home/u/m.cpp:1 < Memory::${index % 2 ? "grow" : "create"}() /home/u/m.h:1`,
+      8,
+    ),
+    ...under(() => "sim_malloc /home/u/m.c:1", 8),
+    ...under(() => "Pair::allocate() /home/u/p.cpp:1", 7),
+    ...under(() => "new_cell /home/u/c.c:1", 8),
+  ];
+  const bytes = column(await top(await scenario([{ blocks }])), "bytes");
+  expect(bytes).toMatchObject({ user0: 2, user7: 2, "Pair::allocate()": 7, new_cell: 8 });
+});
+
 test("the caller of a GPU allocation is whoever called CUDA", async () => {
   const driver = "cuMemAlloc_v2 @/usr/lib/libcuda.so.1";
   const blocks = [
@@ -128,6 +162,8 @@ test.each([
   ["void ns::Grid<int, std::less<int> >::fill<T>(T (*)(int)) const", "ns::Grid::fill"],
   ["operator<<(std::ostream&, Cell const&)", "operator<<"],
   ["operator new(unsigned long)", "operator new"],
+  ["alloc::slice::<impl [T]>::to_vec::<u8>", "alloc::slice::to_vec"],
+  ["<app::Doc as app::Read>::read::<u8>", "<app::Doc as app::Read>::read"],
   ["main program", "main program"],
   ["<module>", "<module>"],
   ["<T as core::Clone>::clone", "<T as core::Clone>::clone"],

@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { USERS_SITES } from "../../src/analysis/findings/user-lines.ts";
+import { plainName } from "../../src/analysis/function-name.ts";
 import { compile, compileText, needs, output, ROOT, record, scratch, tidemarkJson } from "../support/index.ts";
 import { ask, column, found, summary, top } from "./ask.ts";
 
@@ -67,6 +68,31 @@ describe("habits", () => {
     const usersMappings = `SELECT count(*) AS sites FROM ${USERS_SITES} WHERE space = 'mmap'`;
     expect(await ask(profile, {}, ({ database }) => database.rows(usersMappings))).toEqual([{ sites: 0 }]);
     expect((await summary(profile)).findings.map(({ rule }) => rule)).toEqual(["out-of-memory"]);
+  });
+
+  test("containers that are alive when main calls exit are no leak, and lost blocks still are", async () => {
+    const program = compileText(
+      "early.cpp",
+      `#include <cstdlib>
+      #include <list>
+      #include <vector>
+      void* volatile last;
+      __attribute__((noinline)) void fill(std::list<std::vector<char>>& rows) { rows.resize(200, std::vector<char>(9999)); }
+      __attribute__((noinline)) void lose() { for (int i = 0; i < 200; i++) last = new char[9999]; }
+      int main(int count, char**) {
+        lose();
+        std::list<std::vector<char>> rows;
+        fill(count > 1 ? rows : *new decltype(rows));
+        if (count > 1) exit(0);
+      }`,
+    );
+    const leaks = async (...words: string[]) =>
+      (await found(record([program, ...words]).profile))
+        .filter((text) => text.startsWith("leak"))
+        .map(plainName)
+        .sort();
+    expect(await leaks("exit")).toEqual(["lose"]);
+    expect(await leaks()).toEqual(["fill", "lose"]);
   });
 
   test("sizes that jitter are not growth", async () => {

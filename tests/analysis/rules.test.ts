@@ -73,3 +73,30 @@ test("growth is a steady rise to the end of the work: not loading, one jump, or 
   expect(await found(await scenario([{ blocks }]))).toEqual(["growth cache"]);
   expect(await found(await scenario([{ blocks: spread("loadThenCompute", 0.01, 0.55) }]))).toEqual([]);
 });
+
+test("growth is not one long call, nor the small last phase of a program", async () => {
+  const rise = (from: number, stack: (index: number) => string): Blocks[] =>
+    Array.from({ length: 20 }, (_, index) => ({
+      stack: stack(index),
+      size: MiB,
+      from: from + (index * (0.95 - from)) / 20,
+      to: 0.99,
+    }));
+  const findings = async (blocks: Blocks[]) => found(await scenario([{ blocks }]));
+  const pandas = (step: number) => `step${step} /usr/lib/python3/dist-packages/pandas/merge.py:1 < join /u/a.py:3`;
+  expect(await findings(rise(0.1, () => pandas(0)))).toEqual(["growth join"]);
+  expect(await findings(rise(0.1, pandas))).toEqual([]);
+  const input = { stack: "load /u/a.c:1", size: 100 * MiB, from: 0.01, to: 0.99 };
+  expect(await findings([input, ...rise(0.1, () => "index /u/a.c:2")])).toEqual(["growth index"]);
+  expect(await findings([input, ...rise(0.6, () => "index /u/a.c:2")])).toEqual([]);
+});
+
+test("a runtime with a heap of its own gives a warning", async () => {
+  const codes = async (path: string) => {
+    const blocks = [{ stack: `commit @${path}`, size: MiB, space: "mmap" }];
+    const folder = await scenario([{ blocks }], { process_modules: [{ process_id: 1, module_id: 3 }] });
+    return (await summary(folder)).warnings.map(({ code }) => code);
+  };
+  expect(await codes("/usr/lib/jvm/lib/server/libjvm.so")).toEqual(["managed-heap"]);
+  expect(await codes("/usr/lib/libother.so")).toEqual([]);
+});

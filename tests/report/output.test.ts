@@ -97,6 +97,34 @@ test("a running program and a sampled one say so", async () => {
   );
 });
 
+test("the report tells a sum from one process's peak, and installed code from code without findings", async () => {
+  const compiler = (name: string, size: number): Program => ({
+    command: `/usr/bin/cc1 ${name}`,
+    blocks: [
+      { stack: "lex @/usr/bin/cc1", size, to: 0.5 },
+      { stack: "init @/usr/bin/cc1", size: 9 },
+    ],
+  });
+  const text = await render(await scenario([compiler("small.c", MiB), compiler("large.c", 9 * MiB)]));
+  expect(text).toMatch(
+    /held at the peak {2}in pid 101: cc1 large.c\n[\s\S]*most allocations {2}all processes together/,
+  );
+  expect(text).not.toContain("heap: leaked");
+  expect(text).toContain("To judge it: --user-code cc1");
+  expect(await reportOf({ blocks: [blocks[1]!] })).toContain("No findings. ");
+});
+
+test("top leaves out what is empty at a moment, and folds a deep library so that the user's frames show", async () => {
+  const python = (name: string) =>
+    `${name} /usr/lib/python3.11/deep.py:1 < eval @/usr/bin/python3 < call @/usr/bin/python3`;
+  const library = Array.from({ length: 20 }, (_, index) => python(`step${index}`)).join(" < ");
+  const stack = `${library} < load /u/a.py:4 < <module> /u/a.py:9`;
+  const profile = await scenario([{ blocks: [{ stack, size: 8 }, blocks[1]!] }]);
+  const { stdout } = tidemark(["top", profile, "--by=stack", "--at=end"]);
+  expect(stdout).toMatch(/step0 .*\n +… 2 frames +python3\n[\s\S]*load +\/u\/a.py:4\n +<module> +\/u\/a.py:9\n$/);
+  expect(stdout).not.toContain("spike");
+});
+
 test("report --json has the contract's keys, and names unchanged", () => {
   const report = tidemarkJson(["report", folder]);
   expect(report).toMatchObject({

@@ -27,7 +27,16 @@ const EXTENSIONS: [RegExp, Language][] = [
 ];
 
 /** Advice differs by language. C stands for any that is not recognised. */
-export function languageOf({ file, kind }: { file: string | null; kind?: string }): Language {
+export function languageOf(code: {
+  file: string | null;
+  kind?: string;
+  function?: string | null;
+  inRustBinary?: boolean;
+}): Language {
+  const { file, kind } = code;
   if (kind === "python") return "python";
+  if (file === null && code.inRustBinary) return "rust";
+  // Only C++ has a function's parameters in its symbol.
+  if (file === null && /\w\(/.test(code.function ?? "")) return "c++";
   return EXTENSIONS.find(([pattern]) => pattern.test(file ?? ""))?.[1] ?? "c";
 }

@@ -4,7 +4,9 @@ import { formatBytes, formatDuration, MiB } from "../units.ts";
 import { type Finding, languageOf, type Rule } from "./finding.ts";
 import { findingAt, type Suspect, suspects, USERS_SITES } from "./user-lines.ts";
 
-const CANDIDATE = `ownPeakBytes >= ${MiB} AND ownPeakBytes >= spacePeakBytes / 50 AND count >= 16 AND suppressedBytes = 0`;
+/** One long call, such as a join of two tables, rises too. But it makes a few large blocks, each for another purpose. */
+const CANDIDATE = `ownPeakBytes >= ${MiB} AND ownPeakBytes >= spacePeakBytes / 50 AND count >= 16 AND suppressedBytes = 0
+  AND oneOffBytes < ownPeakBytes / 2`;
 const SHORTEST_RISE_NS = 50e6;
 
 /** A line's live bytes, and when its space was first used. */
@@ -30,7 +32,13 @@ function judge(line: Suspect, { steps, firstNs }: Course): Finding[] {
   const isLarge = riseBytes >= Math.max(MiB, line.spacePeakBytes / 50);
   const isLong = spanNs >= Math.max(SHORTEST_RISE_NS, (endNs - firstNs) / 5);
   const goesOn = top.timeNs >= (firstNs + endNs) / 2 && releaseNs - top.timeNs <= spanNs / 2;
-  if (!isLarge || !isLong || !goesOn) return [];
+  // The last of a program's phases builds its result. Python's imports and a GPU's set-up make any loop look as short.
+  const isLastPhase =
+    line.kind === "native" &&
+    line.space === "heap" &&
+    spanNs < (endNs - firstNs) / 2 &&
+    riseBytes < line.spacePeakBytes / 4;
+  if (!isLarge || !isLong || !goesOn || isLastPhase) return [];
 
   const parts = Math.min(8, Math.floor(spanNs / line.resolutionNs));
   const liveAfter = (part: number): number =>

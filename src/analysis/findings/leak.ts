@@ -41,6 +41,8 @@ function isLost(line: Suspect): boolean {
   const { leakedCount, stackCount, space } = line;
   // A library's tables and arenas are its own affair, unless the same call piles them up.
   if (line.throughLibrary) return space !== "mmap" && leakedCount >= 64 * stackCount;
+  // exit() runs no destructor of a local variable, so what has an owner stays with it. In Rust every block has one.
+  if (line.calledExit && (line.leaksHaveOwners || languageOf(line) === "rust")) return false;
   const repeats = leakedCount >= 8 * stackCount || leakedCount >= 100;
   if (ON_GPU.includes(space)) return true;
   // Fortran never deallocates the arrays of modules and of the main program.

@@ -17,6 +17,9 @@ export interface UserLine extends Place {
   estimated: boolean;
   /** The line called a library, which allocated. */
   throughLibrary: boolean;
+  /** All that it never freed was allocated by a standard container or smart pointer. */
+  leaksHaveOwners: boolean;
+  inRustBinary: boolean;
   stackCount: number;
   count: number;
   bytes: number;
@@ -26,6 +29,8 @@ export interface UserLine extends Place {
   suppressedBytes: number;
   /** The sum over its stacks, and so an upper bound. */
   ownPeakBytes: number;
+  /** The part of that in large blocks that their stacks made only a few times. */
+  oneOffBytes: number;
   meanSize: number;
   maxSize: number;
   meanLifetimeNs: number | null;
@@ -38,6 +43,7 @@ export interface UserLine extends Place {
   smallGrowCount: number;
   grownBytes: number;
   /** The rest describes its process. */
+  calledExit: boolean | null;
   spacePeakBytes: number;
   startNs: number;
   runNs: number;
@@ -78,6 +84,8 @@ export async function loadUserLines({ database }: Selection): Promise<void> {
     WITH lines AS (
       SELECT process_id, space, device, line_id AS lineId, through_library AS throughLibrary,
         min(location) AS location, bool_or(estimated) AS estimated, count(*) AS stackCount, ${sums},
+        coalesce(bool_and(through_standard) FILTER (leaked_bytes > 0), false) AS leaksHaveOwners,
+        coalesce(sum(own_peak_bytes) FILTER (s.count < 8 AND max_size >= gauge_peak_bytes / 200), 0) AS oneOffBytes,
         sum(s.bytes) / nullif(sum(s.count), 0) AS meanSize, max(max_size) AS maxSize, max(last_ns) AS lastNs,
         sum(total_lifetime_ns) / nullif(sum(freed_count), 0) AS meanLifetimeNs, max(gauge_peak_bytes) AS spacePeakBytes
       FROM ${USERS_SITES} s GROUP BY ALL HAVING ${WORTH_A_LOOK}
@@ -88,7 +96,8 @@ export async function loadUserLines({ database }: Selection): Promise<void> {
     )
     SELECT row_number() OVER () AS id, process_id AS processId, lines.* EXCLUDE (process_id, location), function, file,
       line, module, kind, ending, allocator, start_ns AS startNs, end_ns - start_ns AS runNs,
-      resolution_ns AS resolutionNs, callNs
+      resolution_ns AS resolutionNs, callNs, called_exit AS calledExit,
+      module_id IN (SELECT module_id FROM locations WHERE starts_with(function, 'std::rt::lang_start')) AS inRustBinary
     FROM lines JOIN locations USING (location) JOIN selected_processes USING (process_id)
     LEFT JOIN timing USING (process_id)`);
 }

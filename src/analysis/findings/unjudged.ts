@@ -1,0 +1,13 @@
+import { basename } from "node:path/posix";
+import { RUNTIME_MODULE } from "../known-code.ts";
+import type { Selection } from "../selection.ts";
+
+/** Findings are about the user's code. If none of it allocated, this is the installed binary that held most. */
+export async function unjudgedBinary({ database }: Selection): Promise<string | undefined> {
+  const binaries = await database.rows<{ module: string | null; isUsers: boolean }>(`
+    SELECT module, bool_or(in_user_code) AS "isUsers" FROM selected_sites s JOIN locations l ON l.location = s.user_location
+    GROUP BY module ORDER BY sum(at_peak_bytes) DESC, module`);
+  const largest = binaries[0]?.module;
+  if (!largest || binaries.some(({ isUsers }) => isUsers)) return undefined;
+  return RUNTIME_MODULE.test(basename(largest)) ? undefined : largest;
+}

@@ -1,0 +1,21 @@
+import { basename } from "node:path/posix";
+import type { Scope } from "./selection.ts";
+import type { Warning } from "./warnings.ts";
+
+/** Runtimes that carve their objects out of large mappings, by the file that holds them. */
+const RUNTIMES: Record<string, { pattern: RegExp; tool: string }> = {
+  Java: { pattern: /^libjvm\.so$/, tool: "jcmd PID GC.class_histogram" },
+  JavaScript: { pattern: /^(?:node|nodejs|libnode\.so[\d.]*)$/, tool: "node --heap-prof" },
+};
+
+export async function managedHeapWarnings({ database }: Scope): Promise<Warning[]> {
+  const modules = await database.rows<{ path: string; processCount: number }>(`
+    SELECT path, count(DISTINCT process_id) AS "processCount" FROM modules JOIN process_modules USING (module_id)
+    SEMI JOIN (FROM selected_peaks WHERE space = 'mmap') USING (process_id) GROUP BY path`);
+  return Object.entries(RUNTIMES).flatMap(([language, { pattern, tool }]) => {
+    const users = modules.filter(({ path }) => pattern.test(basename(path)));
+    const processCount = users.reduce((sum, module) => sum + module.processCount, 0);
+    const message = `${language} objects and frames are not seen: their heap shows as the runtime's mappings in mmap, and \`${tool}\` sees inside it`;
+    return processCount > 0 ? [{ code: "managed-heap", message, processCount }] : [];
+  });
+}
