@@ -1,8 +1,6 @@
-import { join } from "node:path";
+import { type Chunk, ChunkPacker, LARGEST_LONG } from "./chunks.ts";
 import type { Database } from "./database.ts";
-import { type Row, type RowSink, TABLES, type TableName } from "./schema.ts";
-import { sqlText } from "./sql.ts";
-import type { TableWriter } from "./table-writer.ts";
+import { type ColumnType, type Row, type RowSink, TABLES, type TableName } from "./schema.ts";
 
 export const TABLE_NAMES = Object.keys(TABLES) as TableName[];
 
@@ -12,49 +10,62 @@ const IMPOSSIBLE_NUMBERS: Row<"warnings"> = {
   message: "a capture holds impossible numbers, so the figures of its process cannot be trusted",
 };
 
+/** 36 years, and small enough that a few times can be added. */
+const LARGEST_TIME = 2 ** 60;
+/** Sizes are subtracted from each other. Only a refused request can honestly be larger. */
+const LARGEST_SIZE = 2 ** 60;
+
+/** The limit that only a damaged capture passes, if the column has one. */
+function largestPossible(name: string, type: ColumnType): number | undefined {
+  if (type.startsWith("int")) return 2 ** 31 - 1;
+  return type.startsWith("long") && name.endsWith("_ns") ? LARGEST_TIME : undefined;
+}
+
+const largestIn = (name: string, type: ColumnType): number =>
+  largestPossible(name, type) ?? (name.endsWith("bytes") && name !== "max_bytes" ? LARGEST_SIZE : LARGEST_LONG);
+
 /** Rows that join a profile together. They are held in memory, to be written as Parquet or queried where they are. */
 export class Batch implements RowSink {
-  private constructor(
-    private readonly database: Database,
-    private readonly writers: Record<TableName, TableWriter>,
-  ) {}
+  private readonly held = new Map<TableName, { packer: ChunkPacker; chunks: Chunk[] }>();
 
-  /** A database holds one batch at a time. */
-  static async collect(database: Database, fill: (sink: RowSink) => Promise<void> | void): Promise<Batch> {
-    const writers = {} as Record<TableName, TableWriter>;
-    for (const table of TABLE_NAMES) {
-      writers[table] = await database.createTable(batchTable(table), TABLES[table], "shared");
-      writers[table].toleratesDamage = true;
-    }
-    const batch = new Batch(database, writers);
-    try {
-      await fill(batch);
-    } finally {
-      const { warnings, ...others } = writers;
-      for (const writer of Object.values(others)) writer.close();
-      if (Object.values(others).some((writer) => writer.sawImpossible)) warnings.add(IMPOSSIBLE_NUMBERS);
-      warnings.close();
-    }
+  private constructor() {}
+
+  static async collect(fill: (sink: RowSink) => Promise<void> | void): Promise<Batch> {
+    const batch = new Batch();
+    await fill(batch);
+    batch.flush();
+    if (batch.tables.some((table) => batch.sawImpossible(table))) batch.add("warnings", IMPOSSIBLE_NUMBERS);
+    batch.flush();
     return batch;
   }
 
   add<T extends TableName>(table: T, row: Row<T>): void {
-    this.writers[table].add(row);
+    (this.held.get(table)?.packer ?? this.begin(table)).add(row);
   }
 
   /** The tables that have rows. */
   get tables(): TableName[] {
-    return TABLE_NAMES.filter((table) => this.writers[table].rowCount > 0);
+    return TABLE_NAMES.filter((table) => this.held.has(table));
   }
 
-  /** Writes FOLDER/TABLE.parquet. */
-  async write(table: TableName, folder: string): Promise<string> {
-    const path = join(folder, `${table}.parquet`);
-    await this.database.run(`COPY ${batchTable(table)} TO ${sqlText(path)} (FORMAT parquet, COMPRESSION zstd)`);
-    return path;
+  /** A query for a table's rows, which gives them up as it runs. */
+  drain(table: TableName, database: Database): string {
+    return database.queryOf(`drain_${table}`, TABLES[table], this.held.get(table)!.chunks);
   }
-}
 
-export function batchTable(table: TableName): string {
-  return `batch_${table}`;
+  private begin(table: TableName): ChunkPacker {
+    const chunks: Chunk[] = [];
+    const packer = new ChunkPacker(TABLES[table], (chunk) => chunks.push(chunk), largestIn);
+    this.held.set(table, { packer, chunks });
+    return packer;
+  }
+
+  private flush(): void {
+    for (const { packer } of this.held.values()) packer.flush();
+  }
+
+  private sawImpossible(table: TableName): boolean {
+    const { cut } = this.held.get(table)!.packer;
+    return Object.entries(TABLES[table]).some(([name, type]) => cut.has(name) && largestPossible(name, type));
+  }
 }

@@ -4,6 +4,7 @@ import {
   type DuckDBConnection,
   DuckDBInstance,
   type DuckDBMaterializedResult,
+  DuckDBTableFunction,
   type DuckDBValueConverter,
   type JS,
   JSDuckDBValueConverter,
@@ -11,8 +12,9 @@ import {
   StatementType,
 } from "@duckdb/node-api";
 import { UserError } from "../errors.ts";
+import { type Chunk, type Columns, fillVectors, vectorTypes } from "./chunks.ts";
 import { sqlType } from "./sql.ts";
-import { type Columns, TableWriter } from "./table-writer.ts";
+import { TableWriter } from "./table-writer.ts";
 
 export type Parameters = Record<string, string | number | boolean | null>;
 
@@ -129,6 +131,23 @@ export class Database {
     const temporary = scope === "temporary";
     await this.run(`CREATE OR REPLACE ${temporary ? "TEMP" : ""} TABLE ${name} (${definitions.join(", ")})`);
     return new TableWriter(await this.connection.createAppender(name, "main", temporary ? "temp" : "memory"), columns);
+  }
+
+  /** A query, to be run once, that empties `chunks`. It is several times quicker than filling a table and reading that. */
+  queryOf(name: string, columns: Columns, chunks: Chunk[]): string {
+    const names = Object.keys(columns);
+    chunks.reverse();
+    const source = DuckDBTableFunction.create({
+      name,
+      bindFunction(call) {
+        for (const [index, type] of vectorTypes(columns).entries()) call.addResultColumn(names[index]!, type);
+      },
+      initFunction() {},
+      mainFunction: (_, vectors) => fillVectors(vectors, chunks.pop() ?? { rowCount: 0, columns: [] }),
+    });
+    this.connection.registerTableFunction(source);
+    source.destroySync();
+    return `SELECT ${names.map((column) => `"${column}"::${sqlType(columns[column]!)} AS "${column}"`)} FROM ${name}()`;
   }
 
   /** The lock is the instance's, and refuses even to be set again. */

@@ -9,8 +9,6 @@ import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, join } from "node:path";
 import { errorCode, UserError } from "../errors.ts";
-import type { Progress } from "../progress.ts";
-import type { Batch } from "./batch.ts";
 import { CAPTURES_FOLDER, JOURNAL_FOLDER } from "./manifest.ts";
 import type { TableName } from "./schema.ts";
 
@@ -37,16 +35,6 @@ export function readJournal(profile: string): JournalEntry[] {
 /** A batch's files in a private folder, and the captures that they replace. */
 export interface Staged extends Pick<JournalEntry, "tables" | "captures"> {
   folder: string;
-}
-
-export async function stageBatch(batch: Batch, folder: string, progress: Progress): Promise<TableName[]> {
-  const { tables } = batch;
-  for (const [done, table] of tables.entries()) {
-    progress("Writing the profile", done, tables.length);
-    syncToDisk(await batch.write(table, folder));
-  }
-  progress("Writing the profile", tables.length, tables.length);
-  return tables;
 }
 
 export const lastNumber = (journal: JournalEntry[]): number => journal.at(-1)?.number ?? 0;
@@ -128,7 +116,7 @@ function moveIfPresent(from: string, to: string): void {
 }
 
 /** The captures are deleted next, so what replaces them has to survive a power cut. */
-function syncToDisk(path: string): void {
+export function syncToDisk(path: string): void {
   const file = fs.openSync(path, "r");
   try {
     fs.fsyncSync(file);

@@ -1,5 +1,5 @@
 import { UserError } from "../errors.ts";
-import { Batch, batchTable, TABLE_NAMES } from "./batch.ts";
+import { Batch, TABLE_NAMES } from "./batch.ts";
 import { Database } from "./database.ts";
 import { type JournalEntry, tableFiles } from "./journal.ts";
 import type { Manifest } from "./manifest.ts";
@@ -36,7 +36,7 @@ export class Profile {
     const files = new Map(TABLE_NAMES.map((table) => [table, tableFiles(folder, table, journal)]));
     const database = await Database.create(async (error) => (await findDamage([...files.values()].flat())) ?? error);
     try {
-      const inMemory = unstored ? (await Batch.collect(database, unstored)).tables : [];
+      const inMemory = unstored ? await loadBatch(await Batch.collect(unstored), database) : [];
       const views = TABLE_NAMES.map((table) =>
         tableView(table, files.get(table)!, inMemory.includes(table), manifest.version),
       );
@@ -51,6 +51,15 @@ export class Profile {
   close(): void {
     this.database.close();
   }
+}
+
+const batchTable = (table: TableName): string => `batch_${table}`;
+
+async function loadBatch(batch: Batch, database: Database): Promise<TableName[]> {
+  for (const table of batch.tables) {
+    await database.run(`CREATE TABLE ${batchTable(table)} AS ${batch.drain(table, database)}`);
+  }
+  return batch.tables;
 }
 
 function tableView(table: TableName, files: string[], inMemory: boolean, version: number): string {

@@ -1,11 +1,10 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { withLock } from "../../src/capture/finish/lock.ts";
-import { Batch } from "../../src/profile/batch.ts";
-import { Database } from "../../src/profile/database.ts";
-import { commitStaged, lastNumber, readJournal, settle, stageBatch } from "../../src/profile/journal.ts";
+import { commitStaged, lastNumber, readJournal, settle } from "../../src/profile/journal.ts";
 import { writeManifest } from "../../src/profile/manifest.ts";
-import { FORMAT_VERSION, type Row, TABLES, type TableName } from "../../src/profile/schema.ts";
+import { FORMAT_VERSION, type Row, type RowSink, TABLES, type TableName } from "../../src/profile/schema.ts";
+import { stageBatch } from "../../src/profile/stage-batch.ts";
 import { scratch } from "../support/index.ts";
 
 /** Rows by table. A column that is left out is null or, where it may not be, zero or empty. */
@@ -25,19 +24,16 @@ const BLANKS: Record<string, unknown> = { int: 0, long: 0, double: 0, text: "", 
 
 /** Commits rows, and leaves the entry unsettled, as a reader that is killed just then does. */
 export async function commit(folder: string, rows: Rows, captures: string[] = [], journal = readJournal(folder)) {
-  const database = await Database.create();
-  const batch = await Batch.collect(database, (sink) => {
+  const fill = (sink: RowSink) => {
     for (const table of Object.keys(rows) as TableName[]) {
       const blank = Object.entries(TABLES[table]).map(([column, type]) => [column, BLANKS[type] ?? null]);
       for (const row of rows[table]!) sink.add(table, { ...Object.fromEntries(blank), ...row });
     }
-  });
-  const committed = await withLock(folder, quiet, async (staging) => {
-    const tables = await stageBatch(batch, staging, quiet);
+  };
+  return withLock(folder, quiet, async (staging) => {
+    const tables = await stageBatch(staging, fill, quiet);
     return commitStaged(folder, lastNumber(journal) + 1, { folder: staging, tables, captures });
   });
-  database.close();
-  return committed;
 }
 
 export async function store(rows: Rows, folder = emptyProfile()): Promise<string> {

@@ -1,0 +1,176 @@
+/** Rows on their way into DuckDB. A thousand ranks bring millions, so they travel by column and fill its vectors whole. */
+import { DOUBLE, type DuckDBDataChunk, type DuckDBType, VARCHAR } from "@duckdb/node-api";
+import duckdb from "@duckdb/node-bindings";
+import type { ColumnType } from "./schema.ts";
+
+export type Columns = Readonly<Record<string, ColumnType>>;
+export type AnyRow = Readonly<Record<string, string | number | boolean | null>>;
+
+/** DuckDB's vector size. */
+const CHUNK_ROWS = 2048;
+/** The largest double that fits a BIGINT. A failed request can be larger: malloc(-1). */
+export const LARGEST_LONG = 2 ** 63 - 1024;
+
+/** Numbers and flags travel as doubles, which spares a BigInt for each. */
+export const vectorTypes = (columns: Columns): DuckDBType[] =>
+  Object.values(columns).map((type) => (isText(type) ? VARCHAR : DOUBLE));
+
+const isText = (type: ColumnType): boolean => type.startsWith("text");
+
+/** A bit for each row, set where it has a value. */
+type Validity = Uint8Array<ArrayBuffer>;
+
+interface Column {
+  /** One for each row, or one for all. In a column of text they are indices into `texts`. */
+  values: Float64Array | Int32Array;
+  texts: string[] | undefined;
+  validity: Validity | undefined;
+}
+
+export interface Chunk {
+  rowCount: number;
+  columns: Column[];
+}
+
+/** Gives the largest number that a column takes. Any beyond it is cut to fit. */
+type Limit = (name: string, type: ColumnType) => number;
+
+/** Gathers rows, and hands them on a chunk at a time. */
+export class ChunkPacker {
+  rowCount = 0;
+  /** The columns in which a number was cut. */
+  readonly cut = new Set<string>();
+  private readonly values: (Float64Array | (string | null)[])[];
+  private readonly put: (row: AnyRow, at: number) => void;
+  private filled = 0;
+
+  constructor(
+    private readonly columns: Columns,
+    private readonly take: (chunk: Chunk) => void,
+    private readonly limit: Limit = () => LARGEST_LONG,
+  ) {
+    const types = Object.entries(columns);
+    this.values = types.map(([, type]) =>
+      isText(type) ? new Array(CHUNK_ROWS).fill(null) : new Float64Array(CHUNK_ROWS),
+    );
+    // Code of its own for each table reads a row several times faster than a loop over the columns' names.
+    const stores = types.map(
+      ([name, type], index) => `c${index}[at] = row[${JSON.stringify(name)}] ?? ${isText(type) ? "null" : "NaN"};`,
+    );
+    const make = new Function(...types.map((_, index) => `c${index}`), `return (row, at) => { ${stores.join("")} };`);
+    this.put = make(...this.values);
+  }
+
+  add(row: AnyRow): void {
+    this.put(row, this.filled);
+    this.rowCount++;
+    if (++this.filled === CHUNK_ROWS) this.flush();
+  }
+
+  flush(): void {
+    const rowCount = this.filled;
+    if (rowCount === 0) return;
+    this.filled = 0;
+    const columns = Object.entries(this.columns).map(([name, type], index) => {
+      const values = this.values[index]!;
+      if (Array.isArray(values)) return packTexts(values, rowCount);
+      const numbers = values.subarray(0, rowCount);
+      if (clamp(numbers, this.limit(name, type))) this.cut.add(name);
+      return packNumbers(numbers, undefined);
+    });
+    this.take({ rowCount, columns });
+  }
+}
+
+/** Returns whether any number was changed. */
+function clamp(numbers: Float64Array, largest: number): boolean {
+  let changed = false;
+  for (let row = 0; row < numbers.length; row++) {
+    if (Math.abs(numbers[row]!) > largest) {
+      numbers[row] = Math.sign(numbers[row]!) * largest;
+      changed = true;
+    }
+  }
+  return changed;
+}
+
+/** NaN stands for null. Most columns hold one value or small ones, and take little room. */
+function packNumbers(numbers: Float64Array, texts: string[] | undefined): Column {
+  let validity: Validity | undefined;
+  let first = Number.NaN;
+  let varies = false;
+  let isWide = false;
+  for (let row = 0; row < numbers.length; row++) {
+    const value = numbers[row]!;
+    if (Number.isNaN(value)) {
+      validity ??= new Uint8Array(CHUNK_ROWS / 8).fill(0xff);
+      validity[row >> 3]! &= ~(1 << (row & 7));
+    } else if (value !== first) {
+      if (Number.isNaN(first)) first = value;
+      else varies = true;
+      if ((value | 0) !== value) isWide = true;
+    }
+  }
+  const values = !varies ? Float64Array.of(first) : isWide ? numbers.slice() : new Int32Array(numbers);
+  return { values, texts, validity };
+}
+
+/** Serves one column at a time. */
+const doubles = new Float64Array(CHUNK_ROWS);
+
+function packTexts(values: (string | null)[], rowCount: number): Column {
+  const indices = new Map<string, number>();
+  for (let row = 0; row < rowCount; row++) {
+    const text = values[row]!;
+    if (text === null) doubles[row] = Number.NaN;
+    else if (row > 0 && text === values[row - 1]) doubles[row] = doubles[row - 1]!;
+    else doubles[row] = indices.get(text) ?? indices.set(text, indices.size).size - 1;
+  }
+  return packNumbers(doubles.subarray(0, rowCount), [...indices.keys()]);
+}
+
+/** `target` has the chunk's `vectorTypes`. */
+export function fillVectors(target: DuckDBDataChunk, { rowCount, columns }: Chunk): void {
+  target.rowCount = rowCount;
+  for (const [index, { values, texts, validity }] of columns.entries()) {
+    const vector = duckdb.data_chunk_get_vector(target.chunk, index);
+    if (values.length === 1) doubles.fill(values[0]!, 0, rowCount);
+    else doubles.set(values);
+    if (texts) fillTexts(vector, texts, validity, rowCount);
+    else duckdb.copy_data_to_vector(vector, 0, doubles.buffer, 0, rowCount * doubles.BYTES_PER_ELEMENT);
+    if (!validity) continue;
+    duckdb.vector_ensure_validity_writable(vector);
+    duckdb.copy_data_to_vector_validity(vector, 0, validity.buffer, 0, validity.byteLength);
+  }
+}
+
+/** In the C API's duckdb_string_t, a text of up to 12 bytes follows its 32-bit length in place, padded with zeros. */
+const SLOT_WORDS = 4;
+const SLOT_BYTES = 16;
+const SHORT_ASCII = /^[ -~]{0,12}$/;
+const slots = Buffer.alloc(CHUNK_ROWS * SLOT_BYTES);
+const slotWords = new Uint32Array(slots.buffer);
+const IS_LONG = -2;
+const UNSEEN = -1;
+
+function fillTexts(vector: duckdb.Vector, texts: string[], validity: Validity | undefined, rowCount: number): void {
+  const firstRows = Int32Array.from(texts, (text) => (SHORT_ASCII.test(text) ? UNSEEN : IS_LONG));
+  const long: number[] = [];
+  slots.fill(0);
+  for (let row = 0; row < rowCount; row++) {
+    if (validity && !(validity[row >> 3]! & (1 << (row & 7)))) continue;
+    const index = doubles[row]! | 0;
+    const first = firstRows[index]!;
+    if (first === IS_LONG) long.push(row);
+    else if (first === UNSEEN) {
+      slotWords[SLOT_WORDS * row] = slots.write(texts[index]!, row * SLOT_BYTES + 4, "latin1");
+      firstRows[index] = row;
+    } else {
+      for (let word = 0; word < SLOT_WORDS; word++) {
+        slotWords[SLOT_WORDS * row + word] = slotWords[SLOT_WORDS * first + word]!;
+      }
+    }
+  }
+  duckdb.copy_data_to_vector(vector, 0, slots.buffer, 0, rowCount * SLOT_BYTES);
+  for (const row of long) duckdb.vector_assign_string_element(vector, row, texts[doubles[row]!]!);
+}
