@@ -2,6 +2,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import {
   type DuckDBConnection,
+  type DuckDBDataChunk,
   DuckDBInstance,
   type DuckDBMaterializedResult,
   DuckDBTableFunction,
@@ -104,20 +105,26 @@ export class Database {
 
   /** For more rows than memory holds: as `rows`, a part at a time. The connection runs nothing else meanwhile. */
   async *stream<T>(sql: string): AsyncIterable<T[]> {
+    let names: string[] = [];
+    for await (const chunk of this.chunks(sql, (columns) => (names = columns))) {
+      const rows = Array.from({ length: chunk.rowCount }, (): Record<string, unknown> => ({}));
+      for (const [column, name] of names.entries()) {
+        const vector = chunk.getColumnVector(column);
+        for (let row = 0; row < rows.length; row++) {
+          const value = vector.getItem(row);
+          rows[row]![name] = typeof value === "bigint" ? Number(value) : value;
+        }
+      }
+      yield rows as T[];
+    }
+  }
+
+  /** As `stream`, in the engine's own columns. */
+  async *chunks(sql: string, onNames?: (columns: string[]) => unknown): AsyncIterable<DuckDBDataChunk> {
     try {
       const result = await this.connection.stream(sql);
-      const names = result.columnNames();
-      for await (const chunk of result) {
-        const rows = Array.from({ length: chunk.rowCount }, (): Record<string, unknown> => ({}));
-        for (const [column, name] of names.entries()) {
-          const vector = chunk.getColumnVector(column);
-          for (let row = 0; row < rows.length; row++) {
-            const value = vector.getItem(row);
-            rows[row]![name] = typeof value === "bigint" ? Number(value) : value;
-          }
-        }
-        yield rows as T[];
-      }
+      onNames?.(result.columnNames());
+      yield* result;
       // A stream that fails ends as a whole one does, but for this.
       if (result.returnType === ResultReturnType.INVALID) throw new Error("IO Error: the query failed midway");
     } catch (error) {

@@ -7,23 +7,28 @@ import { checkRoom, claimProfile } from "../../profile/claim.ts";
 import { Database } from "../../profile/database.ts";
 import { type Manifest, writeManifest } from "../../profile/manifest.ts";
 import { FORMAT_VERSION, type TableName } from "../../profile/schema.ts";
-import { sqlText } from "../../profile/sql.ts";
 import type { Progress } from "../../progress.ts";
 import { withScratch } from "../scratch.ts";
 import { importerFor } from "./recognise.ts";
 import { Input } from "./streams/input.ts";
+import { isOutOfMemory, limitEngine } from "./trace/engine.ts";
 import { TABLE_FILE } from "./trace/table-store.ts";
 import { Trace } from "./trace/trace.ts";
 import { writeTables } from "./trace/write-tables.ts";
 
-/** Beyond this the engine works on disk. Each of its threads needs a share, so they are few. */
-const ENGINE_LIMITS = "SET memory_limit = '1GiB'; SET threads = 2; SET preserve_insertion_order = false";
+const ENGINE_BYTES = 1 << 30;
 const LAST_DATE_MS = Date.UTC(9999, 0);
 
 /**
  * Makes the profile `output` from another tool's file, and returns what that was. After a failure nothing has changed.
  */
-export async function importFile(file: string, output: string, force: boolean, progress: Progress): Promise<string> {
+export async function importFile(
+  file: string,
+  output: string,
+  force: boolean,
+  progress: Progress,
+  engineBytes = ENGINE_BYTES,
+): Promise<string> {
   try {
     const target = resolve(output);
     const exists = existsSync(target);
@@ -35,7 +40,8 @@ export async function importFile(file: string, output: string, force: boolean, p
     // On the profile's own file system: a rename needs that, and /tmp may be memory.
     return await withScratch(exists ? target : dirname(target), async (scratch) => {
       const draft = join(scratch, "profile");
-      const { title, manifest, tables } = await writeDraft(await Input.open(file, scratch), scratch, draft, progress);
+      const input = await Input.open(file, scratch);
+      const { title, manifest, tables } = await writeDraft(input, { scratch, draft, engineBytes }, progress);
       if (!existsSync(target)) renameSync(draft, target);
       else {
         await claimProfile(output, { ...manifest, force });
@@ -49,12 +55,18 @@ export async function importFile(file: string, output: string, force: boolean, p
   }
 }
 
-async function writeDraft(input: Input, scratch: string, draft: string, progress: Progress) {
+interface Workplace {
+  scratch: string;
+  draft: string;
+  engineBytes: number;
+}
+
+async function writeDraft(input: Input, { scratch, draft, engineBytes }: Workplace, progress: Progress) {
   const head = await input.head();
   const { title, read } = importerFor(input, head);
   const database = await Database.create();
   try {
-    await database.run(`${ENGINE_LIMITS}; SET temp_directory = ${sqlText(join(scratch, "spill"))}`);
+    await limitEngine(database, engineBytes, join(scratch, "spill"));
     const trace = await Trace.create(database);
     const onRead = (share: number): void => progress("Reading the file", Math.round(1000 * share), 1000);
     await read({ input, head, trace, scratch, onRead });
@@ -90,8 +102,12 @@ function explained(error: Error, file: string, output: string): Error {
   if (/^(?:Conversion|Out of Range) Error/.test(error.message)) {
     return new UserError(`${file} is damaged (its sizes or times are too large to add up); save it again`);
   }
-  if (error.message.startsWith("Out of Memory Error")) {
-    return new UserError(`${file} does not fit in the memory and disk that are left; make room beside ${output}`);
+  if (isOutOfMemory(error)) {
+    return new UserError(
+      error.message.includes("max_temp_directory_size")
+        ? `the disk is too full to import ${file}; make room beside ${output}, or choose another place with -o`
+        : `${file} needs more memory than an import may take; record or export a shorter part of the run`,
+    );
   }
   const cause = "syscall" in error ? errorCode(error) : /^IO Error: (.*)/.exec(error.message)?.[1];
   if (cause === undefined) return error;

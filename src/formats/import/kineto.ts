@@ -48,6 +48,8 @@ class EventReader {
   private readonly names = new Map<string, string>();
   private hasPython = false;
   private readonly kernelId = remembering((name: string) => this.trace.code.kernel(name, name));
+  private readonly runtimeId = remembering((name: string) => this.trace.code.cudaFunction("runtime", name));
+  private readonly driverId = remembering((name: string) => this.trace.code.cudaFunction("driver", name));
   private readonly operatorScope = remembering((name: string) => operatorScope(name, this.trace.code));
   private readonly pythonScope = remembering((name: string) => pythonScope(name, this.trace.code));
 
@@ -128,9 +130,9 @@ class EventReader {
       process.cover(start_ns);
       process.cover(end_ns);
     } else if (kind === "call") {
-      const api = event.cat === "cuda_driver" ? "driver" : "runtime";
+      const function_id = (event.cat === "cuda_driver" ? this.driverId : this.runtimeId)(name);
       const call_id = size(args.correlation) || null;
-      process.add("gpu_calls", { start_ns, end_ns, thread: this.thread(event), call_id, api, name, result: 0 });
+      process.add("gpu_calls", { start_ns, end_ns, thread: this.thread(event), call_id, function_id, result: 0 });
     } else if (kind === "range" || name.startsWith("ProfilerStep#")) {
       process.add("scopes", { start_ns, end_ns, thread: this.thread(event), kind: "push", name });
     } else {

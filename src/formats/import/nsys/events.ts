@@ -76,42 +76,49 @@ function workOf(row: Fields, { start_ns, end_ns }: Span) {
   };
 }
 
-function calls({ file, stacks }: Reading): Visit {
+function calls({ file, trace, stacks }: Reading): Visit {
+  const [runtime, driver] = ["runtime", "driver"].map((api) =>
+    remembering((nameId: unknown) => trace.code.cudaFunction(api, file.string(nameId) ?? "(unnamed)")),
+  );
   return (row, process, { start_ns, end_ns }) =>
     void process.add("gpu_calls", {
       start_ns,
       end_ns,
       thread: process.thread(int(row.tid) ?? 0),
       call_id: size(row.correlationId) || null,
-      api: row.eventClass === 1 ? "driver" : "runtime",
-      name: file.string(row.nameId) ?? "(unnamed)",
+      function_id: (row.eventClass === 1 ? driver : runtime)!(row.nameId),
       result: int(row.returnValue) ?? 0,
       stack_id: stacks.get(row.callchainId),
     });
 }
 
 function kernels({ file, trace }: Reading): Visit {
-  const kernelId = remembering((nameIds: string) => {
-    const [name, symbol] = (JSON.parse(nameIds) as unknown[]).map(file.string);
-    return trace.code.kernel(name ?? symbol ?? "(unnamed)", symbol ?? name ?? "");
-  });
-  return (row, process, span) =>
-    void process.add(
-      "gpu_kernels",
-      Object.assign(workOf(row, span), {
-        kernel_id: kernelId(JSON.stringify([row.demangledName ?? row.shortName, row.mangledName])),
-        grid_x: int(row.gridX) ?? 0,
-        grid_y: int(row.gridY) ?? 0,
-        grid_z: int(row.gridZ) ?? 0,
-        block_x: int(row.blockX) ?? 0,
-        block_y: int(row.blockY) ?? 0,
-        block_z: int(row.blockZ) ?? 0,
-        registers: int(row.registersPerThread),
-        static_shared_bytes: int(row.staticSharedMemory),
-        dynamic_shared_bytes: int(row.dynamicSharedMemory),
-        local_bytes: int(row.localMemoryPerThread),
-      }),
-    );
+  const kernelIds = remembering((nameId: unknown) =>
+    remembering((symbolId: unknown) => {
+      const [name, symbol] = [file.string(nameId), file.string(symbolId)];
+      return trace.code.kernel(name ?? symbol ?? "(unnamed)", symbol ?? name ?? "");
+    }),
+  );
+  return (row, process, { start_ns, end_ns }) =>
+    void process.add("gpu_kernels", {
+      start_ns,
+      end_ns,
+      device: int(row.deviceId) ?? 0,
+      context: size(row.contextId),
+      stream: size(row.streamId) ?? 0,
+      call_id: size(row.correlationId) || null,
+      kernel_id: kernelIds(row.demangledName ?? row.shortName)(row.mangledName),
+      grid_x: int(row.gridX) ?? 0,
+      grid_y: int(row.gridY) ?? 0,
+      grid_z: int(row.gridZ) ?? 0,
+      block_x: int(row.blockX) ?? 0,
+      block_y: int(row.blockY) ?? 0,
+      block_z: int(row.blockZ) ?? 0,
+      registers: int(row.registersPerThread),
+      static_shared_bytes: int(row.staticSharedMemory),
+      dynamic_shared_bytes: int(row.dynamicSharedMemory),
+      local_bytes: int(row.localMemoryPerThread),
+    });
 }
 
 const copy: Visit = (row, process, span) => {

@@ -7,22 +7,41 @@ import { ID_BITS } from "../../nsys-enums.ts";
 import type { ImportJob } from "../importer.ts";
 import { remembering } from "../trace/code.ts";
 import { type Fields, text } from "../trace/values.ts";
+import { type Cell, HEADER_BYTES, pageBytesOf, TableScanner } from "./table-scan.ts";
 
-const PAGE_ROWS = 4096;
-const HEADER_BYTES = 100;
+/** Between so many rows, signals are handled and progress is shown. */
+const ROWS_AT_ONCE = 1 << 14;
+const IDS = 2 ** ID_BITS;
 
 /** Global ids are too wide for a number. A row has them as `process`, which holds the machine and pid, and `tid`. */
 const GLOBAL_IDS = ["globalTid", "globalPid", "globalVid"];
+
+const CONVERSIONS = {
+  plain: (cell: Cell) => (typeof cell === "bigint" ? Number(cell) : cell),
+  process: (id: Cell) =>
+    typeof id === "bigint" ? Number(id >> BigInt(ID_BITS)) : id === null ? null : Math.floor(Number(id) / IDS),
+  tid: (id: Cell) =>
+    typeof id === "bigint" ? Number(BigInt.asUintN(ID_BITS, id)) : id === null ? null : Number(id) & (IDS - 1),
+};
+
+interface Table {
+  rootPage: number;
+  /** In lower case, in the order in which a row stores them. */
+  columns: string[];
+  /** The column that is stored as the row's id. */
+  idColumn: string | undefined;
+}
 
 /** An SQLite export, in which any table and any column may be missing. */
 export class ExportFile {
   /** Hears how many more rows have been read. */
   onRows: (count: number) => void = () => {};
-  /** The columns of each table, all in lower case. Views are left out, since they could be any query. */
-  private readonly tables = new Map<string, Set<string>>();
+  /** By name, in lower case. Views are left out, since they could be any query. */
+  private readonly tables = new Map<string, Table>();
 
   private constructor(
     private readonly database: Database,
+    private readonly scanner: TableScanner,
     private readonly job: ImportJob,
   ) {}
 
@@ -34,22 +53,24 @@ export class ExportFile {
     const link = join(job.scratch, "export.sqlite");
     symlinkSync(resolve(path), link);
     const database = new Database(link, { readOnly: true });
+    const scanner = new TableScanner(path, job.head, job.input);
     try {
       // Only in this mode does it read a file that was last written with a write-ahead log.
       database.exec("PRAGMA locking_mode = EXCLUSIVE; PRAGMA trusted_schema = OFF");
-      const file = new ExportFile(database, job);
+      const file = new ExportFile(database, scanner, job);
       file.listTables();
       await use(file);
     } catch (error) {
       throw error instanceof SQLite3Error ? job.input.damaged(`SQLite: ${error.message}`) : error;
     } finally {
+      scanner.close();
       database.close();
     }
   }
 
   has(table: string, column?: string): boolean {
-    const columns = this.tables.get(table.toLowerCase());
-    return columns !== undefined && (column === undefined || columns.has(column.toLowerCase()));
+    const columns = this.tables.get(table.toLowerCase())?.columns;
+    return columns !== undefined && (column === undefined || columns.includes(column.toLowerCase()));
   }
 
   /** At least as many as it has, without reading them. */
@@ -66,40 +87,49 @@ export class ExportFile {
   /** Visits each row. `columns` are separated by spaces; the table must have those that end in "!". */
   async each(table: string, columns: string, visit: (row: Fields) => void): Promise<void> {
     if (!this.has(table)) return;
-    const cells = columns.split(/\s+/).flatMap((word): [string, string][] => {
+    const { rootPage, columns: stored, idColumn } = this.tables.get(table.toLowerCase())!;
+    const isWanted: boolean[] = [];
+    const fields = columns.split(/\s+/).flatMap((word) => {
       const name = word.replace("!", "");
-      if (this.has(table, name)) {
-        if (!GLOBAL_IDS.includes(name)) return [[name, `"${name}"`]];
-        return [
-          ["process", `"${name}" >> ${ID_BITS}`],
-          ["tid", `"${name}" & ${2 ** ID_BITS - 1}`],
-        ];
-      }
-      if (name !== word) throw this.job.input.foreign(`an SQLite file whose ${table} has no column ${name}`);
-      return [];
+      const place = stored.indexOf(name.toLowerCase());
+      if (place < 0 && name !== word)
+        throw this.job.input.foreign(`an SQLite file whose ${table} has no column ${name}`);
+      if (place < 0) return [];
+      while (isWanted.length <= place) isWanted.push(false);
+      isWanted[place] = true;
+      const cell = stored[place] === idColumn ? "rowId" : `cells[${place}]`;
+      return GLOBAL_IDS.includes(name)
+        ? [`process: process(${cell})`, `tid: tid(${cell})`]
+        : [`${name}: plain(${cell})`];
     });
-    // A page of rows as one JSON text is several times quicker than a call into WebAssembly for each cell.
-    const page = `SELECT json_group_array(json_object(${cells.map(([name, value]) => `'${name}', ${value}`)})) AS json,
-      count(*) AS count, max(id_of_row) AS last
-      FROM (SELECT rowid AS id_of_row, * FROM ${table} WHERE rowid > ? ORDER BY rowid LIMIT ${PAGE_ROWS})`;
-    for (let after: number | bigint = Number.NEGATIVE_INFINITY; ; await breathe()) {
-      const { json, count, last } = this.database.get(page, [after]) as { json: string; count: number; last: number };
-      for (const row of JSON.parse(json)) visit(row);
-      this.onRows(count);
-      if (count < PAGE_ROWS) return;
-      if (last <= after) throw this.job.input.damaged(`the rows of ${table} are out of order`);
-      after = last;
+    // A literal is made several times faster than an object that is filled by name. No text of the file is in it.
+    const make = new Function("{ plain, process, tid }", "visit", `return (cells, rowId) => visit({ ${fields} });`);
+    let unreported = 0;
+    for (const count of this.scanner.scan(rootPage, isWanted, make(CONVERSIONS, visit))) {
+      unreported += count;
+      if (unreported < ROWS_AT_ONCE) continue;
+      this.onRows(unreported);
+      unreported = 0;
+      await breathe();
     }
+    this.onRows(unreported);
   }
 
   private listTables(): void {
+    // A virtual column, whose `hidden` is 2, is not stored.
     const rows = this.database.all(
-      `SELECT t.name AS "table", c.name FROM sqlite_master t, pragma_table_info(t.name) c
-       WHERE t.type = 'table' AND t.rootpage > 0`,
+      `SELECT t.name AS "table", t.rootpage, c.name,
+         c.pk = 1 AND upper(c.type) = 'INTEGER'
+           AND NOT EXISTS (SELECT 1 FROM pragma_index_list(t.name) WHERE origin = 'pk') AS is_id
+       FROM sqlite_master t, pragma_table_xinfo(t.name) c
+       WHERE t.type = 'table' AND t.rootpage > 0 AND c.hidden <> 2 ORDER BY c.cid`,
     );
     for (const row of rows) {
-      const table = `${row.table}`.toLowerCase();
-      this.tables.set(table, (this.tables.get(table) ?? new Set<string>()).add(`${row.name}`.toLowerCase()));
+      const [name, column] = [`${row.table}`.toLowerCase(), `${row.name}`.toLowerCase()];
+      const table = this.tables.get(name) ?? { rootPage: Number(row.rootpage), columns: [], idColumn: undefined };
+      table.columns.push(column);
+      if (row.is_id) table.idColumn = column;
+      this.tables.set(name, table);
     }
   }
 }
@@ -108,9 +138,8 @@ export class ExportFile {
 function checkWhole({ input, head }: ImportJob, path: string): void {
   const { size } = statSync(path);
   if (head.length < HEADER_BYTES) throw input.cutOff("it ends within SQLite's header");
-  const pageBytes = head.readUInt16BE(16) === 1 ? 65536 : head.readUInt16BE(16);
   const hasPageCount = head.readUInt32BE(24) === head.readUInt32BE(92);
-  const wholeBytes = pageBytes * head.readUInt32BE(28);
+  const wholeBytes = pageBytesOf(head) * head.readUInt32BE(28);
   if (hasPageCount && size < wholeBytes) throw input.cutOff(`it has ${size} of its ${wholeBytes} bytes`);
   if (statSync(`${path}-wal`, { throwIfNoEntry: false })?.size) {
     throw new UserError(`${input.name} has changes waiting in its -wal file; close the program that has it open`);

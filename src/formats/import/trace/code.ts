@@ -56,6 +56,14 @@ export class Code {
     return kernel_id;
   }
 
+  /** A function of CUDA's `api`, runtime or driver. Its name loses the suffixes of versions and default streams. */
+  cudaFunction(api: string, symbol: string): number {
+    const name = symbol.startsWith("cu") ? symbol.replace(/(?:_v\d+|_ptsz|_ptds){1,3}$/, "") : symbol;
+    const function_id = idOfText("call", api, name);
+    if (this.isNew(function_id)) this.sink.add("cuda_functions", { function_id, api, name });
+    return function_id;
+  }
+
   private isNew(id: number): boolean {
     const { size } = this.added;
     return this.added.add(id).size > size;

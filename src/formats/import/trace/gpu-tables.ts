@@ -1,4 +1,6 @@
 /** Joins the GPU's work to the calls that caused it, and sums it. */
+import type { TableName } from "../../../profile/schema.ts";
+import { runScript } from "./engine.ts";
 import { sizeClass } from "./memory-tables.ts";
 import type { TableStore } from "./table-store.ts";
 
@@ -6,30 +8,61 @@ const IN_ORDER = "process_id, start_ns";
 /** Calls without an id get one beyond CUPTI's, which have 32 bits. */
 const SPARE_IDS = 2 ** 32;
 
-/** The outermost of the calls that share an id stands for them. */
+/** The outermost of the calls that share an id stands for them. They are few, so only they go through the window. */
 const calls = (unknownStack: number): string => `
-  SELECT c.* REPLACE (
-    coalesce(call_id, ${SPARE_IDS} + sequence) AS call_id, o.range AS range,
-    if(starts_with(name, 'cu'), regexp_replace(name, '(_v\\d+|_pt(sz|ds))+$', ''), name) AS name,
-    coalesce(max(c.stack_id) OVER call, o.stack_id, ${unknownStack}) AS stack_id)
-  FROM read_gpu_calls c LEFT JOIN origins o USING (process_id, sequence)
-  WINDOW call AS (PARTITION BY process_id, coalesce(call_id, ${SPARE_IDS} + sequence))
-  QUALIFY row_number() OVER (call ORDER BY start_ns, end_ns DESC, sequence) = 1`;
+  CREATE TABLE shared_ids AS
+  SELECT process_id, call_id FROM read_gpu_calls WHERE call_id IS NOT NULL GROUP BY ALL HAVING count(*) > 1;
 
-/** Needs the table `origins`. */
+  CREATE TABLE outer_calls AS
+  SELECT * REPLACE (max(stack_id) OVER call AS stack_id)
+  FROM read_gpu_calls SEMI JOIN shared_ids USING (process_id, call_id) WINDOW call AS (PARTITION BY process_id, call_id)
+  QUALIFY row_number() OVER (call ORDER BY start_ns, end_ns DESC, sequence) = 1;
+
+  CREATE TABLE calls AS
+  SELECT c.* EXCLUDE (sequence) REPLACE (coalesce(call_id, ${SPARE_IDS} + sequence) AS call_id,
+    coalesce(c.stack_id, o.stack_id, ${unknownStack}) AS stack_id), path_id
+  FROM (FROM read_gpu_calls ANTI JOIN shared_ids USING (process_id, call_id) UNION ALL FROM outer_calls) c
+  LEFT JOIN origins o USING (sequence);
+  DROP TABLE read_gpu_calls;
+  DROP TABLE outer_calls`;
+
+/** Needs `origins` and `paths`. It leaves `calls`, which is `gpu_calls` with ids for its texts. */
 export async function writeCalls(store: TableStore, unknownStack: number): Promise<void> {
-  await store.write("gpu_calls", calls(unknownStack), IN_ORDER);
-  await store.database.run("DROP TABLE read_gpu_calls");
+  await runScript(store.database, calls(unknownStack));
+  await store.write(
+    "gpu_calls",
+    "SELECT c.*, api, f.name, range FROM calls c JOIN read_cuda_functions f USING (function_id) LEFT JOIN paths USING (path_id)",
+    IN_ORDER,
+  );
 }
 
-function withOrigin(table: string, unknownStack: number, replacements = ""): string {
-  return `SELECT w.* REPLACE (coalesce(c.stack_id, ${unknownStack}) AS stack_id, c.range AS range${replacements})
-    FROM read_${table} w LEFT JOIN gpu_calls c USING (process_id, call_id)`;
+/** The join and the sort are two statements, so that each has all of the engine's memory. */
+async function writeWork(store: TableStore, table: TableName, unknownStack: number, replacements = ""): Promise<void> {
+  await runScript(
+    store.database,
+    `
+    CREATE TABLE work AS
+    SELECT w.* EXCLUDE (range) REPLACE (coalesce(c.stack_id, ${unknownStack}) AS stack_id), function_id, path_id
+    FROM read_${table} w LEFT JOIN calls c USING (process_id, call_id);
+    DROP TABLE read_${table}`,
+  );
+  await store.write(
+    table,
+    `SELECT w.* ${replacements}, range
+     FROM work w LEFT JOIN read_cuda_functions c USING (function_id) LEFT JOIN paths USING (path_id)`,
+    IN_ORDER,
+  );
+  await store.database.run("DROP TABLE work");
 }
+
+const RANGES = `
+  CREATE VIEW ranges AS
+  SELECT s.*, range, p.name AS total_name
+  FROM (FROM read_scopes WHERE frame_id IS NULL) s JOIN origins USING (sequence) JOIN paths p USING (path_id)`;
 
 /** Only a call that is known to block counts as blocking. */
 const IS_ASYNC =
-  ", coalesce(NOT regexp_matches(c.name, 'Mem(cpy|set)') OR contains(c.name, 'Async'), true) AS is_async";
+  "REPLACE (coalesce(NOT regexp_matches(c.name, 'Mem(cpy|set)') OR contains(c.name, 'Async'), true) AS is_async)";
 
 const SYNC_KIND = `CASE regexp_extract(name, '^(?:cuda|cu|hip)(.*?)(?:WithFlags)?$', 1)
   WHEN 'DeviceSynchronize' THEN 'device' WHEN 'ThreadSynchronize' THEN 'device' WHEN 'CtxSynchronize' THEN 'device'
@@ -38,10 +71,12 @@ const SYNC_KIND = `CASE regexp_extract(name, '^(?:cuda|cu|hip)(.*?)(?:WithFlags)
 
 /** A wait is known by its call, where the file has no record of it. CUPTI also reports queries, which never wait. */
 const SYNCS = `
-  SELECT process_id, call_id, coalesce(s.kind, c.kind) AS kind, c.thread, device, stream, event, c.stack_id, c.range,
+  WITH functions AS (SELECT *, ${SYNC_KIND} AS kind FROM read_cuda_functions)
+  SELECT process_id, call_id, coalesce(s.kind, f.kind) AS kind, c.thread, device, stream, event, c.stack_id, p.range,
     coalesce(c.start_ns, s.start_ns) AS start_ns, coalesce(c.end_ns, s.end_ns) AS end_ns
-  FROM read_gpu_syncs s FULL JOIN (SELECT *, ${SYNC_KIND} AS kind FROM gpu_calls) c USING (process_id, call_id)
-  WHERE coalesce(s.kind, c.kind) IS NOT NULL AND NOT coalesce(ends_with(c.name, 'Query'), false)`;
+  FROM calls c FULL JOIN read_gpu_syncs s USING (process_id, call_id)
+  LEFT JOIN functions f USING (function_id) LEFT JOIN paths p USING (path_id)
+  WHERE coalesce(s.kind, f.kind) IS NOT NULL AND NOT coalesce(ends_with(f.name, 'Query'), false)`;
 
 /** Blocks and events meet by their 2 MiB pages, since a join on ranges alone would try every pair. */
 const MANAGED_EVENTS = `
@@ -96,12 +131,13 @@ const USED_DEVICES = `
 /** Needs the calls and the tables of memory. */
 export async function writeGpuTables(store: TableStore, unknownStack: number): Promise<void> {
   await store.write("gpu_kernel_names", "FROM read_gpu_kernel_names");
-  await store.write("gpu_kernels", withOrigin("gpu_kernels", unknownStack), IN_ORDER);
-  await store.write("gpu_copies", withOrigin("gpu_copies", unknownStack, IS_ASYNC), IN_ORDER);
-  await store.write("gpu_memsets", withOrigin("gpu_memsets", unknownStack, IS_ASYNC), IN_ORDER);
+  await writeWork(store, "gpu_kernels", unknownStack);
+  await writeWork(store, "gpu_copies", unknownStack, IS_ASYNC);
+  await writeWork(store, "gpu_memsets", unknownStack, IS_ASYNC);
   await store.write("gpu_syncs", SYNCS, IN_ORDER);
   await store.write("gpu_managed_events", MANAGED_EVENTS, IN_ORDER);
   await store.write("gpu_pool_levels", "FROM read_gpu_pool_levels", "process_id, time_ns");
+  await store.database.run(RANGES);
   await store.write("nvtx_ranges", "FROM ranges", IN_ORDER);
   await store.write("gpu_totals", TOTALS);
   await store.write(

@@ -1,5 +1,6 @@
 /** Pairs allocations with their frees, and follows the totals. Its tables are what the profile's are made from. */
 import type { Database } from "../../../profile/database.ts";
+import { runScript } from "./engine.ts";
 
 /** The stacks that stand in where the file has none. */
 export interface Placeholders {
@@ -25,12 +26,13 @@ const EVENTS = `
     total_bytes, reserved_bytes, requested_bytes, free_bytes, kind, stream, variable, e.call_id,
       c.end_ns - c.start_ns AS call_ns,
     coalesce(e.thread, c.thread) AS thread, coalesce(e.stack_id, c.stack_id, o.stack_id) AS stack_id,
-    coalesce(c.range, o.range) AS range
+    range
   FROM read_memory_events e
   JOIN gauges g ON g.process_id = e.process_id AND g.space = e.space AND g.device IS NOT DISTINCT FROM e.device
     AND g.is_variable = (variable IS NOT NULL)
-  LEFT JOIN gpu_calls c ON c.process_id = e.process_id AND c.call_id = e.call_id
-  LEFT JOIN origins o ON o.process_id = e.process_id AND o.sequence = e.sequence;
+  LEFT JOIN calls c ON c.process_id = e.process_id AND c.call_id = e.call_id
+  LEFT JOIN origins o ON o.sequence = e.sequence
+  LEFT JOIN paths p ON p.path_id = coalesce(c.path_id, o.path_id);
   DROP TABLE read_memory_events`;
 
 /** A block lasts until the next event at its address. If that allocates, its free was missed. */
@@ -105,9 +107,9 @@ const flows = ({ unknown, earlier }: Placeholders): string => `
   FROM totals GROUP BY gauge`;
 
 /**
- * Needs `processes`, `gpu_calls` and `origins`. It leaves `gauges` (the spaces of each process and device), `events`,
+ * Needs `processes`, `calls`, `origins` and `paths`. It leaves `gauges` (the spaces of each process and device), `events`,
  * `lives` and `site_lives` (blocks), `site_keys`, `refusals`, `flows`, `totals` (after each step) and `tops` (peaks).
  */
 export async function fillLedger(database: Database, placeholders: Placeholders): Promise<void> {
-  for (const statements of [EVENTS, lives(placeholders), flows(placeholders)]) await database.run(statements);
+  for (const statements of [EVENTS, lives(placeholders), flows(placeholders)]) await runScript(database, statements);
 }

@@ -1,4 +1,5 @@
 /** The tables of a framework's pool. Only PyTorch's files have one, and there the `device` space is its segments. */
+import { runScript } from "./engine.ts";
 import { STEP_END } from "./ledger.ts";
 import type { TableStore } from "./table-store.ts";
 
@@ -46,7 +47,7 @@ const BLOCKS = `
 export async function writePoolTables(store: TableStore): Promise<void> {
   const owned = (table: string, spaces: string): string =>
     `SELECT *, ${OWNER} FROM ${table} SEMI JOIN ${POOLS} USING (process_id, device) WHERE space IN (${spaces})`;
-  await store.database.run(`${STATES}; ${FAILURES}`);
+  await runScript(store.database, `${STATES};\n${FAILURES}`);
   await store.write("pools", `FROM (${owned("peaks", "'pool'")}) LEFT JOIN devices USING (process_id, device)`);
   await store.write("pool_levels", LEVELS, "time_ns");
   await store.write("pool_segments", owned("gpu_allocations", "'device'"));

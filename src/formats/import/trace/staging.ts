@@ -3,7 +3,7 @@ import { type ColumnType, type RowOf, TABLES } from "../../../profile/schema.ts"
 
 const event = {
   process_id: "long",
-  /** Its place in the file, which orders events of the same time. */
+  /** Its place in the file, which is its key, and orders events of the same time. */
   sequence: "long",
 } as const;
 
@@ -18,7 +18,17 @@ export const STAGED = {
   gpu_pool_levels: TABLES.gpu_pool_levels,
   gpu_managed_events: { ...TABLES.gpu_managed_events, ...event },
   /** Calls that share an id are one call: a runtime function and the driver functions beneath it. */
-  gpu_calls: { ...TABLES.gpu_calls, ...event, call_id: "long?" },
+  gpu_calls: {
+    ...event,
+    thread: "int",
+    start_ns: "long",
+    end_ns: "long",
+    call_id: "long?",
+    function_id: "long",
+    result: "int",
+    stack_id: "long?",
+  },
+  cuda_functions: { function_id: "long", api: "text", name: "text" },
   /** `is_async` follows from the name of the call. */
   gpu_copies: { ...TABLES.gpu_copies, is_async: "bool?" },
   gpu_memsets: { ...TABLES.gpu_memsets, is_async: "bool?" },

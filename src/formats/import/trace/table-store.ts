@@ -3,6 +3,7 @@ import { join } from "node:path";
 import type { Database } from "../../../profile/database.ts";
 import { TABLES, type TableName } from "../../../profile/schema.ts";
 import { readParquet, sqlText, sqlType } from "../../../profile/sql.ts";
+import { runBounded } from "./engine.ts";
 
 export const TABLE_FILE = "imported.parquet";
 const MOMENTS = ["start_ns", "end_ns", "time_ns", "peak_ns", "first_ns", "last_ns"];
@@ -32,10 +33,13 @@ export class TableStore {
     const blank = `SELECT ${columns.map(({ name, type }) => `NULL::${type} AS "${name}"`)} WHERE false`;
     const path = join(this.folder, table, TABLE_FILE);
     mkdirSync(join(this.folder, table));
-    const [copied] = await this.database.rows<{ Count: number }>(`
+    const [copied] = await runBounded<{ Count: number }>(
+      this.database,
+      `
       COPY (SELECT ${shifted(this.shiftNs)} FROM (${blank} UNION ALL BY NAME
         FROM (${query})) ${order ? `ORDER BY ${order}` : ""})
-      TO ${sqlText(path)} (FORMAT parquet, COMPRESSION zstd)`);
+      TO ${sqlText(path)} (FORMAT parquet, COMPRESSION zstd)`,
+    );
     const hasRows = copied!.Count > 0;
     if (hasRows) this.written.push(table);
     else rmSync(join(this.folder, table), { recursive: true });

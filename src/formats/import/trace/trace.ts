@@ -20,7 +20,6 @@ export class TracedProcess {
   endNs = Number.NEGATIVE_INFINITY;
   /** By the file's own id. */
   readonly threads = new Map<string | number, { thread: number; tid: number; name: string }>();
-  private sequence = 0;
 
   constructor(
     readonly id: number,
@@ -30,7 +29,7 @@ export class TracedProcess {
   add<T extends StagedTable>(table: T, row: StagedRow<T>): void {
     const cells = row as Cells;
     cells.process_id = this.id;
-    cells.sequence = this.sequence++;
+    cells.sequence = this.trace.eventCount++;
     this.cover(cells.start_ns ?? cells.time_ns);
     this.cover(cells.end_ns);
     this.trace.add(table, row);
@@ -44,8 +43,9 @@ export class TracedProcess {
   }
 
   thread(id: string | number): number {
-    if (!this.threads.has(id)) this.threads.set(id, { thread: this.threads.size, tid: int(id) ?? 0, name: "" });
-    return this.threads.get(id)!.thread;
+    const known = this.threads.get(id);
+    if (!known) this.threads.set(id, { thread: this.threads.size, tid: int(id) ?? 0, name: "" });
+    return known?.thread ?? this.threads.size - 1;
   }
 }
 
@@ -58,6 +58,7 @@ export class Trace {
   readonly code = new Code(this);
   readonly warnings = new Map<string, string>();
   readonly processes = new Map<number, TracedProcess>();
+  eventCount = 0;
   private skippedCount = 0;
 
   private constructor(private readonly writers: Record<StagedTable, TableWriter>) {}

@@ -40,7 +40,6 @@ export async function writeTables(
   trace.close((Object.keys(STAGED) as StagedTable[]).filter((table) => !CODE_TABLES.some((each) => each === table)));
   await findOrigins(database, trace.code);
   trace.close(CODE_TABLES);
-  await database.run("DROP TABLE read_scopes");
 
   await writeProcesses(store, processes);
   for (const table of CODE_TABLES) await store.write(table, `FROM read_${table}`);

@@ -1,0 +1,39 @@
+/** DuckDB within a fixed amount of memory. What does not fit goes to disk. */
+import type { Database } from "../../../profile/database.ts";
+import { sqlText } from "../../../profile/sql.ts";
+
+/** Each of the engine's threads needs a share of the memory, so they are few. */
+export async function limitEngine(database: Database, memoryBytes: number, spillFolder: string): Promise<void> {
+  await database.run(`SET memory_limit = '${memoryBytes}B'; SET temp_directory = ${sqlText(spillFolder)};
+    SET threads = 2; SET preserve_insertion_order = false`);
+}
+
+export function isOutOfMemory(error: unknown): boolean {
+  return (error as Error).message.startsWith("Out of Memory Error");
+}
+
+/**
+ * A sort or a join grows while the engine thinks that there is room, and DuckDB 1.5 sometimes misjudges that and fails.
+ * After this, the connection's operators take the least that they can, and work on disk from the start.
+ */
+export async function workOnDisk(database: Database, isOn = true): Promise<void> {
+  await database.run(`SET debug_force_external = ${isOn}`);
+}
+
+/** Runs one statement, and again on disk if it did not fit. */
+export async function runBounded<T>(database: Database, statement: string): Promise<T[]> {
+  try {
+    return await database.rows<T>(statement);
+  } catch (error) {
+    if (!isOutOfMemory(error)) throw error;
+  }
+  await workOnDisk(database);
+  const rows = await database.rows<T>(statement);
+  await workOnDisk(database, false);
+  return rows;
+}
+
+/** Each of its statements but the last ends a line with a semicolon. */
+export async function runScript(database: Database, script: string): Promise<void> {
+  for (const statement of script.split(";\n")) await runBounded(database, statement);
+}
