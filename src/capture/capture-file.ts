@@ -3,14 +3,24 @@ import { UserError } from "../errors.ts";
 import { Layout } from "./layout.ts";
 import { RECORD_HEADER_BYTES, type RecordOf, WORD_BYTES } from "./record-type.ts";
 import type { RECORDS, RecordName } from "./records/index.ts";
+import { RefIndex } from "./ref-index.ts";
 
 export type CaptureRecord<N extends RecordName> = RecordOf<(typeof RECORDS)[N]>;
+
+type NumericField<N extends RecordName> = {
+  [F in keyof CaptureRecord<N>]: CaptureRecord<N>[F] extends number | number[] ? F : never;
+}[Exclude<keyof CaptureRecord<N>, "ref">] &
+  string;
 
 /** A capture starts with this word, its container version and the length of its layout, then the layout as JSON. */
 const MAGIC = "TIDEMARK";
 const CONTAINER_VERSION = 1;
 const PREAMBLE_BYTES = 16;
 const LARGEST_READ = 1 << 30;
+const NO_REFS = new Uint32Array();
+
+/** Gives the memory that a capture is read into. */
+export type Room = (bytes: number) => Buffer;
 
 /** The file is no capture, or is damaged beyond reading. */
 export class CaptureError extends UserError {}
@@ -19,19 +29,20 @@ export class CaptureError extends UserError {}
 export class CaptureFile {
   private readonly layout: Layout;
   private readonly view: DataView;
-  private readonly refsByKind: number[][] = [];
+  private readonly refsByKind: Uint32Array[];
   /** The file ends inside a record. */
   truncated = false;
 
   /** `maxBytes` reads only the start of the file, which is enough for its Writer and Process records. */
-  static read(path: string, maxBytes = Number.POSITIVE_INFINITY): CaptureFile {
+  static read(path: string, maxBytes = Number.POSITIVE_INFINITY, room: Room = Buffer.alloc): CaptureFile {
     const file = openSync(path, "r");
     try {
-      const data = Buffer.alloc(Math.min(fstatSync(file).size, maxBytes));
-      for (let done = 0, got = 1; done < data.length && got > 0; done += got) {
+      const data = room(Math.min(fstatSync(file).size, maxBytes));
+      let done = 0;
+      for (let got = 1; done < data.length && got > 0; done += got) {
         got = readSync(file, data, done, Math.min(data.length - done, LARGEST_READ), done);
       }
-      return new CaptureFile(data, path);
+      return new CaptureFile(data.fill(0, done), path);
     } finally {
       closeSync(file);
     }
@@ -52,7 +63,7 @@ export class CaptureFile {
     if (!layout) throw new CaptureError(`${path} is damaged: its record layout cannot be read`);
     this.layout = layout;
     this.view = new DataView(data.buffer, data.byteOffset, data.length);
-    this.index(Math.ceil(layoutEnd / WORD_BYTES) * WORD_BYTES);
+    this.refsByKind = this.findRecords(Math.ceil(layoutEnd / WORD_BYTES) * WORD_BYTES);
   }
 
   get bytes(): number {
@@ -62,14 +73,35 @@ export class CaptureFile {
   /** All complete records of a kind, in the order of their positions. */
   *all<N extends RecordName>(name: N): Generator<CaptureRecord<N>> {
     const { data, view, layout } = this;
-    const refs = this.refsByKind[layout.records.get(name)?.kind ?? 0];
-    if (!refs) return;
+    const refs = this.refs(name);
+    if (refs.length === 0) return;
     const decode = layout.decoder(name);
     for (let index = 0; index < refs.length; index++) yield decode(data, view, refs[index]!) as CaptureRecord<N>;
   }
 
   first<N extends RecordName>(name: N): CaptureRecord<N> | undefined {
     return this.all(name).next().value ?? undefined;
+  }
+
+  at<N extends RecordName>(name: N, ref: number): CaptureRecord<N> {
+    return this.layout.decoder(name)(this.data, this.view, ref) as CaptureRecord<N>;
+  }
+
+  /** Those of `all`. */
+  refs(name: RecordName): Uint32Array {
+    return this.refsByKind[this.layout.records.get(name)?.kind ?? 0] ?? NO_REFS;
+  }
+
+  index(name: RecordName): RefIndex {
+    return new RefIndex(this.refs(name));
+  }
+
+  /** One field of `all`, or one `element` of an array. For kinds that come in millions, it spares an object each. */
+  column<N extends RecordName>(name: N, field: NumericField<N>, element = 0): Float64Array {
+    const refs = this.refs(name);
+    const values = new Float64Array(refs.length);
+    if (refs.length > 0) this.layout.readColumn(name, field, element, this.view, refs, values);
+    return values;
   }
 
   /** The bytes that follow a record's fields. */
@@ -80,24 +112,43 @@ export class CaptureFile {
   }
 
   /** Space that was reserved but never written is zero, and is skipped a word at a time. */
-  private index(start: number): void {
-    const { view, refsByKind } = this;
+  private findRecords(start: number): Uint32Array[] {
+    const { view } = this;
     const { bytesByKind } = this.layout;
     const end = view.byteLength;
+    const lists: Uint32Array[] = [];
+    const counts = new Uint32Array(this.layout.kindCount);
     for (let at = start; at + RECORD_HEADER_BYTES <= end; ) {
       const kind = view.getUint16(at, true);
       const bytes = view.getUint16(at + 2, true) * WORD_BYTES;
       if (at + bytes > end) {
         this.truncated = true;
-        return;
+        break;
       }
       if (bytesByKind[kind] !== 0 && bytes >= bytesByKind[kind]!) {
-        refsByKind[kind] ??= [];
-        refsByKind[kind].push(at / WORD_BYTES);
+        const count = counts[kind]!++;
+        if (count === 0 || count === lists[kind]!.length) lists[kind] = widened(lists[kind] ?? NO_REFS);
+        lists[kind]![count] = at / WORD_BYTES;
       }
       at += bytes || WORD_BYTES;
     }
+    return lists.map((list, kind) => list.subarray(0, counts[kind]));
   }
+}
+
+function widened(list: Uint32Array): Uint32Array {
+  const wider = new Uint32Array(list.length * 4 + 16);
+  wider.set(list);
+  return wider;
+}
+
+/** Memory for captures that are read one after another, each giving way to the next. Fresh pages cost more than the read. */
+export function sharedRoom(): Room {
+  let room = Buffer.alloc(0);
+  return (bytes) => {
+    if (bytes > room.length) room = Buffer.alloc(bytes);
+    return room.subarray(0, bytes);
+  };
 }
 
 /** Exact up to 2^53. */

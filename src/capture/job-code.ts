@@ -33,7 +33,9 @@ export class JobCode {
     for (const record of capture.all("Module")) {
       if (!record.isCollector) modules.set(record.ref, this.moduleOf(record));
     }
-    for (const { module, offset } of capture.all("NativeFrame")) modules.get(module)?.places.set(offset, null);
+    const owners = capture.column("NativeFrame", "module");
+    const offsets = capture.column("NativeFrame", "offset");
+    for (let at = 0; at < owners.length; at++) modules.get(owners[at]!)?.places.set(offsets[at]!, null);
   }
 
   /** Adds the rows of `modules`, `module_data`, `variables`, and the native ones of `frames`. */

@@ -1,7 +1,16 @@
 /** The record layout that a capture stores, and code that reads by it. The captures of a job share one. */
-import { type FieldType, fieldBytes, type PlacedRecord, SCALAR_BYTES, type Scalar, WORD_BYTES } from "./record-type.ts";
+import {
+  array,
+  type FieldType,
+  fieldBytes,
+  type PlacedRecord,
+  SCALAR_BYTES,
+  type Scalar,
+  WORD_BYTES,
+} from "./record-type.ts";
 import { RECORDS, type RecordName } from "./records/index.ts";
 
+type ColumnReader = (view: DataView, refs: Uint32Array, offset: number, values: Float64Array) => void;
 export type Decoder = (data: Buffer, view: DataView, ref: number) => unknown;
 
 const BLOB_HEADER_BYTES = 8;
@@ -28,6 +37,19 @@ function blob(data: Buffer, ref: number): Buffer {
 
 const text = (data: Buffer, ref: number): string => (ref === 0 ? "" : blob(data, ref).toString("utf8"));
 
+const columnReaders = new Map<Scalar, ColumnReader>();
+
+function columnReader(type: Scalar): ColumnReader {
+  if (!columnReaders.has(type)) {
+    const body = `for (let place = 0; place < refs.length; place++) {
+      const at = refs[place] * ${WORD_BYTES} + offset;
+      values[place] = ${SCALARS[type]("at")};
+    }`;
+    columnReaders.set(type, new Function("view", "refs", "offset", "values", body) as ColumnReader);
+  }
+  return columnReaders.get(type)!;
+}
+
 function isValid(type: FieldType): boolean {
   if (typeof type === "string") return Object.hasOwn(SCALARS, type);
   const isCount = (value: number): boolean => Number.isInteger(value) && value >= 0 && value < 2 ** 16;
@@ -47,9 +69,12 @@ export class Layout {
   private readonly decoders = new Map<RecordName, Decoder>();
   /** Zero for a kind that it lacks. */
   readonly bytesByKind = new Uint32Array(2 ** 16);
+  /** One more than its highest kind. */
+  readonly kindCount: number;
 
   private constructor(readonly records: ReadonlyMap<string, PlacedRecord>) {
     for (const { kind, bytes } of records.values()) if (kind !== 0) this.bytesByKind[kind] = bytes;
+    this.kindCount = [...records.values()].reduce((count, { kind }) => Math.max(count, (kind & 0xffff) + 1), 0);
   }
 
   /** Undefined if it is damaged. */
@@ -77,6 +102,22 @@ export class Layout {
   decoder(name: RecordName): Decoder {
     if (!this.decoders.has(name)) this.decoders.set(name, this.compile(name));
     return this.decoders.get(name)!;
+  }
+
+  /** Leaves `values` as they are if the capture lacks such a number. */
+  readColumn(
+    name: RecordName,
+    field: string,
+    element: number,
+    view: DataView,
+    refs: Uint32Array,
+    values: Float64Array,
+  ): void {
+    const placed = this.records.get(name)?.fields.find((each) => each.name === field);
+    if (!placed) return;
+    const type = typeof placed.type === "string" ? array(placed.type, 1) : placed.type;
+    if (!("array" in type) || element >= type.length || type.array === "text" || type.array === "bytes") return;
+    columnReader(type.array)(view, refs, placed.offset + element * SCALAR_BYTES[type.array], values);
   }
 
   /** Generated code is several times faster than a loop over fields. Of the file, only checked integers enter it. */

@@ -5,13 +5,13 @@ import { idOfText } from "../profile/ids.ts";
 import type { Manifest } from "../profile/manifest.ts";
 import type { RowSink } from "../profile/schema.ts";
 import type { Progress } from "../progress.ts";
-import { CaptureError, CaptureFile } from "./capture-file.ts";
+import { CaptureError, CaptureFile, type Room, sharedRoom } from "./capture-file.ts";
 import { JobCode } from "./job-code.ts";
 import { monotonicClock } from "./tables/context.ts";
 import { warnOfGaps } from "./tables/notices.ts";
 import { HotCode } from "./tables/numa-instructions.ts";
 import { addProcessRows, endingOf, type Job } from "./tables/process.ts";
-import { StackRows } from "./tables/stacks.ts";
+import { StackRows } from "./tables/stack-rows.ts";
 import { addSupervisorRows } from "./tables/supervisor.ts";
 
 interface Capture {
@@ -48,14 +48,16 @@ export async function addCodeRows(
   const code = new JobCode();
   const readable: Readable = new Map();
   const hotCode = new HotCode();
+  const room = sharedRoom();
   let keptBytes = 0;
   for (const [index, capture] of captures.entries()) {
-    const file = open(capture, sink);
+    const isKept = capture.live || keptBytes < mostKeptBytes;
+    const file = open(capture, sink, isKept ? undefined : room);
     if (file) {
       code.learn(file);
       hotCode.learn(file, code);
       keptBytes += file.bytes;
-      readable.set(capture, capture.live || keptBytes <= mostKeptBytes ? file : null);
+      readable.set(capture, isKept ? file : null);
     }
     progress("Reading captures", index + 1, captures.length);
   }
@@ -72,17 +74,18 @@ export function addCaptureRows(
   progress: Progress,
 ): void {
   const job: Job = { ...known, stackRows: new StackRows(sink) };
+  const room = sharedRoom();
   let done = 0;
   for (const [capture, kept] of readable) {
-    const file = kept ?? open(capture, sink);
+    const file = kept ?? open(capture, sink, room);
     if (file) addRows(file, capture.live, job, sink);
     progress("Building the profile", ++done, readable.size);
   }
 }
 
-function open({ path, live }: Capture, sink: RowSink): CaptureFile | undefined {
+function open({ path, live }: Capture, sink: RowSink, room?: Room): CaptureFile | undefined {
   try {
-    const file = CaptureFile.read(path);
+    const file = CaptureFile.read(path, undefined, room);
     const role = file.first("Writer")?.role;
     if (role === "supervisor" || (role === "program" && file.first("Process"))) return file;
     throw new CaptureError(`${path} ends before it names its process`);

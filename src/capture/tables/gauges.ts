@@ -35,6 +35,7 @@ export function addGaugeRows(process: ProcessContext, ledger: Ledger, sink: RowS
 }
 
 function addLevels(process: ProcessContext, gauge: Gauge, levels: Level[], peakTime: number, sink: RowSink): void {
+  const { process_id, space, device } = gauge.key;
   let lastNs = Number.NEGATIVE_INFINITY;
   let lastLive = 0;
   const clamp = (bytes: number): number => Math.max(0, Math.min(bytes, gauge.peakBytes));
@@ -42,7 +43,9 @@ function addLevels(process: ProcessContext, gauge: Gauge, levels: Level[], peakT
     lastNs = Math.max(ns, lastNs + 1);
     lastLive = clamp(live);
     sink.add("levels", {
-      ...gauge.key,
+      process_id,
+      space,
+      device,
       time_ns: lastNs,
       live_bytes: lastLive,
       high_bytes: clamp(Math.max(high, live)),

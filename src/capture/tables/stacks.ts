@@ -1,9 +1,8 @@
 import { basename } from "node:path";
-import { idOfPair, idOfText } from "../../profile/ids.ts";
-import type { Row, RowSink } from "../../profile/schema.ts";
 import type { CaptureFile } from "../capture-file.ts";
-import { IdSet } from "../id-set.ts";
 import type { JobCode, NativePlace } from "../job-code.ts";
+import { ABSENT, type RefIndex } from "../ref-index.ts";
+import type { StackRows } from "./stack-rows.ts";
 
 const CUT_NAMES = {
   noUnwindData: "[no unwind data]",
@@ -18,16 +17,11 @@ type Role = "plain" | "hidden" | "allocator" | "driver" | "interpreter" | "entry
 interface Frame {
   id: number;
   role: Role;
-  place?: NativePlace;
+  place: NativePlace | undefined;
 }
 
-interface Node {
-  parent: Node | undefined;
-  frame: Frame;
-  bytes: number;
-  /** The stack_id of the native stack that ends here; 0 until it is needed. */
-  id: number;
-}
+const frameOf = (id: number, role: Role, place?: NativePlace): Frame => ({ id, role, place });
+const HIDDEN = frameOf(0, "hidden");
 
 function roleOf(place: NativePlace): Role {
   if (place.function === "_PyEval_EvalFrameDefault") return "interpreter";
@@ -39,67 +33,67 @@ const knownFrames = new WeakMap<NativePlace, Frame>();
 
 /** Every rank passes through the same places. */
 function frameAt(place: NativePlace): Frame {
-  if (!knownFrames.has(place)) knownFrames.set(place, { id: place.id, role: roleOf(place), place });
-  return knownFrames.get(place)!;
+  return knownFrames.get(place) ?? knownFrames.set(place, frameOf(place.id, roleOf(place), place)).get(place)!;
 }
 
-/** Adds each row of `stacks`, and of the `frames` that need no symbols, once per job. */
-export class StackRows {
-  private readonly added = new IdSet();
-
-  constructor(private readonly sink: RowSink) {}
-
-  stack(parent: number, frame: number): number {
-    const id = idOfPair(parent, frame);
-    if (this.added.add(id)) this.sink.add("stacks", { stack_id: id, parent_id: parent || null, frame_id: frame });
-    return id;
-  }
-
-  frame(kind: Row<"frames">["kind"], name: string, file: string | null = null, line: number | null = null): number {
-    const id = idOfText(kind, name, file ?? "", line ?? "");
-    if (this.added.add(id)) {
-      const place = { module_id: null, address: null, function: name, file, line };
-      this.sink.add("frames", { frame_id: id, inline_depth: 0, kind, ...place });
-    }
-    return id;
-  }
-}
+/** The place of a Node record among all of them. */
+type Node = number;
 
 /** The stacks of one capture. Only those that are asked for become rows. */
 export class CaptureStacks {
-  private readonly nodes = new Map<number, Node>();
-  private readonly mixed = new Map<string, number>();
+  private readonly nodes: RefIndex;
+  private readonly parents: Int32Array;
+  private readonly frames: Frame[];
+  private readonly bytes: Float64Array;
+  /** The stack_id of the native stack that ends at each node; 0 until it is needed. */
+  private readonly ids: Float64Array;
+  /** Likewise with Python's frames woven in, for the Python node that it was last asked with. */
+  private readonly mixedIds: Float64Array;
+  private readonly mixedWith: Int32Array;
+  /** The nodes of the walk in progress. */
+  private readonly path: Node[] = [];
 
   constructor(
     capture: CaptureFile,
     code: JobCode,
     private readonly rows: StackRows,
   ) {
-    const frames = readFrames(capture, code, rows);
-    // A node is written after its parent and its frame.
-    for (const { ref, parent, frame, bytes } of capture.all("Node")) {
-      const known = frames.get(frame) ?? { id: rows.frame("native", "[unknown code]"), role: "plain" };
-      this.nodes.set(ref, { parent: this.nodes.get(parent), frame: known, bytes, id: 0 });
+    const byRef = readFrames(capture, code, rows);
+    const frameRefs = capture.column("Node", "frame");
+    this.nodes = capture.index("Node");
+    this.parents = this.nodes.placesOf(capture.column("Node", "parent"));
+    this.bytes = capture.column("Node", "bytes");
+    this.frames = new Array(frameRefs.length);
+    for (let node = 0; node < frameRefs.length; node++) {
+      // A node is written after its parent, so damage cannot make a cycle.
+      if (this.parents[node]! >= node) this.parents[node] = ABSENT;
+      this.frames[node] = byRef.get(frameRefs[node]!) ?? frameOf(rows.frame("native", "[unknown code]"), "plain");
     }
+    this.ids = new Float64Array(frameRefs.length);
+    this.mixedIds = new Float64Array(frameRefs.length);
+    this.mixedWith = new Int32Array(frameRefs.length);
   }
 
   /** With `pastDriver`, the stack ends at the caller of the CUDA driver. */
   stackId(nativeRef: number, pythonRef: number, pastDriver: boolean): number {
-    let top = this.nodes.get(nativeRef);
-    const isAbove = ({ role }: Frame): boolean => role === "hidden" || role === (pastDriver ? "driver" : "allocator");
-    while (top?.parent && isAbove(top.frame)) top = top.parent;
-    const python = this.nodes.get(pythonRef);
-    if (!python) return this.nativeId(top) || this.rows.stack(0, this.rows.frame("cut", CUT_NAMES.noUnwindData));
-    const key = `${nativeRef} ${pythonRef} ${pastDriver}`;
-    if (!this.mixed.has(key)) this.mixed.set(key, this.interleavedId(top, python));
-    return this.mixed.get(key)!;
+    const { nodes, parents, frames } = this;
+    const above: Role = pastDriver ? "driver" : "allocator";
+    let top = nodes.placeOf(nativeRef);
+    for (; top !== ABSENT && parents[top] !== ABSENT; top = parents[top]!) {
+      const { role } = frames[top]!;
+      if (role !== "hidden" && role !== above) break;
+    }
+    const python = nodes.placeOf(pythonRef);
+    if (python !== ABSENT) return this.interleavedId(top, python);
+    return this.plainId(top) || this.rows.stack(0, this.rows.frame("cut", CUT_NAMES.noUnwindData));
   }
 
   /** The code that a native stack passes through, innermost first. */
   places(nativeRef: number): NativePlace[] {
     const places: NativePlace[] = [];
-    for (let node = this.nodes.get(nativeRef); node; node = node.parent) {
-      if (node.frame.place) places.push(node.frame.place);
+    for (let node = this.nodes.placeOf(nativeRef); node !== ABSENT; node = this.parents[node]!) {
+      const { place } = this.frames[node]!;
+      if (place) places.push(place);
     }
     return places;
   }
@@ -107,21 +101,25 @@ export class CaptureStacks {
   /** The bytes of each frame_id on a thread's deepest stack. */
   frameBytes(ref: number): Map<number, number> {
     const bytes = new Map<number, number>();
-    for (let node = this.nodes.get(ref); node; node = node.parent) {
-      const { id, role } = node.frame;
-      if (role !== "hidden" && node.bytes > 0) bytes.set(id, (bytes.get(id) ?? 0) + node.bytes);
+    for (let node = this.nodes.placeOf(ref); node !== ABSENT; node = this.parents[node]!) {
+      const { id, role } = this.frames[node]!;
+      if (role !== "hidden" && this.bytes[node]! > 0) bytes.set(id, (bytes.get(id) ?? 0) + this.bytes[node]!);
     }
     return bytes;
   }
 
-  private nativeId(top: Node | undefined): number {
-    const path: Node[] = [];
+  /** Of a stack that is all native, or all Python. */
+  private plainId(top: Node): number {
+    const { parents, frames, ids, path } = this;
+    const outside = path.length;
     let node = top;
-    for (; node && node.id === 0; node = node.parent) path.push(node);
-    let id = node?.id ?? 0;
-    for (node = path.pop(); node; node = path.pop()) {
-      if (node.frame.role !== "hidden") id = this.rows.stack(id, node.frame.id);
-      node.id = id;
+    for (; node !== ABSENT && ids[node] === 0; node = parents[node]!) path.push(node);
+    let id = node === ABSENT ? 0 : ids[node]!;
+    while (path.length > outside) {
+      node = path.pop()!;
+      const frame = frames[node]!;
+      if (frame.role !== "hidden") id = this.rows.stack(id, frame.id);
+      ids[node] = id;
     }
     return id;
   }
@@ -130,18 +128,30 @@ export class CaptureStacks {
    * Each native call of the interpreter loop runs the Python frames up to one that is marked as its entry. They are
    * matched from the inside; Python frames that are left over become the root.
    */
-  private interleavedId(top: Node | undefined, innermostPython: Node): number {
-    const frames: number[] = [];
-    let python: Node | undefined = innermostPython;
-    for (let native = top; native; native = native.parent) {
-      for (let more = native.frame.role === "interpreter"; more && python; python = python.parent) {
-        frames.push(python.frame.id);
-        more = python.frame.role !== "entry";
+  private interleavedId(top: Node, innermostPython: Node): number {
+    const { parents, frames, mixedIds, mixedWith, path } = this;
+    let native = top;
+    let python = innermostPython;
+    for (; native !== ABSENT && python !== ABSENT; native = parents[native]!) {
+      if (mixedWith[native] === python && mixedIds[native] !== 0) break;
+      mixedWith[native] = python;
+      // On the path, a native node is negative, and comes before the Python ones that it runs.
+      path.push(~native);
+      for (let more = frames[native]!.role === "interpreter"; more && python !== ABSENT; python = parents[python]!) {
+        path.push(python);
+        more = frames[python]!.role !== "entry";
       }
-      if (native.frame.role !== "hidden") frames.push(native.frame.id);
     }
-    for (; python; python = python.parent) frames.push(python.frame.id);
-    return frames.reduceRight((parent, frame) => this.rows.stack(parent, frame), 0);
+    let id = native === ABSENT ? this.plainId(python) : python === ABSENT ? this.plainId(native) : mixedIds[native]!;
+    for (let end = path.length, start = end - 1; start >= 0; start--) {
+      if (path[start]! >= 0) continue;
+      native = ~path[start]!;
+      if (frames[native]!.role !== "hidden") id = this.rows.stack(id, frames[native]!.id);
+      while (--end > start) id = this.rows.stack(id, frames[path[end]!]!.id);
+      mixedIds[native] = id;
+    }
+    path.length = 0;
+    return id;
   }
 }
 
@@ -153,15 +163,17 @@ function readFrames(capture: CaptureFile, code: JobCode, rows: StackRows): Map<n
   for (const { ref, module, offset } of capture.all("NativeFrame")) {
     const places = modules.get(module);
     const place = places?.get(offset);
-    if (places === null) frames.set(ref, { id: 0, role: "hidden" });
+    if (places === null) frames.set(ref, HIDDEN);
     if (place) frames.set(ref, frameAt(place));
   }
   for (const frame of capture.all("PythonFrame")) {
     const id = rows.frame("python", frame.function, frame.file, frame.line > 0 ? frame.line : null);
-    frames.set(frame.ref, { id, role: frame.entry ? "entry" : "plain" });
+    frames.set(frame.ref, frameOf(id, frame.entry ? "entry" : "plain"));
   }
   for (const { ref, reason } of capture.all("CutFrame")) {
-    frames.set(ref, { id: rows.frame("cut", CUT_NAMES[reason]), role: "plain" });
+    frames.set(ref, frameOf(rows.frame("cut", CUT_NAMES[reason]), "plain"));
   }
   return frames;
 }
+
+export type { StackRows };
