@@ -15,9 +15,9 @@ export function saved(contents: string | Uint8Array, name = "trace"): string {
 }
 
 /** The new profile's folder. */
-export async function imported(file: string): Promise<string> {
+export async function imported(file: string, engineBytes?: number): Promise<string> {
   const profile = join(scratch(), "imported.tidemark");
-  await importFile(file, profile, false, quiet);
+  await importFile(file, profile, false, quiet, engineBytes);
   return profile;
 }
 
@@ -124,9 +124,9 @@ export const SNAPSHOT = `dict(
     event("segment_free", 50, 128 * MiB, 32 * MiB), event("snapshot", 60, 0, 0)]],
   allocator_settings=dict(max_split_size=-1, threshold=0.5, expandable=False, more=None))`;
 
-export function database(sql: string): string {
+export function database(sql: string, pragmas = ""): string {
   const path = join(scratch(), "report");
-  output(["sqlite3", "-bail", path], { input: `BEGIN; ${sql}; COMMIT;` });
+  output(["sqlite3", "-bail", path], { input: `${pragmas}; BEGIN; ${sql}; COMMIT;` });
   return path;
 }
 

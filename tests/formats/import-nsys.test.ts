@@ -101,6 +101,50 @@ describe.runIf(needs("sqlite3"))("an Nsight Systems export", () => {
     ]);
   });
 
+  test("may be several times larger than the engine's memory, and says so where that is too little", async () => {
+    const rows = 400_000;
+    const ids = `value AS correlationId, ${globalId(9, 9)} AS globalTid, ${globalId(9)} AS globalPid`;
+    const file = database(`
+      CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME AS
+        SELECT 10 * value AS start, 10 * value + 2 AS end, 'cudaLaunchKernel' AS nameId, ${ids} FROM generate_series(1, ${rows});
+      CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL AS
+        SELECT 10 * value + 5 AS start, 10 * value + 8 AS end, ${ids} FROM generate_series(1, ${rows}, 2);
+      CREATE TABLE NVTX_EVENTS AS
+        SELECT 1000 * value AS start, 1000 * value + 500 AS end, 'the first half' AS text, ${ids}
+        FROM generate_series(0, ${rows / 100 - 1})`);
+    const [totals] = await ask(
+      await imported(file, 64 * MiB),
+      "SELECT kind, range, sum(count), sum(time_ns) FROM gpu_totals WHERE kind = 'kernel' GROUP BY ALL ORDER BY ALL",
+    );
+    expect(totals).toEqual([
+      ["kernel", "the first half", rows / 4, (3 * rows) / 4],
+      ["kernel", null, rows / 4, (3 * rows) / 4],
+    ]);
+    await expect(imported(file, 2 * MiB)).rejects.toThrow(/needs more memory than an import may take/);
+  });
+
+  test.each(["PRAGMA page_size = 512", "PRAGMA page_size = 65536", "PRAGMA auto_vacuum = FULL"])(
+    "has the rows that sqlite3 sees, of any length, after %s",
+    async (pragmas) => {
+      const file = database(
+        `CREATE TABLE NVTX_EVENTS (twice AS (2 * end), start INTEGER PRIMARY KEY, binaryData, text, end, globalTid);
+       INSERT INTO NVTX_EVENTS SELECT value * value * value * value, zeroblob(value % 7 * 100),
+         value || printf('%.*c', iif(value = 9, 70000, value), 'x') || 'é', (1 << (value % 53)) + (1 << 40), ${globalId(9, 9)}
+         FROM generate_series(0, 600);
+       DELETE FROM NVTX_EVENTS WHERE start % 5 = 2;
+       ALTER TABLE NVTX_EVENTS ADD COLUMN eventType;
+       UPDATE NVTX_EVENTS SET eventType = 60 WHERE start % 3 = 0`,
+        pragmas,
+      );
+      const expected = output(["sqlite3", "-json", file, "SELECT start, end, text, eventType FROM NVTX_EVENTS"]);
+      const [ranges] = await ask(
+        await imported(file),
+        "SELECT start_ns, end_ns, name, if(kind = 'start', 60, NULL) FROM nvtx_ranges ORDER BY 1",
+      );
+      expect(ranges).toEqual(JSON.parse(expected).map(Object.values));
+    },
+  );
+
   test("may be gzipped, or last written with a log, and its folder is left alone", async () => {
     const file = database(NSYS);
     const gzipped = saved(gzipSync(readFileSync(file)));

@@ -99,6 +99,21 @@ describe.runIf(canRun)("--trace numa", () => {
     expect(totals.trim().split(/ +/).map(Number)).toEqual([crossNodeAccesses, firstTouchBytes]);
   });
 
+  test("--metric weighs exported stacks by a NUMA metric", () => {
+    const weighed = (format: string, ...flags: string[]) =>
+      tidemark(["export", serial, "--format", format, "--metric", "crossNodeAccesses", "-o", "-", ...flags]);
+    const { crossNodeAccesses } = reportOf(serial).numa;
+    expect(weighed("callgrind").stdout).toMatch(
+      new RegExp(`events: crossNodeAccesses .*\nsummary: ${crossNodeAccesses} `),
+    );
+    const weights = weighed("folded").stdout.match(/\d+$/gm)!;
+    expect(weights.reduce((sum, weight) => sum + Number(weight), 0)).toBe(crossNodeAccesses);
+    expect(weighed("folded", "--at", "peak")).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("whole run"),
+    });
+  });
+
   test("the example's tiles are named, and their fix has no finding", () => {
     const tiles = compile("examples/numa-tiles.c", ["-fopenmp"]);
     const report = reportOf(profileOf([tiles], SIMULATED, PINNED));

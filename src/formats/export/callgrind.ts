@@ -3,8 +3,8 @@ import packageJson from "../../../package.json" with { type: "json" };
 import type { Location } from "../../analysis/call-tree.ts";
 import { harmless } from "../../report/text.ts";
 import type { Exporter } from "./exporter.ts";
-import { withNuma } from "./numa-sums.ts";
-import { type StackSums, sumStacks, titleOf } from "./stack-sums.ts";
+import { sumStacksWithNuma } from "./numa-sums.ts";
+import { type StackSums, titleOf } from "./stack-sums.ts";
 
 interface Call {
   line: number;
@@ -24,7 +24,7 @@ interface Routine {
 }
 
 export const exporter: Exporter = async function* (job) {
-  const sums = await withNuma(job, await sumStacks(job));
+  const sums = await sumStacksWithNuma(job, true);
   const { space, metrics } = sums;
   const { routines, totals } = callGraph(sums, job.selection.tree.locations);
   const countAt = metrics.findIndex(({ name }) => name === "count");

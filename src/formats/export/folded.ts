@@ -2,11 +2,12 @@
 import { idOfPair } from "../../profile/ids.ts";
 import { harmless } from "../../report/text.ts";
 import type { Exporter } from "./exporter.ts";
-import { isByLine, sumStacks, withLine } from "./stack-sums.ts";
+import { sumStacksWithNuma } from "./numa-sums.ts";
+import { isByLine, withLine } from "./stack-sums.ts";
 
 export const exporter: Exporter = async function* (job) {
   const byLine = isByLine(job);
-  const { stacks } = await sumStacks(job);
+  const { stacks } = await sumStacksWithNuma(job);
   // The format has no way to escape its separator.
   const names = job.selection.tree.locations.map((location) =>
     harmless(byLine ? withLine(location) : location.function).replaceAll(";", ":"),

@@ -1,7 +1,8 @@
 /** pprof's profile.proto. Messages that follow each other merge, so the samples go out in parts and the rest last. */
 import { emptyTableToken, Profile, type SampleInput, StringTable } from "pprof-format";
 import type { Exporter } from "./exporter.ts";
-import { sumStacks, titleOf } from "./stack-sums.ts";
+import { sumStacksWithNuma } from "./numa-sums.ts";
+import { titleOf } from "./stack-sums.ts";
 
 /** The names of Go's heap profiles, which pprof's flags and other tools know. */
 const SAMPLE_TYPES: Record<string, string> = {
@@ -19,7 +20,7 @@ const SAMPLE_TYPES: Record<string, string> = {
 const SAMPLES_PER_PART = 4096;
 
 export const exporter: Exporter = async function* (job) {
-  const { space, metrics, stacks } = await sumStacks(job);
+  const { space, metrics, stacks } = await sumStacksWithNuma(job);
   const { tree, profile, startNs, endNs, processes } = job.selection;
   const used = new Set<number>();
   let sample: SampleInput[] = [];
@@ -39,7 +40,7 @@ export const exporter: Exporter = async function* (job) {
   const modules = [...new Set([processes[0]?.executable ?? null, ...places.map(({ module }) => module)])];
   const mappingIds = new Map(modules.map((module, index) => [module, index + 1]));
   const symbolised = { hasFunctions: true, hasFilenames: true, hasLineNumbers: true, hasInlineFrames: true };
-  const sampleType = metrics.map(({ name, unit }) => ({ type: text(SAMPLE_TYPES[name]), unit: text(unit) }));
+  const sampleType = metrics.map(({ name, unit }) => ({ type: text(SAMPLE_TYPES[name] ?? name), unit: text(unit) }));
   yield new Profile({
     sampleType,
     defaultSampleType: sampleType[0]!.type,

@@ -1,11 +1,12 @@
 /** speedscope's own format: a sampled profile for each metric, whose weights are bytes or counts. */
 import packageJson from "../../../package.json" with { type: "json" };
 import type { Exporter } from "./exporter.ts";
-import { isByLine, sumStacks, titleOf, withLine } from "./stack-sums.ts";
+import { sumStacksWithNuma } from "./numa-sums.ts";
+import { isByLine, titleOf, withLine } from "./stack-sums.ts";
 
 export const exporter: Exporter = async function* (job) {
   const byLine = isByLine(job);
-  const { space, metrics, stacks } = await sumStacks(job);
+  const { space, metrics, stacks } = await sumStacksWithNuma(job);
   const { locations } = job.selection.tree;
   const frames: string[] = [];
   const numbers = new Map<number, number>();

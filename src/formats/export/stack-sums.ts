@@ -50,14 +50,15 @@ export interface StackSums {
   stacks(only?: number): Iterable<StackSum>;
 }
 
-export async function sumStacks(job: ExportJob): Promise<StackSums> {
+/** `otherMetrics` are those that the caller would have taken too, for the message about an unknown one. */
+export async function sumStacks(job: ExportJob, otherMetrics: string[]): Promise<StackSums> {
   const { selection, options } = job;
   const space = chosenSpace(job);
   const to = options.at ?? options.to;
   const hasWindow = to !== undefined || options.from !== undefined;
   const sites = hasWindow ? sitesIn(await resolveWindow(selection, space, options.from, to)) : "selected_sites";
   const usual = !hasWindow ? OF_RUN : options.at === undefined ? [...ALLOCATED, ...LIVE] : [...LIVE, ...ALLOCATED];
-  const metrics = ledBy(options.metric, usual, hasWindow ? FREED : [...FREED, FAILED]);
+  const metrics = ledBy(options.metric, usual, hasWindow ? FREED : [...FREED, FAILED], otherMetrics);
   const [stackIds, ...columns] = await selection.database.numbers(`
     SELECT stack_id::DOUBLE, ${metrics.map(({ column }) => `greatest(sum(${column}), 0)::DOUBLE`)}
     FROM ${sites} WHERE space = '${space}' GROUP BY stack_id ORDER BY stack_id`);
@@ -71,11 +72,16 @@ export async function sumStacks(job: ExportJob): Promise<StackSums> {
   return { space, metrics, stacks };
 }
 
-function ledBy(name: string | undefined, usual: StackMetric[], onRequest: StackMetric[]): StackMetric[] {
+function ledBy(
+  name: string | undefined,
+  usual: StackMetric[],
+  onRequest: StackMetric[],
+  others: string[],
+): StackMetric[] {
   const all = [...usual, ...onRequest];
   const first = name === undefined ? usual[0] : all.find((each) => each.name === name);
   if (first) return [first, ...usual.filter((each) => each !== first)];
-  const names = all.map((each) => each.name).join(", ");
+  const names = [...all.map((each) => each.name), ...others].join(", ");
   throw new UserError(`stacks cannot be weighed by ${JSON.stringify(name)} here; choose from ${names}`);
 }
 

@@ -17,7 +17,6 @@ const LEAF_PAGE = 13;
 const LONGEST_ROW = 64 << 20;
 /** The bytes of a value, by its serial type. From 12 on, types are blobs and texts, and give their own length. */
 const VALUE_BYTES = [0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0];
-const ENCODINGS = ["utf-8", "utf-8", "utf-16le", "utf-16be"];
 
 export function pageBytesOf(header: Buffer): number {
   return header.readUInt16BE(16) === 1 ? 65536 : header.readUInt16BE(16);
@@ -29,13 +28,12 @@ export class TableScanner {
   /** Without what extensions reserve at a page's end. */
   private readonly usableBytes: number;
   private readonly pageCount: number;
-  private readonly decode: (data: Buffer, start: number, end: number) => string;
   /** A sound table has each page once, so one that needs more pages than the file has goes in circles. */
   private pagesLeft = 0;
   /** Where `varint` reads next. */
   private at = 0;
 
-  /** The library has accepted `header`. */
+  /** The library, which reads only UTF-8 too, judges `header` before anything is scanned. */
   constructor(
     path: string,
     header: Buffer,
@@ -45,11 +43,6 @@ export class TableScanner {
     this.pageBytes = pageBytesOf(header);
     this.usableBytes = this.pageBytes - header[20]!;
     this.pageCount = Math.floor(fstatSync(this.descriptor).size / this.pageBytes);
-    const decoder = new TextDecoder(ENCODINGS[header[59]! & 3], { ignoreBOM: true });
-    this.decode =
-      decoder.encoding === "utf-8"
-        ? (data, start, end) => data.toString("utf8", start, end)
-        : (data, start, end) => decoder.decode(data.subarray(start, end));
   }
 
   /** Visits the rows in the order of their ids, and yields after each page how many it had. */
@@ -106,7 +99,7 @@ export class TableScanner {
     }
     if (type === 8 || type === 9) return type - 8;
     if (type === 7) return data.readDoubleBE(start);
-    return type > 12 && type % 2 === 1 ? this.decode(data, start, end) : null;
+    return type > 12 && type % 2 === 1 ? data.toString("utf8", start, end) : null;
   }
 
   /** A long row has its start in its own page, and the rest in a chain of others. */
