@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import type { Command } from "commander";
 import { UserError } from "../errors.ts";
+import { requireLinux } from "../launch/platform.ts";
 import { parseSettings, type RecordingOptions } from "../launch/settings.ts";
 import { withBuildProgress } from "./build-progress.ts";
 import { addRecordingOptions, folderName } from "./recording-options.ts";
@@ -18,6 +19,7 @@ export function writePlan(text: string): void {
 }
 
 async function run(command: string[], { output, force, raw, scratch, ...options }: Options): Promise<void> {
+  requireLinux();
   if (command.length === 0) throw new UserError("run needs a command, as in: tidemark run -- ./app");
   const shellPid = process.env.TIDEMARK_SHELL;
   if (shellPid === undefined) throw new UserError("run must be the first word, as in: tidemark run -- ./app");

@@ -13,6 +13,9 @@ export interface Artefact {
   variant?: string;
 }
 
+export const CUDA_COLLECTOR = "libtidemark-cuda.so";
+export const NUMA_COLLECTORS = { sampled: "libtidemark-numa.so", exact: "libtidemark-numa-exact.so" } as const;
+
 export const INCLUDE_FOLDERS: string[] = [join(PACKAGE_ROOT, "collectors"), join(PACKAGE_ROOT, "include")];
 
 /** The sources and headers in a folder of the package, and below it. */

@@ -10,6 +10,7 @@ import type { Progress } from "../progress.ts";
 import type { Artefact } from "./artefacts.ts";
 import { readableCaches } from "./cache.ts";
 import { findCompiler } from "./compiler.ts";
+import { requireLinux } from "./platform.ts";
 
 /** Nodes that share a home folder may run different systems. */
 function systemIdentity(): string {
@@ -50,6 +51,7 @@ function writeStamp(path: string, file: string, print: string): void {
 
 /** The paths of the artefacts, which are compiled first where the cache lacks them. */
 export async function ensureBuilt(artefacts: Artefact[], progress: Progress): Promise<string[]> {
+  requireLinux();
   const toolchain = { compiler: findCompiler(), system: systemIdentity() };
   const common = JSON.stringify([toolchain, RECORDS]);
   const prints = artefacts.map((artefact) => fingerprint(artefact, common));

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { UserError } from "../errors.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
 import type { Progress } from "../progress.ts";
-import { type Artefact, IN_PROCESS_FLAGS, sharedLibraryFlags, sourcesIn } from "./artefacts.ts";
+import { type Artefact, CUDA_COLLECTOR, IN_PROCESS_FLAGS, sharedLibraryFlags, sourcesIn } from "./artefacts.ts";
 import { ensureBuilt } from "./build.ts";
-import { CUDA_COLLECTOR } from "./cuda.ts";
 import { type Cupti, findCupti, whyNoCupti } from "./cuda-toolkit.ts";
+import { whyOnlyHeap } from "./platform.ts";
 
 /** The core's code for changing a loaded library is hidden in its own, so it is compiled again. */
 const FROM_CORE = /\.h$|\/loader\/(loaded_file|redirect)\.cpp$/;
@@ -31,6 +31,8 @@ export function cudaCollector(core: string, { includeFolders }: Cupti): Artefact
 export type CudaBuild = { collector: string; cupti: string } | { error: string };
 
 export async function buildCudaCollector(core: string, progress: Progress, program?: string): Promise<CudaBuild> {
+  const unsupported = whyOnlyHeap();
+  if (unsupported) return { error: unsupported };
   const cupti = findCupti(program);
   if (cupti === undefined) return { error: whyNoCupti() };
   try {

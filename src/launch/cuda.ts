@@ -6,8 +6,6 @@ import type { CudaBuild } from "./cuda-build.ts";
 import type { Settings } from "./settings.ts";
 import type { Changes } from "./shell.ts";
 
-export const CUDA_COLLECTOR = "libtidemark-cuda.so";
-
 /** The driver's files on Linux, under WSL and on Tegra. */
 const DRIVER_SIGNS = ["/dev/nvidiactl", "/proc/driver/nvidia", "/dev/dxg", "/dev/nvgpu"];
 const NO_DRIVER =

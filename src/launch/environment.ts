@@ -1,7 +1,8 @@
 import { basename } from "node:path";
 import type { Progress } from "../progress.ts";
-import { CUDA_COLLECTOR, cudaSetup, type Destination } from "./cuda.ts";
-import { NUMA_COLLECTORS, numaSetup } from "./numa.ts";
+import { CUDA_COLLECTOR, NUMA_COLLECTORS } from "./artefacts.ts";
+import { cudaSetup, type Destination } from "./cuda.ts";
+import { numaSetup } from "./numa.ts";
 import type { Settings } from "./settings.ts";
 import type { Changes } from "./shell.ts";
 

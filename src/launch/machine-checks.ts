@@ -14,6 +14,7 @@ import type { Check } from "./check.ts";
 import { findCompiler, missingCompiler } from "./compiler.ts";
 import { cudaChecks } from "./cuda.ts";
 import { numaChecks } from "./numa-checks.ts";
+import { requireLinux } from "./platform.ts";
 
 const OLDEST_NODE = 20;
 const firstLine = (text: string): string => text.trim().split("\n")[0]!;
@@ -48,7 +49,7 @@ function probeDemangler(): string {
 }
 
 function probeSystem(): string {
-  if (process.platform !== "linux") throw new UserError("recording needs Linux; profiles can be read here");
+  requireLinux();
   if (!existsSync("/proc/self/maps")) throw new UserError("/proc is not mounted; mount it to record");
   return `Linux on ${process.arch}`;
 }

@@ -2,10 +2,10 @@ import { existsSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { errorCode, UserError } from "../errors.ts";
 import type { Progress } from "../progress.ts";
-import { type Artefact, IN_PROCESS_FLAGS, sharedLibraryFlags, sourcesIn } from "./artefacts.ts";
+import { type Artefact, IN_PROCESS_FLAGS, NUMA_COLLECTORS, sharedLibraryFlags, sourcesIn } from "./artefacts.ts";
 import { ensureBuilt } from "./build.ts";
-import { NUMA_COLLECTORS } from "./numa.ts";
 import { findZydis, type Zydis } from "./numa-zydis.ts";
+import { whyOnlyHeap } from "./platform.ts";
 
 /** The core's code for finding the next definition of a function is hidden in its own, so it is compiled again. */
 const FROM_CORE = /\.h$|\/loader\/loaded_file\.cpp$/;
@@ -14,7 +14,12 @@ const RUNTIME = "libtidemark-numa-runtime.so";
 /** For atomics of 16 bytes. */
 const WIDE_ATOMICS = "-mcx16";
 
-function numaCollector(core: string, exact: boolean, zydis: Zydis | undefined): Artefact {
+function requireX86(): void {
+  const unsupported = whyOnlyHeap();
+  if (unsupported) throw new UserError(unsupported);
+}
+
+export function numaCollector(core: string, exact: boolean, zydis: Zydis | undefined): Artefact {
   const file = exact ? NUMA_COLLECTORS.exact : NUMA_COLLECTORS.sampled;
   // After the system's folders, since it may be one of them.
   const decoder = zydis ? ["-DTIDEMARK_ZYDIS", "-idirafter", zydis.includeFolder] : [];
@@ -35,12 +40,13 @@ export async function buildNumaCollector(
   exact: boolean,
   progress: Progress,
 ): Promise<{ collector: string; zydis: string | undefined }> {
+  requireX86();
   const zydis = exact ? undefined : findZydis();
   const [collector] = await ensureBuilt([numaCollector(core, exact, zydis)], progress);
   return { collector: collector!, zydis: zydis?.library };
 }
 
-function idleRuntime(): Artefact {
+export function idleRuntime(): Artefact {
   return {
     file: RUNTIME,
     sources: [...sourcesIn("collectors/numa/exact"), ...sourcesIn("collectors/core")].filter((path) =>
@@ -69,6 +75,7 @@ const STRING_FUNCTIONS = ["memset", "memcpy", "memmove"];
 
 /** The flags, for compiling and linking alike, that have a program report every access. */
 export async function numaFlags(dialect: FlagDialect, progress: Progress): Promise<string> {
+  requireX86();
   const [runtime] = await ensureBuilt([idleRuntime()], progress);
   const folder = dirname(runtime!);
   if (/[\s,*?[]/.test(folder)) {

@@ -6,8 +6,6 @@ import { isNumaWord } from "./numa-options.ts";
 import type { Settings } from "./settings.ts";
 import type { Changes } from "./shell.ts";
 
-export const NUMA_COLLECTORS = { sampled: "libtidemark-numa.so", exact: "libtidemark-numa-exact.so" } as const;
-
 export interface NumaSetup {
   variables: Changes;
   /** Libraries to preload after the core. */

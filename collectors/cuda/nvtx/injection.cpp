@@ -74,13 +74,14 @@ const char* registerString(const char*, Text text) {
   return handleFor(text);
 }
 
+// GCC 8 cannot deduce a return type where only the function's address is taken.
 template <auto kFunction, class Text>
-auto inDomain(const char* domain, Text name) {
+auto inDomain(const char* domain, Text name) -> decltype(kFunction(domain, "")) {
   return kFunction(domain, Name(name).text());
 }
 
 template <auto kFunction, class Text>
-auto inDefaultDomain(Text name) {
+auto inDefaultDomain(Text name) -> decltype(kFunction(nullptr, "")) {
   return inDomain<kFunction>(nullptr, name);
 }
 
