@@ -1,4 +1,3 @@
-import { getSystemErrorName } from "node:util";
 import type { CaptureFile } from "../capture-file.ts";
 import { NUMA_MESSAGES } from "./numa-notices.ts";
 
@@ -31,21 +30,21 @@ const MESSAGES: Record<string, (detail: string) => string> = {
   "phases-unlogged": () => "only the first million changes of phase are listed; the totals of each phase are whole",
 };
 
-const STOP_REASONS: Record<string, string> = {
-  ENOSPC: "the disk was full",
-  EDQUOT: "the disk quota was used up",
-  EFBIG: "its capture reached the file size limit (ulimit -f)",
-  ENOMEM: "the collector could get no more memory",
-  ENOENT: "its capture was moved or removed",
-  EACCES: "it lost the right to write its capture",
-  EDEADLK: "a thread was suspended inside the collector",
+/** By Linux's errno, which is not that of every system that reads a capture. */
+const STOP_REASONS: Record<number, string> = {
+  0: "its capture reached the limit of 4 GiB",
+  2: "its capture was moved or removed",
+  5: "the disk failed",
+  12: "the collector could get no more memory",
+  13: "it lost the right to write its capture",
+  27: "its capture reached the file size limit (ulimit -f)",
+  28: "the disk was full",
+  30: "the file system became read-only",
+  35: "a thread was suspended inside the collector",
+  122: "the disk quota was used up",
 };
 
-function stopReason(errno: number): string {
-  if (errno === 0) return "its capture reached the limit of 4 GiB";
-  const name = getSystemErrorName(-errno);
-  return STOP_REASONS[name] ?? `its capture could not grow (${name})`;
-}
+const stopReason = (errno: number): string => STOP_REASONS[errno] ?? `its capture could not grow (errno ${errno})`;
 
 /** Warns of what a capture says that it lacks. */
 export function warnOfGaps(capture: CaptureFile, live: boolean, warn: Warn): void {
