@@ -135,7 +135,8 @@ function nativeOwnership(module: ModuleFacts, file: FileFacts, name: FunctionFac
 
 function interpretedOwnership(location: Code, file: FileFacts, name: FunctionFacts): Ownership {
   if (location.kind === "cut") return { rank: Rank.skipped, roles: 0 };
-  const roles = name.setup ? Role.library | Role.setup : Role.library;
+  // The body of a library's module runs once, when it is imported.
+  const roles = name.setup || location.function === "<module>" ? Role.library | Role.setup : Role.library;
   if (location.file === "<string>") return { rank: Rank.userBinary, roles: Role.inString };
   if (known.GENERATED_SOURCE.test(location.file ?? "")) return { rank: Rank.runtime, roles };
   return !file || file.installed ? { rank: Rank.pythonLibrary, roles } : { rank: Rank.userSource, roles: 0 };

@@ -77,3 +77,8 @@ export async function selectProcesses(database: Database, filter: ProcessFilter)
 export function isNarrowed({ pid, rank, exe }: ProcessFilter): boolean {
   return pid !== undefined || rank !== undefined || exe !== undefined;
 }
+
+/** The images that follow each other through exec are one process. */
+export function areSeveral(processes: Process[]): boolean {
+  return processes.some(({ host, pid }) => host !== processes[0]!.host || pid !== processes[0]!.pid);
+}

@@ -64,6 +64,13 @@ export function highest(steps: Step[]): number {
   return steps.reduce((most, step) => Math.max(most, step.bytes), 0);
 }
 
+/** The middle of the highest step. */
+export function highestAt(steps: Step[]): number {
+  const most = highest(steps);
+  const at = steps.findIndex(({ bytes }) => bytes === most);
+  return (steps[at]!.timeNs + (steps[at + 1] ?? steps[at]!).timeNs) / 2;
+}
+
 /** The levels of the host on which a space held most. */
 export function busiest(levels: HostLevels[], space: Space): Step[] {
   const candidates = levels.filter((series) => series.space === space).map(({ steps }) => steps);

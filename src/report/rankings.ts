@@ -1,5 +1,6 @@
 import type { Blame } from "../analysis/blame.ts";
 import { languageOf } from "../analysis/findings/finding.ts";
+import { areSeveral } from "../analysis/processes.ts";
 import type { Selection } from "../analysis/selection.ts";
 import { sumSites } from "../analysis/sites.ts";
 import type { Summary } from "../analysis/summary.ts";
@@ -90,7 +91,7 @@ function keptShare({ processes, spaces }: Summary, space: Space): number {
 
 /** A peak is one process's, but the other lists are sums. */
 function overAll({ processes }: Summary, space: Space): string {
-  return processes.filter(({ spaces }) => spaces[space]).length > 1 ? "all processes together" : "";
+  return areSeveral(processes.filter(({ spaces }) => spaces[space])) ? "all processes together" : "";
 }
 
 /** Where several processes use a space, whose peak it is. */

@@ -2,11 +2,11 @@ import { basename } from "node:path/posix";
 import type { Blame } from "../analysis/blame.ts";
 import { unjudgedBinary } from "../analysis/findings/unjudged.ts";
 import type { LedgerOptions } from "../analysis/gpu-ledger/ledger.ts";
-import { isNarrowed } from "../analysis/processes.ts";
+import { areSeveral, isNarrowed } from "../analysis/processes.ts";
 import { memoryPressure } from "../analysis/runs.ts";
 import type { Selection } from "../analysis/selection.ts";
 import { type Summary, summarise } from "../analysis/summary.ts";
-import { busiest, type HostLevels, hostLevels, resample } from "../analysis/timeline.ts";
+import { busiest, type HostLevels, highestAt, hostLevels, resample } from "../analysis/timeline.ts";
 import { topTable } from "../analysis/top.ts";
 import type { View } from "../analysis/top-question.ts";
 import { formatDuration } from "../analysis/units.ts";
@@ -60,16 +60,13 @@ export async function renderReport(terminal: Terminal, selection: Selection, opt
   const { originNs } = selection;
   const levels = await hostLevels(selection);
   const summary = await summarise(selection, levels, options.ledger);
-  const { resident, processes } = summary;
+  const { processes } = summary;
   const spaces = length === "verbose" ? selection.spaces : notableSpaces(summary, selection.spaces);
   const charted = length === "verbose" ? spaces : spaces.slice(0, 1);
   const blocks = [
     headline(terminal, summary, isNarrowed(selection.options)),
     deathNotice(terminal, summary),
-    [
-      ...spacesTable(terminal, summary, originNs),
-      ...(resident ? residentNote(terminal, resident, originNs, limits.leastShare * 2) : []),
-    ],
+    [...spacesTable(terminal, summary, originNs), ...residentNote(terminal, summary, originNs, limits.leastShare * 2)],
     ...charted.map((space) => chartBlock(terminal, selection, levels, space, limits.chartHeight)),
     ...ranksBlocks(terminal, summary, spaces, Math.max(limits.members, 1)),
     ...(limits.members > 0 ? [processesBlock, devicesBlock, hostsBlock] : []).map((block) =>
@@ -112,7 +109,8 @@ function chartBlock(terminal: Terminal, selection: Selection, levels: HostLevels
   const values = resample(steps, startNs, endNs, Math.min(terminal.width - CHART_MARGIN - 1, WIDEST_CHART));
   const start = startNs > originNs ? formatDuration(startNs - originNs) : "0";
   const notes = [
-    processes.length > 1 && "all processes of a host together",
+    areSeveral(processes) &&
+      `all processes of a host together, highest at ${formatDuration(highestAt(steps) - originNs)}`,
     selection.isEstimated(space) && "estimated",
   ].filter(Boolean);
   const title = terminal.bold(`${space} over time`) + (notes.length > 0 ? terminal.dim(`  ${notes.join(", ")}`) : "");

@@ -1,10 +1,17 @@
-import type { Resident } from "../analysis/resident.ts";
+import { areSeveral } from "../analysis/processes.ts";
+import type { Summary } from "../analysis/summary.ts";
 import { formatBytes, formatDuration } from "../analysis/units.ts";
 import type { Terminal } from "./terminal.ts";
 import { paragraph } from "./text.ts";
 
 /** Why resident memory differs from what was requested. Parts below `leastShare` of it are not named. */
-export function residentNote(terminal: Terminal, resident: Resident, originNs: number, leastShare: number): string[] {
+export function residentNote(
+  terminal: Terminal,
+  { resident, processes }: Summary,
+  originNs: number,
+  leastShare: number,
+): string[] {
+  if (!resident) return [];
   const { residentBytes, highWaterBytes, requestedBytes, untouchedBytes, swapBytes, parts } = resident;
   const named = (entries: [number, string][]): string[] =>
     entries
@@ -23,9 +30,10 @@ export function residentNote(terminal: Terminal, resident: Resident, originNs: n
     ]),
   ];
   const sample = `${formatBytes(residentBytes)} at ${formatDuration(resident.timeNs - originNs)}`;
+  const title = areSeveral(processes) ? `Resident in pid ${resident.pid}` : "Resident";
   const lead =
     highWaterBytes > residentBytes * 1.1
-      ? `Resident: ${formatBytes(highWaterBytes)} at most. The largest sample was ${sample}`
-      : `Resident: ${sample}`;
+      ? `${title}: ${formatBytes(highWaterBytes)} at most. The largest sample was ${sample}`
+      : `${title}: ${sample}`;
   return paragraph(`${lead} = ${terms.join(" ")}`, terminal.width, "", "  ");
 }

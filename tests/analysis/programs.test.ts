@@ -57,7 +57,9 @@ describe("habits", () => {
       int main(void) { free(kept = malloc(${spike} << 28)); hoard(); cap(); return !(kept = malloc(8 << 20)); }`;
     const cap = "#include <sys/resource.h>\nvoid cap(void) { setrlimit(RLIMIT_AS, &(struct rlimit){1, 1}); }\n";
     const { profile } = record([compileText("full.c", cap + source)]);
-    const [, options] = /`tidemark top (.*)`/.exec(tidemarkJson(["report", profile]).findings[0].advice)!;
+    const [{ evidence, advice }] = tidemarkJson(["report", profile]).findings;
+    expect(evidence).toContain("hoard (full.c:5) held most");
+    const [, options] = /`tidemark top (.*)`/.exec(advice)!;
     const [most] = tidemarkJson(["top", profile, ...options!.split(" ")]);
     expect(most).toMatchObject({ function: "hoard", liveBytes: 64 << 20 });
   });

@@ -22,6 +22,13 @@ test("one large block may be kept on purpose, but several from one call are lost
   expect(await findings(4 * MiB, 3)).toEqual(["leak lose"]);
 });
 
+test("a program that gives up leaks only what it had piled up", async () => {
+  const blocks = [lost, { stack: "field /u/a.c:1 < main /u/a.c:8", size: 64 * MiB }];
+  const findings = async (exit_code: number) => found(await scenario([{ blocks, exit_code, called_exit: true }]));
+  expect(await findings(0)).toEqual(["leak lose", "leak field"]);
+  expect(await findings(1)).toEqual(["leak lose"]);
+});
+
 test("a leak in many ranks is one finding, with the figures of the worst", async () => {
   const { findings } = await summary(await scenario([{ blocks: [lost] }, { blocks: [{ ...lost, count: 200 }] }]));
   expect(findings).toMatchObject([{ rule: "leak", space: "heap", file: "/u/a.c", line: 3, savingBytes: 200 * MiB }]);
@@ -74,7 +81,7 @@ test("growth is a steady rise to the end of the work: not loading, one jump, or 
   expect(await found(await scenario([{ blocks: spread("loadThenCompute", 0.01, 0.55) }]))).toEqual([]);
 });
 
-test("growth is not one long call, nor the small last phase of a program", async () => {
+test("growth is not one long call, an import, nor the small last phase of a program", async () => {
   const rise = (from: number, stack: (index: number) => string): Blocks[] =>
     Array.from({ length: 20 }, (_, index) => ({
       stack: stack(index),
@@ -86,6 +93,9 @@ test("growth is not one long call, nor the small last phase of a program", async
   const pandas = (step: number) => `step${step} /usr/lib/python3/dist-packages/pandas/merge.py:1 < join /u/a.py:3`;
   expect(await findings(rise(0.1, () => pandas(0)))).toEqual(["growth join"]);
   expect(await findings(rise(0.1, pandas))).toEqual([]);
+  expect(
+    await findings(rise(0.1, () => "<module> /usr/lib/python3/dist-packages/numpy/a.py:1 < <module> /u/a.py:1")),
+  ).toEqual([]);
   const input = { stack: "load /u/a.c:1", size: 100 * MiB, from: 0.01, to: 0.99 };
   expect(await findings([input, ...rise(0.1, () => "index /u/a.c:2")])).toEqual(["growth index"]);
   expect(await findings([input, ...rise(0.6, () => "index /u/a.c:2")])).toEqual([]);

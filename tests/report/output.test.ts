@@ -109,6 +109,7 @@ test("the report tells a sum from one process's peak, and installed code from co
   expect(text).toMatch(
     /held at the peak {2}in pid 101: cc1 large.c\n[\s\S]*most allocations {2}all processes together/,
   );
+  expect(text).toContain("all processes of a host together, highest at 300 ms");
   expect(text).not.toContain("heap: leaked");
   expect(text).toContain("To judge it: --user-code cc1");
   expect(await reportOf({ blocks: [blocks[1]!] })).toContain("No findings. ");

@@ -44,6 +44,7 @@ function isLost(line: Suspect): boolean {
   // exit() runs no destructor of a local variable, so what has an owner stays with it. In Rust every block has one.
   if (line.calledExit && (line.leaksHaveOwners || languageOf(line) === "rust")) return false;
   const repeats = leakedCount >= 8 * stackCount || leakedCount >= 100;
+  if (line.gaveUp && !repeats) return false;
   if (ON_GPU.includes(space)) return true;
   // Fortran never deallocates the arrays of modules and of the main program.
   if (languageOf(line) === "fortran") return repeats && line.lastNs > line.startNs + line.runNs / 4;

@@ -1,3 +1,4 @@
+import { basename } from "node:path/posix";
 import type { Space } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
 import { plainName } from "../function-name.ts";
@@ -43,9 +44,7 @@ async function failures(selection: Selection): Promise<Finding[]> {
     const holder = liveBytes > 0 ? await largestHolder(selection, processId, [place.space], timeNs) : undefined;
     const requests = count === 1 ? "A request for" : `${counted(count, "request")} for up to`;
     const when = formatDuration(timeNs - selection.originNs);
-    const held = holder
-      ? `; ${plainName(holder.function ?? "")} held most, about ${formatBytes(Math.min(holder.bytes, liveBytes))}`
-      : "";
+    const held = holder ? `; ${nameOf(holder)} held most, about ${formatBytes(Math.min(holder.bytes, liveBytes))}` : "";
     findings.push({
       ...RULE,
       ...place,
@@ -60,6 +59,10 @@ async function failures(selection: Selection): Promise<Finding[]> {
     });
   }
   return findings;
+}
+
+function nameOf({ function: name, file, line }: Place): string {
+  return plainName(name ?? "") + (file ? ` (${basename(file)}:${line})` : "");
 }
 
 /** The options of `top` for what was live at a failure. The history shows a block only from the end of its step. */
@@ -104,7 +107,9 @@ async function largestHolder(
     SELECT site, sum(bytes) - coalesce(sum(freed_bytes) FILTER (time_ns <= ${timeNs}), 0) AS held
     FROM site_history JOIN selected_processes USING (process_id)
     WHERE process_id = ${processId} AND time_ns <= ${timeNs} + resolution_ns GROUP BY site)`;
-  const held = timeNs === undefined ? "sum(s.bytes - freed_bytes)" : "sum(least(held, own_peak_bytes))";
+  // Of a stack whose last activity came before, what it held is known exactly.
+  const kept = "s.bytes - freed_bytes";
+  const held = `sum(${timeNs === undefined ? kept : `if(last_ns < ${timeNs}, ${kept}, least(held, own_peak_bytes))`})`;
   const [holder] = await database.rows<Holder>(`
     SELECT space, ${PLACE}, ${held} AS bytes, sum(${held}) OVER () AS "totalBytes", bool_or(estimated) AS estimated
     FROM selected_sites s ${timeNs === undefined ? "" : `JOIN ${heldThen} USING (site)`}

@@ -44,6 +44,8 @@ export interface UserLine extends Place {
   grownBytes: number;
   /** The rest describes its process. */
   calledExit: boolean | null;
+  /** It stopped on an error: with a bad status, and by a call of exit or after a refused request. */
+  gaveUp: boolean | null;
   spacePeakBytes: number;
   startNs: number;
   runNs: number;
@@ -97,6 +99,7 @@ export async function loadUserLines({ database }: Selection): Promise<void> {
     SELECT row_number() OVER () AS id, process_id AS processId, lines.* EXCLUDE (process_id, location), function, file,
       line, module, kind, ending, allocator, start_ns AS startNs, end_ns - start_ns AS runNs,
       resolution_ns AS resolutionNs, callNs, called_exit AS calledExit,
+      exit_code <> 0 AND (called_exit OR process_id IN (SELECT process_id FROM failures)) AS gaveUp,
       module_id IN (SELECT module_id FROM locations WHERE starts_with(function, 'std::rt::lang_start')) AS inRustBinary
     FROM lines JOIN locations USING (location) JOIN selected_processes USING (process_id)
     LEFT JOIN timing USING (process_id)`);
