@@ -42,10 +42,12 @@ async function bundle(entry, options = {}) {
 }
 
 /** The file that src/cli/loader.ts reads. Cache and source share it, since V8 would not notice a mismatch. */
-function withCodeCache(code) {
-  const source = `(function (require, __filename) {${code}\n})`;
+function withCodeCache(code, filename) {
+  // What esbuild leaves outside ASCII is in comments and regular expressions. Without it the source needs no decoding.
+  const escaped = (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const source = `(function (require, __filename) {${code.replace(/[\u0080-\uffff]/g, escaped)}\n})`;
   setFlagsFromString("--no-lazy");
-  const script = new Script(source);
+  const script = new Script(source, { filename });
   setFlagsFromString("--lazy");
   const cache = script.createCachedData();
   const length = Buffer.alloc(4);
@@ -63,7 +65,7 @@ function write(name, contents) {
 
 const loader = await bundle("src/cli/loader.ts", { banner: {} });
 async function writeCached(name, entry, options) {
-  write(`${name}.bin`, withCodeCache(await bundle(entry, options)));
+  write(`${name}.bin`, withCodeCache(await bundle(entry, options), `${name}.bin`));
   write(`${name}.cjs`, loader);
 }
 

@@ -8,7 +8,7 @@ import { Script } from "node:vm";
 const filename = __filename.replace(/cjs$/, "bin");
 const image = readFileSync(filename);
 const sourceStart = 4 + image.readUInt32LE(0);
-const script = new Script(image.toString("utf8", sourceStart), {
+const script = new Script(image.toString("latin1", sourceStart), {
   filename,
   cachedData: image.subarray(4, sourceStart),
 });
