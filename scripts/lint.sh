@@ -7,7 +7,7 @@ files() { git ls-files -z --cached --others --exclude-standard -- "$@" ':!tests/
 lint_biome() { biome check --error-on-warnings; }
 lint_tsc() { tsc && tsc -p src/viewer/page; }
 lint_clang_format() { files '*.c' '*.cpp' '*.cu' '*.h' | xargs -0 clang-format --dry-run --Werror; }
-lint_shellcheck() { files '*.sh' bin .ci/run | xargs -0 shellcheck; }
+lint_shellcheck() { files '*.sh' bin/tidemark .ci/run | xargs -0 shellcheck; }
 lint_ruff() { ruff check --quiet . && ruff format --check --quiet .; }
 lint_mypy() { mypy --config-file python/pyproject.toml --cache-dir .cache/mypy --no-error-summary python; }
 

@@ -1,10 +1,11 @@
-import { lstatSync, lutimesSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
+import { lstatSync, lutimesSync, readFileSync, readlinkSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { errorCode } from "./errors.ts";
 
 const HEARTBEAT_MS = 2000;
 const ABANDONED_AFTER_MS = 60_000;
 const LONGEST_PAUSE_MS = 250;
+const NO_LINKS = ["EPERM", "ENOTSUP", "ENOSYS"];
 
 /** Pids can be compared only within one of these. */
 function pidScope(): string {
@@ -15,10 +16,22 @@ function pidScope(): string {
   }
 }
 
-/** A symbolic link is made atomically, on NFS too, and names its owner from its first moment. */
+/**
+ * A symbolic link is made atomically, on NFS too, and names its owner from its first moment. Windows and some file
+ * systems refuse links, and get a file.
+ */
+function createLock(path: string, owner: string): void {
+  try {
+    symlinkSync(owner, path);
+  } catch (error) {
+    if (!NO_LINKS.includes(errorCode(error) ?? "")) throw error;
+    writeFileSync(path, owner, { flag: "wx" });
+  }
+}
+
 function tryLock(path: string): boolean {
   try {
-    symlinkSync(`${process.pid}@${pidScope()}`, path);
+    createLock(path, `${process.pid}@${pidScope()}`);
     return true;
   } catch (error) {
     if (errorCode(error) === "EEXIST") return false;
@@ -28,8 +41,9 @@ function tryLock(path: string): boolean {
 
 function isAbandoned(path: string): boolean {
   try {
-    if (Date.now() - lstatSync(path).mtimeMs > ABANDONED_AFTER_MS) return true;
-    const owner = readlinkSync(path);
+    const status = lstatSync(path);
+    if (Date.now() - status.mtimeMs > ABANDONED_AFTER_MS) return true;
+    const owner = status.isSymbolicLink() ? readlinkSync(path) : readFileSync(path, "utf8");
     if (owner.endsWith(`@${pidScope()}`)) process.kill(Number.parseInt(owner, 10), 0);
     return false;
   } catch (error) {

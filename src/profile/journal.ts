@@ -117,7 +117,8 @@ function moveIfPresent(from: string, to: string): void {
 
 /** The captures are deleted next, so what replaces them has to survive a power cut. */
 export function syncToDisk(path: string): void {
-  const file = fs.openSync(path, "r");
+  // Windows flushes only a file that is open for writing.
+  const file = fs.openSync(path, "r+");
   try {
     fs.fsyncSync(file);
   } finally {

@@ -3,8 +3,10 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
+const OPENERS: Partial<Record<NodeJS.Platform, string>> = { darwin: "open", win32: "explorer" };
+
 export function hasDesktop(): boolean {
-  return process.platform === "darwin" || Boolean(process.env.DISPLAY || process.env.WAYLAND_DISPLAY);
+  return process.platform in OPENERS || Boolean(process.env.DISPLAY || process.env.WAYLAND_DISPLAY);
 }
 
 /** Every user can read a command line, so the browser gets a private file that leads to the address and its token. */
@@ -13,7 +15,7 @@ export function openBrowser(url: string): void {
   process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
   const file = join(folder, "open.html");
   writeFileSync(file, `<!doctype html><meta http-equiv="refresh" content="0;url=${url}">`, { mode: 0o600 });
-  const opener = process.platform === "darwin" ? "open" : "xdg-open";
+  const opener = OPENERS[process.platform] ?? "xdg-open";
   // Where there is no opener, the address is on the screen.
   spawn(opener, [file], { stdio: "ignore", detached: true })
     .on("error", () => {})

@@ -43,8 +43,10 @@ export class Demangler {
   }
 
   private async run(tool: Tool, names: string[]): Promise<Buffer> {
-    if (tool.name !== "c++filt") return runTool(tool, names, "", this.signal);
-    const args = ["--no-verbose", "--no-strip-underscore", ...names];
+    const plain = ["--no-strip-underscore", ...names];
+    // macOS has LLVM's tool under GNU's name.
+    if (tool.name !== "c++filt" || process.platform === "darwin") return runTool(tool, plain, "", this.signal);
+    const args = ["--no-verbose", ...plain];
     // The limit refuses names of over 1024 characters. Before binutils 2.32 neither it nor this option exists.
     return runTool(tool, ["--no-recurse-limit", ...args], "", this.signal).catch(() =>
       runTool(tool, args, "", this.signal),

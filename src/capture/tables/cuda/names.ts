@@ -9,7 +9,12 @@ function filter(symbols: string[]): string[] {
   const tool = findProgram("c++filt") ?? findProgram("llvm-cxxfilt");
   if (tool === undefined) throw new Error("c++filt was not found; install binutils");
   const run = (options: string[]): string =>
-    execFileSync(tool, options, { input: symbols.join("\n"), encoding: "utf8", maxBuffer: 1 << 30, stdio: "pipe" });
+    execFileSync(tool, ["--no-strip-underscore", ...options], {
+      input: symbols.join("\n"),
+      encoding: "utf8",
+      maxBuffer: 1 << 30,
+      stdio: "pipe",
+    });
   try {
     // Template libraries' kernels pass the default limit of 1024 characters.
     return run(["--no-recurse-limit"]).split("\n");

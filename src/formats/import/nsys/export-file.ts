@@ -1,4 +1,4 @@
-import { statSync, symlinkSync } from "node:fs";
+import { copyFileSync, statSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import type { Database } from "node-sqlite3-wasm";
@@ -51,7 +51,12 @@ export class ExportFile {
     checkWhole(job, path);
     // The library locks a file by making a folder beside it, where the user may not be able to write.
     const link = join(job.scratch, "export.sqlite");
-    symlinkSync(resolve(path), link);
+    try {
+      symlinkSync(resolve(path), link);
+    } catch {
+      // Windows and some file systems refuse links.
+      copyFileSync(path, link);
+    }
     const database = new Database(link, { readOnly: true });
     const scanner = new TableScanner(path, job.head, job.input);
     try {
