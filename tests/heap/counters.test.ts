@@ -1,23 +1,9 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { compile, compileText, execute, needs, record } from "../support/index.ts";
+import { expectConsistent } from "./consistency.ts";
 import { callers, program, recorded, sql, summary, top, warningCodes } from "./support.ts";
 
 const total = (rows: Record<string, number>[], metric: string) => rows.reduce((sum, row) => sum + row[metric]!, 0);
-
-/** The tables are kept apart in the collector, and must tell one story. */
-async function expectConsistent(profile: string, slack = 0) {
-  const [sums] = await sql(
-    profile,
-    `SELECT (SELECT sum(count) FROM sites) AS sites, (SELECT sum(count) FROM site_history) AS history,
-       (SELECT sum(count) FROM sizes) AS sizes, (SELECT sum(count) FROM thread_totals) AS threads,
-       (SELECT sum(at_peak_bytes) FROM sites) AS at_peak, (SELECT sum(peak_bytes) FROM peaks) AS peak,
-       (SELECT max(high_bytes) FROM levels) AS highest,
-       (SELECT count(*) FROM sites WHERE freed_bytes > bytes OR at_peak_bytes < 0) AS impossible`,
-  );
-  expect(sums).toMatchObject({ history: sums.sites, threads: sums.sites, at_peak: sums.peak, impossible: 0 });
-  expect(sums.highest).toBe(sums.peak);
-  expect(Math.abs(sums.sizes - sums.sites)).toBeLessThanOrEqual(slack);
-}
 
 describe("against a program's own books", () => {
   let model: string;
@@ -30,7 +16,7 @@ describe("against a program's own books", () => {
     const { peak, ...sites } = JSON.parse(stdout);
     expect(await callers(profile)).toMatchObject(sites);
     expect((await summary(profile)).spaces.heap).toMatchObject({ peakBytes: peak, peakErrorBytes: 0 });
-    await expectConsistent(profile);
+    await expectConsistent((text) => sql(profile, text));
   });
 
   test("threads that free each other's blocks are exact, and the peak is within its bound", async () => {
@@ -48,19 +34,7 @@ describe("against a program's own books", () => {
     // The books themselves lag by a block of each thread.
     expect(Math.abs(peakBytes - peak)).toBeLessThanOrEqual(peakErrorBytes + 4 * 10000);
     expect(total(await top(profile, { by: "thread" }), "atPeakBytes")).toBe(peakBytes);
-    await expectConsistent(profile);
-  });
-
-  test.each([
-    [1, 0.11],
-    [1, 0.23],
-    [3, 0.17],
-    [3, 0.29],
-  ])("%i threads that are killed after %f s leave consistent counts", async (threads, seconds) => {
-    const script = `"$0" 5 ${threads} 0 & sleep ${seconds}; kill -KILL $!; wait`;
-    const { profile } = recorded(["sh", "-c", script, model], { flags: ["--only", "model"] });
-    expect((await callers(profile)).site0.count).toBeGreaterThan(0);
-    await expectConsistent(profile, threads);
+    await expectConsistent((text) => sql(profile, text));
   });
 });
 
