@@ -36,6 +36,12 @@ test("allocation-churn leaves out a free's wait for the GPU", async () => {
   const found = await verdicts("allocation-churn", {
     scratch: loop({ allocate_ns: 190 * US }, MS),
     trimmedPool: loop({ kind: "stream-ordered", allocate_ns: 190 * US }),
+    slowButKept: (s, line, block) => {
+      loop({ kind: "stream-ordered", allocate_ns: 190 * US })(s, line, block);
+      for (const { process_id, call_id } of s.rows.gpu_allocations.filter((row) => row.process_id === s.process_id)) {
+        s.rows.gpu_pool_levels.push({ process_id, call_id, change: "allocate", release_threshold: null });
+      }
+    },
     warmPool: loop({ kind: "stream-ordered" }),
     onlyWaits: loop({}, MS),
     allAtOnce: (s, line) => {

@@ -33,6 +33,12 @@ test("small-copies tells bursts from a value for each step, and leaves out the w
     times(500, (round) => s.copy(line, at(block, round * 64), at(PINNED, round * 64), 64, more));
   const found = await verdicts("small-copies", {
     burst,
+    queued: (s, line, block) =>
+      times(150, (round) => {
+        const start_ns = 100 * MS + round * US;
+        s.copy(line, at(block, round * 64), at(PINNED, round * 64), 64, { start_ns, end_ns: start_ns + US });
+        s.now = s.rows.gpu_calls.at(-1)!.end_ns = s.now + (round === 7 ? MS : 3 * US);
+      }),
     tinySteps: perStep(5 * US),
     lossOfEachStep: perStep(MS),
     kernelsLeftOut: (s, line, block) => {
@@ -46,7 +52,8 @@ test("small-copies tells bursts from a value for each step, and leaves out the w
       s.kernel(1000 * MS);
     },
   });
-  expect(names(found)).toEqual(["burst", "tinySteps"]);
+  expect(names(found)).toEqual(["burst", "queued", "tinySteps"]);
+  expect(found.queued.evidence).toContain("3.00 µs each");
   expect(found.burst.savingNs).toBe(499 * (CALL_NS + US) - (500 * 64) / LINK_RATE);
   expect(found.tinySteps.evidence).toContain("10.0 µs each.");
 });
@@ -69,6 +76,7 @@ test("the pageable rules take the saving from this run's pinned copies, or else 
     byLink: loop(false),
     noLink: loop(false, (s) => Object.assign(s, { linkRate: null })),
     awaited: loop(true, (s) => s.call("cudaStreamSynchronize", US), viaTorch),
+    cupy: loop(false, (s) => s.rows.pools.push({ process_id: s.process_id, owner: "cupy" }), viaTorch),
     asynchronous: loop(true),
     nonBlocking: loop(true, undefined, viaTorch),
     once: (s, line, block) => s.copy(line, block, PAGEABLE, BIG),
@@ -79,7 +87,8 @@ test("the pageable rules take the saving from this run's pinned copies, or else 
   };
   const found = await verdicts("pageable-copies", cases);
   const cost = 4 * (BIG / PAGEABLE_RATE + CALL_NS);
-  expect(names(found)).toEqual(["awaited", "byLink", "measured", "noLink"]);
+  expect(names(found)).toEqual(["awaited", "byLink", "cupy", "measured", "noLink"]);
+  expect(found.cupy.advice).toContain("(cupyx.empty_pinned, and set())");
   expect(found.measured.savingNs).toBe(cost - (4 * BIG) / PINNED_RATE);
   expect(found.byLink).toMatchObject({
     savingNs: cost - (4 * BIG) / LINK_RATE,

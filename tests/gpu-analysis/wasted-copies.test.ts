@@ -1,4 +1,6 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
+import { Overwritten } from "../../src/analysis/gpu/overwrites.ts";
 import { summary } from "../analysis/ask.ts";
 import { at, gpuScenario, KiB, MiB, MS, PINNED, type Pointer, type Script, times, US } from "./script.ts";
 import { BIG, type Case, COPY_NS, names, verdicts } from "./verdicts.ts";
@@ -30,6 +32,18 @@ test("dead-copy needs a write of all its bytes, with nothing that could read the
       s.copy(line, at(block, MiB), PINNED, BIG);
       s.memset("clear", block, 256 * MiB);
     },
+    inHalves: (s, line, block) => {
+      s.copy(line, block, PINNED, BIG);
+      times(2, (half) => s.memset("clear", at(block, (half * BIG) / 2), BIG / 2));
+    },
+    chunks: (s, line, block) => {
+      times(4, (chunk) => s.copy(line, at(block, chunk * BIG), PINNED, BIG));
+      s.memset("clear", block, 4 * BIG);
+    },
+    lastIsUsed: (s, line, block) => times(3, () => s.copy(line, block, PINNED, BIG)),
+    sameRows: (s, line, block) =>
+      times(2, () => s.copy(line, block, PINNED, BIG, { width_bytes: KiB, height: BIG / KiB, target_pitch: 2 * KiB })),
+    sameBytes: (s, line, block) => times(3, () => s.copy(line, block, PINNED, BIG, { content_hash: 5 })),
     kernel: between((s) => s.kernel()),
     peersKernel: between((s) => s.kernel(US, { device: 1 })),
     runningKernel: between((s) => s.kernel(0, { start_ns: 0, end_ns: s.now + MS, stream: 9 })),
@@ -50,9 +64,31 @@ test("dead-copy needs a write of all its bytes, with nothing that could read the
       s.copy("other", block, PINNED, BIG, { width_bytes: KiB, height: BIG / KiB, target_pitch: 2 * KiB });
     },
   });
-  expect(names(found)).toEqual(["afterAnUnseenWait", "cleared", "neighbourRead", "wholeBlockCleared"]);
+  expect(names(found)).toEqual([
+    ...["afterAnUnseenWait", "chunks", "cleared", "inHalves", "lastIsUsed", "neighbourRead", "sameRows"],
+    "wholeBlockCleared",
+  ]);
+  expect(found.chunks).toMatchObject({ savingNs: 4 * COPY_NS, advice: expect.stringContaining("drop this copy") });
+  expect(found.lastIsUsed.advice).toContain("keep the line, which made 1 more");
   expect(found.afterAnUnseenWait.savingNs).toBe(MS + 100 * US);
   expect(found.cleared.savingNs).toBe(COPY_NS);
+});
+
+test("a write is dead if the next touch of each of its bytes is a write", () => {
+  const touches = fc.array(fc.tuple(fc.boolean(), fc.nat(15), fc.integer({ min: 1, max: 8 })), { maxLength: 12 });
+  const agrees = fc.property(touches, (list) => {
+    const all = list.map(([writes, from, length], id) => ({
+      ...{ processId: 1, id, group: 0, writes, from, to: from + length },
+      ...{ startNs: id, endNs: id, lull: 0, rows: null },
+    }));
+    const overwritten = new Overwritten();
+    for (const touch of all.toReversed()) {
+      const bytes = Array.from({ length: touch.to - touch.from }, (_, index) => touch.from + index);
+      const next = bytes.map((byte) => all.find(({ id, from, to }) => id > touch.id && from <= byte && byte < to));
+      expect(overwritten.take(touch)).toBe(touch.writes && next.every((each) => each?.writes) ? next[0] : undefined);
+    }
+  });
+  fc.assert(agrees, { seed: 1, numRuns: 500 });
 });
 
 test("redundant-copy needs equal hashes, and never advises dropping a copy that may reset a buffer", async () => {

@@ -20,10 +20,17 @@ const WORK = `
  */
 const LONGEST_START_NS = `100000 + if(host_kind = 'pageable', least(bytes, ${LARGE_BYTES}), 0)`;
 
-/** A blocking call also waits for earlier work, which is not the copy's cost. A batch or a graph shares its call. */
-const COST = `greatest(end_ns - start_ns, if(is_alone,
-  call_end_ns - greatest(call_start_ns, start_ns - (${LONGEST_START_NS}),
-    least(start_ns, greatest(kernels_until_ns, moves_until_ns, 0))), NULL))`;
+/** A blocking call also waits for earlier work, which is not the copy's cost. */
+const BLOCKING_NS = `call_end_ns - greatest(call_start_ns, start_ns - (${LONGEST_START_NS}),
+  least(start_ns, greatest(kernels_until_ns, moves_until_ns, 0)))`;
+
+/** A call that only queues its copy takes what such calls of its stack usually do. The slow ones waited for room. */
+const IS_QUEUED = "call_end_ns <= m.start_ns";
+const QUEUING_NS = `least(call_end_ns - call_start_ns,
+  quantile_disc(call_end_ns - call_start_ns, 0.5) OVER (PARTITION BY process_id, stack_id, is_alone AND ${IS_QUEUED}))`;
+
+/** A batch or a graph shares its call. */
+const COST = `greatest(end_ns - start_ns, if(is_alone, if(${IS_QUEUED}, ${QUEUING_NS}, ${BLOCKING_NS}), NULL))`;
 
 /**
  * Every copy and memset that was kept, on any device, with its surroundings:

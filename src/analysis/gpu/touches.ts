@@ -10,19 +10,17 @@ const ON_DEVICE = SIDES.map(
 );
 
 const earlier = (window: string): string => `(${window} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)`;
-const later = (window: string): string => `(${window} ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)`;
 
-/** The nearest touch in the same region or of the whole block; or, for one of the whole block, the nearest at all. */
-function nearest(pick: "min" | "max", frame: typeof earlier, condition: string): string {
+/** The last touch before in the same region or of the whole block; or, for one of the whole block, the last at all. */
+function latest(condition: string): string {
   const among = (window: string, more = "true"): string =>
-    `${pick}(if(${condition} AND ${more}, touch, NULL)) OVER ${frame(window)}`;
-  const nearer = pick === "min" ? "least" : "greatest";
-  return `if(is_whole, ${among("in_block")}, ${nearer}(${among("in_block", "is_whole")}, ${among("in_region")}))`;
+    `max(if(${condition} AND ${more}, touch, NULL)) OVER ${earlier(window)}`;
+  return `if(is_whole, ${among("in_block")}, greatest(${among("in_block", "is_whole")}, ${among("in_region")}))`;
 }
 
 /**
  * Each reading and writing of device memory by a row of `gpu_moves`, with the nearest ones that may share bytes with
- * it: `next`, `previous` and `previous_write`. Comparing all pairs would take too long, so parts of a block that ever
+ * it: `previous` and `previous_write`. Comparing all pairs would take too long, so parts of a block that ever
  * overlap count as one region. A copy whose addresses were lost may touch anything: two touches have none between them
  * if they agree in `blind`. Variables, and virtual memory, where a copy may span blocks, count as one block.
  */
@@ -44,8 +42,8 @@ const TOUCHES = `
     SELECT process_id, id, id AS blind FROM gpu_moves
     WHERE ${SIDES.map((side) => `${side}_address IS NULL AND coalesce(${side}_kind, '') <> 'array'`).join(" AND ")}
   ), linked AS (
-    SELECT process_id, touch, id, writes, address, extent, ${nearest("min", later, "true")} AS next,
-      ${nearest("max", earlier, "true")} AS previous, ${nearest("max", earlier, "writes")} AS previous_write
+    SELECT process_id, touch, id, writes, block, address, extent, ${latest("true")} AS previous,
+      ${latest("writes")} AS previous_write
     FROM touches LEFT JOIN regions USING (process_id, block, address, is_whole)
     WINDOW in_block AS (PARTITION BY process_id, block ORDER BY touch),
       in_region AS (PARTITION BY process_id, block, region ORDER BY touch)
@@ -61,7 +59,7 @@ export const loadTouches = perSelection(async (selection) => {
  * Joins each move `m` to its touch `t`, and to that touch's neighbour `u` of the move `n`, where nothing that the
  * profile missed can lie between them. Kernels can.
  */
-export function withNeighbour(neighbour: "next" | "previous" | "previous_write"): string {
+export function withNeighbour(neighbour: "previous" | "previous_write"): string {
   return `gpu_moves m JOIN gpu_touches t ON t.process_id = m.process_id AND t.id = m.id
     JOIN gpu_touches u ON u.process_id = t.process_id AND u.touch = t.${neighbour} AND u.blind = t.blind
     JOIN gpu_moves n ON n.process_id = u.process_id AND n.id = u.id AND n.span = m.span`;

@@ -21,11 +21,16 @@ const FREES = `
   ASOF LEFT JOIN gpu_kernel_clock k ON k.process_id = c.process_id AND c.end_ns >= k.start_ns
   ASOF LEFT JOIN gpu_moves m ON m.process_id = c.process_id AND c.end_ns >= m.end_ns`;
 
+/** A pool that may keep all it has does not go back to the driver, however slow its calls are. */
+const KEEPING = `(
+  FROM gpu_pool_levels WHERE change = 'allocate' AND coalesce(release_threshold >= reserved_bytes, true))`;
+
 /** Medians, since a first call also pays for the driver's start. The blocks that live at once are needed. */
 const LINES = `
   WITH blocks AS MATERIALIZED (
     SELECT a.*, line_id, a.kind = 'stream-ordered' AS isPooled
     FROM ${ofProcesses("gpu_allocations")} a LEFT JOIN ${places()} USING (stack_id)
+    ANTI JOIN ${KEEPING} USING (process_id, call_id)
     WHERE a.kind <> 'graph' AND coalesce(is_users, true) AND allocate_ns IS NOT NULL
     QUALIFY count(end_ns) OVER (PARTITION BY process_id, line_id) >= 16
   ), peaks AS (

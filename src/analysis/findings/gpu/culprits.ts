@@ -36,6 +36,11 @@ export function isMaterial(ns: string, share = 0.01): string {
   return `${ns} >= greatest(1e6, ${share} * work_ns)`;
 }
 
+/** An SQL condition for habits that are wrong at any scale: in a short run, a quarter of that time is enough. */
+export function isTelling(ns: string): string {
+  return `(${isMaterial(ns)} OR ${ns} >= greatest(2e5, work_ns / 4))`;
+}
+
 /** An SQL condition for copies that do nothing at all, which are worth a word even if they are quick. */
 export const IS_WASTE = `(bytes >= greatest(${MiB}, copied_bytes / 1000) OR ${isMaterial("ns")})`;
 

@@ -1,5 +1,6 @@
-import { loadTouches, withNeighbour } from "../../gpu/touches.ts";
-import { formatDuration } from "../../units.ts";
+import { loadOverwrites } from "../../gpu/overwrites.ts";
+import { SAME_BYTES } from "../../gpu/touches.ts";
+import { formatCount, formatDuration } from "../../units.ts";
 import type { Rule } from "../finding.ts";
 import { BY_LINE, type CopyCulprit, copiesOf, culprits, findingOf, IS_WASTE, SUMS } from "./culprits.ts";
 
@@ -8,33 +9,39 @@ interface Dead extends CopyCulprit {
   eraser: string;
   eraserFile: string | null;
   eraserLine: number | null;
+  /** The line's other copies, which may be needed. */
+  others: number;
 }
 
-/** The next thing to touch its bytes writes them all, after it has ended and before any kernel has run. */
+/** Where the same bytes came again, it is the second copy that can go, and `redundant-copy` says so. */
 const LINES = `
   WITH dead AS (
-    SELECT m.*, if(n.direction = 'memset', 'a memset', 'another copy') AS eraser, n.line_id AS eraser_id
-    FROM ${withNeighbour("next")}
-    WHERE m.is_users AND m.direction <> 'memset' AND t.writes AND u.writes AND n.lull = m.lull AND n.start_ns >= m.end_ns
-      AND u.address <= t.address AND u.address + u.extent >= t.address + t.extent
-      AND (u.extent = n.bytes OR u.extent = t.extent AND n.bytes = m.bytes AND n.width_bytes = m.width_bytes
-        AND coalesce(n.depth, 1) = 1 AND coalesce(m.depth, 1) = 1))
-  SELECT *, ns AS saving
-  FROM (SELECT ${BY_LINE}, ${SUMS}, mode((eraser, eraser_id)) AS commonest FROM dead GROUP BY ALL),
+    SELECT m.*, if(n.direction = 'memset', 'a memset', 'another copy') AS eraser, n.line_id AS eraser_line_id
+    FROM gpu_overwrites o JOIN gpu_moves m USING (process_id, id)
+    JOIN gpu_moves n ON n.process_id = o.process_id AND n.id = o.eraser_id
+    WHERE m.is_users AND m.direction <> 'memset'
+      AND NOT coalesce(${SAME_BYTES} AND m.target_address = n.target_address, false))
+  SELECT d.*, e.*, o.copies - count AS others, ns AS saving
+  FROM (SELECT ${BY_LINE}, ${SUMS}, mode((eraser, eraser_line_id)) AS commonest FROM dead GROUP BY ALL) d
+  JOIN (SELECT process_id, line_id, count(*) AS copies FROM gpu_moves WHERE direction <> 'memset' GROUP BY ALL) o
+    ON o.process_id = d.process_id AND o.line_id IS NOT DISTINCT FROM d.line_id,
   LATERAL (
     SELECT commonest[1] AS eraser, min(file) AS eraserFile, min(line) AS eraserLine
-    FROM locations l WHERE l.line_id = commonest[2])`;
+    FROM locations l WHERE l.line_id = commonest[2]) e`;
 
 export const deadCopy: Rule = async (selection) => {
-  await loadTouches(selection);
+  await loadOverwrites(selection);
   const lines = await culprits<Dead>(selection, LINES, IS_WASTE);
   return lines.map((line) => {
-    const { eraser, eraserFile, eraserLine, ns, count } = line;
+    const { eraser, eraserFile, eraserLine, ns, count, others } = line;
     const where = eraserFile && eraserLine ? ` (${eraserFile.split("/").at(-1)}:${eraserLine})` : "";
+    const remedy =
+      others === 0
+        ? "drop this copy"
+        : `keep the line, which made ${formatCount(others)} more, and skip only the copies that are overwritten`;
     return findingOf("dead-copy", line, {
       evidence: `${copiesOf(line)} took ${formatDuration(ns)}, and ${count === 1 ? "was" : "each was"} overwritten by ${eraser}${where} before any kernel ran or any copy read it.`,
-      advice:
-        "Check that the later write is meant to go there. If it is, drop this copy, unless another process or a network card reads the buffer in between: the profile does not see those.",
+      advice: `Check that the later write is meant to go there. If it is, ${remedy}, unless another process or a network card reads the buffer in between: the profile does not see those.`,
     });
   });
 };

@@ -9,6 +9,8 @@ import { BY_LINE, type CopyCulprit, culprits, isMaterial, isPython, SUMS } from 
 export interface Pageable extends CopyCulprit {
   bestRate: number | null;
   rateSource: LimitSource | "run" | null;
+  /** The one framework whose pool the process used. */
+  framework: string | null;
 }
 
 /** Frameworks make a blocking copy out of an asynchronous one and a wait, and then their caller asked for no more. */
@@ -25,13 +27,16 @@ const loadLines = perSelection(async ({ database }) => {
   await database.run(`
     CREATE TEMP TABLE gpu_pageable_lines AS
     WITH pageable AS (${large}), awaited AS (${AWAITED} AND ${found!.byLibrary} AND through_library)
-    SELECT l.*, best_rate AS bestRate, rate_source AS rateSource, ns - bytes / best_rate AS saving
+    SELECT l.*, best_rate AS bestRate, rate_source AS rateSource, ns - bytes / best_rate AS saving, framework
     FROM (
       SELECT ${BY_LINE}, ${SUMS}, count(DISTINCT kernels) AS rounds,
         count(*) / nullif(count(DISTINCT if(direction = 'h2d', source_address, target_address)), 0) AS uses,
         count(*) FILTER (is_async AND a.id IS NULL) > count(*) / 2 AS meantAsync
       FROM pageable LEFT JOIN awaited a USING (process_id, id) GROUP BY ALL) l
-    JOIN gpu_rates USING (process_id, device, direction)`);
+    JOIN gpu_rates USING (process_id, device, direction)
+    LEFT JOIN (
+      SELECT process_id, min(owner) AS framework FROM pools GROUP BY 1 HAVING count(DISTINCT owner) = 1
+    ) USING (process_id)`);
 });
 
 /** Pinning costs more than one copy saves, so it pays only where a line copies again and again. */
@@ -52,8 +57,17 @@ export function slowness({ ns, bytes, bestRate, rateSource }: Pageable): string 
   return `${own} By its properties the link carries up to ${best}, which the saving assumes.`;
 }
 
+function pinningCalls({ framework, direction }: Pageable): string {
+  const isUpload = direction === "h2d";
+  const cupy = `cupyx.empty_pinned, and ${isUpload ? "set()" : "get(out=...)"}`;
+  const pytorch = isUpload ? "pin_memory=True in a DataLoader or tensor" : "a tensor with pin_memory=True, and copy_()";
+  if (framework === "cupy") return cupy;
+  return framework === "pytorch" ? pytorch : `in PyTorch, ${pytorch}; in CuPy, ${cupy}`;
+}
+
 export function pinningAdvice(line: Pageable): string {
-  return isPython(line)
-    ? "Keep the host's array in pinned memory that is made once and reused (pin_memory=True in a PyTorch DataLoader or tensor)."
-    : "Allocate the host's buffer once with cudaMallocHost, or pin it once with cudaHostRegister.";
+  if (!isPython(line))
+    return "Allocate the host's buffer once with cudaMallocHost, or pin it once with cudaHostRegister.";
+  const kept = line.direction === "d2h" ? " The next download overwrites it, so copy out what must be kept." : "";
+  return `Keep the host's array in pinned memory that is made once and reused (${pinningCalls(line)}).${kept}`;
 }

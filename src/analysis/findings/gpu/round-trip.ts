@@ -9,12 +9,12 @@ interface Returned extends CopyCulprit {
   isUntouched: boolean;
 }
 
-/** An upload from the host's buffer into which the same bytes were last downloaded. */
+/** An upload of the bytes of an earlier download, whichever of the host's buffers they passed through. */
 const THROUGH_THE_HOST = `
   SELECT m.*, true AS is_elsewhere, false AS is_untouched
   FROM (FROM gpu_moves WHERE direction = 'h2d' AND content_hash IS NOT NULL) m
   ASOF JOIN (FROM gpu_moves WHERE direction = 'd2h' AND content_hash IS NOT NULL) n
-    ON n.process_id = m.process_id AND n.target_address = m.source_address AND m.id > n.id
+    ON n.process_id = m.process_id AND n.content_hash = m.content_hash AND m.id > n.id
   WHERE ${SAME_BYTES} AND m.span = n.span AND m.target_address <> n.source_address AND m.lull = n.lull`;
 
 /** The way back is what can go: the way there may have served a reader. */

@@ -9,6 +9,7 @@ import {
   findingOf,
   isMaterial,
   isPython,
+  isTelling,
   SEES_KERNELS,
   SUMS,
 } from "./culprits.ts";
@@ -34,7 +35,7 @@ const LINES = `
  * A library that loads a model makes one burst, which its caller cannot merge. A value sent or fetched in each step is
  * usual too, until it rivals the step.
  */
-const MATTERS = `if(inBursts, ${isMaterial("saving")} AND (NOT throughLibrary OR bursts >= 3 OR count >= 1000),
+const MATTERS = `if(inBursts, ${isTelling("saving")} AND (NOT throughLibrary OR bursts >= 3 OR count >= 1000),
   count >= 200 AND ${SEES_KERNELS} AND ${isMaterial("saving", 0.25)})`;
 
 export const smallCopies: Rule = async (selection) => {

@@ -1,7 +1,7 @@
 import { SMALL_BYTES } from "../../gpu/links.ts";
 import { formatBytes, formatDuration, formatRate } from "../../units.ts";
 import type { Finding, Rule } from "../finding.ts";
-import { BY_LINE, type CopyCulprit, copiesOf, culprits, findingOf, isMaterial, isPython, SUMS } from "./culprits.ts";
+import { BY_LINE, type CopyCulprit, copiesOf, culprits, findingOf, isPython, isTelling, SUMS } from "./culprits.ts";
 
 interface Pitched extends CopyCulprit {
   width: number;
@@ -22,7 +22,7 @@ const PITCHED = `
   JOIN gpu_rates USING (process_id, device, direction)`;
 
 /** A copy that is over in a few microseconds is slow for its latency, whatever its shape. */
-const IS_SLOW = `saving >= gpu_ns / 2 AND gpu_ns / count >= 20e3 AND ${isMaterial("saving")}`;
+const IS_SLOW = `saving >= gpu_ns / 2 AND gpu_ns / count >= 20e3 AND ${isTelling("saving")}`;
 
 /** Copies that go on from the two before them by the same steps on both sides, which one 2D copy could make. */
 const ROW_BY_ROW = `
@@ -44,7 +44,7 @@ const ROW_BY_ROW = `
   JOIN gpu_rates USING (process_id, device, direction)`;
 
 /** A library's blocks of one size lie at even steps by chance. */
-const IS_A_LOOP = `count >= 32 AND NOT throughLibrary AND ${isMaterial("saving")}`;
+const IS_A_LOOP = `count >= 32 AND NOT throughLibrary AND ${isTelling("saving")}`;
 
 export const stridedCopies: Rule = async (selection) => [
   ...(await culprits<Pitched>(selection, PITCHED, IS_SLOW)).map(pitched),
