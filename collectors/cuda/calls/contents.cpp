@@ -1,5 +1,6 @@
 #include "cuda/calls/contents.h"
 
+#include "cuda/calls/functions.h"
 #include "cuda/calls/pointers.h"
 #include "cuda/calls/virtual_memory.h"
 
@@ -62,7 +63,6 @@ void enqueue(const Job& job, CUstream stream) {
 
 void hashCopies(const Entry& entry, uint64_t call) {
   const Thread& thread = entry.thread();
-  const bool isBatch = thread.operands.size() > 1;  // Which may copy pageable memory later too.
   for (uint32_t index = 0; index < thread.operands.size(); index++) {
     const Operands& copy = thread.operands[index];
     const Place source = placeOf(entry, copy.source.address);
@@ -73,7 +73,7 @@ void hashCopies(const Entry& entry, uint64_t call) {
     const Job job{call, index, thread.call.startNs, copy, source == Place::Gpu ? copy.target : copy.source};
     if (thread.call.asyncStream != nullptr && host == Place::Pinned) {
       enqueue(job, thread.call.asyncStream);
-    } else if (thread.call.asyncStream == nullptr || !isBatch) {
+    } else if (!thread.call.function->defersPageable) {
       run(job);
     }
   }

@@ -88,23 +88,40 @@ uint64_t elementBytes(const CUDA_MEMCPY3D_BATCH_OP& copy) {
   return greater<uint64_t>(bitsPerElement(array.Format, array.NumChannels) / 8, 1);
 }
 
+Operands operandsOfBatched(const CUDA_MEMCPY3D_BATCH_OP& copy) {
+  const uint64_t unit = elementBytes(copy);
+  const auto side = [&](const CUmemcpy3DOperand& operand) -> Side {
+    if (operand.type != CU_MEMCPY_OPERAND_TYPE_POINTER) return {};
+    const auto& at = operand.op.ptr;
+    const uint64_t pitch = greater(at.rowLength, copy.extent.width) * unit;
+    return sideAt(at.ptr, 0, 0, 0, pitch, greater(at.layerHeight, copy.extent.height));
+  };
+  return {side(copy.src), side(copy.dst), copy.extent.width * unit, copy.extent.height, copy.extent.depth};
+}
+
 template <class Parameters>
 void copyShapeBatch(const DriverCall& call) {
   if (!call.succeeded) return;
   const auto& batch = call.as<Parameters>();
-  for (size_t i = 0; i < batch.numOps; i++) {
-    const CUDA_MEMCPY3D_BATCH_OP& copy = batch.opList[i];
-    const uint64_t unit = elementBytes(copy);
-    const auto side = [&](const CUmemcpy3DOperand& operand) -> Side {
-      if (operand.type != CU_MEMCPY_OPERAND_TYPE_POINTER) return {};
-      const auto& at = operand.op.ptr;
-      const uint64_t pitch = greater(at.rowLength, copy.extent.width) * unit;
-      return sideAt(at.ptr, 0, 0, 0, pitch, greater(at.layerHeight, copy.extent.height));
-    };
-    submitCopy<Parameters>(
-        call, {side(copy.src), side(copy.dst), copy.extent.width * unit, copy.extent.height, copy.extent.depth});
-  }
+  for (size_t i = 0; i < batch.numOps; i++) submitCopy<Parameters>(call, operandsOfBatched(batch.opList[i]));
   checkOrder(call, batch.opList, batch.numOps);
+}
+#endif
+
+#if CUDA_VERSION >= 13020
+template <class Parameters>
+void copyWithAttributes(const DriverCall& call) {
+  const auto& copy = call.as<Parameters>();
+  submitCopy<Parameters>(call, {sideOf(copy.src), sideOf(copy.dst), copy.size, 1, 1});
+  checkOrder(call, copy.attr, copy.attr != nullptr);
+}
+
+template <class Parameters>
+void copyShapeWithAttributes(const DriverCall& call) {
+  const CUDA_MEMCPY3D_BATCH_OP* copy = call.as<Parameters>().op;
+  if (!call.succeeded) return;
+  submitCopy<Parameters>(call, operandsOfBatched(*copy));
+  checkOrder(call, copy, 1);
 }
 #endif
 
@@ -151,6 +168,10 @@ const NamedHandler kCopyHandlers[] = {
 #if CUDA_VERSION >= 13000
     TM_WITH(copyBatch, cuMemcpyBatchAsync_v2),
     TM_WITH(copyShapeBatch, cuMemcpy3DBatchAsync_v2),
+#endif
+#if CUDA_VERSION >= 13020
+    TM_WITH(copyWithAttributes, cuMemcpyWithAttributesAsync),
+    TM_WITH(copyShapeWithAttributes, cuMemcpy3DWithAttributesAsync),
 #endif
     TM_FILL(fillBytes, cuMemsetD8_v2, 1),
     TM_FILL(fillBytes, cuMemsetD16_v2, 2),

@@ -66,6 +66,7 @@ Function describe(const char* fullName, bool isDriver) {
   function.mayGiveWork = settings.timeline && (matchesAny(kMoving, name) || matchesAny(kLaunching, name));
   function.makesGraph = matchesAny("*GraphCreate\n*StreamBeginCapture", name);
   function.copiesGraph = matchesAny("*GraphInstantiate*\n*GraphClone\n*GraphExec*\n*GraphUpload", name);
+  function.defersPageable = matchesAny("*Memcpy*Batch*\n*Memcpy*WithAttributes*", name);
   function.returnsStatus = !matchesAny(kWithoutStatus, name);
   function.perThreadStream = strstr(fullName, "_pt") != nullptr;
   return function;

@@ -51,6 +51,7 @@ struct Function {
   bool mayGiveWork;
   bool makesGraph;
   bool copiesGraph;
+  bool defersPageable;  // It may copy even pageable memory after it has returned.
   bool returnsStatus;
   bool perThreadStream;
 };

@@ -12,7 +12,8 @@ Driver driver;
 
 namespace {
 
-// The API version of CUDA 12.0. Later releases only add fields to the end of the records that are read.
+// The API version that CUDA 12.0 and 12.1 report. Later releases only add fields to the end of the records that are
+// read.
 constexpr uint32_t kOldestVersion = 18;
 
 bool loadedByProgram;
