@@ -114,6 +114,7 @@ uint64_t PythonStack::walk(const PythonLayout& layout) {
                hashPair(reinterpret_cast<uintptr_t>(file), field<uintptr_t>(code, layout.codeLineTable));
     hash = mixHash(hash, call.key + call.entry);
   }
+  if (TM_UNLIKELY(frame != nullptr)) notice("stack-too-deep", "");
 
   depth_ = depth;
   return depth > 0 ? hash | 1 : 0;

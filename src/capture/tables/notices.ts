@@ -27,6 +27,7 @@ const MESSAGES: Record<string, (detail: string) => string> = {
     `the heap of ${path} was not seen, since LD_PRELOAD did not name the collector; use \`tidemark run\` or all that \`tidemark env\` prints`,
   paused: () => "the program paused recording through tidemark.h; what it allocated meanwhile is not counted",
   "blocks-unlogged": () => "only the first million GPU blocks are listed one by one; the totals count them all",
+  "stack-too-deep": () => "a stack had over a million frames, and its outermost ones were left out",
   "phases-unlogged": () => "only the first million changes of phase are listed; the totals of each phase are whole",
 };
 
@@ -50,6 +51,9 @@ const stopReason = (errno: number): string => STOP_REASONS[errno] ?? `its captur
 export function warnOfGaps(capture: CaptureFile, live: boolean, warn: Warn): void {
   for (const { code, detail } of capture.all("Notice")) {
     if (code) warn(code, Object.hasOwn(MESSAGES, code) ? MESSAGES[code]!(detail) : detail);
+  }
+  if ([...capture.all("CutFrame")].some(({ reason }) => reason === "tooDeep")) {
+    warn("stack-too-deep", MESSAGES["stack-too-deep"]!(""));
   }
   const { pid, stopped, stopErrno, fileBytes, copiedNs } = capture.first("Writer")!;
   if (stopped) {

@@ -6,6 +6,8 @@ import { addFlow, bytesAtPeak, type Flow, type Ledger, noFlow } from "./ledger.t
 import type { CaptureStacks } from "./stacks.ts";
 
 const FIRST_THREAD = 1;
+const LAST_THREAD = 65535;
+const LATER_THREADS = "[later threads]";
 
 /** Past 65,535 threads, all later ones share the last number. */
 function threadsByNumber(process: ProcessContext): Iterable<CaptureRecord<"Thread">> {
@@ -13,12 +15,15 @@ function threadsByNumber(process: ProcessContext): Iterable<CaptureRecord<"Threa
   for (const thread of process.capture.all("Thread")) {
     const known = threads.get(thread.index);
     if (known) {
-      known.name = "[later threads]";
+      known.name = LATER_THREADS;
       known.allocatorTicks += thread.allocatorTicks;
       known.calls = known.calls.map((count, call) => count + thread.calls[call]!);
     } else {
       threads.set(thread.index, thread);
     }
+  }
+  if (threads.get(LAST_THREAD)?.name === LATER_THREADS) {
+    process.warn("threads-merged", `the program started over 65,535 threads; the rest count as one, ${LATER_THREADS}`);
   }
   return threads.values();
 }

@@ -11,6 +11,7 @@ export interface JsonListener {
 }
 
 const LONGEST_VALUE = 64 << 20;
+const DEEPEST_NESTING = 1000;
 const [QUOTE, BACKSLASH, COMMA, NEWLINE] = [0x22, 0x5c, 0x2c, 0x0a];
 const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 
@@ -61,10 +62,9 @@ class Splitter {
         if (code > 0x20) this.begin(code);
         start = at + 1;
       } else if (code === QUOTE) inString = true;
-      else if (code === OPEN_OBJECT) this.depth++;
+      else if (code === OPEN_OBJECT) this.open();
       else if (code === OPEN_LIST) {
-        if (this.depth++ === 1 && this.isObject && this.entersList(this.pending + text.slice(start, at)))
-          start = at + 1;
+        if (this.open() === 2 && this.isObject && this.entersList(this.pending + text.slice(start, at))) start = at + 1;
       } else if (code === COMMA || code === CLOSE_LIST || code === CLOSE_OBJECT) {
         if (this.depth === this.itemDepth || this.depth === 1) {
           this.endValue(this.pending + text.slice(start, at), code);
@@ -84,6 +84,12 @@ class Splitter {
   finish(): boolean {
     if (!this.hasEnded) throw this.faults.cutOff(`its JSON stops unfinished at line ${this.line}`);
     return this.hasList;
+  }
+
+  /** Returns the new depth. */
+  private open(): number {
+    if (this.depth < DEEPEST_NESTING) return ++this.depth;
+    throw this.faults.foreign(`JSON that nests over ${DEEPEST_NESTING} deep at line ${this.line}`);
   }
 
   private begin(code: number): void {

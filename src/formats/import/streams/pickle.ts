@@ -4,6 +4,8 @@
  * Python remembers every object that it writes, in case it is referred to again. A first pass counts those references,
  * so that the second can forget each object after its last.
  */
+import { getHeapStatistics } from "node:v8";
+import { UserError } from "../../../errors.ts";
 import type { Faults } from "./input.ts";
 import { Op, readOpcodes } from "./pickle-opcodes.ts";
 
@@ -17,6 +19,17 @@ export type ItemTaker = (item: unknown, unfinished: readonly unknown[]) => boole
 const MANY = 255;
 /** Python adds items to a container a thousand at a time. */
 const DEEPEST_STACK = 1 << 22;
+const OPCODES_PER_CHECK = 1 << 16;
+
+/** One byte of a pickle can make an object of 200 bytes, and V8 aborts the process when its heap is full. */
+function checkHeap(): void {
+  const { used_heap_size, heap_size_limit } = getHeapStatistics();
+  if (used_heap_size < heap_size_limit * 0.75) return;
+  const mebibytes = Math.round(used_heap_size / 2 ** 20);
+  throw new UserError(
+    `the pickle holds ${mebibytes} MiB of objects beside its events; check that it is a snapshot`,
+  );
+}
 
 export async function readPickle(
   pass: (number: 0 | 1) => AsyncIterable<Buffer>,
@@ -26,6 +39,7 @@ export async function readPickle(
   const uses = await countUses(pass(0), faults);
   const memo = new Map<number, unknown>();
   let memoCount = 0;
+  let opcodeCount = 0;
   const stack: unknown[] = [];
   const marks: number[] = [];
   const malformed = (): Error => faults.damaged("its pickle opcodes do not fit together");
@@ -53,6 +67,7 @@ export async function readPickle(
 
   const hear = (op: number, data: Buffer, start: number, end: number): unknown => {
     if (stack.length + marks.length > DEEPEST_STACK) throw malformed();
+    if (++opcodeCount % OPCODES_PER_CHECK === 0) checkHeap();
     switch (op) {
       case Op.get:
       case Op.shortGet:
