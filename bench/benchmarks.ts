@@ -17,12 +17,17 @@ import { numa } from "./numa.ts";
 import { poolStep } from "./pools.ts";
 import { manyRanks } from "./ranks.ts";
 import { savings } from "./savings.ts";
+import { liveBlocks, manyAllocations } from "./scale.ts";
+import { tenfold } from "./tenfold.ts";
 import { viewer } from "./viewer.ts";
+import { help, toReport } from "./waiting.ts";
 import { compiled, WORKLOADS, workloadFile } from "./workloads.ts";
 
 export interface Choice {
   rounds: number;
   workloads: string[];
+  /** The benchmarks of scale run at a fraction of their size. */
+  small: boolean;
 }
 
 interface Benchmark {
@@ -114,12 +119,20 @@ export const BENCHMARKS: Record<string, Benchmark> = {
   threads: { title: "CPU time per malloc and free, alone and beside a second allocating thread", run: threads },
   "producer-consumer": { title: "CPU time when one thread frees what another allocates", run: producerConsumer },
   "python-stacks": { title: "CPU time of recording Python stacks against native, beside memray", run: pythonStacks },
+  "to-report": {
+    title: "wall time from the start to a printed report, beside heaptrack and heaptrack_print",
+    run: toReport,
+  },
+  help: { title: "wall time of --help, beside Node's own start", run: help },
+  allocations: { title: "75 million allocations from 50,000 stacks over 256 threads", run: manyAllocations },
+  "live-blocks": { title: "the collector's memory for each of 10 million live blocks", run: liveBlocks },
+  tenfold: { title: "what ten times the allocations, stacks, GPU events or ranks cost", run: tenfold },
   numa: { title: "CPU time of the NUMA traces against native", run: numa },
   viewer: { title: "wall time of the viewer in Chromium, on 1 million stacks and 5 million GPU events", run: viewer },
-  ranks: { title: "`report` on 1,024 ranks of MPICH", run: ({ rounds }) => manyRanks("mpich", rounds) },
+  ranks: { title: "`report` on 1,024 ranks of MPICH", run: (choice) => manyRanks("mpich", choice) },
   "ranks-openmpi": {
     title: "the same with Open MPI, whose captures take 6 GB",
-    run: ({ rounds }) => manyRanks("openmpi", rounds),
+    run: (choice) => manyRanks("openmpi", choice),
     optIn: true,
   },
   gpu: { title: "the step time of a launch-bound PyTorch loop under --trace cuda", run: gpuStep, optIn: true },

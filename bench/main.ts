@@ -1,4 +1,4 @@
-// npm run bench [-- NAME... --rounds N]. A name is that of a benchmark, or of a workload of `overhead` and `sample`.
+// npm run bench [-- NAME... --rounds N --small]. A name is that of a benchmark, or of one of the five workloads.
 import { mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism, cpus, loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
@@ -9,7 +9,7 @@ import { run, underTidemark } from "./measure.ts";
 import { WORKLOADS } from "./workloads.ts";
 
 function readChoice(): Choice & { benchmarks: string[] } {
-  const options = { rounds: { type: "string", default: "5" } } as const;
+  const options = { rounds: { type: "string", default: "5" }, small: { type: "boolean", default: false } } as const;
   const { values, positionals: names } = parseArgs({ options, allowPositionals: true });
   const known = [...Object.keys(BENCHMARKS), ...Object.keys(WORKLOADS)];
   const unknown = names.find((name) => !known.includes(name));
@@ -21,6 +21,7 @@ function readChoice(): Choice & { benchmarks: string[] } {
   };
   return {
     rounds: Number(values.rounds),
+    small: values.small,
     benchmarks: among(
       BENCHMARKS,
       names.length > 0 ? ["overhead"] : Object.keys(BENCHMARKS).filter((name) => !BENCHMARKS[name]!.optIn),

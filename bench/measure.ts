@@ -7,8 +7,8 @@ import { PACKAGE_ROOT } from "../src/package-root.ts";
 
 export type Command = string[];
 
-const TIDEMARK = join(PACKAGE_ROOT, "bin/tidemark");
-const PROFILE = "bench.tidemark";
+export const TIDEMARK = join(PACKAGE_ROOT, "bin/tidemark");
+export const PROFILE = "bench.tidemark";
 
 export const underTidemark = (command: Command, ...flags: string[]): Command => [
   ...[TIDEMARK, "run", "--raw", "--force", "-o", PROFILE, ...flags, "--"],
@@ -39,6 +39,35 @@ export function cpuSeconds(command: Command): number {
   const { stderr } = run(["bash", "-c", 'LC_ALL=C; TIMEFORMAT="%3U %3S"; time "$@"', "bash", ...command]);
   const [, user, system] = /([\d.]+) ([\d.]+)\n$/.exec(stderr)!;
   return Number(user) + Number(system);
+}
+
+export function wallSeconds(command: Command): number {
+  const began = performance.now();
+  run(command);
+  return (performance.now() - began) / 1000;
+}
+
+export interface Cost {
+  wall: number;
+  cpu: number;
+  /** Of its largest process. */
+  residentBytes: number;
+}
+
+export function costOf(command: Command): Cost {
+  const { stderr } = run([required("time", "install GNU time"), "-f", "%e %U %S %M", ...command]);
+  const [wall, user, system, kibibytes] = stderr.trimEnd().split("\n").at(-1)!.split(" ").map(Number);
+  return { wall: wall!, cpu: user! + system!, residentBytes: kibibytes! * 1024 };
+}
+
+/** The first row of an SQL query. */
+export function queried(profile: string, sql: string): Record<string, number> {
+  return JSON.parse(run([TIDEMARK, "query", profile, sql, "--json"]).stdout)[0];
+}
+
+/** A benchmark's check of its own results. */
+export function demand(holds: boolean, complaint: string): void {
+  if (!holds) throw new UserError(complaint);
 }
 
 /** The median for each command. They take turns, so that a change in the machine's load falls on all alike. */

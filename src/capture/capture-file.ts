@@ -27,7 +27,7 @@ export class CaptureError extends UserError {}
 
 /** The records of one capture, read by name through the layout stored in the file. */
 export class CaptureFile {
-  private readonly layout: Layout;
+  readonly layout: Layout;
   private readonly view: DataView;
   private readonly refsByKind: Uint32Array[];
   /** The file ends inside a record. */
