@@ -1,5 +1,6 @@
 import type { Space } from "../profile/spaces.ts";
 import type { Blame } from "./blame.ts";
+import { defaultSpace } from "./default-space.ts";
 import { binaries, variables } from "./globals.ts";
 import { gpuRows } from "./gpu/top.ts";
 import { isGpuView } from "./gpu/views.ts";
@@ -92,11 +93,6 @@ async function otherRows(selection: Selection, by: OtherView, space: Space, limi
   const rows = await OTHER_ROWS[by](selection, space, limit);
   const estimated = selection.isEstimated(space);
   return rows.map((row) => ("count" in row ? { ...row, estimated } : { ...row }));
-}
-
-export function defaultSpace({ spaces, options }: Selection): Space {
-  if (options.device !== undefined) return spaces.includes("device") ? "device" : spaces.at(-1)!;
-  return spaces[0] ?? "heap";
 }
 
 function defaultSort(by: SiteGrouping, { at }: TopQuestion, window: Window | undefined): string {

@@ -27,7 +27,12 @@ async function top(path: string, options: ReadingOptions & TopQuestion): Promise
 /** All of a question but `--by`. */
 export function addQuestionOptions(command: Command): Command {
   return command
-    .addOption(new Option("--space <space>", "which memory (default: heap; with --device, device)").choices(SPACES))
+    .addOption(
+      new Option(
+        "--space <space>",
+        "which memory (default: heap, or the first that was recorded; with --device, device)",
+      ).choices(SPACES),
+    )
     .option("--sort <metric>", "such as atPeakBytes, count, bytes, leakedBytes, ownPeakBytes or meanLifetimeNs")
     .option("--limit <n>", "the most rows; 0 for all (default: 20)", wholeNumber)
     .option("--inclusive", "charge callers too, each once")

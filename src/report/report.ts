@@ -1,5 +1,6 @@
 import { basename } from "node:path/posix";
 import type { Blame } from "../analysis/blame.ts";
+import { isPoolAlone } from "../analysis/default-space.ts";
 import { unjudgedBinary } from "../analysis/findings/unjudged.ts";
 import type { LedgerOptions } from "../analysis/gpu-ledger/ledger.ts";
 import { areSeveral, isNarrowed } from "../analysis/processes.ts";
@@ -61,7 +62,8 @@ export async function renderReport(terminal: Terminal, selection: Selection, opt
   const levels = await hostLevels(selection);
   const summary = await summarise(selection, levels, options.ledger);
   const { processes } = summary;
-  const spaces = length === "verbose" ? selection.spaces : notableSpaces(summary, selection.spaces);
+  const notable: Space[] = isPoolAlone(selection) ? ["pool"] : notableSpaces(summary, selection.spaces);
+  const spaces = length === "verbose" ? selection.spaces : notable;
   const charted = length === "verbose" ? spaces : spaces.slice(0, 1);
   const blocks = [
     headline(terminal, summary, isNarrowed(selection.options)),

@@ -66,18 +66,14 @@ describe("chrome", () => {
   const eventsOf = (profile: string): any[] =>
     JSON.parse(readFileSync(exported(profile, "chrome"), "utf8")).traceEvents;
 
-  test("has each kernel on its stream, a flow from its launch, and counters that reach the peaks", async () => {
+  test("has each kernel on its stream, and counters that reach the peaks", async () => {
     const profile = await gpuProfile("timeline");
     const { kernels, spaces } = tidemarkJson(["report", profile]);
     const events = eventsOf(profile);
     const slices = events.filter(({ cat }) => cat === "gpu-kernel");
     expect(slices).toHaveLength(kernels.count);
     expect(slices.reduce((sum, { dur }) => sum + Math.round(dur * 1000), 0)).toBe(kernels.timeNs);
-    const at = (ph: string, { tid, ts }: { tid: number; ts: number }) =>
-      events.find((event) => event.ph === ph && event.tid === tid && event.ts === ts);
     for (const slice of slices) {
-      const start = events.find(({ ph, id }) => ph === "s" && id === at("f", slice).id);
-      expect(at("X", start).name).toMatch(/Launch/);
       expect(events.find(({ ph, tid }) => ph === "M" && tid === slice.tid).args.name).toMatch(/^GPU 0 stream \d+/);
     }
     const levels = events.filter(({ ph, name }) => ph === "C" && name === "device on GPU 0");

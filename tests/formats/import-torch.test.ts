@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { needs, scratch, tidemarkJson } from "../support/index.ts";
+import { needs, scratch, tidemark, tidemarkJson } from "../support/index.ts";
 import { ask, imported, KINETO, MiB, memory, onGpu, pickled, SNAPSHOT, saved, span, WARNINGS } from "./files.ts";
 
 const importedEvents = (traceEvents: object[], more = {}) => imported(saved(JSON.stringify({ ...more, traceEvents })));
@@ -153,6 +153,18 @@ describe.runIf(needs("python3"))("a memory snapshot", () => {
         "SELECT count(*) FROM frames WHERE function LIKE 'torch::unwind%'",
       ),
     ).toEqual([[[39 * MiB + 1024, 52 * MiB, 3 * MiB]], [[4, 1000]], [[0]]]);
+  });
+
+  test("leads with the pool, where the backward pass is blamed on its nodes", async () => {
+    const backward = `[frame("at::empty(long)", "??"), frame("torch::autograd::generated::MulBackward0::apply(int)", "??"),
+      frame("torch::autograd::Engine::thread_main()", "??")]`;
+    const events = `[event("alloc", 0, 0, 2 * MiB, at(7)), event("alloc", 1, 2 * MiB, MiB, ${backward})]`;
+    const profile = await imported(pickled(`dict(segments=[segment(0, 0, 20 * MiB)], device_traces=[${events}])`));
+    expect(tidemarkJson(["top", profile])).toMatchObject([
+      { function: "step", line: 7, bytes: 2 * MiB },
+      { function: "MulBackward0", bytes: MiB },
+    ]);
+    expect(tidemark(["report", profile]).stdout).toMatch(/pool over time.*pool: held at the peak.*train\.py:7/s);
   });
 
   test("keeps each device's events apart, in any protocol and past Python's batches of a thousand", async () => {

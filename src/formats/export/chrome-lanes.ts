@@ -7,6 +7,29 @@ export const LANES = "trace_lanes";
 /** Above Linux's highest pid. */
 const SPARE_IDS = 2 ** 22;
 
+/**
+ * Slices on a lane must nest, or Perfetto drops them, but work on one stream overlaps in graphs and under programmatic
+ * dependent launch. Such a stream gets further lanes.
+ */
+export class SideLanes {
+  /** By the tid of a stream's own lane, which is the first. */
+  private readonly streams = new Map<number, { tid: number; endNs: number }[]>();
+  private count = 0;
+
+  /** Work must come in the order of its start. `opened` is the number of the lane, if it is a new one. */
+  place(tid: number, startNs: number, endNs: number): { tid: number; opened?: number } {
+    if (!this.streams.has(tid)) this.streams.set(tid, [{ tid, endNs: startNs }]);
+    const lanes = this.streams.get(tid)!;
+    const free = lanes.find((lane) => lane.endNs <= startNs);
+    if (free) {
+      free.endNs = endNs;
+      return { tid: free.tid };
+    }
+    const side = { tid: 3 * SPARE_IDS + ++this.count, endNs };
+    return { tid: side.tid, opened: lanes.push(side) };
+  }
+}
+
 /** Fills that table and `trace_pids`, and returns the latter. Ids stay as they were wherever they are unique. */
 export async function layOutLanes(selection: Selection): Promise<Map<number, number>> {
   const union = (columns: string, tables: string[]): string =>

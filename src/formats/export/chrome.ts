@@ -2,7 +2,7 @@
 import { inScope, ofProcesses, places } from "../../analysis/gpu/scope.ts";
 import type { Process } from "../../analysis/processes.ts";
 import { type Selection, selected } from "../../analysis/selection.ts";
-import { LANES, layOutLanes } from "./chrome-lanes.ts";
+import { LANES, layOutLanes, SideLanes } from "./chrome-lanes.ts";
 import type { Exporter, ExportJob } from "./exporter.ts";
 import { noteDroppedEvents } from "./gpu-events.ts";
 
@@ -13,7 +13,11 @@ interface Row {
   name: string;
   start_ns: number;
   end_ns: number | null;
-  /** Of the work: its call. */
+}
+
+interface Work extends Row {
+  cat: string;
+  lane: string;
   call_ns: number | null;
   call_tid: number | null;
 }
@@ -24,8 +28,8 @@ export const exporter: Exporter = async function* (job) {
   const pids = await layOutLanes(job.selection);
   const us = (ns: number): number => (ns - originNs) / 1000;
   let lastId = 0;
-  async function* each(sql: string, events: (row: Row) => object[]): AsyncIterable<string> {
-    for await (const rows of database.stream<Row>(sql)) {
+  async function* each<R = Row>(sql: string, events: (row: R) => object[]): AsyncIterable<string> {
+    for await (const rows of database.stream<R>(sql)) {
       yield rows.flatMap(events).reduce<string>((text, event) => `${text},\n${JSON.stringify(event)}`, "");
     }
   }
@@ -39,19 +43,34 @@ export const exporter: Exporter = async function* (job) {
     args: { name: labelOf(process, pids) },
   }));
   yield names.map((event) => JSON.stringify(event)).join(",\n");
-  yield* each(`FROM ${LANES}`, ({ pid, tid, name }) => [{ ph: "M", name: "thread_name", pid, tid, args: { name } }]);
+  yield* each(`FROM ${LANES}`, ({ pid, tid, name }) => [laneName(pid, tid, name)]);
   yield* each(counters(job.selection), ({ pid, name, start_ns, ...args }) => [
     { ph: "C", name, pid, ts: us(start_ns), args },
   ]);
-  for (const [cat, sql] of Object.entries(nestedSlices(job))) {
-    yield* each(sql, ({ pid, tid, name, start_ns, end_ns, call_ns, call_tid, ...details }) => {
-      const ts = us(start_ns);
-      const slice = { ph: "X", cat, name, pid, tid, ts, dur: (end_ns! - start_ns) / 1000, args: known(details) };
-      if (typeof call_ns !== "number") return [slice];
-      const flow = { cat: "launch", name: "launch", id: ++lastId, pid };
-      return [slice, { ph: "s", ...flow, tid: call_tid, ts: us(call_ns) }, { ph: "f", bp: "e", ...flow, tid, ts }];
-    });
-  }
+  const slice = (cat: string, { pid, tid, name, start_ns, end_ns, ...details }: Row): object => ({
+    ph: "X",
+    cat,
+    name,
+    pid,
+    tid,
+    ts: us(start_ns),
+    dur: (end_ns! - start_ns) / 1000,
+    args: known(details),
+  });
+  for (const [cat, sql] of Object.entries(threadSlices(job))) yield* each(sql, (row) => [slice(cat, row)]);
+  const sideLanes = new SideLanes();
+  yield* each<Work>(work(job), ({ cat, lane, call_ns, call_tid, ...row }) => {
+    const { pid, start_ns } = row;
+    const { tid, opened } = sideLanes.place(row.tid, start_ns, row.end_ns!);
+    const events = [slice(cat, { ...row, tid })];
+    if (opened) events.unshift(laneName(pid, tid, `${lane} (${opened})`));
+    if (call_ns === null) return events;
+    // Its ends lie a nanosecond within their slices. At the very start, it may be tied to one that ends there.
+    const flow = { cat: "launch", name: "launch", id: ++lastId, pid };
+    events.push({ ph: "s", ...flow, tid: call_tid, ts: us(call_ns) });
+    events.push({ ph: "f", bp: "e", ...flow, tid, ts: us(Math.min(start_ns + 1, row.end_ns!)) });
+    return events;
+  });
   for (const [cat, sql] of Object.entries(overlappingSlices(job))) {
     yield* each(sql, ({ pid, tid, name, start_ns, end_ns, ...details }) => {
       const [event, ts, args] = [{ cat, name, pid, tid }, us(start_ns), known(details)];
@@ -69,6 +88,10 @@ export const exporter: Exporter = async function* (job) {
 function labelOf({ processId, command, pid, host, rank }: Process, pids: Map<number, number>): string {
   const original = pids.get(processId) === pid ? "" : ` (pid ${pid} on ${host})`;
   return `${rank === null ? "" : `rank ${rank}: `}${command}${original}`;
+}
+
+function laneName(pid: number, tid: number, name: string): object {
+  return { ph: "M", name: "thread_name", pid, tid, args: { name } };
 }
 
 function known(details: object): object {
@@ -101,28 +124,38 @@ const onThread = (table: string): string =>
 const onLane = (table: string, name: string): string =>
   `${table} t JOIN ${LANES} l ON l.process_id = t.process_id AND l.key = ${name}`;
 
-/** By category. They lie on their lanes. */
-function nestedSlices({ selection, options }: ExportJob): Record<string, string> {
-  const source = `LEFT JOIN ${places(options.blame)} p ON p.stack_id = t.stack_id`;
-  const SOURCE = "p.function, p.file, p.line";
-  const work = (table: string, columns: string, join = ""): string => `
-    SELECT ${SLICE}, ${columns}, t.range, ${SOURCE}, c.start_ns AS call_ns, cl.tid AS call_tid
-    FROM ${onLane(inScope(selection, table), "t.device || ' ' || t.stream")} ${join} ${source}
-    LEFT JOIN gpu_calls c ON c.process_id = t.process_id AND c.call_id = t.call_id
-    LEFT JOIN ${LANES} cl ON cl.process_id = c.process_id AND cl.thread = c.thread ${IN_ORDER}`;
-  const shape = (name: string): string => `concat_ws(' x ', ${name}_x, ${name}_y, ${name}_z) AS ${name}`;
+const SOURCE = "p.function, p.file, p.line";
+const sources = ({ options }: ExportJob): string => `LEFT JOIN ${places(options.blame)} p ON p.stack_id = t.stack_id`;
+
+/** By category. They nest on their threads' lanes. */
+function threadSlices(job: ExportJob): Record<string, string> {
   return {
     "nvtx-range": `SELECT ${SLICE}, t.name, domain FROM ${onThread("nvtx_ranges")} WHERE kind = 'push' ${IN_ORDER}`,
     "library-call": `SELECT ${SLICE}, t.name, library FROM ${onThread("gpu_library_calls")} ${IN_ORDER}`,
-    "cuda-call": `SELECT ${SLICE}, t.name, nullif(result, 0) AS error, ${SOURCE} FROM ${onThread("gpu_calls")} ${source} ${IN_ORDER}`,
-    "gpu-kernel": work(
+    "cuda-call": `SELECT ${SLICE}, t.name, nullif(result, 0) AS error, ${SOURCE}
+      FROM ${onThread("gpu_calls")} ${sources(job)} ${IN_ORDER}`,
+  };
+}
+
+function work(job: ExportJob): string {
+  const part = (cat: string, table: string, columns: string, join = ""): string => `
+    SELECT '${cat}' AS cat, l.name AS lane, ${SLICE}, ${columns}, t.range, ${SOURCE}, least(c.start_ns + 1, c.end_ns) AS call_ns,
+      cl.tid AS call_tid
+    FROM ${onLane(inScope(job.selection, table), "t.device || ' ' || t.stream")} ${join} ${sources(job)}
+    LEFT JOIN gpu_calls c ON c.process_id = t.process_id AND c.call_id = t.call_id
+    LEFT JOIN ${LANES} cl ON cl.process_id = c.process_id AND cl.thread = c.thread`;
+  const shape = (name: string): string => `concat_ws(' x ', ${name}_x, ${name}_y, ${name}_z) AS ${name}`;
+  const parts = [
+    part(
+      "gpu-kernel",
       "gpu_kernels",
       `k.name, ${shape("grid")}, ${shape("block")}, registers`,
       "JOIN gpu_kernel_names k USING (kernel_id)",
     ),
-    "gpu-copy": work("gpu_copies", `'copy ' || direction AS name, bytes, source_kind AS "from", target_kind AS "to"`),
-    "gpu-memset": work("gpu_memsets", "'memset' AS name, bytes"),
-  };
+    part("gpu-copy", "gpu_copies", `'copy ' || direction AS name, bytes, source_kind AS "from", target_kind AS "to"`),
+    part("gpu-memset", "gpu_memsets", "'memset' AS name, bytes"),
+  ];
+  return `FROM (${parts.join(" UNION ALL BY NAME ")}) ORDER BY start_ns, end_ns DESC`;
 }
 
 /** By category. Those that take time become asynchronous events, which may overlap. */

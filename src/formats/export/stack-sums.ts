@@ -1,9 +1,9 @@
 /** What the formats of stacks share: a space's metrics, summed by stack. */
 import { basename } from "node:path/posix";
 import type { Location, LocationIndex } from "../../analysis/call-tree.ts";
+import { defaultSpace } from "../../analysis/default-space.ts";
 import { classifier, Rank } from "../../analysis/ownership.ts";
 import type { Selection } from "../../analysis/selection.ts";
-import { defaultSpace } from "../../analysis/top.ts";
 import { resolveWindow, sitesIn } from "../../analysis/window.ts";
 import { UserError } from "../../errors.ts";
 import type { Space } from "../../profile/spaces.ts";

@@ -22,6 +22,9 @@ const BLOCK_ACTIONS = new Map([
 /** The frames that take the stack, and the allocator's own. */
 const RECORDER =
   /^(?:torch::(?:unwind|CapturedTraceback|cuda::\(anonymous namespace\)::gather)|c10::cuda::CUDACachingAllocator)/;
+/** The backward pass has no Python frames, so its nodes are the nearest thing to the user's lines. */
+const AUTOGRAD_NODE =
+  /^torch::autograd::(?:generated::(\w+)|(AccumulateGrad|CopyBackwards|CopySlices)|CppNode<(.+)>)::apply\(/;
 
 export const torchSnapshot: Importer = {
   title: "a PyTorch memory snapshot",
@@ -54,7 +57,10 @@ class SnapshotReader {
   }
 
   takeEvent(item: unknown, unfinished: readonly unknown[]): boolean {
-    if (!(item instanceof Map && item.has("action"))) return false;
+    if (!(item instanceof Map)) return false;
+    // There are two for each record_function of a long run, and they are not used.
+    if (unfinished.at(-2) === "external_annotations") return true;
+    if (!item.has("action")) return false;
     // On top are the key, the list of devices, and the devices' lists that have not yet joined it.
     const key = unfinished.findLastIndex((each) => !Array.isArray(each));
     if (unfinished[key] !== "device_traces" || unfinished.length < key + 3) return false;
@@ -173,6 +179,8 @@ class SnapshotReader {
     const path = text(frame.get("filename")) ?? "";
     const isPython = /\.py$|^<|ipykernel/.test(path);
     if (!isPython && RECORDER.test(name)) return null;
+    const node = AUTOGRAD_NODE.exec(name)?.slice(1).join("");
+    if (node) return this.trace.code.frame({ kind: "native", function: node, module: "[operator]" });
     const place = { file: path === "" || path === "??" ? null : path, line: int(frame.get("line")) || null };
     return this.trace.code.frame({ kind: isPython ? "python" : "native", function: name, ...place });
   }
