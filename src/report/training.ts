@@ -1,4 +1,5 @@
 import type { BatchFit, BatchLine } from "../analysis/pools/batch-fit.ts";
+import { makerName, type PeakPart } from "../analysis/pools/makers.ts";
 import type { PoolHolder, Training, TrainingStep, TrainingSums } from "../analysis/pools/training.ts";
 import type { Selection } from "../analysis/selection.ts";
 import { counted, formatBytes, formatCount } from "../analysis/units.ts";
@@ -29,14 +30,16 @@ const SUMS: Column<TrainingSums>[] = [
   { title: "highest", cell: ({ highBytes }) => figure("bytes", highBytes) },
 ];
 
-function sentences({ peak, passesPerStep, growthBytesPerStep, transfersPartial }: Training): string {
+function sentences({ peak, peakParts, passesPerStep, growthBytesPerStep, transfersPartial }: Training): string {
   const { bytes, phase, step, persistentBytes, perStepBytes } = peak;
   const split =
     persistentBytes === null
       ? ""
       : `: ${formatBytes(persistentBytes)} persists from step to step, and each step makes ${formatBytes(perStepBytes!)}`;
+  const parts = peakParts.slice(0, 3).map((part) => `${formatBytes(part.bytes)} from ${makerName(part)}`);
   return [
     `The peak of ${formatBytes(bytes)} came in ${phase ?? "setup"}${step === null ? "" : `, in step ${formatCount(step)}`}${split}.`,
+    parts.length > 1 && `Its largest parts are ${new Intl.ListFormat("en-GB").format(parts)}.`,
     (passesPerStep ?? 0) > 1 && `Gradients accumulate over ${passesPerStep} backward passes a step.`,
     (growthBytesPerStep ?? 0) > 0 && `Each step leaves ${formatBytes(growthBytesPerStep!)} more in use.`,
     transfersPartial && "The transfers are only those that the rolling window kept.",
@@ -53,14 +56,19 @@ export function trainingBlock(
   { phases, hint }: { phases: boolean; hint: string },
 ): string[] {
   if (!training) return [];
-  const steps = training.stepCount > 0 ? counted(training.stepCount, "step") : "no steps";
+  const { stepCount } = training;
+  const pool = poolName(training, selection);
+  const [title, subject] =
+    stepCount > 0
+      ? ["Training", `${counted(stepCount, "step")} of ${pool}`]
+      : ["Phases", `${pool}, which made no training step`];
   const columns: Column<Training["phases"][number]>[] = [
     { title: "phase", cell: ({ phase }) => phase, text: "whole" },
     ...SUMS,
     AT_PEAK,
   ];
   return [
-    terminal.bold("Training") + terminal.dim(`  ${steps} of ${poolName(training, selection)}${hint}`),
+    terminal.bold(title) + terminal.dim(`  ${subject}${hint}`),
     ...paragraph(sentences(training), terminal.width, "  "),
     ...(phases ? table(terminal, columns, training.phases, "  ") : []),
   ];
@@ -88,10 +96,19 @@ export function renderTraining(
     ...SUMS,
     { title: "at its end", cell: ({ endBytes }) => figure("bytes", endBytes) },
   ];
+  const partColumns: Column<PeakPart>[] = [
+    { title: "at peak", cell: ({ bytes }) => formatBytes(bytes) },
+    { title: "tensors", cell: ({ count }) => formatCount(count) },
+    { title: "largest", cell: ({ largestBytes }) => formatBytes(largestBytes) },
+    { title: "phase", cell: ({ phase }) => phase ?? "", text: "whole" },
+    { title: "made by", cell: makerName, text: "start" },
+  ];
+  const parts = details.peakParts.slice(0, limit || undefined);
   const isShown = ({ step }: TrainingStep, index: number): boolean =>
     limit === 0 || index < limit / 2 || steps.length - index <= limit / 2 || step === peak.step;
   return joinBlocks([
     trainingBlock(terminal, selection, details, { phases: true, hint: "" }),
+    listed("The largest parts of the peak", partColumns, parts, parts.length),
     listed("Steps", stepColumns, steps.filter(isShown), steps.length),
     holders("By innermost nn.Module", details.moduleClasses),
     holders("By autograd node", details.autogradNodes),

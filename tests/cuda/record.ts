@@ -1,25 +1,27 @@
 // node scripts/run-typescript.js tests/cuda/record.ts FOLDER [SCENARIO...]: records the scenarios on this machine's GPU.
 import { execFile, spawnSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism, constants, tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { gzipSync } from "node:zlib";
 import pLimit from "p-limit";
-import { CaptureFile } from "../../src/capture/capture-file.ts";
-import { readCaptures } from "../../src/capture/read-captures.ts";
 import { PACKAGE_ROOT } from "../../src/package-root.ts";
-import { CAPTURES_FOLDER, readManifest } from "../../src/profile/manifest.ts";
-import type { Row } from "../../src/profile/schema.ts";
 import { LEDGER_SCENARIOS } from "../probe/scenarios.ts";
-import type { Recording } from "./fixtures.ts";
+import { saveRecording } from "./save.ts";
 import { SCENARIOS, type Scenario } from "./scenarios.ts";
-import { neutralPath, scrub } from "./scrub.ts";
 
 const PROGRAMS = join(PACKAGE_ROOT, "tests/cuda/programs");
 const TIDEMARK = join(PACKAGE_ROOT, "bin/tidemark");
 /** These count on the GPU's time or fill it, so nothing may run beside them. */
-const ALONE = ["busy", "faults", "faults_fixed", "training", "pool_refusals", ...Object.keys(LEDGER_SCENARIOS)];
+const ALONE = [
+  "busy",
+  "faults",
+  "faults_fixed",
+  "training",
+  "variations",
+  "pool_refusals",
+  ...Object.keys(LEDGER_SCENARIOS),
+];
 
 const run = promisify(execFile);
 const work = mkdtempSync(join(tmpdir(), "tidemark-gpu-"));
@@ -33,45 +35,16 @@ async function build(source: string): Promise<string[]> {
   return [program];
 }
 
-async function record(name: string, { command: [source, ...words], flags = [] }: Scenario, folder: string) {
+async function record(name: string, { command: [source, ...words], flags = [], each }: Scenario, folder: string) {
   if (!built.has(source!)) built.set(source!, build(source!));
   const program = await built.get(source!)!;
   const profile = join(work, `${name}.tidemark`);
   const options = ["run", "--raw", "-o", profile, "--trace", "cuda", ...flags, "--"];
-  const ended = await run(TIDEMARK, [...options, ...program, ...words], { cwd: work, timeout: 120_000 }).catch(
-    (e) => e,
-  );
+  const command = each ? ["sh", "-c", 'for word; do "$0" "$word"; done', ...program, ...each] : [...program, ...words];
+  const ended = await run(TIDEMARK, [...options, ...command], { cwd: work, timeout: 120_000 }).catch((e) => e);
   const status = ended.signal ? 128 + constants.signals[ended.signal as NodeJS.Signals] : (ended.code ?? 0);
   console.log(`${name}: ended with ${status} ${ended.stderr}`.trim());
-
-  const manifest = { ...readManifest(profile), jobId: name };
-  const paths = readdirSync(join(profile, CAPTURES_FOLDER))
-    .map((file) => join(profile, CAPTURES_FOLDER, file))
-    .filter((path) => CaptureFile.read(path).first("Process"));
-  const frames: Row<"frames">[] = [];
-  const add = (table: string, row: object) => table === "frames" && frames.push(row as Row<"frames">);
-  await readCaptures(
-    paths.map((path) => ({ path, live: false })),
-    manifest,
-    { add },
-    () => {},
-  );
-
-  rmSync(folder, { recursive: true, force: true });
-  mkdirSync(folder, { recursive: true });
-  const save = (file: string, data: Buffer | string) =>
-    writeFileSync(join(folder, `${file}.gz`), gzipSync(data, { level: 9 }));
-  for (const [index, path] of paths.entries()) {
-    const data = readFileSync(path);
-    scrub(data);
-    save(`${index}.capture`, data);
-  }
-  const native = frames.filter(({ kind }) => kind === "native");
-  const neutral = native.map((frame) => ({ ...frame, file: frame.file && neutralPath(frame.file) }));
-  save(
-    "recording.json",
-    JSON.stringify({ manifest, status, stdout: ended.stdout, frames: neutral } satisfies Recording),
-  );
+  await saveRecording(profile, folder, { status, stdout: ended.stdout });
 }
 
 async function recordAll([folder, ...chosen]: string[]) {

@@ -1,3 +1,4 @@
+import { VARIATIONS } from "../gpu-analysis/variations.ts";
 import { POOL_SCENARIOS } from "../pools/scenarios.ts";
 import { LEDGER_SCENARIOS } from "../probe/scenarios.ts";
 
@@ -7,6 +8,8 @@ export interface Scenario {
   command: string[];
   /** For `tidemark run`. Unless they name a trace it is `cuda`, which keeps the recording small. */
   flags?: string[];
+  /** The program is run once for each of these arguments, into one profile. */
+  each?: string[];
 }
 
 const CONTENTS = ["--trace", "cuda,contents"];
@@ -42,6 +45,7 @@ export const SCENARIOS = {
   faults: { command: ["faults.cu"], flags: CONTENTS },
   faults_fixed: { command: ["faults.cu", "--fixed"], flags: CONTENTS },
   training: { command: ["training.py"], flags: CONTENTS },
+  variations: { command: ["variations.cu"], flags: CONTENTS, each: Object.keys(VARIATIONS) },
   ...POOL_SCENARIOS,
   ...LEDGER_SCENARIOS,
 } satisfies Record<string, Scenario>;

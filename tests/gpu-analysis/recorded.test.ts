@@ -10,6 +10,7 @@ import { gpuProfile, isRecorded, recordingOf } from "../cuda/fixtures.ts";
 import type { ScenarioName } from "../cuda/scenarios.ts";
 import { tidemark } from "../support/index.ts";
 import { MiB } from "./script.ts";
+import { VARIATIONS } from "./variations.ts";
 
 const profiles = new Map<ScenarioName, Promise<string>>();
 const profile = (name: ScenarioName) => profiles.get(name) ?? profiles.set(name, gpuProfile(name)).get(name)!;
@@ -82,6 +83,11 @@ describe("totals and findings", () => {
     expect(report.findings.find(({ rule }) => rule === "fragmentation")!.savingBytes).toBe(
       taken(faulty) - taken(fixed),
     );
+  });
+
+  test("other forms of the faults are found, and sound code that resembles them is left alone", async () => {
+    const expected = Object.entries(VARIATIONS).flatMap(([name, rules]) => rules.map((rule) => `${rule} ${name}`));
+    expect([...new Set(blamed(await summary(await profile("variations"))))]).toEqual(expected.sort());
   });
 
   test.runIf(isRecorded("training"))("PyTorch is blamed only where its batches are pageable", async () => {

@@ -32,6 +32,11 @@ test("dead-copy needs a write of all its bytes, with nothing that could read the
       s.copy(line, at(block, MiB), PINNED, BIG);
       s.memset("clear", block, 256 * MiB);
     },
+    earlyClock: (s, line, block) => {
+      s.now = -100 * MS;
+      s.spans.push([s.now, 0]);
+      between(() => {})(s, line, block);
+    },
     inHalves: (s, line, block) => {
       s.copy(line, block, PINNED, BIG);
       times(2, (half) => s.memset("clear", at(block, (half * BIG) / 2), BIG / 2));
@@ -65,7 +70,7 @@ test("dead-copy needs a write of all its bytes, with nothing that could read the
     },
   });
   expect(names(found)).toEqual([
-    ...["afterAnUnseenWait", "chunks", "cleared", "inHalves", "lastIsUsed", "neighbourRead", "sameRows"],
+    ...["afterAnUnseenWait", "chunks", "cleared", "earlyClock", "inHalves", "lastIsUsed", "neighbourRead", "sameRows"],
     "wholeBlockCleared",
   ]);
   expect(found.chunks).toMatchObject({ savingNs: 4 * COPY_NS, advice: expect.stringContaining("drop this copy") });

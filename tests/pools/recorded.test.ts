@@ -51,6 +51,15 @@ describe.runIf(isRecorded("pool_small"))("recorded on a GPU", () => {
       data: 16 * MiB,
       optimizer: 2 * WEIGHTS,
     });
+    // Adam keeps two moments of each of the four weights, and the forward and backward threads have a workspace each.
+    expect(training!.peakParts).toEqual(
+      expect.arrayContaining([
+        expect.objectContaining({ name: "train", phase: "optimizer", count: 8, bytes: 2 * WEIGHTS }),
+        expect.objectContaining({ name: "train", phase: "data", count: 1, largestBytes: 16 * MiB }),
+        expect.objectContaining({ name: "cuBLAS's workspace", phase: "backward", line: null, bytes: 32 * MiB }),
+      ]),
+    );
+    expect(training!.peakParts.reduce((sum, { bytes }) => sum + bytes, 0)).toBe(training!.peak.bytes);
     const { stdout } = tidemark(["training", profile]);
     for (const name of ["Linear", "Block", "AddmmBackward0", "ReluBackward0"]) expect(stdout).toContain(name);
   });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { causeOf } from "../../src/analysis/findings/pool-out-of-memory.ts";
+import { causeOf, causeUnderLimit } from "../../src/analysis/findings/pool-out-of-memory.ts";
 import { type BatchRun, fitBatch } from "../../src/analysis/pools/batch-fit.ts";
 import { type Change, refinedPhases, stepNumbers } from "../../src/capture/tables/pools/steps.ts";
 
@@ -17,6 +17,16 @@ test.each([
 ])("%s: %d GiB refused with %d in use, %d reserved and %d of 80 free", (cause, ...sizes) => {
   const [bytes, used, reserved, free] = sizes.map((size) => size * GiB) as [number, number, number, number];
   expect(causeOf({ owner: "pytorch", bytes, used, reserved, free, total: 80 * GiB, largestFree: null })).toBe(cause);
+});
+
+test.each([
+  ["live data", 1, 9, 9.5],
+  ["fragmentation", 1, 6, 9.5],
+  ["request", 26, 1, 1],
+])("%s under a limit: %d GiB refused with %d in use and %d reserved", (cause, ...sizes) => {
+  const [bytes, used, reserved] = sizes.map((size) => size * GiB) as [number, number, number];
+  const refusal = { owner: "pytorch", bytes, used, reserved, free: 60 * GiB, total: 80 * GiB, largestFree: null };
+  expect([causeOf(refusal), causeUnderLimit(refusal)]).toEqual(["limit", cause]);
 });
 
 const PHASES = { d: "data", f: "forward", b: "backward", o: "optimizer" } as const;

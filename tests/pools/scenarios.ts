@@ -13,5 +13,6 @@ export const POOL_SCENARIOS = {
   pool_ranges: training(["4096", "ranges"], []),
   pool_accumulate: training(["4096", "accumulate"]),
   pool_refusals: training(["8", "refusals"]),
+  pool_example: { command: ["../../../examples/out_of_memory.py"], flags: MEMORY_ONLY },
   pool_arrays: { command: [program("gpu_arrays.py")], flags: MEMORY_ONLY },
 };

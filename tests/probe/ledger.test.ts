@@ -46,6 +46,7 @@ describe("the ledger", () => {
           [10, "context", 107],
           [20, "allocation", 127],
           [30, "allocation", 159],
+          [50, "module", 161],
         ],
         [
           { start_ns: 20, bytes: 20 * MiB },
@@ -91,6 +92,18 @@ describe("the ledger", () => {
     expect(linesOf(ledger)).toMatchObject({ poolCache: 31 * MiB, "unknown code": MiB, streamsAndGraphs: 32 * MiB });
     expect(linesOf(ledger).unexplained).toBe(8 * MiB);
     expect(ledger.timeline.at(-1)).toMatchObject({ rounding: 0, unexplained: 0 });
+  });
+
+  test("does not charge a context with what others took while it was made", async () => {
+    const rows = run([
+      [0, "start", 1000],
+      [2, null, 1010],
+      [10, "context", 15110],
+    ]);
+    Object.assign(rows.gpu_usage![0]!, { own_bytes: 0, other_bytes: 1000 * MiB });
+    Object.assign(rows.gpu_usage![2]!, { own_bytes: 100 * MiB, other_bytes: 15010 * MiB });
+    const lines = linesOf(await ledgerOf(rows));
+    expect(lines).toMatchObject({ context: 100 * MiB, otherProcesses: 15010 * MiB, unexplained: 0 });
   });
 
   test("starts afresh after a reset", async () => {

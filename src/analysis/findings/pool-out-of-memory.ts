@@ -1,5 +1,6 @@
 import { plainName } from "../function-name.ts";
 import { LIVE, largestFree } from "../pools/largest-free.ts";
+import { MADE, type Made, makerName, makerOf } from "../pools/makers.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
 import { formatBytes, formatDuration, MiB } from "../units.ts";
@@ -18,7 +19,7 @@ export interface Refusal {
 
 export type Cause = "request" | "live data" | "fragmentation" | "limit" | "outside" | "unknown";
 
-type Failure = Refusal & Place & Record<"processId" | "device" | "timeNs" | "count", number>;
+type Failure = Refusal & Place & Made & Record<"processId" | "device" | "timeNs" | "count", number>;
 
 const POOL = "process_id, device, owner";
 const PLACE = "l.function, l.file, l.line, l.module";
@@ -37,6 +38,19 @@ export function causeOf({ bytes, used, reserved, free, total }: Refusal): Cause 
   return bytes > used + cached ? "request" : "live data";
 }
 
+/** A limit that refuses a request lies near what the pool has, so that stands in for the GPU. */
+export function causeUnderLimit({ bytes, used, reserved }: Refusal): keyof typeof UNDER_LIMIT {
+  const cached = (reserved ?? used) - used;
+  if (bytes <= cached && cached >= (used + cached) / 20) return "fragmentation";
+  return bytes > used + cached ? "request" : "live data";
+}
+
+const UNDER_LIMIT = {
+  request: "The request exceeds all that the pool held.",
+  "live data": "Live data filled the pool.",
+  fragmentation: "The pool had the bytes, but in fragments.",
+};
+
 const CAUSES: Record<Cause, string> = {
   request: "The cause is the request's own size.",
   "live data": "The cause is live data.",
@@ -46,22 +60,28 @@ const CAUSES: Record<Cause, string> = {
   unknown: "The driver's figures are not known, so neither is the cause.",
 };
 
-function adviceFor(cause: Cause, owner: string): string {
+function causeInWords(refusal: Refusal): string {
+  const cause = causeOf(refusal);
+  return cause === "limit" ? `${CAUSES.limit} ${UNDER_LIMIT[causeUnderLimit(refusal)]}` : CAUSES[cause];
+}
+
+function adviceFor(refusal: Refusal): string {
   const [fragments, limit] =
-    owner === "cupy"
+    refusal.owner === "cupy"
       ? ["Call free_all_blocks() between arrays of different sizes", "set_limit or CUPY_GPU_MEMORY_LIMIT"]
       : ["Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True", "set_per_process_memory_fraction"];
   const shrink =
     "Release or shrink what is held: a smaller batch with gradient accumulation, checkpointing, or a narrower type.";
-  return {
+  const remedies = {
     request: "Check the shapes that it comes from, or do the work in pieces.",
     "live data": shrink,
     fragmentation: `${fragments}, or allocate what lives long before the rest.`,
-    limit: `Raise the limit (${limit}), or hold less.`,
     outside:
       "Stop other processes on this GPU, or release what other libraries hold: the ledger in `tidemark report` lists them.",
     unknown: shrink,
-  }[cause];
+  };
+  const cause = causeOf(refusal);
+  return cause === "limit" ? `${remedies[causeUnderLimit(refusal)]} Or raise the limit (${limit}).` : remedies[cause];
 }
 
 function stateOf({ used, reserved, free, total, largestFree }: Refusal): string {
@@ -87,10 +107,16 @@ async function holders({ database }: Selection, { processId, device, owner, time
     { owner },
   );
   const named = rows.map(
-    ({ function: name, line, bytes }) =>
-      `${plainName(name ?? "")}${line ? ` at line ${line}` : ""} (${formatBytes(bytes)})`,
+    ({ function: name, file, line, bytes }) =>
+      `${plainName(name ?? "")}${file && line ? ` at ${file.split("/").at(-1)}:${line}` : ""} (${formatBytes(bytes)})`,
   );
   return named.length > 0 ? ` Most was held by ${named.join(", ")}.` : "";
+}
+
+/** Who asked, where the blamed line does not say. */
+function asker(selection: Selection, failure: Failure): string {
+  const maker = makerOf(selection, failure);
+  return maker && (maker.file !== failure.file || maker.line !== failure.line) ? ` by ${makerName(maker)}` : "";
 }
 
 /** Each line's first refusal. */
@@ -99,25 +125,26 @@ export const poolOutOfMemory: Rule = async (selection) => {
   if (!spaces.includes("pool")) return [];
   await database.run(`
     CREATE OR REPLACE TEMP TABLE first_refusals AS
-    SELECT f.*, ${PLACE}, sum(failed_count) OVER place AS count
+    SELECT f.*, ${PLACE}, ${MADE}, sum(failed_count) OVER place AS count
     FROM pool_failures f JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.user_location
+    LEFT JOIN pool_sites USING (process_id, site)
     WINDOW place AS (PARTITION BY line_id) QUALIFY row_number() OVER (place ORDER BY time_ns) = 1 ORDER BY time_ns LIMIT 10`);
   const failures = await database.rows<Failure>(`
     SELECT process_id AS "processId", device, owner, time_ns AS "timeNs", bytes, used_bytes AS used, reserved_bytes AS reserved,
-      free_bytes AS free, total_bytes AS total, largest_free AS "largestFree", function, file, line, module, count
+      free_bytes AS free, total_bytes AS total, largest_free AS "largestFree", function, file, line, module, count,
+      "stackId", node
     FROM first_refusals LEFT JOIN ${largestFree("first_refusals")} USING (${POOL}, time_ns) ORDER BY time_ns`);
   const findings: Finding[] = [];
   for (const failure of failures) {
     const { function: name, file, line, module, bytes, device, timeNs, count } = failure;
-    const cause = causeOf(failure);
     const again = count > 1 ? `, the first of ${count} here` : "";
-    const request = `A request for ${formatBytes(bytes)} on GPU ${device} failed at ${formatDuration(timeNs - originNs)}${again}`;
+    const request = `A request for ${formatBytes(bytes)}${asker(selection, failure)} on GPU ${device} failed at ${formatDuration(timeNs - originNs)}${again}`;
     findings.push({
       rule: "out-of-memory",
       space: "pool",
       ...{ function: name, file, line, module },
-      evidence: `${request}. ${CAUSES[cause]} ${stateOf(failure)}.${await holders(selection, failure)}`,
-      advice: adviceFor(cause, failure.owner),
+      evidence: `${request}. ${causeInWords(failure)} ${stateOf(failure)}.${await holders(selection, failure)}`,
+      advice: adviceFor(failure),
       savingBytes: null,
       savingNs: null,
       estimated: false,

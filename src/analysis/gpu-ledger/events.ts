@@ -54,8 +54,10 @@ const UNCHARGED_BYTES = 16 * MiB;
 /** The process's own figure holds while others allocate too, but only the card's has a context's whole cost. */
 function ownChange(before: SampleRow, after: SampleRow): number {
   const change = after.usedBytes - before.usedBytes;
-  if (before.ownBytes === null || after.ownBytes === null) return change;
-  const own = after.ownBytes - before.ownBytes;
+  // The driver does not list a process that has no context.
+  const ownBefore = before.ownBytes ?? (before.hasContext ? null : 0);
+  if (ownBefore === null || after.ownBytes === null) return change;
+  const own = after.ownBytes - ownBefore;
   const isCalm = after.otherBytes === before.otherBytes && Math.abs(change - own) <= UNCHARGED_BYTES;
   return after.cause === "context" && isCalm ? change : own;
 }

@@ -7,6 +7,7 @@ import { Books } from "./books.ts";
 import { type Card, cards, type ModelledCard } from "./cards.ts";
 import { type Block, type Moment, moments } from "./events.ts";
 import type { LedgerLine } from "./lines.ts";
+import { Peaks } from "./peaks.ts";
 import { type Prediction, Predictor } from "./prediction.ts";
 import { type LedgerPoint, Timeline } from "./timeline.ts";
 
@@ -74,7 +75,7 @@ function account({ hasPinned: _, model, ...card }: ModelledCard, history: Moment
   const consumption = { device: nothing(), pinned: nothing() };
   const calls: MemoryCall[] = [];
   const timeline = new Timeline(history[0]?.timeNs ?? 0, history.at(-1)?.timeNs ?? 0);
-  let peak: Ledger["peak"] = null;
+  const peaks = new Peaks();
 
   for (const moment of history) {
     books.apply(moment);
@@ -90,16 +91,18 @@ function account({ hasPinned: _, model, ...card }: ModelledCard, history: Moment
       for (const change of changes(moment, space)) calls.push({ ...totals, ...change });
     }
     if (usedBytes === null) continue;
-    const isPeak = timeline.add(
-      Object.assign(balance, { timeNs, usedBytes }),
-      books.ownBytes ?? usedBytes - balance.otherProcesses,
-    );
-    if (isPeak) peak = { timeNs, usedBytes, lines: books.lines() };
+    const held = {
+      point: Object.assign(balance, { timeNs, usedBytes }),
+      ownBytes: books.ownBytes ?? usedBytes - balance.otherProcesses,
+    };
+    timeline.add(held);
+    peaks.add(held, () => books.lines());
   }
+  const peak = peaks.chosen();
   return {
     ...card,
-    peak,
-    timeline: timeline.points(),
+    peak: peak ? { timeNs: peak.point.timeNs, usedBytes: peak.point.usedBytes, lines: peak.lines } : null,
+    timeline: timeline.points(peak?.point),
     consumption,
     model,
     prediction: predictor?.result() ?? null,

@@ -2,7 +2,7 @@ import type { Balance } from "./books.ts";
 
 export type LedgerPoint = Balance & { timeNs: number; usedBytes: number };
 
-interface Held {
+export interface Held {
   point: LedgerPoint;
   /** This process's part of the card. */
   ownBytes: number;
@@ -11,7 +11,7 @@ interface Held {
 const STRETCHES = 80;
 
 /** A pool's tensors come and go while the driver's figure stands still. */
-function holdsMore(held: Held, other: Held | undefined): boolean {
+export function holdsMore(held: Held, other: Held | undefined): boolean {
   if (other === undefined) return true;
   const [a, b] = [held.point, other.point];
   return (held.ownBytes - other.ownBytes || a.tensors - b.tensors || a.allocations - b.allocations) > 0;
@@ -20,16 +20,14 @@ function holdsMore(held: Held, other: Held | undefined): boolean {
 /** Keeps of each stretch of a run when the process held most, when the card did, and how it ended. */
 export class Timeline {
   private readonly stretches = new Map<number, { own: Held; card: LedgerPoint; last: LedgerPoint }>();
-  private peak: Held | undefined;
 
   constructor(
     private readonly startNs: number,
     private readonly endNs: number,
   ) {}
 
-  /** Returns whether the process has never held more. */
-  add(point: LedgerPoint, ownBytes: number): boolean {
-    const held = { point, ownBytes };
+  add(held: Held): void {
+    const { point } = held;
     const index = Math.floor(((point.timeNs - this.startNs) / (this.endNs - this.startNs + 1)) * STRETCHES);
     const { own, card = point } = this.stretches.get(index) ?? {};
     this.stretches.set(index, {
@@ -37,13 +35,10 @@ export class Timeline {
       card: point.usedBytes > card.usedBytes ? point : card,
       last: point,
     });
-    const isPeak = holdsMore(held, this.peak);
-    if (isPeak) this.peak = held;
-    return isPeak;
   }
 
-  points(): LedgerPoint[] {
+  points(peak?: LedgerPoint): LedgerPoint[] {
     const kept = [...this.stretches.values()].flatMap(({ own, card, last }) => [own.point, card, last]);
-    return [...new Set(kept)].sort((a, b) => a.timeNs - b.timeNs);
+    return [...new Set(peak ? [...kept, peak] : kept)].sort((a, b) => a.timeNs - b.timeNs);
   }
 }

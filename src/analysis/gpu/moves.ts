@@ -9,6 +9,9 @@ const KERNEL_CLOCK = `
     max(end_ns) OVER so_far AS kernels_until_ns
   FROM ${ofProcesses("gpu_kernels")} WINDOW so_far AS (PARTITION BY process_id ORDER BY start_ns)`;
 
+/** Times are negative on a host whose clock is behind that of the job's first. */
+const LONG_AGO = -(2 ** 52);
+
 const WORK = `
   SELECT * EXCLUDE ("range", library_call_id, context) FROM ${ofProcesses("gpu_copies")}
   UNION ALL BY NAME
@@ -22,7 +25,7 @@ const LONGEST_START_NS = `100000 + if(host_kind = 'pageable', least(bytes, ${LAR
 
 /** A blocking call also waits for earlier work, which is not the copy's cost. */
 const BLOCKING_NS = `call_end_ns - greatest(call_start_ns, start_ns - (${LONGEST_START_NS}),
-  least(start_ns, greatest(kernels_until_ns, moves_until_ns, 0)))`;
+  least(start_ns, greatest(kernels_until_ns, moves_until_ns)))`;
 
 /** A call that only queues its copy takes what such calls of its stack usually do. The slow ones waited for room. */
 const IS_QUEUED = "call_end_ns <= m.start_ns";
@@ -52,7 +55,7 @@ const MOVES = `
     WINDOW in_order AS (PARTITION BY process_id ORDER BY w.start_ns, call_id, batch_index)
   ), placed AS (
     SELECT c.*, coalesce(k.kernels, 0) AS kernels, coalesce(k.kernel_ns, 0) AS kernel_ns,
-      coalesce(k.kernels_until_ns, 0) AS kernels_until_ns,
+      coalesce(k.kernels_until_ns, ${LONG_AGO}) AS kernels_until_ns,
       if(coalesce(c.call_start_ns, c.end_ns) <= s.end_ns, s.start_ns, NULL) AS span
     FROM called c ASOF LEFT JOIN gpu_kernel_clock k USING (process_id, start_ns)
     ASOF LEFT JOIN gpu_spans s ON s.process_id = c.process_id AND coalesce(c.call_start_ns, c.start_ns) >= s.start_ns

@@ -3,6 +3,7 @@ import { sqlList } from "../../profile/sql.ts";
 import { inScope, type OfProcess, recorded } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
 import { LIVE } from "./largest-free.ts";
+import { type PeakPart, partsOf } from "./makers.ts";
 
 /** What a pool and its device did in a phase or a step. Transfers are null without a timeline. */
 export interface TrainingSums {
@@ -32,6 +33,8 @@ export interface Training extends OfProcess {
     persistentBytes: number | null;
     perStepBytes: number | null;
   };
+  /** The largest few. */
+  peakParts: PeakPart[];
   /** `atPeakBytes` is what the phase had allocated of the peak. */
   phases: (TrainingSums & { phase: TrainingPhase; atPeakBytes: number })[];
   /** The rolling window dropped some transfers. */
@@ -48,9 +51,14 @@ export interface PoolHolder {
 }
 
 const POOL = "process_id, device, owner";
+const MOST_PARTS = 20;
 
 const SUMS = `sum(end_ns - start_ns) AS "timeNs", sum(count) AS count, sum(bytes) AS bytes, max(high_bytes) AS "highBytes",
   sum(h2d) AS "h2dBytes", sum(d2h) AS "d2hBytes"`;
+
+/** The last stretch would otherwise take in the seconds that Python needs to exit. */
+const END_NS = `if(lead(start_ns) OVER (ORDER BY start_ns) NOTNULL, end_ns, least(end_ns, greatest(start_ns,
+  (SELECT max(last_ns) FROM sites SEMI JOIN trained_pool USING (process_id, device) WHERE space = 'pool'))))`;
 
 /** A copy belongs to the phase of its call, since the GPU may run it much later. */
 const STRETCHES = `
@@ -61,8 +69,8 @@ const STRETCHES = `
   ), moved AS (
     SELECT start_ns, sum(bytes) FILTER (direction = 'h2d') AS h2d, sum(bytes) FILTER (direction = 'd2h') AS d2h
     FROM copies ASOF JOIN stretches ON time_ns >= start_ns GROUP BY ALL)
-  SELECT s.step, s.phase, start_ns, end_ns, coalesce(count, 0) AS count, coalesce(bytes, 0) AS bytes, high_bytes,
-    last_value(end_bytes IGNORE NULLS) OVER (ORDER BY start_ns) AS end_bytes,
+  SELECT s.step, s.phase, start_ns, ${END_NS} AS end_ns, coalesce(count, 0) AS count, coalesce(bytes, 0) AS bytes,
+    high_bytes, last_value(end_bytes IGNORE NULLS) OVER (ORDER BY start_ns) AS end_bytes,
     s.phase = 'backward' AND lag(if(s.phase IN ('forward', 'backward'), s.phase, NULL) IGNORE NULLS)
       OVER (PARTITION BY s.step ORDER BY start_ns) IS DISTINCT FROM 'backward' AS is_pass,
     if(timeline, coalesce(h2d, 0), NULL) AS h2d, if(timeline, coalesce(d2h, 0), NULL) AS d2h
@@ -111,7 +119,7 @@ export async function training(selection: Selection): Promise<Training | null> {
     SEMI JOIN training_memory USING (${POOL}) ORDER BY peak_bytes DESC, ${POOL} LIMIT 1`);
   if ((await database.rows("FROM trained_pool")).length === 0) return null;
   await database.run(STRETCHES);
-  type Overall = Omit<Training, "peak" | "phases" | "transfersPartial" | "growthBytesPerStep"> &
+  type Overall = Omit<Training, "peak" | "peakParts" | "phases" | "transfersPartial" | "growthBytesPerStep"> &
     Omit<Training["peak"], "perStepBytes">;
   const { bytes, step, phase, persistentBytes, ...rest } = (await database.rows<Overall>(OVERALL))[0]!;
   const perStepBytes = persistentBytes === null ? null : bytes - persistentBytes;
@@ -119,6 +127,7 @@ export async function training(selection: Selection): Promise<Training | null> {
     ...rest,
     growthBytesPerStep: (await database.rows<{ bytes: number | null }>(GROWTH))[0]!.bytes,
     peak: { bytes, step, phase, persistentBytes, perStepBytes },
+    peakParts: (await partsOf(selection, PEAK_BLOCKS)).slice(0, MOST_PARTS),
     phases: await database.rows(PHASES),
     transfersPartial: (await recorded(selection)).isPartial,
   };
