@@ -11,7 +11,6 @@ import { busiest, type HostLevels, highestAt, hostLevels, resample } from "../an
 import { topTable } from "../analysis/top.ts";
 import type { View } from "../analysis/top-question.ts";
 import { formatDuration } from "../analysis/units.ts";
-import { quoted } from "../launch/shell.ts";
 import type { Space } from "../profile/spaces.ts";
 import { areaChart, CHART_MARGIN } from "./chart.ts";
 import { findingsBlock, warningsBlock } from "./findings.ts";
@@ -100,7 +99,9 @@ async function verdict(terminal: Terminal, selection: Selection, { findings, war
   const isManaged = warnings.some(({ code }) => code === "managed-heap");
   const installed = findings.length === 0 && !isManaged ? await unjudgedBinary(selection) : undefined;
   if (installed === undefined) return findingsBlock(terminal, findings, limit);
-  const text = `No findings, but installed code is not judged. To judge it: --user-code ${quoted(basename(installed))}`;
+  // A wildcard stands for each character that a shell or a glob would obey.
+  const glob = basename(installed).replace(/[^\w.+-]/g, "?");
+  const text = `No findings, but installed code is not judged. To judge it: --user-code ${glob}`;
   return paragraph(text, terminal.width).map(terminal.dim);
 }
 
