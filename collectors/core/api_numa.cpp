@@ -2,6 +2,7 @@
 
 #include "core/ledger/block_search.h"
 #include "core/ledger/mappings.h"
+#include "core/ledger/recorder.h"
 
 namespace tidemark::api {
 namespace {
@@ -30,6 +31,11 @@ Stack stackAt(const Registers& registers) {
   Thread& thread = *local.thread;
   if (!walkStack(thread, registers)) return {};
   return isInInterpreter(registers.pc) ? nativeStack(thread) : findStack(thread, registers);
+}
+
+void keepPast(Ref record, uint32_t& stamp, const uint64_t& counter) {
+  reachTime(*local.thread, now());
+  local.thread->history.keepCoarsely(record, stamp, &counter, 1);
 }
 
 Ref frameAt(uintptr_t returnAddress) {

@@ -25,6 +25,8 @@ TM_EXPORT uint32_t enteredThread();
 // The stack of an interrupted thread. It has no Python frames while the interpreter itself runs, and may be changing
 // them.
 TM_EXPORT Stack stackAt(const Registers& registers);
+// Call before the one counter of a record changes, so that its past is kept in the coarse steps of the history.
+TM_EXPORT void keepPast(Ref record, uint32_t& stamp, const uint64_t& counter);
 // A stack of one frame.
 TM_EXPORT Ref frameAt(uintptr_t returnAddress);
 

@@ -9,6 +9,7 @@ constexpr uint64_t kLoggedBytes = kLargeBlockBytes;
 
 TM_INLINE uint64_t addressOf(const void* block) { return reinterpret_cast<uintptr_t>(block); }
 TM_INLINE bool isIgnored() { return TM_UNLIKELY((local.unrecorded | load(process.pauses)) != 0); }
+// After its block was counted, which may begin a new step of the history.
 TM_INLINE void countCall(Thread& thread, Call call, uint64_t weight) {
   thread.record->calls[static_cast<size_t>(call)] += weight;
 }
@@ -66,8 +67,8 @@ void noteAllocation(void* block, Request request, const Registers& caller) {
   const Visit visit;
   if (!visit) return deferAllocation(Space::Heap, block, request, caller.pc);
   Thread& thread = visit.thread();
-  countCall(thread, request.call, request.weight);
   const Ref tally = enterBlock<kLane>(thread, Space::Heap, block, request, caller);
+  countCall(thread, request.call, request.weight);
   recentOf(thread, tally) = {tally, addressOf(block), request.bytes};
 }
 
@@ -79,8 +80,8 @@ Freed noteFree(void* block, Call call) {
     LiveBlock live;
     if (TM_LIKELY(blocksOf(Space::Heap).remove<kLane>(addressOf(block), live))) {
       if (kLane == Lane::General) markSampled(block, -1);
-      countCall(visit.thread(), call, live.weight);
       countRelease<kLane>(visit.thread(), live, live.bytes * live.weight, true, now());
+      countCall(visit.thread(), call, live.weight);
       detectCopy(visit.thread(), addressOf(block), live);
       return {live.bytes, live.weight};
     }
@@ -122,8 +123,8 @@ void noteResize(void* old, const Released& released, void* block, Request reques
     markSampled(old, -1);
     countRelease(thread, before, before.bytes * before.weight, true, now());
   }
-  countCall(thread, request.call, request.weight);
   const Ref tally = allocates ? enterBlock(thread, Space::Heap, block, request, caller) : 0;
+  countCall(thread, request.call, request.weight);
   if (tally == 0 || !released.found) return;
   const auto how = block == old ? OpenTally::Resize::InPlace : OpenTally::Resize::Moved;
   countResize(thread, tally, how, before.bytes, request.bytes, greater(request.weight, before.weight));

@@ -21,6 +21,7 @@ bool isPrograms(uintptr_t pc) {
 }
 
 Ref tallyOfCall(Thread& thread, Call call, const Registers& caller) {
+  reachTime(thread, now());
   thread.record->calls[static_cast<size_t>(call)]++;
   return findTally(thread, Space::Mmap, caller);
 }
@@ -44,6 +45,7 @@ void noteUnmapped(AddressRange range, uint64_t before, bool isCall) {
   const Visit visit(Visit::kIfRecording);
   if (!visit) return Visit::miss();
   removeMappings(visit.thread(), range, before);
+  reachTime(visit.thread(), now());
   if (isCall) visit.thread().record->calls[static_cast<size_t>(Call::Munmap)]++;
 }
 

@@ -63,7 +63,12 @@ export const NUMA_TABLES = {
     split_huge_page: "bool",
     estimated: "bool",
     count: "long",
+    /** Numbers the rows of a process. */
+    access: "int?",
   },
+  /** The part of a row of `numa_touches` or `numa_accesses` that fell in each step. */
+  numa_touch_history: { process_id: "long", touch: "int", start_ns: "long", end_ns: "long", bytes: "long" },
+  numa_access_history: { process_id: "long", access: "int", start_ns: "long", end_ns: "long", count: "long" },
   /** The machine code of the functions with the most accesses. `start` is the address of the function. */
   numa_instructions: {
     module_id: "long",

@@ -65,6 +65,25 @@ export const TABLES = {
   thread_totals: { ...gauge, thread: "int", ...flow, at_peak_bytes: "long" },
   /** The bytes that each frame's calls take in a thread's deepest stack. */
   stack_use: { process_id: "long", thread: "int", frame_id: "long", bytes: "long" },
+  /** These three are in the steps of `site_history`. A step's `allocator_ns` is in its first row, and is of all functions. */
+  thread_history: { ...gauge, thread: "int", time_ns: "long", ...flow },
+  thread_call_history: {
+    process_id: "long",
+    thread: "int",
+    time_ns: "long",
+    function: "text",
+    count: "long",
+    allocator_ns: "long",
+  },
+  /** `stack_use` at the end of each step in which the thread's stack was deeper than ever. */
+  stack_history: {
+    process_id: "long",
+    thread: "int",
+    time_ns: "long",
+    stack_bytes: "long",
+    frame_id: "long",
+    bytes: "long",
+  },
 
   modules: { module_id: "long", path: "text", build_id: "text?", is_executable: "bool" },
   process_modules: { process_id: "long", module_id: "long" },
@@ -135,6 +154,19 @@ export const TABLES = {
   },
   /** What a site did in the step that ends at time_ns. The rows of a site sum to its row in `sites`. */
   site_history: { process_id: "long", site: "int", time_ns: "long", ...flow },
+  /** The same for `resizes`. */
+  resize_history: {
+    process_id: "long",
+    site: "int",
+    time_ns: "long",
+    realloc_count: "long",
+    moved_bytes: "long",
+    copy_count: "long",
+    copied_bytes: "long",
+    grow_count: "long",
+    small_grow_count: "long",
+    grown_bytes: "long",
+  },
   /** `live_bytes` is what the space held when the first request failed. */
   failures: { process_id: "long", site: "int", count: "long", first_ns: "long", max_bytes: "long", live_bytes: "long" },
   /** Large heap blocks, mappings and GPU allocations, one by one. */
@@ -155,6 +187,25 @@ export const TABLES = {
   /** Sizes in these two tables are classes, from min_size up to twice that; lifetimes likewise. */
   sizes_over_time: { ...gauge, min_size: "long", start_ns: "long", end_ns: "long", count: "long" },
   size_lifetimes: { ...gauge, min_size: "long", min_lifetime_ns: "long", count: "long" },
+  /** The allocations of each step. Only the 100 sizes that a gauge used most have a `size`; the rest are summed by class. */
+  size_history: {
+    ...gauge,
+    min_size: "long",
+    size: "long?",
+    start_ns: "long",
+    end_ns: "long",
+    count: "long",
+    bytes: "long",
+  },
+  /** The blocks that were freed in each step. */
+  lifetime_history: {
+    ...gauge,
+    min_size: "long",
+    min_lifetime_ns: "long",
+    start_ns: "long",
+    end_ns: "long",
+    count: "long",
+  },
 
   devices: { process_id: "long", device: "int", name: "text", uuid: "text", total_bytes: "long" },
   ...GPU_TABLES,

@@ -7,7 +7,8 @@ namespace tidemark {
 
 struct Account {
   GaugeLink gauge;
-  uint16_t shareThread;  // Whose blocks `share` counts: a cache of `shares`.
+  HistoryWriter* history;  // The thread's.
+  uint16_t shareThread;    // Whose blocks `share` counts: a cache of `shares`, for one step.
   ThreadShareRecord* share;
   WordMap shares;
   SizeCounts sizes;

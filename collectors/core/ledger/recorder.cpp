@@ -22,7 +22,8 @@ Account* openAccount(Thread& thread, unsigned gauge) {
   auto* account = allocatePrivate<Account>();
   if (account == nullptr) return nullptr;
   account->gauge.open(gauges.refs[gauge]);
-  account->sizes.open(gauges.refs[gauge]);
+  account->history = &thread.history;
+  account->sizes.open(gauges.refs[gauge], thread.history);
   return thread.accounts[gauge] = account;
 }
 
@@ -35,7 +36,25 @@ ThreadShareRecord* findShare(Account& account, uint16_t thread) {
     return share.publish();
   });
   account.shareThread = thread;
-  return account.share = ref != 0 ? &process.capture.at<ThreadShareRecord>(ref) : nullptr;
+  if (ref == 0) return account.share = nullptr;
+  auto& share = process.capture.at<ThreadShareRecord>(ref);
+  const uint64_t counters[] = {share.allocated[0], share.allocated[1], share.freed[0], share.freed[1]};
+  account.history->keep(ref, share.stamp, counters, 4);
+  return account.share = &share;
+}
+
+void beginStep(Thread& thread, uint64_t time) {
+  constexpr size_t kCalls = sizeof thread.record->calls / sizeof(uint64_t);
+  const bool isCoarse = thread.history.beginStep(time);
+  ThreadRecord& record = *thread.record;
+  uint64_t counters[1 + kCalls] = {static_cast<uint64_t>(record.allocatorTicks)};
+  memcpy(counters + 1, record.calls, sizeof record.calls);
+  thread.history.keep(thread.recordRef + kStackCounters, record.stamp, counters, 1 + kCalls);
+  for (Account* account : thread.accounts) {
+    if (account == nullptr) continue;
+    account->shareThread = 0;
+    if (isCoarse) account->sizes.forget();
+  }
 }
 
 void releaseBlock(Thread& thread, const LiveBlock& block, uint64_t bytes, bool isLast) {
@@ -59,7 +78,7 @@ void addBlock(Thread& thread, Space space, uint64_t address, const LiveBlock& bl
 }
 
 void countResize(Thread& thread, Ref tally, OpenTally::Resize how, uint64_t oldBytes, uint64_t bytes, uint64_t weight) {
-  if (const OpenTally open(thread, tally); open) open.countResize(how, oldBytes, bytes, weight);
+  if (const OpenTally open(thread, tally); open) open.countResize(thread.history, how, oldBytes, bytes, weight);
 }
 
 Ref logHostBlock(Thread& thread, uint64_t address, LiveBlock block) {

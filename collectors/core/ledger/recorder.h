@@ -8,6 +8,7 @@ namespace tidemark {
 
 struct Ledger {
   uint32_t historyPages;
+  uint32_t coarsePages;
   uint32_t exactSizes;
   uint32_t loggedBlocks[2];  // Of the host, and of other collectors.
   alignas(kCacheLine) BlockTable blocks[static_cast<size_t>(Space::Custom) + 1];
@@ -19,6 +20,12 @@ TM_INLINE BlockTable& blocksOf(Space space) { return ledger.blocks[static_cast<s
 
 TM_COLD Account* openAccount(Thread& thread, unsigned gauge);
 ThreadShareRecord* findShare(Account& account, uint16_t thread);
+TM_COLD void beginStep(Thread& thread, uint64_t time);
+
+// Call before any counter changes at `time`.
+TM_INLINE void reachTime(Thread& thread, uint64_t time) {
+  if (TM_UNLIKELY(thread.history.isPastStep(time))) beginStep(thread, time);
+}
 
 // The lanes for plain blocks serve only the heap.
 template <Lane kLane>
@@ -39,6 +46,7 @@ TM_INLINE RecentBlock& recentOf(Thread& thread, Ref tally) { return thread.recen
 
 template <Lane kLane = Lane::General>
 TM_INLINE void countAllocation(Thread& thread, const LiveBlock& block) {
+  reachTime(thread, block.time);
   Account* account = accountOf<kLane>(thread, block.tally);
   if (TM_UNLIKELY(account == nullptr)) return;
   const GaugeRecord& gauge = account->gauge.record();
@@ -59,6 +67,7 @@ TM_INLINE void countAllocation(Thread& thread, const LiveBlock& block) {
 // `bytes` of the block go. If `isLast`, nothing of it is left.
 template <Lane kLane = Lane::General>
 TM_INLINE void countRelease(Thread& thread, const LiveBlock& block, uint64_t bytes, bool isLast, uint64_t time) {
+  reachTime(thread, time);
   Account* account = accountOf<kLane>(thread, block.tally);
   if (TM_UNLIKELY(account == nullptr)) return;
   const GaugeRecord& gauge = account->gauge.record();

@@ -1,5 +1,6 @@
 #include "core/ledger/sites.h"
 
+#include "core/ledger/recorder.h"
 #include "core/process/startup.h"
 
 namespace tidemark {
@@ -135,6 +136,9 @@ bool isWorthRecording(const Thread& thread, uint64_t bytes) {
 // The total is always exact.
 void recordDeepestStack(Thread& thread) {
   const uint64_t bytes = thread.unwinder.stackBytes();
+  const uint64_t before[kStackCounters] = {thread.record->stackBytes, thread.record->deepestStack};
+  reachTime(thread, now());
+  thread.history.keep(thread.recordRef, thread.record->stackStamp, before, kStackCounters);
   if (isWorthRecording(thread, bytes)) {
     const Held held(process.tables);
     const Ref node = held ? thread.unwinder.sizedNode() : 0;

@@ -12,33 +12,54 @@ constexpr unsigned kFirstTimeShift = 14;
 
 }  // namespace
 
+void SizeCounts::forget() {
+  memset(classes_, 0, sizeof classes_);
+  memset(direct_, 0, sizeof direct_);
+  others_.forget({0, UINTPTR_MAX});
+}
+
+Ref SizeCounts::findSize(uint64_t bytes) {
+  Ref ref = bytes < kDirectSizes ? allDirect_[bytes] : allOthers_.find(bytes);
+  if (ref == 0 && (ref = addSize(bytes)) == 0) return 0;
+  auto& size = process.capture.at<SizeCountRecord>(ref);
+  history_->keepCoarsely(ref, size.stamp, &size.count, 1);
+  if (bytes < kDirectSizes) return direct_[bytes] = ref;
+  if (size.rounded == 0) others_.set(bytes, ref);
+  return ref;
+}
+
 Ref SizeCounts::addSize(uint64_t bytes) {
   const auto append = [&](uint64_t size, bool rounded) {
-    const Ref ref = process.capture.append(SizeCountRecord{{}, gauge_, size, 0, rounded});
+    const Ref ref = process.capture.append(SizeCountRecord{{}, gauge_, size, 0, rounded, 0});
     if (ref == 0) noteLoss();
     return ref;
   };
-  if (bytes < kDirectSizes) return direct_[bytes] = append(bytes, false);
-  if (others_.count() < kExactSizesPerThread && load(ledger.exactSizes) < kExactSizesPerProcess) {
+  if (bytes < kDirectSizes) return allDirect_[bytes] = append(bytes, false);
+  if (allOthers_.count() < kExactSizesPerThread && load(ledger.exactSizes) < kExactSizesPerProcess) {
     atomicAdd(ledger.exactSizes, 1);
-    return others_.obtain(bytes, [&] { return append(bytes, false); });
+    return allOthers_.obtain(bytes, [&] { return append(bytes, false); });
   }
   const unsigned dropped = bitWidth(bytes) - kRoundedBits;
   const uint64_t size = bytes >> dropped << dropped;
   return rounded_.obtain(size, [&] { return append(size, true); });
 }
 
-SizeClassRecord* SizeCounts::addClass(unsigned bits) {
-  const Placed<SizeClassRecord> sizeClass = process.capture.reserve<SizeClassRecord>(0, kCacheLine);
-  if (!sizeClass) {
-    noteLoss();
-    return nullptr;
+SizeClassRecord* SizeCounts::findClass(unsigned bits) {
+  if (allClasses_[bits] == 0) {
+    const Placed<SizeClassRecord> added = process.capture.reserve<SizeClassRecord>(0, kCacheLine);
+    if (!added) {
+      noteLoss();
+      return nullptr;
+    }
+    added->gauge = gauge_;
+    added->sizeBits = bits;
+    added->timeShift = kFirstTimeShift;
+    allClasses_[bits] = added.publish();
   }
-  sizeClass->gauge = gauge_;
-  sizeClass->sizeBits = bits;
-  sizeClass->timeShift = kFirstTimeShift;
-  sizeClass.publish();
-  return classes_[bits] = sizeClass.record;
+  auto& sizeClass = process.capture.at<SizeClassRecord>(allClasses_[bits]);
+  history_->keepCoarsely(allClasses_[bits], sizeClass.stamp, sizeClass.byLifetime,
+                         sizeof sizeClass.byLifetime / sizeof(uint64_t));
+  return classes_[bits] = &sizeClass;
 }
 
 void SizeCounts::halveResolution(SizeClassRecord& sizeClass) {

@@ -19,7 +19,9 @@ Ref OpenTally::choose(Thread& thread, Ref shared) {
   return tally.publish();
 }
 
-void OpenTally::countResize(TallyRecord& tally, Resize how, uint64_t oldBytes, uint64_t bytes, uint64_t weight) {
+void OpenTally::countResize(HistoryWriter& history, Resize how, uint64_t oldBytes, uint64_t bytes,
+                            uint64_t weight) const {
+  TallyRecord& tally = *own_;
   const auto jump = static_cast<int64_t>(bytes - oldBytes);
   if (tally.growth == 0) {
     GrowthRecord first{};
@@ -29,6 +31,11 @@ void OpenTally::countResize(TallyRecord& tally, Resize how, uint64_t oldBytes, u
     if (tally.growth == 0) return noteLoss();
   }
   auto& growth = process.capture.at<GrowthRecord>(tally.growth);
+  if (history.isBehind(growth.stamp)) {
+    const uint64_t counters[] = {growth.reallocs, growth.movedBytes, growth.copies,    growth.copiedBytes,
+                                 growth.grows,    growth.smallGrows, growth.grownBytes};
+    history.keep(tally.growth, growth.stamp, counters, sizeof counters / sizeof *counters);
+  }
   if (how == Resize::Copied) {
     growth.copies += weight;
     growth.copiedBytes += weight * oldBytes;

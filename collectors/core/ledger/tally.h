@@ -42,9 +42,7 @@ class OpenTally : Scoped {
 
   // A block of `oldBytes` was replaced by one of `bytes`.
   enum class Resize : uint8_t { InPlace, Moved, Copied };
-  void countResize(Resize how, uint64_t oldBytes, uint64_t bytes, uint64_t weight) const {
-    countResize(*own_, how, oldBytes, bytes, weight);
-  }
+  void countResize(HistoryWriter& history, Resize how, uint64_t oldBytes, uint64_t bytes, uint64_t weight) const;
 
  private:
   static TM_INLINE bool tryLock(TallyRecord& tally) { return exchange(tally.lock, 1) == 0; }
@@ -53,7 +51,6 @@ class OpenTally : Scoped {
     return static_cast<int64_t>(allocated - load(tally.freed[1]));
   }
   static Ref choose(Thread& thread, Ref shared);
-  static void countResize(TallyRecord& tally, Resize how, uint64_t oldBytes, uint64_t bytes, uint64_t weight);
 
   Ref ref_;
   TallyRecord& shared_;

@@ -44,7 +44,7 @@ bool openCapture() {
   record->rank = settings.rank;
   record->forked = isForked();
   record->sampleBytes = settings.sampleBytes;
-  record->historyShift = kFirstHistoryShift;
+  record->historyShift = record->coarseShift = kFirstHistoryShift;
   record->peakThreads = 1;
   record->executable = capture.text(settings.executable);
   if (const char* allocator = allocatorPath()) record->allocator = capture.text(allocator);

@@ -46,7 +46,7 @@ Thread* claimThread() {
     record->index = thread->index = threads.started = lesser(threads.started + 1, kLastIndex);
     record->tid = thread->tid;
     record->start = now();
-    record.publish();
+    thread->recordRef = record.publish();
     thread->record = record.record;
     thread->recordedStackBytes = 0;
   }
@@ -54,6 +54,7 @@ Thread* claimThread() {
   thread->lowestSp = UINTPTR_MAX;
   thread->unwinder.forget();
   thread->shortcuts.clear();
+  thread->history.endStep();
   thread->ended = false;
   thread->attached = true;
   readThreadName(*thread);

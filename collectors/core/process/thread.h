@@ -29,6 +29,9 @@ struct RecentBlock {
   uint64_t bytes;
 };
 
+// In the history of a Thread record, its deepest stack comes before its other counters.
+inline constexpr Ref kStackCounters = 2;
+
 struct Thread {
   static constexpr size_t kMaxDeferred = 128;
   static constexpr size_t kRecentBlocks = 64;
@@ -38,6 +41,7 @@ struct Thread {
   uint16_t index;
   pid_t tid;
   ThreadRecord* record;
+  Ref recordRef;
   pthread_t handle;
   Thread* next;
   uint64_t recordedStackBytes;

@@ -46,7 +46,10 @@ uint64_t* counterOfAccess(api::Stack stack, uintptr_t address, const api::Holder
   wanted.estimated =
       page.known && !followsKernel() && topology.nodeCount > 1 && (page.estimated || !topology.simulated);
   const Ref counter = counterLike(wanted);
-  return counter != 0 ? &recording.capture->at<NumaAccessRecord>(counter).count : nullptr;
+  if (counter == 0) return nullptr;
+  auto& record = recording.capture->at<NumaAccessRecord>(counter);
+  api::keepPast(counter, record.stamp, record.count);
+  return &record.count;
 }
 
 }  // namespace tidemark::numa

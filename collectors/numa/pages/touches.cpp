@@ -63,6 +63,12 @@ bool isCounted(const Touch& touch) {
   return leaf != nullptr && exchange(leaf->claim, touch.holder.time) == touch.holder.time;
 }
 
+void addBytes(Ref touch, uint64_t bytes) {
+  auto& record = recording.capture->at<NumaTouchRecord>(touch);
+  api::keepPast(touch, record.stamp, record.bytes);
+  record.bytes += bytes;
+}
+
 Ref countTouch(const Touch& touch, bool marks = true) {
   if (isCounted(touch)) return 0;
   const Policy policy = policyAt(touch.address);
@@ -76,7 +82,7 @@ Ref countTouch(const Touch& touch, bool marks = true) {
   wanted.estimated = touch.estimated || touch.pages > 1;
   page.touch = counterLike(wanted);
   if (page.touch == 0) return 0;
-  recording.capture->at<NumaTouchRecord>(page.touch).bytes += touch.pages * touch.pageBytes;
+  addBytes(page.touch, touch.pages * touch.pageBytes);
   if (marks) markPages(touch, page, topology.simulated && isInterleaving(policy));
   noteNewPages();
   return page.touch;
@@ -162,8 +168,7 @@ void estimateTouches(const ucontext_t& context, uint64_t faults) {
   const bool isOrdinary = touch.holder.range.bytes != 0 || touch.realNode >= 0;
   const bool isAtFront =
       isPlaced && (!isResident(access.address + kPageBytes) || (isOrdinary && isBlank(access.address)));
-  if (!isAtFront && previous != 0)
-    return void(recording.capture->at<NumaTouchRecord>(previous).bytes += faults * kPageBytes);
+  if (!isAtFront && previous != 0) return addBytes(previous, faults * kPageBytes);
   touch.stack = api::stackAt(registersAt(context, isPlaced ? access.pc : pcOf(context)));
   const Ref counted = countTouch(touch, isAtFront);
   if (isAtFront) self.estimate.touch = counted;

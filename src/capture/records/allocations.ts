@@ -15,6 +15,8 @@ const flow = {
   atPeak: "i64",
 } as const;
 
+const page = { level: "u32", used: "u32", next: "ref" } as const;
+
 export const allocationRecords = {
   /** The live total of one space on one device (-1: the host). */
   Gauge: {
@@ -81,13 +83,15 @@ export const allocationRecords = {
     grownBytes: "u64",
     minJump: "i64",
     maxJump: "i64",
+    /** Its counters are `reallocs`, `movedBytes`, `copies`, `copiedBytes`, `grows`, `smallGrows` and `grownBytes`. */
+    stamp: "u32",
   },
 
   /**
    * What one thread did to the blocks that `thread` allocated. Those of the first thread have no such records: they are
    * what the others leave.
    */
-  ThreadShare: { thread: "u32", gauge: "ref", ...flow },
+  ThreadShare: { thread: "u32", gauge: "ref", stamp: "u32", ...flow },
 
   /**
    * Past states of tallies: `used` entries of five words follow the record. An entry is the tally's ref and the time of
@@ -95,7 +99,16 @@ export const allocationRecords = {
    * It is written when a tally first changes after a multiple of 2^level ticks and of no higher power of two,
    * so pages below the process's historyShift can be reused, and readers skip them.
    */
-  HistoryPage: { level: "u32", used: "u32", next: "ref" },
+  HistoryPage: page,
+
+  /**
+   * Past values of the counters of Thread, ThreadShare and Growth, kept as HistoryPage keeps tallies. An entry is the
+   * record's ref plus the counter's place, the time (32 bits each), and the value, if that is not 0.
+   * A record's `stamp` is the time of its present values, in the same form.
+   */
+  CounterPage: page,
+  /** Likewise for SizeCount, the lifetimes of SizeClass, NumaTouch and NumaAccess, in the steps of `coarseShift`. */
+  CoarsePage: page,
 
   /** A block that is logged on its own. `end` is 0 while it is live. */
   Block: {
@@ -113,13 +126,14 @@ export const allocationRecords = {
   Failure: { site: "ref", count: "u64", firstTime: "u64", maxBytes: "u64", liveBytes: "i64" },
 
   /** How often one size was asked for. Past a limit of distinct sizes, they are rounded down. */
-  SizeCount: { gauge: "ref", size: "u64", count: "u64", rounded: "u8" },
+  SizeCount: { gauge: "ref", size: "u64", count: "u64", rounded: "u8", stamp: "u32" },
 
   /** Blocks whose size has `sizeBits` bits: allocations per 2^timeShift ticks, and frees by the bits of their lifetime. */
   SizeClass: {
     gauge: "ref",
     sizeBits: "u32",
     timeShift: "u32",
+    stamp: "u32",
     byTime: array("u64", TIME_BUCKETS),
     byLifetime: array("u64", LIFETIME_CLASSES),
   },

@@ -59,6 +59,7 @@ export const numaRecords = {
     huge: "u8",
     estimated: "u8",
     bytes: "u64",
+    stamp: "u32",
   },
 
   /** The samples or accesses of one stack to the pages of one NumaTouch. `node` is -1 where it is not known. */
@@ -72,5 +73,6 @@ export const numaRecords = {
     splitHugePage: "u8",
     estimated: "u8",
     count: "u64",
+    stamp: "u32",
   },
 } as const;

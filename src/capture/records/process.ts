@@ -65,6 +65,8 @@ export const processRecords = {
     unrecordedChildren: "u32",
     /** It called exit or _exit itself, rather than return from main. */
     calledExit: "u8",
+    /** As `historyShift`, for the counters in CoarsePage. */
+    coarseShift: "u32",
   },
 
   Thread: {
@@ -81,6 +83,9 @@ export const processRecords = {
     /** An estimate: a sample of calls is timed, each weighted by the calls it stands for. */
     allocatorTicks: "i64",
     calls: array("u64", CALLS.length),
+    /** Its counters are `stackBytes` and `deepestStack` under the first, then `allocatorTicks` and `calls`. */
+    stackStamp: "u32",
+    stamp: "u32",
   },
 
   /** How a child ended, as its parent or the supervisor saw it. `status` is wait()'s. */

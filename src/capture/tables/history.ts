@@ -1,7 +1,8 @@
 import type { RowSink } from "../../profile/schema.ts";
 import { type CaptureFile, readU64 } from "../capture-file.ts";
 import type { ProcessContext } from "./context.ts";
-import type { Flow, Ledger, Site } from "./ledger.ts";
+import { addChange, type Changes } from "./counter-history.ts";
+import type { Flow, Gauge, Ledger, Site } from "./ledger.ts";
 
 const ENTRY_BYTES = 40;
 
@@ -66,8 +67,12 @@ function changesOf(site: Site, states: Map<number, State[]>, stepTicks: number):
   return site.tallies.length > 1 ? changes.sort(byStep) : changes;
 }
 
+/** The allocations, their bytes, the frees and their bytes of all sites together. */
+export type GaugeFlows = Map<Gauge, Changes>;
+
 /** Adds the rows of `site_history`. A step lasts 2^shift ticks. */
-export function addHistoryRows(process: ProcessContext, ledger: Ledger, shift: number, sink: RowSink): void {
+export function addHistoryRows(process: ProcessContext, ledger: Ledger, shift: number, sink: RowSink): GaugeFlows {
+  const flows: GaugeFlows = new Map([...ledger.gauges.values()].map((gauge) => [gauge, new Map()]));
   const states = readStates(process.capture, shift);
   const stepTicks = 2 ** shift;
   for (const site of ledger.sites.values()) {
@@ -81,6 +86,12 @@ export function addHistoryRows(process: ProcessContext, ledger: Ledger, shift: n
         next.freed_count += freed_count;
         next.freed_bytes += freed_bytes;
       } else if (count !== 0 || freed_count !== 0 || freed_bytes !== 0) {
+        const sums = flows.get(site.gauge)!;
+        addChange(sums, step, 4, 0, count);
+        const row = sums.get(step)!;
+        row[1]! += bytes;
+        row[2]! += freed_count;
+        row[3]! += freed_bytes;
         const time_ns = Math.min(process.timeOf((step + 1) * stepTicks), process.endNs);
         sink.add("site_history", {
           process_id: process.id,
@@ -94,4 +105,5 @@ export function addHistoryRows(process: ProcessContext, ledger: Ledger, shift: n
       }
     }
   }
+  return flows;
 }

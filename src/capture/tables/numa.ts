@@ -1,13 +1,20 @@
 import type { RowSink } from "../../profile/schema.ts";
 import type { CaptureRecord } from "../capture-file.ts";
 import type { ProcessContext } from "./context.ts";
+import type { CounterHistory } from "./counter-history.ts";
 import type { Ledger } from "./ledger.ts";
 import { Nodes } from "./numa-nodes.ts";
 import { warnOfNumaGaps } from "./numa-notices.ts";
 import type { CaptureStacks } from "./stacks.ts";
 
 /** Adds the rows of the `numa_` tables, all but `numa_instructions`. */
-export function addNumaRows(process: ProcessContext, ledger: Ledger, stacks: CaptureStacks, sink: RowSink): void {
+export function addNumaRows(
+  process: ProcessContext,
+  ledger: Ledger,
+  stacks: CaptureStacks,
+  history: CounterHistory,
+  sink: RowSink,
+): void {
   const { capture, id: process_id } = process;
   const setup = capture.first("NumaSetup");
   if (!setup) return;
@@ -39,11 +46,15 @@ export function addNumaRows(process: ProcessContext, ledger: Ledger, stacks: Cap
     touches.set(ref, touches.size + 1);
     const flags = { pinned: pinned !== 0, bound: bound !== 0, huge: huge !== 0, estimated: estimated !== 0 };
     sink.add("numa_touches", { ...originOf(record), touch: touches.size, node, ...flags, bytes });
+    for (const [step, [change = 0]] of history.changesOf(ref, record.stamp, [bytes]))
+      sink.add("numa_touch_history", { process_id, touch: touches.size, ...history.spanOf(step), bytes: change });
   }
+  let access = 0;
   for (const record of capture.all("NumaAccess")) {
     if (record.count === 0) continue;
     sink.add("numa_accesses", {
       ...originOf(record),
+      access: ++access,
       touch: touches.get(record.touch) ?? null,
       node: record.node < 0 ? null : record.node,
       ...nodes.classify(record),
@@ -51,6 +62,8 @@ export function addNumaRows(process: ProcessContext, ledger: Ledger, stacks: Cap
       estimated: record.estimated !== 0,
       count: record.count,
     });
+    for (const [step, [count = 0]] of history.changesOf(record.ref, record.stamp, [record.count]))
+      sink.add("numa_access_history", { process_id, access, ...history.spanOf(step), count });
   }
 }
 

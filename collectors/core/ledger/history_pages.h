@@ -1,0 +1,75 @@
+// One thread's pages of past states. A state lies in a page of the level of the step that ended it. The steps double
+// as the run grows, and the pages of the finer ones are used again. See HistoryPage in src/capture/records.
+#pragma once
+#include "core/process/clock.h"
+
+namespace tidemark {
+
+inline constexpr uint32_t kFirstHistoryShift = 18;  // About a millisecond.
+
+// The steps of one history, and the pages that all threads have taken for it.
+struct HistoryScale {
+  uint32_t& shift;
+  uint32_t& pages;
+  uint64_t mostSteps;
+  uint64_t budgetBytes;
+
+  uint32_t shiftAt(uint64_t time) const {
+    if (time / mostSteps != 0) atomicRaise(shift, bitWidth(time / mostSteps));
+    return load(shift);
+  }
+};
+
+// The step of a time, in 32 bits. It is never 0.
+inline uint32_t stampOf(uint64_t time, uint32_t shift) { return static_cast<uint32_t>(time >> shift << 6 | shift); }
+inline uint64_t timeOfStamp(uint32_t stamp) { return uint64_t{stamp >> 6} << (stamp & 63); }
+
+// Must start zeroed.
+template <class Page, class Entry>
+class HistoryPages {
+ public:
+  void add(const HistoryScale& scale, unsigned level, uint64_t time, const Entry& entry) {
+    Page* page = pages_[level] != 0 ? &process.capture.at<Page>(pages_[level]) : nullptr;
+    if ((page == nullptr || page->used == kPageEntries) && (page = startPage(scale, level, time)) == nullptr)
+      return noteLoss();
+    reinterpret_cast<Entry*>(page + 1)[page->used] = entry;
+    store(page->used, page->used + 1);
+  }
+
+ private:
+  static constexpr uint32_t kPageBytes = 2000;
+  static constexpr uint32_t kPageEntries = kPageBytes / sizeof(Entry);
+  static constexpr uint64_t kFewestSteps = 16;
+
+  // Past its budget, the history gets coarser. Each time the budget grows a little, since pages are per thread.
+  Ref freePage(const HistoryScale& scale, uint64_t time) {
+    const uint32_t shift = load(scale.shift);
+    for (unsigned level = kFirstHistoryShift; level < shift; level++) {
+      if (const Ref stale = pages_[level]) {
+        pages_[level] = process.capture.at<Page>(stale).next;
+        return stale;
+      }
+    }
+    const uint64_t budget = scale.budgetBytes / kPageBytes;
+    if (atomicAdd(scale.pages, 1) > budget && time >> shift >= 2 * kFewestSteps) {
+      if (compareAndSwap(scale.shift, shift, shift + 1)) store(scale.pages, budget * 7 / 8);
+    }
+    const Placed<Page> page = process.capture.reserve<Page>(kPageBytes);
+    return page ? page.publish() : 0;
+  }
+
+  TM_NOINLINE Page* startPage(const HistoryScale& scale, unsigned level, uint64_t time) {
+    const Ref ref = freePage(scale, time);
+    if (ref == 0) return nullptr;
+    auto& page = process.capture.at<Page>(ref);
+    store(page.used, 0);
+    store(page.level, level);
+    page.next = pages_[level];
+    pages_[level] = ref;
+    return &page;
+  }
+
+  Ref pages_[64];  // Per level, a list with the newest first.
+};
+
+}  // namespace tidemark

@@ -1,0 +1,193 @@
+/** What threads, resizes and sizes did in each step of the run. */
+import type { RowSink } from "../../profile/schema.ts";
+import { CALLS } from "../records/process.ts";
+import type { ProcessContext } from "./context.ts";
+import { addChange, type Changes, type CounterHistory } from "./counter-history.ts";
+import type { GaugeFlows } from "./history.ts";
+import type { Ledger } from "./ledger.ts";
+import type { CaptureStacks } from "./stacks.ts";
+
+const FIRST_THREAD = 1;
+const STACK_COUNTERS = 2;
+/** The history names this many of a gauge's sizes, the most used. The others count for their classes. */
+const NAMED_SIZES = 100;
+
+function within<Key, Value>(map: Map<Key, Map<number, Value>>, key: Key): Map<number, Value> {
+  return map.get(key) ?? map.set(key, new Map()).get(key)!;
+}
+
+/** Adds the rows of `thread_history`. The first thread did what the others leave of `flows`. */
+export function addThreadHistory(
+  process: ProcessContext,
+  ledger: Ledger,
+  flows: GaugeFlows,
+  history: CounterHistory,
+  sink: RowSink,
+): void {
+  // A capture without stamps would give everything to the first thread.
+  if (![...process.capture.all("Thread")].some(({ stamp }) => stamp !== 0)) return;
+  const shares = new Map<number, Map<number, Changes>>();
+  for (const { ref, gauge, thread, stamp, allocated, freed } of process.capture.all("ThreadShare"))
+    history.changesOf(ref, stamp, [...allocated, ...freed], within(within(shares, gauge), thread));
+  for (const [ref, gauge] of ledger.gauges) {
+    const { process_id, space, device } = gauge.key;
+    const threads = within(shares, ref);
+    const rest = within(flows, gauge);
+    for (const changes of threads.values())
+      for (const [step, row] of changes)
+        for (const [index, change] of row.entries()) addChange(rest, step, row.length, index, -change);
+    for (const [thread, changes] of threads.set(FIRST_THREAD, rest)) {
+      for (const [step, row] of changes) {
+        const [count = 0, bytes = 0, freed_count = 0, freed_bytes = 0] = row;
+        if (row.some(Boolean))
+          sink.add("thread_history", {
+            process_id,
+            space,
+            device,
+            thread,
+            time_ns: history.endOf(step),
+            count,
+            bytes,
+            freed_count,
+            freed_bytes,
+          });
+      }
+    }
+  }
+}
+
+/** Adds the rows of `thread_call_history` and `stack_history`. */
+export function addCallHistory(
+  process: ProcessContext,
+  stacks: CaptureStacks,
+  history: CounterHistory,
+  sink: RowSink,
+): void {
+  const { id: process_id } = process;
+  for (const record of process.capture.all("Thread")) {
+    const { ref, index: thread } = record;
+    for (const [step, [ticks = 0, ...counts]] of history.changesOf(ref + STACK_COUNTERS, record.stamp, [
+      record.allocatorTicks,
+      ...record.calls,
+    ])) {
+      const time_ns = history.endOf(step);
+      let allocator_ns = process.durationOf(ticks);
+      for (const [call, count] of counts.entries()) {
+        if (count === 0) continue;
+        sink.add("thread_call_history", { process_id, thread, time_ns, function: CALLS[call]!, count, allocator_ns });
+        allocator_ns = 0;
+      }
+    }
+    let [stack_bytes, node] = [0, 0];
+    const descents = history.changesOf(ref, record.stackStamp, [record.stackBytes, record.deepestStack]);
+    for (const [step, change] of [...descents].sort(([a], [b]) => a - b)) {
+      stack_bytes += change[0]!;
+      node += change[1]!;
+      for (const [frame_id, bytes] of stacks.frameBytes(node))
+        sink.add("stack_history", { process_id, thread, time_ns: history.endOf(step), stack_bytes, frame_id, bytes });
+    }
+  }
+}
+
+/** Adds the rows of `resize_history`. */
+export function addResizeHistory(
+  process: ProcessContext,
+  ledger: Ledger,
+  history: CounterHistory,
+  sink: RowSink,
+): void {
+  const bySite = new Map<number, Changes>();
+  for (const growth of process.capture.all("Growth")) {
+    const { reallocs, movedBytes, copies, copiedBytes, grows, smallGrows, grownBytes } = growth;
+    const site = ledger.sites.get(growth.site)?.number;
+    const counters = [reallocs, movedBytes, copies, copiedBytes, grows, smallGrows, grownBytes];
+    if (site) history.changesOf(growth.ref, growth.stamp, counters, within(bySite, site));
+  }
+  for (const [site, changes] of bySite) {
+    for (const [step, row] of changes) {
+      sink.add("resize_history", {
+        process_id: process.id,
+        site,
+        time_ns: history.endOf(step),
+        realloc_count: row[0]!,
+        moved_bytes: row[1]!,
+        copy_count: row[2]!,
+        copied_bytes: row[3]!,
+        grow_count: row[4]!,
+        small_grow_count: row[5]!,
+        grown_bytes: row[6]!,
+      });
+    }
+  }
+}
+
+const classOf = (size: number): number => (size === 0 ? 0 : 2 ** (size.toString(2).length - 1));
+
+/** Adds the rows of `size_history`. */
+export function addSizeHistory(process: ProcessContext, ledger: Ledger, history: CounterHistory, sink: RowSink): void {
+  const records = [...process.capture.all("SizeCount")];
+  for (const [ref, { key }] of ledger.gauges) {
+    const { process_id, space, device } = key;
+    const own = records.filter(({ gauge }) => gauge === ref);
+    const totals = new Map<number, number>();
+    for (const { size, count, rounded } of own) if (!rounded) totals.set(size, (totals.get(size) ?? 0) + count);
+    const named = new Set(
+      [...totals]
+        .sort((a, b) => b[1] - a[1])
+        .slice(0, NAMED_SIZES)
+        .map(([size]) => size),
+    );
+    const [bySize, byClass] = [new Map<number, Changes>(), new Map<number, Changes>()];
+    for (const { ref, stamp, size, count, rounded } of own) {
+      const changes = !rounded && named.has(size) ? within(bySize, size) : within(byClass, classOf(size));
+      for (const [step, [change = 0]] of history.changesOf(ref, stamp, [count])) {
+        addChange(changes, step, 2, 0, change);
+        addChange(changes, step, 2, 1, change * size);
+      }
+    }
+    for (const sizes of [bySize, byClass]) {
+      for (const [each, changes] of sizes) {
+        const [min_size, size] = [classOf(each), sizes === bySize ? each : null];
+        for (const [step, [count = 0, bytes = 0]] of changes) {
+          const { start_ns, end_ns } = history.spanOf(step);
+          sink.add("size_history", { process_id, space, device, min_size, size, start_ns, end_ns, count, bytes });
+        }
+      }
+    }
+  }
+}
+
+/** Adds the rows of `lifetime_history`. */
+export function addLifetimeHistory(
+  process: ProcessContext,
+  ledger: Ledger,
+  history: CounterHistory,
+  sink: RowSink,
+): void {
+  const byGauge = new Map<number, Map<number, Changes>>();
+  for (const { ref, gauge, stamp, sizeBits, byLifetime } of process.capture.all("SizeClass"))
+    history.changesOf(ref, stamp, byLifetime, within(within(byGauge, gauge), sizeBits));
+  for (const [ref, { key }] of ledger.gauges) {
+    const { process_id, space, device } = key;
+    for (const [sizeBits, changes] of within(byGauge, ref)) {
+      const min_size = Math.floor(2 ** (sizeBits - 1));
+      for (const [step, counts] of changes) {
+        const { start_ns, end_ns } = history.spanOf(step);
+        counts.forEach((count, bits) => {
+          if (count === 0) return;
+          const min_lifetime_ns = bits === 0 ? 0 : process.durationOf(2 ** bits);
+          sink.add("lifetime_history", {
+            process_id,
+            space,
+            device,
+            min_size,
+            min_lifetime_ns,
+            start_ns,
+            end_ns,
+            count,
+          });
+        });
+      }
+    }
+  }
+}
