@@ -12,8 +12,17 @@ import { loadPlacements, loadTransfers, loadWork } from "./gpu.ts";
 import { loadLedgers } from "./ledgers.ts";
 import { loadNuma, loadNumaLines, loadNumaThreads } from "./numa.ts";
 import { loadLevels, loadOutline, loadResident } from "./outline.ts";
-import { loadPools, loadTraining } from "./pools.ts";
+import { loadPools, loadTraining, loadTrainingCourse } from "./pools.ts";
 import { loadBlocks, loadHistory, loadSites } from "./sites.ts";
+import {
+  loadCallSteps,
+  loadDepthSteps,
+  loadFrameSteps,
+  loadLifetimeSteps,
+  loadResizeSteps,
+  loadSizeSteps,
+  loadThreadSteps,
+} from "./steps.ts";
 import { loadFindings, loadSummary } from "./summary.ts";
 import { treeOf } from "./tree.ts";
 
@@ -47,6 +56,13 @@ export const DATASETS = {
     "space",
   ),
   stackUse: perScope((selection) => stackFrames(selection)),
+  threadSteps: withoutStacks(loadThreadSteps, "space"),
+  callSteps: withoutStacks(loadCallSteps),
+  depthSteps: withoutStacks(loadDepthSteps),
+  frameSteps: perScope(loadFrameSteps),
+  resizeSteps: perSpace(loadResizeSteps),
+  sizeSteps: withoutStacks(loadSizeSteps, "space"),
+  lifetimeSteps: withoutStacks(loadLifetimeSteps, "space"),
   globals: withoutStacks(async (scope) => ({
     binaries: await binaries(scope),
     variables: await variables(scope, 0, MOST_ROWS),
@@ -57,6 +73,7 @@ export const DATASETS = {
   placements: perSpace(loadPlacements),
   pools: perScope(loadPools),
   training: perScope(loadTraining),
+  trainingCourse: perScope(loadTrainingCourse),
   ledgers: perScope(loadLedgers),
   numa: perScope(loadNuma),
   numaLines: perScope(loadNumaLines),
@@ -65,4 +82,6 @@ export const DATASETS = {
 } satisfies Record<string, Dataset<unknown>>;
 
 export type DatasetName = keyof typeof DATASETS;
+/** These read only tables that ./during.ts can narrow to an interval. */
+export type NarrowedName = "transfers" | "copyLines" | "work" | "numa" | "numaLines" | "numaThreads" | "numaCode";
 export type DatasetValue<Name extends DatasetName> = Awaited<ReturnType<(typeof DATASETS)[Name]["load"]>>;

@@ -3,9 +3,10 @@ import { Scope, Selection, type SelectionOptions } from "../../analysis/selectio
 import { UserError } from "../../errors.ts";
 import type { Profile } from "../../profile/profile.ts";
 import { SPACES } from "../../profile/spaces.ts";
-import type { Data } from "../queries/data.ts";
+import { type Data, derived } from "../queries/data.ts";
 import { type ScopeChoice, scopeKey, WHOLE_PROFILE } from "../state.ts";
 import type { Context } from "./dataset.ts";
+import { during } from "./during.ts";
 import { DATASETS, type DatasetName } from "./index.ts";
 import { namedFiles, SourceFiles, type SourceMap } from "./source-files.ts";
 
@@ -56,6 +57,13 @@ export class Loader {
   dataFor(choice: ScopeChoice): Data {
     return {
       load: (name, space) => this.load(choice, name, space) as Promise<never>,
+      loadDuring: (name, window) => {
+        const { context } = this.scope(choice);
+        const withSelection: Context["withSelection"] = (work) =>
+          context.withSelection((selection) => during(selection, window, work));
+        const load = () => DATASETS[name].load({ ...context, withSelection }, "heap") as Promise<never>;
+        return derived(context, `${name} ${window.fromNs} ${window.toNs}`, load);
+      },
       source: async (file) => {
         this.files ??= this.whole.context.withScope(namedFiles);
         return this.sources.read(file, await this.files);

@@ -34,7 +34,31 @@ export interface Outline {
   resolutionNs: number;
   unfreedTitle: string;
   usedGpu: boolean;
+  /** The rolling window dropped some of the GPU's events. */
+  lacksEvents: boolean;
+  /** What the profile has over time, besides its sites. Older and imported ones have less. */
+  histories: HistoryName[];
+  /** There is an earlier run to compare with. */
+  hasBaseline?: boolean;
   warnings: Warning[];
+}
+
+/** For each kind of figure: a table of the whole run, and the one that has it over time. */
+const HISTORIES = {
+  threads: ["thread_totals", "thread_history"],
+  stacks: ["stack_use", "stack_history"],
+  resizes: ["resizes", "resize_history"],
+  sizes: ["sizes", "size_history"],
+  numa: ["numa_touches", "numa_touch_history"],
+};
+export type HistoryName = keyof typeof HISTORIES;
+
+async function historiesOf({ database }: Scope): Promise<HistoryName[]> {
+  const kept = Object.entries(HISTORIES).map(
+    ([name, [whole, history]]) =>
+      `SELECT '${name}' AS name WHERE EXISTS (FROM ${history} LIMIT 1) OR NOT EXISTS (FROM ${whole} LIMIT 1)`,
+  );
+  return (await database.rows<{ name: HistoryName }>(kept.join(" UNION ALL "))).map(({ name }) => name);
 }
 
 export async function loadOutline(scope: Scope): Promise<Outline> {
@@ -48,7 +72,9 @@ export async function loadOutline(scope: Scope): Promise<Outline> {
   const devices = await database.rows<{ device: number }>(
     "SELECT DISTINCT device FROM selected_peaks WHERE device IS NOT NULL ORDER BY 1",
   );
-  const recordings = await database.rows("FROM gpu_recordings SEMI JOIN selected_processes USING (process_id) LIMIT 1");
+  const recordings = await database.rows<{ evicted: number }>(
+    "SELECT evicted_count AS evicted FROM gpu_recordings SEMI JOIN selected_processes USING (process_id) ORDER BY 1 DESC LIMIT 1",
+  );
   return {
     name: basename(profile.folder),
     command: (await runs(scope))[0]?.command ?? processes[0]?.command ?? "",
@@ -68,6 +94,8 @@ export async function loadOutline(scope: Scope): Promise<Outline> {
     resolutionNs: processes.reduce((step, process) => Math.max(step, process.resolutionNs), 1),
     unfreedTitle: unfreedTitle(processes),
     usedGpu: recordings.length + devices.length > 0,
+    lacksEvents: Boolean(recordings[0]?.evicted),
+    histories: await historiesOf(scope),
     warnings: await warnings(scope),
   };
 }

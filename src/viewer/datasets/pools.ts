@@ -2,7 +2,9 @@ import { type PoolUse, poolCourse, poolUses } from "../../analysis/pools/pools.t
 import { poolHolders, training, trainingSteps } from "../../analysis/pools/training.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import type { Step } from "../../analysis/timeline.ts";
+import type { TrainingPhase } from "../../profile/pool-schema.ts";
 import type { Series } from "./outline.ts";
+import { AT_STEP_END, FLOWS, loadSteps, WITH_PROCESS } from "./steps.ts";
 
 /** What an owner does not tell is an empty series. */
 export type Pool = PoolUse & Record<"reserved" | "used", Series>;
@@ -35,4 +37,39 @@ export async function loadTraining(selection: Selection) {
       nodes: await poolHolders(selection, "autograd_node"),
     }
   );
+}
+
+const STRETCH = {
+  step: "step",
+  count: "count",
+  bytes: "bytes",
+  highBytes: "high_bytes",
+  endBytes: "end_bytes",
+  h2dBytes: "h2d",
+  d2hBytes: "d2h",
+};
+
+/** The same over time. */
+export async function loadTrainingCourse(selection: Selection) {
+  if (!(await training(selection))) return null;
+  const holders = (by: string) =>
+    loadSteps<{ name: string; goneNs: number }, keyof typeof FLOWS>(
+      selection,
+      `(FROM sites JOIN pool_sites USING (process_id, site) SEMI JOIN trained_pool USING (process_id, device, owner)
+        WHERE space = 'pool' AND ${by} NOTNULL) s JOIN site_history h ON h.process_id = s.process_id AND h.site = s.site ${WITH_PROCESS}`,
+      { name: by, goneNs: "p.end_ns" },
+      AT_STEP_END,
+      FLOWS,
+    );
+  return {
+    stretches: await loadSteps<{ phase: TrainingPhase }, keyof typeof STRETCH>(
+      selection,
+      "trained_stretches",
+      { phase: "phase" },
+      ["start_ns", "end_ns"],
+      STRETCH,
+    ),
+    modules: await holders("module_class"),
+    nodes: await holders("autograd_node"),
+  };
 }

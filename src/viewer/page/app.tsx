@@ -1,9 +1,10 @@
 import type { JSX } from "preact";
 import { useEffect, useMemo } from "preact/hooks";
+import { hasWindow } from "../metrics.ts";
 import { scopeKey, WHOLE_PROFILE } from "../state.ts";
-import { useAnswer, waiting } from "./client.ts";
+import { embedded, useAnswer, waiting } from "./client.ts";
 import { PAGES, type Page } from "./pages/index.ts";
-import { Card, Empty, Pending } from "./parts/card.tsx";
+import { Card, Empty, Pending, Prose } from "./parts/card.tsx";
 import { Header } from "./parts/header.tsx";
 import { useKeys } from "./parts/keys.ts";
 import { Sidebar } from "./parts/sidebar.tsx";
@@ -13,6 +14,23 @@ import { chosenSpace, RunContext, useRun } from "./run.ts";
 import { go, NOTHING_PICKED, state, WHOLE_RUN } from "./store.ts";
 
 const TIME_STEP = 0.02;
+
+/** Says why a page does not follow the time that is chosen. */
+function WholeRunNotice({ page }: { page: Page }): JSX.Element | null {
+  const { histories } = useRun();
+  const reason =
+    (page.timeless && `${page.timeless}.`) ||
+    (page.history &&
+      !histories.includes(page.history) &&
+      `This ${embedded ? "file" : "profile"} does not have them over time. \`tidemark view\` of a new recording does.`) ||
+    (page.needsDatabase && embedded && "A single file cannot narrow them; `tidemark view` can.");
+  if (!reason) return null;
+  return (
+    <div class="notice" role="note">
+      <strong>These figures are of the whole run, not of the chosen time.</strong> <Prose text={reason} />
+    </div>
+  );
+}
 
 function Content({ page }: { page: Page }): JSX.Element {
   const run = useRun();
@@ -35,8 +53,9 @@ function Content({ page }: { page: Page }): JSX.Element {
   const lacksSites = page.needsSites && peaks.length === 0;
   return (
     <>
-      {!page.ignoresTime && (peaks.length > 0 || run.usedGpu) && <TimeBar note={page.timeNote} />}
+      {!page.lacksTimeBar && (peaks.length > 0 || run.usedGpu) && <TimeBar note={page.timeNote} />}
       <main key={page.id} class={page.id}>
+        {hasWindow(state.value) && page.isRecorded?.(run) !== false && <WholeRunNotice page={page} />}
         {lacksSites ? (
           <Card title={page.title}>
             <Empty

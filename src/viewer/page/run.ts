@@ -35,12 +35,17 @@ export function chosenSpace(peaks: Outline["peaks"], asked: string): Space {
   return has(asked) ?? has("pool") ?? has("device") ?? has("managed") ?? heap?.space ?? largest ?? "heap";
 }
 
+/** The part of the state that says which time is chosen. The space tells whose peak is meant. */
+export function useTimeQuestion(): Pick<State, "space" | "at" | "from" | "to"> {
+  const { at, from, to } = state.value;
+  return { space: useRun().space, at, from, to };
+}
+
 /** The part of the state that decides what each site weighs. */
 export function useSiteQuestion(
   kinds: "sums" | "all",
 ): Pick<State, "space" | "at" | "from" | "to" | "blame" | "metric"> {
-  const { at, from, to, blame } = state.value;
-  return { space: useRun().space, at, from, to, blame, metric: chosenMetric(state.value, kinds) };
+  return { ...useTimeQuestion(), blame: state.value.blame, metric: chosenMetric(state.value, kinds) };
 }
 
 /** Blocks are leaks only if the program had the chance to free them. */

@@ -53,6 +53,12 @@ export async function ranking(data: Data, state: State): Promise<Ranking> {
   return { rows, metrics, count, total: totalOf(weights, state.metric), estimated: weights.sites.estimated };
 }
 
+/** Each metric that is a sum, over all sites. */
+export async function totals(data: Data, state: State): Promise<Figures> {
+  const weights = await weightsOf(data, state);
+  return Object.fromEntries(offeredMetrics(state, "sums").map((metric) => [metric, totalOf(weights, metric)]));
+}
+
 function placeGrouping({ places, locations }: Tree): Grouping {
   return { name: "place", ofPlace: Int32Array.from(places.keys()), ofNode: locations, count: places.length };
 }

@@ -1,100 +1,30 @@
-import { type AddressMap, type Extent, layOut } from "../../analysis/gpu/address-map.ts";
 import type { Events } from "../datasets/events.ts";
+import type { Series } from "../datasets/outline.ts";
 import type { Pool } from "../datasets/pools.ts";
 import type { State } from "../state.ts";
 import { type Data, firstAbove } from "./data.ts";
-import { bandsOf, type Points, visiblePoints, zoomOf } from "./over-time.ts";
-import type { Frame } from "./tree.ts";
-import { windowOf } from "./weights.ts";
+import { type Points, visiblePoints, zoomOf } from "./over-time.ts";
+import { type Window, windowOf } from "./weights.ts";
 
-/** `count` is above 1 for neighbours that are too small to draw apart. `band` is as in the stacked chart, or -1. */
-export type Stretch = Pick<Extent, "kind" | "address" | "bytes" | "allocatedNs"> & {
-  place?: Frame;
-  band: number;
-  count: number;
-};
+/** A series at the end of a chosen time, and its highest in it. Null where the pool's owner does not tell. */
+type Level = Record<"last" | "most", number | null>;
+export type ShownPool = Omit<Pool, "reserved" | "used"> &
+  Record<"reserved" | "used", Points> & { during?: Record<"reserved" | "used", Level> };
 
-export interface AddressMaps {
-  maps: (Omit<AddressMap, "extents"> & { timeNs: number; blockCount: number; stretches: Stretch[] })[];
-  /** The lines that have a band. */
-  places: Frame[];
+function levelIn({ timeNs, values }: Series, { fromNs, toNs }: Window): Level {
+  if (values.length === 0) return { last: null, most: null };
+  const held = values.subarray(Math.max(firstAbove(timeNs, fromNs ?? -1) - 1, 0), firstAbove(timeNs, toNs));
+  return { last: held.at(-1) ?? 0, most: held.reduce((a, b) => Math.max(a, b), 0) };
 }
 
-const MOST_STRETCHES = 3000;
-
-/** At the chosen time, or else each at its own peak. */
-export async function addressMaps(data: Data, state: State): Promise<AddressMaps> {
+export async function pools(data: Data, state: State): Promise<ShownPool[]> {
   const outline = await data.load("outline");
-  const tree = await data.load("tree");
-  const { bandOf, places } = await bandsOf(data, state);
-  const maps = (await data.load("placements", state.space)).flatMap(({ processId, device, columns, ...owner }) => {
-    const timeNs = windowOf(outline, state)?.toNs ?? owner.peakNs;
-    const { host, pid, rank } = outline.processes.find((process) => process.processId === processId)!;
-    const blocks: Parameters<typeof layOut>[0] = [];
-    for (let index = 0; index < columns.address.length && timeNs <= owner.endNs; index++) {
-      if (columns.startNs[index]! > timeNs || columns.endNs[index]! <= timeNs) continue;
-      const block = {
-        address: columns.address[index]!,
-        bytes: columns.bytes[index]!,
-        allocatedNs: columns.startNs[index]!,
-      };
-      const place = tree.places[owner[state.blame][index]!]!;
-      blocks.push({
-        ...place,
-        ...block,
-        processId,
-        host,
-        pid,
-        rank,
-        device,
-        kind: "block",
-        allocationId: index,
-        inPages: columns.inPages[index] === 1,
-      });
-    }
-    if (blocks.length === 0) return [];
-    const { extents, ...map } = layOut(blocks);
-    const stretches = extents.map(({ kind, address, bytes, allocatedNs, allocationId }): Stretch => {
-      const place = allocationId === null ? undefined : tree.places[owner[state.blame][allocationId]!];
-      const band = place && bandOf[place.lineId]! < places.length ? bandOf[place.lineId]! : -1;
-      return { kind, address, bytes, allocatedNs, place, band, count: 1 };
-    });
-    const leastBytes = stretches.length > MOST_STRETCHES ? (map.liveBytes + map.holeBytes) / MOST_STRETCHES : 0;
-    return { ...map, timeNs, blockCount: blocks.length, stretches: joinSmall(stretches, leastBytes) };
-  });
-  return { maps, places };
-}
-
-/** Joins small neighbours. A stretch of blocks and holes together looks like its largest part. */
-function joinSmall(stretches: Stretch[], leastBytes: number): Stretch[] {
-  const joined: Stretch[] = [];
-  let largest = 0;
-  for (const next of stretches) {
-    const last = joined.at(-1);
-    if (!last || last.kind === "gap" || next.kind === "gap" || Math.max(last.bytes, next.bytes) >= leastBytes) {
-      joined.push({ ...next });
-      largest = next.bytes;
-      continue;
-    }
-    Object.assign(last, next.bytes > largest && next, {
-      address: last.address,
-      bytes: last.bytes + next.bytes,
-      count: last.count + 1,
-    });
-    largest = Math.max(largest, next.bytes);
-  }
-  return joined;
-}
-
-export async function pools(
-  data: Data,
-  state: State,
-): Promise<(Omit<Pool, "reserved" | "used"> & Record<"reserved" | "used", Points>)[]> {
-  const span = zoomOf(await data.load("outline"), state);
+  const [span, window] = [zoomOf(outline, state), windowOf(outline, state)];
   return (await data.load("pools")).map((pool) => ({
     ...pool,
     reserved: visiblePoints(pool.reserved, span, state.width),
     used: visiblePoints(pool.used, span, state.width),
+    during: window && { reserved: levelIn(pool.reserved, window), used: levelIn(pool.used, window) },
   }));
 }
 

@@ -1,16 +1,21 @@
 /** All that the page can ask. A query takes the page's state, never SQL, and its answer is small, plain JSON. */
-import type { DatasetName } from "../datasets/index.ts";
+import type { DatasetName, NarrowedName } from "../datasets/index.ts";
+import type { Outline } from "../datasets/outline.ts";
 import type { State } from "../state.ts";
+import { addressMaps } from "./address-maps.ts";
 import { callGraph } from "./call-graph.ts";
 import { changes, flameChanges } from "./changes.ts";
-import { detail, margin, ranking, source } from "./code.ts";
+import { detail, margin, ranking, source, totals } from "./code.ts";
 import type { Data } from "./data.ts";
+import { resizes, sizes, stackUse, threads } from "./details.ts";
 import { flame } from "./flame.ts";
-import { addressMaps, eventSums, pools } from "./gpu.ts";
+import { eventSums, pools } from "./gpu.ts";
 import { blockLane, lanes, picked } from "./lanes.ts";
 import { findingMoments } from "./moments.ts";
 import { numaCode, numaThread } from "./numa.ts";
 import { levels, rates, resident, stacked } from "./over-time.ts";
+import { loadChosen } from "./sums.ts";
+import { training } from "./training.ts";
 
 /** For a dataset that is small, and has no typed arrays. */
 const whole =
@@ -18,8 +23,16 @@ const whole =
   (data: Data, { space }: State) =>
     data.load(name, space);
 
+const ofChosenTime =
+  <Name extends NarrowedName>(name: Name) =>
+  (data: Data, state: State) =>
+    loadChosen(data, state, name);
+
 export const QUERIES = {
-  outline: whole("outline"),
+  outline: async (data: Data): Promise<Outline> => ({
+    ...(await data.load("outline")),
+    hasBaseline: data.baseline !== undefined,
+  }),
   summary: whole("summary"),
   findings: whole("findings"),
   findingMoments,
@@ -36,23 +49,24 @@ export const QUERIES = {
   callGraph,
   ranking,
   source,
+  totals,
   margin,
   detail,
-  sizes: whole("sizes"),
-  resizes: whole("resizes"),
-  threads: whole("threads"),
-  stackUse: whole("stackUse"),
+  sizes,
+  resizes,
+  threads,
+  stackUse,
   globals: whole("globals"),
-  transfers: whole("transfers"),
-  copyLines: whole("copyLines"),
-  work: whole("work"),
+  transfers: ofChosenTime("transfers"),
+  copyLines: ofChosenTime("copyLines"),
+  work: ofChosenTime("work"),
   eventSums,
   addressMaps,
   pools,
-  training: whole("training"),
+  training,
   ledgers: whole("ledgers"),
-  numa: whole("numa"),
-  numaLines: whole("numaLines"),
+  numa: ofChosenTime("numa"),
+  numaLines: ofChosenTime("numaLines"),
   numaThread,
   numaCode,
 } satisfies Record<string, (data: Data, state: State) => Promise<unknown>>;

@@ -2,6 +2,8 @@ import { gzipSync } from "node:zlib";
 import { counted, formatCount, MiB } from "../../analysis/units.ts";
 import { DATASETS, type DatasetName } from "../datasets/index.ts";
 import type { Loader } from "../datasets/loader.ts";
+import type { HistoryName } from "../datasets/outline.ts";
+import type { Steps } from "../datasets/steps.ts";
 import { datasetKey, type Embedded, sourceKey, toJson } from "../embedded.ts";
 import type { Data } from "../queries/data.ts";
 import { nodeOfStack, type Tree } from "../queries/tree.ts";
@@ -14,6 +16,7 @@ export const LIMITS = {
   sites: 80_000,
   blocks: 20_000,
   events: 150_000,
+  steps: 200_000,
   choices: 16,
   choiceBytes: 8 * MiB,
   sourceBytes: 4 * MiB,
@@ -41,6 +44,31 @@ async function loadAll(data: Data, scope: string): Promise<Map<string, unknown>>
 const packAll = (loaded: Map<string, unknown>): Embedded["entries"] =>
   Object.fromEntries([...loaded].map(([key, value]) => [key, pack(value)]));
 
+const HISTORIES: Partial<Record<DatasetName, HistoryName>> = {
+  threadSteps: "threads",
+  callSteps: "threads",
+  depthSteps: "threads",
+  frameSteps: "stacks",
+  resizeSteps: "resizes",
+  sizeSteps: "sizes",
+  lifetimeSteps: "sizes",
+};
+
+/** The pages of those that are over the limit are then of the whole run, and say so. */
+async function dropLongHistories(data: Data, loaded: Map<string, unknown>, limits: Limits): Promise<string[]> {
+  const outline = await data.load("outline");
+  const stepsOf = (history: HistoryName): string[] =>
+    [...loaded.keys()].filter((key) => HISTORIES[JSON.parse(key)[0] as DatasetName] === history);
+  const isLong = (key: string): boolean => (loaded.get(key) as Steps<unknown, never>).key.length > limits.steps;
+  const long = outline.histories.filter((history) => stepsOf(history).some(isLong));
+  for (const key of long.flatMap(stepsOf)) loaded.delete(key);
+  loaded.set(datasetKey("outline", ""), {
+    ...outline,
+    histories: outline.histories.filter((each) => !long.includes(each)),
+  });
+  return long.map((history) => `The figures of ${history} are of the whole run only.`);
+}
+
 /** Replaces what is over a limit, and says so. */
 async function thin(data: Data, loaded: Map<string, unknown>, limits: Limits): Promise<string[]> {
   const leftOut: string[] = [];
@@ -54,6 +82,7 @@ async function thin(data: Data, loaded: Map<string, unknown>, limits: Limits): P
       `The timeline has ${someOf(events.label.length, all)} events, the longest of each lane. Totals cover them all.`,
     );
   }
+  leftOut.push(...(await dropLongHistories(data, loaded, limits)));
   const spaces = [];
   for (const { space } of (await data.load("outline")).peaks) {
     const all = await data.load("blocks", space);

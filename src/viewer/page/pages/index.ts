@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Outline } from "../../datasets/outline.ts";
+import type { HistoryName, Outline } from "../../datasets/outline.ts";
 import { CallGraphPage } from "./call-graph.tsx";
 import { CallTreePage } from "./call-tree.tsx";
 import { ChangesPage } from "./changes.tsx";
@@ -34,9 +34,16 @@ export interface Page {
   ignoresSpace?: boolean;
   /** The spaces that it can show, if not all. */
   spaces?: string[];
-  ignoresTime?: boolean;
-  /** How far it follows a chosen time, if not wholly. */
+  /** It has no bar of time: it draws the run itself, or is `timeless`. */
+  lacksTimeBar?: boolean;
+  /** Why a chosen time changes nothing here. */
+  timeless?: string;
+  /** How it follows a chosen time, if not in the steps of the sites' history. */
   timeNote?: string;
+  /** What the profile must have kept over time for that. */
+  history?: HistoryName;
+  /** Only the server can narrow it to a time. */
+  needsDatabase?: boolean;
 }
 
 const code = { group: "Code", needsSites: true };
@@ -44,34 +51,45 @@ const gpu = { group: "GPU", ignoresSpace: true, isRecorded: ({ usedGpu }: Outlin
 const numa = {
   group: "NUMA",
   ignoresSpace: true,
-  ignoresTime: true,
+  history: "numa" as const,
+  needsDatabase: true,
+  timeNote: "in the steps that meet it, of up to a 32nd of the run",
   isRecorded: ({ trace }: Outline) => trace.some((word) => word.startsWith("numa")),
 };
+const events = { needsDatabase: true, timeNote: "the events that began in it" };
 const details = { group: "Details", needsSites: true };
 
 /** In the order of the menu. */
 export const PAGES: Page[] = [
-  { id: "summary", title: "Summary", Body: SummaryPage, ignoresTime: true },
+  { id: "summary", title: "Summary", Body: SummaryPage, lacksTimeBar: true },
   { id: "timeline", title: "Timeline", Body: TimelinePage },
   { ...code, id: "flame", title: "Flame graph", Body: FlamePage },
   { ...code, id: "tree", title: "Call tree", Body: CallTreePage },
   { ...code, id: "graph", title: "Call graph", Body: CallGraphPage },
   { ...code, id: "source", title: "Source", Body: SourcePage },
-  { ...details, id: "sizes", title: "Sizes and lifetimes", Body: SizesPage, timeNote: "for the size classes only" },
-  { ...details, id: "realloc", title: "Realloc", Body: ResizesPage, timeNote: "lines that were active then" },
-  { ...details, id: "threads", title: "Threads", Body: ThreadsPage, timeNote: "threads that were alive then" },
-  { group: "Details", id: "stack", title: "Stack use", Body: StackUsePage, ignoresSpace: true, ignoresTime: true },
+  {
+    ...details,
+    id: "sizes",
+    title: "Sizes and lifetimes",
+    Body: SizesPage,
+    history: "sizes",
+    timeNote: "in the steps that meet it",
+  },
+  { ...details, id: "realloc", title: "Realloc", Body: ResizesPage, history: "resizes" },
+  { ...details, id: "threads", title: "Threads", Body: ThreadsPage, history: "threads" },
+  { group: "Details", id: "stack", title: "Stack use", Body: StackUsePage, ignoresSpace: true, history: "stacks" },
   {
     group: "Details",
     id: "globals",
     title: "Globals and TLS",
     Body: GlobalsPage,
     ignoresSpace: true,
-    ignoresTime: true,
+    lacksTimeBar: true,
+    timeless: "A variable has the same size for as long as its binary is loaded",
   },
-  { ...gpu, id: "ledger", title: "Ledger and model", Body: LedgerPage, timeNote: "for the chart's legend" },
-  { ...gpu, id: "transfers", title: "Transfers", Body: TransfersPage, timeNote: "for the first table only" },
-  { ...gpu, id: "kernels", title: "Kernels and calls", Body: WorkPage, timeNote: "for the first table only" },
+  { ...gpu, id: "ledger", title: "Ledger and model", Body: LedgerPage, timeNote: "at its end" },
+  { ...gpu, id: "transfers", title: "Transfers", Body: TransfersPage, ...events },
+  { ...gpu, id: "kernels", title: "Kernels and calls", Body: WorkPage, ...events },
   {
     ...gpu,
     ignoresSpace: false,
@@ -79,12 +97,20 @@ export const PAGES: Page[] = [
     title: "Address map",
     Body: AddressMapPage,
     spaces: MAPPED_SPACES,
-    timeNote: "exact",
+    timeNote: "exactly, at its end",
   },
-  { ...gpu, id: "pools", title: "Pools", Body: PoolsPage, timeNote: "for the legends" },
-  { ...gpu, id: "training", title: "Training", Body: TrainingPage, ignoresTime: true },
+  { ...gpu, id: "pools", title: "Pools", Body: PoolsPage, timeNote: "as last recorded" },
+  { ...gpu, id: "training", title: "Training", Body: TrainingPage, timeNote: "the phases that meet it" },
   { ...numa, id: "numa", title: "Placement", Body: NumaSummaryPage },
   { ...numa, id: "numa-threads", title: "Thread placement", Body: NumaThreadsPage },
   { ...numa, id: "numa-code", title: "Accesses by line", Body: NumaCodePage },
-  { group: "Compare", id: "changes", title: "Changes", Body: ChangesPage, ignoresTime: true },
+  {
+    group: "Compare",
+    id: "changes",
+    title: "Changes",
+    Body: ChangesPage,
+    lacksTimeBar: true,
+    timeless: "Two runs do not keep the same time, so they are compared whole",
+    isRecorded: ({ hasBaseline }) => hasBaseline === true,
+  },
 ];

@@ -3,15 +3,14 @@ import type { LifetimeRow, SizeRow, SizeTimeRow } from "../../../analysis/sizes.
 import { counted, formatCount, formatDuration } from "../../../analysis/units.ts";
 import { figure } from "../../../report/figures.ts";
 import type { Answer } from "../../queries/index.ts";
-import { windowOf } from "../../queries/weights.ts";
 import { HeatMap } from "../charts/heat-map.tsx";
 import { Histogram } from "../charts/histogram.tsx";
 import { colour, tickLabel, timeLabel } from "../charts/scales.ts";
 import { useAnswer } from "../client.ts";
 import { Card, Empty, Pending } from "../parts/card.tsx";
 import { figureColumn, TableCard } from "../parts/table.tsx";
-import { useRun } from "../run.ts";
-import { state } from "../store.ts";
+import { describeSpan } from "../parts/time-bar.tsx";
+import { useRun, useTimeQuestion } from "../run.ts";
 
 /** The powers of two that some values span. Zero has the class below 1. */
 function classesOf(values: number[]): { edges: number[]; indexOf(value: number): number } {
@@ -25,17 +24,11 @@ const sizeLabel = (bytes: number): string => tickLabel("bytes", bytes);
 const sizeRange = (minSize: number): string =>
   minSize === 0 ? "0 B" : `${sizeLabel(minSize)} to under ${sizeLabel(2 * minSize)}`;
 
-function Classes({ sizes }: { sizes: Answer<"sizes"> }): JSX.Element {
-  const run = useRun();
-  const { classes, overTime, estimated } = sizes;
-  const chosen = windowOf(run, { ...state.value, space: run.space });
-  const steps =
-    chosen && overTime.filter(({ startNs, endNs }) => endNs > (chosen.fromNs ?? 0) && startNs <= chosen.toNs);
-  const rows = classesOf(classes.map(({ minSize }) => minSize)).edges.map((minSize) => ({
-    minSize,
-    count: (steps ?? classes).reduce((sum, row) => sum + (row.minSize === minSize ? row.count : 0), 0),
-    bytes: classes.find((row) => row.minSize === minSize)?.bytes ?? 0,
-  }));
+function Classes({ sizes, when }: { sizes: Answer<"sizes">; when: string }): JSX.Element {
+  const { classes, estimated } = sizes;
+  const rows = classesOf(classes.map(({ minSize }) => minSize)).edges.map(
+    (minSize) => classes.find((row) => row.minSize === minSize) ?? { minSize, count: 0, bytes: 0 },
+  );
   const card = (title: string, help: string, unit: "count" | "bytes"): JSX.Element => (
     <Card title={title} help={help} rows={() => rows.map((row) => ({ minSize: row.minSize, [unit]: row[unit] }))}>
       <Histogram
@@ -50,28 +43,22 @@ function Classes({ sizes }: { sizes: Answer<"sizes"> }): JSX.Element {
       />
     </Card>
   );
-  const since = (ns: number): string => formatDuration(Math.min(ns, run.endNs) - run.originNs);
-  const span = steps?.length
-    ? `From ${since(steps[0]!.startNs)} to ${since(steps.at(-1)!.endNs)}, the nearest steps`
-    : steps
-      ? "None then"
-      : "Whole run";
   const label = estimated ? ", estimated" : "";
   return (
     <div class="pair">
-      {card("Allocations by size", span + label, "count")}
-      {card("Bytes by size", `Whole run${label}`, "bytes")}
+      {card("Allocations by size", when + label, "count")}
+      {card("Bytes by size", when + label, "bytes")}
     </div>
   );
 }
 
-function Lifetimes({ rows }: { rows: LifetimeRow[] }): JSX.Element {
+function Lifetimes({ rows, when }: { rows: LifetimeRow[]; when: string }): JSX.Element {
   const sizes = classesOf(rows.map(({ minSize }) => minSize));
   const lives = classesOf(rows.map(({ minLifetimeNs }) => minLifetimeNs));
   return (
     <Card
       title="Lifetime against size"
-      help="Freed blocks. Low down are the short-lived"
+      help={`${when}. Freed blocks; low down are the short-lived`}
       rows={() => rows.map((row) => ({ ...row }))}
     >
       {rows.length === 0 ? (
@@ -106,7 +93,7 @@ function OverTime({ rows }: { rows: SizeTimeRow[] }): JSX.Element | null {
   return (
     <Card
       title="Sizes over time"
-      help="Allocations in each step of the run"
+      help="Allocations in each step of the whole run"
       rows={() => rows.map((row) => ({ ...row, startNs: row.startNs - originNs, endNs: row.endNs - originNs }))}
     >
       <HeatMap
@@ -131,8 +118,9 @@ function OverTime({ rows }: { rows: SizeTimeRow[] }): JSX.Element | null {
 }
 
 export function SizesPage(): JSX.Element {
-  const { space } = useRun();
-  const reply = useAnswer("sizes", { space });
+  const run = useRun();
+  const { space } = run;
+  const reply = useAnswer("sizes", useTimeQuestion());
   const sizes = reply.answer;
   if (!sizes) return <Pending reply={reply} />;
   if (sizes.classes.length === 0) {
@@ -145,15 +133,25 @@ export function SizesPage(): JSX.Element {
       </Card>
     );
   }
+  const { span } = sizes;
+  if (span === null) {
+    return (
+      <Card title="Sizes">
+        <Empty title={`Nothing in ${space} was allocated or freed then`} remedy="Choose another time above." />
+      </Card>
+    );
+  }
+  const when = span ? describeSpan(run, span) : "Whole run";
   return (
     <>
-      <Classes sizes={sizes} />
+      <Classes sizes={sizes} when={when} />
       <div class="pair">
-        <Lifetimes rows={sizes.lifetimes} />
+        <Lifetimes rows={sizes.lifetimes} when={when} />
         <OverTime rows={sizes.overTime} />
       </div>
       <TableCard<SizeRow>
         title="Most used sizes"
+        help={span ? `${when}. Of the 100 sizes that each process used most in the run` : undefined}
         rows={sizes.common}
         first={10}
         estimated={sizes.estimated}

@@ -1,69 +1,87 @@
 import type { JSX } from "preact";
-import type { StackFrameRow } from "../../../analysis/stack-use.ts";
-import type { ThreadRow } from "../../../analysis/threads.ts";
 import { formatBytes } from "../../../analysis/units.ts";
 import { figure } from "../../../report/figures.ts";
+import { METRICS } from "../../metrics.ts";
+import type { StackFrame, Thread } from "../../queries/details.ts";
 import { useAnswer } from "../client.ts";
 import { Pending, Prose } from "../parts/card.tsx";
 import { placeColumn } from "../parts/place.tsx";
 import { type Column, figureColumn, TableCard } from "../parts/table.tsx";
-import { metricLabel, type Run, useRun } from "../run.ts";
-import { meetsChosenTime } from "./resizes.tsx";
+import { describeSums, useFollowsTime } from "../parts/time-bar.tsx";
+import { metricLabel, type Run, useRun, useTimeQuestion } from "../run.ts";
 
-type OfThread = Pick<ThreadRow, "pid" | "thread" | "name" | "stackBytes" | "stackExact">;
+type OfThread = Pick<Thread, "pid" | "thread" | "name" | "stackBytes" | "stackExact">;
 
 function threadColumn({ processes }: Run): Column<OfThread> {
   const process = (pid: number): string => (processes.some((each) => each.pid !== pid) ? ` · pid ${pid}` : "");
   return { title: "Thread", value: ({ thread, name, pid }) => `${thread} · ${name}${process(pid)}` };
 }
 
-const DEEPEST: Column<OfThread> = {
-  title: "Deepest stack",
-  unit: "bytes",
-  value: ({ stackBytes }) => stackBytes,
-  cell: ({ stackBytes, stackExact }) => (stackExact ? "" : "≥ ") + formatBytes(stackBytes),
-};
+function deepestColumn(isChosen: boolean): Column<OfThread> {
+  return {
+    title: isChosen ? "Deepest so far" : "Deepest stack",
+    help: isChosen ? "Its deepest stack from its start to the end of the chosen time" : undefined,
+    unit: "bytes",
+    value: ({ stackBytes }) => stackBytes || null,
+    cell: ({ stackBytes, stackExact }) => (stackBytes === 0 ? "-" : (stackExact ? "" : "≥ ") + formatBytes(stackBytes)),
+  };
+}
 
 export function ThreadsPage(): JSX.Element {
   const run = useRun();
-  const reply = useAnswer("threads", { space: run.space });
+  const reply = useAnswer("threads", useTimeQuestion());
+  const isChosen = useFollowsTime(reply, "threads");
   if (!reply.answer) return <Pending reply={reply} />;
-  const rows = reply.answer.threads.filter(({ startNs, endNs }) => meetsChosenTime(run, startNs, endNs ?? run.endNs));
+  // Calls, their time and the depth of stacks are measured in the host's allocator only.
+  const onHost = run.space === "heap" || run.space === "mmap";
+  const rows = reply.answer.threads.filter(
+    ({ count, freedCount, liveBytes }) => run.space === "heap" || count > 0 || freedCount > 0 || liveBytes,
+  );
   const totals = new Map<string, number>();
   for (const { calls } of rows)
     for (const [name, count] of Object.entries(calls)) totals.set(name, (totals.get(name) ?? 0) + count);
   const functions = [...totals].sort((a, b) => b[1] - a[1]).map(([name]) => name);
   const thread = { ...threadColumn(run), wide: true };
+  const when = isChosen ? describeSums(run) : "Whole run";
   return (
     <>
-      <TableCard<ThreadRow>
+      <TableCard<Thread>
         title="Threads"
-        help="Whole run. A block counts for the thread that allocated it"
-        empty={["No thread was recorded then", "`tidemark run --trace heap` records every thread."]}
+        help={`${when}. A block counts for the thread that allocated it`}
+        empty={
+          isChosen
+            ? [`No thread held or allocated anything in ${run.space} then`, "Choose another time above."]
+            : ["No thread was recorded", "`tidemark run` records every thread. Other tools' files may lack them."]
+        }
         rows={rows}
         estimated={reply.answer.estimated}
         columns={[
           thread,
           { title: "Tid", value: ({ tid }) => tid },
-          figureColumn("At the peak", "atPeakBytes", "bytes", { bar: true }),
+          isChosen
+            ? figureColumn("Live", "liveBytes", "bytes", { bar: true, help: METRICS.liveBytes!.help })
+            : figureColumn("At the peak", "atPeakBytes", "bytes", { bar: true }),
           figureColumn("Allocations", "count", "count", { bar: true }),
           figureColumn("Allocated", "bytes", "bytes"),
-          figureColumn(metricLabel(run, "leakedBytes"), "leakedBytes", "bytes"),
-          figureColumn("In the allocator", "allocatorNs", "ns", {
-            help: "Estimated from a sample of calls",
-            cell: (row) => figure("ns", row.allocatorNs, true),
-          }),
-          DEEPEST,
+          isChosen
+            ? figureColumn("Freed", "freedBytes", "bytes")
+            : figureColumn(metricLabel(run, "leakedBytes"), "leakedBytes", "bytes"),
+          onHost &&
+            figureColumn("In the allocator", "allocatorNs", "ns", {
+              help: "Estimated from a sample of calls. A dash: none was timed",
+              cell: (row) => figure("ns", row.allocatorNs || null, true),
+            }),
+          onHost && deepestColumn(isChosen),
         ]}
       />
-      <TableCard<ThreadRow>
+      <TableCard<Thread>
         title="Calls by function"
-        help="In all spaces"
-        rows={rows.filter(({ calls }) => Object.keys(calls).length > 0)}
+        help={`${when}. For the heap and for mappings`}
+        rows={onHost ? rows.filter(({ calls }) => Object.keys(calls).length > 0) : []}
         columns={[
-          { ...thread, wide: false },
+          thread,
           ...functions.map(
-            (name): Column<ThreadRow> => ({ title: name, unit: "count", value: ({ calls }) => calls[name] }),
+            (name): Column<Thread> => ({ title: name, unit: "count", value: ({ calls }) => calls[name] }),
           ),
         ]}
       />
@@ -73,7 +91,8 @@ export function ThreadsPage(): JSX.Element {
 
 export function StackUsePage(): JSX.Element {
   const run = useRun();
-  const reply = useAnswer("stackUse");
+  const reply = useAnswer("stackUse", useTimeQuestion());
+  const isChosen = useFollowsTime(reply, "stacks");
   const frames = reply.answer;
   if (!frames) return <Pending reply={reply} />;
   // Frames come largest first, so each thread is shown with its largest.
@@ -87,19 +106,29 @@ export function StackUsePage(): JSX.Element {
           <Prose text="These are the deepest stacks that allocated, and so lower bounds. `tidemark run --trace stack` measures the deepest of all." />
         </div>
       )}
-      <TableCard<StackFrameRow>
+      <TableCard<StackFrame>
         title="Deepest stack of each thread"
-        empty={["No stack use was recorded", "`tidemark run --trace stack` measures it."]}
+        help={
+          isChosen
+            ? "From each thread's start to the end of the chosen time, since a stack keeps the pages that it has touched"
+            : undefined
+        }
+        empty={
+          isChosen
+            ? ["No thread had been measured by then", "Choose a later time above."]
+            : ["No stack use was recorded", "`tidemark run --trace stack` measures it."]
+        }
         rows={threads.sort((a, b) => b.stackBytes - a.stackBytes)}
         first={10}
         columns={[
           threadColumn(run),
           placeColumn("Largest function"),
           figureColumn("Its frames", "bytes", "bytes"),
-          { ...DEEPEST, bar: true },
+          { ...deepestColumn(isChosen), bar: true },
+          isChosen && { title: "Reached by", unit: "ns", value: ({ reachedNs = 0 }) => reachedNs - run.originNs },
         ]}
       />
-      <TableCard<StackFrameRow>
+      <TableCard<StackFrame>
         title="Functions in those stacks"
         help="All the recursive calls of a function count together"
         rows={frames}

@@ -1,12 +1,13 @@
 import type { JSX } from "preact";
 import { formatDuration } from "../../../analysis/units.ts";
+import type { HistoryName } from "../../datasets/outline.ts";
 import { hasWindow } from "../../metrics.ts";
-import { zoomOf } from "../../queries/over-time.ts";
+import { type Span, zoomOf } from "../../queries/over-time.ts";
 import { windowOf } from "../../queries/weights.ts";
 import { colour, timeLabel, useWidth } from "../charts/scales.ts";
 import { Steps } from "../charts/steps.tsx";
 import { TimeArea, timeScale } from "../charts/time-area.tsx";
-import { useAnswer } from "../client.ts";
+import { type Reply, useAnswer } from "../client.ts";
 import { type Run, useRun } from "../run.ts";
 import { adjust, go, state, WHOLE_RUN } from "../store.ts";
 
@@ -17,8 +18,22 @@ export function describeTime(run: Run): string {
   if (!chosen) return "Whole run";
   const to = chosen.toNs - run.originNs;
   if (state.value.at !== null) return `At ${state.value.at === "peak" ? "the peak, " : ""}${formatDuration(to)}`;
-  const from = (chosen.fromNs ?? run.startNs) - run.originNs;
+  return describeSpan(run, { fromNs: chosen.fromNs ?? run.startNs, toNs: chosen.toNs });
+}
+
+export function describeSpan({ originNs, startNs, endNs }: Run, span: Span): string {
+  const [from, to] = [Math.max(span.fromNs, startNs) - originNs, Math.min(span.toNs, endNs) - originNs];
   return `${timeLabel(from, (to - from) / 20)} to ${timeLabel(to, (to - from) / 20)}`;
+}
+
+/** For sums, which for a moment are of all that came before it. */
+export function describeSums(run: Run): string {
+  return describeTime(run).replace(/^At/, "Up to");
+}
+
+/** Whether an answer is of a chosen time. It is not where the profile lacks that history. */
+export function useFollowsTime({ asked }: Reply<unknown>, history: HistoryName): boolean {
+  return useRun().histories.includes(history) && hasWindow(asked);
 }
 
 /** Moves the chosen moment, or the interval, or with `widen` its end, by a share of what the timeline shows. */

@@ -2,14 +2,14 @@ import type { JSX } from "preact";
 import { PAGE_BYTES } from "../../../../analysis/gpu/address-map.ts";
 import { formatBytes, formatCount, formatDuration, formatShare } from "../../../../analysis/units.ts";
 import { hasWindow } from "../../../metrics.ts";
-import type { AddressMaps, Stretch } from "../../../queries/gpu.ts";
+import type { AddressMaps, Stretch } from "../../../queries/address-maps.ts";
 import { colour, LETTER_PIXELS, rectangle, roundStep, useWidth } from "../../charts/scales.ts";
 import { useAnswer } from "../../client.ts";
 import { clipped, hex, nameOf, sourceOf, whereIs } from "../../names.ts";
 import { Card, Empty, Facts, Legend, Pending } from "../../parts/card.tsx";
 import { PlaceLink } from "../../parts/place.tsx";
 import { tipFor } from "../../parts/tooltip.tsx";
-import { capitalised, useRun } from "../../run.ts";
+import { capitalised, useRun, useTimeQuestion } from "../../run.ts";
 import { link, state } from "../../store.ts";
 import { NoGpuData, ownerName } from "./common.tsx";
 
@@ -87,7 +87,8 @@ function Picture({ stretches }: { stretches: Stretch[] }): JSX.Element {
 
 function MapCard({ map, places }: { map: AddressMaps["maps"][number] } & Pick<AddressMaps, "places">): JSX.Element {
   const run = useRun();
-  const { stretches, timeNs, blockCount, liveBytes, holeBytes, largestHoleBytes, fragmentation } = map;
+  const { stretches, timeNs, loggedUntilNs, blockCount, liveBytes, holeBytes, largestHoleBytes, fragmentation } = map;
+  const isPool = run.space === "pool";
   const bands = [...new Set(stretches.flatMap(({ kind, band }) => (kind === "block" ? band : [])))].sort(
     (a, b) => (a >>> 0) - (b >>> 0),
   );
@@ -98,7 +99,7 @@ function MapCard({ map, places }: { map: AddressMaps["maps"][number] } & Pick<Ad
   return (
     <Card
       title={[`${capitalised(run.space)} memory`, ownerName(run, map)].filter(Boolean).join(" of ")}
-      help={`At ${hasWindow(state.value) ? "" : "its peak, "}${formatDuration(timeNs - run.originNs)}. An upright mark stands for a run of addresses that are not in use`}
+      help={`At ${hasWindow(state.value) && loggedUntilNs === null ? "" : "its peak, "}${formatDuration(timeNs - run.originNs)}. An upright mark stands for a run of addresses that are not in use`}
       rows={() =>
         stretches.map(({ kind, address, bytes, count, place }) => ({
           kind,
@@ -111,13 +112,19 @@ function MapCard({ map, places }: { map: AddressMaps["maps"][number] } & Pick<Ad
         }))
       }
     >
+      {loggedUntilNs !== null && (
+        <div class="notice warning">
+          The pool logged every block only until {formatDuration(Math.max(loggedUntilNs - run.originNs, 0))}, so this is
+          its peak and not the chosen time.
+        </div>
+      )}
       <Facts
         facts={[
           ["Live", formatBytes(liveBytes)],
           ["Blocks", formatCount(blockCount)],
-          ["In holes", formatBytes(holeBytes)],
-          ["Largest hole", formatBytes(largestHoleBytes)],
-          ["Fragmentation", formatShare(fragmentation)],
+          [isPool ? "Cached" : "In holes", formatBytes(holeBytes)],
+          [isPool ? "Largest free block" : "Largest hole", formatBytes(largestHoleBytes)],
+          [isPool ? "Cached share" : "Fragmentation", formatShare(fragmentation)],
         ]}
       />
       <div class="padded">
@@ -125,7 +132,12 @@ function MapCard({ map, places }: { map: AddressMaps["maps"][number] } & Pick<Ad
         <Legend
           items={[
             ...items,
-            { colour: colour("raised"), label: "Holes: free, in a 2 MiB page that a block keeps taken" },
+            {
+              colour: colour("raised"),
+              label: isPool
+                ? "Cached: reserved by the pool, and free"
+                : "Holes: free, in a 2 MiB page that a block keeps taken",
+            },
           ]}
         />
       </div>
@@ -133,12 +145,11 @@ function MapCard({ map, places }: { map: AddressMaps["maps"][number] } & Pick<Ad
   );
 }
 
-export const MAPPED_SPACES = ["device", "pinned", "managed"];
+export const MAPPED_SPACES = ["pool", "device", "pinned", "managed"];
 
 function Maps(): JSX.Element {
-  const { at, from, to, blame } = state.value;
   const { space } = useRun();
-  const reply = useAnswer("addressMaps", { space, at, from, to, blame });
+  const reply = useAnswer("addressMaps", { ...useTimeQuestion(), blame: state.value.blame });
   if (!reply.answer) return <Pending reply={reply} />;
   const { maps, places } = reply.answer;
   if (maps.length > 0)

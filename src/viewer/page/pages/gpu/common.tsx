@@ -4,12 +4,12 @@ import { formatRate } from "../../../../analysis/units.ts";
 import type { EventKind } from "../../../datasets/events.ts";
 import { hasWindow } from "../../../metrics.ts";
 import type { EventSum } from "../../../queries/gpu.ts";
-import { useAnswer } from "../../client.ts";
+import { embedded, useAnswer } from "../../client.ts";
 import { processName } from "../../names.ts";
 import { Card, Empty } from "../../parts/card.tsx";
 import { type Column, figureColumn, TableCard } from "../../parts/table.tsx";
 import { describeTime } from "../../parts/time-bar.tsx";
-import { type Run, useRun } from "../../run.ts";
+import { type Run, useRun, useTimeQuestion } from "../../run.ts";
 import { state } from "../../store.ts";
 
 export function NoGpuData({ title, flag = "--trace cuda" }: { title: string; flag?: string }): JSX.Element {
@@ -53,15 +53,15 @@ export function ownerName(
 
 function Sums({ title, kinds }: { title: string; kinds: EventKind[] }): JSX.Element | null {
   const run = useRun();
-  const { at, from, to } = state.value;
-  const { answer } = useAnswer("eventSums", { at, from, to, space: run.space });
+  const { at } = state.value;
+  const { answer } = useAnswer("eventSums", useTimeQuestion());
   if (!answer) return null;
   const rows = answer.filter(({ kind }) => kinds.includes(kind));
   const movesBytes = rows.some(({ bytes }) => bytes > 0);
   return (
     <TableCard<EventSum>
       title={`${title} ${at === null ? "in the interval" : "up to the moment"}`}
-      help={`${describeTime(run)}, of the events that were kept`}
+      help={`Only this table is of the chosen time: ${describeTime(run)}`}
       empty={["None began then"]}
       rows={rows}
       first={8}
@@ -81,6 +81,18 @@ function Sums({ title, kinds }: { title: string; kinds: EventKind[] }): JSX.Elem
   );
 }
 
+/** What a reader of a chosen time has to know first. The single file, which cannot narrow the other tables, adds one. */
 export function InChosenTime(props: { title: string; kinds: EventKind[] }): JSX.Element | null {
-  return hasWindow(state.value) ? <Sums {...props} /> : null;
+  const { lacksEvents } = useRun();
+  if (!hasWindow(state.value)) return null;
+  return (
+    <>
+      {lacksEvents && (
+        <div class="notice warning">
+          The rolling window dropped some events. They count for the whole run, but not for a chosen time.
+        </div>
+      )}
+      {embedded && <Sums {...props} />}
+    </>
+  );
 }

@@ -1,9 +1,17 @@
 import type { JSX } from "preact";
-import { type LedgerLine, LINE_NAMES, type LineKind, lineName } from "../../../../analysis/gpu-ledger/lines.ts";
+import {
+  type LedgerLine,
+  LINE_KINDS,
+  LINE_NAMES,
+  type LineKind,
+  type LineSource,
+  lineName,
+} from "../../../../analysis/gpu-ledger/lines.ts";
 import type { ModelRow } from "../../../../analysis/gpu-ledger/model-words.ts";
 import { formatBytes, formatDuration } from "../../../../analysis/units.ts";
 import type { Answer } from "../../../queries/index.ts";
 import type { Points } from "../../../queries/over-time.ts";
+import { windowOf } from "../../../queries/weights.ts";
 import { Breakdown } from "../../charts/breakdown.tsx";
 import { colour, useWidth } from "../../charts/scales.ts";
 import { timeScale } from "../../charts/time-area.tsx";
@@ -12,7 +20,7 @@ import { useAnswer } from "../../client.ts";
 import { Card, Empty, Pending, Prose } from "../../parts/card.tsx";
 import { type Column, Table, TableCard } from "../../parts/table.tsx";
 import { capitalised, useRun } from "../../run.ts";
-import { link } from "../../store.ts";
+import { link, state } from "../../store.ts";
 import { NoGpuData, ownerName } from "./common.tsx";
 
 type Ledger = Answer<"ledgers">[number];
@@ -44,12 +52,34 @@ const STACKED: LineKind[] = [
 
 const MOST_IN_SUMMARY = 2;
 
-function AtPeak({ ledger, isBrief }: { ledger: Ledger; isBrief?: boolean }): JSX.Element | null {
+/** The last balance that was kept up to a time. Its lines are known as those of the peak are, and have no owners. */
+function balanceAt({ peak, timeline }: Ledger, ns: number): Ledger["peak"] | undefined {
+  const point = timeline.findLast(({ timeNs }) => timeNs <= ns);
+  const sourceOf = (kind: LineKind): LineSource => peak!.lines.find((line) => line.kind === kind)?.source ?? "measured";
+  return (
+    point && {
+      ...point,
+      lines: LINE_KINDS.map((kind) => ({ kind, owner: null, bytes: point[kind], source: sourceOf(kind) })),
+    }
+  );
+}
+
+function Balance({ ledger, isBrief }: { ledger: Ledger; isBrief?: boolean }): JSX.Element | null {
   const run = useRun();
   if (!ledger.peak) return null;
-  const { timeNs, usedBytes } = ledger.peak;
+  const title = `Ledger of ${ownerName(run, ledger)}`;
+  const chosen = state.value.at === "peak" ? undefined : windowOf(run, { ...state.value, space: run.space });
+  const balance = chosen ? balanceAt(ledger, chosen.toNs) : ledger.peak;
+  if (!balance) {
+    return (
+      <Card title={title}>
+        <Empty title="The driver had not been asked by then" remedy="Choose a later time." />
+      </Card>
+    );
+  }
+  const { timeNs, usedBytes } = balance;
   // A line that is nothing is left out, but for what is unknown or unexplained.
-  const lines = ledger.peak.lines.filter(
+  const lines = balance.lines.filter(
     ({ bytes, source }) => bytes !== 0 || source === "unknown" || source === "remainder",
   );
   const name = (line: LedgerLine): string => capitalised(lineName(line));
@@ -61,8 +91,8 @@ function AtPeak({ ledger, isBrief }: { ledger: Ledger; isBrief?: boolean }): JSX
   );
   return (
     <Breakdown
-      title={`Ledger of ${ownerName(run, ledger)}`}
-      help={`The driver reported ${formatBytes(usedBytes)} of ${formatBytes(ledger.totalBytes)} in use when the process held most, at ${formatDuration(timeNs - run.originNs)}`}
+      title={title}
+      help={`The driver reported ${formatBytes(usedBytes)} of ${formatBytes(ledger.totalBytes)} in use at ${formatDuration(timeNs - run.originNs)}, ${chosen ? "the last balance kept up to the chosen time" : "when the process held most"}`}
       actions={isBrief && <a href={link({ page: "ledger" })}>Details</a>}
       parts={lines.map((line) => ({
         label: name(line) + (line.source === "modelled" || line.source === "unknown" ? ` (${line.source})` : ""),
@@ -168,7 +198,7 @@ export function LedgerPage(): JSX.Element {
     <>
       {reply.answer.map((ledger) => (
         <>
-          <AtPeak ledger={ledger} />
+          <Balance ledger={ledger} />
           {ledger.notes.map((note) => (
             <div class="notice">
               <Prose text={note} />
@@ -190,7 +220,7 @@ export function BriefLedgers(): JSX.Element {
   return (
     <>
       {ledgers.slice(0, MOST_IN_SUMMARY).map((ledger) => (
-        <AtPeak ledger={ledger} isBrief />
+        <Balance ledger={ledger} isBrief />
       ))}
     </>
   );

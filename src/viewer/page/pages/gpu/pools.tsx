@@ -1,13 +1,15 @@
 import type { JSX } from "preact";
 import type { PoolUse } from "../../../../analysis/pools/pools.ts";
 import { figure } from "../../../../report/figures.ts";
+import type { ShownPool } from "../../../queries/gpu.ts";
 import { colour, useWidth } from "../../charts/scales.ts";
 import { timeScale } from "../../charts/time-area.tsx";
 import { LayersTrack, TRACK_SIDE_PIXELS } from "../../charts/track.tsx";
 import { useAnswer } from "../../client.ts";
 import { Card, Empty, Pending } from "../../parts/card.tsx";
 import { figureColumn, TableCard } from "../../parts/table.tsx";
-import { useRun } from "../../run.ts";
+import { describeTime } from "../../parts/time-bar.tsx";
+import { useRun, useTimeQuestion } from "../../run.ts";
 import { NoGpuData, ownerName } from "./common.tsx";
 
 const FRAMEWORKS = new Map([
@@ -21,19 +23,37 @@ const LAYERS = [
   ["used", "Used", colour(0)],
 ] as const;
 
+function cachedBytes({ during }: ShownPool): number | null {
+  const { used, reserved } = during!;
+  return used.last === null || reserved.last === null ? null : Math.max(reserved.last - used.last, 0);
+}
+
 function Pools(): JSX.Element {
   const run = useRun();
   const [box, width] = useWidth();
   const scale = timeScale({ fromNs: run.startNs, toNs: run.endNs }, width - TRACK_SIDE_PIXELS);
-  const reply = useAnswer("pools");
+  const reply = useAnswer("pools", useTimeQuestion());
   const pools = reply.answer;
   const nameOf = ({ owner, number, ...pool }: PoolUse): string =>
     `${ownerName(run, pool)}, ${owner === "cuda" ? `stream-ordered pool ${number}` : `${FRAMEWORKS.get(owner) ?? owner}'s pool`}`;
   return (
     <>
+      <TableCard<ShownPool>
+        title="Pools at the chosen time"
+        help={`${describeTime(run)}. The first three are of its end`}
+        rows={pools?.filter(({ during }) => during) ?? []}
+        columns={[
+          { title: "Pool", wide: true, value: nameOf },
+          { title: "In use", unit: "bytes", bar: true, value: ({ during }) => during!.used.last },
+          { title: "Reserved", unit: "bytes", value: ({ during }) => during!.reserved.last },
+          { title: "Cached", unit: "bytes", value: cachedBytes },
+          { title: "Most in use", unit: "bytes", value: ({ during }) => during!.used.most },
+          { title: "Most reserved", unit: "bytes", value: ({ during }) => during!.reserved.most },
+        ]}
+      />
       <TableCard<PoolUse>
         title="Pools at their peaks"
-        help="A dash stands for what the pool's owner does not tell"
+        help="Whole run. A dash stands for what the pool's owner does not tell"
         rows={pools ?? []}
         columns={[
           { title: "Pool", wide: true, value: nameOf },

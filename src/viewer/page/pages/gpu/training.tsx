@@ -1,11 +1,13 @@
 import type { JSX } from "preact";
-import type { PoolHolder, Training, TrainingStep, TrainingSums } from "../../../../analysis/pools/training.ts";
+import type { PoolHolder, TrainingSums } from "../../../../analysis/pools/training.ts";
 import { formatBytes, formatCount } from "../../../../analysis/units.ts";
 import { signed } from "../../../../report/figures.ts";
+import type { HolderThen, TrainingThen } from "../../../queries/training.ts";
 import { useAnswer } from "../../client.ts";
 import { Card, Empty, Facts, Pending } from "../../parts/card.tsx";
 import { type Column, figureColumn, TableCard } from "../../parts/table.tsx";
-import { useRun } from "../../run.ts";
+import { describeSpan } from "../../parts/time-bar.tsx";
+import { useRun, useTimeQuestion } from "../../run.ts";
 import { ownerName } from "./common.tsx";
 
 const SUMS: Column<TrainingSums>[] = [
@@ -19,15 +21,22 @@ const COPIES: Column<TrainingSums>[] = [
   figureColumn<TrainingSums>("To host", "d2hBytes", "bytes"),
 ];
 
-function Holders({ title, name, rows }: { title: string; name: string; rows: PoolHolder[] }): JSX.Element {
+type Holder = PoolHolder | HolderThen;
+
+function Holders({ title, name, rows }: { title: string; name: string; rows: Holder[] }): JSX.Element {
   return (
-    <TableCard<PoolHolder>
+    <TableCard<Holder>
       title={title}
       rows={rows}
       first={8}
       columns={[
         { title: name, wide: true, value: (row) => row.name },
-        figureColumn("At the peak", "atPeakBytes", "bytes", { bar: true }),
+        {
+          title: rows.some((row) => "liveBytes" in row) ? "Live" : "At the peak",
+          unit: "bytes",
+          bar: true,
+          value: (row) => ("liveBytes" in row ? row.liveBytes : row.atPeakBytes),
+        },
         figureColumn("Allocations", "count", "count"),
         figureColumn("Allocated", "bytes", "bytes"),
       ]}
@@ -35,9 +44,22 @@ function Holders({ title, name, rows }: { title: string; name: string; rows: Poo
   );
 }
 
+function FactsThen({ during: { steps, highBytes, endBytes } }: { during: TrainingThen }): JSX.Element {
+  const numbers = new Set([steps[0], steps.at(-1)].map((each) => each && formatCount(each.step)));
+  return (
+    <Facts
+      facts={[
+        [numbers.size > 1 ? "Steps" : "Step", steps.length > 0 ? [...numbers].join(" to ") : "none"],
+        highBytes !== null && ["Most in use", formatBytes(highBytes)],
+        endBytes !== null && ["In use at the end", formatBytes(endBytes)],
+      ]}
+    />
+  );
+}
+
 export function TrainingPage(): JSX.Element {
   const run = useRun();
-  const reply = useAnswer("training");
+  const reply = useAnswer("training", useTimeQuestion());
   if (reply.answer === undefined) return <Pending reply={reply} />;
   if (reply.answer === null) {
     return (
@@ -49,8 +71,8 @@ export function TrainingPage(): JSX.Element {
       </Card>
     );
   }
-  const { peak, stepCount, passesPerStep, growthBytesPerStep, transfersPartial, phases, steps, modules, nodes } =
-    reply.answer;
+  const { peak, stepCount, passesPerStep, growthBytesPerStep, transfersPartial, during } = reply.answer;
+  const { phases, steps, modules, nodes } = during ?? reply.answer;
   const sums = [...SUMS, ...(phases.some(({ h2dBytes }) => h2dBytes !== null) ? COPIES : [])];
   const help = transfersPartial ? "The rolling window dropped some transfers" : undefined;
   const when = [peak.phase, peak.step !== null && `step ${peak.step}`].filter(Boolean).join(", ");
@@ -58,36 +80,46 @@ export function TrainingPage(): JSX.Element {
     <>
       <Card
         title={`Training on ${ownerName(run, reply.answer)}`}
-        help="A block persists if it lives through a whole step"
+        help={
+          during
+            ? during.span &&
+              `${describeSpan(run, during.span)}: each stretch of a phase that meets the chosen time counts whole`
+            : "A block persists if it lives through a whole step"
+        }
       >
-        <Facts
-          facts={[
-            ["Steps", formatCount(stepCount)],
-            passesPerStep !== null && ["Passes a step", formatCount(passesPerStep)],
-            ["Peak", formatBytes(peak.bytes)],
-            peak.persistentBytes !== null && ["Of it, persistent", formatBytes(peak.persistentBytes)],
-            peak.perStepBytes !== null && ["Made by the step", formatBytes(peak.perStepBytes)],
-            growthBytesPerStep !== null && ["Growth a step", signed("bytes", growthBytesPerStep)],
-            when !== "" && ["Peak reached in", when],
-          ]}
-        />
+        {during ? (
+          <FactsThen during={during} />
+        ) : (
+          <Facts
+            facts={[
+              ["Steps", formatCount(stepCount)],
+              passesPerStep !== null && ["Passes a step", formatCount(passesPerStep)],
+              ["Peak", formatBytes(peak.bytes)],
+              peak.persistentBytes !== null && ["Of it, persistent", formatBytes(peak.persistentBytes)],
+              peak.perStepBytes !== null && ["Made by the step", formatBytes(peak.perStepBytes)],
+              growthBytesPerStep !== null && ["Growth a step", signed("bytes", growthBytesPerStep)],
+              when !== "" && ["Peak reached in", when],
+            ]}
+          />
+        )}
       </Card>
-      <TableCard<Training["phases"][number]>
+      <TableCard<TrainingThen["phases"][number] & { atPeakBytes?: number }>
         title="Phases"
         help={help}
         rows={phases}
         columns={[
           { title: "Phase", wide: true, value: ({ phase }) => phase },
-          figureColumn("At the peak", "atPeakBytes", "bytes", {
-            bar: true,
-            help: "What the phase had allocated of the peak",
-          }),
+          !during &&
+            figureColumn("At the peak", "atPeakBytes", "bytes", {
+              bar: true,
+              help: "What the phase had allocated of the peak",
+            }),
           ...sums,
         ]}
       />
       <Holders title="Modules" name="Class" rows={modules} />
       <Holders title="Autograd nodes" name="Node" rows={nodes} />
-      <TableCard<TrainingStep>
+      <TableCard<TrainingThen["steps"][number]>
         title="Steps"
         help={help}
         rows={steps}

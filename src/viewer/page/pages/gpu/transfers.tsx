@@ -2,10 +2,12 @@ import type { JSX } from "preact";
 import type { CopyPattern } from "../../../../analysis/gpu/copy-patterns.ts";
 import type { ManagedBlock } from "../../../../analysis/gpu/managed.ts";
 import type { Direction, Transfers } from "../../../../analysis/gpu/transfers.ts";
+import { hasWindow } from "../../../metrics.ts";
 import { useAnswer } from "../../client.ts";
 import { Pending } from "../../parts/card.tsx";
 import { placeColumn } from "../../parts/place.tsx";
 import { type Column, figureColumn, TableCard } from "../../parts/table.tsx";
+import { useTimeQuestion } from "../../run.ts";
 import { Bandwidth, directionName } from "./bandwidth.tsx";
 import { InChosenTime, NoGpuData, rateColumn } from "./common.tsx";
 
@@ -22,7 +24,7 @@ const FIGURES: Column<Transfers>[] = [
 ];
 
 export function TransfersPage(): JSX.Element {
-  const reply = useAnswer("transfers");
+  const reply = useAnswer("transfers", useTimeQuestion());
   if (reply.answer === undefined) return <Pending reply={reply} />;
   if (reply.answer === null) return <NoGpuData title="Transfers" />;
   const { directions, limitNote, bySize, byLine, byRange, patterns, managed } = reply.answer;
@@ -33,7 +35,7 @@ export function TransfersPage(): JSX.Element {
       <TableCard<Direction>
         title="Directions"
         help={limitNote}
-        empty={["The program made no copy"]}
+        empty={[hasWindow(reply.asked) ? "No copy began then" : "The program made no copy"]}
         rows={directions}
         columns={[
           { ...DIRECTION, wide: true },

@@ -3,11 +3,12 @@ import type { Graph } from "../../../../analysis/gpu/graphs.ts";
 import type { Timed } from "../../../../analysis/gpu/scope.ts";
 import type { Stream } from "../../../../analysis/gpu/streams.ts";
 import type { Call, Kernel, LibraryCall } from "../../../../analysis/gpu/work.ts";
+import { hasWindow } from "../../../metrics.ts";
 import { useAnswer } from "../../client.ts";
 import { Pending } from "../../parts/card.tsx";
 import { placeColumn } from "../../parts/place.tsx";
 import { type Column, figureColumn, TableCard } from "../../parts/table.tsx";
-import { useRun } from "../../run.ts";
+import { useRun, useTimeQuestion } from "../../run.ts";
 import { InChosenTime, NoGpuData, nameColumn, ownerName } from "./common.tsx";
 
 const TIMED: Column<Timed>[] = [
@@ -20,7 +21,7 @@ const dimensions = (sizes: number[]): string => sizes.join("×").replace(/(?:×1
 
 export function WorkPage(): JSX.Element {
   const run = useRun();
-  const reply = useAnswer("work");
+  const reply = useAnswer("work", useTimeQuestion());
   if (reply.answer === undefined) return <Pending reply={reply} />;
   if (reply.answer === null) return <NoGpuData title="Kernels and calls" />;
   const { kernels, calls, libraryCalls, streams, graphs } = reply.answer;
@@ -30,7 +31,7 @@ export function WorkPage(): JSX.Element {
       <TableCard<Kernel>
         title="Kernels"
         help="The launch and its resources are those of the longest run"
-        empty={["No kernel ran"]}
+        empty={[hasWindow(reply.asked) ? "No kernel began then" : "No kernel ran"]}
         rows={kernels}
         first={10}
         columns={[
@@ -83,7 +84,7 @@ export function WorkPage(): JSX.Element {
       />
       <TableCard<Graph>
         title="Graphs"
-        rows={graphs}
+        rows={hasWindow(reply.asked) ? graphs.filter(({ count }) => count > 0) : graphs}
         first={10}
         columns={[
           placeColumn("Instantiated at"),

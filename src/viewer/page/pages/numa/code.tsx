@@ -9,7 +9,7 @@ import { baseName } from "../../names.ts";
 import { Card, Empty, Pending } from "../../parts/card.tsx";
 import { Menu, type Option, Toolbar } from "../../parts/controls.tsx";
 import { figureColumn, savedRows, Table, type TableProps } from "../../parts/table.tsx";
-import { capitalised } from "../../run.ts";
+import { capitalised, useTimeQuestion } from "../../run.ts";
 import { go, state } from "../../store.ts";
 import { Code } from "../source/listing.tsx";
 import { figureColumns, LINE_COLUMN, type Numa, tagged, WithNuma } from "./common.tsx";
@@ -56,7 +56,7 @@ function Source({
 }
 
 function Lines({ numa }: { numa: Numa }): JSX.Element {
-  const reply = useAnswer("numaLines");
+  const reply = useAnswer("numaLines", useTimeQuestion());
   if (!reply.answer) return <Pending reply={reply} />;
   const { lines } = reply.answer;
   const { file, line, search, metric: asked } = state.value;

@@ -14,12 +14,13 @@ import { Card, Empty, Legend, Pending } from "../../parts/card.tsx";
 import { PlaceLink } from "../../parts/place.tsx";
 import { type Column, figureColumn } from "../../parts/table.tsx";
 import { tipFor } from "../../parts/tooltip.tsx";
+import { useTimeQuestion } from "../../run.ts";
 
 export type Numa = NonNullable<Answer<"numa">>;
 
 /** Every NUMA page starts with how its figures came about. */
 export function WithNuma({ title, children }: { title: string; children(numa: Numa): JSX.Element }): JSX.Element {
-  const reply = useAnswer("numa");
+  const reply = useAnswer("numa", useTimeQuestion());
   const numa = reply.answer;
   if (numa === undefined) return <Pending reply={reply} />;
   if (numa === null) {

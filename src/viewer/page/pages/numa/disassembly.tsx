@@ -8,6 +8,7 @@ import { figure } from "../../../../report/figures.ts";
 import { useAnswer } from "../../client.ts";
 import { baseName } from "../../names.ts";
 import { Card, Empty, Pending } from "../../parts/card.tsx";
+import { useTimeQuestion } from "../../run.ts";
 import { ClassBar, type Numa } from "./common.tsx";
 
 interface Props {
@@ -64,7 +65,10 @@ function Routine({
 /** The machine code behind a line, with the metric in its margin. */
 export function DisassemblyCard({ numa, place, metric }: Props): JSX.Element {
   const { file, line } = place;
-  const reply = useAnswer("numaCode", file ? { file, line } : { search: place.function ?? "" });
+  const reply = useAnswer("numaCode", {
+    ...useTimeQuestion(),
+    ...(file ? { file, line } : { search: place.function ?? "" }),
+  });
   const routines = reply.answer;
   const all = (routines ?? []).flatMap(({ instructions }) => instructions);
   const most = all.reduce((best, { figures }) => Math.max(best, figures?.[metric] ?? 0), Number.MIN_VALUE);

@@ -34,7 +34,7 @@ function Tiles({ numa }: { numa: Numa }): JSX.Element {
     [
       "Unpinned threads",
       formatCount(threads.filter(({ node }) => node === null).length),
-      `Of ${counted(threads.length, "thread")}, as they ended`,
+      `Of ${counted(threads.length, "thread")}, as last bound`,
     ],
     ["Nodes", formatCount(numa.nodeCount), numa.simulated ? "Simulated" : "As the kernel has them"],
   ];
@@ -114,7 +114,7 @@ function Overview({ numa }: { numa: Numa }): JSX.Element {
         <Classes numa={numa} figures={numa} />
         <TableCard<NumaNode>
           title={tagged(numa, "Nodes")}
-          help="The program's pages on each, at its fullest"
+          help="The program's pages on each, at its fullest in the whole run"
           rows={numa.nodes}
           estimated
           columns={[

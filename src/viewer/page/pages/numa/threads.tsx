@@ -7,7 +7,7 @@ import { threadKey } from "../../../queries/numa.ts";
 import { useAnswer } from "../../client.ts";
 import { Pending } from "../../parts/card.tsx";
 import { type Column, figureColumn, TableCard } from "../../parts/table.tsx";
-import { type Run, useRun } from "../../run.ts";
+import { type Run, useRun, useTimeQuestion } from "../../run.ts";
 import { go, link, state } from "../../store.ts";
 import {
   ALLOCATION_COLUMN,
@@ -43,7 +43,7 @@ function Lifetime({ thread }: { thread: NumaThread }): JSX.Element {
 
 function Details({ numa, thread }: { numa: Numa; thread: NumaThread }): JSX.Element {
   const run = useRun();
-  const reply = useAnswer("numaThread", { thread: threadKey(thread) });
+  const reply = useAnswer("numaThread", { ...useTimeQuestion(), thread: threadKey(thread) });
   if (!reply.answer) return <Pending reply={reply} />;
   const { bindings, lines, allocations, nodes } = reply.answer;
   const figures = figureColumns<NumaGroup>(numa);

@@ -1,6 +1,7 @@
 import { useMemo } from "preact/hooks";
 import type { Answer } from "../../../queries/index.ts";
 import { useAnswer } from "../../client.ts";
+import { useTimeQuestion } from "../../run.ts";
 
 export interface Notes {
   findings: Answer<"findings">;
@@ -8,11 +9,11 @@ export interface Notes {
   numa: Answer<"numaLines"> | undefined;
 }
 
-/** The findings, the GPU's copies and the NUMA figures that are blamed on a file, over the whole run. */
+/** What is blamed on a file: the run's findings, and the GPU's copies and the NUMA figures of the chosen time. */
 export function useNotes(file: string): Notes {
-  const copies = useAnswer("copyLines").answer;
+  const copies = useAnswer("copyLines", useTimeQuestion()).answer;
   const findings = useAnswer("findings").answer;
-  const numa = useAnswer("numaLines").answer;
+  const numa = useAnswer("numaLines", useTimeQuestion()).answer;
   return useMemo(() => {
     const isHere = (place: { file: string | null }): boolean => place.file === file;
     return {

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { counted, formatBytes, formatDuration } from "../../../../analysis/units.ts";
 import { figure } from "../../../../report/figures.ts";
-import { hasWindow } from "../../../metrics.ts";
+import { hasWindow, METRICS } from "../../../metrics.ts";
 import type { Answer } from "../../../queries/index.ts";
 import type { State } from "../../../state.ts";
 import { useWidth } from "../../charts/scales.ts";
@@ -11,8 +11,8 @@ import { TRACK_SIDE_PIXELS } from "../../charts/track.tsx";
 import { embedded, useAnswer } from "../../client.ts";
 import { Card, Pending, Prose } from "../../parts/card.tsx";
 import { RankingTable } from "../../parts/ranking.tsx";
-import { describeTime } from "../../parts/time-bar.tsx";
-import { capitalised, useRun, useSiteQuestion } from "../../run.ts";
+import { describeSums, describeTime } from "../../parts/time-bar.tsx";
+import { capitalised, useRun, useSiteQuestion, useTimeQuestion } from "../../run.ts";
 import { go, link, state, WHOLE_RUN } from "../../store.ts";
 import { BriefLedgers } from "../gpu/ledger.tsx";
 import { Findings } from "./findings.tsx";
@@ -66,7 +66,7 @@ function Tile({
   isAlarm?: boolean;
 }): JSX.Element {
   return (
-    <a class={isAlarm ? "tile alarm" : "tile"} href={link({ ...WHOLE_RUN, ...to })}>
+    <a class={isAlarm ? "tile alarm" : "tile"} href={link(to)}>
       <span class="title">{title}</span>
       <strong>{value ?? "…"}</strong>
       <span class="help">{help}</span>
@@ -138,6 +138,26 @@ function Tiles({ summary }: { summary: Summary | undefined }): JSX.Element | nul
   );
 }
 
+const CHOSEN_TILES = ["liveBytes", "count", "bytes", "freedBytes"];
+
+function ChosenTiles({ summary }: { summary: Summary | undefined }): JSX.Element {
+  const run = useRun();
+  const totals = useAnswer("totals", useTimeQuestion()).answer;
+  const end = state.value.at === null ? "At the end of the interval" : describeTime(run);
+  return (
+    <div class="tiles">
+      {CHOSEN_TILES.map((metric) => (
+        <Tile
+          title={METRICS[metric]!.label + (metric === "liveBytes" ? ` in ${run.space}` : "")}
+          value={totals && figure(METRICS[metric]!.unit, totals[metric], summary?.spaces[run.space]?.estimated)}
+          help={metric === "liveBytes" ? end : describeSums(run)}
+          to={{ page: "flame", metric, focus: "" }}
+        />
+      ))}
+    </div>
+  );
+}
+
 function OverTime(): JSX.Element {
   const run = useRun();
   const [box, width] = useWidth();
@@ -195,6 +215,7 @@ export function SummaryPage(): JSX.Element {
   const { warnings, peaks, usedGpu } = useRun();
   const reply = useAnswer("summary");
   const summary = reply.answer;
+  const isChosen = peaks.length > 0 && hasWindow(state.value);
   return (
     <>
       <RunFacts />
@@ -208,11 +229,18 @@ export function SummaryPage(): JSX.Element {
       {embedded && embedded.leftOut.length > 0 && (
         <div class="notice">This file leaves some detail out for size. The end of this page says what.</div>
       )}
-      <Tiles summary={summary} />
+      {isChosen ? <ChosenTiles summary={summary} /> : <Tiles summary={summary} />}
       {peaks.length > 0 && <OverTime />}
+      {isChosen && (
+        <>
+          <LargestLines />
+          {summary && usedGpu && <BriefLedgers />}
+          <h2 class="section">The whole run</h2>
+        </>
+      )}
       {summary ? <Findings /> : <Pending reply={reply} />}
-      {summary && usedGpu && <BriefLedgers />}
-      {peaks.length > 0 && <LargestLines />}
+      {!isChosen && summary && usedGpu && <BriefLedgers />}
+      {!isChosen && peaks.length > 0 && <LargestLines />}
       {summary && (
         <>
           <Spaces summary={summary} />
