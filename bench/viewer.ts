@@ -1,10 +1,14 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import type { Page } from "playwright-core";
-import { settled, startChromium, startViewer } from "../tests/viewer/browser.ts";
+import { settled, startChromium, startViewer, type Viewer } from "../tests/viewer/browser.ts";
 import type { Choice } from "./benchmarks.ts";
 import { largeProfile } from "./large-profile.ts";
 import { printRow, required } from "./measure.ts";
 
 const METRICS = ["count", "bytes", "freedCount", "freedBytes", "atPeakBytes"];
+const FIRST_PAGE = [".peak-label", '[aria-label="Largest lines"] table', '[aria-label="Findings"]:not(:has(.loading))'];
 const SECOND_NS = 1e9;
 
 /** Timed in the page: from the change of its URL to the frame after the last answer was drawn. */
@@ -52,25 +56,38 @@ function printTimes(label: string, times: number[]): void {
   printRow(label, sorted[times.length >> 1]!.toFixed(0), sorted.at(-1)!.toFixed(0));
 }
 
+/** Prints when each part of the first page showed, since the command began. */
+async function openFirstPage(label: string, page: Page, start: () => Promise<Viewer>): Promise<Viewer> {
+  const began = performance.now();
+  const server = await start();
+  const reached = async (selector: string): Promise<string> => {
+    await page.waitForSelector(selector);
+    return (performance.now() - began).toFixed(0);
+  };
+  try {
+    await page.goto(server.url);
+    printRow(label, ...(await Promise.all(FIRST_PAGE.map(reached))));
+    await settled(page);
+    return server;
+  } catch (error) {
+    await server.stop();
+    throw error;
+  }
+}
+
 export async function viewer({ rounds }: Choice): Promise<void> {
   required("chromium");
   const profile = await largeProfile();
   const browser = await startChromium();
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
   page.setDefaultTimeout(300_000);
-  const began = performance.now();
-  const server = await startViewer([profile, "--port", "0"], ".");
+  // With a cache of its own, the first start finds no answer that an earlier one kept.
+  const cache = mkdtempSync(join(tmpdir(), "tidemark-bench-"));
+  const start = (): Promise<Viewer> => startViewer([profile, "--port", "0"], ".", { TIDEMARK_CACHE: cache });
+  let server: Viewer | undefined;
   try {
-    printRow("since the command began", "ms");
-    const reached = async (label: string, selector: string): Promise<void> => {
-      await page.waitForSelector(selector);
-      printRow(label, (performance.now() - began).toFixed(0));
-    };
-    await page.goto(server.url);
-    await reached("first page", ".peak-label");
-    await reached("with its lines", '[aria-label="Largest lines"] table');
-    await reached("with its findings", '[aria-label="Findings"]:not(:has(.loading))');
-    await settled(page);
+    printRow("first page, ms", "chart", "lines", "findings");
+    server = await openFirstPage("a profile's first view", page, start);
     printRow("", "median ms", "worst ms");
     for (const [label, hashOf] of Object.entries(STEPS)) {
       await change(page, "page=globals");
@@ -81,7 +98,11 @@ export async function viewer({ rounds }: Choice): Promise<void> {
       printTimes(label, times);
     }
     printTimes("flame graph zoom", await zoomFlames(page, rounds));
+    await server.stop();
+    printRow("first page, ms", "chart", "lines", "findings");
+    server = await openFirstPage("any later view", page, start);
   } finally {
-    await Promise.all([server.stop(), browser.close()]);
+    await Promise.all([server?.stop(), browser.close()]);
+    rmSync(cache, { recursive: true, force: true });
   }
 }

@@ -31,6 +31,8 @@ function address(text: string): string {
 async function view(path: string, options: ViewOptions): Promise<void> {
   const { openProfile } = await import("../capture/finish/open-profile.ts");
   const { hasDesktop, openBrowser } = await import("../server/browser.ts");
+  const { writableCache } = await import("../launch/cache.ts");
+  const { KeptAnswers } = await import("../server/kept-answers.ts");
   const { serve } = await import("../server/server.ts");
   const { warmUp } = await import("../server/warm-up.ts");
   const { ComparingLoader } = await import("../viewer/datasets/comparing-loader.ts");
@@ -47,9 +49,11 @@ async function view(path: string, options: ViewOptions): Promise<void> {
     ? new ComparingLoader({ before, after: profile }, narrowing, sourceMap)
     : new Loader(profile, narrowing, sourceMap);
   // A choice that matches no process is an error here, rather than in the page.
-  await loader.dataFor(WHOLE_PROFILE).load("outline");
+  const { processes } = await loader.dataFor(WHOLE_PROFILE).load("outline");
   await loader.dataFor(WHOLE_PROFILE).baseline?.data.load("outline");
-  const { url: home, port, isLoopback } = await serve(loader, options.host, options.port);
+  const isRunning = processes.some(({ ending }) => ending === "running");
+  const kept = isRunning ? undefined : KeptAnswers.open(profile.folder, narrowing, writableCache);
+  const { url: home, port, isLoopback } = await serve(loader, options.host, options.port, kept);
   const start = writeState({ blame: options.blame, page: before && "changes" });
   const url = start ? `${home}#${start}` : home;
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => process.exit(0));

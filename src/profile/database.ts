@@ -1,6 +1,7 @@
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import {
+  DOUBLE,
   type DuckDBConnection,
   type DuckDBDataChunk,
   DuckDBInstance,
@@ -12,6 +13,7 @@ import {
   ResultReturnType,
   StatementType,
 } from "@duckdb/node-api";
+import duckdb from "@duckdb/node-bindings";
 import { UserError } from "../errors.ts";
 import { type Chunk, type Columns, fillVectors, vectorTypes } from "./chunks.ts";
 import { sqlType } from "./sql.ts";
@@ -90,13 +92,16 @@ export class Database {
   /** For millions of rows: one array per column. Every column must be a DOUBLE, and not null. */
   async numbers(sql: string): Promise<Float64Array[]> {
     const result = await this.run(sql);
+    if (result.columnTypes().some((type) => type.typeId !== DOUBLE.typeId))
+      throw new Error(`a column is no DOUBLE in ${sql}`);
     const columns = result.columnNames().map(() => new Float64Array(result.rowCount));
     for (let index = 0, start = 0; index < result.chunkCount; index++) {
       const chunk = result.getChunk(index);
       const { rowCount } = chunk;
       for (const [column, values] of columns.entries()) {
-        const vector = chunk.getColumnVector(column);
-        for (let row = 0; row < rowCount; row++) values[start + row] = vector.getItem(row) as number;
+        const vector = duckdb.data_chunk_get_vector(chunk.chunk, column);
+        const data = duckdb.vector_get_data(vector, rowCount * values.BYTES_PER_ELEMENT);
+        values.set(new Float64Array(data.buffer, data.byteOffset, rowCount), start);
       }
       start += rowCount;
     }

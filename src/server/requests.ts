@@ -7,6 +7,7 @@ import { chosenMetric } from "../viewer/metrics.ts";
 import { QUERIES, type QueryName } from "../viewer/queries/index.ts";
 import { readState } from "../viewer/state.ts";
 import type { Guard } from "./guard.ts";
+import type { KeptAnswers } from "./kept-answers.ts";
 
 interface Reply {
   status: number;
@@ -26,7 +27,7 @@ const HEADERS = {
 const COMPRESS_FROM_BYTES = 8192;
 
 /** Serves the page at `/`, and its queries at `/api/NAME`. */
-export function requestListener(loader: Loader, guard: Guard): RequestListener {
+export function requestListener(loader: Loader, guard: Guard, kept?: KeptAnswers): RequestListener {
   const page = viewerDocument();
 
   async function reply(request: IncomingMessage): Promise<Reply> {
@@ -40,8 +41,13 @@ export function requestListener(loader: Loader, guard: Guard): RequestListener {
     if (!Object.hasOwn(QUERIES, name)) return { status: 404, body: "There is nothing at this address." };
     const asked = readState(query);
     const state = { ...asked, metric: chosenMetric(asked, "all") };
-    const answer = await QUERIES[name as QueryName](loader.dataFor(state), state);
-    return { status: 200, type: "application/json", body: JSON.stringify(answer) };
+    const ask = async (): Promise<string> =>
+      JSON.stringify(await QUERIES[name as QueryName](loader.dataFor(state), state));
+    return {
+      status: 200,
+      type: "application/json",
+      body: await (kept?.obtain(name as QueryName, state, ask) ?? ask()),
+    };
   }
 
   return async (request, response) => {

@@ -5,6 +5,7 @@ import { hostname, networkInterfaces } from "node:os";
 import { errorCode, UserError } from "../errors.ts";
 import type { Loader } from "../viewer/datasets/loader.ts";
 import { Guard } from "./guard.ts";
+import type { KeptAnswers } from "./kept-answers.ts";
 import { requestListener } from "./requests.ts";
 
 export interface Listening {
@@ -20,9 +21,14 @@ const asInUrl = (address: string): string => (isIPv6(address) ? `[${address}]` :
 const isWildcard = (host: string): boolean => host === "0.0.0.0" || host === "::";
 
 /** Without a port it takes the usual one, or if that is busy another. */
-export async function serve(loader: Loader, host: string, port: number | undefined): Promise<Listening> {
+export async function serve(
+  loader: Loader,
+  host: string,
+  port: number | undefined,
+  kept?: KeptAnswers,
+): Promise<Listening> {
   const guard = new Guard(namesOf(host));
-  const server = createServer(requestListener(loader, guard));
+  const server = createServer(requestListener(loader, guard, kept));
   const usual = Array.from({ length: NEXT_PORTS_TRIED }, (_, index) => USUAL_PORT + index);
   await listen(server, host, port === undefined ? [...usual, 0] : [port]);
   const { address, port: taken } = server.address() as AddressInfo;

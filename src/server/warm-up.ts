@@ -15,7 +15,8 @@ export async function warmUp(loader: Loader): Promise<void> {
   const ask = (name: QueryName, state: Partial<State> = {}): Promise<unknown> =>
     QUERIES[name](data, { ...initial, ...state }).catch(() => {});
   const { peaks } = await data.load("outline");
+  for (const name of ["summary", "findings"] as const) await ask(name);
   for (const { space } of peaks)
     for (const name of ["stacked", "flame", "ranking"] as const) await ask(name, { space });
-  for (const name of ["summary", "lanes", "findings"] as const) await ask(name);
+  await ask("lanes");
 }

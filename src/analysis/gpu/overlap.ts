@@ -1,3 +1,4 @@
+import { sqlText } from "../../profile/sql.ts";
 import type { Selection } from "../selection.ts";
 import { inScope } from "./scope.ts";
 
@@ -12,46 +13,89 @@ const DIRECTIONS = ["h2d", "d2h", "d2d", "p2p", "h2h"];
 /** Time is cut into slots of about 65 µs. Most kernels share none with a copy, and need no sorting. */
 const SLOT_BITS = 16;
 
-const each = (expression: (direction: string) => string): string => `[${DIRECTIONS.map(expression)}]`;
+/** Stretches of time that do not meet, added in the order of their starts. */
+class Cover {
+  private readonly starts: number[] = [];
+  private readonly ends: number[] = [];
+  /** The length of all before each. */
+  private readonly before: number[] = [];
 
-/**
- * Sweeps over the starts and ends of copies and kernels, counting what runs in each piece of time. Work in one stream
- * never overlaps, and neither does work that ends before the next starts and starts after all earlier has ended.
- */
-export async function overlaps(selection: Selection): Promise<Map<string, Overlap>> {
-  const rows = await selection.database.rows<Overlap & { direction: string }>(`
+  add(start: number, end: number): void {
+    const last = this.ends.length - 1;
+    if (end <= start) return;
+    if (last >= 0 && start <= this.ends[last]!) {
+      this.ends[last] = Math.max(this.ends[last]!, end);
+      return;
+    }
+    this.before.push(last < 0 ? 0 : this.before[last]! + this.ends[last]! - this.starts[last]!);
+    this.starts.push(start);
+    this.ends.push(end);
+  }
+
+  lengthUpTo(time: number): number {
+    let [low, high] = [0, this.starts.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (this.starts[middle]! <= time) low = middle + 1;
+      else high = middle;
+    }
+    return low === 0 ? 0 : this.before[low - 1]! + Math.min(time, this.ends[low - 1]!) - this.starts[low - 1]!;
+  }
+}
+
+/** Work in one stream never overlaps. A kernel's `direction` is 0, and a copy's counts from 1. */
+function concurrentWork(selection: Selection): string {
+  return `
     WITH concurrent AS (
       SELECT process_id, device, row_number() OVER ()::INTEGER AS gpu
       FROM (
         SELECT process_id, device FROM ${inScope(selection, "gpu_totals")} WHERE kind IN ('kernel', 'copy')
         GROUP BY ALL HAVING count(DISTINCT stream) <> 1)
     ), copies AS (
-      SELECT gpu, direction, start_ns, end_ns FROM gpu_copies JOIN concurrent USING (process_id, device)
+      SELECT gpu, coalesce(list_position([${DIRECTIONS.map(sqlText)}], direction), -1) AS direction, start_ns, end_ns
+      FROM gpu_copies JOIN concurrent USING (process_id, device)
     ), slots AS (
       SELECT DISTINCT gpu, unnest(generate_series((start_ns >> ${SLOT_BITS}) - 1, end_ns >> ${SLOT_BITS})) AS slot FROM copies
     ), kernels AS NOT MATERIALIZED (
-      SELECT gpu, NULL AS direction, start_ns, end_ns FROM gpu_kernels JOIN concurrent USING (process_id, device)
-    ), crowded AS (
-      FROM (
-        FROM copies UNION ALL FROM kernels WHERE end_ns - start_ns > 1 << ${SLOT_BITS}
-        UNION ALL FROM kernels k SEMI JOIN slots s ON s.gpu = k.gpu AND slot = start_ns >> ${SLOT_BITS}
-        WHERE end_ns - start_ns <= 1 << ${SLOT_BITS})
-      WINDOW w AS (PARTITION BY gpu ORDER BY start_ns)
-      QUALIFY end_ns > lead(start_ns) OVER w OR start_ns < max(end_ns) OVER (w ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-    ), pieces AS (
-      SELECT lead(time_ns) OVER w - time_ns AS ns, sum(step) OVER w AS running,
-        sum(if(direction IS NULL, step, 0)) OVER w AS kernels,
-        ${DIRECTIONS.map((name) => `sum(if(direction = '${name}', step, 0)) OVER w AS ${name}`)}
-      FROM (SELECT gpu, direction, unnest([start_ns, end_ns]) AS time_ns, unnest([1, -1]) AS step FROM crowded)
-      WINDOW w AS (PARTITION BY gpu ORDER BY time_ns ROWS UNBOUNDED PRECEDING)
-    ), shared AS (
-      SELECT unnest(${each((name) => `'${name}'`)}) AS direction,
-        unnest(${each((name) => `sum(${name} * ns) FILTER (running > 1)`)}) AS any_ns,
-        unnest(${each((name) => `sum(${name} * ns) FILTER (kernels > 0)`)}) AS kernel_ns
-      FROM pieces)
-    SELECT direction, coalesce(any_ns, 0) / nullif(ns, 0) AS "overlapShare",
-      coalesce(kernel_ns, 0) / nullif(ns, 0) AS "kernelOverlapShare"
-    FROM (SELECT direction, sum(end_ns - start_ns) AS ns FROM ${inScope(selection, "gpu_copies")} GROUP BY 1)
-    JOIN shared USING (direction)`);
-  return new Map(rows.map(({ direction, ...overlap }) => [direction, overlap]));
+      SELECT gpu, 0 AS direction, start_ns, end_ns FROM gpu_kernels JOIN concurrent USING (process_id, device))
+    SELECT gpu::DOUBLE, direction::DOUBLE, start_ns::DOUBLE, end_ns::DOUBLE FROM (
+      FROM copies UNION ALL FROM kernels WHERE end_ns - start_ns > 1 << ${SLOT_BITS}
+      UNION ALL FROM kernels k SEMI JOIN slots s ON s.gpu = k.gpu AND slot = start_ns >> ${SLOT_BITS}
+      WHERE end_ns - start_ns <= 1 << ${SLOT_BITS})
+    ORDER BY gpu, start_ns`;
+}
+
+/** Finds when each GPU ran two things, and when a kernel. In SQL such a sweep takes several times as long. */
+export async function overlaps(selection: Selection): Promise<Map<string, Overlap>> {
+  const { database } = selection;
+  const [gpus, directions, starts, ends] = (await database.numbers(concurrentWork(selection))) as [
+    Float64Array,
+    Float64Array,
+    Float64Array,
+    Float64Array,
+  ];
+  const shared = DIRECTIONS.map(() => ({ any: 0, kernel: 0 }));
+  for (let first = 0, end = 0; first < gpus.length; first = end) {
+    const covers = { any: new Cover(), kernel: new Cover() };
+    for (let busyUntil = -Infinity; gpus[end] === gpus[first]; end++) {
+      covers.any.add(starts[end]!, Math.min(ends[end]!, busyUntil));
+      if (directions[end] === 0) covers.kernel.add(starts[end]!, ends[end]!);
+      busyUntil = Math.max(busyUntil, ends[end]!);
+    }
+    for (let row = first; row < end; row++) {
+      if (directions[row]! <= 0) continue;
+      const sums = shared[directions[row]! - 1]!;
+      sums.any += covers.any.lengthUpTo(ends[row]!) - covers.any.lengthUpTo(starts[row]!);
+      sums.kernel += covers.kernel.lengthUpTo(ends[row]!) - covers.kernel.lengthUpTo(starts[row]!);
+    }
+  }
+  const totals = await database.rows<{ direction: string; ns: number }>(
+    `SELECT direction, sum(end_ns - start_ns) AS ns FROM ${inScope(selection, "gpu_copies")} GROUP BY 1 HAVING ns > 0`,
+  );
+  return new Map(
+    totals.flatMap(({ direction, ns }): [string, Overlap][] => {
+      const sums = shared[DIRECTIONS.indexOf(direction)];
+      return sums ? [[direction, { overlapShare: sums.any / ns, kernelOverlapShare: sums.kernel / ns }]] : [];
+    }),
+  );
 }

@@ -135,18 +135,33 @@ function sitesAt(
   return { place: places[chosen.indexOf(1)], inclusive: own.length === 0, members: own.length > 0 ? own : find(true) };
 }
 
+/** Sites of several processes or phases share a stack. */
+function numberStacks(members: number[], leafOf: Int32Array): { leaves: number[]; stackOfMember: Int32Array } {
+  const numbers = new Map<number, number>();
+  const stackOfMember = Int32Array.from(
+    members,
+    (site) => numbers.get(leafOf[site]!) ?? numbers.set(leafOf[site]!, numbers.size).size - 1,
+  );
+  return { leaves: [...numbers.keys()], stackOfMember };
+}
+
 /** One line, or one function that has no lines. */
 export async function detail(data: Data, state: State): Promise<Detail> {
   const weights = await weightsOf(data, state);
   const { tree, sites, blamed, column } = weights;
-  const { inclusive, members, place } = derived(
+  const { inclusive, members, place, leaves, stackOfMember } = derived(
     blamed,
     JSON.stringify([state.file, state.line, state.function, state.inclusive]),
-    () => sitesAt(weights, state),
+    () => {
+      const found = sitesAt(weights, state);
+      return { ...found, ...numberStacks(found.members, sites.nodes.leaf) };
+    },
   );
   const valuesOf = (metric: string): Float64Array => {
     const values = column(metric);
-    return values.length > 0 ? new Float64Array(members.length).map((_, index) => values[members[index]!]!) : values;
+    const own = new Float64Array(values.length > 0 ? members.length : 0);
+    for (let index = 0; index < own.length; index++) own[index] = values[members[index]!]!;
+    return own;
   };
   const allInOne = new Int32Array(members.length);
   const figure = (metric: string): number => {
@@ -154,29 +169,27 @@ export async function detail(data: Data, state: State): Promise<Detail> {
     if (quotient) return figure(quotient[0]) / (figure(quotient[1]) || Number.NaN);
     return gather(valuesOf(metric), allInOne, undefined, 1, combine)[0]!;
   };
-  const figures = Object.fromEntries(offeredMetrics(state, "all").map((metric) => [metric, orNull(figure(metric))]));
+  // These are the same whichever metric is chosen.
+  const { figures, ownPeakBytes } = derived(members, JSON.stringify([state.at, state.from, state.to]), () => ({
+    figures: Object.fromEntries(offeredMetrics(state, "all").map((metric) => [metric, orNull(figure(metric))])),
+    ownPeakBytes: hasWindow(state) ? null : ownPeak(weights, members),
+  }));
   const stackMetric =
     offeredMetrics(state, "sums").includes(state.metric) && figures[state.metric] ? state.metric : "bytes";
-  const stacks = new Map<number, { value: number; count: number }>();
-  const [values, counts] = [column(stackMetric), column("count")];
-  for (const site of members) {
-    if (!(values[site]! > 0)) continue;
-    const leaf = sites.nodes.leaf[site]!;
-    const sums = stacks.get(leaf) ?? stacks.set(leaf, { value: 0, count: 0 }).get(leaf)!;
-    sums.value += values[site]!;
-    sums.count += counts[site] ?? 0;
-  }
-  const all = [...stacks];
+  const [values, counts] = [stackMetric, "count"].map((metric) =>
+    gather(valuesOf(metric), stackOfMember, undefined, leaves.length),
+  );
   return {
     place,
     inclusive,
     figures,
-    ownPeakBytes: hasWindow(state) ? null : ownPeak(weights, members),
-    stackCount: all.length,
-    stacks: largest(
-      Float64Array.from(all, ([, { value }]) => value),
-      MOST_STACKS,
-    ).map((index) => ({ ...all[index]![1], frames: stackOf(tree, all[index]![0]) })),
+    ownPeakBytes,
+    stackCount: values!.reduce((count, value) => count + Number(value > 0), 0),
+    stacks: largest(values!, MOST_STACKS).map((stack) => ({
+      value: values![stack]!,
+      count: counts![stack]!,
+      frames: stackOf(tree, leaves[stack]!),
+    })),
     stackMetric,
     estimated: sites.estimated,
   };

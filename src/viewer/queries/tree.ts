@@ -24,8 +24,13 @@ export interface Tree extends Shape {
 /** Stands for any stack that the profile lacks. */
 export const UNKNOWN_NODE = 1;
 
+/** Ids are hashes below 2^53, spread evenly, so their values tell nearly where they lie. */
 export function nodeOfStack({ stackIds, stackNodes }: Tree, stackId: number): number {
-  const index = firstAbove(stackIds, stackId) - 1;
+  const { length } = stackIds;
+  let guess = Math.floor((stackId / 2 ** 53) * length);
+  guess += Math.round(((stackId - stackIds[guess]!) / 2 ** 53) * length);
+  const isNear = stackIds[guess - 64]! <= stackId && stackId < stackIds[guess + 64]!;
+  const index = (isNear ? firstAbove(stackIds, stackId, guess - 64, guess + 64) : firstAbove(stackIds, stackId)) - 1;
   return stackIds[index] === stackId ? stackNodes[index]! : UNKNOWN_NODE;
 }
 

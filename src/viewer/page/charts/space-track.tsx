@@ -37,7 +37,8 @@ function bandsOf({ places, order, steps }: Stacked) {
 /** A space over time, stacked by its largest lines. Behind them is the highest total of each step. */
 export function SpaceTrack({ space, scale, height, zoom, mostLines }: SpaceTrackProps): JSX.Element {
   const { peaks, originNs } = useRun();
-  const question = { ...zoom, space, width: scale.width };
+  // Windows of nearly one width ask the same, so an answer that the server kept serves them all.
+  const question = { ...zoom, space, width: Math.ceil(scale.width / 500) * 500 };
   const highest = useAnswer("levels", question).answer ?? [];
   const stacked = useAnswer("stacked", { ...question, blame: state.value.blame, limit: mostLines }).answer;
   const bands = stacked ? bandsOf(stacked) : [];

@@ -53,7 +53,7 @@ const numa = {
   ignoresSpace: true,
   history: "numa" as const,
   needsDatabase: true,
-  timeNote: "in the steps that meet it, of up to a 32nd of the run",
+  timeNote: "in the steps that meet it",
   isRecorded: ({ trace }: Outline) => trace.some((word) => word.startsWith("numa")),
 };
 const events = { needsDatabase: true, timeNote: "the events that began in it" };

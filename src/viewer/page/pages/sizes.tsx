@@ -56,11 +56,7 @@ function Lifetimes({ rows, when }: { rows: LifetimeRow[]; when: string }): JSX.E
   const sizes = classesOf(rows.map(({ minSize }) => minSize));
   const lives = classesOf(rows.map(({ minLifetimeNs }) => minLifetimeNs));
   return (
-    <Card
-      title="Lifetime against size"
-      help={`${when}. Freed blocks; low down are the short-lived`}
-      rows={() => rows.map((row) => ({ ...row }))}
-    >
+    <Card title="Lifetime against size" help={`${when}. Freed blocks`} rows={() => rows.map((row) => ({ ...row }))}>
       {rows.length === 0 ? (
         <Empty title="No block was freed" />
       ) : (

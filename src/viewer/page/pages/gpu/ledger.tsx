@@ -190,9 +190,20 @@ function Model({ model }: Pick<Ledger, "model">): JSX.Element {
 }
 
 export function LedgerPage(): JSX.Element {
+  const { usedGpu } = useRun();
   const reply = useAnswer("ledgers");
   if (!reply.answer) return <Pending reply={reply} />;
-  if (reply.answer.length === 0) return <NoGpuData title="Ledger" />;
+  if (reply.answer.length === 0) {
+    if (!usedGpu) return <NoGpuData title="Ledger" />;
+    return (
+      <Card title="Ledger">
+        <Empty
+          title="This profile lacks the driver's own figures"
+          remedy="`tidemark run --trace cuda` records them. Other tools' files do not have them."
+        />
+      </Card>
+    );
+  }
   const models = new Map(reply.answer.map(({ model }) => [model?.title, model]));
   return (
     <>

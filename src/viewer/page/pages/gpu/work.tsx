@@ -39,7 +39,10 @@ export function WorkPage(): JSX.Element {
           ...TIMED,
           {
             title: "Launch",
-            value: ({ grid, block }) => grid && block && `${dimensions(grid)} blocks of ${dimensions(block)}`,
+            value: ({ grid, block }) =>
+              grid &&
+              block &&
+              `${dimensions(grid)} block${dimensions(grid) === "1" ? "" : "s"} of ${dimensions(block)}`,
           },
           figureColumn("Registers", "registers", "count"),
           figureColumn("Shared", "sharedBytes", "bytes"),

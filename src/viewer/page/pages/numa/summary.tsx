@@ -114,7 +114,7 @@ function Overview({ numa }: { numa: Numa }): JSX.Element {
         <Classes numa={numa} figures={numa} />
         <TableCard<NumaNode>
           title={tagged(numa, "Nodes")}
-          help="The program's pages on each, at its fullest in the whole run"
+          help="Whole run: the program's pages at its fullest"
           rows={numa.nodes}
           estimated
           columns={[
