@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { needs } from "../support/index.ts";
+import { needs, tidemarkJson } from "../support/index.ts";
 import { settled } from "../viewer/browser.ts";
 import { card, open, rowsOf, turnTo, view, visitAll } from "../viewer/support.ts";
 import { exactFlags, hasTwoCpus, MiB, profileOf, program, SIMULATED } from "./support.ts";
@@ -9,11 +9,13 @@ const ROUNDS = 2;
 const UPDATES_OF_THREAD = ELEMENTS * ROUNDS;
 
 describe.runIf(needs("chromium") && hasTwoCpus())("the NUMA pages, in Chromium", () => {
+  let profile: string;
   let url: string;
 
   beforeAll(async () => {
     const command = [program("placement.c", exactFlags()), "serial", "4", `${ROUNDS}`];
-    url = await view(profileOf(command, ["--trace", "numa-exact", ...SIMULATED]));
+    profile = profileOf(command, ["--trace", "numa-exact", ...SIMULATED]);
+    url = await view(profile);
   });
 
   test("the matrix and the allocation have the counts of the loop bounds", async () => {
@@ -24,6 +26,16 @@ describe.runIf(needs("chromium") && hasTwoCpus())("the NUMA pages, in Chromium",
     const [, fromSecond] = await rowsOf(page, "Node to node, simulated");
     expect(Number(fromSecond!["to 0"]) / UPDATES_OF_THREAD).toBeCloseTo(1, 3);
     expect(await visitAll(page)).toEqual(expect.arrayContaining(["Threads, simulated", "Machine code"]));
+  });
+
+  test("a chosen time has the accesses of its steps", async () => {
+    const sql = `SELECT min(end_ns) - (SELECT min(start_ns) FROM processes) - 1 AS early
+      FROM numa_access_history`;
+    const [{ early }] = tidemarkJson(["query", profile, sql]);
+    const accessesIn = async (time: string) =>
+      Number((await rowsOf(await open(`${url}#page=numa&${time}`), "Allocations, simulated"))[0]!.Accesses);
+    expect(await accessesIn("from=0")).toBe(ELEMENTS + 2 * UPDATES_OF_THREAD);
+    expect(await accessesIn(`at=${early}`)).toBeLessThan(ELEMENTS + 2 * UPDATES_OF_THREAD);
   });
 
   test("a thread leads to its line, with the same count in the source and in the machine code", async () => {

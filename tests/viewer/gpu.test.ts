@@ -1,19 +1,24 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
 import { beforeAll, describe, expect, test } from "vitest";
+import { rulesOf } from "../../src/allocator-model/model.ts";
 import { formatBytes, formatShare } from "../../src/analysis/units.ts";
+import { policiesBehind } from "../../src/probe/policies.ts";
+import { check } from "../../src/probe/traces.ts";
 import { gpuProfile, gpuTables } from "../cuda/fixtures.ts";
-import { MODEL_V1 } from "../probe/cards.ts";
+import { callsOf, HOPPER_SIZES, MODEL_V1 } from "../probe/cards.ts";
 import { store } from "../profile/stored.ts";
 import { needs, ROOT, scratch, tidemark, tidemarkJson } from "../support/index.ts";
 import { settled } from "./browser.ts";
-import { card, drag, open, rowsOf, saved, stateOf, turnTo, view, visitAll } from "./support.ts";
+import { card, drag, open, rowsOf, saved, stateOf, sumOf, turnTo, view, visitAll } from "./support.ts";
 
 const MOVED = ["--source-map", `/src=${join(ROOT, "examples/cuda")}`];
 
 describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
   let profile: string;
   let url: string;
+  const addresses = {};
 
   beforeAll(async () => {
     profile = await gpuProfile("faults");
@@ -60,10 +65,24 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
     await turnTo(page, "Transfers");
     const sql = `SELECT count(*) AS count, sum(bytes) AS bytes FROM gpu_copies
       WHERE start_ns - (SELECT min(start_ns) FROM processes) BETWEEN ${times.from} + 1 AND ${times.to}`;
-    const copies = (await rowsOf(page, "Transfers in the interval")).filter(({ Name }) => Name !== "memset");
-    const sum = (name: string) => copies.reduce((total, row) => total + Number(row[name]), 0);
-    expect(sum("Count")).toBeGreaterThan(0);
-    expect([{ count: sum("Count"), bytes: sum("Size") }]).toEqual(tidemarkJson(["query", profile, sql]));
+    const [copied] = tidemarkJson(["query", profile, sql]);
+    expect(copied.count).toBeGreaterThan(0);
+    expect(copied.count).toBeLessThan(tidemarkJson(["query", profile, "SELECT count(*) AS n FROM gpu_copies"])[0].n);
+    const sums = (rows, count: string, bytes: string) => ({ count: sumOf(rows, count), bytes: sumOf(rows, bytes) });
+    expect(sums(await rowsOf(page, "Directions"), "Copies", "Moved")).toEqual(copied);
+    expect(sums(JSON.parse(await saved(page, "Copies by line", "JSON")), "Copies", "Moved (bytes)")).toEqual(copied);
+    await turnTo(page, "Kernels and calls");
+    const ran = tidemarkJson([
+      "query",
+      profile,
+      sql.replace("sum(bytes)", "sum(end_ns - start_ns)").replace("gpu_copies", "gpu_kernels"),
+    ]);
+    expect([sums(await rowsOf(page, "Kernels"), "Count", "Time")]).toEqual(ran);
+    expect([sums(await rowsOf(page, "Streams"), "Kernels", "In kernels")]).toEqual(ran);
+
+    // The views of the interval are gone by now.
+    await page.keyboard.press("Escape");
+    await turnTo(page, "Transfers");
     expect(await rowsOf(page, "Directions")).toMatchObject(
       tidemarkJson(["top", profile, "--by", "direction"]).map((row) => ({
         Time: row.timeNs,
@@ -71,6 +90,42 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
         Efficiency: row.efficiency,
       })),
     );
+  });
+
+  test.each(["faults", "libraries", "timeline"] as const)(
+    "an interval that is all of %s gives its totals",
+    async (name) => {
+      const [whole, all] = await Promise.all([answers(name), answers(name, "&from=0")]);
+      expect(whole.work.kernels.length).toBeGreaterThan(0);
+      expect(all).toEqual(whole);
+    },
+  );
+
+  async function answers(name, time = "") {
+    addresses[name] ??= name === "faults" ? Promise.resolve(url) : gpuProfile(name).then(view);
+    const address: string = await addresses[name];
+    const ask = async (query: string) =>
+      JSON.parse(await (await fetch(address.replace("/?", `/api/${query}?`) + time)).text(), (name, value) =>
+        typeof value === "number" && (!Number.isInteger(value) || name.endsWith("PerSecond"))
+          ? value.toPrecision(9)
+          : value,
+      );
+    // Some cheap calls are counted but not logged.
+    const { calls: _, ...work } = await ask("work");
+    return { transfers: await ask("transfers"), work };
+  }
+
+  test("threads in a GPU's space have no figures of the host's allocator, and an older recording says what it lacks", async () => {
+    const page = await open(`${url}#page=threads&from=1000`);
+    expect(Object.keys((await rowsOf(page, "Threads"))[0])).toEqual([
+      "Thread",
+      "Tid",
+      "At the peak",
+      "Allocations",
+      "Allocated",
+      "Leaked",
+    ]);
+    expect(await page.getByRole("note").textContent()).toMatch(/whole run.*does not have them over time/);
   });
 
   test("fragmentation leads to the address map of its moment, which is that of top", async () => {
@@ -87,7 +142,11 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
   test("the single file shows every page in every space, offline", async () => {
     const file = join(scratch(), "faults.html");
     expect(tidemark(["export", profile, "--format", "html", "-o", file, ...MOVED]).stderr).toContain("/src/copies.h");
-    expect(await visitAll(await open(`file://${file}`, { offline: true }))).toEqual(
+    const page = await open(`file://${file}#page=transfers&from=900000000&to=1500000000`, { offline: true });
+    expect(await page.getByRole("note").textContent()).toContain("A single file cannot narrow them");
+    expect(sumOf(await rowsOf(page, "Transfers in the interval"), "Count")).toBeGreaterThan(0);
+    await page.keyboard.press("Escape");
+    expect(await visitAll(page)).toEqual(
       expect.arrayContaining([
         "Bandwidth against size",
         "Unified memory",
@@ -125,6 +184,37 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
     expect(phases.reduce((sum, row) => sum + Number(row["At the peak"]), 0)).toBe(spaces.pool.peakBytes);
     await turnTo(page, "Timeline");
     expect(await saved(page, "Program", "CSV")).toContain("steps,step 1,");
+
+    await turnTo(page, "Address map");
+    const [pool] = tidemarkJson(["report", training]).pools;
+    const extents = JSON.parse(await saved(page, "Pool memory of GPU 0", "JSON"));
+    const ofKind = (kind: string) => extents.filter((each) => each.kind === kind);
+    expect([sumOf(ofKind("block"), "bytes"), sumOf(ofKind("hole"), "bytes")]).toEqual([
+      pool.peakBytes,
+      pool.reservedBytes - pool.peakBytes,
+    ]);
+    expect(Math.max(...ofKind("hole").map(({ bytes }) => bytes))).toBe(pool.largestFreeBytes);
+
+    const sql = `SELECT min(start_ns) + 1 - (SELECT min(start_ns) FROM processes) AS "from", max(end_ns) - 1 - (SELECT min(start_ns) FROM processes) AS "to"
+      FROM training_phases WHERE step IN (2, 3)`;
+    const [{ from, to }] = tidemarkJson(["query", training, sql]);
+    const steps = tidemarkJson([
+      "query",
+      training,
+      `SELECT step, sum(bytes) AS bytes, max(high_bytes) AS "highBytes" FROM training_memory WHERE step IN (2, 3) GROUP BY step ORDER BY step`,
+    ]);
+    await page.goto(`${page.url().split("#")[0]}#page=training&from=${from}&to=${to}`);
+    await page.locator(".facts", { hasText: "Steps2 to 3" }).waitFor();
+    expect(await rowsOf(page, "Steps")).toMatchObject(
+      steps.map((row) => ({ Step: row.step, Allocated: row.bytes, "Most in use": row.highBytes })),
+    );
+    expect(sumOf(await rowsOf(page, "Phases"), "Allocated")).toBe(sumOf(steps, "bytes"));
+    await turnTo(page, "Pools");
+    expect((await rowsOf(page, "Pools at the chosen time"))[0]["Most in use"]).toBe(
+      Math.max(...steps.map((row) => row.highBytes)),
+    );
+    await turnTo(page, "Ledger and model");
+    expect(await card(page, "Ledger of GPU 0").locator("header").textContent()).toContain("up to the chosen time");
   });
 
   test("a saved allocator model is shown", async () => {
@@ -138,6 +228,33 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
     });
     expect(await rowsOf(page, "Ledger of GPU 0")).toContainEqual(
       expect.objectContaining({ Part: "The driver's rounding", "How it is known": "modelled" }),
+    );
+  });
+
+  test("so are the policies that calls recorded on an H200 show", async () => {
+    const recorded = JSON.parse(
+      gunzipSync(readFileSync(join(ROOT, "tests/probe/fixtures/h200-calls.json.gz"))).toString(),
+    );
+    const found = (space: string, largeRoundingBytes: number) => {
+      const sizes = { ...HOPPER_SIZES, largeRoundingBytes };
+      const rules = { ...sizes, ...policiesBehind(recorded[space].training.map(callsOf), sizes) };
+      return { ...rules, check: check(rulesOf(rules)!, callsOf(recorded[space].unseen)) };
+    };
+    const model = {
+      ...JSON.parse(readFileSync(MODEL_V1, "utf8")),
+      device: found("device", 2 ** 21),
+      pinned: found("pinned", 4096),
+    };
+    const tables = await gpuTables("pool_small");
+    const gpu_drivers = tables.gpu_drivers.map((row) => ({ ...row, allocator_model: JSON.stringify(model) }));
+    const page = await open(`${await view(await store({ ...tables, gpu_drivers }))}#page=ledger`);
+    expect((await rowsOf(page, "Allocator model")).map((row) => Object.values(row).join(" | "))).toEqual(
+      expect.arrayContaining([
+        "Larger blocks round to | 2.00 MiB | 4.00 KiB",
+        "Fit policy | best fit | best fit",
+        "Among equal holes | the one free for longest | the one free for longest",
+        expect.stringMatching(/^Exact on unseen calls \| .*10,000.* \| .*1,500/),
+      ]),
     );
   });
 

@@ -97,3 +97,6 @@ export async function visitAll(page: Page): Promise<string[]> {
   }
   return [...titles];
 }
+
+export const sumOf = (rows: Record<string, unknown>[], column: string) =>
+  rows.reduce((sum, row) => sum + Number(row[column]), 0);

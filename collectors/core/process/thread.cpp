@@ -47,6 +47,7 @@ Thread* claimThread() {
     record->tid = thread->tid;
     record->start = now();
     thread->recordRef = record.publish();
+    thread->history.endStep();
     thread->record = record.record;
     thread->recordedStackBytes = 0;
   }
@@ -54,7 +55,6 @@ Thread* claimThread() {
   thread->lowestSp = UINTPTR_MAX;
   thread->unwinder.forget();
   thread->shortcuts.clear();
-  thread->history.endStep();
   thread->ended = false;
   thread->attached = true;
   readThreadName(*thread);
