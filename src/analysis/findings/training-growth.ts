@@ -1,10 +1,13 @@
 import { LIVE } from "../pools/largest-free.ts";
+import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
 import { counted, formatBytes, MiB } from "../units.ts";
 import type { Finding, Rule } from "./finding.ts";
 import { growth } from "./growth.ts";
+import { USERS_SITES } from "./user-lines.ts";
 
 type Survivors = Place & Record<"bytes" | "steps" | "allSteps", number>;
+type Rising = Place & Record<"bytes" | "steps" | "grown", number>;
 
 /** The lines whose blocks at a late peak come from most of the steps before it. A bounded history holds only the last few. */
 const SURVIVORS = `
@@ -27,25 +30,64 @@ const SURVIVORS = `
   WHERE steps >= greatest(4, ("allSteps" - 1) * 0.75) AND bytes >= greatest(${MiB}, peak_bytes / 100)
   QUALIFY row_number() OVER (PARTITION BY line_id ORDER BY bytes DESC) = 1 ORDER BY bytes DESC LIMIT 10`;
 
+/**
+ * An earlier peak hides the blocks, but not that the pool ends nearly every step fuller. The lines' histories are sampled
+ * in mid-step, so a line must hold more throughout the last third of those steps than ever in the first.
+ */
+const RISING = `
+  WITH steps AS (
+    SELECT process_id, device, step, min(start_ns) AS start_ns, arg_max(end_bytes, start_ns) AS held,
+      held - lag(held) OVER (PARTITION BY process_id, device, owner ORDER BY step) AS rise
+    FROM training_memory SEMI JOIN selected_processes USING (process_id) WHERE step >= 2 GROUP BY process_id, device, owner, step
+  ), pools AS (
+    SELECT process_id, device, min(start_ns) AS first_ns, max(start_ns) AS last_ns, count(rise) AS steps, sum(rise) AS grown
+    FROM steps GROUP BY ALL
+    HAVING steps >= 6 AND count(*) FILTER (rise > 0) >= steps * 0.75 AND grown >= greatest(${MiB}, max(held) / 50)
+  ), courses AS (
+    SELECT p.*, line_id, min(location) AS location, (time_ns - p.first_ns) / (p.last_ns - p.first_ns) AS progress,
+      sum(sum(h.bytes - h.freed_bytes)) OVER (PARTITION BY process_id, device, line_id ORDER BY time_ns) AS live
+    FROM pools p JOIN ${USERS_SITES} s USING (process_id, device) JOIN site_history h USING (process_id, site)
+    WHERE space = 'pool' AND time_ns <= p.last_ns
+    GROUP BY process_id, device, p.first_ns, p.last_ns, steps, grown, line_id, time_ns
+  ), lines AS (
+    SELECT line_id, min(location) AS location, steps, grown,
+      least(max(live) - min(live) FILTER (progress >= 0), grown) AS bytes
+    FROM courses GROUP BY process_id, device, line_id, steps, grown
+    HAVING count(*) FILTER (progress >= 0) >= 5
+      AND min(live) FILTER (progress > 2 / 3) - max(live) FILTER (progress < 1 / 3) >= grown / 12)
+  SELECT function, file, line, module, steps, grown, bytes FROM lines JOIN locations USING (location)
+  QUALIFY row_number() OVER (PARTITION BY lines.line_id ORDER BY bytes DESC) = 1 ORDER BY bytes DESC LIMIT 10`;
+
+function growthAt({ function: name, file, line, module }: Place, savingBytes: number, evidence: string): Finding {
+  const advice =
+    "A longer run needs more. Keep numbers (.item()) or copies on the host (.cpu()) instead, detach what is carried into the next step, or bound the list that keeps them.";
+  const place = { function: name, file, line, module };
+  return { rule: "growth", space: "pool", ...place, evidence, advice, savingBytes, savingNs: null, estimated: false };
+}
+
+async function byStep({ database }: Selection): Promise<Finding[]> {
+  const survivors = (await database.rows<Survivors>(SURVIVORS)).map(({ bytes, steps, allSteps, ...place }) =>
+    growthAt(
+      place,
+      bytes,
+      `At the peak, blocks from ${steps} earlier steps were still held: ${formatBytes(bytes)}, or ${formatBytes(bytes / steps)} more with each of the ${counted(allSteps, "step")}.`,
+    ),
+  );
+  const rising = (await database.rows<Rising>(RISING)).map(({ bytes, steps, grown, ...place }) =>
+    growthAt(
+      place,
+      bytes,
+      `Each of ${counted(steps, "step")} left ${formatBytes(grown / steps)} more in use, on average. Meanwhile what this line holds rose by about ${formatBytes(bytes)}.`,
+    ),
+  );
+  return [...survivors, ...rising];
+}
+
+const isSameLine = (a: Finding, b: Finding): boolean =>
+  (["space", "function", "file", "line"] as const).every((key) => a[key] === b[key]);
+
 /** Growth by steps, which a slow start cannot hide, and then that by time at other lines. */
 export const growthWithTraining: Rule = async (selection) => {
-  const lines = selection.spaces.includes("pool") ? await selection.database.rows<Survivors>(SURVIVORS) : [];
-  const byStep = lines.map(
-    ({ bytes, steps, allSteps, ...place }): Finding => ({
-      rule: "growth",
-      space: "pool",
-      ...place,
-      evidence: `At the peak, blocks from ${steps} earlier steps were still held: ${formatBytes(bytes)}, or ${formatBytes(bytes / steps)} more with each of the ${counted(allSteps, "step")}.`,
-      advice:
-        "A longer run needs more. Keep numbers (.item()) or copies on the host (.cpu()) instead, detach what is carried into the next step, or bound the list that keeps them.",
-      savingBytes: bytes,
-      savingNs: null,
-      estimated: false,
-    }),
-  );
-  const isNew = (finding: Finding): boolean =>
-    !byStep.some((other) =>
-      (["space", "function", "file", "line"] as const).every((key) => other[key] === finding[key]),
-    );
-  return [...byStep, ...(await growth(selection)).filter(isNew)];
+  const all = [...(selection.spaces.includes("pool") ? await byStep(selection) : []), ...(await growth(selection))];
+  return all.filter((finding) => finding === all.find((other) => isSameLine(other, finding)));
 };
