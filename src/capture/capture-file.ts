@@ -1,14 +1,14 @@
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { UserError } from "../errors.ts";
-import { Layout } from "./layout.ts";
+import { Layout, text } from "./layout.ts";
 import { RECORD_HEADER_BYTES, type RecordOf, WORD_BYTES } from "./record-type.ts";
 import type { RECORDS, RecordName } from "./records/index.ts";
 import { RefIndex } from "./ref-index.ts";
 
 export type CaptureRecord<N extends RecordName> = RecordOf<(typeof RECORDS)[N]>;
 
-type NumericField<N extends RecordName> = {
-  [F in keyof CaptureRecord<N>]: CaptureRecord<N>[F] extends number | number[] ? F : never;
+type FieldOf<N extends RecordName, Value> = {
+  [F in keyof CaptureRecord<N>]: CaptureRecord<N>[F] extends Value ? F : never;
 }[Exclude<keyof CaptureRecord<N>, "ref">] &
   string;
 
@@ -28,7 +28,7 @@ export class CaptureError extends UserError {}
 /** The records of one capture, read by name through the layout stored in the file. */
 export class CaptureFile {
   readonly layout: Layout;
-  private readonly view: DataView;
+  readonly view: DataView;
   private readonly refsByKind: Uint32Array[];
   /** The file ends inside a record. */
   truncated = false;
@@ -83,10 +83,6 @@ export class CaptureFile {
     return this.all(name).next().value ?? undefined;
   }
 
-  at<N extends RecordName>(name: N, ref: number): CaptureRecord<N> {
-    return this.layout.decoder(name)(this.data, this.view, ref) as CaptureRecord<N>;
-  }
-
   /** Those of `all`. */
   refs(name: RecordName): Uint32Array {
     return this.refsByKind[this.layout.records.get(name)?.kind ?? 0] ?? NO_REFS;
@@ -97,11 +93,21 @@ export class CaptureFile {
   }
 
   /** One field of `all`, or one `element` of an array. For kinds that come in millions, it spares an object each. */
-  column<N extends RecordName>(name: N, field: NumericField<N>, element = 0): Float64Array {
+  column<N extends RecordName>(name: N, field: FieldOf<N, number | number[]>, element = 0): Float64Array {
     const refs = this.refs(name);
     const values = new Float64Array(refs.length);
     if (refs.length > 0) this.layout.readColumn(name, field, element, this.view, refs, values);
     return values;
+  }
+
+  /** Likewise for a `text` that neighbours often share. */
+  texts<N extends RecordName>(name: N, field: FieldOf<N, string>): string[] {
+    const refs = this.column(name, field as never);
+    const texts = new Array<string>(refs.length);
+    for (let at = 0; at < refs.length; at++) {
+      texts[at] = at > 0 && refs[at] === refs[at - 1] ? texts[at - 1]! : text(this.data, refs[at]!);
+    }
+    return texts;
   }
 
   /** The bytes that follow a record's fields. */
@@ -149,9 +155,4 @@ export function sharedRoom(): Room {
     if (bytes > room.length) room = Buffer.alloc(bytes);
     return room.subarray(0, bytes);
   };
-}
-
-/** Exact up to 2^53. */
-export function readU64(data: Buffer, at: number): number {
-  return data.readUInt32LE(at + 4) * 2 ** 32 + data.readUInt32LE(at);
 }

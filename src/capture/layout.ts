@@ -35,7 +35,7 @@ function blob(data: Buffer, ref: number): Buffer {
   return data.subarray(start, start + data.readUInt32LE(start - 4));
 }
 
-const text = (data: Buffer, ref: number): string => (ref === 0 ? "" : blob(data, ref).toString("utf8"));
+export const text = (data: Buffer, ref: number): string => (ref === 0 ? "" : blob(data, ref).toString("utf8"));
 
 const columnReaders = new Map<Scalar, ColumnReader>();
 
@@ -104,7 +104,7 @@ export class Layout {
     return this.decoders.get(name)!;
   }
 
-  /** Leaves `values` as they are if the capture lacks such a number. */
+  /** Leaves `values` as they are if the capture lacks such a field. A blob gives its ref. */
   readColumn(
     name: RecordName,
     field: string,
@@ -116,8 +116,9 @@ export class Layout {
     const placed = this.records.get(name)?.fields.find((each) => each.name === field);
     if (!placed) return;
     const type = typeof placed.type === "string" ? array(placed.type, 1) : placed.type;
-    if (!("array" in type) || element >= type.length || type.array === "text" || type.array === "bytes") return;
-    columnReader(type.array)(view, refs, placed.offset + element * SCALAR_BYTES[type.array], values);
+    if (!("array" in type) || element >= type.length) return;
+    const scalar = type.array === "text" || type.array === "bytes" ? "ref" : type.array;
+    columnReader(scalar)(view, refs, placed.offset + element * SCALAR_BYTES[type.array], values);
   }
 
   /** Generated code is several times faster than a loop over fields. Of the file, only checked integers enter it. */

@@ -20,6 +20,8 @@ const isText = (type: ColumnType): boolean => type.startsWith("text");
 /** A bit for each row, set where it has a value. */
 type Validity = Uint8Array<ArrayBuffer>;
 
+export const isValid = (validity: Uint8Array, row: number): boolean => (validity[row >> 3]! & (1 << (row & 7))) !== 0;
+
 interface Column {
   /** One for each row, or one for all. In a column of text they are indices into `texts`. */
   values: Float64Array | Int32Array;
@@ -158,7 +160,7 @@ function fillTexts(vector: duckdb.Vector, texts: string[], validity: Validity | 
   const long: number[] = [];
   slots.fill(0);
   for (let row = 0; row < rowCount; row++) {
-    if (validity && !(validity[row >> 3]! & (1 << (row & 7)))) continue;
+    if (validity && !isValid(validity, row)) continue;
     const index = doubles[row]! | 0;
     const first = firstRows[index]!;
     if (first === IS_LONG) long.push(row);

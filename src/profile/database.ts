@@ -1,21 +1,17 @@
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import {
-  DOUBLE,
   type DuckDBConnection,
   type DuckDBDataChunk,
   DuckDBInstance,
   type DuckDBMaterializedResult,
   DuckDBTableFunction,
-  type DuckDBValueConverter,
-  type JS,
-  JSDuckDBValueConverter,
   ResultReturnType,
   StatementType,
 } from "@duckdb/node-api";
-import duckdb from "@duckdb/node-bindings";
 import { UserError } from "../errors.ts";
 import { type Chunk, type Columns, fillVectors, vectorTypes } from "./chunks.ts";
+import { chunksOf, numbersOf, rowsOf } from "./results.ts";
 import { sqlType } from "./sql.ts";
 import { TableWriter } from "./table-writer.ts";
 
@@ -29,10 +25,11 @@ const EXTENSION_STATEMENTS = [StatementType.LOAD, StatementType.UPDATE_EXTENSION
 
 const locks = new WeakMap<DuckDBInstance, Promise<unknown>>();
 
-const withPlainNumbers: DuckDBValueConverter<JS> = (value, type, converter) =>
-  typeof value === "bigint" && type.toString().endsWith("INT")
-    ? Number(value)
-    : JSDuckDBValueConverter(value, type, converter);
+interface Settings {
+  diagnose?: Diagnosis;
+  /** For work that is small or cannot be shared, where more threads would only wait for each other. */
+  oneThread?: boolean;
+}
 
 /** One connection to an in-memory DuckDB. Its temporary tables and views are its own. */
 export class Database {
@@ -43,10 +40,11 @@ export class Database {
     private readonly diagnose: Diagnosis,
   ) {}
 
-  static async create(diagnose: Diagnosis = async (error) => error): Promise<Database> {
+  static async create({ diagnose = async (error) => error, oneThread }: Settings = {}): Promise<Database> {
     const instance = await DuckDBInstance.create(":memory:", {
       autoinstall_known_extensions: "false",
       autoload_known_extensions: "false",
+      ...(oneThread && { threads: "1" }),
       temp_directory: join(tmpdir(), `tidemark-spill-${crypto.randomUUID()}`),
     });
     return new Database(instance, await instance.connect(), true, diagnose);
@@ -67,7 +65,8 @@ export class Database {
   /** The rows as objects, with integers as numbers. */
   async rows<T>(sql: string, parameters?: Parameters): Promise<T[]> {
     const result = await this.run(sql, parameters);
-    return (await result.convertRowObjects(withPlainNumbers)) as T[];
+    const names = result.deduplicatedColumnNames();
+    return Array.from(chunksOf(result), (chunk) => rowsOf<T>(chunk, names)).flat();
   }
 
   /** Runs statements that a person wrote, and returns the last one's result. None may install or load an extension. */
@@ -89,38 +88,16 @@ export class Database {
     }
   }
 
-  /** For millions of rows: one array per column. Every column must be a DOUBLE, and not null. */
+  /** For millions of rows: one array per column. Every column must be a DOUBLE. A null is 0. */
   async numbers(sql: string): Promise<Float64Array[]> {
-    const result = await this.run(sql);
-    if (result.columnTypes().some((type) => type.typeId !== DOUBLE.typeId))
-      throw new Error(`a column is no DOUBLE in ${sql}`);
-    const columns = result.columnNames().map(() => new Float64Array(result.rowCount));
-    for (let index = 0, start = 0; index < result.chunkCount; index++) {
-      const chunk = result.getChunk(index);
-      const { rowCount } = chunk;
-      for (const [column, values] of columns.entries()) {
-        const vector = duckdb.data_chunk_get_vector(chunk.chunk, column);
-        const data = duckdb.vector_get_data(vector, rowCount * values.BYTES_PER_ELEMENT);
-        values.set(new Float64Array(data.buffer, data.byteOffset, rowCount), start);
-      }
-      start += rowCount;
-    }
-    return columns;
+    return numbersOf(await this.run(sql));
   }
 
   /** For more rows than memory holds: as `rows`, a part at a time. The connection runs nothing else meanwhile. */
   async *stream<T>(sql: string): AsyncIterable<T[]> {
     let names: string[] = [];
     for await (const chunk of this.chunks(sql, (columns) => (names = columns))) {
-      const rows = Array.from({ length: chunk.rowCount }, (): Record<string, unknown> => ({}));
-      for (const [column, name] of names.entries()) {
-        const vector = chunk.getColumnVector(column);
-        for (let row = 0; row < rows.length; row++) {
-          const value = vector.getItem(row);
-          rows[row]![name] = typeof value === "bigint" ? Number(value) : value;
-        }
-      }
-      yield rows as T[];
+      yield rowsOf<T>(chunk, names);
     }
   }
 

@@ -88,6 +88,9 @@ export function listFolder(folder: string): string[] {
   }
 }
 
+/** 0 for a file that is gone. */
+export const sizeOf = (path: string): number => fs.statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+
 function entryFolder(profile: string, number: number): string {
   return join(profile, JOURNAL_FOLDER, String(number));
 }

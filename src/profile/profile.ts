@@ -1,7 +1,7 @@
 import { UserError } from "../errors.ts";
 import { Batch, TABLE_NAMES } from "./batch.ts";
 import { Database } from "./database.ts";
-import { type JournalEntry, tableFiles } from "./journal.ts";
+import { type JournalEntry, sizeOf, tableFiles } from "./journal.ts";
 import type { Manifest } from "./manifest.ts";
 import { type RowSink, TABLES, type TableName } from "./schema.ts";
 import { readParquet, sqlType } from "./sql.ts";
@@ -17,6 +17,8 @@ export const CONTENT_KEYS: Partial<Record<TableName, string>> = {
   numa_instructions: "module_id, address",
   gpu_kernel_names: "kernel_id",
 };
+
+const SMALL_PROFILE_BYTES = 1 << 20;
 
 /** An open profile: a database in which every table of the schema is a view, with every column. */
 export class Profile {
@@ -34,7 +36,11 @@ export class Profile {
     unstored?: (sink: RowSink) => Promise<void> | void,
   ): Promise<Profile> {
     const files = new Map(TABLE_NAMES.map((table) => [table, tableFiles(folder, table, journal)]));
-    const database = await Database.create(async (error) => (await findDamage([...files.values()].flat())) ?? error);
+    const paths = [...files.values()].flat();
+    const database = await Database.create({
+      diagnose: async (error) => (await findDamage(paths)) ?? error,
+      oneThread: !unstored && paths.reduce((bytes, path) => bytes + sizeOf(path), 0) < SMALL_PROFILE_BYTES,
+    });
     try {
       const inMemory = unstored ? await loadBatch(await Batch.collect(unstored), database) : [];
       const views = TABLE_NAMES.map((table) =>

@@ -19,7 +19,7 @@ export async function stageBatch(
   progress: Progress,
 ): Promise<TableName[]> {
   // The engine starts on another thread meanwhile.
-  const [opened, collected] = await Promise.allSettled([Database.create(), Batch.collect(fill)]);
+  const [opened, collected] = await Promise.allSettled([Database.create({ oneThread: true }), Batch.collect(fill)]);
   if (opened.status === "rejected") throw opened.reason;
   const database = opened.value;
   try {

@@ -1,11 +1,10 @@
 /** The captures of a large job are turned into rows on several threads. Its symbols are still read once, beforehand. */
 import { once } from "node:events";
-import { statSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { basename, join } from "node:path";
 import { Worker } from "node:worker_threads";
 import { PACKAGE_ROOT } from "../../package-root.ts";
-import type { Staged } from "../../profile/journal.ts";
+import { type Staged, sizeOf } from "../../profile/journal.ts";
 import type { Manifest } from "../../profile/manifest.ts";
 import type { Progress } from "../../progress.ts";
 import type { JobCode } from "../job-code.ts";
@@ -25,8 +24,6 @@ const MOST_THREADS = 8;
 /** Room for all the objects of a capture to die young. */
 const YOUNG_GENERATION_MB = 192;
 const PROGRESS_MS = 100;
-
-const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 
 export function threadsFor(paths: string[]): number {
   const bytes = paths.reduce((sum, path) => sum + sizeOf(path), 0);

@@ -99,7 +99,7 @@ export function addResizeHistory(
   const bySite = new Map<number, Changes>();
   for (const growth of process.capture.all("Growth")) {
     const { reallocs, movedBytes, copies, copiedBytes, grows, smallGrows, grownBytes } = growth;
-    const site = ledger.sites.get(growth.site)?.number;
+    const site = ledger.siteNumber(growth.site);
     const counters = [reallocs, movedBytes, copies, copiedBytes, grows, smallGrows, grownBytes];
     if (site) history.changesOf(growth.ref, growth.stamp, counters, within(bySite, site));
   }

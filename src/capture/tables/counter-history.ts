@@ -1,6 +1,11 @@
 import type { ProcessContext } from "./context.ts";
 
 const ENTRY_BYTES = 16;
+const POWERS_OF_TWO = Float64Array.from({ length: 127 }, (_, index) => 2 ** (index - 63));
+
+/** The step of 2^shift ticks in which a page's entry was made. */
+export const stepOf = (time: number, shift: number): number =>
+  Math.floor((time >>> 6) * POWERS_OF_TWO[(time & 63) - shift + 63]!);
 
 /** A step of the history, and by how much each of some counters grew in it. */
 export type Changes = Map<number, number[]>;
@@ -23,7 +28,7 @@ export class CounterHistory {
         const counter = data.readUInt32LE(at);
         const known = this.states.get(counter) ?? this.states.set(counter, []).get(counter)!;
         known.push(
-          this.stepOf(data.readUInt32LE(at + 4)),
+          stepOf(data.readUInt32LE(at + 4), shift),
           data.readInt32LE(at + 12) * 2 ** 32 + data.readUInt32LE(at + 8),
         );
       }
@@ -33,7 +38,7 @@ export class CounterHistory {
   /** Adds to `changes` what a record's counters did. Those of a step sum to `values`. Older captures have no `stamp`. */
   changesOf(first: number, stamp: number, values: number[], changes: Changes = new Map()): Changes {
     if (stamp === 0) return changes;
-    const lastStep = this.stepOf(stamp);
+    const lastStep = stepOf(stamp, this.shift);
     for (let index = 0; index < values.length; index++) {
       if (values[index] === 0) continue;
       const known = this.states.get(first + index) ?? [];
@@ -60,10 +65,6 @@ export class CounterHistory {
       start_ns: Math.min(this.process.timeOf(step * 2 ** this.shift), this.process.endNs),
       end_ns: this.endOf(step),
     };
-  }
-
-  private stepOf(stamp: number): number {
-    return Math.floor((stamp >>> 6) * 2 ** ((stamp & 63) - this.shift));
   }
 }
 

@@ -1,8 +1,9 @@
 import type { RowSink } from "../../profile/schema.ts";
-import { type CaptureFile, readU64 } from "../capture-file.ts";
+import type { CaptureFile } from "../capture-file.ts";
+import { ABSENT } from "../ref-index.ts";
 import type { ProcessContext } from "./context.ts";
-import { addChange, type Changes } from "./counter-history.ts";
-import type { Flow, Gauge, Ledger, Site } from "./ledger.ts";
+import { type Changes, stepOf } from "./counter-history.ts";
+import type { Flow, Gauge, Ledger } from "./ledger.ts";
 
 const ENTRY_BYTES = 40;
 
@@ -11,27 +12,56 @@ interface State extends Flow {
   step: number;
 }
 
-function readStates(capture: CaptureFile, shift: number): Map<number, State[]> {
-  const states = new Map<number, State[]>();
-  for (const page of capture.all("HistoryPage")) {
-    if (page.level < shift) continue;
-    const data = capture.tail("HistoryPage", page.ref);
-    const end = Math.min(page.used * ENTRY_BYTES, data.length);
-    for (let at = 0; at + ENTRY_BYTES <= end; at += ENTRY_BYTES) {
-      const tally = data.readUInt32LE(at);
-      const time = data.readUInt32LE(at + 4);
-      const state = {
-        step: Math.floor((time >>> 6) * 2 ** ((time & 63) - shift)),
-        count: readU64(data, at + 8),
-        bytes: readU64(data, at + 16),
-        freed_count: readU64(data, at + 24),
-        freed_bytes: readU64(data, at + 32),
-      };
-      const known = states.get(tally);
-      known ? known.push(state) : states.set(tally, [state]);
+/** The entries of the history's pages, by tally. They stay in the capture until they are asked for. */
+class PastStates {
+  private readonly view: DataView;
+  private readonly positions: number[] = [];
+  /** A tally's entries form a list, from the one that was read last, which ends in ABSENT. */
+  private readonly latest: Int32Array;
+  private readonly earlier: number[] = [];
+
+  constructor(
+    capture: CaptureFile,
+    private readonly shift: number,
+  ) {
+    const { positions, earlier } = this;
+    const tallies = capture.index("Tally");
+    const view = capture.view;
+    this.view = view;
+    this.latest = new Int32Array(capture.refs("Tally").length).fill(ABSENT);
+    for (const page of capture.all("HistoryPage")) {
+      if (page.level < shift) continue;
+      const data = capture.tail("HistoryPage", page.ref);
+      const start = data.byteOffset - view.byteOffset;
+      const end = start + Math.min(page.used * ENTRY_BYTES, data.length);
+      for (let at = start; at + ENTRY_BYTES <= end; at += ENTRY_BYTES) {
+        const tally = tallies.placeOf(view.getUint32(at, true));
+        if (tally === ABSENT) continue;
+        earlier.push(this.latest[tally]!);
+        this.latest[tally] = positions.push(at) - 1;
+      }
     }
   }
-  return states;
+
+  /** In the order of the steps. */
+  of(tally: number): State[] {
+    const states: State[] = [];
+    for (let entry = this.latest[tally]!; entry !== ABSENT; entry = this.earlier[entry]!) {
+      const at = this.positions[entry]!;
+      states.push({
+        step: stepOf(this.view.getUint32(at + 4, true), this.shift),
+        count: this.u64(at + 8),
+        bytes: this.u64(at + 16),
+        freed_count: this.u64(at + 24),
+        freed_bytes: this.u64(at + 32),
+      });
+    }
+    return states.length > 1 ? sortByStep(states.reverse()) : states;
+  }
+
+  private u64(at: number): number {
+    return this.view.getUint32(at + 4, true) * 2 ** 32 + this.view.getUint32(at, true);
+  }
 }
 
 /** A running program changes its tallies and pages while they are read. */
@@ -40,32 +70,44 @@ function precedes(earlier: State, later: State): boolean {
 }
 
 const NOTHING: State = { step: 0, count: 0, bytes: 0, freed_count: 0, freed_bytes: 0 };
-const byStep = (a: State, b: State): number => a.step - b.step;
+const sortByStep = (states: State[]): State[] => states.sort((a, b) => a.step - b.step);
 
 /** What each of a site's tallies did between its states, in the order of the steps. */
-function changesOf(site: Site, states: Map<number, State[]>, stepTicks: number): State[] {
+function changesOf(
+  { tallies, firstTally, nextTally }: Ledger,
+  site: number,
+  past: PastStates,
+  stepTicks: number,
+): State[] {
   const changes: State[] = [];
-  for (const { ref, lastTime, allocated, freed } of site.tallies) {
-    const step = Math.floor(lastTime / stepTicks);
-    const last = { step, count: allocated[0]!, bytes: allocated[1]!, freed_count: freed[0]!, freed_bytes: freed[1]! };
-    const known = states.get(ref) ?? [];
-    if (known.length > 1) known.sort(byStep);
-    known.push(last);
+  let tallyCount = 0;
+  for (let tally = firstTally[site]!; tally !== ABSENT; tally = nextTally[tally]!) {
+    tallyCount++;
+    const last = {
+      step: Math.floor(tallies.lastTime[tally]! / stepTicks),
+      count: tallies.count[tally]!,
+      bytes: tallies.bytes[tally]!,
+      freed_count: tallies.freedCount[tally]!,
+      freed_bytes: tallies.freedBytes[tally]!,
+    };
     let before = NOTHING;
-    for (const state of known) {
+    for (const state of past.of(tally)) {
       if (!precedes(state, last) || !precedes(before, state)) continue;
-      changes.push({
-        step: state.step,
-        count: state.count - before.count,
-        bytes: state.bytes - before.bytes,
-        freed_count: state.freed_count - before.freed_count,
-        freed_bytes: state.freed_bytes - before.freed_bytes,
-      });
+      changes.push(difference(state, before));
       before = state;
     }
+    changes.push(difference(last, before));
   }
-  return site.tallies.length > 1 ? changes.sort(byStep) : changes;
+  return tallyCount > 1 ? sortByStep(changes) : changes;
 }
+
+const difference = (state: State, before: State): State => ({
+  step: state.step,
+  count: state.count - before.count,
+  bytes: state.bytes - before.bytes,
+  freed_count: state.freed_count - before.freed_count,
+  freed_bytes: state.freed_bytes - before.freed_bytes,
+});
 
 /** The allocations, their bytes, the frees and their bytes of all sites together. */
 export type GaugeFlows = Map<Gauge, Changes>;
@@ -73,37 +115,31 @@ export type GaugeFlows = Map<Gauge, Changes>;
 /** Adds the rows of `site_history`. A step lasts 2^shift ticks. */
 export function addHistoryRows(process: ProcessContext, ledger: Ledger, shift: number, sink: RowSink): GaugeFlows {
   const flows: GaugeFlows = new Map([...ledger.gauges.values()].map((gauge) => [gauge, new Map()]));
-  const states = readStates(process.capture, shift);
+  const past = new PastStates(process.capture, shift);
   const stepTicks = 2 ** shift;
-  for (const site of ledger.sites.values()) {
-    const changes = changesOf(site, states, stepTicks);
+  ledger.gaugeOfSite.forEach((gauge, place) => {
+    if (!gauge) return;
+    const site = ledger.siteNumbers[place]!;
+    const steps = flows.get(gauge)!;
+    const changes = changesOf(ledger, place, past, stepTicks);
     for (let index = 0; index < changes.length; index++) {
       const { step, count, bytes, freed_count, freed_bytes } = changes[index]!;
-      const next = changes[index + 1];
+      const next = index + 1 < changes.length ? changes[index + 1] : undefined;
       if (next?.step === step) {
         next.count += count;
         next.bytes += bytes;
         next.freed_count += freed_count;
         next.freed_bytes += freed_bytes;
       } else if (count !== 0 || freed_count !== 0 || freed_bytes !== 0) {
-        const sums = flows.get(site.gauge)!;
-        addChange(sums, step, 4, 0, count);
-        const row = sums.get(step)!;
-        row[1]! += bytes;
-        row[2]! += freed_count;
-        row[3]! += freed_bytes;
+        const sums = steps.get(step) ?? steps.set(step, [0, 0, 0, 0]).get(step)!;
+        sums[0]! += count;
+        sums[1]! += bytes;
+        sums[2]! += freed_count;
+        sums[3]! += freed_bytes;
         const time_ns = Math.min(process.timeOf((step + 1) * stepTicks), process.endNs);
-        sink.add("site_history", {
-          process_id: process.id,
-          site: site.number,
-          time_ns,
-          count,
-          bytes,
-          freed_count,
-          freed_bytes,
-        });
+        sink.add("site_history", { process_id: process.id, site, time_ns, count, bytes, freed_count, freed_bytes });
       }
     }
-  }
+  });
   return flows;
 }

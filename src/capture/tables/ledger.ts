@@ -1,5 +1,6 @@
 import type { Space } from "../../profile/spaces.ts";
 import type { CaptureFile, CaptureRecord } from "../capture-file.ts";
+import { ABSENT, type RefIndex } from "../ref-index.ts";
 
 export interface Flow {
   count: number;
@@ -23,7 +24,6 @@ export interface Site {
   number: number;
   record: CaptureRecord<"Site">;
   gauge: Gauge;
-  tallies: CaptureRecord<"Tally">[];
 }
 
 type Counters = Pick<CaptureRecord<"Tally">, "allocated" | "freed" | "seenPeak" | "atPeak">;
@@ -40,37 +40,51 @@ export function addFlow(flow: Flow, { allocated, freed }: Pick<Counters, "alloca
 
 export const liveBytes = (flow: Flow): number => flow.bytes - flow.freed_bytes;
 
-export function bytesAtPeak(counters: Counters, gauge: Gauge): number {
-  const changedSince = !gauge.peaksAtEnd && counters.seenPeak === gauge.record.peak;
-  return changedSince ? counters.atPeak : counters.allocated[1]! - counters.freed[1]!;
+const changedSincePeak = (seenPeak: number, gauge: Gauge): boolean =>
+  !gauge.peaksAtEnd && seenPeak === gauge.record.peak;
+
+export function bytesAtPeak({ seenPeak, atPeak, allocated, freed }: Counters, gauge: Gauge): number {
+  return changedSincePeak(seenPeak, gauge) ? atPeak : allocated[1]! - freed[1]!;
 }
 
-/** A capture's gauges and sites by their refs, with the tallies that belong to them. */
+const readTallies = (capture: CaptureFile) => ({
+  count: capture.column("Tally", "allocated", 0),
+  bytes: capture.column("Tally", "allocated", 1),
+  freedCount: capture.column("Tally", "freed", 0),
+  freedBytes: capture.column("Tally", "freed", 1),
+  seenPeak: capture.column("Tally", "seenPeak"),
+  atPeak: capture.column("Tally", "atPeak"),
+  lastTime: capture.column("Tally", "lastTime"),
+});
+
+/**
+ * A capture's gauges by their refs, its sites, and the tallies that belong to them. A job has millions of sites and
+ * tallies, so they are known by their places among the records of their kind.
+ */
 export class Ledger {
   readonly gauges = new Map<number, Gauge>();
-  readonly sites = new Map<number, Site>();
+  /** By site. One that has no gauge is damaged, has the number 0, and is left out everywhere. */
+  readonly gaugeOfSite: (Gauge | undefined)[] = [];
+  readonly siteNumbers: Int32Array;
+  readonly tallies: ReturnType<typeof readTallies>;
+  /** A site's tallies form a list, which ends in ABSENT. */
+  readonly firstTally: Int32Array;
+  readonly nextTally: Int32Array;
+  private readonly siteIndex: RefIndex;
+  private knownSites: Map<number, Site> | undefined;
 
-  constructor(capture: CaptureFile, processId: number) {
-    const gauges = new Map<number, Gauge>();
-    for (const record of capture.all("Gauge")) {
-      const key = { process_id: processId, space: record.space, device: record.device < 0 ? null : record.device };
-      gauges.set(record.ref, { record, key, total: noFlow(), peakBytes: 0, peaksAtEnd: false, lastTime: 0 });
-    }
-    for (const record of capture.all("Site")) {
-      const gauge = gauges.get(record.gauge);
-      if (!gauge) continue;
-      this.gauges.set(record.gauge, gauge);
-      this.sites.set(record.ref, { number: this.sites.size + 1, record, gauge, tallies: [] });
-    }
-    for (const tally of capture.all("Tally")) {
-      const site = this.sites.get(tally.site);
-      if (!site) continue;
-      const { gauge } = site;
-      site.tallies.push(tally);
-      addFlow(gauge.total, tally);
-      gauge.peakBytes += bytesAtPeak(tally, gauge);
-      gauge.lastTime = Math.max(gauge.lastTime, tally.lastTime);
-    }
+  constructor(
+    private readonly capture: CaptureFile,
+    processId: number,
+  ) {
+    this.siteIndex = capture.index("Site");
+    this.siteNumbers = this.numberSites(processId);
+    this.tallies = readTallies(capture);
+    const owners = this.siteIndex.placesOf(capture.column("Tally", "site"));
+    this.firstTally = new Int32Array(this.siteNumbers.length).fill(ABSENT);
+    this.nextTally = new Int32Array(owners.length);
+    this.linkTallies(owners);
+    this.sumTallies(owners);
     for (const gauge of this.gauges.values()) {
       gauge.peaksAtEnd = liveBytes(gauge.total) > gauge.peakBytes;
       gauge.peakBytes = Math.max(gauge.peakBytes, liveBytes(gauge.total));
@@ -80,5 +94,71 @@ export class Ledger {
   /** When a block last came or went, in ticks. */
   get lastTime(): number {
     return Math.max(0, ...[...this.gauges.values()].map((gauge) => gauge.lastTime));
+  }
+
+  /** By ref, each as an object. */
+  get sites(): Map<number, Site> {
+    this.knownSites ??= new Map(
+      [...this.capture.all("Site")].flatMap((record, site) => {
+        const gauge = this.gaugeOfSite[site];
+        return gauge ? [[record.ref, { number: this.siteNumbers[site]!, record, gauge }] as const] : [];
+      }),
+    );
+    return this.knownSites;
+  }
+
+  /** 0 if there is no such site. */
+  siteNumber(ref: number): number {
+    const site = this.siteIndex.placeOf(ref);
+    return site === ABSENT ? 0 : this.siteNumbers[site]!;
+  }
+
+  tallyAtPeak(tally: number, gauge: Gauge): number {
+    const { seenPeak, atPeak, bytes, freedBytes } = this.tallies;
+    return changedSincePeak(seenPeak[tally]!, gauge) ? atPeak[tally]! : bytes[tally]! - freedBytes[tally]!;
+  }
+
+  private numberSites(processId: number): Int32Array {
+    const gauges = new Map<number, Gauge>();
+    for (const record of this.capture.all("Gauge")) {
+      const key = { process_id: processId, space: record.space, device: record.device < 0 ? null : record.device };
+      gauges.set(record.ref, { record, key, total: noFlow(), peakBytes: 0, peaksAtEnd: false, lastTime: 0 });
+    }
+    const refs = this.capture.column("Site", "gauge");
+    const numbers = new Int32Array(refs.length);
+    let gauge: Gauge | undefined;
+    for (let site = 0, count = 0; site < refs.length; site++) {
+      if (site === 0 || refs[site] !== refs[site - 1]) {
+        gauge = gauges.get(refs[site]!);
+        if (gauge) this.gauges.set(gauge.record.ref, gauge);
+      }
+      this.gaugeOfSite.push(gauge);
+      if (gauge) numbers[site] = ++count;
+    }
+    return numbers;
+  }
+
+  private linkTallies(owners: Int32Array): void {
+    const { firstTally, nextTally } = this;
+    for (let tally = owners.length - 1; tally >= 0; tally--) {
+      const site = owners[tally]!;
+      if (site === ABSENT) continue;
+      nextTally[tally] = firstTally[site]!;
+      firstTally[site] = tally;
+    }
+  }
+
+  private sumTallies(owners: Int32Array): void {
+    const { count, bytes, freedCount, freedBytes, lastTime } = this.tallies;
+    for (let tally = 0; tally < owners.length; tally++) {
+      const gauge = owners[tally] === ABSENT ? undefined : this.gaugeOfSite[owners[tally]!];
+      if (!gauge) continue;
+      gauge.total.count += count[tally]!;
+      gauge.total.bytes += bytes[tally]!;
+      gauge.total.freed_count += freedCount[tally]!;
+      gauge.total.freed_bytes += freedBytes[tally]!;
+      gauge.peakBytes += this.tallyAtPeak(tally, gauge);
+      gauge.lastTime = Math.max(gauge.lastTime, lastTime[tally]!);
+    }
   }
 }

@@ -30,14 +30,13 @@ export function addNumaRows(
   addNodes(process_id, nodes, sink);
   addThreads(process, sink);
 
-  const siteOfTally = new Map(
-    [...ledger.sites.values()].flatMap(({ number, tallies }) => tallies.map(({ ref }) => [ref, number] as const)),
-  );
+  const tallies = capture.index("Tally");
+  const siteRefs = capture.column("Tally", "site");
   const originOf = (record: CaptureRecord<"NumaTouch" | "NumaAccess">) => ({
     process_id,
     thread: record.thread,
     stack_id: stacks.stackId(record.native, record.python, false),
-    site: siteOfTally.get(record.tally) ?? null,
+    site: ledger.siteNumber(siteRefs[tallies.placeOf(record.tally)] ?? 0) || null,
     thread_node: record.threadNode,
   });
   const touches = new Map<number, number>();

@@ -14,7 +14,8 @@ import { addNumaRows } from "./numa.ts";
 import { addPoolRows } from "./pools.ts";
 import { addSiteRows } from "./sites.ts";
 import { addSizeRows } from "./sizes.ts";
-import { CaptureStacks, type StackRows } from "./stacks.ts";
+import type { StackRows } from "./stack-rows.ts";
+import { CaptureStacks } from "./stacks.ts";
 import { addThreadRows } from "./threads.ts";
 
 /** What the captures of one job share. */

@@ -1,26 +1,55 @@
 import type { Row, RowSink } from "../../profile/schema.ts";
-import type { CaptureRecord } from "../capture-file.ts";
+import type { CaptureFile } from "../capture-file.ts";
+import { ABSENT } from "../ref-index.ts";
 import type { ProcessContext } from "./context.ts";
-import { addFlow, bytesAtPeak, type Ledger, liveBytes, noFlow, type Site } from "./ledger.ts";
+import type { Gauge, Ledger } from "./ledger.ts";
+import { addResizes } from "./resizes.ts";
 import type { CaptureStacks } from "./stacks.ts";
 
 const HOST_SPACES: string[] = ["heap", "mmap", "custom"];
 
+const readColumns = (capture: CaptureFile) => ({
+  natives: capture.column("Site", "native"),
+  pythons: capture.column("Site", "python"),
+  firstTimes: capture.column("Site", "firstTime"),
+  phases: capture.texts("Site", "phase"),
+  ownPeaks: capture.column("Tally", "ownPeak"),
+  minSizes: capture.column("Tally", "minSize"),
+  maxSizes: capture.column("Tally", "maxSize"),
+  minLifetimes: capture.column("Tally", "minLifetime"),
+  maxLifetimes: capture.column("Tally", "maxLifetime"),
+  totalLifetimes: capture.column("Tally", "totalLifetime"),
+});
+
 /** Adds the rows of `sites`, `failures`, `resizes` and `blocks`. */
 export function addSiteRows(process: ProcessContext, ledger: Ledger, stacks: CaptureStacks, sink: RowSink): void {
   const failedCounts = addFailures(process, ledger, sink);
-  for (const site of ledger.sites.values()) {
-    const { native, python } = site.record;
-    const stackId = stacks.stackId(native, python, !HOST_SPACES.includes(site.gauge.key.space));
-    sink.add("sites", siteRow(process, site, stackId, failedCounts.get(site) ?? 0));
-  }
+  const columns = readColumns(process.capture);
+  ledger.gaugeOfSite.forEach((gauge, site) => {
+    if (!gauge) return;
+    const row = siteRow(process, ledger, columns, site, gauge);
+    row.stack_id = stacks.stackId(columns.natives[site]!, columns.pythons[site]!, !HOST_SPACES.includes(row.space));
+    row.failed_count = failedCounts.get(row.site) ?? 0;
+    sink.add("sites", row);
+  });
   addResizes(process, ledger, sink);
   addBlocks(process, ledger, sink);
 }
 
-function siteRow(process: ProcessContext, site: Site, stackId: number, failedCount: number): Row<"sites"> {
-  const { gauge, record } = site;
-  const flow = noFlow();
+function siteRow(
+  process: ProcessContext,
+  ledger: Ledger,
+  columns: ReturnType<typeof readColumns>,
+  site: number,
+  gauge: Gauge,
+): Row<"sites"> {
+  const { tallies, firstTally, nextTally } = ledger;
+  const firstTime = columns.firstTimes[site]!;
+  let tallyCount = 0;
+  let count = 0;
+  let bytes = 0;
+  let freedCount = 0;
+  let freedBytes = 0;
   let atPeak = 0;
   let ownPeak = 0;
   let minSize = Number.POSITIVE_INFINITY;
@@ -28,17 +57,21 @@ function siteRow(process: ProcessContext, site: Site, stackId: number, failedCou
   let minLifetime = Number.POSITIVE_INFINITY;
   let maxLifetime = 0;
   let totalLifetime = 0;
-  let lastTime = record.firstTime;
-  for (const tally of site.tallies) {
-    addFlow(flow, tally);
-    atPeak += bytesAtPeak(tally, gauge);
-    ownPeak = Math.max(ownPeak, tally.ownPeak);
-    minSize = Math.min(minSize, tally.minSize);
-    maxSize = Math.max(maxSize, tally.maxSize);
-    minLifetime = Math.min(minLifetime, tally.minLifetime);
-    maxLifetime = Math.max(maxLifetime, tally.maxLifetime);
-    totalLifetime += tally.totalLifetime;
-    lastTime = Math.max(lastTime, tally.lastTime);
+  let lastTime = firstTime;
+  for (let tally = firstTally[site]!; tally !== ABSENT; tally = nextTally[tally]!) {
+    tallyCount++;
+    count += tallies.count[tally]!;
+    bytes += tallies.bytes[tally]!;
+    freedCount += tallies.freedCount[tally]!;
+    freedBytes += tallies.freedBytes[tally]!;
+    atPeak += ledger.tallyAtPeak(tally, gauge);
+    ownPeak = Math.max(ownPeak, columns.ownPeaks[tally]!);
+    minSize = Math.min(minSize, columns.minSizes[tally]!);
+    maxSize = Math.max(maxSize, columns.maxSizes[tally]!);
+    minLifetime = Math.min(minLifetime, columns.minLifetimes[tally]!);
+    maxLifetime = Math.max(maxLifetime, columns.maxLifetimes[tally]!);
+    totalLifetime += columns.totalLifetimes[tally]!;
+    lastTime = Math.max(lastTime, tallies.lastTime[tally]!);
   }
   // A kill can come after a count and before the extremes that go with it.
   const hasSizes = minSize <= maxSize;
@@ -47,36 +80,36 @@ function siteRow(process: ProcessContext, site: Site, stackId: number, failedCou
     process_id: process.id,
     space: gauge.key.space,
     device: gauge.key.device,
-    site: site.number,
-    stack_id: stackId,
-    phase: record.phase || null,
-    count: flow.count,
-    bytes: flow.bytes,
-    freed_count: flow.freed_count,
-    freed_bytes: flow.freed_bytes,
+    site: ledger.siteNumbers[site]!,
+    stack_id: 0,
+    phase: columns.phases[site] || null,
+    count,
+    bytes,
+    freed_count: freedCount,
+    freed_bytes: freedBytes,
     at_peak_bytes: atPeak,
-    own_peak_bytes: Math.max(Math.min(ownPeak, flow.bytes, gauge.peakBytes), atPeak, liveBytes(flow)),
-    own_peak_exact: site.tallies.length <= 1,
+    own_peak_bytes: Math.max(Math.min(ownPeak, bytes, gauge.peakBytes), atPeak, bytes - freedBytes),
+    own_peak_exact: tallyCount <= 1,
     min_size: hasSizes ? minSize : null,
     max_size: hasSizes ? maxSize : null,
     min_lifetime_ns: hasLifetimes ? process.durationOf(minLifetime) : null,
     max_lifetime_ns: hasLifetimes ? process.durationOf(maxLifetime) : null,
     total_lifetime_ns: process.durationOf(totalLifetime),
-    first_ns: process.timeOf(record.firstTime),
+    first_ns: process.timeOf(firstTime),
     last_ns: process.timeOf(lastTime),
-    failed_count: failedCount,
+    failed_count: 0,
   };
 }
 
-function addFailures(process: ProcessContext, ledger: Ledger, sink: RowSink): Map<Site, number> {
-  const counts = new Map<Site, number>();
+function addFailures(process: ProcessContext, ledger: Ledger, sink: RowSink): Map<number, number> {
+  const counts = new Map<number, number>();
   for (const failure of process.capture.all("Failure")) {
-    const site = ledger.sites.get(failure.site);
+    const site = ledger.siteNumber(failure.site);
     if (!site || failure.count === 0) continue;
     counts.set(site, failure.count);
     sink.add("failures", {
       process_id: process.id,
-      site: site.number,
+      site,
       count: failure.count,
       first_ns: process.timeOf(failure.firstTime),
       max_bytes: failure.maxBytes,
@@ -86,39 +119,13 @@ function addFailures(process: ProcessContext, ledger: Ledger, sink: RowSink): Ma
   return counts;
 }
 
-function addResizes(process: ProcessContext, ledger: Ledger, sink: RowSink): void {
-  const bySite = new Map<Site, CaptureRecord<"Growth">[]>();
-  for (const growth of process.capture.all("Growth")) {
-    const site = ledger.sites.get(growth.site);
-    if (site) bySite.set(site, [...(bySite.get(site) ?? []), growth]);
-  }
-  for (const [site, growths] of bySite) {
-    const sum = (field: keyof CaptureRecord<"Growth">): number => growths.reduce((total, one) => total + one[field], 0);
-    sink.add("resizes", {
-      process_id: process.id,
-      site: site.number,
-      realloc_count: sum("reallocs"),
-      realloc_bytes: sum("reallocBytes"),
-      moved_count: sum("moves"),
-      moved_bytes: sum("movedBytes"),
-      copy_count: sum("copies"),
-      copied_bytes: sum("copiedBytes"),
-      grow_count: sum("grows"),
-      small_grow_count: sum("smallGrows"),
-      grown_bytes: sum("grownBytes"),
-      min_jump_bytes: Math.min(...growths.map((growth) => growth.minJump)),
-      max_jump_bytes: Math.max(...growths.map((growth) => growth.maxJump)),
-    });
-  }
-}
-
 function addBlocks(process: ProcessContext, ledger: Ledger, sink: RowSink): void {
   for (const block of process.capture.all("Block")) {
-    const site = ledger.sites.get(block.site);
+    const site = ledger.siteNumber(block.site);
     if (!site) continue;
     sink.add("blocks", {
       process_id: process.id,
-      site: site.number,
+      site,
       thread: block.thread,
       kind: block.kind || null,
       address: block.address,

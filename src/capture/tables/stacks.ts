@@ -175,5 +175,3 @@ function readFrames(capture: CaptureFile, code: JobCode, rows: StackRows): Map<n
   }
   return frames;
 }
-
-export type { StackRows };
