@@ -209,12 +209,16 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
       steps.map((row) => ({ Step: row.step, Allocated: row.bytes, "Most in use": row.highBytes })),
     );
     expect(sumOf(await rowsOf(page, "Phases"), "Allocated")).toBe(sumOf(steps, "bytes"));
+    expect((await rowsOf(page, "Modules"))[0]!.Allocations).toBeGreaterThan(0);
     await turnTo(page, "Pools");
     expect((await rowsOf(page, "Pools at the chosen time"))[0]["Most in use"]).toBe(
       Math.max(...steps.map((row) => row.highBytes)),
     );
     await turnTo(page, "Ledger and model");
-    expect(await card(page, "Ledger of GPU 0").locator("header").textContent()).toContain("up to the chosen time");
+    const live = `SELECT sum(bytes) AS bytes FROM blocks, (SELECT ${to} + min(start_ns) AS ns FROM processes)
+      WHERE kind = 'pytorch' AND start_ns <= ns AND coalesce(end_ns > ns, true)`;
+    const [{ bytes }] = tidemarkJson(["query", training, live]);
+    expect((await rowsOf(page, "Ledger of GPU 0"))[0]).toMatchObject({ Part: "Tensors in use", Size: bytes });
   });
 
   test("a saved allocator model is shown", async () => {

@@ -8,6 +8,7 @@ import { type ScopeChoice, scopeKey, WHOLE_PROFILE } from "../state.ts";
 import type { Context } from "./dataset.ts";
 import { during } from "./during.ts";
 import { DATASETS, type DatasetName } from "./index.ts";
+import { loadBalances } from "./ledgers.ts";
 import { namedFiles, SourceFiles, type SourceMap } from "./source-files.ts";
 
 /** Each holds a copy of its sites. The whole profile's is kept besides these. */
@@ -64,6 +65,7 @@ export class Loader {
         const load = () => DATASETS[name].load({ ...context, withSelection }, "heap") as Promise<never>;
         return derived(context, `${name} ${window.fromNs} ${window.toNs}`, load);
       },
+      balancesAt: (timeNs) => this.scope(choice).context.withSelection((selection) => loadBalances(selection, timeNs)),
       source: async (file) => {
         this.files ??= this.whole.context.withScope(namedFiles);
         return this.sources.read(file, await this.files);

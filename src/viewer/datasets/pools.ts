@@ -49,19 +49,30 @@ const STRETCH = {
   d2hBytes: "d2h",
 };
 
+const BLOCKS_AS_HISTORY = `(
+  SELECT process_id, site, start_ns AS time_ns, 1 AS count, bytes, 0 AS freed_count, 0 AS freed_bytes FROM blocks
+  UNION ALL SELECT process_id, site, end_ns, 0, 0, 1, bytes FROM blocks WHERE end_ns NOTNULL)`;
+
 /** The same over time. */
 export async function loadTrainingCourse(selection: Selection) {
   if (!(await training(selection))) return null;
+  const sites =
+    "(FROM sites JOIN pool_sites USING (process_id, site) SEMI JOIN trained_pool USING (process_id, device, owner) WHERE space = 'pool')";
+  const [logged] = await selection.database.rows<{ isAll: boolean }>(
+    `SELECT count(*) = (SELECT sum(count) FROM ${sites}) AS "isAll" FROM blocks SEMI JOIN ${sites} USING (process_id, site)`,
+  );
+  const history = logged!.isAll ? BLOCKS_AS_HISTORY : "site_history";
   const holders = (by: string) =>
     loadSteps<{ name: string; goneNs: number }, keyof typeof FLOWS>(
       selection,
-      `(FROM sites JOIN pool_sites USING (process_id, site) SEMI JOIN trained_pool USING (process_id, device, owner)
-        WHERE space = 'pool' AND ${by} NOTNULL) s JOIN site_history h ON h.process_id = s.process_id AND h.site = s.site ${WITH_PROCESS}`,
+      `${sites} s JOIN ${history} h ON h.process_id = s.process_id AND h.site = s.site ${WITH_PROCESS} WHERE ${by} NOTNULL`,
       { name: by, goneNs: "p.end_ns" },
       AT_STEP_END,
       FLOWS,
     );
   return {
+    /** Otherwise the holders are in the steps of the sites' history. */
+    isExact: logged!.isAll,
     stretches: await loadSteps<{ phase: TrainingPhase }, keyof typeof STRETCH>(
       selection,
       "trained_stretches",

@@ -13,6 +13,15 @@ export function nameOf(place: Place): string {
   return place.function === null ? "(no stack)" : plainName(place.function);
 }
 
+/** For where no file stands beside a name. Python calls the top level of every file <module>. */
+export function loneNameOf(place: Place): string {
+  if (place.function !== "<module>" || !place.file) return nameOf(place);
+  return place.file
+    .split("/")
+    .slice(place.file.endsWith("/__init__.py") ? -2 : -1)
+    .join("/");
+}
+
 /** FILE:LINE or, without line information, the binary. */
 export function whereIs({ function: name, file, line, module }: Place): string {
   if (file) return baseName(file) + (line ? `:${line}` : "");

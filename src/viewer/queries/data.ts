@@ -1,6 +1,7 @@
 import type { Blame } from "../../analysis/blame.ts";
 import type { Comparison } from "../../analysis/compare/compare.ts";
 import type { DatasetName, DatasetValue, NarrowedName } from "../datasets/index.ts";
+import type { Balance } from "../datasets/ledgers.ts";
 import type { Window } from "./weights.ts";
 
 /** `changed`: the file was modified after the run began. */
@@ -9,8 +10,9 @@ export type SourceText = { text: string; changed: boolean } | { problem: string 
 /** The datasets of the chosen processes. Queries see nothing else, so they run in the server and in the single file alike. */
 export interface Data {
   load<Name extends DatasetName>(name: Name, space?: string): Promise<DatasetValue<Name>>;
-  /** The same of an interval. That takes the database, so the single file lacks it. */
+  /** The same of an interval, and the GPUs' ledgers at a moment. They take the database, so the single file lacks them. */
   loadDuring?<Name extends NarrowedName>(name: Name, window: Window): Promise<DatasetValue<Name>>;
+  balancesAt?(timeNs: number): Promise<Balance[]>;
   source(file: string): Promise<SourceText>;
   /** Under `view --baseline`: the earlier run, with the same choice of processes. */
   baseline?: { data: Data; comparison(blame: Blame): Promise<Comparison> };

@@ -1,9 +1,13 @@
+import { LINE_KINDS } from "../../analysis/gpu-ledger/lines.ts";
 import type { Events } from "../datasets/events.ts";
+import type { DatasetValue } from "../datasets/index.ts";
+import type { Balance } from "../datasets/ledgers.ts";
 import type { Series } from "../datasets/outline.ts";
 import type { Pool } from "../datasets/pools.ts";
 import type { State } from "../state.ts";
 import { type Data, firstAbove } from "./data.ts";
 import { type Points, visiblePoints, zoomOf } from "./over-time.ts";
+import { sumOf } from "./sums.ts";
 import { type Window, windowOf } from "./weights.ts";
 
 /** A series at the end of a chosen time, and its highest in it. Null where the pool's owner does not tell. */
@@ -26,6 +30,50 @@ export async function pools(data: Data, state: State): Promise<ShownPool[]> {
     used: visiblePoints(pool.used, span, state.width),
     during: window && { reserved: levelIn(pool.reserved, window), used: levelIn(pool.used, window) },
   }));
+}
+
+type Ledger = DatasetValue<"ledgers">[number];
+
+/** The last balance that a ledger kept up to a time. Its lines are known as those of the peak are, and have no owners. */
+function keptBalance({ processId, device, peak, timeline }: Ledger, ns: number): Balance[] {
+  const point = timeline.findLast(({ timeNs }) => timeNs <= ns);
+  if (!point) return [];
+  const lines = LINE_KINDS.map((kind) => ({
+    kind,
+    owner: null,
+    bytes: point[kind],
+    source: peak?.lines.find((line) => line.kind === kind)?.source ?? "measured",
+  }));
+  return [{ processId, device, timeNs: point.timeNs, usedBytes: point.usedBytes, lines }];
+}
+
+/** The chart gets the balance too, so that its legend agrees. */
+function withBalance(ledger: Ledger, chosen: Balance | undefined): Ledger & { chosen: Balance | null } {
+  if (!chosen) return { ...ledger, chosen: null };
+  const { timeNs, usedBytes, lines } = chosen;
+  const kinds = LINE_KINDS.map((kind) => [
+    kind,
+    sumOf(
+      lines.filter((line) => line.kind === kind),
+      "bytes",
+    ),
+  ]);
+  const point = { ...Object.fromEntries(kinds), timeNs, usedBytes };
+  return { ...ledger, chosen, timeline: [...ledger.timeline, point].sort((a, b) => a.timeNs - b.timeNs) };
+}
+
+/** `chosen` is the balance at the end of a chosen time, or null if there is none. The peak is each ledger's own. */
+export async function ledgers(data: Data, state: State): Promise<(Ledger & { chosen?: Balance | null })[]> {
+  const all = await data.load("ledgers");
+  const toNs = windowOf(await data.load("outline"), state)?.toNs;
+  if (toNs === undefined || state.at === "peak") return all;
+  const balances = (await data.balancesAt?.(toNs)) ?? all.flatMap((ledger) => keptBalance(ledger, toNs));
+  return all.map((ledger) =>
+    withBalance(
+      ledger,
+      balances.find(({ processId, device }) => processId === ledger.processId && device === ledger.device),
+    ),
+  );
 }
 
 export type EventSum = Events["labels"][number] & { count: number; bytes: number; timeNs: number };

@@ -9,7 +9,7 @@ import { detail, margin, ranking, source, totals } from "./code.ts";
 import type { Data } from "./data.ts";
 import { resizes, sizes, stackUse, threads } from "./details.ts";
 import { flame } from "./flame.ts";
-import { eventSums, pools } from "./gpu.ts";
+import { eventSums, ledgers, pools } from "./gpu.ts";
 import { blockLane, lanes, picked } from "./lanes.ts";
 import { findingMoments } from "./moments.ts";
 import { numaCode, numaThread } from "./numa.ts";
@@ -64,7 +64,7 @@ export const QUERIES = {
   addressMaps,
   pools,
   training,
-  ledgers: whole("ledgers"),
+  ledgers,
   numa: ofChosenTime("numa"),
   numaLines: ofChosenTime("numaLines"),
   numaThread,

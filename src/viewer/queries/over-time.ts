@@ -4,7 +4,7 @@ import type { Blocks, History, Sites } from "../datasets/sites.ts";
 import type { State } from "../state.ts";
 import { type Data, derived, firstAbove, largest } from "./data.ts";
 import { type Frame, grouping, lookUp, type Tree } from "./tree.ts";
-import { gather, total } from "./weights.ts";
+import { gather, total, windowOf } from "./weights.ts";
 
 /** Each value holds from its time until the next. */
 export type Points = [timeNs: number, value: number][];
@@ -196,10 +196,25 @@ export interface Stacked {
   estimated: boolean;
 }
 
+/** A pixel may hide the steps that the legend reads: each band's highest, and that of the chosen time. */
+function withStepsOfLegend({ live, timeNs }: Bands, drawn: number[], chosenNs: number | undefined): number[] {
+  const [first, last] = [drawn[0], drawn.at(-1)!];
+  if (first === undefined) return drawn;
+  const highest = live[first]!.map((_, band) => {
+    let best = first;
+    for (let step = first; step <= last; step++) if (live[step]![band]! > live[best]![band]!) best = step;
+    return best;
+  });
+  const chosen = chosenNs === undefined ? first : firstAbove(timeNs, chosenNs) - 1;
+  return [...new Set([...drawn, ...highest, Math.min(Math.max(chosen, first), last)])].sort((a, b) => a - b);
+}
+
 /** What the largest lines held at the end of each step of the history. */
 export async function stacked(data: Data, state: State): Promise<Stacked> {
   const bands = await bandsOf(data, state);
-  const steps = visibleSteps(bands, zoomOf(await data.load("outline"), state), state.width);
+  const outline = await data.load("outline");
+  const drawn = visibleSteps(bands, zoomOf(outline, state), state.width);
+  const steps = withStepsOfLegend(bands, drawn, windowOf(outline, state)?.toNs);
   const places = bands.places.slice(0, state.limit);
   const withRest = (step: number): number[] => {
     const own = bands.live[step]!.slice(0, places.length);

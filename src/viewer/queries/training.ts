@@ -17,6 +17,7 @@ export interface TrainingThen {
   endBytes: number | null;
   phases: (TrainingSums & { phase: TrainingPhase })[];
   steps: Omit<TrainingStep, "passes">[];
+  isExact: boolean;
   modules: HolderThen[];
   nodes: HolderThen[];
 }
@@ -31,7 +32,7 @@ export async function training(
   return whole && course ? { ...whole, during: trainingIn(course, window) } : whole;
 }
 
-function trainingIn({ stretches, modules, nodes }: Course, window: Window): TrainingThen {
+function trainingIn({ stretches, isExact, modules, nodes }: Course, window: Window): TrainingThen {
   const { keys, key, startNs, endNs, figures } = stretches;
   const rows = rowsIn(stretches, window);
   const known = (own: number[], values: Float64Array): number[] =>
@@ -68,6 +69,7 @@ function trainingIn({ stretches, modules, nodes }: Course, window: Window): Trai
       step: step as number,
       ...sums(own),
     })),
+    isExact,
     modules: holdersIn(modules, window),
     nodes: holdersIn(nodes, window),
   };

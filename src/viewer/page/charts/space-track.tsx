@@ -6,7 +6,7 @@ import type { State } from "../../state.ts";
 import { useAnswer } from "../client.ts";
 import { nameOf, whereIs } from "../names.ts";
 import { PlaceLink } from "../parts/place.tsx";
-import { SPACE_HELP, useRun } from "../run.ts";
+import { SPACE_HELP, useRun, useTimeQuestion } from "../run.ts";
 import { state } from "../store.ts";
 import { colour } from "./scales.ts";
 import { highestOf, type Layer, Steps } from "./steps.tsx";
@@ -40,7 +40,12 @@ export function SpaceTrack({ space, scale, height, zoom, mostLines }: SpaceTrack
   // Windows of nearly one width ask the same, so an answer that the server kept serves them all.
   const question = { ...zoom, space, width: Math.ceil(scale.width / 500) * 500 };
   const highest = useAnswer("levels", question).answer ?? [];
-  const stacked = useAnswer("stacked", { ...question, blame: state.value.blame, limit: mostLines }).answer;
+  const stacked = useAnswer("stacked", {
+    ...useTimeQuestion(),
+    ...question,
+    blame: state.value.blame,
+    limit: mostLines,
+  }).answer;
   const bands = stacked ? bandsOf(stacked) : [];
   const levels = stacked?.isExact ? bands.at(-1)!.top : highest;
   const layers: Layer[] = [

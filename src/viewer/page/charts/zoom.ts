@@ -1,4 +1,5 @@
 import { type Span, zoomOf } from "../../queries/over-time.ts";
+import type { Window } from "../../queries/weights.ts";
 import type { State } from "../../state.ts";
 import type { Run } from "../run.ts";
 import { adjust, state } from "../store.ts";
@@ -14,6 +15,13 @@ export function zoomedTo(
   if (length >= endNs - startNs) return { zoomFrom: null, zoomTo: null };
   const from = Math.round(Math.min(Math.max(fromNs, startNs), endNs - length)) - originNs;
   return { zoomFrom: from, zoomTo: from + length };
+}
+
+/** Shows an interval with a little of what lies around it, and for any other choice the whole run. */
+export function aroundInterval(run: Run, chosen: Window | undefined): Pick<State, "zoomFrom" | "zoomTo"> {
+  if (!chosen || chosen.fromNs === null) return { zoomFrom: null, zoomTo: null };
+  const margin = (chosen.toNs - chosen.fromNs) / 4;
+  return zoomedTo(run, { fromNs: chosen.fromNs - margin, toNs: chosen.toNs + margin });
 }
 
 /** A factor below 1 zooms in. The time `aroundNs` stays where it is. */

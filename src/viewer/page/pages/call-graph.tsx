@@ -6,7 +6,7 @@ import type { CallGraph } from "../../queries/call-graph.ts";
 import type { State } from "../../state.ts";
 import { colour, LETTER_PIXELS, useWidth } from "../charts/scales.ts";
 import { useAnswer } from "../client.ts";
-import { clipped, nameOf, sourceOf, whereIs } from "../names.ts";
+import { clipped, loneNameOf, sourceOf, whereIs } from "../names.ts";
 import { Card, Pending } from "../parts/card.tsx";
 import { NothingWeighs } from "../parts/ranking.tsx";
 import { tipFor } from "../parts/tooltip.tsx";
@@ -47,7 +47,7 @@ function Graph({ answer, asked }: { answer: CallGraph; asked: State }): JSX.Elem
   const { nodes, edges, total, estimated } = answer;
   const shown = (value: number): string => amount(asked, value, estimated);
   const texts = nodes.map(({ place, value, self }) => [
-    clipped(nameOf(place), LONGEST_NAME),
+    clipped(loneNameOf(place), LONGEST_NAME),
     `${shown(value)} · ${formatShare(value / total)}${self >= total / 100 && self < value ? ` · own ${formatShare(self / total)}` : ""}`,
   ]);
   const graph = useMemo(() => {

@@ -4,7 +4,7 @@ import { formatShare } from "../../../analysis/units.ts";
 import { type Flame, matches } from "../../queries/flame.ts";
 import type { State } from "../../state.ts";
 import { colour, LETTER_PIXELS, pathsBy, rectangle, useWidth } from "../charts/scales.ts";
-import { clipped, nameOf, whereIs } from "../names.ts";
+import { clipped, loneNameOf, whereIs } from "../names.ts";
 import { Card, Pending } from "../parts/card.tsx";
 import { PlaceLink } from "../parts/place.tsx";
 import { NothingWeighs } from "../parts/ranking.tsx";
@@ -76,7 +76,7 @@ export function Graph({
       rectangle(left(call), call.depth * ROW, Math.max(span(call) - 1, 0.5), ROW - 1);
     const label = (call: Call): JSX.Element | false => {
       const letters = Math.floor((span(call) - 8) / LETTER_PIXELS);
-      const name = call.frame ? nameOf(call.frame) : "all";
+      const name = call.frame ? loneNameOf(call.frame) : "all";
       const value = painter?.value(call) ?? amount(asked, call.value, estimated);
       return (
         letters >= 3 && (

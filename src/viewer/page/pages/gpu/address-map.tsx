@@ -59,7 +59,14 @@ function Picture({ stretches }: { stretches: Stretch[] }): JSX.Element {
     const label = `${formatBytes(bytes)}  ${place ? nameOf(place) : "free"}`;
     return (
       <a href={place && link(sourceOf(place))} {...tip}>
-        <path d={path} style={{ fill: fillOf(stretch), fillOpacity: kind === "hole" ? 1 : 0.6 }} />
+        <path
+          d={path}
+          style={{
+            fill: fillOf(stretch),
+            fillOpacity: kind === "hole" ? 1 : 0.6,
+            stroke: kind === "hole" ? colour("border") : undefined,
+          }}
+        />
         {pieces
           .filter((piece) => piece.width > 64)
           .map(({ x, y, width: wide }, index) => (

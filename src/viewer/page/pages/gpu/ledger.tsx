@@ -1,26 +1,18 @@
 import type { JSX } from "preact";
-import {
-  type LedgerLine,
-  LINE_KINDS,
-  LINE_NAMES,
-  type LineKind,
-  type LineSource,
-  lineName,
-} from "../../../../analysis/gpu-ledger/lines.ts";
+import { type LedgerLine, LINE_NAMES, type LineKind, lineName } from "../../../../analysis/gpu-ledger/lines.ts";
 import type { ModelRow } from "../../../../analysis/gpu-ledger/model-words.ts";
 import { formatBytes, formatDuration } from "../../../../analysis/units.ts";
 import type { Answer } from "../../../queries/index.ts";
 import type { Points } from "../../../queries/over-time.ts";
-import { windowOf } from "../../../queries/weights.ts";
 import { Breakdown } from "../../charts/breakdown.tsx";
 import { colour, useWidth } from "../../charts/scales.ts";
 import { timeScale } from "../../charts/time-area.tsx";
 import { LayersTrack, type NamedLayer, TRACK_SIDE_PIXELS } from "../../charts/track.tsx";
-import { useAnswer } from "../../client.ts";
+import { embedded, useAnswer } from "../../client.ts";
 import { Card, Empty, Pending, Prose } from "../../parts/card.tsx";
 import { type Column, Table, TableCard } from "../../parts/table.tsx";
-import { capitalised, useRun } from "../../run.ts";
-import { link, state } from "../../store.ts";
+import { capitalised, useRun, useTimeQuestion } from "../../run.ts";
+import { link } from "../../store.ts";
 import { NoGpuData, ownerName } from "./common.tsx";
 
 type Ledger = Answer<"ledgers">[number];
@@ -52,32 +44,24 @@ const STACKED: LineKind[] = [
 
 const MOST_IN_SUMMARY = 2;
 
-/** The last balance that was kept up to a time. Its lines are known as those of the peak are, and have no owners. */
-function balanceAt({ peak, timeline }: Ledger, ns: number): Ledger["peak"] | undefined {
-  const point = timeline.findLast(({ timeNs }) => timeNs <= ns);
-  const sourceOf = (kind: LineKind): LineSource => peak!.lines.find((line) => line.kind === kind)?.source ?? "measured";
-  return (
-    point && {
-      ...point,
-      lines: LINE_KINDS.map((kind) => ({ kind, owner: null, bytes: point[kind], source: sourceOf(kind) })),
-    }
-  );
-}
-
 function Balance({ ledger, isBrief }: { ledger: Ledger; isBrief?: boolean }): JSX.Element | null {
   const run = useRun();
   if (!ledger.peak) return null;
   const title = `Ledger of ${ownerName(run, ledger)}`;
-  const chosen = state.value.at === "peak" ? undefined : windowOf(run, { ...state.value, space: run.space });
-  const balance = chosen ? balanceAt(ledger, chosen.toNs) : ledger.peak;
+  const balance = ledger.chosen === undefined ? ledger.peak : ledger.chosen;
   if (!balance) {
     return (
       <Card title={title}>
-        <Empty title="The driver had not been asked by then" remedy="Choose a later time." />
+        <Empty title="This process was not using the GPU then" remedy="Choose another time." />
       </Card>
     );
   }
   const { timeNs, usedBytes } = balance;
+  const why = !ledger.chosen
+    ? "when the process held most"
+    : embedded
+      ? "the last balance in this file up to the chosen time"
+      : "where the chosen time ends";
   // A line that is nothing is left out, but for what is unknown or unexplained.
   const lines = balance.lines.filter(
     ({ bytes, source }) => bytes !== 0 || source === "unknown" || source === "remainder",
@@ -92,7 +76,7 @@ function Balance({ ledger, isBrief }: { ledger: Ledger; isBrief?: boolean }): JS
   return (
     <Breakdown
       title={title}
-      help={`The driver reported ${formatBytes(usedBytes)} of ${formatBytes(ledger.totalBytes)} in use at ${formatDuration(timeNs - run.originNs)}, ${chosen ? "the last balance kept up to the chosen time" : "when the process held most"}`}
+      help={`The driver reported ${formatBytes(usedBytes)} of ${formatBytes(ledger.totalBytes)} in use at ${formatDuration(timeNs - run.originNs)}, ${why}`}
       actions={isBrief && <a href={link({ page: "ledger" })}>Details</a>}
       parts={lines.map((line) => ({
         label: name(line) + (line.source === "modelled" || line.source === "unknown" ? ` (${line.source})` : ""),
@@ -191,7 +175,7 @@ function Model({ model }: Pick<Ledger, "model">): JSX.Element {
 
 export function LedgerPage(): JSX.Element {
   const { usedGpu } = useRun();
-  const reply = useAnswer("ledgers");
+  const reply = useAnswer("ledgers", useTimeQuestion());
   if (!reply.answer) return <Pending reply={reply} />;
   if (reply.answer.length === 0) {
     if (!usedGpu) return <NoGpuData title="Ledger" />;
@@ -227,7 +211,7 @@ export function LedgerPage(): JSX.Element {
 
 /** Those of the fullest GPUs. */
 export function BriefLedgers(): JSX.Element {
-  const ledgers = useAnswer("ledgers").answer ?? [];
+  const ledgers = useAnswer("ledgers", useTimeQuestion()).answer ?? [];
   return (
     <>
       {ledgers.slice(0, MOST_IN_SUMMARY).map((ledger) => (

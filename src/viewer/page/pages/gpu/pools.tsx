@@ -2,9 +2,12 @@ import type { JSX } from "preact";
 import type { PoolUse } from "../../../../analysis/pools/pools.ts";
 import { figure } from "../../../../report/figures.ts";
 import type { ShownPool } from "../../../queries/gpu.ts";
+import { zoomOf } from "../../../queries/over-time.ts";
+import { windowOf } from "../../../queries/weights.ts";
 import { colour, useWidth } from "../../charts/scales.ts";
 import { timeScale } from "../../charts/time-area.tsx";
 import { LayersTrack, TRACK_SIDE_PIXELS } from "../../charts/track.tsx";
+import { aroundInterval } from "../../charts/zoom.ts";
 import { useAnswer } from "../../client.ts";
 import { Card, Empty, Pending } from "../../parts/card.tsx";
 import { figureColumn, TableCard } from "../../parts/table.tsx";
@@ -31,8 +34,10 @@ function cachedBytes({ during }: ShownPool): number | null {
 function Pools(): JSX.Element {
   const run = useRun();
   const [box, width] = useWidth();
-  const scale = timeScale({ fromNs: run.startNs, toNs: run.endNs }, width - TRACK_SIDE_PIXELS);
-  const reply = useAnswer("pools", useTimeQuestion());
+  const time = useTimeQuestion();
+  const zoom = aroundInterval(run, windowOf(run, time));
+  const scale = timeScale(zoomOf(run, zoom), width - TRACK_SIDE_PIXELS);
+  const reply = useAnswer("pools", { ...time, ...zoom });
   const pools = reply.answer;
   const nameOf = ({ owner, number, ...pool }: PoolUse): string =>
     `${ownerName(run, pool)}, ${owner === "cuda" ? `stream-ordered pool ${number}` : `${FRAMEWORKS.get(owner) ?? owner}'s pool`}`;
@@ -40,7 +45,7 @@ function Pools(): JSX.Element {
     <>
       <TableCard<ShownPool>
         title="Pools at the chosen time"
-        help={`${describeTime(run)}. The first three are of its end`}
+        help={`${describeTime(run)}. In use, reserved and cached are of its end`}
         rows={pools?.filter(({ during }) => during) ?? []}
         columns={[
           { title: "Pool", wide: true, value: nameOf },

@@ -1,12 +1,12 @@
 import type { JSX } from "preact";
 import type { PoolHolder, TrainingSums } from "../../../../analysis/pools/training.ts";
-import { formatBytes, formatCount } from "../../../../analysis/units.ts";
+import { formatBytes, formatCount, formatDuration } from "../../../../analysis/units.ts";
 import { signed } from "../../../../report/figures.ts";
 import type { HolderThen, TrainingThen } from "../../../queries/training.ts";
 import { useAnswer } from "../../client.ts";
 import { Card, Empty, Facts, Pending } from "../../parts/card.tsx";
 import { type Column, figureColumn, TableCard } from "../../parts/table.tsx";
-import { describeSpan } from "../../parts/time-bar.tsx";
+import { describeSpan, describeSums } from "../../parts/time-bar.tsx";
 import { useRun, useTimeQuestion } from "../../run.ts";
 import { ownerName } from "./common.tsx";
 
@@ -23,10 +23,21 @@ const COPIES: Column<TrainingSums>[] = [
 
 type Holder = PoolHolder | HolderThen;
 
-function Holders({ title, name, rows }: { title: string; name: string; rows: Holder[] }): JSX.Element {
+function Holders({
+  title,
+  name,
+  help,
+  rows,
+}: {
+  title: string;
+  name: string;
+  help?: string;
+  rows: Holder[];
+}): JSX.Element {
   return (
     <TableCard<Holder>
       title={title}
+      help={help}
       rows={rows}
       first={8}
       columns={[
@@ -75,6 +86,8 @@ export function TrainingPage(): JSX.Element {
   const { phases, steps, modules, nodes } = during ?? reply.answer;
   const sums = [...SUMS, ...(phases.some(({ h2dBytes }) => h2dBytes !== null) ? COPIES : [])];
   const help = transfersPartial ? "The rolling window dropped some transfers" : undefined;
+  const ofHolders =
+    during && describeSums(run) + (during.isExact ? "" : `, in steps of ${formatDuration(run.resolutionNs)}`);
   const when = [peak.phase, peak.step !== null && `step ${peak.step}`].filter(Boolean).join(", ");
   return (
     <>
@@ -117,8 +130,8 @@ export function TrainingPage(): JSX.Element {
           ...sums,
         ]}
       />
-      <Holders title="Modules" name="Class" rows={modules} />
-      <Holders title="Autograd nodes" name="Node" rows={nodes} />
+      <Holders title="Modules" name="Class" help={ofHolders} rows={modules} />
+      <Holders title="Autograd nodes" name="Node" help={ofHolders} rows={nodes} />
       <TableCard<TrainingThen["steps"][number]>
         title="Steps"
         help={help}
