@@ -24,5 +24,5 @@ export async function recorded(name: ScenarioName) {
   });
   const profile = await gpuProfile(name);
   symbols.mockRestore();
-  return { profile, printed: JSON.parse(stdout) };
+  return { profile, printed: JSON.parse(stdout || "null") };
 }

@@ -97,13 +97,13 @@ function stateOf({ used, reserved, free, total, largestFree }: Refusal): string 
   return parts.filter(Boolean).join(", ");
 }
 
-async function holders({ database }: Selection, { processId, device, owner, timeNs }: Failure): Promise<string> {
+async function holders({ database }: Selection, { processId, device, owner, timeNs, used }: Failure): Promise<string> {
   const rows = await database.rows<Place & { bytes: number }>(
     `SELECT ${PLACE}, sum(b.bytes) AS bytes
      FROM pool_blocks b JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.user_location,
        (SELECT ${timeNs} AS time_ns) m
      WHERE process_id = ${processId} AND b.device = ${device} AND owner = $owner AND ${LIVE("b")}
-     GROUP BY ALL ORDER BY 5 DESC, 1, 3 LIMIT 3`,
+     GROUP BY ALL HAVING sum(b.bytes) >= ${used} / 100 ORDER BY 5 DESC, 1, 3 LIMIT 3`,
     { owner },
   );
   const named = rows.map(

@@ -1,0 +1,40 @@
+// The walk-throughs need a GPU, so what they show is held against recordings of their examples.
+import { readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { expect, test } from "vitest";
+import type { Finding } from "../../src/analysis/findings/finding.ts";
+import { plainName } from "../../src/analysis/function-name.ts";
+import { summary } from "../analysis/ask.ts";
+import { gpuProfile, isRecorded } from "../cuda/fixtures.ts";
+import { recorded } from "../pools/recorded.ts";
+import { ROOT } from "../support/index.ts";
+
+const read = (path: string) => readFileSync(join(ROOT, path), "utf8");
+const plain = (text: string) => text.replace(/\s+/g, " ");
+
+/** The page has the finding's place and advice, and the example still has `code` on that line. */
+function expectShown(page: string, folder: string, finding: Finding, code: string) {
+  const path = `${folder}/${basename(finding.file!)}`;
+  const text = plain(read(`docs/${page}.md`));
+  expect(text).toContain(`${finding.rule} ${plainName(finding.function!)} ${path}:${finding.line}`);
+  expect(text).toContain(plain(finding.advice));
+  expect(read(path).split("\n")[finding.line! - 1]).toContain(code);
+}
+
+test.runIf(isRecorded("pool_example"))("the walk-through of GPU memory is current", async () => {
+  const { findings } = await summary((await recorded("pool_example")).profile);
+  expect(findings).toMatchObject([
+    { rule: "out-of-memory", evidence: expect.stringContaining("Live data filled the pool") },
+    { rule: "growth", evidence: expect.stringContaining("126 MiB more with each") },
+  ]);
+  expectShown("walkthrough-gpu-memory", "examples", findings[0]!, "loss.backward()");
+  expectShown("walkthrough-gpu-memory", "examples", findings[1]!, "self.head(hidden)");
+});
+
+test("the walk-through of transfers is current", async () => {
+  const { findings } = await summary(await gpuProfile("faults"));
+  for (const name of ["small_copies", "pageable_async"]) {
+    const finding = findings.find((each) => plainName(each.function!) === name)!;
+    expectShown("walkthrough-transfers", "examples/cuda", finding, "cudaMemcpy");
+  }
+});
