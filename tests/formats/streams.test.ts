@@ -9,7 +9,7 @@ import { pickled, SNAPSHOT } from "./files.ts";
 
 const fault = (kind: string) => (detail: string) => new UserError(`${kind}: ${detail}`);
 const faults = { cutOff: fault("cut off"), damaged: fault("damaged"), foreign: fault("foreign") };
-const settings = { seed: 3, numRuns: 500 };
+const settings = { seed: 3, numRuns: 500 * Number(process.env.FUZZ_ROUNDS ?? 1) };
 const pieceSize = fc.integer({ min: 1, max: 40 });
 
 async function* pieces<T extends string | Buffer>(whole: T, size: number): AsyncIterable<T> {

@@ -57,6 +57,7 @@ test.each(
     host: HOST,
     "host-raw": HOST,
     numa: { spaces: { heap: { count: 2, peakBytes: 16 * MiB + 304 } }, numa: { remoteShare: 111 / 221 } },
+    "numa-raw": { spaces: { heap: { peakBytes: 4 * MiB + 304 } }, numa: { remoteShare: 49 / 97 } },
     cuda: {
       spaces: { device: { count: 41, peakBytes: 67273728 }, pinned: { count: 3 }, managed: { bytes: 4 * MiB } },
       transfers: { h2d: { count: 26, bytes: 52132, timeNs: 28449 }, d2h: { count: 7 }, d2d: { bytes: 2000 } },
@@ -83,6 +84,7 @@ test("lines come from the profile, without the program", () =>
 test.each(
   Object.entries({
     "host-raw": { blocks: 2, endings: 2, failures: 1, phases: 2, resizes: 1, runs: 1, sizes: 16, threads: 3 },
+    "numa-raw": { numa_accesses: 3, numa_bindings: 4, numa_distances: 4, numa_threads: 2, numa_touches: 4 },
     "cuda-raw": { gpu_calls: 26, gpu_graph_launches: 5, gpu_graph_nodes: 3, gpu_managed_events: 1455, nvtx_ranges: 3 },
   }),
 )("the captures of %s give all their rows", (name, counts) =>

@@ -7,7 +7,7 @@ import { ElfFile } from "../../src/symbols/elf/elf-file.ts";
 import { needs, output, scratch } from "../support/index.ts";
 import { build, codes, identify, PLAIN_STACKS, PLAIN_WITHOUT_LINES, probedAddresses, read, stacks } from "./support.ts";
 
-const RUNS = 400;
+const RUNS = 400 * Number(process.env.FUZZ_ROUNDS ?? 1);
 const MOST_GROWTH_KIB = 300 << 10;
 const EXTREMES = [[0, 0, 0, 0], [0xff], [0x80], Array(4).fill(0xff), Array(12).fill(0xff), [0xff, 0xff, 0xff, 0x3f]];
 

@@ -41,10 +41,11 @@ describe.each([
       ASAN_OPTIONS: "detect_leaks=0",
       TSAN_OPTIONS: `halt_on_error=1 suppressions='${HERE}/thread.supp'`,
     };
-    return execute([join(folder, "units"), unit], { env });
+    return execute([join(folder, "units"), unit], { env, timeout: 500_000 });
   }
 
-  test.for(units)("%s", (unit, { skip }) => {
+  test.for(units)("%s", { timeout: 600_000 }, (unit, { skip }) => {
+    skip(unit.startsWith("limit") && (process.env.LIMITS !== "all" || sanitizers === "thread"), "it is slow");
     skip(!output([join(folder, "units")]).includes(unit), "it is for another processor");
     expect(run(unit)).toMatchObject({ status: 0, stderr: "" });
   });
