@@ -29,8 +29,8 @@ const BLOCKING_NS = `call_end_ns - greatest(call_start_ns, start_ns - (${LONGEST
 
 /** A call that only queues its copy takes what such calls of its stack usually do. The slow ones waited for room. */
 const IS_QUEUED = "call_end_ns <= m.start_ns";
-const QUEUING_NS = `least(call_end_ns - call_start_ns,
-  quantile_disc(call_end_ns - call_start_ns, 0.5) OVER (PARTITION BY process_id, stack_id, is_alone AND ${IS_QUEUED}))`;
+const USUAL_CALL_NS = `quantile_disc(call_end_ns - call_start_ns, 0.5) OVER (PARTITION BY process_id, stack_id, is_alone AND ${IS_QUEUED})`;
+const QUEUING_NS = "least(call_end_ns - call_start_ns, usual_call_ns)";
 
 /** A batch or a graph shares its call. */
 const COST = `greatest(end_ns - start_ns, if(is_alone, if(${IS_QUEUED}, ${QUEUING_NS}, ${BLOCKING_NS}), NULL))`;
@@ -47,11 +47,13 @@ const COST = `greatest(end_ns - start_ns, if(is_alone, if(${IS_QUEUED}, ${QUEUIN
  */
 const MOVES = `
   CREATE TEMP TABLE gpu_moves AS
-  WITH called AS (
-    SELECT w.*, c.thread, c.start_ns AS call_start_ns, c.end_ns AS call_end_ns,
-      node_id IS NULL AND batch_index IS NULL AS is_alone, row_number() OVER in_order AS id,
+  WITH work AS MATERIALIZED (SELECT *, row_number() OVER () AS work_id FROM (${WORK})),
+  -- Only these few columns go through the four sorts.
+  called AS (
+    SELECT work_id, process_id, w.start_ns, w.end_ns, w.stack_id, c.thread, c.start_ns AS call_start_ns,
+      c.end_ns AS call_end_ns, node_id IS NULL AND batch_index IS NULL AS is_alone, row_number() OVER in_order AS id,
       lag(w.end_ns) OVER in_order AS moves_until_ns
-    FROM (${WORK}) w LEFT JOIN gpu_calls c USING (process_id, call_id)
+    FROM work w LEFT JOIN gpu_calls c USING (process_id, call_id)
     WINDOW in_order AS (PARTITION BY process_id ORDER BY w.start_ns, call_id, batch_index)
   ), placed AS (
     SELECT c.*, coalesce(k.kernels, 0) AS kernels, coalesce(k.kernel_ns, 0) AS kernel_ns,
@@ -67,7 +69,8 @@ const MOVES = `
     greatest(source_extent, target_extent) > bytes AS has_gaps, kernels, kernel_ns, kernels_until_ns, m.span,
     if(sees_all AND m.span IS NOT NULL AND kernels_until_ns <= m.end_ns, hash(m.span, kernels), NULL) AS lull,
     ${COST} AS cost_ns, line_id, coalesce(through_library, false) AS through_library, coalesce(is_users, true) AS is_users
-  FROM placed m
+  FROM (SELECT *, ${USUAL_CALL_NS} AS usual_call_ns FROM placed m) m
+  JOIN (SELECT * EXCLUDE (process_id, start_ns, end_ns, stack_id) FROM work) USING (work_id)
   LEFT JOIN (
     SELECT process_id, bool_and(all_kernels AND lost_count = 0) AS sees_all FROM gpu_recordings GROUP BY 1
   ) USING (process_id)
