@@ -121,9 +121,13 @@ bool executableTakesActivities() {
   return takes;
 }
 
+bool guestWants(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  return domain < kDomains && id < kIds && asked[domain][id];
+}
+
 void tellGuest(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   const CUpti_CallbackFunc callback = load(guest);
-  if (callback != nullptr && domain < kDomains && id < kIds && asked[domain][id]) callback(guestData, domain, id, data);
+  if (callback != nullptr && guestWants(domain, id)) callback(guestData, domain, id, data);
 }
 
 }  // namespace tidemark::cuda

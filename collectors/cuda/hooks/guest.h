@@ -10,6 +10,8 @@ void welcomeGuests(CUpti_SubscriberHandle subscriber);
 // Such a program may have asked for the records before CUDA started, which nothing shows.
 bool executableTakesActivities();
 
+bool guestWants(CUpti_CallbackDomain domain, CUpti_CallbackId id);
+
 // Passes a callback on, if there is a guest that has asked for it.
 void tellGuest(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 

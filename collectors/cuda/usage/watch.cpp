@@ -1,8 +1,9 @@
-// Between launches a sample takes about 60 us, and a launch 3 us. But to take memory the driver must go to the kernel,
-// which makes a call slow, so a frequent call is sampled only when it was.
+// A sample can take 60 us. But to take memory the driver must go to the kernel, which makes a call slow, so a frequent
+// call is sampled only when it was.
 #include "cuda/usage/watch.h"
 
 #include "cuda/usage/card.h"
+#include "cuda/usage/launches.h"
 
 namespace tidemark::cuda {
 namespace {
@@ -32,7 +33,7 @@ constexpr Watched kWatched[] = {
      "cu*ArrayCreate*\ncuArray3DCreate*\ncu*ArrayDestroy",
      CudaUsageCause::Allocation, kNone, kNone},
     {"cuModuleLoad*\ncuModuleUnload\ncuModuleGetFunction\ncuModuleGetGlobal*\ncuLibraryLoad*\ncuLibraryUnload\n"
-     "cuLibraryGetGlobal\ncuLibraryGetManaged\ncuLibraryGetModule\ncuFuncLoad",
+     "cuLibraryGetKernel\ncuLibraryGetGlobal\ncuLibraryGetManaged\ncuLibraryGetModule\ncuFuncLoad",
      CudaUsageCause::Module, kNone, kNone},
     {"cuKernelGetFunction", CudaUsageCause::Module, kNone, 8},
     {"cuLaunchKernelEx*", CudaUsageCause::Module, kNone, 8},
@@ -63,8 +64,8 @@ T parameterAt(const CUpti_CallbackData& data, int offset) {
 }
 
 // Once the table is crowded, a new handle passes for an old one.
-bool isFirstUse(uint64_t handle, int device) {
-  const uint64_t key = hashPair(handle, device) | 1;
+bool isFirstUse(uint64_t handle, uint32_t context) {
+  const uint64_t key = hashPair(handle, context) | 1;
   for (size_t step = 0; step < 8; step++) {
     uint64_t& slot = seenHandles[((key >> 32) + step) % kHandleSlots];
     if (load(slot) == key) return false;
@@ -86,6 +87,15 @@ bool allocates(const Watched& watched) {
   return watched.cause == CudaUsageCause::Allocation || watched.cause == CudaUsageCause::Pool;
 }
 
+bool takesKernel(const Watched& watched) {
+  return watched.cause == CudaUsageCause::Module && watched.codeOffset != kNone;
+}
+
+// After these, a launch may take memory.
+bool isNews(const Watched& watched) {
+  return watched.cause == CudaUsageCause::Module || watched.cause == CudaUsageCause::Context;
+}
+
 // The time of a sample inside a runtime call is not that call's own.
 void sampleFor(const Entry& entry, UsageCause cause) {
   Thread& thread = entry.thread();
@@ -103,6 +113,7 @@ void watchUsage(const Entry& entry, CUpti_SubscriberHandle subscriber) {
     for (const Watched& watched : kWatched) {
       if (!matchesAny(watched.patterns, name)) continue;
       functions[id] = {&watched, entry.write()->text(PlainName(name).text)};
+      if (takesKernel(watched)) launchWatch.cover(subscriber, id);
       cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
       break;
     }
@@ -112,19 +123,23 @@ void watchUsage(const Entry& entry, CUpti_SubscriberHandle subscriber) {
 void beforeDriverCall(const Entry& entry, CUpti_CallbackId id, const CUpti_CallbackData& data) {
   if (data.callbackSite != CUPTI_API_ENTER || id >= kIds || functions[id].watched == nullptr) return;
   const Watched& watched = *functions[id].watched;
+  if (takesKernel(watched) && launchWatch.isResting()) return;
   Thread& thread = entry.thread();
   WatchedCall& call = thread.watched;
-  if (call.depth++ > 0) return;
+  if (call.function != 0) return;
+  const bool isRare =
+      watched.codeOffset == kNone || isFirstUse(parameterAt<uint64_t>(data, watched.codeOffset), data.contextUid);
+  if (takesKernel(watched) && !isRare) return launchWatch.countRepeat();
   const int current = currentDevice(call, data);
   const int device = watched.deviceOffset != kNone ? parameterAt<int>(data, watched.deviceOffset) : current;
   call.card = Card::open(entry.unlockedJournal(), device);
   if (call.card == nullptr) return;
 
+  if (isNews(watched)) launchWatch.beginNews();
+  call.function = id;
   call.isCurrent = device == current;
   call.correlation = thread.depth > 0 ? thread.call.correlation : data.correlationId;
   call.startNs = kernel::monotonicNs();
-  const bool isRare =
-      watched.codeOffset == kNone || isFirstUse(parameterAt<uint64_t>(data, watched.codeOffset), device);
   const bool isThorough = isRare && call.card->isWithinBudget(call.startNs);
   call.slowNs = isThorough ? 0 : isRare ? kSlowCallNs : kSlowLaunchNs;
   if (allocates(watched)) atomicAdd(call.card->allocatingCalls, 1);
@@ -136,10 +151,11 @@ void beforeDriverCall(const Entry& entry, CUpti_CallbackId id, const CUpti_Callb
 }
 
 void afterDriverCall(const Entry& entry, CUpti_CallbackId id, const CUpti_CallbackData& data) {
-  if (data.callbackSite != CUPTI_API_EXIT || id >= kIds || functions[id].watched == nullptr) return;
-  const auto& [watched, name] = functions[id];
   WatchedCall& call = entry.thread().watched;
-  if (call.depth == 0 || --call.depth > 0 || call.card == nullptr) return;
+  if (data.callbackSite != CUPTI_API_EXIT || call.function == 0 || id != call.function) return;
+  call.function = 0;
+  const auto& [watched, name] = functions[id];
+  if (isNews(*watched)) launchWatch.endNews();
   const bool yields = !allocates(*watched) && load(call.card->allocatingCalls) > 0;
   if (!yields && kernel::monotonicNs() - call.startNs >= call.slowNs) {
     sampleFor(entry, {watched->cause, name, call.correlation});

@@ -8,7 +8,7 @@ class Card;
 
 // A thread's driver call that may change the memory in use on a card.
 struct WatchedCall {
-  unsigned depth;
+  uint32_t function;  // Its callback's id, or 0 outside one. Calls that it makes are part of it.
   Card* card;
   bool isCurrent;  // The card is that of the thread's context.
   uint32_t correlation;
