@@ -126,6 +126,16 @@ bool Capture::growTo(size_t end) {
   return mapped_ >= end;
 }
 
+void Capture::prepareAhead() {
+  constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which kernels before 5.14 refuse.
+  const uint64_t used = load(used_);
+  const uint64_t end = used + lesser<uint64_t>(2 * (used - exchange(usedBefore_, used)), kLargestStep);
+  if (end > load(mapped_) && !growTo(end)) return;
+  for (prepared_ = greater(prepared_, used / kChunkBytes * kChunkBytes); prepared_ < end; prepared_ += kChunkBytes) {
+    kernel::call(SYS_madvise, chunks_[prepared_ / kChunkBytes], kChunkBytes, kPopulateWrite);
+  }
+}
+
 Ref Capture::reserveBytes(size_t bytes, size_t alignment) {
   bytes = roundUp(bytes, alignment);
   for (;;) {

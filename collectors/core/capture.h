@@ -60,6 +60,9 @@ class Capture {
     return *reinterpret_cast<Record*>(chunks_[ref / kChunkWords] + ref % kChunkWords * 8);
   }
 
+  // Takes the page faults of the records to come, as many as came since the last call. For one background thread.
+  TM_EXPORT void prepareAhead();
+
   WriterRecord& writer() { return *writer_; }
   // Once the file cannot grow for good, the collector stops recording.
   bool stopped() const { return load(writer_->stopped) != 0; }
@@ -75,6 +78,8 @@ class Capture {
   WriterRecord* writer_;
   alignas(kCacheLine) uint64_t used_;
   uint64_t mapped_;
+  uint64_t usedBefore_;
+  uint64_t prepared_;
   SpinLock growing_;
   char path_[4096];
   char* chunks_[kMaxChunks];

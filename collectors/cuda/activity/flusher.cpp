@@ -35,6 +35,7 @@ void* flushAtIntervals(void*) {
     if (load(state) != kRunning) break;
     cupti.ActivityFlushAll(0);
     bufferSizes.startPeriod();
+    if (Capture* capture = api::capture()) capture->prepareAhead();
   }
   cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   store(state, kAbsent);
