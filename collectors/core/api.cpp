@@ -35,7 +35,7 @@ void notice(const char* code, const char* detail) {
 
 Stack currentStack() {
   const Visit visit;
-  return visit ? inFramework(findStack(visit.thread(), TM_CALLER)) : Stack{};
+  return visit ? stackInFramework(visit.thread(), TM_CALLER) : Stack{};
 }
 
 void recordAllocation(const Request& request, uint64_t address) {

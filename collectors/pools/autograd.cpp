@@ -4,8 +4,8 @@
 
 #include "core/ledger/sites.h"
 #include "core/ledger/visit.h"
+#include "core/process/startup.h"
 #include "core/text_buffer.h"
-#include "pools/context.h"
 #include "pools/original.h"
 #include "pools/phases.h"
 
@@ -31,13 +31,14 @@ thread_local EngineCall* innermost;
 
 void lendLatestStack() {
   const api::Stack stack = state->waiterCount > 0 ? state->waiters[state->waiterCount - 1].stack : api::Stack{};
-  store(state->lentStack, uint64_t{stack.native} << 32 | stack.python);
+  store(state->lentStack, wordOf(stack));
 }
 
 bool startWaiting(const EngineCall& call, const Registers& caller) {
   const Visit visit;
   if (!visit || startState() == nullptr) return false;
-  const api::Stack stack = contextOf(findStack(visit.thread(), caller)).stack;
+  visit.thread().trail.encourage();
+  const api::Stack stack = stackInFramework(visit.thread(), caller);
   const Held held(state->lock);
   if (!held || state->waiterCount == State::kMaxWaiters) return false;
   if (state->poolCount > 0 && state->waiterCount > 0 && state->waiters[0].stack.python != stack.python) {
@@ -91,7 +92,7 @@ extern "C" __attribute__((used)) _Unwind_Reason_Code tidemarkEngineThrew(int /*v
 Evaluation currentEvaluation() {
   if (innermost == nullptr || innermost->nodeType == nullptr) return {};
   const uint64_t lent = innermost->underOwnBackward ? 0 : load(state->lentStack);
-  return {innermost->nodeType, {static_cast<Ref>(lent >> 32), static_cast<Ref>(lent)}};
+  return {innermost->nodeType, stackOf(lent)};
 }
 
 const char* className(const char* type, char (&buffer)[256]) {

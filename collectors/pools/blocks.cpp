@@ -15,51 +15,69 @@ constexpr size_t kDetailedFailures = 64;
 // One pool may serve another, and so share its addresses. Those are multiples of 256.
 uint64_t keyOf(const Event& event) { return event.address + event.device * 2UL + static_cast<uint64_t>(event.owner); }
 
-Ref siteOf(Ref tally) { return process.capture.at<TallyRecord>(tally).site; }
+bool findSite(Context& context, Pool& pool) {
+  const Ref phase = load(process.phase);
+  if (context.pool == &pool && context.phase == phase) return true;
+  const Ref tally = tallyOfStack(context.stack, gaugeIndex(Space::Pool, pool.record->device));
+  if (tally == 0) return false;
+  context.pool = &pool;
+  context.phase = phase;
+  context.tally = tally;
+  context.site = process.capture.at<TallyRecord>(tally).site;
+  context.poolSite = state->sites.obtain(uint64_t{tally} << 8 | static_cast<uint64_t>(pool.record->owner), [&] {
+    return process.capture.append(
+        PoolSiteRecord{{}, context.site, pool.ref, 0, context.moduleClass, context.autogradNode});
+  });
+  return true;
+}
 
 // The calling thread's request, with the state locked.
 class Request : Scoped {
  public:
   Request(Thread& thread, const Event& event, const Registers& caller)
-      : context(contextOf(findStack(thread, caller))),
-        tally(tallyOfStack(context.stack, gaugeIndex(Space::Pool, event.device))),
-        held_(state->lock) {
-    if (held_ && tally != 0) pool = findPool(event, true);
-    if (pool == nullptr) {
+      : context_(contextOf(thread, caller)), held_(state->lock) {
+    Pool* pool = held_ && context_ != nullptr ? findPool(event, true) : nullptr;
+    if (pool == nullptr || !findSite(*context_, *pool)) {
+      context_ = nullptr;
       noteLoss();
       return;
     }
-    notePlaceOfAllocation(thread.index, siteOf(tally), context.moduleClass != 0);
-    const Ref site = state->sites.obtain(uint64_t{tally} << 8 | static_cast<uint64_t>(event.owner), [&] {
-      return process.capture.append(
-          PoolSiteRecord{{}, siteOf(tally), pool->ref, 0, context.moduleClass, context.autogradNode});
-    });
-    if (site != 0) process.capture.at<PoolSiteRecord>(site).phase = state->phaseRecord;
+    __builtin_prefetch(&process.capture.at<TallyRecord>(context_->tally), 1);
+    __builtin_prefetch(&process.capture.at<TallyRecord>(context_->tally).lastTime, 1);
+    notePlaceOfAllocation(thread.index, context_->site, context_->moduleClass != 0);
+    if (context_->poolSite != 0) process.capture.at<PoolSiteRecord>(context_->poolSite).phase = state->phaseRecord;
   }
 
-  const Context context;
-  const Ref tally;
-  Pool* pool = nullptr;
+  explicit operator bool() const { return context_ != nullptr; }
+  const Context* operator->() const { return context_; }
 
  private:
+  Context* context_;
   const Held held_;
 };
+
+void prefetch(const Event& event) {
+  prefetchList(event.address);
+  blocksOf(Space::Pool).prefetch(keyOf(event));
+}
 
 // Returns the pool's record if the device is to be sampled now.
 PoolRecord* allocate(const Event& event, const Registers& caller) {
   const Visit visit;
   if (!visit || load(process.pauses) != 0 || startState() == nullptr) return nullptr;
+  visit.thread().trail.encourage();
+  prefetch(event);
   const Request request(visit.thread(), event, caller);
-  if (request.pool == nullptr) return nullptr;
-  LiveBlock block{event.bytes, state->nextTime(), request.tally, 0, 1, visit.thread().index};
+  if (!request) return nullptr;
+  LiveBlock block{event.bytes, state->nextTime(), request->tally, 0, 1, visit.thread().index};
   if (state->loggedBlocks < kLoggedBlocks) {
     state->loggedBlocks++;
     block.logged = logBlock(event.address, block, event.owner == PoolOwner::Cupy ? "cupy" : "pytorch", -1);
   }
   addBlock(visit.thread(), Space::Pool, keyOf(event), block);
-  addToPool(*request.pool, event, siteOf(request.tally), block.time);
+  addToPool(*request->pool, event, request->site, block.time);
 
-  PoolRecord* record = request.pool->record;
+  PoolRecord* record = request->pool->record;
   if (!state->hasStepped || record->sampleTime != 0) return nullptr;
   record->sampleTime = block.time;
   return record;
@@ -79,6 +97,7 @@ void onAllocated(const Event& event) {
 void onFreed(const Event& event) {
   const Visit visit(Visit::kIfRecording);
   if (!visit || load(state) == nullptr) return;
+  prefetch(event);
   const Held held(state->lock);
   Pool* pool = held ? findPool(event, false) : nullptr;
   if (pool != nullptr && takeFromPool(*pool, event)) removeBlock(visit.thread(), Space::Pool, keyOf(event));
@@ -91,15 +110,15 @@ void onRefused(const Event& event) {
   const Visit visit;
   if (!visit) return;
   const Request request(visit.thread(), event, TM_CALLER);
-  if (request.pool == nullptr) return;
-  countFailure(request.tally, event.bytes);
+  if (!request) return;
+  countFailure(request->tally, event.bytes);
   if (state->failures.count() == kDetailedFailures) return;
-  state->failures.obtain(request.tally, [&] {
-    Pool& pool = *request.pool;
+  state->failures.obtain(request->tally, [&] {
+    Pool& pool = *request->pool;
     pool.lastFailureTime = state->nextTime();
     return process.capture.append(PoolFailureRecord{{},
                                                     pool.ref,
-                                                    siteOf(request.tally),
+                                                    request->site,
                                                     pool.lastFailureTime,
                                                     event.bytes,
                                                     pool.used,

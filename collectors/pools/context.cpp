@@ -1,5 +1,6 @@
 #include "pools/context.h"
 
+#include "core/ledger/sites.h"
 #include "core/process/startup.h"
 #include "core/stacks/stack_table.h"
 #include "core/text_buffer.h"
@@ -10,6 +11,7 @@ namespace tidemark::pools {
 namespace {
 
 constexpr char kModuleCall[] = "_wrapped_call_impl";
+constexpr char kModuleFile[] = "torch/nn/modules/module.py";
 constexpr size_t kMaxModules = 64;
 
 // What the frames of a stack are running, innermost first.
@@ -20,15 +22,22 @@ struct Running {
   uint64_t hash;
 };
 
+// Its name lives as long as PyTorch does, so once that object is known no text need be compared.
+bool isInModuleCall(const PythonFrame& frame) {
+  if (const char* known = load(state->moduleCallName)) return frame.name() == known;
+  if (!frame.isNamed(kModuleCall) || !frame.isInFile(kModuleFile)) return false;
+  store(state->moduleCallName, frame.name());
+  return true;
+}
+
 void readClasses(Running& running, bool inNode) {
   running.moduleCount = 0;
   running.pythonNode = nullptr;
   running.hash = 0;
   for (PythonFrame frame = PythonFrame::current(); frame && running.moduleCount < kMaxModules; frame = frame.caller()) {
     const char* name = nullptr;
-    if (frame.isNamed(kModuleCall)) {
-      if (frame.isInFile("torch/nn/modules/module.py")) name = frame.className();
-      running.modules[running.moduleCount++] = name;
+    if (isInModuleCall(frame)) {
+      running.modules[running.moduleCount++] = name = frame.className();
     } else if (inNode && running.pythonNode == nullptr && frame.isInFile("torch/autograd/function.py") &&
                (frame.isNamed("apply") || frame.isNamed("apply_boxed"))) {
       name = frame.className();
@@ -57,29 +66,28 @@ Ref graft(Ref root, Ref node, Change change) {
   return root;
 }
 
-bool isModuleCall(Ref function) {
-  constexpr size_t kLength = sizeof kModuleCall - 1;
-  const size_t length = function != 0 ? process.capture.at<BlobRecord>(function).length : 0;
-  if (length < kLength) return false;
-  const char* name = process.capture.blobData(function) + length - kLength;
-  return memcmp(name, kModuleCall, kLength) == 0 && (length == kLength || name[-1] == '.');
+bool endsWith(Ref text, const char* ending) {
+  const size_t length = text != 0 ? process.capture.at<BlobRecord>(text).length : 0;
+  const size_t wanted = strlen(ending);
+  return length >= wanted && memcmp(process.capture.blobData(text) + length - wanted, ending, wanted) == 0;
 }
 
 Ref withModuleNames(Ref root, Ref python, const Running& running) {
   size_t next = 0;
   return graft(root, python, [&](Ref frame) {
     const auto& record = process.capture.at<PythonFrameRecord>(frame);
-    const char* name = isModuleCall(record.function) && next < running.moduleCount ? running.modules[next++] : nullptr;
+    const bool isModuleCall = endsWith(record.function, kModuleCall) && endsWith(record.file, kModuleFile);
+    const char* name = isModuleCall && next < running.moduleCount ? running.modules[next++] : nullptr;
     return name != nullptr ? labelled(record, "nn.Module: ", name) : frame;
   });
 }
 
-Context makeContext(api::Stack own, const Running& running, const Evaluation& evaluation) {
-  Context context{own, 0, 0};
+void describe(Context& context, const Running& running, const Evaluation& evaluation) {
+  const api::Stack own = context.stack;
   if (running.moduleCount > 0 && running.modules[0] != nullptr) context.moduleClass = internText(running.modules[0]);
   if (evaluation.nodeType == nullptr) {
     context.stack.python = withModuleNames(0, own.python, running);
-    return context;
+    return;
   }
   char buffer[256];
   const char* node = running.pythonNode != nullptr ? running.pythonNode : className(evaluation.nodeType, buffer);
@@ -92,36 +100,46 @@ Context makeContext(api::Stack own, const Running& running, const Evaluation& ev
   context.stack.python = waiter.native != 0 ? withModuleNames(underNode(waiter.python), own.python, running)
                                             : underNode(withModuleNames(0, own.python, running));
   if (waiter.native != 0) context.stack.native = graft(waiter.native, own.native, [](Ref frame) { return frame; });
-  return context;
 }
 
-uint64_t wordOf(api::Stack stack) { return uint64_t{stack.native} << 32 | stack.python; }
+Context* internContext(uint64_t key, api::Stack own, const Running& running, const Evaluation& evaluation) {
+  if (const uintptr_t known = state->contexts.find(key)) return reinterpret_cast<Context*>(known);
+  const Held held(process.tables);
+  return !held ? nullptr : reinterpret_cast<Context*>(state->contexts.obtain(key, [&] {
+    auto* context = allocatePrivate<Context>();
+    if (context == nullptr) return uintptr_t{0};
+    context->key = key;
+    context->stack = own;
+    if (running.hash != 0 || evaluation.nodeType != nullptr) describe(*context, running, evaluation);
+    return reinterpret_cast<uintptr_t>(context);
+  }));
+}
 
 }  // namespace
 
-Context contextOf(api::Stack own) {
+Context* contextOf(Thread& thread, const Registers& caller) {
+  const api::Stack own = findStack(thread, caller);
+  if (own.native == 0) return nullptr;
   const Evaluation evaluation = currentEvaluation();
   Running running;
   readClasses(running, evaluation.nodeType != nullptr);
-  if (own.native == 0 || (running.hash == 0 && evaluation.nodeType == nullptr)) return {own, 0, 0};
   const uint64_t node = mixHash(running.hash, reinterpret_cast<uintptr_t>(evaluation.nodeType));
   const uint64_t key = mixHash(mixHash(node, wordOf(own)), wordOf(evaluation.waiter)) | 1;
-  uintptr_t known = state->contexts.find(key);
-  if (known == 0) {
-    const Held held(process.tables);
-    known = !held ? 0 : state->contexts.obtain(key, [&] {
-      auto* context = allocatePrivate<Context>();
-      if (context != nullptr) *context = makeContext(own, running, evaluation);
-      return reinterpret_cast<uintptr_t>(context);
-    });
-  }
-  return known != 0 ? *reinterpret_cast<const Context*>(known) : Context{own, 0, 0};
+  void** memo = thread.trail.memo(wordOf(own));
+  auto* context = memo != nullptr ? static_cast<Context*>(*memo) : nullptr;
+  if (context == nullptr || context->key != key) context = internContext(key, own, running, evaluation);
+  if (memo != nullptr) *memo = context;
+  return context;
 }
 
 }  // namespace tidemark::pools
 
 namespace tidemark {
 
-api::Stack inFramework(api::Stack own) { return load(pools::state) != nullptr ? pools::contextOf(own).stack : own; }
+api::Stack stackInFramework(Thread& thread, const Registers& caller) {
+  if (load(pools::state) == nullptr) return findStack(thread, caller);
+  const pools::Context* context = pools::contextOf(thread, caller);
+  return context != nullptr ? context->stack : api::Stack{};
+}
 
 }  // namespace tidemark

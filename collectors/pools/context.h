@@ -1,5 +1,6 @@
 // Adds to a stack what PyTorch knows of it: the classes of its modules, its autograd node, and who waits for that.
 #pragma once
+#include "core/process/thread.h"
 #include "pools/state.h"
 
 namespace tidemark::pools {
@@ -8,9 +9,17 @@ struct Context {
   api::Stack stack;
   Ref moduleClass;
   Ref autogradNode;
+  uint64_t key;
+
+  // What its latest request led to. These are under the state's lock.
+  Pool* pool;
+  Ref phase;
+  Ref tally;
+  Ref site;
+  Ref poolSite;
 };
 
-// `own` is the calling thread's stack, just found. It needs a Visit, and the state.
-Context contextOf(api::Stack own);
+// Of the calling thread's stack, or null if that could not be recorded. It needs a Visit, and the state.
+Context* contextOf(Thread& thread, const Registers& caller);
 
 }  // namespace tidemark::pools

@@ -58,6 +58,8 @@ Pool* findPool(const Event& event, bool make) {
   return pool;
 }
 
+void prefetchList(uint64_t address) { __builtin_prefetch(&listOf(address), 1); }
+
 void addToPool(Pool& pool, const Event& event, Ref site, uint64_t time) {
   const PoolBlockRecord fields{{}, pool.ref, site, 0, event.address, event.bytes, event.requested, time, 0};
   Ref ref = pop(state->spareBlocks);

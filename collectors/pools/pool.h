@@ -11,4 +11,7 @@ void addToPool(Pool& pool, const Event& event, Ref site, uint64_t time);
 // Returns whether the block was live.
 bool takeFromPool(Pool& pool, const Event& event);
 
+// Starts to fetch what the two above will need. It takes no lock.
+void prefetchList(uint64_t address);
+
 }  // namespace tidemark::pools

@@ -3,7 +3,6 @@
 namespace tidemark::pools {
 namespace {
 
-constexpr int kType = 8;
 constexpr int kTypeName = 24;
 constexpr int kStringLength = 16;
 constexpr int kStringState = 32;
@@ -24,15 +23,9 @@ PythonFrame PythonFrame::current() {
   return {layout, frame};
 }
 
-// A frame that is being torn down may point to a dying object.
-const char* PythonFrame::typeOf(const char* object) {
-  return object != nullptr && *reinterpret_cast<const int64_t*>(object) > 0 ? at(object, kType) : nullptr;
-}
-
 bool PythonFrame::textEndsWith(int codeField, const char* ending, bool isName) const {
-  const char* code = at(frame_, layout_->frameCode);
-  if (typeOf(code) != python.codeType) return false;
-  const char* text = at(code, codeField);
+  if (typeOf(code()) != python.codeType) return false;
+  const char* text = at(code(), codeField);
   if (typeOf(text) != python.stringType) return false;
   const size_t length = *reinterpret_cast<const size_t*>(text + kStringLength);
   const size_t wanted = strlen(ending);

@@ -16,6 +16,8 @@ class PythonFrame {
   // These take ASCII only. A name leaves out the class that qualifies it since Python 3.11.
   bool isNamed(const char* name) const { return textEndsWith(layout_->codeName, name, true); }
   bool isInFile(const char* ending) const { return textEndsWith(layout_->codeFile, ending, false); }
+  // The string object, which copies of the code share. Null if the frame has no code.
+  const char* name() const { return typeOf(code()) == python.codeType ? at(code(), layout_->codeName) : nullptr; }
   // Of `self`, or null. Only for a frame that is known to be a method's: another may hold a stale word there.
   const char* className() const;
 
@@ -25,7 +27,11 @@ class PythonFrame {
   static const char* at(const char* object, int offset) {
     return *reinterpret_cast<const char* const*>(object + offset);
   }
-  static const char* typeOf(const char* object);
+  // A frame that is being torn down may point to a dying object.
+  static const char* typeOf(const char* object) {
+    return object != nullptr && *reinterpret_cast<const int64_t*>(object) > 0 ? at(object, sizeof(int64_t)) : nullptr;
+  }
+  const char* code() const { return at(frame_, layout_->frameCode); }
   bool textEndsWith(int codeField, const char* ending, bool isName) const;
 
   const PythonLayout* layout_;

@@ -57,6 +57,7 @@ struct State {
   size_t waiterCount;
   uint64_t lentStack;  // The latest waiter's, in one word.
 
+  const char* moduleCallName;
   WordMap contexts;  // These two are under process.tables.
   Vector<Ref> frames;
 

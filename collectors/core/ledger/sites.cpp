@@ -9,6 +9,8 @@ namespace {
 constexpr size_t kDepthRecordedAlways = 4096;
 // Stands in `tallies` for a stack through the hidden library. No record lies there.
 constexpr Ref kHiddenTally = 1;
+constexpr unsigned kNoSpace = static_cast<unsigned>(Space::Custom) + 1;
+static_assert(kNoSpace < 8);
 
 static_assert(sizeof(TallyRecord) == 2 * kCacheLine);
 
@@ -25,7 +27,7 @@ Ref makeTally(api::Stack stack, unsigned gauge, Ref phase) {
 }
 
 uint64_t keyOf(api::Stack stack, unsigned gauge, Ref phase) {
-  return mixHash(mixHash(4, uint64_t{stack.native} << 32 | stack.python), uint64_t{phase} << 8 | gauge);
+  return mixHash(mixHash(4, wordOf(stack)), uint64_t{phase} << 8 | gauge);
 }
 
 TM_INLINE uint64_t keyOf(uint64_t stackHash, Space space) {
@@ -101,19 +103,41 @@ TM_INLINE Ref counted(Ref tally) {
   return tally != kHiddenTally ? tally : 0;
 }
 
+Check* copyNativeChecks(Thread& thread, Check* end, const Check* limit) {
+  if (thread.unwinder.neededBp()) *end++ = {&thread.callerBp, thread.callerBp};
+  return thread.unwinder.copyChecks(end, limit);
+}
+
+TM_NOINLINE void addLeg(Thread& thread, uint64_t key, uint64_t result) {
+  Check* const native = thread.trail.draft(Trail::kNative);
+  Check* const python = thread.trail.draft(Trail::kPython);
+  const Check* nativeEnd = copyNativeChecks(thread, native, native + Trail::kMaxChecks);
+  const Check* pythonEnd = thread.python.copyChecks(python, python + Trail::kMaxChecks);
+  if (nativeEnd == nullptr || pythonEnd == nullptr) return;
+  thread.trail.add(key, {static_cast<size_t>(nativeEnd - native), static_cast<size_t>(pythonEnd - python)}, result);
+}
+
+api::Stack stackByWalking(Thread& thread, const Registers& caller) {
+  if (!walkStack(thread, caller)) return {};
+  const uint64_t pythonHash = walkPython(thread);
+  const api::Stack known{static_cast<Ref>(stackTable.nodes.find(thread.unwinder.hash())),
+                         pythonHash != 0 ? static_cast<Ref>(stackTable.nodes.find(pythonHash)) : 0};
+  if (known.native != 0 && (known.python != 0 || pythonHash == 0)) return known;
+  const Held held(process.tables);
+  return held ? nodesOfWalk(thread, pythonHash) : api::Stack{};
+}
+
 TM_NOINLINE void addShortcut(Thread& thread, uint64_t key, Ref tally) {
   Check* const first = thread.shortcuts.draft();
   if (first == nullptr) return;
-  Check* end = first;
-  if (thread.unwinder.neededBp()) *end++ = {&thread.callerBp, thread.callerBp};
-  end = thread.unwinder.copyChecks(end, first + Shortcuts::kMaxChecks);
+  Check* end = copyNativeChecks(thread, first, first + Shortcuts::kMaxChecks);
   if (end != nullptr) end = thread.python.copyChecks(end, first + Shortcuts::kMaxChecks);
   if (end != nullptr) thread.shortcuts.add(key, end - first, tally);
 }
 
 }  // namespace
 
-Ref tallyByWalking(Thread& thread, Space space, const Registers& caller, uint64_t shortcut) {
+Ref tallyByWalking(Thread& thread, Space space, const Registers& caller, uint64_t callerKey) {
   uint64_t pythonHash = thread.python.walk();
   if (pythonHash != 0 && thread.python.isImporting() && !settings.pythonImports) {
     return counted(tallyOfImport(thread, space, pythonHash, caller.pc));
@@ -124,9 +148,20 @@ Ref tallyByWalking(Thread& thread, Space space, const Registers& caller, uint64_
   if (!knewPython) pythonHash = walkPython(thread);
   const uint64_t key = keyOf(thread.unwinder.hash() + pythonHash, space);
   const Ref known = sites.tallies.find(key);
-  const Ref tally = counted(known != 0 ? known : tallyOfWalk(thread, space, pythonHash, key));
-  if (tally != 0 && thread.shortcuts.isDue()) addShortcut(thread, shortcut, tally);
-  return tally;
+  const Ref tally = known != 0 ? known : tallyOfWalk(thread, space, pythonHash, key);
+  if (TM_UNLIKELY(thread.trail.isOpen())) {
+    if (tally != 0) addLeg(thread, callerKey, tally);
+  } else if (tally > kHiddenTally && thread.shortcuts.isDue()) {
+    addShortcut(thread, callerKey, tally);
+  }
+  return counted(tally);
+}
+
+Ref tallyOnTrail(Thread& thread, Space space, const Registers& caller, uint64_t callerKey) {
+  const auto tally = static_cast<Ref>(thread.trail.follow(callerKey));
+  if (TM_UNLIKELY(tally == 0)) return tallyByWalking(thread, space, caller, callerKey);
+  if (void** memo = thread.trail.memo(tally); *memo == nullptr) *memo = &process.capture.at<TallyRecord>(tally);
+  return counted(tally);
 }
 
 bool isWorthRecording(const Thread& thread, uint64_t bytes) {
@@ -152,13 +187,12 @@ void recordDeepestStack(Thread& thread) {
 Ref findTally(Thread& thread, Space space, const Registers& caller) { return tallyOfCaller(thread, space, caller); }
 
 api::Stack findStack(Thread& thread, const Registers& caller) {
-  if (!walkStack(thread, caller)) return {};
-  const uint64_t pythonHash = walkPython(thread);
-  const api::Stack known{static_cast<Ref>(stackTable.nodes.find(thread.unwinder.hash())),
-                         pythonHash != 0 ? static_cast<Ref>(stackTable.nodes.find(pythonHash)) : 0};
-  if (known.native != 0 && (known.python != 0 || pythonHash == 0)) return known;
-  const Held held(process.tables);
-  return held ? nodesOfWalk(thread, pythonHash) : api::Stack{};
+  if (!thread.trail.isOpen()) return stackByWalking(thread, caller);
+  const uint64_t key = keyOfCaller(thread, kNoSpace, caller);
+  if (const uint64_t word = thread.trail.follow(key)) return stackOf(word);
+  const api::Stack stack = stackByWalking(thread, caller);
+  if (stack.native != 0) addLeg(thread, key, wordOf(stack));
+  return stack;
 }
 
 bool walkStack(Thread& thread, const Registers& caller) { return thread.unwinder.walk(caller); }

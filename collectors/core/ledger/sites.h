@@ -14,20 +14,29 @@ struct Sites {
 
 inline PerProcess<Sites> sites;
 
-Ref tallyByWalking(Thread& thread, Space space, const Registers& caller, uint64_t shortcut);
+inline uint64_t wordOf(api::Stack stack) { return uint64_t{stack.native} << 32 | stack.python; }
+inline api::Stack stackOf(uint64_t word) { return {static_cast<Ref>(word >> 32), static_cast<Ref>(word)}; }
+
+Ref tallyByWalking(Thread& thread, Space space, const Registers& caller, uint64_t callerKey);
+Ref tallyOnTrail(Thread& thread, Space space, const Registers& caller, uint64_t callerKey);
 TM_COLD void recordDeepestStack(Thread& thread);
 // Whether a new deepest stack of `bytes` has its frames recorded. In a long descent, that is only now and then.
 bool isWorthRecording(const Thread& thread, uint64_t bytes);
 
-// It notes the loss itself, since a hidden stack gives 0 too.
-TM_INLINE Ref tallyOfCaller(Thread& thread, Space space, const Registers& caller) {
+// All that decides a stack and is not among its checks. `use` is a space, or tells another use apart from those.
+TM_INLINE uint64_t keyOfCaller(Thread& thread, unsigned use, const Registers& caller) {
   thread.python.findThread();
   thread.callerBp = caller.bp;
-  const uint64_t context =
-      uint64_t{load(process.phase)} << 32 | load(stackTable.unloads) << 3 | static_cast<unsigned>(space);
-  const uint64_t shortcut = hashPair(caller.pc, caller.sp) + context * 0x9e3779b97f4a7c15;
-  const Ref tally = thread.shortcuts.find(shortcut);
-  return TM_LIKELY(tally != 0) ? tally : tallyByWalking(thread, space, caller, shortcut);
+  const uint64_t context = uint64_t{load(process.phase)} << 32 | load(stackTable.unloads) << 3 | use;
+  return hashPair(caller.pc, caller.sp) + context * 0x9e3779b97f4a7c15;
+}
+
+// It notes the loss itself, since a hidden stack gives 0 too.
+TM_INLINE Ref tallyOfCaller(Thread& thread, Space space, const Registers& caller) {
+  const uint64_t key = keyOfCaller(thread, static_cast<unsigned>(space), caller);
+  if (TM_UNLIKELY(thread.trail.isOpen())) return tallyOnTrail(thread, space, caller, key);
+  const Ref tally = thread.shortcuts.find(key);
+  return TM_LIKELY(tally != 0) ? tally : tallyByWalking(thread, space, caller, key);
 }
 
 // For the hooks that are not hot.

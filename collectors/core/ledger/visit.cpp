@@ -28,6 +28,7 @@ Thread* Visit::enterSlowly(uintptr_t here, Start start) {
     if (!wasAbandoned(here)) return nullptr;
     local.thread->unwinder.forget();
     local.thread->shortcuts.clear();
+    local.thread->trail.close();
     noteLoss();
   }
   recordDeferred(*local.thread);

@@ -1,6 +1,7 @@
 // What the core needs from the collector that it is linked with.
 #pragma once
 #include "core/api.h"
+#include "core/stacks/registers.h"
 
 namespace tidemark {
 
@@ -9,6 +10,6 @@ const char* allocatorPath();
 // Called from inside malloc, whenever a thread that runs Python code allocates at a new place.
 void onPythonRunning();
 // The calling thread's stack, with what a GPU framework knows of it.
-api::Stack inFramework(api::Stack own);
+api::Stack stackInFramework(struct Thread& thread, const Registers& caller);
 
 }  // namespace tidemark

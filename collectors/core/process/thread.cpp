@@ -55,6 +55,7 @@ Thread* claimThread() {
   thread->lowestSp = UINTPTR_MAX;
   thread->unwinder.forget();
   thread->shortcuts.clear();
+  thread->trail.close();
   thread->ended = false;
   thread->attached = true;
   readThreadName(*thread);

@@ -8,6 +8,7 @@
 #include "core/ledger/history.h"
 #include "core/stacks/python_stack.h"
 #include "core/stacks/shortcuts.h"
+#include "core/stacks/trail.h"
 #include "core/stacks/unwinder.h"
 
 namespace tidemark {
@@ -48,6 +49,7 @@ struct Thread {
   uintptr_t lowestSp;
   uintptr_t callerBp;  // In memory, so that a shortcut can check it.
   uint32_t contendedVisits;
+  Trail trail;
   WordMap privateTallies;
   WordMap loggedCounts;
   PythonStack python;

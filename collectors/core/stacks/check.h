@@ -13,8 +13,18 @@ struct Check {
     const auto* slot = reinterpret_cast<const uintptr_t*>(address);
     return {slot, *slot};
   }
+  static Check failing() {
+    static const uintptr_t zero = 0;
+    return {&zero, 1};
+  }
   TM_INLINE bool holds() const { return *slot == value; }
   bool operator==(const Check& other) const { return slot == other.slot && value == other.value; }
 };
+
+// The list must end in a check that never holds.
+TM_INLINE const Check* firstFailing(const Check* check) {
+  while (check->holds() && (++check)->holds() && (++check)->holds() && (++check)->holds()) check++;
+  return check;
+}
 
 }  // namespace tidemark

@@ -10,7 +10,6 @@ Check* Shortcuts::draft() {
 
 // Follows the trie as find did, and leaves out the checks that find makes on its way.
 void Shortcuts::add(uint64_t key, size_t count, Ref result) {
-  static const uintptr_t zero = 0;
   Check* const drafted = checks_ + used_;
   size_t made = 0;
   while (entries_[indexOf(key)].key == key) {
@@ -25,7 +24,7 @@ void Shortcuts::add(uint64_t key, size_t count, Ref result) {
   }
   count -= made;
   memmove(drafted, drafted + made, count * sizeof(Check));
-  drafted[count] = {&zero, 1};
+  drafted[count] = Check::failing();
   entries_[indexOf(key)] = {key, static_cast<uint16_t>(used_), static_cast<uint16_t>(count), result};
   used_ += count + 1;
 }

@@ -19,8 +19,7 @@ class Shortcuts {
       const Entry& entry = entries_[indexOf(key)];
       if (TM_UNLIKELY(entry.key != key)) return 0;
       const Check* first = checks_ + entry.first;
-      const Check* check = first;
-      while (check[0].holds() && (++check)->holds() && (++check)->holds() && (++check)->holds()) check++;
+      const Check* check = firstFailing(first);
       if (check == first + entry.count) return entry.result;
       key = keyAfter(*check);
     }
