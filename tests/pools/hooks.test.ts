@@ -121,6 +121,35 @@ describe.runIf(python)("PyTorch", () => {
     );
   });
 
+  test.each(PYTHONS.filter(({ path }) => path))(
+    "a long loop's stacks are exact in Python $version",
+    async ({ path }) => {
+      const { profile, printed } = run("mock_paths.py", [], { path, trace: "heap,cuda-memory" });
+      const countsIn = async (space: string, bytes: number, letterOf: (name: string) => string | undefined) => {
+        const counts: Record<string, number> = {};
+        for (const row of await top(profile, { space, by: "stack" })) {
+          if (row.bytes !== row.count * bytes) continue;
+          const letters = row.stack
+            .map((frame: { function: string }) => letterOf(frame.function))
+            .reverse()
+            .join("");
+          counts[letters] = (counts[letters] ?? 0) + row.count;
+        }
+        return counts;
+      };
+      expect(await countsIn("pool", 512, (name) => /^(?:nn\.Module: )?([abMN])$/.exec(name)?.[1])).toEqual(printed);
+
+      const withoutClasses: Record<string, number> = {};
+      for (const [letters, count] of Object.entries<number>(printed)) {
+        const key = letters.replace(/[MN]/g, "c");
+        withoutClasses[key] = (withoutClasses[key] ?? 0) + count;
+      }
+      expect(await countsIn("heap", 12345, (name) => /^([ab]|call)$/.exec(bare(name))?.[1]?.[0])).toEqual(
+        withoutClasses,
+      );
+    },
+  );
+
   test("a killed run is whole", async () => {
     const { profile, printed, status } = train("killed");
     const { pools, training, spaces } = await summary(profile);
