@@ -8,6 +8,7 @@ export function poolStep({ rounds }: { rounds: number }): void {
   const commands: Record<string, Command> = {
     native: worker,
     "--trace cuda-memory": underTidemark(worker, "--trace", "cuda-memory", "-o", "memory.tidemark"),
+    "--trace cuda": underTidemark(worker, "--trace", "cuda", "-o", "cuda.tidemark"),
     "--trace heap,cuda": underTidemark(worker),
     "PyTorch's recorder": [...worker, "--history"],
   };
