@@ -14,19 +14,35 @@ inline const char* findVariable(char* const* environment, const char* name) {
   return nullptr;
 }
 
-// The rank that a launcher gave this process, or -1. Inner launchers come first: torchrun runs under mpirun or srun.
-inline int rankFromEnvironment(char* const* environment) {
-  const char* rank = findVariable(environment, "WORLD_SIZE") != nullptr ? findVariable(environment, "RANK") : nullptr;
-  const char* const names[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK",   "PMI_RANK",
-                               "MV2_COMM_WORLD_RANK",  "PALS_RANKID", "FLUX_TASK_RANK"};
-  for (const char* name : names) {
-    if (rank == nullptr) rank = findVariable(environment, name);
+// What a launcher told this process.
+struct JobPlace {
+  int rank = -1;
+  int rankCount = 0;  // 0 if it did not say.
+};
+
+// Inner launchers come first: torchrun runs under mpirun or srun.
+inline JobPlace placeFromEnvironment(char* const* environment) {
+  const auto find = [environment](const char* name) { return findVariable(environment, name); };
+  const auto number = [](const char* text, int otherwise) {
+    return text != nullptr && *text >= '0' && *text <= '9' ? static_cast<int>(parseNumber(text)) : otherwise;
+  };
+  const char* pmixJob = find("PMIX_NAMESPACE");
+  const bool isSlurmsPmix = pmixJob != nullptr && strncmp(pmixJob, "slurm.", strlen("slurm.")) == 0;
+  const char* const launchers[][2] = {
+      {find("WORLD_SIZE") != nullptr ? find("RANK") : nullptr, find("WORLD_SIZE")},
+      {find("OMPI_COMM_WORLD_RANK"), find("OMPI_COMM_WORLD_SIZE")},
+      {find("PMIX_RANK"), isSlurmsPmix ? find("SLURM_STEP_NUM_TASKS") : nullptr},
+      {find("PMI_RANK"), find("PMI_SIZE")},
+      {find("MV2_COMM_WORLD_RANK"), find("MV2_COMM_WORLD_SIZE")},
+      {find("PALS_RANKID"), nullptr},
+      {find("FLUX_TASK_RANK"), find("FLUX_JOB_SIZE")},
+      // A batch script has SLURM_PROCID too, but only srun starts a step.
+      {find("SLURM_STEP_ID") != nullptr ? find("SLURM_PROCID") : nullptr, find("SLURM_STEP_NUM_TASKS")},
+  };
+  for (const auto& [rank, count] : launchers) {
+    if (rank != nullptr) return {number(rank, -1), number(count, 0)};
   }
-  // A batch script has SLURM_PROCID too, but only srun starts a step.
-  if (rank == nullptr && findVariable(environment, "SLURM_STEP_ID") != nullptr) {
-    rank = findVariable(environment, "SLURM_PROCID");
-  }
-  return rank != nullptr && *rank >= '0' && *rank <= '9' ? static_cast<int>(parseNumber(rank)) : -1;
+  return {};
 }
 
 }  // namespace tidemark

@@ -101,8 +101,8 @@ int supervise(char** arguments, const Options& options, char** environment) {
   const InheritedSignals signals = blockSignals();
   prctl(PR_SET_NAME, "tidemark");
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  const int rank = rankFromEnvironment(environment);
-  const char* hint = rank <= 0 ? options.hint : nullptr;
+  const JobPlace place = placeFromEnvironment(environment);
+  const char* hint = place.rank <= 0 ? options.hint : nullptr;
   char unseenFile[PATH_MAX];
   const char* unseen = whyUnseen(options.command[0], true, unseenFile);
   Recorder recorder;
@@ -117,7 +117,7 @@ int supervise(char** arguments, const Options& options, char** environment) {
   Witness witness;
   witness.start(program, arguments, options.command);
   const char* written = options.scratch != nullptr ? options.scratch : options.profile;
-  if (const int error = recorder.open(written, options.command, rank, program, witness.pid())) {
+  if (const int error = recorder.open(written, options.command, place, program, witness.pid())) {
     dprintf(STDERR_FILENO, "tidemark: cannot write to the profile (%s); the program runs on\n", strerror(error));
   }
   scratch.start();

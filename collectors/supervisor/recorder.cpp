@@ -53,11 +53,12 @@ int64_t Recorder::oomKills() const {
   return cgroupCountsKills_ ? cgroup_.oomKills() : ProcFile(Path("/proc", "vmstat")).number("oom_kill ");
 }
 
-int Recorder::open(const char* profile, char* const* command, int rank, pid_t program, pid_t witness) {
+int Recorder::open(const char* profile, char* const* command, JobPlace place, pid_t program, pid_t witness) {
   if (const int error = capture_.open(profile, Role::Supervisor, getpid())) return error;
   RunRecord run{};
   run.pid = program;
-  run.rank = rank;
+  run.rank = place.rank;
+  run.rankCount = place.rankCount;
   run.command = storeCommand(capture_, command);
   if (earlierOomKills_ != kUnknown) run.oomScope = cgroupCountsKills_ ? OomScope::Cgroup : OomScope::System;
   run.startNs = run.latestNs = startNs_;

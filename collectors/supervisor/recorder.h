@@ -1,5 +1,6 @@
 // Writes the supervisor's capture: the run, how its processes ended, and samples of their memory and the machine's.
 #pragma once
+#include "core/rank.h"
 #include "supervisor/cgroup.h"
 #include "supervisor/process_tree.h"
 
@@ -12,7 +13,7 @@ class Recorder {
   Recorder();
 
   // Returns 0 or an errno. `witness` is our own child, and not part of the tree.
-  int open(const char* profile, char* const* command, int rank, pid_t program, pid_t witness);
+  int open(const char* profile, char* const* command, JobPlace place, pid_t program, pid_t witness);
   void notice(const char* code, const char* detail);
   // Samples if one is due, and returns the time until the next.
   uint64_t sampleIfDue();

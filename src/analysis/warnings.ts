@@ -1,4 +1,5 @@
 import { managedHeapWarnings } from "./managed-heaps.ts";
+import { missingRanks } from "./missing-ranks.ts";
 import { numaWarnings } from "./numa/warnings.ts";
 import type { Scope } from "./selection.ts";
 
@@ -21,18 +22,6 @@ const STILL_RUNNING = {
   code: "still-running",
   message: "the program has not ended, as far as this machine can tell, so these are its figures so far",
 };
-
-/** Each rank that `run` started has a row, whatever the filters. A profile may hold just one node's ranks. */
-async function missingRanks({ database }: Scope): Promise<Warning[]> {
-  const [gaps] = await database.rows<{ count: number | null; first: number }>(`
-    SELECT sum(next - rank - 1) AS count, min(rank) + 1 AS first
-    FROM (SELECT rank::BIGINT AS rank, lead(rank) OVER (ORDER BY rank) AS next FROM runs WHERE rank IS NOT NULL)
-    WHERE next - rank > 1`);
-  if (!gaps?.count) return [];
-  const who = gaps.count === 1 ? `rank ${gaps.first}` : `rank ${gaps.first} and ${gaps.count - 1} more`;
-  const message = `nothing was recorded of ${who}: it did not start, or died before its first copy from --scratch`;
-  return [{ code: "ranks-missing", message, processCount: 0 }];
-}
 
 export async function warnings(scope: Scope): Promise<Warning[]> {
   const { database, processes } = scope;

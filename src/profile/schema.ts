@@ -246,6 +246,8 @@ export const TABLES = {
     host: "text",
     pid: "int",
     rank: "int?",
+    /** Of the whole job, if the launcher said. */
+    rank_count: "int?",
     command: "text",
     start_ns: "long",
     end_ns: "long",

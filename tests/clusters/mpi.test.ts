@@ -32,6 +32,7 @@ describe.each([
     const { profile, status } = launch(["--scratch", scratch()]);
     expect(status).toBe(0);
     expect(perRank(profile, "exchange")).toEqual(exchanges);
+    expect(tidemarkJson(["query", profile, "SELECT DISTINCT rank_count FROM runs"])).toEqual([{ rank_count: 8 }]);
     const { ranks, warnings } = tidemarkJson(["report", profile]);
     expect(warnings.map(({ code }) => code)).not.toContain("scratch-copy");
     expect(ranks).toMatchObject({ count: 8, died: [] });
@@ -72,18 +73,20 @@ test.runIf(findProgram("torchrun"))("torchrun's workers are ranks of one profile
   ]);
 });
 
-test("a rank that left nothing is a warning, and no budget passes", async () => {
+test.each([
+  { ranks: [0, 2, 3], of: null, code: "ranks-missing", says: "rank 1:", status: 2 },
+  { ranks: [1, 2, 3], of: 5, code: "ranks-missing", says: "rank 0 and 1 more:", status: 2 },
+  { ranks: [0, 1, 2], of: 4, code: "ranks-missing", says: "rank 3:", status: 2 },
+  { ranks: [4, 5], of: 8, code: "ranks-elsewhere", says: "2 of the job's 8 ranks", status: 0 },
+])("ranks $ranks of $of give $code, and check exits with $status", async ({ ranks, of, code, says, status }) => {
   const blocks = [{ stack: "main a.c:20", size: MiB }];
-  const ranks = [0, 2, 3];
-  const runs = ranks.map((rank) => ({ run_id: rank + 1, rank, host: "node1", pid: 1 }));
+  const runs = ranks.map((rank) => ({ run_id: rank + 1, rank, rank_count: of, host: "node1", pid: 1 }));
   const profile = await scenario(
     ranks.map((rank) => ({ rank, blocks })),
     { runs },
   );
-  expect(tidemarkJson(["report", profile]).warnings).toMatchObject([
-    { code: "ranks-missing", message: expect.stringContaining("rank 1:") },
-  ]);
-  expect(tidemark(["check", profile, "--max", "heap.peakBytes=1GiB"]).status).toBe(2);
+  expect(tidemarkJson(["report", profile]).warnings).toMatchObject([{ code, message: expect.stringContaining(says) }]);
+  expect(tidemark(["check", profile, "--max", "heap.peakBytes=1GiB"]).status).toBe(status);
 });
 
 describe("the spread", () => {

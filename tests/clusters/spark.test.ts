@@ -43,5 +43,6 @@ test.runIf(findProgram("spark-submit"))(
     const { processes, warnings } = tidemarkJson(["report", small]);
     expect(processes.length).toBeLessThan(8);
     expect(warnings.map(({ code }) => code)).toContain("reduced");
+    expect(warnings.map(({ code }) => code)).not.toContain("ranks-missing");
   },
 );

@@ -117,7 +117,7 @@ void loadSettings() {
   if (settings.profile == nullptr || *settings.profile == 0 || isTidemarkItself()) return;
 
   kernel::call(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", settings.executable, sizeof settings.executable - 1);
-  settings.rank = rankFromEnvironment(environment);
+  settings.rank = placeFromEnvironment(environment).rank;
   settings.followsChildren = true;
   settings.recorded = passesFilters();
   settings.stack = settings.recorded && isTraced("stack");

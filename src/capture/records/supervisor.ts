@@ -20,6 +20,8 @@ export const supervisorRecords = {
     memoryBytes: "u64",
     /** 0 for none. */
     cgroupLimitBytes: "u64",
+    /** Of the whole job; 0 if the launcher did not say. */
+    rankCount: "i32",
   },
 
   /** One process, as the `resident` table has it. */

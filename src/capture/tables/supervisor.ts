@@ -28,6 +28,7 @@ export function addSupervisorRows(capture: CaptureFile, { id, timeOf, live }: Ru
     host,
     pid: run.pid,
     rank: orNull(run.rank),
+    rank_count: run.rankCount > 0 ? run.rankCount : null,
     command: commandLine(run.command),
     start_ns: timeOf(run.startNs),
     end_ns: timeOf(run.latestNs),
