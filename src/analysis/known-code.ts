@@ -31,8 +31,12 @@ export const INSTALLED_SOURCE = anyOf(
   /\/(?:libstdc\+\+-v3|libgfortran|libgomp|libgcc|sysdeps)\/|(?:^|\/)tidemark\.h$/,
 );
 
-/** Python code without a file, other than what was typed at a prompt. */
-export const GENERATED_SOURCE = /^<(?!stdin|console|i?python-input|input|cell|command-)/;
+export const GENERATED_SOURCE = anyOf(
+  // Python code without a file, other than what was typed at a prompt.
+  /^<(?!stdin|console|i?python-input|input|cell|command-)/,
+  // What torch.compile writes, which it names by a hash.
+  /\/[a-z2-7]{2}\/c[a-z2-7]{51}\.py$/,
+);
 
 /** The headers of a language's own library: containers and smart pointers, which allocate on their user's behalf. */
 export const STANDARD_HEADER =

@@ -1,5 +1,6 @@
+import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, realpathSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { findProgram } from "../find-program.ts";
 
 /** What the CUDA collector is built against. */
@@ -32,6 +33,21 @@ function pipFolders(prefix: string | undefined): string[] {
   }
 }
 
+/** Only Python knows what lies behind pyenv's shims or on PYTHONPATH. */
+export function importedFolders(program: string | undefined): string[] {
+  const python = program && /^python[\d.]*$/.test(basename(program)) ? program : "python3";
+  const script = "import sys; print(*filter(None, sys.path), sep='\\n')";
+  const { stdout } = spawnSync(python, ["-c", script], {
+    encoding: "utf8",
+    timeout: 5000,
+    stdio: ["ignore", "pipe", "ignore"],
+  });
+  return (stdout ?? "")
+    .split("\n")
+    .filter(Boolean)
+    .map((folder) => join(folder, "nvidia"));
+}
+
 /** Best first. They are worked out as they are needed, since the first usually serves. */
 function* roots(program: string | undefined): Generator<string | undefined> {
   const { CUDA_HOME, CUDA_PATH, CUDA_ROOT, VIRTUAL_ENV, CONDA_PREFIX, HOME } = process.env;
@@ -41,6 +57,7 @@ function* roots(program: string | undefined): Generator<string | undefined> {
     yield* pipFolders(prefix);
   yield* [CONDA_PREFIX, "/usr/local/cuda", "/opt/cuda", "/usr"];
   for (const prefix of [HOME && join(HOME, ".local"), "/usr/local"]) yield* pipFolders(prefix);
+  yield* importedFolders(program);
 }
 
 function cuptiIn(root: string): Cupti | undefined {

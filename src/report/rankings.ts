@@ -19,17 +19,25 @@ interface Wanted {
   others: number;
 }
 
+const onGpu = (space: Space): boolean => space === "device" || space === "managed" || space === "pool";
+
 /** The spaces worth a list of lines, the most telling first: those near the largest of the host's, or of the GPU's. */
 export function notableSpaces(summary: Summary, present: Space[]): Space[] {
-  const reserved = (space: Space): number => (space === "mmap" ? untouchedMappings(summary) : 0);
-  const peak = (space: Space): number => summary.spaces[space]!.peakBytes - reserved(space);
-  const onGpu = (space: Space): boolean => space === "device" || space === "managed" || space === "pool";
+  const reserved = (space: Space): number =>
+    space === "mmap" ? untouchedMappings(summary) : space === "device" ? poolSegments(summary) : 0;
+  const peak = (space: Space): number => Math.max(summary.spaces[space]!.peakBytes - reserved(space), 0);
   const largestBeside = (space: Space): number =>
     Math.max(...present.filter((other) => onGpu(other) === onGpu(space)).map(peak));
   const least = (space: Space): number =>
     space === "heap" || space === "custom" ? 0 : Math.max(largestBeside(space) / 4, 0);
   const weight = (space: Space): number => peak(space) * (onGpu(space) ? 10 : space === "mmap" ? 0.25 : 1);
   return present.filter((space) => peak(space) > least(space)).sort((a, b) => weight(b) - weight(a));
+}
+
+/** A segment is blamed on the line that made its pool grow, which need not be one that holds the memory. */
+function poolSegments({ pools }: Summary): number {
+  const seen = pools.filter(({ owner, peakBytes }) => owner !== "cuda" && peakBytes !== null);
+  return seen.reduce((most, { mostReservedBytes }) => Math.max(most, mostReservedBytes ?? 0), 0);
 }
 
 /** Runtimes map far more than they touch. This much of what was untouched cannot have been heap. */
@@ -47,6 +55,9 @@ export async function rankings(
   const isVerbose = wanted.length === "verbose";
   const unfreed = unfreedTitle(summary.processes);
   const sawAllFrees = !summary.warnings.some(({ code }) => code === "recording-stopped");
+  // Beside a GPU's memory, the host's calls are mostly those of its libraries.
+  const isBrief = wanted.length === "short" && spaces.slice(0, 1).some(onGpu);
+  const counted = isBrief ? undefined : spaces.includes("heap") ? "heap" : spaces[0];
   const found: Ranking[] = [];
   const rank = async (space: Space, metric: RankedMetric, title: string, limit: number): Promise<Ranking> => {
     const lines = await sumSites(selection, { space, by: "line", blame: wanted.blame, sort: metric, limit });
@@ -64,7 +75,7 @@ export async function rankings(
     peak.note = [space === "mmap" && mappingHint(selection, summary, peak), peakOwner(summary, space)]
       .filter(Boolean)
       .join("; ");
-    const isCounted = isVerbose || space === (spaces.includes("heap") ? "heap" : spaces[0]);
+    const isCounted = isVerbose || space === counted;
     if (isCounted) (await rank(space, "count", "most allocations", wanted.others)).note = overAll(summary, space);
     const isLost = summary.findings.some((finding) => finding.rule === "leak" && finding.space === space);
     const isHarmless = unfreed === "leaked" && sawAllFrees && !isLost;

@@ -7,7 +7,7 @@ import { paragraph } from "./text.ts";
 /** Why resident memory differs from what was requested. Parts below `leastShare` of it are not named. */
 export function residentNote(
   terminal: Terminal,
-  { resident, processes }: Summary,
+  { resident, processes, spaces }: Summary,
   originNs: number,
   leastShare: number,
 ): string[] {
@@ -35,5 +35,6 @@ export function residentNote(
     highWaterBytes > residentBytes * 1.1
       ? `${title}: ${formatBytes(highWaterBytes)} at most. The largest sample was ${sample}`
       : `${title}: ${sample}`;
-  return paragraph(`${lead} = ${terms.join(" ")}`, terminal.width, "", "  ");
+  const isHeapUntraced = !spaces.heap && spaces.device !== undefined;
+  return paragraph(isHeapUntraced ? lead : `${lead} = ${terms.join(" ")}`, terminal.width, "", "  ");
 }

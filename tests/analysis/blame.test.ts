@@ -47,6 +47,10 @@ const STACKS: Record<string, [string, string]> = {
     "<app::Doc as <[_]>::to_vec_in::ConvertVec>::to_vec::<A> < <[u8]>::concat < app::join",
     "app::join",
   ],
+  "torch.compile": [
+    `call /tmp/torchinductor_u/on/c${"on4".repeat(17)}.py:92 < run ${SITE}/torch/_inductor/utils.py:3 < step /home/u/train.py:8`,
+    "step",
+  ],
   "a JIT": [`os::malloc ${JVM} < Unsafe_AllocateMemory0 ${JVM} < [unknown code] @`, "Unsafe_AllocateMemory0"],
   "static cudart": [
     "cuMemAlloc_v2 @/usr/lib/libcuda.so.1 < libcudart_static_1f2e < app+0x1234 < cudaMalloc < cudaMalloc<float>(float**) /usr/local/cuda/include/cuda_runtime.h:7 + upload() /home/u/k.cu:3",

@@ -3,9 +3,9 @@ import { dirname, join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { hasCudaDriver } from "../../src/launch/cuda.ts";
 import { parseCudaOptions } from "../../src/launch/cuda-options.ts";
-import { findCupti } from "../../src/launch/cuda-toolkit.ts";
+import { findCupti, importedFolders } from "../../src/launch/cuda-toolkit.ts";
 import { GPU_TABLES } from "../../src/profile/gpu-schema.ts";
-import { ROOT, record, scratch, tidemark, tidemarkJson } from "../support/index.ts";
+import { needs, ROOT, record, scratch, tidemark, tidemarkJson } from "../support/index.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -71,6 +71,13 @@ test.each([
     includeFolders: [...new Set([dirname(paths[1]!), dirname(paths[0]!)])],
     library: paths[2],
   });
+});
+
+test.runIf(needs("python3"))("pip's CUPTI is found wherever Python would import it from", () => {
+  const folder = scratch();
+  vi.stubEnv("PYTHONPATH", folder);
+  expect(importedFolders("./app")).toContain(join(folder, "nvidia"));
+  expect(importedFolders("/nonexistent/python")).toEqual([]);
 });
 
 test("a program that never uses CUDA hears nothing of it", () => {

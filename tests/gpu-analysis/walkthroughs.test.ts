@@ -7,7 +7,7 @@ import { plainName } from "../../src/analysis/function-name.ts";
 import { summary } from "../analysis/ask.ts";
 import { gpuProfile, isRecorded } from "../cuda/fixtures.ts";
 import { recorded } from "../pools/recorded.ts";
-import { ROOT } from "../support/index.ts";
+import { ROOT, tidemark } from "../support/index.ts";
 
 const read = (path: string) => readFileSync(join(ROOT, path), "utf8");
 const plain = (text: string) => text.replace(/\s+/g, " ");
@@ -22,13 +22,18 @@ function expectShown(page: string, folder: string, finding: Finding, code: strin
 }
 
 test.runIf(isRecorded("pool_example"))("the walk-through of GPU memory is current", async () => {
-  const { findings } = await summary((await recorded("pool_example")).profile);
+  const { profile } = await recorded("pool_example");
+  const { findings } = await summary(profile);
   expect(findings).toMatchObject([
     { rule: "out-of-memory", evidence: expect.stringContaining("Live data filled the pool") },
     { rule: "growth", evidence: expect.stringContaining("126 MiB more with each") },
   ]);
   expectShown("walkthrough-gpu-memory", "examples", findings[0]!, "loss.backward()");
   expectShown("walkthrough-gpu-memory", "examples", findings[1]!, "self.head(hidden)");
+  // The lines that made the pool grow are not those that hold it, and an untraced heap explains nothing.
+  const { stdout } = tidemark(["report", profile]);
+  expect(stdout).toMatch(/^pool: held at the peak\n.*out_of_memory\.py:24/m);
+  expect(stdout).not.toMatch(/device: held|0 B requested/);
 });
 
 test("the walk-through of transfers is current", async () => {
