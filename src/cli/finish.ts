@@ -5,8 +5,8 @@ const UNFINISHED = 1;
 async function finish(path: string, { ended }: { ended: boolean }): Promise<void> {
   const { finishProfile } = await import("../capture/finish/open-profile.ts");
   const { counted } = await import("../analysis/units.ts");
-  const { withProgress } = await import("./reading.ts");
-  const left = await withProgress((progress) => finishProfile(path, ended, progress));
+  const { withoutInlining, withProgress } = await import("./reading.ts");
+  const left = await withProgress((progress) => withoutInlining(() => finishProfile(path, ended, progress)));
   if (left.length === 0) return;
   const cause = left.some(({ state }) => state === "running")
     ? "the program is still running here"

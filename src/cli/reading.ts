@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { Presets, SingleBar } from "cli-progress";
 import { Selection } from "../analysis/selection.ts";
 import { openProfile } from "../capture/finish/open-profile.ts";
@@ -15,7 +16,7 @@ export async function printFromProfile(
   output?: string,
 ): Promise<void> {
   const text = await withProgress(async (progress) => {
-    const profile = await openProfile(path, progress);
+    const profile = await withoutInlining(() => openProfile(path, progress));
     try {
       progress("Analysing", 0, 1);
       return await answer(profile);
@@ -49,6 +50,12 @@ export function printFromSelection(
     },
     output,
   );
+}
+
+/** Finishing captures makes hundreds of functions hot for a moment each. Inlining them costs V8 a fifth of the whole. */
+export async function withoutInlining<T>(work: () => Promise<T>): Promise<T> {
+  setFlagsFromString("--no-turbo-inlining");
+  return work().finally(() => setFlagsFromString("--turbo-inlining"));
 }
 
 export async function withProgress<T>(work: (progress: Progress) => Promise<T>): Promise<T> {

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { hostname, uptime } from "node:os";
 import { errorCode, UserError } from "../../errors.ts";
-import { CaptureError, CaptureFile, type CaptureRecord } from "../capture-file.ts";
+import { CaptureError, CaptureFile, type CaptureRecord, type Room, sharedRoom } from "../capture-file.ts";
 import { ownIdentity, processState } from "./process-identity.ts";
 
 /**
@@ -21,7 +21,7 @@ interface Header {
   path: string;
   writer: Writer;
   exited: boolean;
-  run: CaptureRecord<"Run"> | undefined;
+  run: Omit<CaptureRecord<"Run">, "command"> | undefined;
 }
 
 const HEADER_BYTES = 65536;
@@ -35,7 +35,8 @@ const ABANDONED_MS = 24 * 3600_000;
 /** A capture has not ended until there is proof that its process is gone. */
 export function checkLiveness(paths: string[]): Capture[] {
   const own = ownIdentity();
-  const headers = paths.map(readHeader);
+  const room = sharedRoom();
+  const headers = paths.map((path) => readHeader(path, room));
   const known = headers.filter((header) => header !== undefined);
   const latestImage = latestByKey(known.map(({ writer }) => [processKey(writer), writer.startMonotonicNs]));
   const onMachine = new Map<string, Header[]>(known.map(({ writer }) => [machineKey(writer), []]));
@@ -80,8 +81,8 @@ function ageOf({ startSeconds, startMonotonicNs }: Writer, monotonicNs: number):
   return Date.now() - startSeconds * 1000 - (monotonicNs - startMonotonicNs) / 1e6;
 }
 
-function readHeader(path: string): Header | undefined {
-  const file = tryRead(path, HEADER_BYTES);
+function readHeader(path: string, room: Room): Header | undefined {
+  const file = tryRead(path, HEADER_BYTES, room);
   const writer = file?.first("Writer");
   if (!file || !writer) return undefined;
   return { path, writer, exited: file.first("Process")?.ending === "exit", run: file.first("Run") };
@@ -93,9 +94,9 @@ function childEnds({ path, writer }: Header): [string, number][] {
 }
 
 /** Undefined for a file that reading the captures will turn into a warning. */
-function tryRead(path: string, maxBytes?: number): CaptureFile | undefined {
+function tryRead(path: string, maxBytes?: number, room?: Room): CaptureFile | undefined {
   try {
-    return CaptureFile.read(path, maxBytes);
+    return CaptureFile.read(path, maxBytes, room);
   } catch (error) {
     if (error instanceof CaptureError || (!(error instanceof UserError) && errorCode(error))) return undefined;
     throw error;

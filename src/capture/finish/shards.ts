@@ -21,8 +21,6 @@ export interface ShardTask {
 /** Less than this is not worth a thread's start. Login nodes have many cores, and many users. */
 const LEAST_SHARD_BYTES = 48 << 20;
 const MOST_THREADS = 8;
-/** Room for all the objects of a capture to die young. */
-const YOUNG_GENERATION_MB = 192;
 const PROGRESS_MS = 100;
 
 export function threadsFor(paths: string[]): number {
@@ -45,7 +43,6 @@ export async function stageShards(
       const folder = join(task.folder, `shard-${shard}`);
       const worker = new Worker(join(PACKAGE_ROOT, "dist/shard-worker.cjs"), {
         workerData: { ...task, paths, folder, done } satisfies ShardTask,
-        resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
         execArgv: [],
       });
       const [[tables]] = await Promise.all([once(worker, "message"), once(worker, "exit")]);

@@ -5,6 +5,7 @@ import type { ProcessContext } from "./context.ts";
 import { addChange, type Changes, type CounterHistory } from "./counter-history.ts";
 import type { GaugeFlows } from "./history.ts";
 import type { Ledger } from "./ledger.ts";
+import { twoTo } from "./powers.ts";
 import type { CaptureStacks } from "./stacks.ts";
 
 const FIRST_THREAD = 1;
@@ -121,7 +122,8 @@ export function addResizeHistory(
   }
 }
 
-const classOf = (size: number): number => (size === 0 ? 0 : 2 ** (size.toString(2).length - 1));
+const classOf = (size: number): number =>
+  size === 0 ? 0 : twoTo(size < 2 ** 32 ? 31 - Math.clz32(size) : 63 - Math.clz32(size / 2 ** 32));
 
 /** Adds the rows of `size_history`. */
 export function addSizeHistory(process: ProcessContext, ledger: Ledger, history: CounterHistory, sink: RowSink): void {
@@ -170,12 +172,12 @@ export function addLifetimeHistory(
   for (const [ref, { key }] of ledger.gauges) {
     const { process_id, space, device } = key;
     for (const [sizeBits, changes] of within(byGauge, ref)) {
-      const min_size = Math.floor(2 ** (sizeBits - 1));
+      const min_size = Math.floor(twoTo(sizeBits - 1));
       for (const [step, counts] of changes) {
         const { start_ns, end_ns } = history.spanOf(step);
         counts.forEach((count, bits) => {
           if (count === 0) return;
-          const min_lifetime_ns = bits === 0 ? 0 : process.durationOf(2 ** bits);
+          const min_lifetime_ns = bits === 0 ? 0 : process.durationOf(twoTo(bits));
           sink.add("lifetime_history", {
             process_id,
             space,

@@ -1,11 +1,10 @@
 import type { ProcessContext } from "./context.ts";
+import { twoTo } from "./powers.ts";
 
 const ENTRY_BYTES = 16;
-const POWERS_OF_TWO = Float64Array.from({ length: 127 }, (_, index) => 2 ** (index - 63));
 
 /** The step of 2^shift ticks in which a page's entry was made. */
-export const stepOf = (time: number, shift: number): number =>
-  Math.floor((time >>> 6) * POWERS_OF_TWO[(time & 63) - shift + 63]!);
+export const stepOf = (time: number, shift: number): number => Math.floor((time >>> 6) * twoTo((time & 63) - shift));
 
 /** A step of the history, and by how much each of some counters grew in it. */
 export type Changes = Map<number, number[]>;
@@ -41,7 +40,11 @@ export class CounterHistory {
     const lastStep = stepOf(stamp, this.shift);
     for (let index = 0; index < values.length; index++) {
       if (values[index] === 0) continue;
-      const known = this.states.get(first + index) ?? [];
+      const known = this.states.get(first + index);
+      if (!known) {
+        addChange(changes, lastStep, values.length, index, values[index]!);
+        continue;
+      }
       const states: [step: number, value: number][] = [];
       // A running program goes on while its pages are read.
       for (let at = 0; at < known.length; at += 2) if (known[at]! < lastStep) states.push([known[at]!, known[at + 1]!]);
@@ -57,12 +60,12 @@ export class CounterHistory {
 
   /** When a step ends, as in `site_history`. */
   endOf(step: number): number {
-    return Math.min(this.process.timeOf((step + 1) * 2 ** this.shift), this.process.endNs);
+    return Math.min(this.process.timeOf((step + 1) * twoTo(this.shift)), this.process.endNs);
   }
 
   spanOf(step: number): { start_ns: number; end_ns: number } {
     return {
-      start_ns: Math.min(this.process.timeOf(step * 2 ** this.shift), this.process.endNs),
+      start_ns: Math.min(this.process.timeOf(step * twoTo(this.shift)), this.process.endNs),
       end_ns: this.endOf(step),
     };
   }

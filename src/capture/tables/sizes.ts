@@ -1,6 +1,7 @@
 import type { Row, RowSink } from "../../profile/schema.ts";
 import type { ProcessContext } from "./context.ts";
 import type { Ledger } from "./ledger.ts";
+import { twoTo } from "./powers.ts";
 
 type SizeTable = "sizes" | "sizes_over_time" | "size_lifetimes";
 
@@ -40,24 +41,24 @@ export function addSizeRows(process: ProcessContext, ledger: Ledger, sink: RowSi
     if (!key) continue;
     // Spreading the key into each row would take longer than all else here.
     const { process_id, space, device } = key;
-    const min_size = Math.floor(2 ** (sizeBits - 1));
+    const min_size = Math.floor(twoTo(sizeBits - 1));
     byTime.forEach((count, bucket) => {
       if (count === 0) return;
-      const step = Math.floor(bucket * 2 ** (timeShift - shift));
-      const end_ns = Math.min(process.timeOf((step + 1) * 2 ** shift), process.endNs);
+      const step = Math.floor(bucket * twoTo(timeShift - shift));
+      const end_ns = Math.min(process.timeOf((step + 1) * twoTo(shift)), process.endNs);
       overTime.add(`${gauge} ${sizeBits} ${step}`, {
         process_id,
         space,
         device,
         min_size,
-        start_ns: process.timeOf(step * 2 ** shift),
+        start_ns: process.timeOf(step * twoTo(shift)),
         end_ns,
         count,
       });
     });
     byLifetime.forEach((count, bits) => {
       if (count === 0) return;
-      const min_lifetime_ns = bits === 0 ? 0 : process.durationOf(2 ** bits);
+      const min_lifetime_ns = bits === 0 ? 0 : process.durationOf(twoTo(bits));
       lifetimes.add(`${gauge} ${sizeBits} ${bits}`, { process_id, space, device, min_size, min_lifetime_ns, count });
     });
   }

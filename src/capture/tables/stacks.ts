@@ -1,40 +1,8 @@
-import { basename } from "node:path";
 import type { CaptureFile } from "../capture-file.ts";
 import type { JobCode, NativePlace } from "../job-code.ts";
 import { ABSENT, type RefIndex } from "../ref-index.ts";
+import { CUT_NAMES, type Frame, framesOfNodes, type Role } from "./frames.ts";
 import type { StackRows } from "./stack-rows.ts";
-
-const CUT_NAMES = {
-  noUnwindData: "[no unwind data]",
-  tooDeep: "[stack too deep]",
-  signalHandler: "[signal handler]",
-  pythonImport: "[native frames of an import]",
-} as const;
-
-/** The collector's frames are hidden anywhere; the `allocator`'s and the `driver`'s at the top of a stack. */
-type Role = "plain" | "hidden" | "allocator" | "driver" | "interpreter" | "entry";
-
-interface Frame {
-  id: number;
-  role: Role;
-  place: NativePlace | undefined;
-}
-
-const frameOf = (id: number, role: Role, place?: NativePlace): Frame => ({ id, role, place });
-const HIDDEN = frameOf(0, "hidden");
-
-function roleOf(place: NativePlace): Role {
-  if (place.function === "_PyEval_EvalFrameDefault") return "interpreter";
-  if (/^operator new(\[\])?($|\()/.test(place.function)) return "allocator";
-  return /^lib(cupti|cuda)[.-]/.test(basename(place.path)) ? "driver" : "plain";
-}
-
-const knownFrames = new WeakMap<NativePlace, Frame>();
-
-/** Every rank passes through the same places. */
-function frameAt(place: NativePlace): Frame {
-  return knownFrames.get(place) ?? knownFrames.set(place, frameOf(place.id, roleOf(place), place)).get(place)!;
-}
 
 /** The place of a Node record among all of them. */
 type Node = number;
@@ -58,20 +26,18 @@ export class CaptureStacks {
     code: JobCode,
     private readonly rows: StackRows,
   ) {
-    const byRef = readFrames(capture, code, rows);
-    const frameRefs = capture.column("Node", "frame");
+    const frames = framesOfNodes(capture, code, rows);
     this.nodes = capture.index("Node");
     this.parents = this.nodes.placesOf(capture.column("Node", "parent"));
     this.bytes = capture.column("Node", "bytes");
-    this.frames = new Array(frameRefs.length);
-    for (let node = 0; node < frameRefs.length; node++) {
+    this.frames = frames;
+    for (let node = 0; node < frames.length; node++) {
       // A node is written after its parent, so damage cannot make a cycle.
       if (this.parents[node]! >= node) this.parents[node] = ABSENT;
-      this.frames[node] = byRef.get(frameRefs[node]!) ?? frameOf(rows.frame("native", "[unknown code]"), "plain");
     }
-    this.ids = new Float64Array(frameRefs.length);
-    this.mixedIds = new Float64Array(frameRefs.length);
-    this.mixedWith = new Int32Array(frameRefs.length);
+    this.ids = new Float64Array(frames.length);
+    this.mixedIds = new Float64Array(frames.length);
+    this.mixedWith = new Int32Array(frames.length);
   }
 
   /** With `pastDriver`, the stack ends at the caller of the CUDA driver. */
@@ -153,25 +119,4 @@ export class CaptureStacks {
     path.length = 0;
     return id;
   }
-}
-
-function readFrames(capture: CaptureFile, code: JobCode, rows: StackRows): Map<number, Frame> {
-  const frames = new Map<number, Frame>();
-  const modules = new Map(
-    [...capture.all("Module")].map((module) => [module.ref, module.isCollector ? null : code.placesIn(module)]),
-  );
-  for (const { ref, module, offset } of capture.all("NativeFrame")) {
-    const places = modules.get(module);
-    const place = places?.get(offset);
-    if (places === null) frames.set(ref, HIDDEN);
-    if (place) frames.set(ref, frameAt(place));
-  }
-  for (const frame of capture.all("PythonFrame")) {
-    const id = rows.frame("python", frame.function, frame.file, frame.line > 0 ? frame.line : null);
-    frames.set(frame.ref, frameOf(id, frame.entry ? "entry" : "plain"));
-  }
-  for (const { ref, reason } of capture.all("CutFrame")) {
-    frames.set(ref, frameOf(rows.frame("cut", CUT_NAMES[reason]), "plain"));
-  }
-  return frames;
 }

@@ -1,0 +1,81 @@
+import { basename } from "node:path";
+import type { CaptureFile } from "../capture-file.ts";
+import type { JobCode, NativePlace } from "../job-code.ts";
+import { ABSENT } from "../ref-index.ts";
+import type { StackRows } from "./stack-rows.ts";
+
+export const CUT_NAMES = {
+  noUnwindData: "[no unwind data]",
+  tooDeep: "[stack too deep]",
+  signalHandler: "[signal handler]",
+  pythonImport: "[native frames of an import]",
+} as const;
+
+/** The collector's frames are hidden anywhere; the `allocator`'s and the `driver`'s at the top of a stack. */
+export type Role = "plain" | "hidden" | "allocator" | "driver" | "interpreter" | "entry";
+
+export interface Frame {
+  id: number;
+  role: Role;
+  place: NativePlace | undefined;
+}
+
+const frameOf = (id: number, role: Role, place?: NativePlace): Frame => ({ id, role, place });
+const HIDDEN = frameOf(0, "hidden");
+
+function roleOf(place: NativePlace): Role {
+  if (place.function === "_PyEval_EvalFrameDefault") return "interpreter";
+  if (/^operator new(\[\])?($|\()/.test(place.function)) return "allocator";
+  return /^lib(cupti|cuda)[.-]/.test(basename(place.path)) ? "driver" : "plain";
+}
+
+type Places = ReturnType<JobCode["placesIn"]>;
+const knownFrames = new WeakMap<Places, Map<number, Frame>>();
+
+/** By offset. Every rank passes through the same places. */
+function framesAt(places: Places): Map<number, Frame> {
+  if (!knownFrames.has(places)) {
+    const frames = new Map<number, Frame>();
+    for (const [offset, place] of places) if (place) frames.set(offset, frameOf(place.id, roleOf(place), place));
+    knownFrames.set(places, frames);
+  }
+  return knownFrames.get(places)!;
+}
+
+/** One for each NativeFrame record whose place is known. */
+function nativeFrames(capture: CaptureFile, code: JobCode): (Frame | undefined)[] {
+  const modules = [...capture.all("Module")].map((module) =>
+    module.isCollector ? null : framesAt(code.placesIn(module)),
+  );
+  const owners = capture.index("Module").placesOf(capture.column("NativeFrame", "module"));
+  const offsets = capture.column("NativeFrame", "offset");
+  const frames = new Array<Frame | undefined>(owners.length);
+  for (let at = 0; at < owners.length; at++) {
+    const known = owners[at] === ABSENT ? undefined : modules[owners[at]!];
+    frames[at] = known === null ? HIDDEN : known?.get(offsets[at]!);
+  }
+  return frames;
+}
+
+/** The frame of each Node record. */
+export function framesOfNodes(capture: CaptureFile, code: JobCode, rows: StackRows): Frame[] {
+  const others = new Map<number, Frame>();
+  for (const frame of capture.all("PythonFrame")) {
+    const id = rows.frame("python", frame.function, frame.file, frame.line > 0 ? frame.line : null);
+    others.set(frame.ref, frameOf(id, frame.entry ? "entry" : "plain"));
+  }
+  for (const { ref, reason } of capture.all("CutFrame")) {
+    others.set(ref, frameOf(rows.frame("cut", CUT_NAMES[reason]), "plain"));
+  }
+  const natives = nativeFrames(capture, code);
+  const refs = capture.column("Node", "frame");
+  const places = capture.index("NativeFrame").placesOf(refs);
+  const frames = new Array<Frame>(refs.length);
+  let unknown: Frame | undefined;
+  for (let node = 0; node < refs.length; node++) {
+    const frame = places[node] === ABSENT ? others.get(refs[node]!) : natives[places[node]!];
+    if (!frame) unknown ??= frameOf(rows.frame("native", "[unknown code]"), "plain");
+    frames[node] = frame ?? unknown!;
+  }
+  return frames;
+}
