@@ -57,7 +57,7 @@ class SnapshotReader {
   }
 
   takeEvent(item: unknown, unfinished: readonly unknown[]): boolean {
-    if (!(item instanceof Map)) return false;
+    if (!(item instanceof Map) || unfinished[unfinished.length - 2] === "frames") return false;
     // There are two for each record_function of a long run, and they are not used.
     if (unfinished.at(-2) === "external_annotations") return true;
     if (!item.has("action")) return false;

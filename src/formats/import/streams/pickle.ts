@@ -26,9 +26,7 @@ function checkHeap(): void {
   const { used_heap_size, heap_size_limit } = getHeapStatistics();
   if (used_heap_size < heap_size_limit * 0.75) return;
   const mebibytes = Math.round(used_heap_size / 2 ** 20);
-  throw new UserError(
-    `the pickle holds ${mebibytes} MiB of objects beside its events; check that it is a snapshot`,
-  );
+  throw new UserError(`the pickle holds ${mebibytes} MiB of objects beside its events; check that it is a snapshot`);
 }
 
 export async function readPickle(
@@ -71,11 +69,11 @@ export async function readPickle(
     switch (op) {
       case Op.get:
       case Op.shortGet:
-        return stack.push(recall(data.readUIntLE(start, end - start)));
+        return stack.push(recall(memoIndex(data, start, end)));
       case Op.memoize:
       case Op.put:
       case Op.shortPut: {
-        const index = op === Op.memoize ? memoCount : data.readUIntLE(start, end - start);
+        const index = op === Op.memoize ? memoCount : memoIndex(data, start, end);
         memoCount++;
         return uses[index] && memo.set(index, stack.at(-1));
       }
@@ -115,7 +113,7 @@ async function countUses(chunks: AsyncIterable<Buffer>, faults: Faults): Promise
   let remembered = 0;
   const hear = (op: number, data: Buffer, start: number, end: number): void => {
     if (op === Op.get || op === Op.shortGet) {
-      const index = data.readUIntLE(start, end - start);
+      const index = memoIndex(data, start, end);
       // Python 2 counts from 1.
       if (index > remembered) throw faults.damaged("the pickle refers to an object that it lacks");
       if (uses[index] !== MANY) uses[index]!++;
@@ -127,6 +125,12 @@ async function countUses(chunks: AsyncIterable<Buffer>, faults: Faults): Promise
   };
   await readOpcodes(chunks, hear, faults);
   return uses;
+}
+
+/** Of one byte or four. Most opcodes of a snapshot have one, and Buffer's own methods check too much. */
+function memoIndex(data: Buffer, start: number, end: number): number {
+  if (end - start === 1) return data[start]!;
+  return (data[start]! | (data[start + 1]! << 8) | (data[start + 2]! << 16) | (data[start + 3]! << 24)) >>> 0;
 }
 
 function literal(op: number, data: Buffer, start: number, end: number): unknown {

@@ -35,6 +35,9 @@ export class Code {
 
   /** Of frames, innermost first. */
   stackOf(frames: number[]): number | null {
+    // Most stacks are known, and then so are their callers.
+    const known = frames.reduceRight((parent, frame) => idOfPair(parent, frame), 0);
+    if (this.added.has(known)) return known;
     return frames.reduceRight<number | null>((parent, frame) => this.stack(parent, frame), null);
   }
 
