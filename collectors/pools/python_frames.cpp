@@ -9,7 +9,7 @@ constexpr int kStringState = 32;
 constexpr int kCellContent = 16;
 
 // Of f_localsplus or localsplus, as in PythonLayout.
-int firstLocal(const PythonLayout& layout) {
+constexpr int firstLocal(const PythonLayout& layout) {
   return layout.minorVersion == 9 ? 360 : layout.minorVersion == 10 ? 352 : 72;
 }
 

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { Command } from "commander";
 import { UserError } from "../errors.ts";
 import { parseSettings, type RecordingOptions } from "../launch/settings.ts";
-import { quoted } from "../launch/shell.ts";
+import { quoted } from "../shell.ts";
 import { withBuildProgress } from "./build-progress.ts";
 import { addTraceOptions } from "./recording-options.ts";
 

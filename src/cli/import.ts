@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { quoted } from "../launch/shell.ts";
+import { quoted } from "../shell.ts";
 
 interface Options {
   output: string;

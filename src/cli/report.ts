@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { quoted } from "../launch/shell.ts";
+import { quoted } from "../shell.ts";
 import { addReadingOptions, type ReadingOptions } from "./reading-options.ts";
 
 interface Options extends ReadingOptions {

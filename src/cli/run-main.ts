@@ -1,5 +1,5 @@
 /** The entry for `run` alone, kept small since every profiled program waits for it. bin/tidemark evaluates its output. */
-import { quoted } from "../launch/shell.ts";
+import { quoted } from "../shell.ts";
 import { createProgram, runProgram } from "./program.ts";
 import { register, writePlan } from "./run.ts";
 

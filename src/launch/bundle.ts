@@ -6,11 +6,11 @@ import { makeFolder } from "../make-folder.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
 import { FORMAT_VERSION, TABLES } from "../profile/schema.ts";
 import type { Progress } from "../progress.ts";
+import { type Changes, quoted } from "../shell.ts";
 import { heapCollector, supervisor } from "./artefacts.ts";
 import { ensureBuilt } from "./build.ts";
 import { collectorVariables } from "./environment.ts";
 import type { Settings } from "./settings.ts";
-import { type Changes, quoted } from "./shell.ts";
 
 export interface Bundle {
   /** The names of the collectors in it. */

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { UserError } from "../errors.ts";
+import type { Changes } from "../shell.ts";
 import { parseSize } from "../sizes.ts";
-import type { Changes } from "./shell.ts";
 
 /** As the user typed them. */
 export interface CudaOptions {

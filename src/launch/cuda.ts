@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import type { Progress } from "../progress.ts";
+import type { Changes } from "../shell.ts";
 import type { Check } from "./check.ts";
 import type { CudaBuild } from "./cuda-build.ts";
 import type { Settings } from "./settings.ts";
-import type { Changes } from "./shell.ts";
 
 /** The driver's files on Linux, under WSL and on Tegra. */
 const DRIVER_SIGNS = ["/dev/nvidiactl", "/proc/driver/nvidia", "/dev/dxg", "/dev/nvgpu"];

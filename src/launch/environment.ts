@@ -1,10 +1,10 @@
 import { basename } from "node:path";
 import type { Progress } from "../progress.ts";
+import type { Changes } from "../shell.ts";
 import { CUDA_COLLECTOR, NUMA_COLLECTORS } from "./artefacts.ts";
 import { cudaSetup, type Destination } from "./cuda.ts";
 import { numaSetup } from "./numa.ts";
 import type { Settings } from "./settings.ts";
-import type { Changes } from "./shell.ts";
 
 /**
  * The variables that have `library` record whatever starts next, all but TIDEMARK_PROFILE.

@@ -3,7 +3,7 @@
  * collectors/supervisor/environment.cpp is the other end.
  */
 import { readFileSync, readlinkSync } from "node:fs";
-import type { Changes } from "./shell.ts";
+import type { Changes } from "../shell.ts";
 
 /** The kernel takes no variable longer than 128 KiB. A multiple of 4, so that each part decodes alone. */
 const PART_LENGTH = 100_000;

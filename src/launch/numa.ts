@@ -1,10 +1,10 @@
 import { cpus } from "node:os";
 import { UserError } from "../errors.ts";
 import type { Progress } from "../progress.ts";
+import type { Changes } from "../shell.ts";
 import type { Destination } from "./cuda.ts";
 import { isNumaWord } from "./numa-options.ts";
 import type { Settings } from "./settings.ts";
-import type { Changes } from "./shell.ts";
 
 export interface NumaSetup {
   variables: Changes;

@@ -4,6 +4,7 @@ import { candidatesFor, findProgram, isExecutable } from "../find-program.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
 import { type Claim, claimNewProfile, claimProfile } from "../profile/claim.ts";
 import type { Progress } from "../progress.ts";
+import { exportsOf, quoted } from "../shell.ts";
 import { heapCollector, supervisor } from "./artefacts.ts";
 import { ensureBuilt } from "./build.ts";
 import { collectorVariables } from "./environment.ts";
@@ -11,7 +12,6 @@ import { handOverEnvironment } from "./handover.ts";
 import { currentJob, type Job } from "./job.ts";
 import { makeScratch } from "./scratch.ts";
 import type { Settings } from "./settings.ts";
-import { exportsOf, quoted } from "./shell.ts";
 
 export interface Recording {
   settings: Settings;

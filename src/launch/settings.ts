@@ -1,8 +1,8 @@
 import { UserError } from "../errors.ts";
+import type { Changes } from "../shell.ts";
 import { parseSize } from "../sizes.ts";
 import { type CudaOptions, parseCudaOptions } from "./cuda-options.ts";
 import { isNumaWord, parseSimulatedNodes, withNumaWords } from "./numa-options.ts";
-import type { Changes } from "./shell.ts";
 
 /** What to record, as the user typed it. */
 export interface RecordingOptions extends CudaOptions {

@@ -1,6 +1,6 @@
-import { quoted } from "../../launch/shell.ts";
 import type { Manifest } from "../../profile/manifest.ts";
 import type { Row, RowSink } from "../../profile/schema.ts";
+import { quoted } from "../../shell.ts";
 import type { CaptureFile, CaptureRecord } from "../capture-file.ts";
 import type { JobCode } from "../job-code.ts";
 import { addCallHistory, addLifetimeHistory, addResizeHistory, addSizeHistory, addThreadHistory } from "./activity.ts";
@@ -24,6 +24,9 @@ export interface Job {
   code: JobCode;
   stackRows: StackRows;
 }
+
+/** The collectors cut a command here. */
+const LONGEST_COMMAND = (32 << 10) - 1;
 
 type Source = Pick<ProcessContext, "capture" | "id" | "live" | "warn">;
 
@@ -92,7 +95,8 @@ export function addProcessRows(source: Source, record: CaptureRecord<"Process">,
 
 /** From arguments that are each ended by a NUL. */
 export function commandLine(words: Buffer): string {
-  return words.toString("utf8").replace(/\0+$/, "").split("\0").map(quoted).join(" ");
+  const line = words.toString("utf8").replace(/\0+$/, "").split("\0").map(quoted).join(" ");
+  return words.length >= LONGEST_COMMAND ? `${line}…` : line;
 }
 
 /** From the status that wait() gave. */

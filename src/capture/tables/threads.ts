@@ -7,7 +7,6 @@ import type { CaptureStacks } from "./stacks.ts";
 
 const FIRST_THREAD = 1;
 const LAST_THREAD = 65535;
-const LATER_THREADS = "[later threads]";
 
 /** Past 65,535 threads, all later ones share the last number. */
 function threadsByNumber(process: ProcessContext): Iterable<CaptureRecord<"Thread">> {
@@ -15,15 +14,16 @@ function threadsByNumber(process: ProcessContext): Iterable<CaptureRecord<"Threa
   for (const thread of process.capture.all("Thread")) {
     const known = threads.get(thread.index);
     if (known) {
-      known.name = LATER_THREADS;
       known.allocatorTicks += thread.allocatorTicks;
       known.calls = known.calls.map((count, call) => count + thread.calls[call]!);
     } else {
       threads.set(thread.index, thread);
     }
   }
-  if (threads.get(LAST_THREAD)?.name === LATER_THREADS) {
-    process.warn("threads-merged", `the program started over 65,535 threads; the rest count as one, ${LATER_THREADS}`);
+  const last = threads.get(LAST_THREAD);
+  if (last) {
+    last.name = "[later threads]";
+    process.warn("threads-merged", `the program's 65,535th thread and all after it count as one, ${last.name}`);
   }
   return threads.values();
 }

@@ -1,5 +1,5 @@
 import { UserError } from "../../errors.ts";
-import { quoted } from "../../launch/shell.ts";
+import { quoted } from "../../shell.ts";
 import type { Importer } from "./importer.ts";
 import { kineto } from "./kineto.ts";
 import { nsysSqlite } from "./nsys-sqlite.ts";
