@@ -1,8 +1,9 @@
 import type { Database } from "../profile/database.ts";
+import { ABSENT, SortedIndex } from "../profile/sorted-index.ts";
 
 export type NodeIndex = number;
 export type LocationIndex = number;
-export const NONE = -1;
+export const NONE = ABSENT;
 
 /** A function at a place in the code. A frame has one for each function that was inlined there. */
 export interface Location {
@@ -30,6 +31,7 @@ export class CallTree {
     readonly locations: Location[],
     /** In ascending order. */
     readonly stackIds: Float64Array,
+    private readonly nodes: SortedIndex,
     readonly parents: Int32Array,
     /** The innermost location of each node's frame. */
     readonly frames: Int32Array,
@@ -57,24 +59,15 @@ export class CallTree {
       SELECT kind, function, file, line, module, inline_depth AS "inlineDepth", function_id AS "functionId",
         line_id AS "lineId", module_id AS "moduleId"
       FROM locations ORDER BY location`);
-    const [ids, parents, frames] = await database.numbers(`
-      WITH nodes AS MATERIALIZED (SELECT *, row_number() OVER (ORDER BY stack_id) - 1 AS node FROM stacks)
-      SELECT n.stack_id::DOUBLE, coalesce(p.node, ${NONE})::DOUBLE, coalesce(l.location, 0)::DOUBLE
-      FROM nodes n
-      LEFT JOIN nodes p ON p.stack_id = n.parent_id
-      LEFT JOIN (FROM locations WHERE inline_depth = 0) l ON l.frame_id = n.frame_id
-      ORDER BY n.node`);
-    return new CallTree(locations, ids!, new Int32Array(parents!), new Int32Array(frames!));
+    const [ids, parentIds, frames] = await database.numbers(`
+      SELECT stack_id::DOUBLE, coalesce(parent_id::DOUBLE, 'NaN'), coalesce(location, 0)::DOUBLE
+      FROM stacks LEFT JOIN (FROM locations WHERE inline_depth = 0) USING (frame_id) ORDER BY stack_id`);
+    const nodes = new SortedIndex(ids!);
+    return new CallTree(locations, ids!, nodes, nodes.placesOf(parentIds!), new Int32Array(frames!));
   }
 
   nodeOf(stackId: number): NodeIndex {
-    let low = 0;
-    for (let high = this.stackIds.length; low < high; ) {
-      const middle = (low + high) >>> 1;
-      if (this.stackIds[middle]! < stackId) low = middle + 1;
-      else high = middle;
-    }
-    return this.stackIds[low] === stackId ? low : NONE;
+    return this.nodes.placeOf(stackId);
   }
 
   /** The locations of a stack, innermost first. */

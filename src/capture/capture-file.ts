@@ -1,9 +1,9 @@
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { UserError } from "../errors.ts";
-import { Layout, text } from "./layout.ts";
+import { SortedIndex } from "../profile/sorted-index.ts";
+import { Layout, type TextReader, textReader } from "./layout.ts";
 import { RECORD_HEADER_BYTES, type RecordOf, WORD_BYTES } from "./record-type.ts";
 import type { RECORDS, RecordName } from "./records/index.ts";
-import { RefIndex } from "./ref-index.ts";
 
 export type CaptureRecord<N extends RecordName> = RecordOf<(typeof RECORDS)[N]>;
 
@@ -29,6 +29,7 @@ export class CaptureError extends UserError {}
 export class CaptureFile {
   readonly layout: Layout;
   readonly view: DataView;
+  private readonly text: TextReader;
   private readonly refsByKind: Uint32Array[];
   /** The file ends inside a record. */
   truncated = false;
@@ -62,6 +63,7 @@ export class CaptureFile {
     const layout = Layout.parse(data.subarray(PREAMBLE_BYTES, layoutEnd));
     if (!layout) throw new CaptureError(`${path} is damaged: its record layout cannot be read`);
     this.layout = layout;
+    this.text = textReader(data);
     this.view = new DataView(data.buffer, data.byteOffset, data.length);
     this.refsByKind = this.findRecords(Math.ceil(layoutEnd / WORD_BYTES) * WORD_BYTES);
   }
@@ -72,11 +74,11 @@ export class CaptureFile {
 
   /** All complete records of a kind, in the order of their positions. */
   *all<N extends RecordName>(name: N): Generator<CaptureRecord<N>> {
-    const { data, view, layout } = this;
+    const { data, view, text, layout } = this;
     const refs = this.refs(name);
     if (refs.length === 0) return;
     const decode = layout.decoder(name);
-    for (let index = 0; index < refs.length; index++) yield decode(data, view, refs[index]!) as CaptureRecord<N>;
+    for (let index = 0; index < refs.length; index++) yield decode(data, view, text, refs[index]!) as CaptureRecord<N>;
   }
 
   first<N extends RecordName>(name: N): CaptureRecord<N> | undefined {
@@ -88,8 +90,8 @@ export class CaptureFile {
     return this.refsByKind[this.layout.records.get(name)?.kind ?? 0] ?? NO_REFS;
   }
 
-  index(name: RecordName): RefIndex {
-    return new RefIndex(this.refs(name));
+  index(name: RecordName): SortedIndex {
+    return new SortedIndex(new Float64Array(this.refs(name)));
   }
 
   /** One field of `all`, or one `element` of an array. For kinds that come in millions, it spares an object each. */
@@ -105,7 +107,7 @@ export class CaptureFile {
     const refs = this.column(name, field as never);
     const texts = new Array<string>(refs.length);
     for (let at = 0; at < refs.length; at++) {
-      texts[at] = at > 0 && refs[at] === refs[at - 1] ? texts[at - 1]! : text(this.data, refs[at]!);
+      texts[at] = at > 0 && refs[at] === refs[at - 1] ? texts[at - 1]! : this.text(refs[at]!);
     }
     return texts;
   }

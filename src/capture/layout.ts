@@ -11,7 +11,8 @@ import {
 import { RECORDS, type RecordName } from "./records/index.ts";
 
 type ColumnReader = (view: DataView, refs: Uint32Array, offset: number, values: Float64Array) => void;
-export type Decoder = (data: Buffer, view: DataView, ref: number) => unknown;
+export type TextReader = (ref: number) => string;
+export type Decoder = (data: Buffer, view: DataView, text: TextReader, ref: number) => unknown;
 
 const BLOB_HEADER_BYTES = 8;
 
@@ -25,7 +26,7 @@ const SCALARS: Record<Scalar, (at: string) => string> = {
   i64: (at) => `${SCALARS.i32(`${at} + 4`)} * 4294967296 + ${SCALARS.u32(at)}`,
   f64: (at) => `view.getFloat64(${at}, true)`,
   ref: (at) => SCALARS.u32(at),
-  text: (at) => `text(data, ${SCALARS.u32(at)})`,
+  text: (at) => `text(${SCALARS.u32(at)})`,
   bytes: (at) => `blob(data, ${SCALARS.u32(at)})`,
 };
 
@@ -35,7 +36,11 @@ function blob(data: Buffer, ref: number): Buffer {
   return data.subarray(start, start + data.readUInt32LE(start - 4));
 }
 
-export const text = (data: Buffer, ref: number): string => (ref === 0 ? "" : blob(data, ref).toString("utf8"));
+/** Reads the texts of one capture. Millions of events share a few names, which are decoded once. */
+export function textReader(data: Buffer): TextReader {
+  const known = new Map<number, string>([[0, ""]]);
+  return (ref) => known.get(ref) ?? known.set(ref, blob(data, ref).toString("utf8")).get(ref)!;
+}
 
 const columnReaders = new Map<Scalar, ColumnReader>();
 
@@ -140,7 +145,7 @@ export class Layout {
       const placed = stored.find((candidate) => candidate.name === field);
       return `${field}: ${placed ? read(placed.type, placed.offset) : blank(type)}`;
     });
-    const body = `return (data, view, ref) => { const at = ref * ${WORD_BYTES}; return { ref, ${fields} }; };`;
-    return new Function("blob", "text", "enumerations", body)(blob, text, enumerations);
+    const body = `return (data, view, text, ref) => { const at = ref * ${WORD_BYTES}; return { ref, ${fields} }; };`;
+    return new Function("blob", "enumerations", body)(blob, enumerations);
   }
 }

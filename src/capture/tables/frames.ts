@@ -1,7 +1,7 @@
 import { basename } from "node:path";
+import { ABSENT } from "../../profile/sorted-index.ts";
 import type { CaptureFile } from "../capture-file.ts";
 import type { JobCode, NativePlace } from "../job-code.ts";
-import { ABSENT } from "../ref-index.ts";
 import type { StackRows } from "./stack-rows.ts";
 
 export const CUT_NAMES = {

@@ -1,6 +1,6 @@
 import type { RowSink } from "../../profile/schema.ts";
+import { ABSENT } from "../../profile/sorted-index.ts";
 import type { CaptureFile } from "../capture-file.ts";
-import { ABSENT } from "../ref-index.ts";
 import type { ProcessContext } from "./context.ts";
 import { type Changes, stepOf } from "./counter-history.ts";
 import type { Flow, Gauge, Ledger } from "./ledger.ts";

@@ -1,6 +1,6 @@
+import { ABSENT, type SortedIndex } from "../../profile/sorted-index.ts";
 import type { Space } from "../../profile/spaces.ts";
 import type { CaptureFile, CaptureRecord } from "../capture-file.ts";
-import { ABSENT, type RefIndex } from "../ref-index.ts";
 
 export interface Flow {
   count: number;
@@ -70,7 +70,7 @@ export class Ledger {
   /** A site's tallies form a list, which ends in ABSENT. */
   readonly firstTally: Int32Array;
   readonly nextTally: Int32Array;
-  private readonly siteIndex: RefIndex;
+  private readonly siteIndex: SortedIndex;
   private knownSites: Map<number, Site> | undefined;
 
   constructor(

@@ -1,6 +1,6 @@
 import type { Row, RowSink } from "../../profile/schema.ts";
+import { ABSENT } from "../../profile/sorted-index.ts";
 import type { CaptureFile } from "../capture-file.ts";
-import { ABSENT } from "../ref-index.ts";
 import type { ProcessContext } from "./context.ts";
 import type { Gauge, Ledger } from "./ledger.ts";
 import { addResizes } from "./resizes.ts";

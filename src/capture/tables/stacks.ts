@@ -1,6 +1,6 @@
+import { ABSENT, type SortedIndex } from "../../profile/sorted-index.ts";
 import type { CaptureFile } from "../capture-file.ts";
 import type { JobCode, NativePlace } from "../job-code.ts";
-import { ABSENT, type RefIndex } from "../ref-index.ts";
 import { CUT_NAMES, type Frame, framesOfNodes, type Role } from "./frames.ts";
 import type { StackRows } from "./stack-rows.ts";
 
@@ -9,7 +9,7 @@ type Node = number;
 
 /** The stacks of one capture. Only those that are asked for become rows. */
 export class CaptureStacks {
-  private readonly nodes: RefIndex;
+  private readonly nodes: SortedIndex;
   private readonly parents: Int32Array;
   private readonly frames: Frame[];
   private readonly bytes: Float64Array;

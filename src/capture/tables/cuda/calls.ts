@@ -30,10 +30,10 @@ function addCall(gpu: GpuProcess, call: CaptureRecord<"CudaCall">, sink: RowSink
   if (role === "none" || role === "work") return;
   const stream = call.stream || null;
   if (role === "graphLaunch") {
-    sink.add("gpu_graph_launches", { ...row, graph_id: call.object, stream });
+    sink.add("gpu_graph_launches", Object.assign({ graph_id: call.object, stream }, row));
   } else {
     const event = call.object || null;
-    sink.add("gpu_syncs", { ...row, kind: wordOf(role)!, device: deviceOf(call.device), stream, event });
+    sink.add("gpu_syncs", Object.assign({ kind: wordOf(role)!, device: deviceOf(call.device), stream, event }, row));
   }
 }
 

@@ -29,9 +29,16 @@ export function byRef<N extends RecordName>(capture: CaptureFile, name: N): Map<
   return new Map(Array.from(capture.all(name), (record) => [record.ref, record]));
 }
 
+const words = new Map<string, string | null>([["unknown", null]]);
+
 /** An enumeration's `nonBlocking` as the profile's `non-blocking`. */
 export function wordOf(value: string): string | null {
-  return value === "unknown" ? null : value.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+  if (!words.has(value))
+    words.set(
+      value,
+      value.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`),
+    );
+  return words.get(value) ?? null;
 }
 
 export const deviceOf = (device: number): number | null => (device < 0 ? null : device);

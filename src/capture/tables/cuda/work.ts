@@ -110,8 +110,7 @@ function addMemset(
   part: Operands | undefined,
   sink: RowSink,
 ): void {
-  sink.add("gpu_memsets", {
-    ...workColumns(gpu, memset),
+  const own = {
     bytes: memset.bytes,
     value: memset.graph === 0 && memset.targetKind !== "unknown" ? memset.value : null,
     is_async: memset.isAsync !== 0,
@@ -121,5 +120,6 @@ function addMemset(
     width_bytes: part?.width ?? null,
     height: part?.height ?? null,
     target_pitch: stepOf(part?.targetPitch, part?.height),
-  });
+  };
+  sink.add("gpu_memsets", Object.assign(workColumns(gpu, memset), own));
 }
