@@ -64,6 +64,7 @@ class Capture {
   TM_EXPORT void prepareAhead();
 
   WriterRecord& writer() { return *writer_; }
+  const char* path() const { return path_; }
   // Once the file cannot grow for good, the collector stops recording.
   bool stopped() const { return load(writer_->stopped) != 0; }
 

@@ -107,18 +107,21 @@ int supervise(char** arguments, const Options& options, char** environment) {
   const char* unseen = whyUnseen(options.command[0], true, unseenFile);
   Recorder recorder;
   Scratch scratch(options.scratch, options.profile);
+  const char* written = options.scratch != nullptr ? options.scratch : options.profile;
+  const int unwritable = recorder.open(written, options.command, place);
 
   const pid_t program = startProgram(options.command, environment, signals);
   if (program < 0) {
+    recorder.discard();
     scratch.remove();
     return refuse(options, -program);
   }
   releaseDescriptors();
   Witness witness;
   witness.start(program, arguments, options.command);
-  const char* written = options.scratch != nullptr ? options.scratch : options.profile;
-  if (const int error = recorder.open(written, options.command, place, program, witness.pid())) {
-    dprintf(STDERR_FILENO, "tidemark: cannot write to the profile (%s); the program runs on\n", strerror(error));
+  recorder.watch(program, witness.pid());
+  if (unwritable != 0) {
+    dprintf(STDERR_FILENO, "tidemark: cannot write to the profile (%s); the program runs on\n", strerror(unwritable));
   }
   scratch.start();
   const bool mayPrint = options.reporter != nullptr || hint != nullptr || options.scratch != nullptr;

@@ -53,10 +53,10 @@ int64_t Recorder::oomKills() const {
   return cgroupCountsKills_ ? cgroup_.oomKills() : ProcFile(Path("/proc", "vmstat")).number("oom_kill ");
 }
 
-int Recorder::open(const char* profile, char* const* command, JobPlace place, pid_t program, pid_t witness) {
+int Recorder::open(const char* profile, char* const* command, JobPlace place) {
+  profile_ = profile;
   if (const int error = capture_.open(profile, Role::Supervisor, getpid())) return error;
   RunRecord run{};
-  run.pid = program;
   run.rank = place.rank;
   run.rankCount = place.rankCount;
   run.command = storeCommand(capture_, command);
@@ -69,11 +69,16 @@ int Recorder::open(const char* profile, char* const* command, JobPlace place, pi
 
   struct statfs folder {};
   profileInMemory_ = statfs(profile, &folder) == 0 && folder.f_type == TMPFS_MAGIC;
-  profile_ = profile;
-  witness_ = witness;
   run_ = &capture_.at<RunRecord>(ref);
   return 0;
 }
+
+void Recorder::watch(pid_t program, pid_t witness) {
+  if (run_ != nullptr) run_->pid = program;
+  witness_ = witness;
+}
+
+void Recorder::discard() const { unlink(capture_.path()); }
 
 void Recorder::notice(const char* code, const char* detail) {
   if (run_ == nullptr) return;

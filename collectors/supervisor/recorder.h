@@ -12,8 +12,12 @@ class Recorder {
   // Comes before the program starts, so that no kill is missed.
   Recorder();
 
-  // Returns 0 or an errno. `witness` is our own child, and not part of the tree.
-  int open(const char* profile, char* const* command, JobPlace place, pid_t program, pid_t witness);
+  // Returns 0 or an errno. It too comes first, so that the profile of a program that died with us says so.
+  int open(const char* profile, char* const* command, JobPlace place);
+  // `witness` is our own child, and not part of the tree.
+  void watch(pid_t program, pid_t witness);
+  // Removes the capture, if the program could not start.
+  void discard() const;
   void notice(const char* code, const char* detail);
   // Samples if one is due, and returns the time until the next.
   uint64_t sampleIfDue();

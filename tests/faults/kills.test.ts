@@ -11,7 +11,7 @@ import { TABLES } from "../../src/profile/schema.ts";
 import { expectConsistent } from "../heap/consistency.ts";
 import { sql } from "../heap/support.ts";
 import { eventually, start, startRun } from "../launch/running.ts";
-import { compile, scratch, TIDEMARK, tidemark } from "../support/index.ts";
+import { compile, execute, needs, scratch, TIDEMARK, tidemark } from "../support/index.ts";
 
 const KILLS = Number(process.env.KILLS ?? 3);
 const BYTES = { small: 40, large: 1 << 20, mapped: 8192 };
@@ -94,6 +94,14 @@ test.each(moments(2))("tidemark run is killed, alone or with its group, $index",
     expect(run.seen.stdout).toBe("");
     expect(tidemark(["run", "--raw", "-o", run.profile, "true"])).toMatchObject({ status: 0, stderr: "" });
   }
+});
+
+test.runIf(needs("strace"))("tidemark run is killed just as the program starts", async () => {
+  const profile = join(scratch(), "test.tidemark");
+  // The supervisor first looks at its descriptors once the program runs.
+  const atThatCall = ["-P", "/proc/self/fd", "-e", "inject=openat:signal=KILL", "-o", "/dev/null"];
+  expect(execute(["strace", ...atThatCall, TIDEMARK, "run", "--raw", "-o", profile, "true"]).signal).toBe("SIGKILL");
+  expect(await sql(profile, "SELECT code FROM warnings")).toContainEqual({ code: "supervisor-killed" });
 });
 
 test.each(["SIGINT", "SIGTERM"] as const)(

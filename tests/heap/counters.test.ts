@@ -11,7 +11,9 @@ describe("against a program's own books", () => {
     model = program("model.c");
   });
 
-  test.each([1, 2, 3])("one thread is exact, with seed %i", async (seed) => {
+  const seeds = Array.from({ length: 3 * Number(process.env.FUZZ_ROUNDS ?? 1) }, (_, index) => index + 1);
+
+  test.each(seeds)("one thread is exact, with seed %i", async (seed) => {
     const { profile, stdout } = recorded([model, `${seed}`, "1", "200000"]);
     const { peak, ...sites } = JSON.parse(stdout);
     expect(await callers(profile)).toMatchObject(sites);

@@ -100,10 +100,10 @@ for (const [index, minor] of [9, 10, 11, 12, 13].entries()) {
       ...Object.entries(pythonFields(minor)).map(([name, truth]) => `kOwn.${name} == (int) ${truth}`),
       ...namedConstants(/^(PYMEM|METH)_/),
       ...["tidemark", "pools"].flatMap((space) => [
-        `${space}::kType == offsetof(PyObject, ob_type)`,
         `${space}::kStringLength == offsetof(PyASCIIObject, length)`,
         `${space}::kStringState == offsetof(PyASCIIObject, state)`,
       ]),
+      "kType == offsetof(PyObject, ob_type)",
       "kReferences == offsetof(PyObject, ob_refcnt)",
       "kObjectDomain == PYMEM_DOMAIN_OBJ",
       "sizeof(PythonAllocator) == sizeof(PyMemAllocatorEx)",

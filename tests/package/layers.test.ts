@@ -39,6 +39,7 @@ const MAY_INCLUDE: Record<string, RegExp> = {
   pools: /^core\//,
   numa: /^core\//,
   cuda: /^core\/|^pools\/api\.h$/,
+  access: /^(core|cuda|pools)\//,
   supervisor: /^core\/\w+\.h$/,
   probe: /^cuda\/usage\/nvml\.h$/,
 };

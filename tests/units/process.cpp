@@ -149,6 +149,16 @@ UNIT(captureTakesRecordsFromManyThreads) {
   });
 }
 
+UNIT(noticesSayWhenThereAreTooMany) {
+  static char file[1 << 20];
+  REPEAT(300) {
+    const size_t bytes = kernel::readText(process.capture.path(), file, sizeof file);
+    CHECK((memmem(file, bytes, "notices-unlogged", 16) != nullptr) == (i > 255));
+    char detail[8];
+    notice("code", TextBuffer(detail).addNumber(i).text());
+  }
+}
+
 UNIT(textBufferStopsAtItsEnd) {
   char text[8];
   TextBuffer buffer(text);

@@ -104,7 +104,8 @@ void notice(const char* code, const char* detail) {
   for (uint64_t& seen : process.notices) {
     if (load(seen) == 0 && compareAndSwap(seen, uint64_t{0}, hash)) {
       NoticeRecord record{};
-      record.code = process.capture.text(code);
+      const bool isLast = &seen == &process.notices[sizeof process.notices / sizeof seen - 1];
+      record.code = process.capture.text(isLast ? "notices-unlogged" : code);
       record.detail = process.capture.text(detail);
       if (process.capture.append(record) == 0) noteLoss();
     }

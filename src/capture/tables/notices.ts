@@ -28,6 +28,7 @@ const MESSAGES: Record<string, (detail: string) => string> = {
   paused: () => "the program paused recording through tidemark.h; what it allocated meanwhile is not counted",
   "blocks-unlogged": () => "only the first million GPU blocks are listed one by one; the totals count them all",
   "stack-too-deep": () => "a stack had over a million frames, and its outermost ones were left out",
+  "notices-unlogged": () => "a process had over 255 warnings, and the later ones were not kept",
   "phases-unlogged": () => "only the first million changes of phase are listed; the totals of each phase are whole",
 };
 

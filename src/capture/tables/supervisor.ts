@@ -39,7 +39,8 @@ export function addSupervisorRows(capture: CaptureFile, { id, timeOf, live }: Ru
     oom_scope: run.oomScope === "unknown" ? null : run.oomScope,
   });
   if (!run.ended && !live) {
-    const message = `tidemark itself was killed on ${host}, and pid ${run.pid} with it; the profile ends at that moment`;
+    const program = run.pid === 0 ? "the program" : `pid ${run.pid}`;
+    const message = `tidemark itself was killed on ${host}, and ${program} with it; the profile ends at that moment`;
     sink.add("warnings", { process_id: null, code: "supervisor-killed", message });
   }
 
