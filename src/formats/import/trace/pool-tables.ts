@@ -6,7 +6,7 @@ import type { TableStore } from "./table-store.ts";
 const OWNER = "'pytorch' AS owner";
 const POOLS = "(SELECT gauge, process_id, device FROM gauges WHERE space = 'pool')";
 
-/** What each pool used and reserved after each step. */
+/** What each pool used and reserved after each step. arg_max skips nulls, where last_value would take quadratic time. */
 const STATES = `
   CREATE TABLE pool_states AS
   WITH known AS (
@@ -14,8 +14,8 @@ const STATES = `
     UNION ALL BY NAME SELECT gauge, step, time_ns, reserved_bytes AS reserved FROM events WHERE reserved_bytes NOTNULL
     UNION ALL BY NAME SELECT p.gauge, step, time_ns, live_bytes AS reserved
     FROM totals JOIN gauges g USING (gauge) JOIN ${POOLS} p USING (process_id, device) WHERE g.space = 'device')
-  SELECT gauge, step, min(time_ns) AS time_ns, coalesce(last_value(max(used) IGNORE NULLS) OVER run, 0) AS used_bytes,
-    last_value(max(reserved) IGNORE NULLS) OVER run AS reserved_bytes
+  SELECT gauge, step, min(time_ns) AS time_ns, coalesce(arg_max(max(used), step) OVER run, 0) AS used_bytes,
+    arg_max(max(reserved), step) OVER run AS reserved_bytes
   FROM known GROUP BY gauge, step WINDOW run AS (PARTITION BY gauge ORDER BY step)`;
 
 const LEVELS = `
