@@ -1,5 +1,6 @@
 import { realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { kernelAccess } from "./access.ts";
 import { gpuStep } from "./gpu.ts";
 import {
   type Command,
@@ -137,5 +138,6 @@ export const BENCHMARKS: Record<string, Benchmark> = {
   },
   gpu: { title: "the step time of a launch-bound PyTorch loop under --trace cuda", run: gpuStep, optIn: true },
   pools: { title: "the same loop with its pool recorded, beside PyTorch's recorder", run: poolStep, optIn: true },
+  access: { title: "a kernel that only reaches memory, under --trace kernel-access", run: kernelAccess, optIn: true },
   savings: { title: "predicted against measured savings of the faults in examples/cuda", run: savings, optIn: true },
 };

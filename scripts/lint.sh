@@ -16,7 +16,7 @@ tidy() {
   xargs -0 -r -P "$(nproc)" -I {} clang-tidy --quiet --checks="$1" {} -- "$2" -fno-caret-diagnostics \
     -fsized-deallocation -Wno-unknown-attributes -U_GNU_SOURCE -D_GNU_SOURCE= -Icollectors -Iinclude -isystem .cache/include \
     -isystem "/usr/include/$(uname -m)-linux-gnu/mpich" \
-    -isystem "$cuda/include" -isystem "$cuda/extras/CUPTI/include"
+    -isystem "$cuda/include" -isystem "$cuda/extras/CUPTI/include" -isystem "$sanitizer"
 }
 
 lint_clang_tidy() {
@@ -25,7 +25,13 @@ lint_clang_tidy() {
   cuda=${CUDA_HOME:-/usr/local/cuda}
   if [ ! -f "$cuda/include/cuda.h" ]; then
     echo "lint: clang-tidy skips the CUDA code, since $cuda has no headers; set CUDA_HOME"
-    set -- ':!*/cuda/*'
+    set -- ':!*/cuda/*' ':!*/access/*'
+  fi
+  sanitizer=$cuda/compute-sanitizer/include
+  [ -d "$sanitizer" ] || sanitizer=.cache/conda/cuda-13/compute-sanitizer/include
+  if [ ! -d "$sanitizer" ]; then
+    echo "lint: clang-tidy skips collectors/access, since $cuda has no compute-sanitizer"
+    set -- "$@" ':!*/access/*'
   fi
   # The programs that tests, examples and benchmarks profile leak and waste memory on purpose.
   on_purpose='-clang-analyzer-*,-performance-*,-bugprone-signal-handler'

@@ -10,4 +10,4 @@ export CUDA_RECORDINGS
 trap 'rm -rf "$CUDA_RECORDINGS"' EXIT
 node scripts/run-typescript.js tests/probe/record.ts "$CUDA_RECORDINGS"
 node scripts/run-typescript.js tests/cuda/record.ts "$CUDA_RECORDINGS"
-vitest run tests/cuda tests/gpu-analysis tests/probe tests/pools
+vitest run tests/cuda tests/gpu-analysis tests/probe tests/pools tests/access

@@ -5,6 +5,7 @@
 #include "pools/driver.h"
 #include "pools/phases.h"
 #include "pools/pool.h"
+#include "pools/watcher.h"
 
 namespace tidemark::pools {
 namespace {
@@ -86,6 +87,7 @@ PoolRecord* allocate(const Event& event, const Registers& caller) {
 }  // namespace
 
 void onAllocated(const Event& event) {
+  tellWatcher(event, false);
   const KeepErrno keep;
   if (PoolRecord* record = allocate(event, TM_CALLER)) {
     const DeviceMemory memory = askDriver(event.device);
@@ -95,6 +97,7 @@ void onAllocated(const Event& event) {
 }
 
 void onFreed(const Event& event) {
+  tellWatcher(event, true);
   const Visit visit(Visit::kIfRecording);
   if (!visit || load(state) == nullptr) return;
   prefetch(event);

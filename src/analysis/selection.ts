@@ -16,9 +16,14 @@ export interface SelectionOptions extends ProcessFilter, Border {
 
 const SAMPLED_SPACES: Space[] = ["heap"];
 
-const GPU_STACKS = ["gpu_totals", "gpu_allocations", "gpu_refused_copies", "gpu_graphs"].map(
-  (table) => `UNION ALL SELECT process_id, stack_id, true FROM ${table} WHERE stack_id IS NOT NULL`,
-);
+const GPU_STACKS = [
+  "gpu_totals",
+  "gpu_allocations",
+  "gpu_refused_copies",
+  "gpu_graphs",
+  "access_blocks",
+  "access_work",
+].map((table) => `UNION ALL SELECT process_id, stack_id, true FROM ${table} WHERE stack_id IS NOT NULL`);
 const NUMA_STACKS = ["numa_touches", "numa_accesses"].map(
   (table) => `UNION ALL SELECT process_id, stack_id, false FROM ${table}`,
 );

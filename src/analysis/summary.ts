@@ -1,4 +1,5 @@
 import type { Space } from "../profile/spaces.ts";
+import { type AccessSummary, accessSummary } from "./access/summary.ts";
 import type { Finding } from "./findings/finding.ts";
 import { findAll } from "./findings/index.ts";
 import { type Activity, activity } from "./gpu/activity.ts";
@@ -39,10 +40,11 @@ export interface Summary extends Activity {
   ledgers: Ledger[];
   pools: PoolUse[];
   training: Training | null;
+  access: AccessSummary | null;
 }
 
 /** The part that needs no look at single events, and so is quick. */
-export type Figures = Omit<Summary, "findings" | "gpu" | "ledgers" | "pools" | "training">;
+export type Figures = Omit<Summary, "findings" | "gpu" | "ledgers" | "pools" | "training" | "access">;
 
 export async function summarise(selection: Selection, levels: HostLevels[], ledger?: LedgerOptions): Promise<Summary> {
   return {
@@ -52,6 +54,7 @@ export async function summarise(selection: Selection, levels: HostLevels[], ledg
     ledgers: await ledgers(selection, ledger),
     pools: await poolUses(selection),
     training: await training(selection),
+    access: await accessSummary(selection),
   };
 }
 

@@ -1,5 +1,6 @@
 import { UserError } from "../errors.ts";
 import type { Space } from "../profile/spaces.ts";
+import { ACCESS_VIEWS, type AccessView } from "./access/views.ts";
 import type { Blame } from "./blame.ts";
 import { GPU_VIEWS, type GpuView } from "./gpu/views.ts";
 import { type MetricTable, RUN_METRICS, WINDOW_METRICS } from "./metrics.ts";
@@ -24,10 +25,11 @@ const OTHER_VIEWS = {
 };
 
 export type OtherView = keyof typeof OTHER_VIEWS;
-export type View = SiteGrouping | OtherView | GpuView | NumaView;
-const SORTABLE: Record<OtherView | GpuView | NumaView, readonly string[]> = {
+export type View = SiteGrouping | OtherView | GpuView | AccessView | NumaView;
+const SORTABLE: Record<OtherView | GpuView | AccessView | NumaView, readonly string[]> = {
   ...OTHER_VIEWS,
   ...GPU_VIEWS,
+  ...ACCESS_VIEWS,
   ...NUMA_VIEWS,
 };
 export const VIEWS = [...SITE_GROUPINGS, ...Object.keys(SORTABLE)] as View[];

@@ -1,4 +1,6 @@
 import type { Space } from "../profile/spaces.ts";
+import { accessRows } from "./access/top.ts";
+import { isAccessView } from "./access/views.ts";
 import type { Blame } from "./blame.ts";
 import { defaultSpace } from "./default-space.ts";
 import { binaries, variables } from "./globals.ts";
@@ -58,8 +60,9 @@ export async function topTable(selection: Selection, question: TopQuestion): Pro
     const { rows, sort, notes } = await numaRows(selection, { ...question, limit: limit && limit + 1 });
     return { space, sort, window: undefined, notes, ...cut(rows as TopRow[], limit) };
   }
-  if (isGpuView(by)) {
-    const { rows, notes } = await gpuRows(selection, by, { ...question, limit: limit && limit + 1 });
+  if (isGpuView(by) || isAccessView(by)) {
+    const query = { ...question, limit: limit && limit + 1 };
+    const { rows, notes } = await (isGpuView(by) ? gpuRows(selection, by, query) : accessRows(selection, by, query));
     return { space, sort: question.sort, window: undefined, notes, ...cut(rows as TopRow[], limit) };
   }
   const window = from === undefined && to === undefined ? undefined : await resolveWindow(selection, space, from, to);

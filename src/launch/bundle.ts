@@ -1,4 +1,5 @@
 /** A folder that records without Node or a compiler, wherever it is copied to. */
+
 import { chmodSync, copyFileSync, existsSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { errorCode, UserError } from "../errors.ts";
@@ -7,6 +8,7 @@ import { PACKAGE_ROOT } from "../package-root.ts";
 import { FORMAT_VERSION, TABLES } from "../profile/schema.ts";
 import type { Progress } from "../progress.ts";
 import { type Changes, quoted } from "../shell.ts";
+import { ACCESS_WORD } from "./access-options.ts";
 import { heapCollector, supervisor } from "./artefacts.ts";
 import { ensureBuilt } from "./build.ts";
 import { collectorVariables } from "./environment.ts";
@@ -27,6 +29,9 @@ const isCollector = (path: string): boolean => isAbsolute(path) && /^libtidemark
 const inBundle = (path: string): string => `"$tm_lib"/${basename(path)}`;
 
 export async function makeBundle(folder: string, settings: Settings, progress: Progress): Promise<Bundle> {
+  if (settings.trace.includes(ACCESS_WORD)) {
+    throw new UserError(`a bundle cannot hold the NVIDIA library that ${ACCESS_WORD} needs; use tidemark env or run`);
+  }
   try {
     if (existsSync(folder) && readdirSync(folder).length > 0 && !existsSync(join(folder, SETTINGS_FILE))) {
       throw new UserError(`${folder} holds files and is not a bundle, so it is left alone; choose another folder`);

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { UserError } from "../errors.ts";
 import type { Changes } from "../shell.ts";
 import { parseSize } from "../sizes.ts";
+import { ACCESS_WORD } from "./access-options.ts";
 
 /** As the user typed them. */
 export interface CudaOptions {
@@ -27,6 +28,7 @@ const WINDOW_BYTES = { least: 16 << 10, most: 2 ** 31 };
 const MOST_PATTERN_BYTES = 8192;
 /** The others also apply under cuda-memory. */
 const FOR_MEMORY_TOO = ["flushInterval", "cudaWindow"];
+const FOR_ACCESS_TOO = ["cudaIncludeKernel", "cudaExcludeKernel"];
 
 export function addCudaOptions(command: Command, collect: (value: string, earlier?: string[]) => string[]): Command {
   return command
@@ -45,6 +47,7 @@ export function addCudaOptions(command: Command, collect: (value: string, earlie
     .option("--cuda-exclude-call <glob>", "leave out API calls of this name (repeatable)", collect)
     .option("--cuda-include-kernel <glob>", "record only kernels of this name (repeatable)", collect)
     .option("--cuda-exclude-kernel <glob>", "leave out kernels of this name (repeatable)", collect)
+    .option("--access-every <n>", "with kernel-access, measure only every Nth launch of each kernel")
     .optionsGroup("Options:");
 }
 
@@ -106,6 +109,10 @@ function patternsOf(options: CudaOptions, option: PatternOption): string | undef
 function checkTrace(options: CudaOptions, trace: string[]): void {
   for (const [option, value] of Object.entries(options)) {
     if (value === undefined || !/^(cuda|flush)/.test(option) || trace.includes("cuda")) continue;
+    if (trace.includes(ACCESS_WORD)) {
+      if (FOR_ACCESS_TOO.includes(option)) continue;
+      throw new UserError(`${flagOf(option)} applies to the CUDA timeline, which ${ACCESS_WORD} lacks; leave it out`);
+    }
     if (trace.includes("cuda-memory") && FOR_MEMORY_TOO.includes(option)) continue;
     throw new UserError(`${flagOf(option)} applies to the CUDA timeline; add cuda to --trace`);
   }

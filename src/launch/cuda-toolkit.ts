@@ -49,7 +49,7 @@ export function importedFolders(program: string | undefined): string[] {
 }
 
 /** Best first. They are worked out as they are needed, since the first usually serves. */
-function* roots(program: string | undefined): Generator<string | undefined> {
+export function* roots(program: string | undefined): Generator<string | undefined> {
   const { CUDA_HOME, CUDA_PATH, CUDA_ROOT, VIRTUAL_ENV, CONDA_PREFIX, HOME } = process.env;
   yield* [CUDA_HOME, CUDA_PATH, CUDA_ROOT];
   yield prefixOf("nvcc");

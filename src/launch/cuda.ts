@@ -8,7 +8,7 @@ import type { Settings } from "./settings.ts";
 
 /** The driver's files on Linux, under WSL and on Tegra. */
 const DRIVER_SIGNS = ["/dev/nvidiactl", "/proc/driver/nvidia", "/dev/dxg", "/dev/nvgpu"];
-const NO_DRIVER =
+export const NO_DRIVER =
   "there was no NVIDIA driver where tidemark run started; start it on the GPU's machine, or use tidemark env";
 
 /** Where the program will start: what `env` prints may be meant for another machine. */
@@ -29,7 +29,7 @@ async function build(core: string, destination: Destination, progress: Progress,
   return buildCudaCollector(core, progress, program);
 }
 
-function otherToolIn(variable: string): string | undefined {
+export function otherToolIn(variable: string): string | undefined {
   const path = process.env[variable];
   return path && !basename(path).startsWith("libtidemark") ? path : undefined;
 }

@@ -1,6 +1,8 @@
 import { basename } from "node:path";
 import type { Progress } from "../progress.ts";
 import type { Changes } from "../shell.ts";
+import { accessSetup } from "./access.ts";
+import { ACCESS_WORD } from "./access-options.ts";
 import { CUDA_COLLECTOR, NUMA_COLLECTORS } from "./artefacts.ts";
 import { cudaSetup, type Destination } from "./cuda.ts";
 import { numaSetup } from "./numa.ts";
@@ -17,7 +19,8 @@ export async function collectorVariables(
   progress: Progress,
   program?: string,
 ): Promise<Changes> {
-  const cuda = await cudaSetup(library, settings, destination, progress, program);
+  const gpuSetup = settings.trace.includes(ACCESS_WORD) ? accessSetup : cudaSetup;
+  const cuda = await gpuSetup(library, settings, destination, progress, program);
   const numa = await numaSetup(library, settings, destination, progress);
   const ours = ["", basename(library), CUDA_COLLECTOR, ...Object.values(NUMA_COLLECTORS)];
   const isUsers = (path: string): boolean => !ours.includes(basename(path));

@@ -8,6 +8,7 @@ import { PACKAGE_ROOT } from "../package-root.ts";
 import { CAPTURES_FOLDER } from "../profile/manifest.ts";
 import type { Progress } from "../progress.ts";
 import { findSymbolTool } from "../symbols/tools.ts";
+import { accessChecks } from "./access.ts";
 import { heapCollector, supervisor } from "./artefacts.ts";
 import { ensureBuilt } from "./build.ts";
 import type { Check } from "./check.ts";
@@ -102,5 +103,10 @@ export async function checkMachine(progress: Progress): Promise<Check[]> {
   if (!lastPassed()) return checks;
   const [core] = await ensureBuilt([heapCollector()], progress);
   checks.push(await check("recording", "failed", probeRecording));
-  return [...checks, ...(await cudaChecks(core!, progress)), ...(await numaChecks(core!, progress))];
+  return [
+    ...checks,
+    ...(await cudaChecks(core!, progress)),
+    ...(await accessChecks(core!, progress)),
+    ...(await numaChecks(core!, progress)),
+  ];
 }

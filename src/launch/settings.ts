@@ -1,6 +1,7 @@
 import { UserError } from "../errors.ts";
 import type { Changes } from "../shell.ts";
 import { parseSize } from "../sizes.ts";
+import { parseAccessEvery, withAccessWords } from "./access-options.ts";
 import { type CudaOptions, parseCudaOptions } from "./cuda-options.ts";
 import { isNumaWord, parseSimulatedNodes, withNumaWords } from "./numa-options.ts";
 
@@ -12,6 +13,7 @@ export interface RecordingOptions extends CudaOptions {
   skip?: string[];
   ranks?: string;
   simulateNodes?: string;
+  accessEvery?: string;
 }
 
 /** The same, checked. */
@@ -22,6 +24,7 @@ export interface Settings {
   skip: string[];
   ranks?: string;
   simulatedNodes?: number;
+  accessEvery?: number;
   /** The CUDA collector's variables. */
   cuda: Changes;
 }
@@ -34,6 +37,7 @@ export const TRACE_WORDS: Record<string, string[]> = {
   contents: ["cuda"],
   cublas: ["cuda"],
   cudnn: ["cuda"],
+  "kernel-access": ["cuda-memory"],
   numa: ["heap"],
   "numa-exact": ["heap"],
   stack: ["heap"],
@@ -43,7 +47,7 @@ export const TRACE_WORDS: Record<string, string[]> = {
 
 function parseTrace({ trace, simulateNodes }: RecordingOptions): string[] {
   const typed = trace.split(",").map((word) => word.trim());
-  const words = withNumaWords(typed, simulateNodes);
+  const words = withAccessWords(withNumaWords(typed, simulateNodes));
   const unknown = words.find((word) => !Object.hasOwn(TRACE_WORDS, word));
   if (unknown !== undefined) {
     throw new UserError(
@@ -89,6 +93,7 @@ export function parseSettings(options: RecordingOptions): Settings {
     skip: checkedGlobs("--skip", options.skip),
     ranks: options.ranks === undefined ? undefined : parseRanks(options.ranks),
     simulatedNodes: options.simulateNodes === undefined ? undefined : parseSimulatedNodes(options.simulateNodes),
+    accessEvery: parseAccessEvery(options.accessEvery, trace),
     cuda: parseCudaOptions(options, trace),
   };
 }

@@ -5,6 +5,7 @@
  * Times are nanoseconds since the manifest's `startedAt`. `device` is null for memory that belongs to no GPU.
  */
 
+import { ACCESS_TABLES } from "./access-schema.ts";
 import { GPU_LEDGER_TABLES } from "./gpu-ledger-schema.ts";
 import { GPU_TABLES } from "./gpu-schema.ts";
 import { NUMA_TABLES } from "./numa-schema.ts";
@@ -211,6 +212,7 @@ export const TABLES = {
   ...GPU_TABLES,
   ...GPU_LEDGER_TABLES,
   ...POOL_TABLES,
+  ...ACCESS_TABLES,
   ...NUMA_TABLES,
 
   /** Samples of each process, by pid since they span exec. Tidemark's own memory is taken out, and given beside. */

@@ -12,6 +12,7 @@ import { topTable } from "../analysis/top.ts";
 import type { View } from "../analysis/top-question.ts";
 import { formatDuration } from "../analysis/units.ts";
 import type { Space } from "../profile/spaces.ts";
+import { accessBlocks } from "./access.ts";
 import { areaChart, CHART_MARGIN } from "./chart.ts";
 import { findingsBlock, warningsBlock } from "./findings.ts";
 import { gpuBlock } from "./gpu.ts";
@@ -85,6 +86,7 @@ export async function renderReport(terminal: Terminal, selection: Selection, opt
       hint: "; more: tidemark training",
     }),
     gpuBlock(terminal, summary),
+    ...accessBlocks(terminal, selection, summary.access, limits.atPeak),
     ...(await numaBlocks(terminal, selection, summary.numa, { ...limits, ...options })),
     ...(length === "verbose" ? await details(terminal, selection, summary) : []),
     processes.length > 0 ? await verdict(terminal, selection, summary, limits.findings) : [],

@@ -1,9 +1,11 @@
+import { isAccessView } from "../analysis/access/views.ts";
 import { isGpuView } from "../analysis/gpu/views.ts";
 import { METRICS } from "../analysis/metrics.ts";
 import { isNumaQuestion, isNumaView } from "../analysis/numa/views.ts";
 import type { TopRow } from "../analysis/top.ts";
 import { isSiteView, type OtherView, type TopQuestion } from "../analysis/top-question.ts";
 import { formatBytes, formatCount, formatDuration } from "../analysis/units.ts";
+import { ACCESS_COLUMNS } from "./access-columns.ts";
 import { bar } from "./chart.ts";
 import { type Columns, type Context, label, number, pid, place, text } from "./columns.ts";
 import { figure } from "./figures.ts";
@@ -130,6 +132,7 @@ export function topColumns(question: TopQuestion, context: Context): Columns {
   const { by, at } = question;
   if (isNumaView(by) || isNumaQuestion(question)) return numaColumns(question, context);
   if (isGpuView(by)) return GPU_COLUMNS[by](context);
+  if (isAccessView(by)) return ACCESS_COLUMNS[by](context);
   if (!isSiteView(by)) return OTHER_COLUMNS[by](context);
   const hasOwnPeak = by === "process" || by === "device";
   const forMoment = at === "peak" ? ["liveBytes"] : ["liveBytes", "liveCount"];

@@ -4,6 +4,7 @@ import type { Place } from "../analysis/sites.ts";
 import type { TopTable } from "../analysis/top.ts";
 import type { TopQuestion, View } from "../analysis/top-question.ts";
 import { formatDuration } from "../analysis/units.ts";
+import { ACCESS_TITLES } from "./access-columns.ts";
 import { GPU_TITLES } from "./gpu-columns.ts";
 import { unfreedTitle } from "./names.ts";
 import { numaTitle } from "./numa-columns.ts";
@@ -19,6 +20,7 @@ const TITLES: Partial<Record<View, string>> = {
   binary: "Static data by binary",
   "stack-use": "The deepest stack of each thread, by function",
   ...GPU_TITLES,
+  ...ACCESS_TITLES,
 };
 
 const LEGENDS: [RegExp, string][] = [

@@ -1,3 +1,4 @@
+import { ACCESS_SCENARIOS } from "../access/scenarios.ts";
 import { VARIATIONS } from "../gpu-analysis/variations.ts";
 import { POOL_SCENARIOS } from "../pools/scenarios.ts";
 import { LEDGER_SCENARIOS } from "../probe/scenarios.ts";
@@ -47,6 +48,7 @@ export const SCENARIOS = {
   training: { command: ["training.py"], flags: CONTENTS },
   variations: { command: ["variations.cu"], flags: CONTENTS, each: Object.keys(VARIATIONS) },
   ...POOL_SCENARIOS,
+  ...ACCESS_SCENARIOS,
   ...LEDGER_SCENARIOS,
 } satisfies Record<string, Scenario>;
 

@@ -1,4 +1,5 @@
 import type { Selection } from "../selection.ts";
+import { accessFindings } from "./access/index.ts";
 import type { Finding, Rule } from "./finding.ts";
 import { gpuFindings } from "./gpu/index.ts";
 import { largeGlobals } from "./large-globals.ts";
@@ -21,6 +22,7 @@ const RULES: Rule[] = [
   leak,
   growthWithTraining,
   gpuFindings,
+  accessFindings,
   numaFindings,
   reallocGrowth,
   shortLived,

@@ -1,3 +1,4 @@
+import { hasAccesses } from "../access/traffic.ts";
 import type { Selection } from "../selection.ts";
 import { inScope, recorded } from "./scope.ts";
 
@@ -24,9 +25,10 @@ type Total = Record<keyof Figures, number> & { kind: string; name: string | null
 
 export async function activity(selection: Selection, usesGpu: boolean): Promise<Activity> {
   const { timeline } = await recorded(selection);
-  const totals = timeline ? await totalsByKind(selection) : [];
-  const none = usesGpu && !timeline ? null : 0;
+  const isPatched = usesGpu && !timeline && (await hasAccesses(selection));
+  const totals = timeline || isPatched ? await totalsByKind(selection, isPatched ? PATCHED_WORK : "gpu_totals") : [];
   const figures = (kind: string, name: string | null = null): Figures => {
+    const none = usesGpu && !timeline && (!isPatched || kind === "managed") ? null : 0;
     const total = totals.find((each) => each.kind === kind && each.name === name);
     return { count: total?.count ?? none, bytes: total?.bytes ?? none, timeNs: total?.timeNs ?? none };
   };
@@ -36,9 +38,13 @@ export async function activity(selection: Selection, usesGpu: boolean): Promise<
   return { transfers: Object.fromEntries(transfers), kernels, memsets };
 }
 
-function totalsByKind(selection: Selection): Promise<Total[]> {
+/** The work of `--trace kernel-access`, in the columns of `gpu_totals`. */
+const PATCHED_WORK =
+  "(SELECT process_id, device, kind, direction AS name, 1 AS count, bytes, end_ns - start_ns AS time_ns FROM access_work)";
+
+function totalsByKind(selection: Selection, table: string): Promise<Total[]> {
   return selection.database.rows(`
     SELECT kind, if(kind IN ('copy', 'managed'), name, NULL) AS name, sum(count) AS count, sum(bytes) AS bytes,
       sum(time_ns) AS "timeNs"
-    FROM ${inScope(selection, "gpu_totals")} GROUP BY 1, 2`);
+    FROM ${inScope(selection, table)} GROUP BY 1, 2`);
 }

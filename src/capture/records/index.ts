@@ -1,3 +1,4 @@
+import { accessRecords } from "./access.ts";
 import { allocationRecords } from "./allocations.ts";
 import { cudaRecords } from "./cuda.ts";
 import { gpuLedgerRecords } from "./gpu-ledger.ts";
@@ -22,6 +23,7 @@ export const RECORDS = {
   ...numaRecords,
   ...poolRecords,
   ...gpuLedgerRecords,
+  ...accessRecords,
 } as const;
 
 export type RecordName = keyof typeof RECORDS;

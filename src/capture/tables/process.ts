@@ -3,6 +3,7 @@ import type { Row, RowSink } from "../../profile/schema.ts";
 import { quoted } from "../../shell.ts";
 import type { CaptureFile, CaptureRecord } from "../capture-file.ts";
 import type { JobCode } from "../job-code.ts";
+import { addAccessRows } from "./access.ts";
 import { addCallHistory, addLifetimeHistory, addResizeHistory, addSizeHistory, addThreadHistory } from "./activity.ts";
 import { monotonicClock, type ProcessContext } from "./context.ts";
 import { CounterHistory } from "./counter-history.ts";
@@ -90,6 +91,7 @@ export function addProcessRows(source: Source, record: CaptureRecord<"Process">,
   addThreadRows(process, ledger, stacks, sink);
   addNumaRows(process, ledger, stacks, coarseHistory, sink);
   addCudaRows(process, sink);
+  addAccessRows(process, sink);
   addPoolRows(process, ledger, stacks, sink);
 }
 

@@ -1,4 +1,5 @@
 /** To show something new, add its dataset here, a query in ../queries/index.ts and a page in ../page/pages/index.ts. */
+
 import { binaries, variables } from "../../analysis/globals.ts";
 import { transfersByLine } from "../../analysis/gpu/transfers.ts";
 import { disassemblies } from "../../analysis/numa/disassembly.ts";
@@ -6,6 +7,7 @@ import { groupSites } from "../../analysis/sites.ts";
 import { commonSizes, lifetimesBySize, sizeHistogram, sizesOverTime } from "../../analysis/sizes.ts";
 import { stackFrames } from "../../analysis/stack-use.ts";
 import { threadRows } from "../../analysis/threads.ts";
+import { loadAccess } from "./access.ts";
 import { type Dataset, MOST_ROWS, perScope, perSpace, withoutStacks } from "./dataset.ts";
 import { loadEvents } from "./events.ts";
 import { loadPlacements, loadTransfers, loadWork } from "./gpu.ts";
@@ -74,6 +76,7 @@ export const DATASETS = {
   pools: perScope(loadPools),
   training: perScope(loadTraining),
   trainingCourse: perScope(loadTrainingCourse),
+  access: perScope(loadAccess),
   ledgers: perScope(loadLedgers),
   numa: perScope(loadNuma),
   numaLines: perScope(loadNumaLines),

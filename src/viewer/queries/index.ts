@@ -65,6 +65,7 @@ export const QUERIES = {
   pools,
   training,
   ledgers,
+  access: whole("access"),
   numa: ofChosenTime("numa"),
   numaLines: ofChosenTime("numaLines"),
   numaThread,

@@ -47,7 +47,7 @@ export function addObjectRows(gpu: GpuProcess, sink: RowSink): void {
   addGraphs(gpu, sink);
 }
 
-function addDevice(process_id: number, record: CaptureRecord<"CudaDevice">, sink: RowSink): void {
+export function addDevice(process_id: number, record: CaptureRecord<"CudaDevice">, sink: RowSink): void {
   const { device, name, pcieGeneration, pcieWidth } = record;
   const digits = Buffer.from(record.uuid).toString("hex");
   const uuid = `GPU-${digits.replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-")}`;

@@ -5,6 +5,7 @@ import { CallTreePage } from "./call-tree.tsx";
 import { ChangesPage } from "./changes.tsx";
 import { FlamePage } from "./flame.tsx";
 import { GlobalsPage } from "./globals.tsx";
+import { AccessPage } from "./gpu/access.tsx";
 import { AddressMapPage, MAPPED_SPACES } from "./gpu/address-map.tsx";
 import { LedgerPage } from "./gpu/ledger.tsx";
 import { PoolsPage } from "./gpu/pools.tsx";
@@ -98,6 +99,15 @@ export const PAGES: Page[] = [
     Body: AddressMapPage,
     spaces: MAPPED_SPACES,
     timeNote: "exactly, at its end",
+  },
+  {
+    ...gpu,
+    id: "access",
+    title: "Kernels' accesses",
+    Body: AccessPage,
+    lacksTimeBar: true,
+    timeless: "Times are distorted while kernels are patched, so this page covers the whole run",
+    isRecorded: ({ trace }) => trace.includes("kernel-access"),
   },
   { ...gpu, id: "pools", title: "Pools", Body: PoolsPage, timeNote: "as last recorded" },
   { ...gpu, id: "training", title: "Training", Body: TrainingPage, timeNote: "the phases that meet it" },

@@ -1,0 +1,7 @@
+#include "pools/watcher.h"
+
+namespace tidemark::api {
+
+void watchPools(pools::Watcher watcher) { store(pools::watcher, watcher); }
+
+}  // namespace tidemark::api

@@ -1,0 +1,34 @@
+const TRAFFIC = ["movedBytes", "excessBytes", "readBytes", "writtenBytes", "efficiency", "requests"];
+const LAUNCHES = [...TRAFFIC, "launches", "reuse", "workingSetBytes"];
+
+/** The views of `top` for `--trace kernel-access`, and what each can be sorted by. */
+export const ACCESS_VIEWS = {
+  access: LAUNCHES,
+  "access-kernel": LAUNCHES,
+  "access-line": TRAFFIC,
+  "access-block": ["bytes", "count", "touchedBytes", "untouchedBytes", "touchedShare", "useCount"],
+};
+
+export type AccessView = keyof typeof ACCESS_VIEWS;
+
+export function isAccessView(by: string): by is AccessView {
+  return Object.hasOwn(ACCESS_VIEWS, by);
+}
+
+/** To a tenth of a percent, since 12.5% is a common answer. */
+export const formatPercent = (share: number | null): string =>
+  share === null ? "-" : `${Number((share * 100).toFixed(1))}%`;
+
+export const formatTimes = (ratio: number | null): string =>
+  ratio === null ? "-" : `${Number(ratio.toPrecision(3)).toLocaleString("en-US")}x`;
+
+/** For each value of `access_blocks.doubt`, why such a block is not judged for its size or its life. */
+export const DOUBTS: Record<string, string> = {
+  segment: "a pool hands it out in parts",
+  array: "it is an array, which has no addresses",
+  host: "the host's accesses are not seen",
+  shared: "others can reach it",
+  captured: "a graph may use its address",
+  undercounted: "not all that was touched is known",
+  unmeasured: "a kernel was not fully measured while it was live",
+};

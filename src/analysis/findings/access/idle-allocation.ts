@@ -1,0 +1,40 @@
+import { afterUse, type Life } from "../../access/lives.ts";
+import { places } from "../../gpu/scope.ts";
+import { blocksWere, type Case, ruleOf, useAt } from "./lines.ts";
+
+interface Pause {
+  life: Life;
+  fromNs: number;
+  untilNs: number;
+}
+
+/** The times between one use of a block and its next, for all of the line's blocks. */
+async function pausesOf({ selection, lives, example, all }: Case): Promise<Pause[]> {
+  const [ids, from, until] = await selection.database.numbers(`
+    SELECT block_id::DOUBLE, w.start_ns::DOUBLE, lead(w.start_ns) OVER (PARTITION BY block_id ORDER BY w.start_ns)::DOUBLE AS next
+    FROM access_uses JOIN access_work w USING (process_id, work_id) JOIN access_blocks b USING (process_id, block_id)
+    JOIN ${places()} p ON p.stack_id = b.stack_id
+    WHERE process_id = ${lives.processId} AND line_id = ${example.lineId} QUALIFY next IS NOT NULL`);
+  const byId = new Map(all.map((life) => [life.blockId, life]));
+  return Array.from(ids!).flatMap((id, row) =>
+    byId.has(id) ? { life: byId.get(id)!, fromNs: from![row]!, untilNs: until![row]! } : [],
+  );
+}
+
+export const idleAllocation = ruleOf({
+  rule: "idle-allocation",
+  choose: (blocks, { replay: { peakNs } }) =>
+    blocks.filter(({ firstUseNs, lastUseNs }) => firstUseNs < peakNs && peakNs < lastUseNs),
+  reliefs: async (found) =>
+    (await pausesOf(found)).map(({ life, fromNs, untilNs }) => afterUse(fromNs, untilNs, life.bytes)),
+  async tell(found, isPython) {
+    const { peakNs } = found.lives.replay;
+    const pause = (await pausesOf(found)).find(({ life, untilNs }) => life === found.example && untilNs > peakNs)!;
+    return {
+      evidence: `${blocksWere(found)} idle across the peak, from ${await useAt(found, pause.fromNs)} until ${await useAt(found, pause.untilNs)}.`,
+      advice: isPython
+        ? "Move it to the host in between, or recompute it, as activation checkpointing does. Both cost time."
+        : "Copy it to the host and free it in between, or lend its memory to what is allocated then. The copies cost time.",
+    };
+  },
+});

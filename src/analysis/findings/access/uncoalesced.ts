@@ -1,0 +1,55 @@
+import { type LineTraffic, trafficByAllocation, trafficByKernel, trafficByLine } from "../../access/traffic.ts";
+import { formatPercent } from "../../access/views.ts";
+import { formatBytes, MiB } from "../../units.ts";
+import type { Finding, Rule } from "../finding.ts";
+import { kernelName, lineNote } from "./lines.ts";
+
+/**
+ * The least excess, as a share of what moved for this allocation, in this kernel and in the run. A stride of two
+ * elements wastes half. A framework's kernels are not the user's to change, so they must waste more, on more than
+ * the nearest cache holds.
+ */
+const LEAST_EXCESS = {
+  own: { ofAllocation: 0.45, ofKernel: 0.1, ofRun: 0.001, workingSet: 0 },
+  pool: { ofAllocation: 0.7, ofKernel: 0.1, ofRun: 0.02, workingSet: MiB },
+};
+const MOST_LINES = 20;
+
+const ADVICE = {
+  strided:
+    "Let neighbouring threads reach neighbouring elements: swap the indices, keep each field in an array of its own, or stage a tile in shared memory.",
+  scattered:
+    "Sort or group the indices so that a warp's threads reach neighbouring elements, or reorder the data to suit them.",
+  pool: "Keep the tensor in the layout in which it is read, so that it needs no transposing or gathering, or make it contiguous once if it is read often.",
+};
+
+const allocationOf = (row: Pick<LineTraffic, "space" | "function" | "file" | "line">): string =>
+  JSON.stringify([row.space, row.function, row.file, row.line]);
+
+export const uncoalesced: Rule = async (selection) => {
+  const byExcess = { sort: "excessBytes" };
+  const kernels = new Map((await trafficByKernel(selection)).map(({ kernel, movedBytes }) => [kernel, movedBytes]));
+  const runBytes = [...kernels.values()].reduce((sum, bytes) => sum + bytes, 0);
+  const guilty = (await trafficByAllocation(selection, byExcess)).filter(
+    ({ space, kernel, excessBytes, movedBytes, workingSetBytes }) => {
+      const { ofAllocation, ofKernel, ofRun, workingSet } = LEAST_EXCESS[space === "pool" ? "pool" : "own"];
+      const least = Math.max(MiB, movedBytes * ofAllocation, kernels.get(kernel)! * ofKernel, runBytes * ofRun);
+      return space !== null && excessBytes >= least && (workingSetBytes ?? 0) >= workingSet;
+    },
+  );
+  if (guilty.length === 0) return [];
+  const lines = await trafficByLine(selection, byExcess);
+  const worst = guilty.filter((row) => guilty.find((other) => allocationOf(other) === allocationOf(row)) === row);
+  return worst.slice(0, MOST_LINES).map((row): Finding => {
+    const { kernel, space, function: name, file, line, module, movedBytes, excessBytes, efficiency } = row;
+    const at = lines.find((each) => each.kernel === kernel && allocationOf(each) === allocationOf(row));
+    const pattern = (at ?? row).pattern === "scattered" ? "scattered" : "strided";
+    const evidence =
+      `Kernel ${kernelName(kernel)}${lineNote(at?.kernelFile ?? null, at?.kernelLine ?? null)} makes ${pattern} accesses to it, ` +
+      `and asked for ${formatPercent(efficiency)} of the ${formatBytes(movedBytes)} in the sectors that it moved. ` +
+      `Coalesced, it would move ${formatBytes(movedBytes - excessBytes)}. The peak stays as it is.`;
+    const advice = ADVICE[space === "pool" ? "pool" : pattern];
+    const place = { function: name, file, line, module };
+    return { rule: "uncoalesced", space, ...place, evidence, advice, savingBytes: 0, savingNs: null, estimated: false };
+  });
+};
