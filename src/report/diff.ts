@@ -3,6 +3,7 @@ import { FIGURES, type FigureUnit, type LineMetric } from "../analysis/compare/f
 import type { Place } from "../analysis/sites.ts";
 import { counted } from "../analysis/units.ts";
 import type { Space } from "../profile/spaces.ts";
+import { SPACES } from "../profile/spaces.ts";
 import { figure, signed, signedShare } from "./figures.ts";
 import { findingsBlock, warningsBlock } from "./findings.ts";
 import { functionName, whereIs } from "./names.ts";
@@ -34,6 +35,7 @@ export function renderDiff(terminal: Terminal, comparison: Comparison, options: 
   const { lines, transfers, kernels, findings, warnings } = comparison;
   const limit = options.limit || Number.POSITIVE_INFINITY;
   const spaces = [...new Set(lines.map(({ space }) => space))];
+  const hasAllocations = SPACES.some((space) => typeof comparison.figures[`${space}.count`]?.change === "number");
   const gpuList = <T extends Row>(title: string, rows: T[], of: (row: T) => Change, unit: FigureUnit): string[] =>
     listBlock(terminal, title, rows, of, unit, limit);
   const kernelRows = kernels.map((row) => ({ ...row, function: row.name, file: null, line: null, module: null }));
@@ -45,7 +47,7 @@ export function renderDiff(terminal: Terminal, comparison: Comparison, options: 
     [terminal.bold(`${harmless(options.before)} → ${harmless(options.after)}`)],
     figuresTable(terminal, comparison),
     ...spaces.flatMap((space) => spaceBlocks(terminal, space, lines, limit)),
-    lines.length === 0 ? [terminal.dim("No line's allocations changed.")] : [],
+    lines.length === 0 && hasAllocations ? [terminal.dim("No line's allocations changed.")] : [],
     gpuList("Transfers: bytes", transfers, (row) => row.bytes, "bytes"),
     gpuList("Transfers: time", transfers, (row) => row.timeNs, "ns"),
     gpuList("Kernels: time", kernelRows, (row) => row.timeNs, "ns"),
