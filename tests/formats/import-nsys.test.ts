@@ -101,6 +101,25 @@ describe.runIf(needs("sqlite3"))("an Nsight Systems export", () => {
     ]);
   });
 
+  test("may have times since 1970, and MPI's ranks, but may not be nvprof's", async () => {
+    const sql = `
+      CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL AS SELECT 1700000000123000007 - 5000000 * value AS start,
+        1700000000123000010 - 5000000 * value AS end, ${globalId(9)} AS globalPid FROM generate_series(0, 1);
+      CREATE TABLE MPI_RANKS AS SELECT ${globalId(9, 9)} AS globalTid, 6 AS rank`;
+    const profile = await imported(database(sql));
+    expect(
+      await ask(profile, "SELECT start_ns, end_ns FROM gpu_kernels ORDER BY 1", "SELECT rank FROM processes"),
+    ).toEqual([
+      [
+        [7, 10],
+        [5_000_007, 5_000_010],
+      ],
+      [[6]],
+    ]);
+    expect(JSON.parse(readFileSync(join(profile, "manifest.json"), "utf8")).startedAt).toBe("2023-11-14T22:13:20.118Z");
+    await expect(imported(database(`${sql}; CREATE TABLE StringTable (value)`))).rejects.toThrow(/nvprof/);
+  });
+
   test("may be several times larger than the engine's memory, and says so where that is too little", async () => {
     const rows = 400_000;
     const ids = `value AS correlationId, ${globalId(9, 9)} AS globalTid, ${globalId(9)} AS globalPid`;

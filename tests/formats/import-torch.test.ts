@@ -57,6 +57,14 @@ describe("a profiler trace", () => {
     ]);
   });
 
+  test("may have the bare quotes and words that PyTorch lets through", async () => {
+    const event = `{"ph": "X", "cat": "user_annotation", "name": "Library("a", \\"b\\")", "pid": 1, "tid": 1, "ts": 5, "dur": 1,
+      "args": {"memory bandwidth (GB/s)": N/A}}`;
+    expect(await ask(await imported(saved(`[${event}]`)), "SELECT name FROM nvtx_ranges")).toEqual([
+      [['Library("a", "b")']],
+    ]);
+  });
+
   test("without stacks has findings at its outermost operators", async () => {
     const events = Array.from({ length: 1200 }, (_, index) => [
       span("cpu_op", "aten::to", 100 * index, 90),

@@ -63,6 +63,8 @@ describe("the JSON reader", () => {
   test("takes what PyTorch prints beyond JSON", async () => {
     const { items } = await read('[{"rate": inf, "x": -nan, "name": "inf\tC:\\Users\\"a\\""},]');
     expect(items).toEqual([{ rate: null, x: null, name: 'inf\tC:\\Users"a"' }]);
+    const reordered = await read('[{"name": "a", "ph": "X", "pid": N/A}]');
+    expect(reordered.items).toEqual([{ name: "a", ph: "X", pid: null }]);
   });
 });
 

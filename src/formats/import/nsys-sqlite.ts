@@ -21,6 +21,7 @@ export const nsysSqlite: Importer = {
   recognises: (head) => head.toString("latin1", 0, 16) === "SQLite format 3\0",
   read: (job) =>
     ExportFile.read(job, async (file) => {
+      if (file.has("StringTable")) throw job.input.foreign("a file of nvprof, whose tables only look like an export's");
       if (!SIGNATURES.some((table) => file.has(table))) throw job.input.foreign("an SQLite database of something else");
       const total = TABLES.reduce((sum, table) => sum + file.rowCount(table), 1);
       let done = 0;

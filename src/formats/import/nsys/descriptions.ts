@@ -15,6 +15,7 @@ export async function readDescriptions({ file, trace }: Reading): Promise<void> 
   await file.each("TARGET_INFO_SESSION_START_TIME", "utcEpochNs", (row) => {
     trace.epochMs = Math.floor((real(row.utcEpochNs) ?? 0) / 1e6);
   });
+  if (file.originNs !== undefined) trace.epochMs = Number(file.originNs / 1_000_000n);
   await file.each("TARGET_INFO_SYSTEM_ENV", "globalVid name value", (row) => {
     if (row.name === "Hostname") hosts.set(machineOf(row.process), text(row.value));
   });
@@ -25,6 +26,10 @@ export async function readDescriptions({ file, trace }: Reading): Promise<void> 
   await file.each("PROCESSES", "globalPid name", (row) => {
     const process = known(row);
     if (process) process.command = text(row.name) ?? "";
+  });
+  await file.each("MPI_RANKS", "globalTid rank", (row) => {
+    const process = known(row);
+    if (process) process.rank = int(row.rank);
   });
   await file.each("ThreadNames", "globalTid nameId", (row) => {
     const thread = known(row)?.threads.get(int(row.tid) ?? -1);

@@ -11,10 +11,14 @@ import { type Cell, HEADER_BYTES, pageBytesOf, TableScanner } from "./table-scan
 
 /** Between so many rows, signals are handled and progress is shown. */
 const ROWS_AT_ONCE = 1 << 14;
+/** 2001 and 2096. */
+const [EARLIEST_DATE_NS, LATEST_DATE_NS] = [10n ** 18n, 4n * 10n ** 18n];
 const IDS = 2 ** ID_BITS;
 
 /** Global ids are too wide for a number. A row has them as `process`, which holds the machine and pid, and `tid`. */
 const GLOBAL_IDS = ["globalTid", "globalPid", "globalVid"];
+
+const TIMES = ["start", "end"];
 
 const CONVERSIONS = {
   plain: (cell: Cell) => (typeof cell === "bigint" ? Number(cell) : cell),
@@ -36,6 +40,8 @@ interface Table {
 export class ExportFile {
   /** Hears how many more rows have been read. */
   onRows: (count: number) => void = () => {};
+  /** Is taken off the times of an export with --ts-normalize, which count from 1970 and are too wide for a number. */
+  originNs: bigint | undefined;
   /** By name, in lower case. Views are left out, since they could be any query. */
   private readonly tables = new Map<string, Table>();
 
@@ -105,12 +111,16 @@ export class ExportFile {
       const cell = stored[place] === idColumn ? "rowId" : `cells[${place}]`;
       return GLOBAL_IDS.includes(name)
         ? [`process: process(${cell})`, `tid: tid(${cell})`]
-        : [`${name}: plain(${cell})`];
+        : [`${name}: ${TIMES.includes(name) ? "time" : "plain"}(${cell})`];
     });
     // A literal is made several times faster than an object that is filled by name. No text of the file is in it.
-    const make = new Function("{ plain, process, tid }", "visit", `return (cells, rowId) => visit({ ${fields} });`);
+    const make = new Function(
+      "{ plain, time, process, tid }",
+      "visit",
+      `return (cells, rowId) => visit({ ${fields} });`,
+    );
     let unreported = 0;
-    for (const count of this.scanner.scan(rootPage, isWanted, make(CONVERSIONS, visit))) {
+    for (const count of this.scanner.scan(rootPage, isWanted, make({ ...CONVERSIONS, time: this.time }, visit))) {
       unreported += count;
       if (unreported < ROWS_AT_ONCE) continue;
       this.onRows(unreported);
@@ -119,6 +129,12 @@ export class ExportFile {
     }
     this.onRows(unreported);
   }
+
+  private readonly time = (cell: Cell): unknown => {
+    if (typeof cell !== "bigint" || cell < EARLIEST_DATE_NS || cell > LATEST_DATE_NS) return CONVERSIONS.plain(cell);
+    this.originNs ??= cell - (cell % 1_000_000n);
+    return Number(cell - this.originNs);
+  };
 
   private listTables(): void {
     // A virtual column, whose `hidden` is 2, is not stored.

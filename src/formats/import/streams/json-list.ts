@@ -149,9 +149,12 @@ class Splitter {
   }
 }
 
-/** PyTorch prints its JSON by hand, and lets through inf, nan, raw control characters and Windows paths. */
+/** PyTorch prints its JSON by hand, and lets through inf, nan, N/A, control characters, paths and quotes in names. */
 function mended(json: string): string {
-  return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\b(?:inf(?:inity)?|nan)\b/gis, (token) =>
+  const named = json.replace(/(?<="name": ")(?:(?!": ).){0,4096}?(?=", "pid": )/s, (name) =>
+    name.replace(/\\.|"/gs, (part) => (part === '"' ? '\\"' : part)),
+  );
+  return named.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\b(?:inf(?:inity)?|nan|n\/a)\b/gis, (token) =>
     token.startsWith('"')
       ? token.replace(/\\(?:["\\/bfnrt]|u[\da-fA-F]{4})|[^ -[\]-\uffff]/g, (part) =>
           part.length > 1 ? part : JSON.stringify(part).slice(1, -1),
