@@ -1,4 +1,5 @@
 // units [NAME]: runs a unit, or lists them all. It stands in for the heap collector, which the core is linked with.
+#include "core/ledger/sites.h"
 #include "core/process/startup.h"
 #include "unit.h"
 
@@ -6,7 +7,7 @@ namespace tidemark {
 
 const char* allocatorPath() { return nullptr; }
 void onPythonRunning() {}
-api::Stack inFramework(api::Stack own) { return own; }
+api::Stack stackInFramework(Thread& thread, const Registers& caller) { return findStack(thread, caller); }
 
 }  // namespace tidemark
 

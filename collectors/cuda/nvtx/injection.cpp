@@ -74,14 +74,19 @@ const char* registerString(const char*, Text text) {
   return handleFor(text);
 }
 
-// GCC 8 cannot deduce a return type where only the function's address is taken.
+// GCC 8 can neither deduce these return types nor mangle them as expressions.
+template <auto kFunction>
+struct ResultOf {
+  using Type = decltype(kFunction(nullptr, nullptr));
+};
+
 template <auto kFunction, class Text>
-auto inDomain(const char* domain, Text name) -> decltype(kFunction(domain, "")) {
+typename ResultOf<kFunction>::Type inDomain(const char* domain, Text name) {
   return kFunction(domain, Name(name).text());
 }
 
 template <auto kFunction, class Text>
-auto inDefaultDomain(Text name) -> decltype(kFunction(nullptr, "")) {
+typename ResultOf<kFunction>::Type inDefaultDomain(Text name) {
   return inDomain<kFunction>(nullptr, name);
 }
 
