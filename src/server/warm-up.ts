@@ -4,6 +4,7 @@ import { QUERIES, type QueryName } from "../viewer/queries/index.ts";
 import { readState, type State } from "../viewer/state.ts";
 
 const HEAD_START_MS = 2000;
+const TABLES_METRICS = ["atPeakBytes", "bytes", "count", "leakedBytes"];
 
 /** Asks what the pages ask first, in the order in which a reader reaches them, so that each is ready by then. */
 export async function warmUp(loader: Loader): Promise<void> {
@@ -19,4 +20,8 @@ export async function warmUp(loader: Loader): Promise<void> {
   for (const { space } of peaks)
     for (const name of ["stacked", "flame", "ranking"] as const) await ask(name, { space });
   await ask("lanes");
+  // A file's margin sums the whole tree, once for each metric.
+  for (const { space } of peaks)
+    for (const metric of TABLES_METRICS)
+      for (const name of ["ranking", "margin"] as const) await ask(name, { space, metric });
 }

@@ -42,9 +42,9 @@ export function useTimeQuestion(): Pick<State, "space" | "at" | "from" | "to"> {
 }
 
 /** The part of the state that decides what each site weighs. */
-export function useSiteQuestion(
-  kinds: "sums" | "all",
-): Pick<State, "space" | "at" | "from" | "to" | "blame" | "metric"> {
+export type SiteQuestion = Pick<State, "space" | "at" | "from" | "to" | "blame" | "metric">;
+
+export function useSiteQuestion(kinds: "sums" | "all"): SiteQuestion {
   return { ...useTimeQuestion(), blame: state.value.blame, metric: chosenMetric(state.value, kinds) };
 }
 

@@ -68,7 +68,7 @@ export function WorkPage(): JSX.Element {
       />
       <TableCard<Call>
         title="CUDA calls"
-        help="The host's time"
+        help={`The host's time${hasWindow(reply.asked) ? ", in the calls that were logged one by one" : ""}`}
         rows={calls}
         first={10}
         columns={[nameColumn("Call"), { title: "Kind", value: ({ kind }) => kind }, ...TIMED]}

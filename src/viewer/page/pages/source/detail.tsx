@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { useState } from "preact/hooks";
 import { counted, formatBytes, formatCount, formatDuration, formatRate } from "../../../../analysis/units.ts";
 import { figure } from "../../../../report/figures.ts";
 import { METRICS } from "../../../metrics.ts";
@@ -8,7 +9,7 @@ import { useAnswer } from "../../client.ts";
 import { nameOf, whereIs } from "../../names.ts";
 import { Card, Empty, Facts, Pending, Prose } from "../../parts/card.tsx";
 import { Stack } from "../../parts/place.tsx";
-import { metricLabel, useRun, useSiteQuestion } from "../../run.ts";
+import { metricLabel, type SiteQuestion, useRun } from "../../run.ts";
 import { state } from "../../store.ts";
 import { directionName } from "../gpu/bandwidth.tsx";
 import { useNotes } from "./notes.ts";
@@ -29,6 +30,9 @@ function Figures({ detail }: { detail: Detail }): JSX.Element {
     (metric) => !NEVER.includes(metric) && (figures[metric] || ALWAYS.includes(metric)),
   );
   const ranges = Object.entries(RANGES).filter(([, [least]]) => typeof figures[least!] === "number");
+  // A closed stack is not drawn: twenty of them took longer than all the rest of the page.
+  const [toggled, setToggled] = useState<Record<number, boolean>>({});
+  const isOpen = (index: number): boolean => toggled[index] ?? index === 0;
   const isExact = ownPeakBytes === figures.atPeakBytes || ownPeakBytes === figures.leakedBytes;
   return (
     <>
@@ -61,14 +65,17 @@ function Figures({ detail }: { detail: Detail }): JSX.Element {
         {counted(stackCount, "stack")} <span class="help">{metricLabel(run, stackMetric)}</span>
       </h3>
       {stacks.map(({ value, count, frames }, index) => (
-        <details open={index === 0}>
+        <details
+          open={isOpen(index)}
+          onToggle={({ currentTarget }) => setToggled({ ...toggled, [index]: currentTarget.open })}
+        >
           <summary>
             <strong>{shown(stackMetric, value)}</strong>
             <span class="help">
               {stackMetric === "count" ? "" : `${counted(count, "allocation")} `}in {nameOf(frames[0]!)}
             </span>
           </summary>
-          <Stack frames={frames} />
+          {isOpen(index) && <Stack frames={frames} />}
         </details>
       ))}
     </>
@@ -76,9 +83,15 @@ function Figures({ detail }: { detail: Detail }): JSX.Element {
 }
 
 /** The sizes, lifetimes and stacks of one line, or of a function that has no lines. */
-export function DetailCard({ of }: { of: Pick<State, "file" | "line" | "function"> }): JSX.Element {
+export function DetailCard({
+  of,
+  question,
+}: {
+  of: Pick<State, "file" | "line" | "function">;
+  question: SiteQuestion;
+}): JSX.Element {
   const { space } = useRun();
-  const reply = useAnswer("detail", { ...useSiteQuestion("all"), ...of, inclusive: state.value.inclusive });
+  const reply = useAnswer("detail", { ...question, ...of, inclusive: state.value.inclusive });
   const detail = reply.answer;
   const place = detail?.place;
   const isEmpty = detail && !Object.values(detail.figures).some(Boolean);

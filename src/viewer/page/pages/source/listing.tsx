@@ -7,7 +7,7 @@ import type { Margin } from "../../../queries/code.ts";
 import { useAnswer } from "../../client.ts";
 import { baseName } from "../../names.ts";
 import { Card, Empty, Pending } from "../../parts/card.tsx";
-import { metricLabel, useRun, useSiteQuestion } from "../../run.ts";
+import { metricLabel, type SiteQuestion, useRun } from "../../run.ts";
 import { go } from "../../store.ts";
 import { NumaNote } from "../numa/note.tsx";
 import { highlight, type Token } from "./highlight.ts";
@@ -126,10 +126,18 @@ export function Code({
 }
 
 /** A source file, with the metric in its margin. */
-export function Listing({ file, line }: { file: string; line: number | null }): JSX.Element {
+export function Listing({
+  file,
+  line,
+  question,
+}: {
+  file: string;
+  line: number | null;
+  question: SiteQuestion;
+}): JSX.Element {
   const run = useRun();
   const reply = useAnswer("source", { file });
-  const margin = useAnswer("margin", { ...useSiteQuestion("all"), file });
+  const margin = useAnswer("margin", { ...question, file });
   const { metric } = margin.asked;
   const source = reply.answer;
   return (

@@ -15,12 +15,16 @@ import { Listing } from "./listing.tsx";
 export function SourcePage(): JSX.Element {
   const run = useRun();
   const { by, inclusive, search, limit } = state.value;
-  const reply = useAnswer("ranking", { ...useSiteQuestion("all"), by, inclusive, search, limit });
+  const wanted = useSiteQuestion("all");
+  const reply = useAnswer("ranking", { ...wanted, by, inclusive, search, limit });
   const { answer, asked } = reply;
   const rows = answer?.rows ?? [];
   const largest = (rows.find(({ place }) => place.owner === "user") ?? rows[0])?.place;
   const hasChoice = state.value.file !== "" || state.value.function !== null;
   const { file, line, function: functionId } = { ...state.value, ...(!hasChoice && largest && sourceOf(largest)) };
+  // Where the ranking chooses the line, the panes wait for it, and do not first ask about the line that it chose before.
+  const { space, at, from, to, blame, metric } = hasChoice ? wanted : asked;
+  const question = { space, at, from, to, blame, metric };
   const isChosen = (place: Frame): boolean =>
     file ? place.file === file && (asked.by === "file" || place.line === line) : place.functionId === functionId;
   return (
@@ -62,7 +66,7 @@ export function SourcePage(): JSX.Element {
       {(file !== "" || functionId !== null) && (
         <div class="panes">
           {file ? (
-            <Listing key={file} file={file} line={line} />
+            <Listing key={file} file={file} line={line} question={question} />
           ) : (
             <Card title="No source" class="fills">
               <Empty
@@ -71,7 +75,7 @@ export function SourcePage(): JSX.Element {
               />
             </Card>
           )}
-          <DetailCard of={{ file, line, function: functionId }} />
+          <DetailCard of={{ file, line, function: functionId }} question={question} />
         </div>
       )}
     </>
