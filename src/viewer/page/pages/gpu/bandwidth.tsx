@@ -40,7 +40,8 @@ export function Bandwidth({ classes }: { classes: SizeClass[] }): JSX.Element {
     ),
   ];
   const sizes = wholeSteps(
-    classes.map(({ meanSize }) => meanSize),
+    // With a little room below the smallest, so that no dot covers the axis's labels.
+    classes.flatMap(({ meanSize }) => [Math.max(meanSize * 0.9, 1), meanSize]),
     4,
   );
   const rates = wholeSteps([...classes.map(({ bytesPerSecond }) => bytesPerSecond!), ...limits], 10);
