@@ -119,6 +119,13 @@ export class CaptureFile {
     return this.data.subarray(start + this.layout.records.get(name)!.bytes, end);
   }
 
+  /** Where in `view` the whole entries of a page's tail lie. */
+  entries(name: RecordName, page: { ref: number; used: number }, entryBytes: number): { start: number; end: number } {
+    const { byteOffset, length } = this.tail(name, page.ref);
+    const start = byteOffset - this.data.byteOffset;
+    return { start, end: start + Math.min(page.used, Math.floor(length / entryBytes)) * entryBytes };
+  }
+
   /** Space that was reserved but never written is zero, and is skipped a word at a time. */
   private findRecords(start: number): Uint32Array[] {
     const { view } = this;
@@ -126,7 +133,7 @@ export class CaptureFile {
     const end = view.byteLength;
     const lists: Uint32Array[] = [];
     const counts = new Uint32Array(this.layout.kindCount);
-    for (let at = start; at + RECORD_HEADER_BYTES <= end; ) {
+    for (let at = start, last = Math.min(usedBytes(this.data), end - RECORD_HEADER_BYTES); at <= last; ) {
       const kind = view.getUint16(at, true);
       const bytes = view.getUint16(at + 2, true) * WORD_BYTES;
       if (at + bytes > end) {
@@ -142,6 +149,16 @@ export class CaptureFile {
     }
     return lists.map((list, kind) => list.subarray(0, counts[kind]));
   }
+}
+
+const BLANK_PAGE = Buffer.alloc(4096);
+
+/** A capture grows in large steps, so much of its end is often blank. */
+function usedBytes(data: Buffer): number {
+  let end = data.length;
+  while (end >= BLANK_PAGE.length && BLANK_PAGE.compare(data, end - BLANK_PAGE.length, end) === 0)
+    end -= BLANK_PAGE.length;
+  return end;
 }
 
 function widened(list: Uint32Array): Uint32Array {

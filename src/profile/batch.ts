@@ -24,9 +24,17 @@ function largestPossible(name: string, type: ColumnType): number | undefined {
 const largestIn = (name: string, type: ColumnType): number =>
   largestPossible(name, type) ?? (name.endsWith("bytes") && name !== "max_bytes" ? LARGEST_SIZE : LARGEST_LONG);
 
+interface Held {
+  table: TableName;
+  packer: ChunkPacker;
+  chunks: Chunk[];
+}
+
 /** Rows that join a profile together. They are held in memory, to be written as Parquet or queried where they are. */
 export class Batch implements RowSink {
-  private readonly held = new Map<TableName, { packer: ChunkPacker; chunks: Chunk[] }>();
+  private readonly held = new Map<TableName, Held>();
+  /** Rows come in long runs for one table. */
+  private latest: Held | undefined;
 
   private constructor() {}
 
@@ -40,7 +48,8 @@ export class Batch implements RowSink {
   }
 
   add<T extends TableName>(table: T, row: Row<T>): void {
-    (this.held.get(table)?.packer ?? this.begin(table)).add(row);
+    if (this.latest?.table !== table) this.latest = this.held.get(table) ?? this.begin(table);
+    this.latest.packer.add(row);
   }
 
   /** The tables that have rows. */
@@ -53,11 +62,10 @@ export class Batch implements RowSink {
     return database.queryOf(`drain_${table}`, TABLES[table], this.held.get(table)!.chunks);
   }
 
-  private begin(table: TableName): ChunkPacker {
+  private begin(table: TableName): Held {
     const chunks: Chunk[] = [];
     const packer = new ChunkPacker(TABLES[table], (chunk) => chunks.push(chunk), largestIn);
-    this.held.set(table, { packer, chunks });
-    return packer;
+    return this.held.set(table, { table, packer, chunks }).get(table)!;
   }
 
   private flush(): void {

@@ -27,6 +27,8 @@ interface Column {
   values: Float64Array | Int32Array;
   texts: string[] | undefined;
   validity: Validity | undefined;
+  /** Of the value that is farthest from 0. */
+  magnitude: number;
 }
 
 export interface Chunk {
@@ -77,48 +79,46 @@ export class ChunkPacker {
       const values = this.values[index]!;
       if (Array.isArray(values)) return packTexts(values, rowCount);
       const numbers = values.subarray(0, rowCount);
-      if (clamp(numbers, this.limit(name, type))) this.cut.add(name);
-      return packNumbers(numbers, undefined);
+      const limit = this.limit(name, type);
+      const column = packNumbers(numbers, undefined);
+      if (column.magnitude <= limit) return column;
+      this.cut.add(name);
+      return packNumbers(
+        numbers.map((value) => Math.max(-limit, Math.min(value, limit))),
+        undefined,
+      );
     });
     this.take({ rowCount, columns });
   }
 }
 
-/** Returns whether any number was changed. */
-function clamp(numbers: Float64Array, largest: number): boolean {
-  let changed = false;
-  for (let row = 0; row < numbers.length; row++) {
-    if (Math.abs(numbers[row]!) > largest) {
-      numbers[row] = Math.sign(numbers[row]!) * largest;
-      changed = true;
-    }
-  }
-  return changed;
-}
+/** These serve one column at a time. */
+const doubles = new Float64Array(CHUNK_ROWS);
+const integers = new Int32Array(CHUNK_ROWS);
 
 /** NaN stands for null. Most columns hold one value or small ones, and take little room. */
 function packNumbers(numbers: Float64Array, texts: string[] | undefined): Column {
+  const narrowed = integers;
   let validity: Validity | undefined;
-  let first = Number.NaN;
-  let varies = false;
+  let least = Number.POSITIVE_INFINITY;
+  let most = Number.NEGATIVE_INFINITY;
   let isWide = false;
   for (let row = 0; row < numbers.length; row++) {
     const value = numbers[row]!;
-    if (Number.isNaN(value)) {
+    if (value < least) least = value;
+    if (value > most) most = value;
+    const integer = value | 0;
+    narrowed[row] = integer;
+    if (integer === value) continue;
+    if (!Number.isNaN(value)) isWide = true;
+    else {
       validity ??= new Uint8Array(CHUNK_ROWS / 8).fill(0xff);
       validity[row >> 3]! &= ~(1 << (row & 7));
-    } else if (value !== first) {
-      if (Number.isNaN(first)) first = value;
-      else varies = true;
-      if ((value | 0) !== value) isWide = true;
     }
   }
-  const values = !varies ? Float64Array.of(first) : isWide ? numbers.slice() : new Int32Array(numbers);
-  return { values, texts, validity };
+  const values = least >= most ? Float64Array.of(least) : (isWide ? numbers : narrowed).slice(0, numbers.length);
+  return { values, texts, validity, magnitude: Math.max(-least, most) };
 }
-
-/** Serves one column at a time. */
-const doubles = new Float64Array(CHUNK_ROWS);
 
 function packTexts(values: (string | null)[], rowCount: number): Column {
   const indices = new Map<string, number>();

@@ -67,18 +67,17 @@ export function addCallHistory(
   const { id: process_id } = process;
   for (const record of process.capture.all("Thread")) {
     const { ref, index: thread } = record;
-    for (const [step, [ticks = 0, ...counts]] of history.changesOf(ref + STACK_COUNTERS, record.stamp, [
-      record.allocatorTicks,
-      ...record.calls,
-    ])) {
+    const counters = [record.allocatorTicks, ...record.calls];
+    history.changesOf(ref + STACK_COUNTERS, record.stamp, counters).forEach((row, step) => {
       const time_ns = history.endOf(step);
-      let allocator_ns = process.durationOf(ticks);
-      for (const [call, count] of counts.entries()) {
+      let allocator_ns = process.durationOf(row[0]!);
+      for (let call = 0; call + 1 < row.length; call++) {
+        const count = row[call + 1]!;
         if (count === 0) continue;
         sink.add("thread_call_history", { process_id, thread, time_ns, function: CALLS[call]!, count, allocator_ns });
         allocator_ns = 0;
       }
-    }
+    });
     let [stack_bytes, node] = [0, 0];
     const descents = history.changesOf(ref, record.stackStamp, [record.stackBytes, record.deepestStack]);
     for (const [step, change] of [...descents].sort(([a], [b]) => a - b)) {
@@ -142,18 +141,20 @@ export function addSizeHistory(process: ProcessContext, ledger: Ledger, history:
     const [bySize, byClass] = [new Map<number, Changes>(), new Map<number, Changes>()];
     for (const { ref, stamp, size, count, rounded } of own) {
       const changes = !rounded && named.has(size) ? within(bySize, size) : within(byClass, classOf(size));
-      for (const [step, [change = 0]] of history.changesOf(ref, stamp, [count])) {
+      history.follow(ref, stamp, count, (step, change) => {
         addChange(changes, step, 2, 0, change);
         addChange(changes, step, 2, 1, change * size);
-      }
+      });
     }
     for (const sizes of [bySize, byClass]) {
       for (const [each, changes] of sizes) {
         const [min_size, size] = [classOf(each), sizes === bySize ? each : null];
-        for (const [step, [count = 0, bytes = 0]] of changes) {
+        changes.forEach((row, step) => {
+          const count = row[0]!;
+          const bytes = row[1]!;
           const { start_ns, end_ns } = history.spanOf(step);
           sink.add("size_history", { process_id, space, device, min_size, size, start_ns, end_ns, count, bytes });
-        }
+        });
       }
     }
   }
@@ -166,30 +167,36 @@ export function addLifetimeHistory(
   history: CounterHistory,
   sink: RowSink,
 ): void {
-  const byGauge = new Map<number, Map<number, Changes>>();
-  for (const { ref, gauge, stamp, sizeBits, byLifetime } of process.capture.all("SizeClass"))
-    history.changesOf(ref, stamp, byLifetime, within(within(byGauge, gauge), sizeBits));
+  const byGauge = new Map<number, Map<number, Map<number, Changes>>>();
+  for (const { ref, gauge, stamp, sizeBits, byLifetime } of process.capture.all("SizeClass")) {
+    byLifetime.forEach((count, bits) => {
+      if (count === 0) return;
+      const changes = within(within(within(byGauge, gauge), sizeBits), bits);
+      history.follow(ref + bits, stamp, count, (step, change) => addChange(changes, step, 1, 0, change));
+    });
+  }
   for (const [ref, { key }] of ledger.gauges) {
     const { process_id, space, device } = key;
-    for (const [sizeBits, changes] of within(byGauge, ref)) {
+    within(byGauge, ref).forEach((byLifetime, sizeBits) => {
       const min_size = Math.floor(twoTo(sizeBits - 1));
-      for (const [step, counts] of changes) {
-        const { start_ns, end_ns } = history.spanOf(step);
-        counts.forEach((count, bits) => {
-          if (count === 0) return;
-          const min_lifetime_ns = bits === 0 ? 0 : process.durationOf(twoTo(bits));
-          sink.add("lifetime_history", {
-            process_id,
-            space,
-            device,
-            min_size,
-            min_lifetime_ns,
-            start_ns,
-            end_ns,
-            count,
-          });
+      byLifetime.forEach((changes, bits) => {
+        const min_lifetime_ns = bits === 0 ? 0 : process.durationOf(twoTo(bits));
+        changes.forEach((row, step) => {
+          const { start_ns, end_ns } = history.spanOf(step);
+          const count = row[0]!;
+          if (count !== 0)
+            sink.add("lifetime_history", {
+              process_id,
+              space,
+              device,
+              min_size,
+              min_lifetime_ns,
+              start_ns,
+              end_ns,
+              count,
+            });
         });
-      }
-    }
+      });
+    });
   }
 }

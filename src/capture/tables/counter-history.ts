@@ -9,53 +9,64 @@ export const stepOf = (time: number, shift: number): number => Math.floor((time 
 /** A step of the history, and by how much each of some counters grew in it. */
 export type Changes = Map<number, number[]>;
 
+/** A counter's value at the end of a step. */
+interface State {
+  step: number;
+  value: number;
+}
+
+const NO_STATES: State[] = [];
+const inOrder = (a: State, b: State): number => a.step - b.step || a.value - b.value;
+
 /** The past of the counters that one kind of page keeps. See CounterPage among the records. */
 export class CounterHistory {
-  /** By counter: a step and the value at its end, in turn. */
-  private readonly states = new Map<number, number[]>();
+  /** By counter. */
+  private readonly states = new Map<number, State[]>();
 
   constructor(
     private readonly process: ProcessContext,
     pages: "CounterPage" | "CoarsePage",
     private readonly shift: number,
   ) {
-    for (const page of process.capture.all(pages)) {
+    const { capture } = process;
+    const { view } = capture;
+    for (const page of capture.all(pages)) {
       if (page.level < shift) continue;
-      const data = process.capture.tail(pages, page.ref);
-      const end = Math.min(page.used * ENTRY_BYTES, data.length);
-      for (let at = 0; at + ENTRY_BYTES <= end; at += ENTRY_BYTES) {
-        const counter = data.readUInt32LE(at);
-        const known = this.states.get(counter) ?? this.states.set(counter, []).get(counter)!;
-        known.push(
-          stepOf(data.readUInt32LE(at + 4), shift),
-          data.readInt32LE(at + 12) * 2 ** 32 + data.readUInt32LE(at + 8),
-        );
+      const { start, end } = capture.entries(pages, page, ENTRY_BYTES);
+      for (let at = start; at < end; at += ENTRY_BYTES) {
+        const counter = view.getUint32(at, true);
+        const step = stepOf(view.getUint32(at + 4, true), shift);
+        const value = view.getInt32(at + 12, true) * 2 ** 32 + view.getUint32(at + 8, true);
+        const known = this.states.get(counter);
+        if (known) known.push({ step, value });
+        else this.states.set(counter, [{ step, value }]);
       }
     }
   }
 
   /** Adds to `changes` what a record's counters did. Those of a step sum to `values`. Older captures have no `stamp`. */
   changesOf(first: number, stamp: number, values: number[], changes: Changes = new Map()): Changes {
-    if (stamp === 0) return changes;
-    const lastStep = stepOf(stamp, this.shift);
-    for (let index = 0; index < values.length; index++) {
-      if (values[index] === 0) continue;
-      const known = this.states.get(first + index);
-      if (!known) {
-        addChange(changes, lastStep, values.length, index, values[index]!);
-        continue;
-      }
-      const states: [step: number, value: number][] = [];
-      // A running program goes on while its pages are read.
-      for (let at = 0; at < known.length; at += 2) if (known[at]! < lastStep) states.push([known[at]!, known[at + 1]!]);
-      states.sort((a, b) => a[0] - b[0] || a[1] - b[1]).push([lastStep, values[index]!]);
-      let before = 0;
-      for (const [step, value] of states) {
-        if (value !== before) addChange(changes, step, values.length, index, value - before);
-        before = value;
-      }
-    }
+    let index = 0;
+    const add = (step: number, change: number): void => addChange(changes, step, values.length, index, change);
+    for (; index < values.length; index++)
+      if (values[index] !== 0) this.follow(first + index, stamp, values[index]!, add);
     return changes;
+  }
+
+  /** Likewise for one counter, whose changes are visited in order. */
+  follow(counter: number, stamp: number, last: number, visit: (step: number, change: number) => void): void {
+    if (stamp === 0 || last === 0) return;
+    const lastStep = stepOf(stamp, this.shift);
+    const states = this.states.get(counter) ?? NO_STATES;
+    if (states.length > 1) states.sort(inOrder);
+    let before = 0;
+    // A running program goes on while its pages are read.
+    for (let at = 0; at < states.length && states[at]!.step < lastStep; at++) {
+      const { step, value } = states[at]!;
+      if (value !== before) visit(step, value - before);
+      before = value;
+    }
+    if (last !== before) visit(lastStep, last - before);
   }
 
   /** When a step ends, as in `site_history`. */

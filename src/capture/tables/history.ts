@@ -12,6 +12,8 @@ interface State extends Flow {
   step: number;
 }
 
+const NO_STATES: State[] = [];
+
 /** The entries of the history's pages, by tally. They stay in the capture until they are asked for. */
 class PastStates {
   private readonly view: DataView;
@@ -31,10 +33,8 @@ class PastStates {
     this.latest = new Int32Array(capture.refs("Tally").length).fill(ABSENT);
     for (const page of capture.all("HistoryPage")) {
       if (page.level < shift) continue;
-      const data = capture.tail("HistoryPage", page.ref);
-      const start = data.byteOffset - view.byteOffset;
-      const end = start + Math.min(page.used * ENTRY_BYTES, data.length);
-      for (let at = start; at + ENTRY_BYTES <= end; at += ENTRY_BYTES) {
+      const { start, end } = capture.entries("HistoryPage", page, ENTRY_BYTES);
+      for (let at = start; at < end; at += ENTRY_BYTES) {
         const tally = tallies.placeOf(view.getUint32(at, true));
         if (tally === ABSENT) continue;
         earlier.push(this.latest[tally]!);
@@ -45,6 +45,7 @@ class PastStates {
 
   /** In the order of the steps. */
   of(tally: number): State[] {
+    if (this.latest[tally] === ABSENT) return NO_STATES;
     const states: State[] = [];
     for (let entry = this.latest[tally]!; entry !== ABSENT; entry = this.earlier[entry]!) {
       const at = this.positions[entry]!;
@@ -70,7 +71,19 @@ function precedes(earlier: State, later: State): boolean {
 }
 
 const NOTHING: State = { step: 0, count: 0, bytes: 0, freed_count: 0, freed_bytes: 0 };
-const sortByStep = (states: State[]): State[] => states.sort((a, b) => a.step - b.step);
+const FEW_STATES = 16;
+
+/** Stable. Most sites have a few states, and `sort` takes longer to begin than these take to order. */
+function sortByStep(states: State[]): State[] {
+  if (states.length > FEW_STATES) return states.sort((a, b) => a.step - b.step);
+  for (let next = 1; next < states.length; next++) {
+    const state = states[next]!;
+    let at = next;
+    for (; at > 0 && states[at - 1]!.step > state.step; at--) states[at] = states[at - 1]!;
+    states[at] = state;
+  }
+  return states;
+}
 
 /** What each of a site's tallies did between its states, in the order of the steps. */
 function changesOf(
@@ -91,12 +104,14 @@ function changesOf(
       freed_bytes: tallies.freedBytes[tally]!,
     };
     let before = NOTHING;
-    for (const state of past.of(tally)) {
+    const states = past.of(tally);
+    for (let at = 0; at < states.length; at++) {
+      const state = states[at]!;
       if (!precedes(state, last) || !precedes(before, state)) continue;
       changes.push(difference(state, before));
       before = state;
     }
-    changes.push(difference(last, before));
+    changes.push(before === NOTHING ? last : difference(last, before));
   }
   return tallyCount > 1 ? sortByStep(changes) : changes;
 }

@@ -7,6 +7,9 @@ import type { StackRows } from "./stack-rows.ts";
 /** The place of a Node record among all of them. */
 type Node = number;
 
+/** Of each job, the stacks that were read last. */
+const latest = new WeakMap<StackRows, CaptureStacks>();
+
 /** The stacks of one capture. Only those that are asked for become rows. */
 export class CaptureStacks {
   private readonly nodes: SortedIndex;
@@ -38,6 +41,9 @@ export class CaptureStacks {
     this.ids = new Float64Array(frames.length);
     this.mixedIds = new Float64Array(frames.length);
     this.mixedWith = new Int32Array(frames.length);
+    const previous = latest.get(rows);
+    if (previous) this.borrowIds(previous);
+    latest.set(rows, this);
   }
 
   /** With `pastDriver`, the stack ends at the caller of the CUDA driver. */
@@ -72,6 +78,17 @@ export class CaptureStacks {
       if (role !== "hidden" && this.bytes[node]! > 0) bytes.set(id, (bytes.get(id) ?? 0) + this.bytes[node]!);
     }
     return bytes;
+  }
+
+  /** Ranks start alike, so they meet most of their stacks in the same order. Those need not be hashed again. */
+  private borrowIds(other: CaptureStacks): void {
+    const { parents, frames, ids } = this;
+    const count = Math.min(ids.length, other.ids.length);
+    for (let node = 0; node < count; node++) {
+      const parent = parents[node]!;
+      const isAlike = frames[node]!.id === other.frames[node]!.id && parent === other.parents[node];
+      if (isAlike && (parent === ABSENT || ids[parent] !== 0)) ids[node] = other.ids[node]!;
+    }
   }
 
   /** Of a stack that is all native, or all Python. */
