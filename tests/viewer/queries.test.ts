@@ -190,6 +190,15 @@ test("a single file that is over its limits says so, and keeps every line's own 
   expect(places.map((place) => place.function)).toContain("(smaller stacks)");
 });
 
+test("a single file without room for a history gives that page for the whole run, and says so", async () => {
+  const embedded = await embed(loader, false, { ...LIMITS, steps: 0 });
+  expect(embedded.leftOut).toContain("The figures of threads are of the whole run only.");
+  const [whole, early] = [stateWith({}), stateWith({ at: 1 })];
+  expect(await QUERIES.threads(data, early)).not.toEqual(await QUERIES.threads(data, whole));
+  expect(await QUERIES.threads(unpacked(embedded), early)).toEqual(await QUERIES.threads(data, whole));
+  expect((await QUERIES.outline(unpacked(embedded))).histories).not.toContain("threads");
+});
+
 test("every GPU finding has a moment, also that of a refused copy", async () => {
   const gpu = await openProfile(await gpuProfile("faults"), quiet);
   const gpuLoader = new Loader(gpu, {}, []);
