@@ -1,9 +1,9 @@
 /* limits WHAT COUNT: goes past one of the limits in docs/limits.md. */
-#include "../heap/cases/case.h"
-
 #include <pthread.h>
 #include <string.h>
 #include <tidemark.h>
+
+#include "../heap/cases/case.h"
 
 static int count;
 

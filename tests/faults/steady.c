@@ -1,17 +1,15 @@
-/* steady BOOKS THREADS: allocates and frees for ever, from ever new stacks. It counts each call in the file BOOKS when it
- * begins and when it is done, so after a kill the profile's counts must lie between the two. */
-#include "../heap/cases/case.h"
-
+/* steady BOOKS THREADS: allocates and frees for ever, from ever new stacks. It counts each call in the file BOOKS when
+ * it begins and when it is done, so after a kill the profile's counts must lie between the two. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <sys/mman.h>
 
+#include "../heap/cases/case.h"
+
 enum { kSmall, kLarge, kMapped, kKinds, kSlots = 500 };
 
-static struct Books {
-  _Atomic int64_t allocationsBegun, allocationsDone, freesBegun, freesDone;
-} *books;
+static struct Books { _Atomic int64_t allocationsBegun, allocationsDone, freesBegun, freesDone; } * books;
 
 NOINLINE void* small(void) { return keep(malloc(40)); }
 NOINLINE void* large(void) { return keep(malloc(1 << 20)); }
