@@ -38,6 +38,18 @@ export class JobCode {
     for (let at = 0; at < owners.length; at++) modules.get(owners[at]!)?.places.set(offsets[at]!, null);
   }
 
+  /** Takes in what another thread has learnt. */
+  merge(files: JobCode["files"]): void {
+    for (const [key, builds] of files) {
+      const own = this.files.get(key) ?? this.files.set(key, new Map()).get(key)!;
+      for (const [buildId, module] of builds) {
+        const known = own.get(buildId);
+        if (!known) own.set(buildId, module);
+        else for (const offset of module.places.keys()) known.places.set(offset, null);
+      }
+    }
+  }
+
   /** Adds the rows of `modules`, `module_data`, `variables`, and the native ones of `frames`. */
   async resolve(sink: RowSink, progress: Progress): Promise<void> {
     const modules = [...this.files.values()].flatMap((builds) =>

@@ -44,8 +44,8 @@ export async function addCodeRows(
   mostKeptBytes: number,
   sink: RowSink,
   progress: Progress,
+  code = new JobCode(),
 ): Promise<{ code: JobCode; readable: Readable }> {
-  const code = new JobCode();
   const readable: Readable = new Map();
   const hotCode = new HotCode();
   const room = sharedRoom();
@@ -64,6 +64,26 @@ export async function addCodeRows(
   await code.resolve(sink, progress);
   await hotCode.addRows(sink);
   return { code, readable };
+}
+
+/** What a thread can do of the first half. */
+export interface Survey {
+  code: JobCode["files"];
+  /** The captures that have more to tell than their code addresses, and must still go through `addCodeRows`. */
+  withAccesses: string[];
+}
+
+/** It leaves the warnings to the second half. */
+export function survey(paths: string[], onRead: () => void): Survey {
+  const code = new JobCode();
+  const room = sharedRoom();
+  const withAccesses = paths.filter((path) => {
+    const file = open({ path, live: false }, { add() {} }, room);
+    if (file) code.learn(file);
+    onRead();
+    return file?.first("NumaSetup") !== undefined;
+  });
+  return { code: code.files, withAccesses };
 }
 
 /** The second half: each capture's own rows. */

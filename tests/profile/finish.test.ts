@@ -1,7 +1,17 @@
 import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { chmodSync, cpSync, readdirSync, readFileSync, statSync, truncateSync, watch } from "node:fs";
+import {
+  chmodSync,
+  cpSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  truncateSync,
+  utimesSync,
+  watch,
+  writeFileSync,
+} from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
@@ -49,9 +59,14 @@ test("the first reader turns captures into tables, and later ones change nothing
 
 test.runIf(availableParallelism() > 1)("large captures are finished on several threads, to the same rows", () => {
   const whole = record(["sh", "-c", `echo | ${program}; echo ab | ${program}`]).profile;
+  writeFileSync(join(whole, "captures/damaged.capture"), "not a capture");
   const shared = copyOf(whole);
+  for (const profile of [whole, shared]) utimesSync(join(profile, "captures/damaged.capture"), 0, 0);
   // Unused space at the end of a capture is zero.
-  for (const path of captures(shared).slice(0, 2)) truncateSync(path, 50 << 20);
+  for (const path of captures(shared)
+    .filter((each) => !each.endsWith("damaged.capture"))
+    .slice(0, 2))
+    truncateSync(path, 50 << 20);
   const tables = ["processes", "sites", "site_history", "stacks", "frames", "sizes", "runs", "endings", "warnings"];
   const sql = tables.map((table) => `SELECT count(*), bit_xor(hash(t)) FROM ${table} t`).join(" UNION ALL ");
   expect(output([TIDEMARK, "query", shared, sql])).toBe(output([TIDEMARK, "query", whole, sql]));

@@ -5,8 +5,11 @@ import type { Manifest } from "../../profile/manifest.ts";
 import type { RowSink } from "../../profile/schema.ts";
 import { stageBatch } from "../../profile/stage-batch.ts";
 import type { Progress } from "../../progress.ts";
-import { addCaptureRows, addCodeRows, readCaptures } from "../read-captures.ts";
+import { JobCode } from "../job-code.ts";
+import { addCaptureRows, addCodeRows, readCaptures, type Survey } from "../read-captures.ts";
 import { stageShards, threadsFor } from "./shards.ts";
+
+const asEnded = (paths: string[]) => paths.map((path) => ({ path, live: false }));
 
 /** Writes the rows of ended captures into folders inside `staging`. They are to be committed in order: symbols first. */
 export async function stageCaptures(
@@ -15,16 +18,23 @@ export async function stageCaptures(
   staging: string,
   progress: Progress,
 ): Promise<Staged[]> {
-  const captures = paths.map((path) => ({ path, live: false }));
+  const captures = asEnded(paths);
   const threads = threadsFor(paths);
   let shards: Staged[] = [];
   const fill = async (sink: RowSink): Promise<void> => {
     if (threads < 2) return readCaptures(captures, manifest, sink, progress);
-    const { code, readable } = await addCodeRows(captures, 0, sink, progress);
-    const task = { paths: [...readable.keys()].map(({ path }) => path), manifest, code: code.files, folder: staging };
-    shards = (await stageShards(task, threads, progress)) ?? [];
+    let code: JobCode | undefined;
+    const resolve = async (surveys: Survey[]): Promise<JobCode> => {
+      code = new JobCode();
+      for (const survey of surveys) code.merge(survey.code);
+      await addCodeRows(asEnded(surveys.flatMap((survey) => survey.withAccesses)), 0, sink, progress, code);
+      return code;
+    };
+    shards = (await stageShards({ paths, manifest, folder: staging }, threads, resolve, progress)) ?? [];
+    if (shards.length > 0) return;
     // Threads may be refused by a limit. Any other fault comes again here, where it is reported.
-    if (shards.length === 0) addCaptureRows(readable, { manifest, code }, sink, progress);
+    if (!code) return readCaptures(captures, manifest, sink, progress);
+    addCaptureRows(new Map(captures.map((capture) => [capture, null])), { manifest, code }, sink, progress);
   };
   const folder = join(staging, "batch");
   mkdirSync(folder);
