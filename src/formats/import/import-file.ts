@@ -109,7 +109,10 @@ function explained(error: Error, file: string, output: string): Error {
         : `${file} needs more memory than an import may take; record or export a shorter part of the run`,
     );
   }
-  const cause = "syscall" in error ? errorCode(error) : /^IO Error: (.*)/.exec(error.message)?.[1];
+  const cause =
+    "syscall" in error
+      ? errorCode(error)
+      : /^(?:IO Error|Failed to \w+(?=: Could not \w+ file)): (.*)/.exec(error.message)?.[1];
   if (cause === undefined) return error;
   return new UserError(
     `cannot write ${output} (${cause}); choose a place that you can write to, and has room, with -o`,

@@ -8,8 +8,11 @@ export async function limitEngine(database: Database, memoryBytes: number, spill
     SET threads = 2; SET preserve_insertion_order = false`);
 }
 
+/** An appender's errors do not name their kind. */
 export function isOutOfMemory(error: unknown): boolean {
-  return (error as Error).message.startsWith("Out of Memory Error");
+  return /^Out of Memory Error|^Failed to \w+.*: (?:could not|failed to) (?:allocate|pin|offload)/.test(
+    (error as Error).message,
+  );
 }
 
 /**
