@@ -1,35 +1,13 @@
 #include "access/calls.h"
 
-#include "access/driver.h"
 #include "access/launches/launches.h"
 #include "access/memory/blocks.h"
+#include "access/memory/silent_copies.h"
 #include "cuda/calls/array_bytes.h"
 #include "cuda/support/names.h"
 
 namespace tidemark::access {
 namespace {
-
-// A call's parameters lie in a struct, in their order. All that are read here take a word each.
-struct DriverCall {
-  const uint64_t* words;
-  CUcontext context;
-  bool succeeded;
-  bool perThreadStream;
-
-  template <class T>
-  T* pointer(size_t index) const {
-    return reinterpret_cast<T*>(words[index]);  // NOLINT: it was a pointer
-  }
-  uint64_t result(size_t index) const { return succeeded ? *pointer<uint64_t>(index) : 0; }
-};
-
-// Then a call only adds a node to a graph.
-bool isCaptured(const DriverCall& made, size_t index) {
-  CUstream stream = made.pointer<CUstream_st>(index);
-  if (stream == nullptr) stream = made.perThreadStream ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return driver.StreamIsCapturing(stream, &status) == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
 
 void settle(const DriverCall& made, NewBlock block) {
   const int device = currentDevice();
@@ -118,10 +96,29 @@ void shareVirtualMemory(const DriverCall&) { shareBlock(0); }
 void beginCapture(const DriverCall& made) { countCaptures(made.succeeded ? 1 : 0); }
 void endCapture(const DriverCall&) { countCaptures(-1); }
 void noteVolume(const DriverCall& made) { call.volume = made.pointer<CUDA_MEMCPY3D>(0); }
-void beforeLaunch(const DriverCall& made) { enterLaunchCall(made.context); }
-void afterLaunch(const DriverCall& made) { leaveLaunchCall(made.succeeded); }
-void afterWait(const DriverCall&) { readEndedLaunches(); }
 void beforeContextEnds(const DriverCall&) { readAllLaunches(); }
+
+// In the usual mode, allocating or waiting would spoil any graph that the program is capturing.
+void relaxCaptures() {
+  call.captureMode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  driver.ThreadExchangeStreamCaptureMode(&call.captureMode);
+}
+
+void beforeLaunch(const DriverCall& made) {
+  relaxCaptures();
+  enterLaunchCall(made.context);
+}
+
+void afterLaunch(const DriverCall& made) {
+  leaveLaunchCall(made.succeeded);
+  driver.ThreadExchangeStreamCaptureMode(&call.captureMode);
+}
+
+void afterWait(const DriverCall&) {
+  relaxCaptures();
+  readEndedLaunches();
+  driver.ThreadExchangeStreamCaptureMode(&call.captureMode);
+}
 
 struct Handlers {
   const char* names;  // Patterns, a line each.
@@ -152,7 +149,13 @@ constexpr Handlers kHandlers[] = {
     {"cuMem*ShareableHandle\ncuMulticastBind*", nullptr, shareVirtualMemory},
     {"cuStreamBeginCapture*", nullptr, beginCapture},
     {"cuStreamEndCapture", nullptr, endCapture},
-    {"cuMemcpy3D\ncuMemcpy3DAsync", noteVolume, nullptr},
+    {"cuMemcpy3DBatch*\ncuMemcpy3DWith*\ncuMemBatchDecompress*", nullptr, afterUnknownCopy},
+    {"cuMemcpy3D*", noteVolume, afterVolumeCopy},  // The form for peers has the same layout.
+    {"cuMemcpy2D*", nullptr, afterPlaneCopy},
+    {"cuMemcpyHtoA*\ncuMemcpyDtoA", nullptr, afterCopyToArray},
+    {"cuMemcpyAtoH*\ncuMemcpyAtoD", nullptr, afterCopyFromArray},
+    {"cuMemcpyWithAttributesAsync", nullptr, afterCopyWithAttributes},
+    {"cuMemcpyBatchAsync", nullptr, afterBatchCopy},
     {"cu*Synchronize", nullptr, afterWait},
     {"cuCtxDestroy\ncuDevicePrimaryCtxRelease\ncuDevicePrimaryCtxReset", beforeContextEnds, nullptr},
     {"*", nullptr, nullptr},
@@ -186,7 +189,7 @@ void onDriverCall(Sanitizer_CallbackId id, const Sanitizer_CallbackData& data) {
   if (handler == nullptr) return;
   const auto* status = static_cast<const CUresult*>(data.functionReturnValue);
   handler({static_cast<const uint64_t*>(data.functionParams), data.context, !enters && *status == CUDA_SUCCESS,
-           strstr(data.functionName, "_pt") != nullptr});
+           strstr(data.functionName, "_pt") != nullptr, strstr(data.functionName, "Async") != nullptr});
 }
 
 }  // namespace tidemark::access

@@ -10,7 +10,8 @@
   X(DeviceTotalMem_v2)      \
   X(PointerGetAttributes)   \
   X(StreamCreate)           \
-  X(StreamIsCapturing)
+  X(StreamIsCapturing)      \
+  X(ThreadExchangeStreamCaptureMode)
 
 namespace tidemark::access {
 

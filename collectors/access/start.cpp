@@ -53,7 +53,10 @@ void onResource(Sanitizer_CallbackId id, const void* data) {
 void onNode(const Sanitizer_GraphNodeLaunchData& node) {
   if (node.isGraphUpload != 0) return;
   if (node.nodeType == CU_GRAPH_NODE_TYPE_KERNEL) return onLaunch(node.launchData, true);
-  if (node.nodeType == CU_GRAPH_NODE_TYPE_MEMCPY) return onCopy(node.memcpyData);
+  if (node.nodeType == CU_GRAPH_NODE_TYPE_MEMCPY) {
+    const Sanitizer_MemcpyData& copy = node.memcpyData;
+    return copy.size != 0 && (copy.srcAddress | copy.dstAddress) != 0 ? onCopy(copy) : onUnknownCopy();
+  }
   if (node.nodeType == CU_GRAPH_NODE_TYPE_MEMSET) return onMemset(node.memsetData);
   if (node.nodeType == CU_GRAPH_NODE_TYPE_MEM_FREE) {
     return freeBlocks(node.memFreeAddress, node.memFreeAddress + 1, UINT64_MAX);
@@ -66,8 +69,13 @@ void onNode(const Sanitizer_GraphNodeLaunchData& node) {
 void onGraph(Sanitizer_CallbackId id, const void* data) {
   if (id == SANITIZER_CBID_GRAPHS_NODE_LAUNCH_BEGIN) return onNode(as<Sanitizer_GraphNodeLaunchData>(data));
   if (id == SANITIZER_CBID_GRAPHS_LAUNCH_END) return onSubmitted(as<Sanitizer_GraphLaunchData>(data).hStream);
+#if CUDA_VERSION >= 12020
   if (id != SANITIZER_CBID_GRAPHS_GRAPHEXEC_CREATED) return;
   if (as<Sanitizer_GraphExecData>(data).containsDeviceGraphLaunches != 0) onDeviceLaunches();
+#else
+  if (id != SANITIZER_CBID_GRAPHS_GRAPHEXEC_CREATING) return;
+  if (as<Sanitizer_GraphExecData>(data).isDeviceLaunch != 0) onDeviceLaunches();
+#endif
 }
 
 void SANITIZERAPI onCallback(void*, Sanitizer_CallbackDomain domain, Sanitizer_CallbackId id, const void* data) {

@@ -33,6 +33,8 @@ struct Call {
   api::Stack knownStack;
   Gpu* gpu;  // Locked, while the call launches kernels.
   Batch* batch;
+  CUstreamCaptureMode captureMode;  // The program's, while the collector has its own.
+  bool hasCopied;
   AccessWorkRecord* transfer;
   const CUDA_MEMCPY3D* volume;
 

@@ -27,7 +27,10 @@ function identityOf(path: string): string {
 }
 
 /** `core` is the path of the built libtidemark.so. */
-function accessCollector(core: string, { library, sanitizerHeaders, cudaHeaders }: AccessToolkit): Artefact {
+export function accessCollector(
+  core: string,
+  { library, sanitizerHeaders, cudaHeaders }: Omit<AccessToolkit, "nvcc">,
+): Artefact {
   const others = ["core", "cuda", "pools"].flatMap((folder) => sourcesIn(`collectors/${folder}`));
   // -isystem would put /usr/include ahead of the C++ library's headers.
   const includes = [sanitizerHeaders, cudaHeaders].filter((folder) => folder !== "/usr/include");

@@ -2,6 +2,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Replay } from "../../src/analysis/access/replay.ts";
 import { gpuTables, isRecorded, recordingOf } from "../cuda/fixtures.ts";
+import { store } from "../profile/stored.ts";
+import { tidemarkJson } from "../support/index.ts";
 import { MiB, pairs, recorded } from "./support.ts";
 
 test("the blocks of blocks.cu get their three findings, which name the kernel", async () => {
@@ -38,6 +40,24 @@ describe("the example", () => {
     expect((await peakOf("access_waste")) - (await peakOf("access_waste_all"))).toBe(predicted);
     expect(await (await recorded("access_waste_all")).findings()).toEqual([]);
   });
+});
+
+test("a run that repeats the example thousands of times gets the same savings", async () => {
+  const tables = await gpuTables("access_waste");
+  const shifted = (row, turn) => {
+    const step = (column) => (/^(work|block)_id$/.test(column) ? 1e6 : column.endsWith("_ns") ? 1e10 : 0);
+    return Object.fromEntries(
+      Object.entries(row).map(([key, value]) => [key, typeof value === "number" ? value + turn * step(key) : value]),
+    );
+  };
+  for (const name of ["access_blocks", "access_work", "access_uses"] as const) {
+    tables[name] = Array.from({ length: 4000 }, (_, turn) =>
+      tables[name].map((row) => shifted(row, turn)),
+    ).flat() as never;
+  }
+  const savings = (findings) => findings.map(({ rule, savingBytes }) => [rule, savingBytes]);
+  const { findings } = tidemarkJson(["report", await store(tables)]);
+  expect(savings(findings)).toEqual(savings(await (await recorded("access_waste")).findings()));
 });
 
 describe("what was not measured", () => {

@@ -131,14 +131,22 @@ test.runIf(isRecorded("access_launches"))(
     const run = await recorded("access_launches");
     expect(recordingOf("access_launches").status).toBe(3);
     const blocks = await run.byFunction("access-block");
-    for (const name of ["cooperative", "child", "branch", "loop", "queued", "reset"]) {
+    for (const name of ["cooperative", "child", "branch", "loop", "queued", "reset", "beside", "batch"]) {
       expect(blocks[`${name}_block`], name).toMatchObject({ touchedShare: 1, doubt: null });
     }
     expect((await run.byFunction("access")).loop_block.writtenBytes).toBe(12 * MiB);
+    expect(blocks).toMatchObject({
+      array_source: { touchedShare: 1, useCount: 1 },
+      array_target: { touchedShare: 0.5, useCount: 1 },
+      captured_source: { doubt: "unmeasured" },
+      large_block: { touchedShare: 0.125, useCount: 32, doubt: null },
+    });
+    expect(pairs(await run.findings()).filter((pair) => pair.startsWith("unused"))).toEqual([]);
     expect(blocks.queued_block.useCount).toBe(8);
     expect(blocks.faulty_block.doubt).toBe("unmeasured");
     expect(await run.warnings()).toMatchObject([
       { code: "access-unfinished", message: expect.stringContaining("faulty") },
+      { code: "access-unknown-copy" },
     ]);
   },
 );

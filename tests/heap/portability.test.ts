@@ -2,6 +2,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { cppHeader } from "../../src/capture/cpp-header.ts";
+import { accessCollector } from "../../src/launch/access-build.ts";
 import { type Artefact, heapCollector, supervisor } from "../../src/launch/artefacts.ts";
 import { compile as build } from "../../src/launch/compile.ts";
 import { cudaCollector } from "../../src/launch/cuda-build.ts";
@@ -74,6 +75,16 @@ describe.each([
   test.runIf(installed && cupti)("the CUDA collector links", async () => {
     const [path] = await buildAll(CXX, [cudaCollector(core(), cupti!)]);
     expect(output(["nm", "--dynamic", "--defined-only", path!])).toContain("tidemarkStartNvtx");
+  });
+
+  const cudaFolder = cupti?.includeFolders[0] ?? "";
+  const sanitizer = join(cudaFolder, "../../../compute-sanitizer");
+  const hasSanitizer = cupti && needs(`${sanitizer}/include/sanitizer.h`, "cuda-sanitizer-api from conda-forge");
+  test.runIf(installed && hasSanitizer)("the collector for kernel-access links", async () => {
+    const library = join(sanitizer, "libsanitizer-public.so");
+    const toolkit = { library, sanitizerHeaders: join(sanitizer, "include"), cudaHeaders: cudaFolder };
+    const [path] = await buildAll(CXX, [accessCollector(core(), toolkit)]);
+    expect(output(["nm", "--dynamic", "--defined-only", path!])).toContain("tidemarkStartCuda");
   });
 });
 

@@ -10,7 +10,7 @@ constexpr unsigned char kKernelSymbol = 0x10;  // In st_other.
 constexpr size_t kMostLineBytes = size_t{32} << 20;
 
 // From compute capability 7.0 on, an instruction's low nine bits are its operation. NVIDIA does not document them:
-// tests/access/instructions.test.ts checks these against the compiler's output.
+// these are what nvdisasm shows from 7.5 to 12.0.
 uint32_t unseenBy(unsigned operation) {
   if (operation >= 0x160 && operation <= 0x16d) return kTextures;      // TEX, TLD4, TLD, TXD
   if (operation >= 0x193 && operation <= 0x1a0) return kSurfaces;      // SUATOM, SULD, SUST, SURED

@@ -64,6 +64,11 @@ int deviceAt(uint64_t address) {
   return block != nullptr && block->start <= address ? block->record().device : -1;
 }
 
+AccessDirection directionOf(bool isFromDevice, bool isToDevice) {
+  if (isFromDevice) return isToDevice ? AccessDirection::D2d : AccessDirection::D2h;
+  return isToDevice ? AccessDirection::H2d : AccessDirection::H2h;
+}
+
 }  // namespace
 
 void onCopy(const Sanitizer_MemcpyData& copy) {
@@ -72,12 +77,23 @@ void onCopy(const Sanitizer_MemcpyData& copy) {
   AccessWorkRecord work = newWork(AccessKind::Copy, to >= 0 ? to : from);
   static_assert(static_cast<int>(AccessDirection::D2d) == SANITIZER_MEMCPY_DIRECTION_DEVICE_TO_DEVICE);
   work.direction = from >= 0 && to >= 0 && from != to ? AccessDirection::P2p : AccessDirection(copy.direction);
+  if (work.direction == AccessDirection::Unknown) {
+    work.direction = directionOf(from >= 0 || copy.srcAddress == 0, to >= 0 || copy.dstAddress == 0);
+  }
+  call.hasCopied = true;
   const uint64_t height = greater<uint64_t>(copy.height, 1);
   const uint64_t depth = greater<uint64_t>(copy.depth, 1);
   const uint64_t width = height * depth == 1 ? copy.size : copy.width;
   const CUDA_MEMCPY3D volume = call.volume != nullptr ? *call.volume : CUDA_MEMCPY3D{};
   record(work, {copy.srcAddress, width, height, depth, copy.srcPitch, copy.srcPitch * volume.srcHeight},
          {copy.dstAddress, width, height, depth, copy.dstPitch, copy.dstPitch * volume.dstHeight});
+}
+
+void onUnknownCopy() {
+  AccessWorkRecord work = newWork(AccessKind::Copy, -1);
+  work.outcome = AccessOutcome::UnknownCopy;
+  const StateLock lock;
+  if (hasRoom()) capture->append(work);
 }
 
 void onMemset(const Sanitizer_MemsetData& memset) {

@@ -4,6 +4,7 @@ import type { Space } from "../../profile/spaces.ts";
 import { type GpuQuery, inScope, ofProcesses, PLACE, perSelection, places, ranked } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
+import { loadUses } from "./uses.ts";
 
 export type Pattern = "contiguous" | "strided" | "stencil" | "scattered";
 
@@ -56,28 +57,28 @@ const LAUNCH_TRAFFIC = `${traffic(READS_PER_BYTE)}, count(DISTINCT (process_id, 
 const KERNELS = "(SELECT kernel_id, min(name) AS kernel FROM gpu_kernel_names GROUP BY 1)";
 
 /** A row for each launch and block, with the distinct bytes of the launch's rows that agree in `together`. */
-function launchUses(selection: Selection, { blame }: GpuQuery, together = ""): string {
+async function launchUses(selection: Selection, { blame }: GpuQuery, together = ""): Promise<string> {
+  await loadUses(selection);
   return `(
-    SELECT u.*, w.kernel_id, kernel, b.space, p.* EXCLUDE (stack_id), l2_bytes,
+    SELECT u.*, kernel, b.space, p.* EXCLUDE (stack_id), l2_bytes,
       sum(distinct_bytes) OVER (PARTITION BY u.process_id, u.work_id ${together}) AS working_bytes
-    FROM access_uses u JOIN ${inScope(selection, "access_work")} w USING (process_id, work_id)
-    JOIN ${KERNELS} USING (kernel_id)
+    FROM timed_uses u JOIN ${KERNELS} USING (kernel_id)
     LEFT JOIN access_blocks b ON b.process_id = u.process_id AND b.block_id = u.block_id
     LEFT JOIN ${places(blame)} p ON p.stack_id = b.stack_id
-    LEFT JOIN gpu_properties g ON g.process_id = u.process_id AND g.device = w.device)`;
+    LEFT JOIN gpu_properties g ON g.process_id = u.process_id AND g.device = u.device)`;
 }
 
-export function trafficByKernel(selection: Selection, query: GpuQuery = {}): Promise<LaunchTraffic[]> {
-  const sql = `SELECT kernel, ${LAUNCH_TRAFFIC} FROM ${launchUses(selection, query)} GROUP BY kernel_id, kernel`;
+export async function trafficByKernel(selection: Selection, query: GpuQuery = {}): Promise<LaunchTraffic[]> {
+  const sql = `SELECT kernel, ${LAUNCH_TRAFFIC} FROM ${await launchUses(selection, query)} GROUP BY kernel_id, kernel`;
   return ranked(selection, sql, query, "movedBytes");
 }
 
-export function trafficByAllocation(
+export async function trafficByAllocation(
   selection: Selection,
   query: GpuQuery = {},
 ): Promise<(LaunchTraffic & Allocation)[]> {
   const sql = `
-    SELECT kernel, space, ${PLACE}, ${LAUNCH_TRAFFIC} FROM ${launchUses(selection, query, ", b.space, line_id")}
+    SELECT kernel, space, ${PLACE}, ${LAUNCH_TRAFFIC} FROM ${await launchUses(selection, query, ", b.space, line_id")}
     GROUP BY kernel_id, kernel, space, line_id`;
   return ranked(selection, sql, query, "movedBytes");
 }
@@ -88,10 +89,10 @@ export interface LineTraffic extends Traffic, Allocation {
   kernelLine: number | null;
 }
 
-export function trafficByLine(selection: Selection, query: GpuQuery = {}): Promise<LineTraffic[]> {
+export async function trafficByLine(selection: Selection, query: GpuQuery = {}): Promise<LineTraffic[]> {
   const sql = `
     WITH reuses AS (
-      SELECT kernel_id, line_id, ${READS_PER_BYTE} AS reads_per_byte FROM ${launchUses(selection, query)} GROUP BY ALL)
+      SELECT kernel_id, line_id, ${READS_PER_BYTE} AS reads_per_byte FROM ${await launchUses(selection, query)} GROUP BY ALL)
     SELECT kernel, l.file AS "kernelFile", l.line AS "kernelLine", space, ${traffic("any_value(reads_per_byte)")},
       ${PLACE.replace(/min\(/g, "min(p.")}
     FROM ${inScope(selection, "access_lines")} l

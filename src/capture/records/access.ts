@@ -73,6 +73,7 @@ export const accessRecords = {
       "noRoom",
       "outlasted",
       "indirect",
+      "unknownCopy",
     ]),
     direction: enumeration("AccessDirection", ["unknown", "h2h", "h2d", "d2h", "d2d", "p2p"]),
     device: "i32",

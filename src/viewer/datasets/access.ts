@@ -1,5 +1,6 @@
 import { blockUses } from "../../analysis/access/blocks.ts";
 import { hasAccesses, trafficByAllocation, trafficByKernel, trafficByLine } from "../../analysis/access/traffic.ts";
+import { loadUses } from "../../analysis/access/uses.ts";
 import { inScope, places } from "../../analysis/gpu/scope.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import type { Place } from "../../analysis/sites.ts";
@@ -85,7 +86,7 @@ async function stretchOf({ database }: Selection, { processId }: Gauge, from: nu
   const marks = await database.rows<UseMark & { blockId: number }>(`
     SELECT block_id AS "blockId", min(event) AS "at", count(*) AS count, arg_min(coalesce(name, kind), event) AS name,
       arg_min(CASE WHEN kind <> 'kernel' THEN 'transfer' WHEN written_bytes > 0 THEN 'write' ELSE 'read' END, event) AS kind
-    FROM access_uses JOIN access_work USING (process_id, work_id) JOIN life_events ON time_ns = start_ns
+    FROM timed_uses JOIN life_events USING (time_ns)
     LEFT JOIN (SELECT DISTINCT kernel_id, left(name, 200) AS name FROM gpu_kernel_names) USING (kernel_id)
     WHERE ${chosen} AND event BETWEEN ${from} AND ${to}
     GROUP BY block_id, (event - ${from}) * ${MOST_MARKS} // ${to - from + 1} ORDER BY 2`);
@@ -127,6 +128,7 @@ async function loadLives(selection: Selection): Promise<GaugeLives[]> {
 /** Null without `--trace kernel-access`. */
 export async function loadAccess(selection: Selection) {
   if (!(await hasAccesses(selection))) return null;
+  await loadUses(selection);
   const query = { limit: MOST_ROWS };
   return {
     lives: await loadLives(selection),

@@ -32,6 +32,9 @@ __global__ void faulty(float* data) { data[size_t{1} << 40] = 1; }
 BLOCK(cooperative_block)
 BLOCK(batch_block)
 BLOCK(array_source)
+BLOCK(array_target)
+BLOCK(captured_source)
+BLOCK(beside_block)
 BLOCK(child_block)
 BLOCK(branch_block)
 BLOCK(loop_block)
@@ -71,6 +74,14 @@ void copies() {
   float* block = array_source();
   CHECK(cudaMallocArray(&array, &format, 1024, 1024));
   CHECK(cudaMemcpy2DToArray(array, 0, 0, block, 4096, 4096, 1024, cudaMemcpyDeviceToDevice));
+  CHECK(cudaFree(block));
+  block = array_target();
+  CHECK(cudaMemcpy2DFromArray(block, 4096, array, 0, 0, 4096, 512, cudaMemcpyDeviceToDevice));
+  CHECK(cudaFree(block));
+  block = captured_source();
+  run(graphOf([=] {
+    CHECK(cudaMemcpy2DToArrayAsync(array, 0, 0, block, 4096, 4096, 1024, cudaMemcpyDeviceToDevice, stream));
+  }));
   CHECK(cudaFreeArray(array));
   CHECK(cudaFree(block));
 }
@@ -119,6 +130,14 @@ void queue() {
   CHECK(cudaFree(block));
 }
 
+// Its marks are read in pieces, and not after every launch.
+SITE void large_block() {
+  float* block = nullptr;
+  CHECK(cudaMalloc(&block, 256 * size));
+  for (int part = 0; part < 256; part += 8) fill<<<floats / 256, 256>>>(block + size_t{floats} * part);
+  CHECK(cudaFree(block));
+}
+
 int main() {
   CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   float* block = cooperative_block();
@@ -131,9 +150,17 @@ int main() {
   graphs();
 
   CHECK(cudaDeviceReset());
+  CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   block = reset_block();
-  fill<<<floats / 256, 256>>>(block);
+  float* beside = beside_block();
+  // The context's first launch is captured, and its second runs while that goes on.
+  run(graphOf([=] {
+    fill<<<floats / 256, 256, 0, stream>>>(block);
+    fill<<<floats / 256, 256, 0, cudaStreamPerThread>>>(beside);
+  }));
   CHECK(cudaFree(block));
+  CHECK(cudaFree(beside));
+  large_block();
 
   faulty<<<1, 1>>>(faulty_block());
   return cudaDeviceSynchronize() == cudaErrorIllegalAddress ? 3 : 1;

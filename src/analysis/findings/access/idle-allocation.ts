@@ -11,10 +11,11 @@ interface Pause {
 /** The times between one use of a block and its next, for all of the line's blocks. */
 async function pausesOf({ selection, lives, example, all }: Case): Promise<Pause[]> {
   const [ids, from, until] = await selection.database.numbers(`
-    SELECT block_id::DOUBLE, w.start_ns::DOUBLE, lead(w.start_ns) OVER (PARTITION BY block_id ORDER BY w.start_ns)::DOUBLE AS next
-    FROM access_uses JOIN access_work w USING (process_id, work_id) JOIN access_blocks b USING (process_id, block_id)
-    JOIN ${places()} p ON p.stack_id = b.stack_id
-    WHERE process_id = ${lives.processId} AND line_id = ${example.lineId} QUALIFY next IS NOT NULL`);
+    SELECT block_id::DOUBLE, time_ns::DOUBLE, lead(time_ns) OVER (PARTITION BY block_id ORDER BY time_ns)::DOUBLE AS next
+    FROM timed_uses WHERE process_id = ${lives.processId} AND block_id IN (
+      SELECT block_id FROM access_blocks JOIN ${places()} USING (stack_id)
+      WHERE process_id = ${lives.processId} AND line_id = ${example.lineId})
+    QUALIFY next IS NOT NULL`);
   const byId = new Map(all.map((life) => [life.blockId, life]));
   return Array.from(ids!).flatMap((id, row) =>
     byId.has(id) ? { life: byId.get(id)!, fromNs: from![row]!, untilNs: until![row]! } : [],

@@ -1,4 +1,5 @@
 import { hasAccesses } from "../../access/traffic.ts";
+import { loadUses } from "../../access/uses.ts";
 import type { Finding, Rule } from "../finding.ts";
 import { earlyAllocation } from "./early-allocation.ts";
 import { idleAllocation } from "./idle-allocation.ts";
@@ -12,6 +13,7 @@ const WITHOUT_COST = [unusedAllocation, oversizedAllocation, earlyAllocation, la
 /** The changes that cost nothing, by what they save, and then those that take work or time. */
 export const accessFindings: Rule = async (selection) => {
   if (!(await hasAccesses(selection))) return [];
+  await loadUses(selection);
   const findings: Finding[] = [];
   for (const rules of [WITHOUT_COST, [uncoalesced], [idleAllocation]]) {
     const found: Finding[] = [];

@@ -115,9 +115,9 @@ export function kernelName(name: string): string {
 /** Names the work that used the example at a time: "kernel scale (solver.cu:40)". */
 export async function useAt({ selection, lives, example }: Case, timeNs: number): Promise<string> {
   const [use] = await selection.database.rows<{ kind: string; name: string | null } & Place>(`
-    SELECT kind, name, file, line FROM access_uses JOIN access_work USING (process_id, work_id)
-    LEFT JOIN gpu_kernel_names USING (kernel_id) LEFT JOIN ${places()} USING (stack_id)
-    WHERE process_id = ${lives.processId} AND block_id = ${example.blockId} AND start_ns = ${timeNs} LIMIT 1`);
+    SELECT kind, name, file, line FROM timed_uses
+    LEFT JOIN gpu_kernel_names USING (kernel_id) LEFT JOIN ${places()} ON stack_id = work_stack_id
+    WHERE process_id = ${lives.processId} AND block_id = ${example.blockId} AND time_ns = ${timeNs} LIMIT 1`);
   if (use === undefined) return "a kernel";
   const what = use.name === null ? `a ${use.kind}` : `kernel ${kernelName(use.name)}`;
   return what + lineNote(use.file, use.line);

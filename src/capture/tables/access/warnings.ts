@@ -3,6 +3,7 @@ import type { Work } from "./work.ts";
 
 const MOST_NAMES = 5;
 const LONGEST_NAME = 60;
+const UNJUDGED = "no block that was live then is judged for its size or its life";
 
 /** For each value of `access_work.unseen`: the warning's code, and what follows the kernels' names. */
 const CAUSES: Record<string, [code: string, text: string]> = {
@@ -45,9 +46,12 @@ export function warnOfUnseen({ context: { warn }, recording }: AccessProcess, wo
   for (const [cause, [code, text]] of Object.entries(CAUSES)) {
     const names = [...new Set(Array.from(kernels.get(cause) ?? [], shortName))];
     if (names.length === 0) continue;
+    warn(code, `launches of ${names.length === 1 ? "kernel" : "kernels"} ${listOf(names)} ${text}; ${UNJUDGED}`);
+  }
+  if (kernels.has("unknown-copy")) {
     warn(
-      code,
-      `launches of ${names.length === 1 ? "kernel" : "kernels"} ${listOf(names)} ${text}; no block that was live then is judged for its size or its life`,
+      "access-unknown-copy",
+      `the memory of some copies is not known, as for a graph's copies of arrays and for batches of 3D copies; ${UNJUDGED}`,
     );
   }
   if (recording.fullTime !== 0) {

@@ -28,6 +28,7 @@ const KERNEL_LINE: Column<LineTraffic> = {
 
 const ALLOCATION: Column<Allocation> = {
   ...placeColumn<Allocation>("Allocated in"),
+  wide: false,
   cell: (row) => (row.space === null ? "No block" : <PlaceLink place={row} />),
 };
 
