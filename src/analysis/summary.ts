@@ -5,6 +5,7 @@ import { findAll } from "./findings/index.ts";
 import { type Activity, activity } from "./gpu/activity.ts";
 import { type GpuOverview, gpuOverview } from "./gpu/overview.ts";
 import { type Ledger, type LedgerOptions, ledgers } from "./gpu-ledger/ledger.ts";
+import { groupBy } from "./group-by.ts";
 import { type NumaSummary, numaSummary } from "./numa/summary.ts";
 import { type PoolUse, poolUses } from "./pools/pools.ts";
 import { type Training, training } from "./pools/training.ts";
@@ -78,15 +79,15 @@ export async function figures(selection: Selection, levels: HostLevels[]): Promi
 }
 
 function hosts(processes: Process[], all: Gauge[], levels: HostLevels[]): Host[] {
-  return [...new Set(processes.map(({ host }) => host))].sort().map((host) => {
-    const totals = levels
-      .filter((series) => series.host === host)
-      .map(({ space, steps }) => {
-        const peaks = all.filter((gauge) => gauge.host === host && gauge.space === space).map((g) => g.peakBytes);
-        const sumOfPeaks = peaks.reduce((sum, peak) => sum + peak, 0);
-        return [space, Math.min(Math.max(highest(steps), peaks[0] ?? 0), sumOfPeaks)];
-      });
-    const pids = new Set(processes.filter((process) => process.host === host).map(({ pid }) => pid));
+  const byHost = <T extends { host: string }>(items: T[]): Map<string, T[]> => groupBy(items, ({ host }) => host);
+  const [processesOn, gaugesOn, levelsOn] = [byHost(processes), byHost(all), byHost(levels)];
+  return [...processesOn.keys()].sort().map((host) => {
+    const totals = (levelsOn.get(host) ?? []).map(({ space, steps }) => {
+      const peaks = (gaugesOn.get(host) ?? []).filter((gauge) => gauge.space === space).map((g) => g.peakBytes);
+      const sumOfPeaks = peaks.reduce((sum, peak) => sum + peak, 0);
+      return [space, Math.min(Math.max(highest(steps), peaks[0] ?? 0), sumOfPeaks)];
+    });
+    const pids = new Set(processesOn.get(host)!.map(({ pid }) => pid));
     return { host, processCount: pids.size, simultaneousBytes: Object.fromEntries(totals) };
   });
 }

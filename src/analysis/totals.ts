@@ -1,5 +1,6 @@
 import type { Space } from "../profile/spaces.ts";
 import { SPACES } from "../profile/spaces.ts";
+import { groupBy } from "./group-by.ts";
 import { type Selection, sameGauge } from "./selection.ts";
 
 export interface Totals {
@@ -83,8 +84,9 @@ export async function devices({ database, options }: Selection, all: Gauge[]): P
      WHERE device = coalesce($device, device) GROUP BY ALL ORDER BY host, device`,
     { device: options.device ?? null },
   );
+  const byDevice = groupBy(all, ({ host, device }) => `${device} ${host}`);
   return rows.map((row) => ({
     ...row,
-    spaces: totalsBySpace(all.filter(({ host, device }) => host === row.host && device === row.index)),
+    spaces: totalsBySpace(byDevice.get(`${row.index} ${row.host}`) ?? []),
   }));
 }

@@ -1,11 +1,12 @@
 import type { Space } from "../../profile/spaces.ts";
 import type { Finding } from "../findings/finding.ts";
 import { stableName } from "../function-name.ts";
+import { groupBy } from "../group-by.ts";
 import type { Place } from "../sites.ts";
 import { counted } from "../units.ts";
 import type { Warning } from "../warnings.ts";
 import { LINE_METRICS, type LineMetric, WORK_FIGURES, type WorkFigure } from "./figures.ts";
-import { groupBy, matchLines, type Pair, takeUnique } from "./match.ts";
+import { matchLines, type Pair, takeUnique } from "./match.ts";
 import type { Measurement } from "./measure.ts";
 
 export interface Change<T = number> {

@@ -1,6 +1,8 @@
 /** Finds the same line in two builds, although its number, its address or its folder changed. */
+
 import { basename } from "node:path/posix";
 import { isUnnamed, plainName, stableName } from "../function-name.ts";
+import { groupBy } from "../group-by.ts";
 import type { Place } from "../sites.ts";
 import { align, type Traits } from "./align.ts";
 
@@ -22,15 +24,6 @@ const FUNCTION_KEYS: ((place: Place) => string)[] = [
   (place) => `${plainName(stableName(place))}\0${basename(pathOf(place))}`,
   stableName,
 ];
-
-export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
-}
 
 /** Takes from both sets the items whose key no other has on either side. An empty key matches nothing. */
 export function takeUnique<T>(before: Set<T>, after: Set<T>, keyOf: (item: T) => string): Required<Pair<T>>[] {
