@@ -23,3 +23,6 @@ export const ACCESS_SCENARIOS = {
   access_waste_idle: traced([EXAMPLE, "idle"]),
   access_waste_all: traced([EXAMPLE, "all"]),
 };
+
+/** Where these do not compile, they are skipped. */
+export const NEEDS: Record<string, string> = { access_engines: "compute capability 9.0", access_launches: "CUDA 13" };

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { gpuProfile } from "../cuda/fixtures.ts";
 import { needs } from "../support/index.ts";
-import { card, open, rowsOf, turnTo, view } from "../viewer/support.ts";
+import { card, open, rowsOf, turnTo, view, visitAll } from "../viewer/support.ts";
 
 test.runIf(needs("chromium"))("the viewer draws each block's life, its uses and what was touched", async () => {
   const page = await open(await view(await gpuProfile("access_waste")));
@@ -29,4 +29,5 @@ test.runIf(needs("chromium"))("the viewer draws each block's life, its uses and 
   expect(await page.getByRole("tooltip").textContent()).toBe("moveA kernel writes");
   const strided = (await rowsOf(page, "Accesses by line")).filter(({ Pattern }) => Pattern === "strided");
   expect(strided).toMatchObject([{ Efficiency: 0.125, Moved: 64 << 20 }]);
+  expect(await visitAll(page)).toContain("Working sets");
 });

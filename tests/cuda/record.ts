@@ -6,6 +6,7 @@ import { basename, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import pLimit from "p-limit";
 import { PACKAGE_ROOT } from "../../src/package-root.ts";
+import { NEEDS } from "../access/scenarios.ts";
 import { LEDGER_SCENARIOS } from "../probe/scenarios.ts";
 import { saveRecording } from "./save.ts";
 import { SCENARIOS, type Scenario } from "./scenarios.ts";
@@ -37,7 +38,8 @@ async function build(source: string): Promise<string[]> {
 
 async function record(name: string, { command: [source, ...words], flags = [], each }: Scenario, folder: string) {
   if (!built.has(source!)) built.set(source!, build(source!));
-  const program = await built.get(source!)!;
+  const program = await built.get(source!)!.catch((error) => (name in NEEDS ? undefined : Promise.reject(error)));
+  if (program === undefined) return console.warn(`Skipping ${name}, which needs ${NEEDS[name]}`);
   const profile = join(work, `${name}.tidemark`);
   const options = ["run", "--raw", "-o", profile, "--trace", "cuda", ...flags, "--"];
   const command = each ? ["sh", "-c", 'for word; do "$0" "$word"; done', ...program, ...each] : [...program, ...words];

@@ -83,7 +83,7 @@ uint64_t placeOf(const Elf64_Sym& symbol) { return uint64_t{symbol.st_shndx} << 
 
 char* copyOf(Span<char> text) {
   char* copy = allocateZeroed<char>(text.size + 1);
-  if (copy != nullptr && text.size != 0) memcpy(copy, text.items, text.size);
+  if (copy != nullptr && text.items != nullptr) memcpy(copy, text.items, text.size);
   return copy;
 }
 
