@@ -2,7 +2,7 @@ import { DuckDBDecimalValue, type DuckDBValueConverter, type Json, JsonDuckDBVal
 import { UserError } from "../errors.ts";
 import type { Database } from "../profile/database.ts";
 import type { Profile } from "../profile/profile.ts";
-import type { Blame } from "./blame.ts";
+import type { Blame } from "./blame/blame.ts";
 import { Selection, type SelectionOptions } from "./selection.ts";
 
 export interface QueryResult {

@@ -3,9 +3,9 @@ import type { Database } from "../profile/database.ts";
 import type { Profile } from "../profile/profile.ts";
 import { DRIVER_SPACES, SPACES, type Space } from "../profile/spaces.ts";
 import { sqlList } from "../profile/sql.ts";
-import { assignBlame } from "./blame.ts";
+import { assignBlame } from "./blame/blame.ts";
+import type { Border } from "./blame/ownership.ts";
 import { CallTree } from "./call-tree.ts";
-import type { Border } from "./ownership.ts";
 import { type Process, type ProcessFilter, selectProcesses } from "./processes.ts";
 
 export interface SelectionOptions extends ProcessFilter, Border {

@@ -1,5 +1,5 @@
 import type { Space } from "../profile/spaces.ts";
-import type { Blame } from "./blame.ts";
+import type { Blame } from "./blame/blame.ts";
 import type { Location, LocationIndex } from "./call-tree.ts";
 import { hasRanges, rangeSites } from "./gpu/ranges.ts";
 import {

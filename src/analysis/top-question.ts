@@ -1,7 +1,7 @@
 import { UserError } from "../errors.ts";
 import type { Space } from "../profile/spaces.ts";
 import { ACCESS_VIEWS, type AccessView } from "./access/views.ts";
-import type { Blame } from "./blame.ts";
+import type { Blame } from "./blame/blame.ts";
 import { GPU_VIEWS, type GpuView } from "./gpu/views.ts";
 import { type MetricTable, RUN_METRICS, WINDOW_METRICS } from "./metrics.ts";
 import { checkNumaQuestion, isNumaQuestion, NUMA_VIEWS, type NumaView } from "./numa/views.ts";

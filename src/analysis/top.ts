@@ -1,7 +1,7 @@
 import type { Space } from "../profile/spaces.ts";
 import { accessRows } from "./access/top.ts";
 import { isAccessView } from "./access/views.ts";
-import type { Blame } from "./blame.ts";
+import type { Blame } from "./blame/blame.ts";
 import { defaultSpace } from "./default-space.ts";
 import { binaries, variables } from "./globals.ts";
 import { gpuRows } from "./gpu/top.ts";

@@ -1,5 +1,6 @@
 /** The package's entry for programs. tidemark.d.ts is its contract, which the build ships as it is. */
-import { BLAMES } from "../analysis/blame.ts";
+import { BLAMES } from "../analysis/blame/blame.ts";
+import { readSuppressions } from "../analysis/blame/suppressions.ts";
 import { checkBudgets, parseBudget } from "../analysis/compare/budgets.ts";
 import { compare } from "../analysis/compare/compare.ts";
 import { type Measurement, measure } from "../analysis/compare/measure.ts";
@@ -8,7 +9,6 @@ import { runQuery } from "../analysis/query.ts";
 import { Selection, type SelectionOptions } from "../analysis/selection.ts";
 import type { SiteGroup } from "../analysis/sites.ts";
 import { summarise } from "../analysis/summary.ts";
-import { readSuppressions } from "../analysis/suppressions.ts";
 import { hostLevels } from "../analysis/timeline.ts";
 import { topTable } from "../analysis/top.ts";
 import { openProfile } from "../capture/finish/open-profile.ts";

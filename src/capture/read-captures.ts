@@ -9,7 +9,7 @@ import { CaptureError, CaptureFile, type Room, sharedRoom } from "./capture-file
 import { JobCode } from "./job-code.ts";
 import { monotonicClock } from "./tables/context.ts";
 import { warnOfGaps } from "./tables/notices.ts";
-import { HotCode } from "./tables/numa-instructions.ts";
+import { HotCode } from "./tables/numa/instructions.ts";
 import { addProcessRows, endingOf, type Job } from "./tables/process.ts";
 import { StackRows } from "./tables/stack-rows.ts";
 import { addSupervisorRows } from "./tables/supervisor.ts";

@@ -28,8 +28,8 @@ async function check(path: string, options: Options): Promise<void> {
   const budgets = [...(options.budget ?? []).flatMap(readBudgets), ...(options.max ?? []).map(parseBudget)];
   checkBudgets(budgets, options.baseline !== undefined);
   const { judge } = await import("../analysis/compare/verdict.ts");
-  const { renderCheck } = await import("../report/check.ts");
-  const { junitXml } = await import("../report/junit.ts");
+  const { renderCheck } = await import("../report/compare/check.ts");
+  const { junitXml } = await import("../report/compare/junit.ts");
   const { terminalOf } = await import("../report/terminal.ts");
   const { harmlessJson } = await import("../report/text.ts");
   const { measureProfile } = await import("./measuring.ts");

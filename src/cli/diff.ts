@@ -3,7 +3,7 @@ import { addReadingOptions, type ReadingOptions, wholeNumber } from "./reading-o
 
 async function diff(before: string, after: string, options: ReadingOptions & { limit: number }): Promise<void> {
   const { compare } = await import("../analysis/compare/compare.ts");
-  const { renderDiff } = await import("../report/diff.ts");
+  const { renderDiff } = await import("../report/compare/diff.ts");
   const { terminalOf } = await import("../report/terminal.ts");
   const { harmlessJson } = await import("../report/text.ts");
   const { measureProfile } = await import("./measuring.ts");

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { UserError } from "../errors.ts";
-import { FLAG_DIALECTS, type FlagDialect, numaFlags } from "../launch/numa-build.ts";
+import { FLAG_DIALECTS, type FlagDialect, numaFlags } from "../launch/numa/build.ts";
 import { parseSettings, type RecordingOptions } from "../launch/settings.ts";
 import { withBuildProgress } from "./build-progress.ts";
 import { addRecordingOptions, folderName } from "./recording-options.ts";

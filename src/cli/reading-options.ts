@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { BLAMES, type Blame } from "../analysis/blame.ts";
+import { BLAMES, type Blame } from "../analysis/blame/blame.ts";
+import { readSuppressions } from "../analysis/blame/suppressions.ts";
 import type { SelectionOptions } from "../analysis/selection.ts";
-import { readSuppressions } from "../analysis/suppressions.ts";
 
 export interface SelectionFlags {
   blame: Blame;

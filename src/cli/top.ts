@@ -12,7 +12,7 @@ async function top(path: string, options: ReadingOptions & TopQuestion): Promise
   const { warningsBlock } = await import("../report/findings.ts");
   const { terminalOf } = await import("../report/terminal.ts");
   const { harmlessJson } = await import("../report/text.ts");
-  const { renderTop } = await import("../report/top.ts");
+  const { renderTop } = await import("../report/top/top.ts");
   let cautions: string[] = [];
   await printFromSelection(path, options, async (selection) => {
     const table = await topTable(selection, options);

@@ -31,7 +31,7 @@ function address(text: string): string {
 async function view(path: string, options: ViewOptions): Promise<void> {
   const { openProfile } = await import("../capture/finish/open-profile.ts");
   const { hasDesktop, openBrowser } = await import("../server/browser.ts");
-  const { writableCache } = await import("../launch/cache.ts");
+  const { writableCache } = await import("../launch/collectors/cache.ts");
   const { KeptAnswers } = await import("../server/kept-answers.ts");
   const { serve } = await import("../server/server.ts");
   const { warmUp } = await import("../server/warm-up.ts");

@@ -8,9 +8,9 @@ import { onceUnderLock } from "../file-lock.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
 import type { Progress } from "../progress.ts";
 import { type AccessToolkit, findAccessToolkit } from "./access-toolkit.ts";
-import { type Artefact, IN_PROCESS_FLAGS, sharedLibraryFlags, sourcesIn } from "./artefacts.ts";
-import { ensureBuilt } from "./build.ts";
-import { readableCaches, writableCache } from "./cache.ts";
+import { type Artefact, IN_PROCESS_FLAGS, sharedLibraryFlags, sourcesIn } from "./collectors/artefacts.ts";
+import { ensureBuilt } from "./collectors/build.ts";
+import { readableCaches, writableCache } from "./collectors/cache.ts";
 import { whyOnlyHeap } from "./platform.ts";
 
 const COLLECTOR = "libtidemark-access.so";

@@ -3,8 +3,14 @@ import { join } from "node:path";
 import { UserError } from "../errors.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
 import type { Progress } from "../progress.ts";
-import { type Artefact, CUDA_COLLECTOR, IN_PROCESS_FLAGS, sharedLibraryFlags, sourcesIn } from "./artefacts.ts";
-import { ensureBuilt } from "./build.ts";
+import {
+  type Artefact,
+  CUDA_COLLECTOR,
+  IN_PROCESS_FLAGS,
+  sharedLibraryFlags,
+  sourcesIn,
+} from "./collectors/artefacts.ts";
+import { ensureBuilt } from "./collectors/build.ts";
 import { type Cupti, findCupti, whyNoCupti } from "./cuda-toolkit.ts";
 import { whyOnlyHeap } from "./platform.ts";
 

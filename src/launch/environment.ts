@@ -3,9 +3,9 @@ import type { Progress } from "../progress.ts";
 import type { Changes } from "../shell.ts";
 import { accessSetup } from "./access.ts";
 import { ACCESS_WORD } from "./access-options.ts";
-import { CUDA_COLLECTOR, NUMA_COLLECTORS } from "./artefacts.ts";
+import { CUDA_COLLECTOR, NUMA_COLLECTORS } from "./collectors/artefacts.ts";
 import { cudaSetup, type Destination } from "./cuda.ts";
-import { numaSetup } from "./numa.ts";
+import { numaSetup } from "./numa/numa.ts";
 import type { Settings } from "./settings.ts";
 
 /**

@@ -9,12 +9,12 @@ import { CAPTURES_FOLDER } from "../profile/manifest.ts";
 import type { Progress } from "../progress.ts";
 import { findSymbolTool } from "../symbols/tools.ts";
 import { accessChecks } from "./access.ts";
-import { heapCollector, supervisor } from "./artefacts.ts";
-import { ensureBuilt } from "./build.ts";
 import type { Check } from "./check.ts";
-import { findCompiler, missingCompiler } from "./compiler.ts";
+import { heapCollector, supervisor } from "./collectors/artefacts.ts";
+import { ensureBuilt } from "./collectors/build.ts";
+import { findCompiler, missingCompiler } from "./collectors/compiler.ts";
 import { cudaChecks } from "./cuda.ts";
-import { numaChecks } from "./numa-checks.ts";
+import { numaChecks } from "./numa/checks.ts";
 import { requireLinux } from "./platform.ts";
 
 const OLDEST_NODE = 20;

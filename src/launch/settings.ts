@@ -3,7 +3,7 @@ import type { Changes } from "../shell.ts";
 import { parseSize } from "../sizes.ts";
 import { parseAccessEvery, withAccessWords } from "./access-options.ts";
 import { type CudaOptions, parseCudaOptions } from "./cuda-options.ts";
-import { isNumaWord, parseSimulatedNodes, withNumaWords } from "./numa-options.ts";
+import { isNumaWord, parseSimulatedNodes, withNumaWords } from "./numa/options.ts";
 
 /** What to record, as the user typed it. */
 export interface RecordingOptions extends CudaOptions {

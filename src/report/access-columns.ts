@@ -3,9 +3,9 @@ import { plainName } from "../analysis/function-name.ts";
 import type { Place } from "../analysis/sites.ts";
 import type { TopRow } from "../analysis/top.ts";
 import { formatDuration } from "../analysis/units.ts";
-import { type Columns, type Context, label, number, place } from "./columns.ts";
 import { functionName, shortPath, whereIs } from "./names.ts";
 import type { Column } from "./table.ts";
+import { type Columns, type Context, label, number, place } from "./top/columns.ts";
 
 export const ACCESS_TITLES: Record<AccessView, string> = {
   access: "Accesses by kernel and allocation",

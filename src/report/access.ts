@@ -4,7 +4,7 @@ import type { Selection } from "../analysis/selection.ts";
 import { formatBytes } from "../analysis/units.ts";
 import type { Terminal } from "./terminal.ts";
 import { paragraph } from "./text.ts";
-import { topBlock } from "./top.ts";
+import { topBlock } from "./top/top.ts";
 
 /** What kernels touched, and how low the peaks could be. */
 export function accessBlocks(

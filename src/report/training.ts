@@ -4,7 +4,7 @@ import type { PoolHolder, Training, TrainingStep, TrainingSums } from "../analys
 import type { Selection } from "../analysis/selection.ts";
 import { counted, formatBytes, formatCount } from "../analysis/units.ts";
 import { figure } from "./figures.ts";
-import { poolName } from "./pools.ts";
+import { poolName } from "./sections/pools.ts";
 import { type Column, table } from "./table.ts";
 import type { Terminal } from "./terminal.ts";
 import { joinBlocks, paragraph } from "./text.ts";

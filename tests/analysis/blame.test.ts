@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { readSuppressions } from "../../src/analysis/blame/suppressions.ts";
 import { plainName } from "../../src/analysis/function-name.ts";
-import { readSuppressions } from "../../src/analysis/suppressions.ts";
 import { scratch } from "../support/index.ts";
 import { column, summary, top } from "./ask.ts";
 import { scenario } from "./scenario.ts";

@@ -4,7 +4,7 @@ import { plainName } from "../../src/analysis/function-name.ts";
 import { GPU_VIEWS, type GpuView } from "../../src/analysis/gpu/views.ts";
 import { topTable } from "../../src/analysis/top.ts";
 import { terminalOf } from "../../src/report/terminal.ts";
-import { renderTop } from "../../src/report/top.ts";
+import { renderTop } from "../../src/report/top/top.ts";
 import { ask, column, summary, top } from "../analysis/ask.ts";
 import { gpuProfile, isRecorded, recordingOf } from "../cuda/fixtures.ts";
 import type { ScenarioName } from "../cuda/scenarios.ts";

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { cppHeader } from "../../src/capture/cpp-header.ts";
-import { sourcesIn } from "../../src/launch/artefacts.ts";
+import { sourcesIn } from "../../src/launch/collectors/artefacts.ts";
 import { execute, findPython, output, ROOT, scratch } from "../support/index.ts";
 
 /** The claims that the compiler refuses. A false one is added, to show that it checks them. */

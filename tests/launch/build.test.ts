@@ -4,7 +4,7 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { onceUnderLock } from "../../src/file-lock.ts";
-import { ensureBuilt } from "../../src/launch/build.ts";
+import { ensureBuilt } from "../../src/launch/collectors/build.ts";
 import { output, scratch } from "../support/index.ts";
 
 beforeEach(() => void vi.stubEnv("TIDEMARK_CACHE", scratch()));

@@ -2,7 +2,7 @@
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, test } from "vitest";
-import { sourcesIn } from "../../src/launch/artefacts.ts";
+import { sourcesIn } from "../../src/launch/collectors/artefacts.ts";
 import { execute, ROOT, scratch } from "../support/index.ts";
 
 test("the linter refuses a cycle, and in every folder an import that points back", () => {

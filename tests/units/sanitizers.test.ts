@@ -3,8 +3,8 @@ import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { cppHeader } from "../../src/capture/cpp-header.ts";
-import { sourcesIn } from "../../src/launch/artefacts.ts";
-import { compile } from "../../src/launch/compile.ts";
+import { sourcesIn } from "../../src/launch/collectors/artefacts.ts";
+import { compile } from "../../src/launch/collectors/compile.ts";
 import { execute, output, ROOT, scratch } from "../support/index.ts";
 
 const HERE = join(ROOT, "tests/units");

@@ -1,5 +1,5 @@
 import type { Space } from "../../profile/spaces.ts";
-import type { Blame } from "../blame.ts";
+import type { Blame } from "../blame/blame.ts";
 import type { Finding } from "../findings/finding.ts";
 import { recorded } from "../gpu/scope.ts";
 import { type Transfers, transfersByLine } from "../gpu/transfers.ts";

@@ -1,4 +1,4 @@
-import { classifier, isUsers } from "../ownership.ts";
+import { classifier, isUsers } from "../blame/ownership.ts";
 import { stackFrames } from "../stack-use.ts";
 import { formatBytes, MiB } from "../units.ts";
 import type { Finding, Rule } from "./finding.ts";

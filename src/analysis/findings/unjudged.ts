@@ -1,5 +1,5 @@
 import { basename } from "node:path/posix";
-import { RUNTIME_MODULE } from "../known-code.ts";
+import { RUNTIME_MODULE } from "../blame/known-code.ts";
 import type { Selection } from "../selection.ts";
 
 /** Findings are about the user's code. If none of it allocated, this is the installed binary that held most. */

@@ -1,5 +1,5 @@
 import { basename } from "node:path/posix";
-import { type Border, isUsersModule } from "../ownership.ts";
+import { type Border, isUsersModule } from "../blame/ownership.ts";
 
 const LIBRARIES: [RegExp, string][] = [
   [/^libcublas/, "cuBLAS"],

@@ -1,5 +1,5 @@
 import type { Space } from "../../profile/spaces.ts";
-import type { Blame } from "../blame.ts";
+import type { Blame } from "../blame/blame.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
 import { MiB } from "../units.ts";

@@ -1,6 +1,6 @@
 /** The GPU's tables as a selection sees them. */
 
-import type { Blame } from "../blame.ts";
+import type { Blame } from "../blame/blame.ts";
 import type { Selection } from "../selection.ts";
 
 /** Works a thing out at most once for a selection, such as a temporary table that several questions read. */

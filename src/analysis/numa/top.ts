@@ -1,4 +1,4 @@
-import type { Blame } from "../blame.ts";
+import type { Blame } from "../blame/blame.ts";
 import type { LocationIndex } from "../call-tree.ts";
 import type { Selection } from "../selection.ts";
 import type { GroupLabel, Place } from "../sites.ts";

@@ -1,6 +1,6 @@
 /** What made a pool's blocks. Under a library such as transformers, one line of the user's is blamed for nearly all. */
 
-import { GENERATED_SOURCE } from "../known-code.ts";
+import { GENERATED_SOURCE } from "../blame/known-code.ts";
 import type { Selection } from "../selection.ts";
 
 /** A workspace or an autograd node, which have no line, or else the innermost Python line outside the framework. */

@@ -1,5 +1,5 @@
 import type { CaptureFile } from "../capture-file.ts";
-import { NUMA_MESSAGES } from "./numa-notices.ts";
+import { NUMA_MESSAGES } from "./numa/notices.ts";
 
 type Warn = (code: string, message: string) => void;
 

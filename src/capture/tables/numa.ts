@@ -3,8 +3,8 @@ import type { CaptureRecord } from "../capture-file.ts";
 import type { ProcessContext } from "./context.ts";
 import type { CounterHistory } from "./counter-history.ts";
 import type { Ledger } from "./ledger.ts";
-import { Nodes } from "./numa-nodes.ts";
-import { warnOfNumaGaps } from "./numa-notices.ts";
+import { Nodes } from "./numa/nodes.ts";
+import { warnOfNumaGaps } from "./numa/notices.ts";
 import type { CaptureStacks } from "./stacks.ts";
 
 /** Adds the rows of the `numa_` tables, all but `numa_instructions`. */

@@ -1,4 +1,4 @@
-import type { Blame } from "../../analysis/blame.ts";
+import type { Blame } from "../../analysis/blame/blame.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import type { TopQuestion } from "../../analysis/top-question.ts";
 

@@ -1,8 +1,8 @@
 /** What the formats of stacks share: a space's metrics, summed by stack. */
 import { basename } from "node:path/posix";
+import { classifier, Rank } from "../../analysis/blame/ownership.ts";
 import type { Location, LocationIndex } from "../../analysis/call-tree.ts";
 import { defaultSpace } from "../../analysis/default-space.ts";
-import { classifier, Rank } from "../../analysis/ownership.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import { resolveWindow, sitesIn } from "../../analysis/window.ts";
 import { UserError } from "../../errors.ts";

@@ -1,4 +1,4 @@
-import type { Blame } from "../../analysis/blame.ts";
+import type { Blame } from "../../analysis/blame/blame.ts";
 import { type Comparison, compare } from "../../analysis/compare/compare.ts";
 import { type Measurement, measure } from "../../analysis/compare/measure.ts";
 import { Selection, type SelectionOptions } from "../../analysis/selection.ts";

@@ -4,7 +4,7 @@ import type { Selection } from "../../analysis/selection.ts";
 import { type Figures, figures } from "../../analysis/summary.ts";
 import { hostLevels } from "../../analysis/timeline.ts";
 import { parseMoment } from "../../analysis/window.ts";
-import { deathNotice } from "../../report/overview.ts";
+import { deathNotice } from "../../report/sections/overview.ts";
 import { terminalOf } from "../../report/terminal.ts";
 
 /** The figures of `report --json`, and why the job was killed, if it was. */

@@ -1,5 +1,5 @@
+import { classifier, isUsers, Rank } from "../../analysis/blame/ownership.ts";
 import { type CallTree, type Location, NONE } from "../../analysis/call-tree.ts";
-import { classifier, isUsers, Rank } from "../../analysis/ownership.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import { type Owner, type Tree, UNKNOWN_NODE } from "../queries/tree.ts";
 

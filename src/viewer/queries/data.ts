@@ -1,4 +1,4 @@
-import type { Blame } from "../../analysis/blame.ts";
+import type { Blame } from "../../analysis/blame/blame.ts";
 import type { Comparison } from "../../analysis/compare/compare.ts";
 import type { DatasetName, DatasetValue, NarrowedName } from "../datasets/index.ts";
 import type { Balance } from "../datasets/ledgers.ts";

@@ -1,0 +1,148 @@
+import type { Database } from "../../profile/database.ts";
+import { type CallTree, type LocationIndex, NONE, type NodeIndex } from "../call-tree.ts";
+import { isUnnamed } from "../function-name.ts";
+import { UNKNOWN_CODE } from "./known-code.ts";
+import { type Border, classifier, isUsers, type Ownership, Rank, Role } from "./ownership.ts";
+import { suppresses } from "./suppressions.ts";
+import { findOwnWrappers } from "./wrappers.ts";
+
+export const BLAMES = ["user", "caller"] as const;
+export type Blame = (typeof BLAMES)[number];
+
+const BLAME_COLUMNS = {
+  stack_id: "long",
+  on_gpu: "bool",
+  user_location: "int",
+  caller_location: "int",
+  /** The user location is in the user's own code, rather than the best of the rest. */
+  in_user_code: "bool",
+  /** Between that location and the allocation lies a library, or the set-up of a runtime. */
+  through_library: "bool",
+  in_setup: "bool",
+  /** Or the language's own library, whose containers and smart pointers own what they allocate. */
+  through_standard: "bool",
+  suppression: "text?",
+} as const;
+
+/** nvcc gives each kernel a host function with its name and line, which only launches it. */
+const LAUNCHERS =
+  "SELECT location::DOUBLE FROM locations SEMI JOIN gpu_kernel_names ON name = function WHERE kind = 'native'";
+
+/** Fills the table `blame`, with a row for each of `stacks`: a query for a stack id and whether its space is a GPU's. */
+export async function assignBlame(
+  database: Database,
+  tree: CallTree,
+  stacks: string,
+  options: Border & { suppressions?: string[] },
+): Promise<void> {
+  const owners = tree.locations.map(classifier(options));
+  const [launchers] = await database.numbers(LAUNCHERS);
+  for (const at of launchers!) owners[at] = { rank: Rank.runtime, roles: Role.gpu | Role.wrapper };
+  for (const at of findOwnWrappers(tree, owners)) owners[at] = { rank: Rank.runtime, roles: Role.wrapper };
+  const { best, rolesInside } = findUserLocations(tree, owners);
+  const patterns = options.suppressions ?? [];
+  const suppressions = findSuppressions(tree, patterns);
+  const [stackIds, onGpu] = await database.numbers(stacks);
+  const table = await database.createTable("blame", BLAME_COLUMNS, "temporary");
+  for (const [row, stackId] of stackIds!.entries()) {
+    const node = tree.nodeOf(stackId);
+    const gpu = onGpu![row] === 1;
+    const caller = (gpu ? findGpuCaller : findCaller)(tree, owners, node);
+    const user = pastUnknownCode(tree, node, best[node] ?? 0);
+    const roles = rolesInside[node] ?? 0;
+    table.add({
+      stack_id: stackId,
+      on_gpu: gpu,
+      user_location: owners[best[node] ?? 0]!.rank < Rank.runtime ? user : caller,
+      caller_location: caller,
+      in_user_code: isUsers(owners[user]!.rank),
+      through_library: (roles & Role.library) !== 0,
+      in_setup: (roles & (gpu ? Role.setup : Role.setup | Role.gpu)) !== 0,
+      through_standard: (roles & Role.standard) !== 0,
+      suppression: patterns[suppressions[node] ?? NONE] ?? null,
+    });
+  }
+  table.close();
+}
+
+/** For each node, the location to blame, and the roles of all that lies between it and the allocation. */
+function findUserLocations(tree: CallTree, owners: Ownership[]): { best: Int32Array; rolesInside: Uint8Array } {
+  const { locations, parents, frames, frameEnds, order } = tree;
+  const ranks = Uint8Array.from(owners, ({ rank }) => rank);
+  const roles = Uint8Array.from(owners, (owner) => owner.roles);
+  const unnamed = Uint8Array.from(locations, (location) => Number(isUnnamed(location.function)));
+  const isPython = Uint8Array.from(locations, ({ kind }) => Number(kind === "python"));
+  const best = new Int32Array(parents.length);
+  const rolesInside = new Uint8Array(parents.length);
+  const inWrapper = new Uint8Array(parents.length);
+  const underPythonFile = new Uint8Array(parents.length);
+  for (let index = 0; index < order.length; index++) {
+    const node = order[index]!;
+    const parent = parents[node]!;
+    const frame = frames[node]!;
+    const isRoot = parent === NONE;
+    // Nameless code is a wrapper's own helper if a wrapper called it, and the entry point if nothing did.
+    const isHelper =
+      unnamed[frame] === 1 &&
+      (isRoot || (inWrapper[parent] === 1 && locations[frames[parent]!]!.moduleId === locations[frame]!.moduleId));
+    const inString = (roles[frame]! & Role.inString) !== 0;
+    underPythonFile[node] = (isRoot ? 0 : underPythonFile[parent]!) | (inString ? 0 : isPython[frame]!);
+    inWrapper[node] = (isHelper && !isRoot) || roles[frame]! & Role.wrapper ? 1 : 0;
+    const isPassedOver = isHelper || (inString && underPythonFile[node] === 1);
+
+    let blamed = isRoot ? 0 : best[parent]!;
+    let between = isRoot ? 0 : rolesInside[parent]!;
+    let callerRoles = isRoot ? 0 : roles[frames[parent]!]!;
+    for (let at = frameEnds[frame]! - 1; at >= frame; at--) {
+      const servesContainer = (roles[at]! & Role.allocate) !== 0 && (callerRoles & Role.standard) !== 0;
+      callerRoles = roles[at]!;
+      const isCloser =
+        ranks[at]! <= ranks[blamed]! && (!(isPassedOver || servesContainer) || ranks[at] === Rank.chosen);
+      if (isCloser) {
+        blamed = at;
+        between = 0;
+      } else between |= roles[at]!;
+    }
+    best[node] = blamed;
+    rolesInside[node] = between;
+  }
+  return { best, rolesInside };
+}
+
+/** A JIT's code has no name to show, so the function that it called stands for it. */
+function pastUnknownCode(tree: CallTree, node: NodeIndex, blamed: LocationIndex): LocationIndex {
+  if (tree.locations[blamed]!.function !== UNKNOWN_CODE) return blamed;
+  const path = tree.path(node);
+  return path[path.indexOf(blamed) - 1] ?? blamed;
+}
+
+/** The innermost location that is not skipped. */
+function findCaller(tree: CallTree, owners: Ownership[], start: NodeIndex): LocationIndex {
+  for (let node = start; node !== NONE; node = tree.parents[node]!) {
+    const frame = tree.frames[node]!;
+    for (let at = frame; at < tree.frameEnds[frame]!; at++) if (owners[at]!.rank !== Rank.skipped) return at;
+  }
+  return tree.frames[start] ?? 0;
+}
+
+/** A GPU allocation is seen from inside the driver. Its caller lies past the CUDA runtime, part of which is nameless. */
+function findGpuCaller(tree: CallTree, owners: Ownership[], node: NodeIndex): LocationIndex {
+  const path = tree.path(node).filter((at) => owners[at]!.rank !== Rank.skipped);
+  const inCuda = (at: LocationIndex): boolean => (owners[at]!.roles & Role.gpu) !== 0;
+  const firstNamed = path.findIndex((at) => !inCuda(at) && !isUnnamed(tree.locations[at]!.function));
+  const lastInCuda = path.slice(0, firstNamed < 0 ? undefined : firstNamed).findLastIndex(inCuda);
+  return path[lastInCuda + 1] ?? findCaller(tree, owners, node);
+}
+
+/** For each node, the pattern that matches its innermost matching location. */
+function findSuppressions(tree: CallTree, patterns: string[]): Int32Array {
+  if (patterns.length === 0) return new Int32Array();
+  const byLocation = tree.locations.map((location) => patterns.findIndex((pattern) => suppresses(pattern, location)));
+  const byNode = new Int32Array(tree.parents.length);
+  for (const node of tree.order) {
+    const frame = tree.frames[node]!;
+    const own = byLocation.slice(frame, tree.frameEnds[frame]).find((pattern) => pattern !== NONE);
+    byNode[node] = own ?? byNode[tree.parents[node]!] ?? NONE;
+  }
+  return byNode;
+}

@@ -1,0 +1,125 @@
+import type { RowSink } from "../../../profile/schema.ts";
+import { type ModuleIdentity, Symbolizer } from "../../../symbols/module-symbols.ts";
+import { disassemble, type Extent, functionExtents, type Instruction } from "../../../symbols/numa-disassembly.ts";
+import { findTool, type Tool } from "../../../symbols/tools.ts";
+import { reasonOf } from "../../../symbols/types.ts";
+import type { CaptureFile } from "../../capture-file.ts";
+import type { JobCode } from "../../job-code.ts";
+
+const MOST_FUNCTIONS = 24;
+/** A function with less of the accesses is not worth a run of objdump. */
+const LEAST_SHARE = 0.002;
+/** Of a long function, only this many instructions either side of an access are kept. */
+const CONTEXT = 40;
+/** What is shown of code that has no symbol. */
+const UNNAMED_BYTES = 96;
+
+interface HotModule {
+  id: number;
+  identity: ModuleIdentity;
+  counts: Map<number, number>;
+  /** An exact count's address is the last byte of the call that reported it, and a sample's is a first byte. */
+  exact: boolean;
+}
+
+interface HotFunction extends Extent {
+  module: HotModule;
+  addresses: number[];
+  count: number;
+}
+
+/** Keeps the machine code that made the most accesses, so that a profile can show it without the binaries. */
+export class HotCode {
+  private readonly modules = new Map<number, HotModule>();
+
+  learn(capture: CaptureFile, code: JobCode): void {
+    const setup = capture.first("NumaSetup");
+    if (!setup) return;
+    const byRef = <T extends { ref: number }>(records: Iterable<T>) =>
+      new Map([...records].map((one) => [one.ref, one]));
+    const [nodes, frames] = [byRef(capture.all("Node")), byRef(capture.all("NativeFrame"))];
+    const modules = byRef(capture.all("Module"));
+    for (const { native, count } of capture.all("NumaAccess")) {
+      const frame = frames.get(nodes.get(native)?.frame ?? 0);
+      const record = modules.get(frame?.module ?? 0);
+      if (!frame || !record || record.isCollector) continue;
+      const id = code.moduleId(record);
+      if (!this.modules.has(id)) {
+        const identity = { ...record, buildId: record.buildId.toString("hex") || null };
+        this.modules.set(id, { id, identity, counts: new Map(), exact: setup.exact !== 0 });
+      }
+      const { counts } = this.modules.get(id)!;
+      counts.set(frame.offset, (counts.get(frame.offset) ?? 0) + count);
+    }
+  }
+
+  /** Adds the rows of `numa_instructions`. */
+  async addRows(sink: RowSink): Promise<void> {
+    if (this.modules.size === 0) return;
+    const symbolizer = new Symbolizer();
+    try {
+      const objdump = findTool("objdump");
+      if (!objdump) throw new Error("objdump was not found; install binutils");
+      const functions = [...this.modules.values()].flatMap(functionsOf).sort((a, b) => b.count - a.count);
+      const total = functions.reduce((sum, { count }) => sum + count, 0);
+      const kept = functions.slice(0, MOST_FUNCTIONS).filter(({ count }) => count >= total * LEAST_SHARE);
+      for (const module of new Set(kept.map((each) => each.module))) {
+        const own = kept.filter((each) => each.module === module);
+        await addModule(module, await listingsOf(objdump, own), symbolizer, sink);
+      }
+    } catch (error) {
+      const message = `the profile has no machine code to show, since ${reasonOf(error)}`;
+      sink.add("warnings", { process_id: null, code: "numa-no-disassembly", message });
+    } finally {
+      await symbolizer.close();
+    }
+  }
+}
+
+function functionsOf(module: HotModule): HotFunction[] {
+  const addresses = [...module.counts.keys()].sort((a, b) => a - b);
+  const extents = functionExtents(module.identity, addresses);
+  const functions: HotFunction[] = [];
+  for (const [index, address] of extents ? addresses.entries() : []) {
+    let last = functions.at(-1);
+    if (!last || address >= last.end) {
+      const start = address + Number(module.exact);
+      last = { ...(extents![index] ?? { start, end: start + UNNAMED_BYTES }), module, addresses: [], count: 0 };
+      functions.push(last);
+    }
+    last.addresses.push(address);
+    last.count += module.counts.get(address)!;
+  }
+  return functions;
+}
+
+type Listed = Instruction & { start: number };
+
+async function listingsOf(objdump: Tool, functions: HotFunction[]): Promise<Listed[]> {
+  const listed = new Map<number, Listed>();
+  for (const hot of functions) {
+    const all = await disassemble(objdump, hot.module.identity.path, hot);
+    for (const address of hot.addresses) {
+      const index = all.findLastIndex((instruction) => instruction.address <= address);
+      for (const near of all.slice(Math.max(index - CONTEXT, 0), index + CONTEXT + 1)) {
+        listed.set(near.address, { ...near, start: hot.start });
+      }
+    }
+  }
+  return [...listed.values()];
+}
+
+async function addModule(module: HotModule, listed: Listed[], symbolizer: Symbolizer, sink: RowSink): Promise<void> {
+  const addresses = listed.map(({ address }) => address);
+  const { frames } = await symbolizer.read(module.identity, addresses);
+  for (const [index, instruction] of listed.entries()) {
+    const { file, line } = frames[index]![0]!;
+    sink.add("numa_instructions", {
+      module_id: module.id,
+      ...instruction,
+      function: frames[index]!.at(-1)!.function,
+      file,
+      line,
+    });
+  }
+}

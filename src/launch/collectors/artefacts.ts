@@ -1,0 +1,79 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { PACKAGE_ROOT } from "../../package-root.ts";
+
+/** A native file that is compiled on the user's machine. collectors/, include/ and records.h are on its include path. */
+export interface Artefact {
+  file: string;
+  /** Absolute paths. The .cpp files are compiled; a change to any of them makes a new build. */
+  sources: string[];
+  compileFlags: string[];
+  linkFlags: string[];
+  /** Anything else that the build depends on, such as the version of a library. */
+  variant?: string;
+}
+
+export const CUDA_COLLECTOR = "libtidemark-cuda.so";
+export const NUMA_COLLECTORS = { sampled: "libtidemark-numa.so", exact: "libtidemark-numa-exact.so" } as const;
+
+export const INCLUDE_FOLDERS: string[] = [join(PACKAGE_ROOT, "collectors"), join(PACKAGE_ROOT, "include")];
+
+/** The sources and headers in a folder of the package, and below it. */
+export function sourcesIn(folder: string): string[] {
+  const walk = (path: string): string[] =>
+    readdirSync(path, { withFileTypes: true }).flatMap((entry) => {
+      if (entry.isDirectory()) return walk(`${path}/${entry.name}`);
+      return /\.(cpp|h)$/.test(entry.name) ? [`${path}/${entry.name}`] : [];
+    });
+  const path = join(PACKAGE_ROOT, folder);
+  return existsSync(path) ? walk(path).sort() : [];
+}
+
+export const WITHOUT_CPP_RUNTIME = [
+  "-std=c++17",
+  "-O2",
+  "-g",
+  "-fno-exceptions",
+  "-fno-rtti",
+  "-fno-threadsafe-statics",
+];
+export const ONLY_LIBC = ["-nodefaultlibs", "-Wl,--as-needed", "-ldl", "-lpthread", "-lc", "-lgcc"];
+
+/** For code that runs inside the program's malloc. */
+export const IN_PROCESS_FLAGS: string[] = [
+  ...WITHOUT_CPP_RUNTIME,
+  "-fPIC",
+  "-fvisibility=hidden",
+  "-fasynchronous-unwind-tables",
+  "-fno-builtin-malloc",
+  "-fno-plt",
+  "-ftls-model=initial-exec",
+  "-fno-stack-protector",
+  "-U_FORTIFY_SOURCE",
+];
+
+export function sharedLibraryFlags(file: string): string[] {
+  return ["-shared", `-Wl,-soname,${file},-z,now,-z,nodelete,--build-id`, ...ONLY_LIBC];
+}
+
+export function heapCollector(): Artefact {
+  const file = "libtidemark.so";
+  return {
+    file,
+    sources: ["collectors/core", "collectors/heap", "collectors/pools", "include"].flatMap(sourcesIn),
+    compileFlags: IN_PROCESS_FLAGS,
+    linkFlags: sharedLibraryFlags(file),
+  };
+}
+
+const CORE_OF_SUPERVISOR = /\/core\/(base|capture|executable|kernel|rank|spin_lock|text_buffer)\.(cpp|h)$/;
+
+export function supervisor(): Artefact {
+  const core = sourcesIn("collectors/core").filter((path) => CORE_OF_SUPERVISOR.test(path));
+  return {
+    file: "tidemark-supervisor",
+    sources: [...sourcesIn("collectors/supervisor"), ...core],
+    compileFlags: WITHOUT_CPP_RUNTIME,
+    linkFlags: ONLY_LIBC,
+  };
+}

@@ -1,0 +1,124 @@
+import type { Blame } from "../../analysis/blame/blame.ts";
+import { languageOf } from "../../analysis/findings/finding.ts";
+import { areSeveral } from "../../analysis/processes.ts";
+import type { Selection } from "../../analysis/selection.ts";
+import { sumSites } from "../../analysis/sites.ts";
+import type { Summary } from "../../analysis/summary.ts";
+import type { Space } from "../../profile/spaces.ts";
+import { shortCommand, unfreedTitle } from "../names.ts";
+import type { RankedMetric, Ranking } from "./top-lines.ts";
+
+/** Blocks that are kept to the end and are no leak get a list only above this share of the peak. */
+const KEPT_WORTH_A_LIST = 0.1;
+
+interface Wanted {
+  length: string;
+  blame: Blame;
+  /** How many lines to list at the peak of the main space, and in every other list. */
+  atPeak: number;
+  others: number;
+}
+
+const onGpu = (space: Space): boolean => space === "device" || space === "managed" || space === "pool";
+
+/** The spaces worth a list of lines, the most telling first: those near the largest of the host's, or of the GPU's. */
+export function notableSpaces(summary: Summary, present: Space[]): Space[] {
+  const reserved = (space: Space): number =>
+    space === "mmap" ? untouchedMappings(summary) : space === "device" ? poolSegments(summary) : 0;
+  const peak = (space: Space): number => Math.max(summary.spaces[space]!.peakBytes - reserved(space), 0);
+  const largestBeside = (space: Space): number =>
+    Math.max(...present.filter((other) => onGpu(other) === onGpu(space)).map(peak));
+  const least = (space: Space): number =>
+    space === "heap" || space === "custom" ? 0 : Math.max(largestBeside(space) / 4, 0);
+  const weight = (space: Space): number => peak(space) * (onGpu(space) ? 10 : space === "mmap" ? 0.25 : 1);
+  return present.filter((space) => peak(space) > least(space)).sort((a, b) => weight(b) - weight(a));
+}
+
+/** A segment is blamed on the line that made its pool grow, which need not be one that holds the memory. */
+function poolSegments({ pools }: Summary): number {
+  const seen = pools.filter(({ owner, peakBytes }) => owner !== "cuda" && peakBytes !== null);
+  return seen.reduce((most, { mostReservedBytes }) => Math.max(most, mostReservedBytes ?? 0), 0);
+}
+
+/** Runtimes map far more than they touch. This much of what was untouched cannot have been heap. */
+function untouchedMappings({ resident, spaces }: Summary): number {
+  return Math.max((resident?.untouchedBytes ?? 0) - (spaces.heap?.peakBytes ?? 0), 0);
+}
+
+/** The lists of top lines; the first of `spaces` is the main one. */
+export async function rankings(
+  selection: Selection,
+  summary: Summary,
+  spaces: Space[],
+  wanted: Wanted,
+): Promise<Ranking[]> {
+  const isVerbose = wanted.length === "verbose";
+  const unfreed = unfreedTitle(summary.processes);
+  const sawAllFrees = !summary.warnings.some(({ code }) => code === "recording-stopped");
+  // Beside a GPU's memory, the host's calls are mostly those of its libraries.
+  const isBrief = wanted.length === "short" && spaces.slice(0, 1).some(onGpu);
+  const counted = isBrief ? undefined : spaces.includes("heap") ? "heap" : spaces[0];
+  const found: Ranking[] = [];
+  const rank = async (space: Space, metric: RankedMetric, title: string, limit: number): Promise<Ranking> => {
+    const lines = await sumSites(selection, { space, by: "line", blame: wanted.blame, sort: metric, limit });
+    found.push({ title: `${space}: ${title}`, note: "", metric, totals: summary.spaces[space]!, lines });
+    return found.at(-1)!;
+  };
+  for (const [index, space] of spaces.entries()) {
+    const { leakedBytes, peakBytes } = summary.spaces[space]!;
+    const peak = await rank(
+      space,
+      "atPeakBytes",
+      "held at the peak",
+      isVerbose || index === 0 ? wanted.atPeak : wanted.others,
+    );
+    peak.note = [space === "mmap" && mappingHint(selection, summary, peak), peakOwner(summary, space)]
+      .filter(Boolean)
+      .join("; ");
+    const isCounted = isVerbose || space === counted;
+    if (isCounted) (await rank(space, "count", "most allocations", wanted.others)).note = overAll(summary, space);
+    const isLost = summary.findings.some((finding) => finding.rule === "leak" && finding.space === space);
+    const isHarmless = unfreed === "leaked" && sawAllFrees && !isLost;
+    const isNotable = isHarmless
+      ? isCounted && keptShare(summary, space) > KEPT_WORTH_A_LIST
+      : isCounted || leakedBytes > peakBytes / 100;
+    if (leakedBytes === peakBytes && !isVerbose) {
+      peak.title += `, and ${isHarmless ? "kept to the end" : unfreed}`;
+    } else if (isVerbose || isLost || isNotable) {
+      const left = await rank(space, "leakedBytes", unfreed, wanted.others);
+      const excuse = isHarmless && "no finding: small, made once, or kept by a library or container";
+      left.note = [overAll(summary, space), excuse].filter(Boolean).join("; ");
+    }
+  }
+  return found;
+}
+
+/** What the process with the largest peak never freed, as a share of that peak. */
+function keptShare({ processes, spaces }: Summary, space: Space): number {
+  const { peakBytes } = spaces[space]!;
+  const owner = processes.find((each) => each.spaces[space]?.peakBytes === peakBytes);
+  return (owner?.spaces[space]?.leakedBytes ?? 0) / peakBytes;
+}
+
+/** A peak is one process's, but the other lists are sums. */
+function overAll({ processes }: Summary, space: Space): string {
+  return areSeveral(processes.filter(({ spaces }) => spaces[space])) ? "all processes together" : "";
+}
+
+/** Where several processes use a space, whose peak it is. */
+function peakOwner({ processes, spaces }: Summary, space: Space): string {
+  const { peakNs, peakBytes } = spaces[space]!;
+  const owner = processes.find(
+    (each) => each.spaces[space]?.peakNs === peakNs && each.spaces[space].peakBytes === peakBytes,
+  );
+  if (!owner || processes.length < 2) return "";
+  return owner.rank === null ? `in pid ${owner.pid}: ${shortCommand(owner)}` : `in rank ${owner.rank}`;
+}
+
+function mappingHint({ profile }: Selection, summary: Summary, { lines, totals }: Ranking): string {
+  if (untouchedMappings(summary) > totals.peakBytes / 2) return "mostly reserved and never touched";
+  const isPython = lines[0] !== undefined && languageOf(lines[0]) === "python";
+  return isPython && !profile.manifest.trace.includes("python-objects")
+    ? "--trace python-objects sees inside Python's arenas"
+    : "";
+}
