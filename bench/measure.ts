@@ -35,7 +35,7 @@ export function recordedReport(): Summary {
 }
 
 /** User and system time of a command and all its children. Node has no getrusage for children. */
-export function cpuSeconds(command: Command): number {
+function cpuSeconds(command: Command): number {
   const { stderr } = run(["bash", "-c", 'LC_ALL=C; TIMEFORMAT="%3U %3S"; time "$@"', "bash", ...command]);
   const [, user, system] = /([\d.]+) ([\d.]+)\n$/.exec(stderr)!;
   return Number(user) + Number(system);

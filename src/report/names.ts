@@ -9,7 +9,7 @@ const SIGNALS = `HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALR
   TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS`.split(/\s+/);
 const LONGEST_WHOLE_PATH = 36;
 
-export function signalName(signal: number): string {
+function signalName(signal: number): string {
   return SIGNALS[signal - 1] ? `SIG${SIGNALS[signal - 1]}` : `signal ${signal}`;
 }
 

@@ -7,7 +7,7 @@ import { readModule } from "./read-module.ts";
 import { sourcePathResolver } from "./source-path.ts";
 import { type ModuleIdentity, type ModuleSymbols, reasonOf, type Warn } from "./types.ts";
 
-export type { ModuleIdentity, ModuleSymbols, SourceFrame, Variable } from "./types.ts";
+export type { ModuleIdentity, ModuleSymbols } from "./types.ts";
 
 /** Each holds descriptors and expanded sections until it is read. */
 const MODULES_OPEN_AT_ONCE = 2;

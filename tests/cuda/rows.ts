@@ -31,7 +31,7 @@ export function tally<R>(rows: R[], key: (row: R) => unknown, weight: (row: R) =
   return sums;
 }
 
-export const kernelName = (tables: Tables, id: number | null) =>
+const kernelName = (tables: Tables, id: number | null) =>
   tables.gpu_kernel_names.find(({ kernel_id }) => kernel_id === id)!.name.split("(")[0];
 
 export const kernelCounts = (tables: Tables) =>

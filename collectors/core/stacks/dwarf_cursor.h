@@ -8,7 +8,6 @@ namespace tidemark {
 
 class DwarfCursor {
  public:
-  static constexpr uint8_t kOmitted = 0xff;
 
   DwarfCursor() = default;
   DwarfCursor(uintptr_t at, AddressRange bounds) : at_(at), end_(bounds.start + bounds.bytes) {

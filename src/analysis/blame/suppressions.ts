@@ -10,7 +10,7 @@ export function readSuppressions(path: string): string[] {
 }
 
 /** The patterns of a file in LeakSanitizer's format. */
-export function parseSuppressions(text: string, path: string): string[] {
+function parseSuppressions(text: string, path: string): string[] {
   const patterns = new Set<string>();
   for (const [index, raw] of text.split(/\r\n|\r|\n/).entries()) {
     const line = raw.replace(/(?:^|\s)#.*/, "").trim();

@@ -3,8 +3,8 @@ import { array, enumeration } from "../record-type.ts";
 
 const space = enumeration("Space", SPACES);
 
-export const TIME_BUCKETS = 64;
-export const LIFETIME_CLASSES = 48;
+const TIME_BUCKETS = 64;
+const LIFETIME_CLASSES = 48;
 
 /** Pairs are [count, bytes], stored by one instruction so that a kill cannot split them. */
 const flow = {

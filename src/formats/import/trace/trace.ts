@@ -8,7 +8,7 @@ import { int } from "./values.ts";
 
 type Cells = Record<string, string | number | boolean | null>;
 
-export const UNKNOWN_HOST = "unknown";
+const UNKNOWN_HOST = "unknown";
 
 /** A process of the file. The importer sets what the file says of it. */
 export class TracedProcess {

@@ -1,0 +1,26 @@
+/** Binaries, their variables, and the stacks that run through them. */
+
+export const CODE_TABLES = {
+  modules: { module_id: "long", path: "text", build_id: "text?", is_executable: "bool" },
+  process_modules: { process_id: "long", module_id: "long" },
+  /** The size of a module's writable data (`global`), constants (`constant`) and thread-local block (`tls`). */
+  module_data: { module_id: "long", kind: "text", bytes: "long" },
+  variables: { module_id: "long", kind: "text", name: "text", bytes: "long", file: "text?", line: "int?" },
+
+  /**
+   * One row per function at a place in the code. `inline_depth` is 0 for the innermost and counts outward.
+   * `kind` is native, python, or cut for the root of an incomplete stack. Code with no symbol is named module+0xoffset.
+   */
+  frames: {
+    frame_id: "long",
+    inline_depth: "int",
+    kind: "text",
+    module_id: "long?",
+    address: "long?",
+    function: "text",
+    file: "text?",
+    line: "int?",
+  },
+  /** A stack is its innermost frame and its caller's stack. It ends at the direct caller of the allocation function. */
+  stacks: { stack_id: "long", parent_id: "long?", frame_id: "long" },
+} as const;

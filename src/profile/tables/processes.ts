@@ -1,0 +1,71 @@
+/** Processes and their threads. */
+
+import { flow, gauge } from "./columns.ts";
+
+export const PROCESS_TABLES = {
+  /** One row per image: a process that calls exec has a row before and a row after. */
+  processes: {
+    process_id: "long",
+    host: "text",
+    pid: "int",
+    parent_pid: "int",
+    rank: "int?",
+    command: "text",
+    executable: "text",
+    working_folder: "text",
+    start_ns: "long",
+    end_ns: "long",
+    /** exit, signal, exec, running, unknown when it died unobserved, or imported from a file that does not say. */
+    ending: "text",
+    exit_code: "int?",
+    signal: "int?",
+    /** It called exit or _exit rather than return from main, so its local variables were never destroyed. */
+    called_exit: "bool?",
+    /** The path of the library that served malloc. */
+    allocator: "text?",
+    /** The mean distance between sampled bytes. Where it is set, the process's heap figures are estimates. */
+    sample_bytes: "long?",
+    /** The step of site_history. */
+    resolution_ns: "long",
+    peak_threads: "int",
+  },
+
+  threads: {
+    process_id: "long",
+    thread: "int",
+    tid: "int",
+    name: "text",
+    start_ns: "long",
+    end_ns: "long?",
+    /** Estimated from a sample of calls. */
+    allocator_ns: "long",
+    /** Its deepest stack: the deepest that allocated, or the deepest of all where `stack_exact`. */
+    stack_bytes: "long",
+    stack_id: "long?",
+    stack_exact: "bool",
+  },
+  thread_calls: { process_id: "long", thread: "int", function: "text", count: "long" },
+  /** Blocks count for the thread that allocated them, whoever frees them. */
+  thread_totals: { ...gauge, thread: "int", ...flow, at_peak_bytes: "long" },
+  /** The bytes that each frame's calls take in a thread's deepest stack. */
+  stack_use: { process_id: "long", thread: "int", frame_id: "long", bytes: "long" },
+  /** These three are in the steps of `site_history`. A step's `allocator_ns` is in its first row, and is of all functions. */
+  thread_history: { ...gauge, thread: "int", time_ns: "long", ...flow },
+  thread_call_history: {
+    process_id: "long",
+    thread: "int",
+    time_ns: "long",
+    function: "text",
+    count: "long",
+    allocator_ns: "long",
+  },
+  /** `stack_use` at the end of each step in which the thread's stack was deeper than ever. */
+  stack_history: {
+    process_id: "long",
+    thread: "int",
+    time_ns: "long",
+    stack_bytes: "long",
+    frame_id: "long",
+    bytes: "long",
+  },
+} as const;
