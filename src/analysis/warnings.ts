@@ -2,6 +2,7 @@ import { managedHeapWarnings } from "./managed-heaps.ts";
 import { missingRanks } from "./missing-ranks.ts";
 import { numaWarnings } from "./numa/warnings.ts";
 import type { Scope } from "./selection.ts";
+import { staticHelpers } from "./static-helpers.ts";
 
 /** Something that the profile could not see. */
 export interface Warning {
@@ -9,6 +10,8 @@ export interface Warning {
   message: string;
   /** How many processes it holds for; 0 where it is about the profile as a whole. */
   processCount: number;
+  /** It changes no figure that matters, so only JSON and `report --verbose` have it. */
+  minor?: true;
 }
 
 const NOTHING_RECORDED: Warning = {
@@ -29,6 +32,10 @@ export async function warnings(scope: Scope): Promise<Warning[]> {
     SELECT code, message, count(DISTINCT process_id) AS "processCount" FROM warnings
     ANTI JOIN (FROM processes ANTI JOIN selected_processes USING (process_id)) USING (process_id)
     GROUP BY ALL ORDER BY code, message`);
+  if (stored.some(({ code }) => code === "static-executable")) {
+    const helpers = await staticHelpers(scope);
+    for (const warning of stored) if (helpers.has(warning.message)) warning.minor = true;
+  }
   stored.push(...(await numaWarnings(scope)), ...(await missingRanks(scope)), ...(await managedHeapWarnings(scope)));
   if (processes.length === 0) return [...stored, NOTHING_RECORDED];
   const running = processes.filter(({ ending }) => ending === "running").length;

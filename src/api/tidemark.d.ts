@@ -92,6 +92,8 @@ export interface Finding extends Place {
 export interface Warning {
   code: string;
   message: string;
+  /** It changes no figure that matters. */
+  minor?: true;
 }
 
 /** In the GPU's figures, null stands for not recorded. */

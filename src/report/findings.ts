@@ -47,8 +47,9 @@ function findingTitle(terminal: Terminal, finding: Finding): string {
   return table(terminal, columns, [finding], "  ")[0]!;
 }
 
-/** Every kind of warning is shown, each at most `limit` times. */
-export function warningsBlock(terminal: Terminal, warnings: Warning[], limit: number): string[] {
+/** Every kind of warning is shown, each at most `limit` times. Minor ones are shown only where there is no limit. */
+export function warningsBlock(terminal: Terminal, all: Warning[], limit: number): string[] {
+  const warnings = all.filter(({ minor }) => !minor || limit === Number.POSITIVE_INFINITY);
   return [...new Set(warnings.map(({ code }) => code))].flatMap((code) => {
     const alike = warnings.filter((warning) => warning.code === code);
     const texts = alike.slice(0, limit).map(({ message, processCount }) => {

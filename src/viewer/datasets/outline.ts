@@ -96,7 +96,7 @@ export async function loadOutline(scope: Scope): Promise<Outline> {
     usedGpu: recordings.length + devices.length > 0,
     lacksEvents: Boolean(recordings[0]?.evicted),
     histories: await historiesOf(scope),
-    warnings: await warnings(scope),
+    warnings: (await warnings(scope)).filter(({ minor }) => !minor),
   };
 }
 

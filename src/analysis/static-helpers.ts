@@ -1,0 +1,29 @@
+import { basename } from "node:path/posix";
+import type { Scope } from "./selection.ts";
+
+/** The user's own static program is never a helper, whatever script started it. */
+const SYSTEM_PROGRAM = /^((?:\/usr)?\/s?bin\/[^/ ]+) is statically linked/;
+const MOST_BYTES = 32 << 20;
+const LONGEST_NS = 1e9;
+
+/**
+ * The messages of the `static-executable` warnings that are about a tool of the system, such as the ldconfig that
+ * Python's ctypes starts. A warning does not name its pid, so all that ran unrecorded must have been brief and small.
+ */
+export async function staticHelpers({ database }: Scope): Promise<Set<string>> {
+  const unseen = await database.rows<{ message: string; commands: string }>(`
+    SELECT message, string_agg(r.command, ' ') AS commands
+    FROM warnings LEFT JOIN processes p USING (process_id) LEFT JOIN runs r ON r.host = p.host
+    WHERE code = 'static-executable' GROUP BY message
+    HAVING bool_and(r.pid IS NOT NULL AND NOT (p.pid = r.pid AND p.ending = 'exec'))`);
+  const helpers = unseen.filter(({ message, commands }) => {
+    const path = SYSTEM_PROGRAM.exec(message)?.[1];
+    return path !== undefined && !commands.includes(basename(path));
+  });
+  if (helpers.length === 0) return new Set();
+  const notable = await database.rows(`
+    SELECT 1 FROM resident s
+    ANTI JOIN processes p ON p.host = s.host AND p.pid = s.pid AND (p.ending <> 'exec' OR s.time_ns <= p.end_ns)
+    GROUP BY host, pid HAVING max(high_water_bytes) > ${MOST_BYTES} OR max(time_ns) - min(time_ns) > ${LONGEST_NS}`);
+  return new Set(notable.length > 0 ? [] : helpers.map(({ message }) => message));
+}
