@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "cuda/activity/activity.h"
+#include "cuda/activity/constants.h"
 #include "cuda/activity/flusher.h"
 #include "cuda/calls/calls.h"
 #include "cuda/calls/graphs.h"
@@ -30,6 +31,8 @@ void onResource(const Entry& entry, CUpti_CallbackId change, const CUpti_Resourc
     onStreamCreated(entry, data.context, data.resourceHandle.stream);
   } else if (change == CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING) {
     onStreamDestroyed(entry, data.context, data.resourceHandle.stream);
+  } else if (change == CUPTI_CBID_RESOURCE_MODULE_LOADED && data.resourceDescriptor != nullptr) {
+    onModuleLoaded(entry, *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor));
   } else if (isGraphChange(change) && data.resourceDescriptor != nullptr) {
     onGraphChange(entry, change, *static_cast<const CUpti_GraphData*>(data.resourceDescriptor));
   }
@@ -61,6 +64,7 @@ void followResources(CUpti_SubscriberHandle subscriber) {
        change <= CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING; change++) {
     cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, change);
   }
+  followModules(subscriber);
   followGraphs(subscriber);
 }
 
@@ -95,6 +99,7 @@ __attribute__((constructor)) void onLoad() {
   readSettings();
   Thread::prepare();
   pthread_atfork(nullptr, nullptr, inForkedChild);
+  watchForLibraries();
   hookLibraryUsers();
 }
 

@@ -6,8 +6,10 @@
 #include "core/ledger/visit.h"
 #include "core/process/startup.h"
 #include "core/text_buffer.h"
+#include "pools/api.h"
 #include "pools/original.h"
 #include "pools/phases.h"
+#include "pools/ranges.h"
 
 namespace tidemark::pools {
 
@@ -29,9 +31,10 @@ struct EngineCall {
 
 thread_local EngineCall* innermost;
 
-void lendLatestStack() {
-  const api::Stack stack = state->waiterCount > 0 ? state->waiters[state->waiterCount - 1].stack : api::Stack{};
-  store(state->lentStack, wordOf(stack));
+void lendFromLatest() {
+  const Waiter latest = state->waiterCount > 0 ? state->waiters[state->waiterCount - 1] : Waiter{};
+  store(state->lentStack, wordOf(latest.stack));
+  store(state->lentRange, latest.range);
 }
 
 bool startWaiting(const EngineCall& call, const Registers& caller) {
@@ -46,8 +49,8 @@ bool startWaiting(const EngineCall& call, const Registers& caller) {
            "several threads were in backward() at once, on different lines; "
            "the blocks of those backward passes are blamed on the one that began last");
   }
-  state->waiters[state->waiterCount++] = {&call, stack};
-  lendLatestStack();
+  state->waiters[state->waiterCount++] = {&call, stack, ownRange()};
+  lendFromLatest();
   return true;
 }
 
@@ -61,7 +64,7 @@ void stopWaiting(const EngineCall& call) {
     if (state->waiters[i].call != &call) state->waiters[kept++] = state->waiters[i];
   }
   state->waiterCount = kept;
-  lendLatestStack();
+  lendFromLatest();
 }
 
 void leaveEngine() {
@@ -93,6 +96,11 @@ Evaluation currentEvaluation() {
   if (innermost == nullptr || innermost->nodeType == nullptr) return {};
   const uint64_t lent = innermost->underOwnBackward ? 0 : load(state->lentStack);
   return {innermost->nodeType, stackOf(lent)};
+}
+
+Ref currentRange() {
+  if (const Ref own = ownRange()) return own;
+  return innermost != nullptr && !innermost->underOwnBackward && load(state) != nullptr ? load(state->lentRange) : 0;
 }
 
 const char* className(const char* type, char (&buffer)[256]) {
@@ -134,3 +142,9 @@ TM_TORCH_HOOK(void, evaluate,
 }
 
 }  // namespace tidemark::pools
+
+namespace tidemark::api {
+
+Ref currentRange() { return pools::currentRange(); }
+
+}  // namespace tidemark::api

@@ -11,6 +11,8 @@ struct Evaluation {
 
 // It needs the state.
 Evaluation currentEvaluation();
+// The thread's own NVTX range, or else its waiter's.
+Ref currentRange();
 // The class in a mangled type, without its namespaces and template arguments.
 const char* className(const char* type, char (&buffer)[256]);
 

@@ -1,10 +1,12 @@
 #include "pools/blocks.h"
 
 #include "core/ledger/recorder.h"
+#include "pools/autograd.h"
 #include "pools/context.h"
 #include "pools/driver.h"
 #include "pools/phases.h"
 #include "pools/pool.h"
+#include "pools/ranges.h"
 #include "pools/watcher.h"
 
 namespace tidemark::pools {
@@ -16,13 +18,15 @@ constexpr size_t kDetailedFailures = 64;
 // One pool may serve another, and so share its addresses. Those are multiples of 256.
 uint64_t keyOf(const Event& event) { return event.address + event.device * 2UL + static_cast<uint64_t>(event.owner); }
 
-bool findSite(Context& context, Pool& pool) {
+bool findSite(Context& context, Pool& pool, Ref range) {
   const Ref phase = load(process.phase);
-  if (context.pool == &pool && context.phase == phase) return true;
-  const Ref tally = tallyOfStack(context.stack, gaugeIndex(Space::Pool, pool.record->device));
+  if (context.pool == &pool && context.phase == phase && context.range == range) return true;
+  const Ref name = range != 0 ? nameOfRange(range, context.stack) : 0;
+  const Ref tally = tallyOfStack(context.stack, gaugeIndex(Space::Pool, pool.record->device), name);
   if (tally == 0) return false;
   context.pool = &pool;
   context.phase = phase;
+  context.range = range;
   context.tally = tally;
   context.site = process.capture.at<TallyRecord>(tally).site;
   context.poolSite = state->sites.obtain(uint64_t{tally} << 8 | static_cast<uint64_t>(pool.record->owner), [&] {
@@ -35,10 +39,10 @@ bool findSite(Context& context, Pool& pool) {
 // The calling thread's request, with the state locked.
 class Request : Scoped {
  public:
-  Request(Thread& thread, const Event& event, const Registers& caller)
+  Request(Thread& thread, const Event& event, const Registers& caller, Ref range)
       : context_(contextOf(thread, caller)), held_(state->lock) {
     Pool* pool = held_ && context_ != nullptr ? findPool(event, true) : nullptr;
-    if (pool == nullptr || !findSite(*context_, *pool)) {
+    if (pool == nullptr || !findSite(*context_, *pool, range)) {
       context_ = nullptr;
       noteLoss();
       return;
@@ -68,7 +72,7 @@ PoolRecord* allocate(const Event& event, const Registers& caller) {
   if (!visit || load(process.pauses) != 0 || startState() == nullptr) return nullptr;
   visit.thread().trail.encourage();
   prefetch(event);
-  const Request request(visit.thread(), event, caller);
+  const Request request(visit.thread(), event, caller, currentRange());
   if (!request) return nullptr;
   LiveBlock block{event.bytes, state->nextTime(), request->tally, 0, 1, visit.thread().index};
   if (state->loggedBlocks < kLoggedBlocks) {
@@ -112,7 +116,8 @@ void onRefused(const Event& event) {
   const DeviceMemory memory = askDriver(event.device);
   const Visit visit;
   if (!visit) return;
-  const Request request(visit.thread(), event, TM_CALLER);
+  // In no range, or a line that is refused at every step would use up the detailed failures.
+  const Request request(visit.thread(), event, TM_CALLER, 0);
   if (!request) return;
   countFailure(request->tally, event.bytes);
   if (state->failures.count() == kDetailedFailures) return;

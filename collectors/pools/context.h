@@ -14,6 +14,7 @@ struct Context {
   // What its latest request led to. These are under the state's lock.
   Pool* pool;
   Ref phase;
+  Ref range;
   Ref tally;
   Ref site;
   Ref poolSite;

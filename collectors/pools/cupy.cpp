@@ -1,5 +1,7 @@
 // CuPy's pool calls the memory hooks of the current thread only. So as its module loads, the function by which it asks
 // whether there are any is replaced with one that first adds ours. Everything here runs with the GIL held by CuPy.
+#include "pools/cupy.h"
+
 #include "core/api.h"
 #include "core/loader/redirect.h"
 #include "core/text_buffer.h"
@@ -135,11 +137,8 @@ void hookModule(const LoadedFile& file) {
 
 }  // namespace
 
-// Each ELF file's _init calls this if anything defines it, for gprof. It is the one word of a load that does not hide
-// the caller of dlopen. A program that is built for gprof has its own, which comes first.
-extern "C" TM_EXPORT void __gmon_start__() {  // NOLINT: the toolchain's name
-  const link_map* map = LoadedFile::nearestMap(reinterpret_cast<uintptr_t>(__builtin_return_address(0)));
-  if (map == nullptr || !startsWith(baseName(map->l_name), "memory.")) return;
+void hookIfCupy(const link_map* map) {
+  if (!startsWith(baseName(map->l_name), "memory.")) return;
   if (strstr(map->l_name, "/cupy/cuda/memory.") != nullptr && tracesGpuMemory()) hookModule(LoadedFile(map));
 }
 

@@ -26,6 +26,7 @@ struct Stage {
 struct Waiter {
   const void* call;
   api::Stack stack;
+  Ref range;
 };
 
 struct State {
@@ -56,6 +57,11 @@ struct State {
   Waiter waiters[kMaxWaiters];
   size_t waiterCount;
   uint64_t lentStack;  // The latest waiter's, in one word.
+  Ref lentRange;
+
+  WordMap rangeNames;  // By stack and range.
+  WordMap rangeTexts;
+  bool mergesRanges;
 
   const char* moduleCallName;
   WordMap contexts;  // These two are under process.tables.

@@ -16,7 +16,7 @@ const origin = {
   call_id: "long?",
   /** Kept for the kinds of call that --cuda-backtrace names. For work of a graph, the stack that made its node. */
   stack_id: "long?",
-  /** The NVTX ranges that the calling thread had pushed, outermost first: "epoch > nccl:reduce". */
+  /** The calling thread's NVTX range, after the pushed ones around it: "epoch > nccl:reduce". */
   range: "text?",
   /** The row of `gpu_library_calls` that was in progress. */
   library_call_id: "long?",
@@ -285,7 +285,7 @@ export const GPU_TABLES = {
     allocate_ns: "long?",
     free_ns: "long?",
   },
-  /** Variables of loaded GPU code: `kind` is device (constant ones too) or managed. They are in no space. */
+  /** Variables of loaded GPU code: `kind` is device, constant or managed. They are in no space. */
   gpu_variables: {
     process_id: "long",
     device: "int",

@@ -100,7 +100,7 @@ test("a pool's levels follow its life", async () => {
 test("device, constant and managed variables are known by name", async () => {
   const described = async (name: "copies" | "memory") =>
     new Set((await gpuTables(name)).gpu_variables.map(({ kind, name, bytes }) => `${kind} ${name} ${bytes}`));
-  expect(await described("copies")).toEqual(new Set(["device device_table 1024", "device constant_table 256"]));
+  expect(await described("copies")).toEqual(new Set(["device device_table 1024", "constant constant_table 256"]));
   expect(await described("memory")).toEqual(new Set(["managed physics::counter 4096"]));
 });
 

@@ -63,6 +63,19 @@ describe.runIf(cupti)("the CUDA collector", () => {
     expect([count("step"), count("ste")]).toEqual([1, 0]);
   });
 
+  test("tells constant variables by their section, unless a large library makes that costly", () => {
+    const source = `char weights[64] __attribute__((section(".nv.constant3"))) = {1}; char table[64] = {1};`;
+    const MODULE = compileText("module.c", source, ["-c"]);
+    const kinds = (more = {}) =>
+      query(
+        record([program, "variables"], { env: { ...env, MODULE, ...more } }).profile,
+        "SELECT kind FROM gpu_variables ORDER BY address",
+      ).map(({ kind }) => kind);
+    expect(kinds()).toEqual(["constant", "device", "device"]);
+    const LD_PRELOAD = compileText("libcublas.c", "int version;", ["-shared", "-fPIC"]);
+    expect(kinds({ LD_PRELOAD })).toEqual(["device", "device", "device"]);
+  });
+
   test("counts dropped and unfinished records, and warns of them", () => {
     const { profile } = simulate("losses");
     expect(query(profile, "SELECT lost_count, (SELECT count(*) FROM gpu_kernels) AS kept FROM gpu_recordings")).toEqual(
@@ -118,4 +131,33 @@ describe.runIf(cupti)("the CUDA collector", () => {
       expect(query(profile, "SELECT name FROM gpu_library_calls")).toEqual(Array(3).fill({ name: "cublasMix" }));
     },
   );
+
+  test.each(["gnu", "sysv"])("sees a library call that dlsym found, through a %s hash table", (style) => {
+    const functions = ["cublasOuter_v2", "cublasInner", "cublasLtPrivate", "cublasSkipped"];
+    const library = compileText(
+      "libcublas.c",
+      `int cublasInner(int n) { return n + 1; }
+       int cublasOuter_v2(int n) { return cublasInner(n) * 10; }
+       int cublasLtPrivate(int n) { return n; }
+       int cublasSkipped(int n) { return -n; }`,
+      ["-shared", "-fPIC", `-Wl,--hash-style=${style}`],
+    );
+    const user = compileText(
+      "user.c",
+      `#include <dlfcn.h>
+       #include <stdio.h>
+       int main(int count, char** words) {
+         void* library = dlopen(words[1], RTLD_LAZY);
+         for (int i = 2; i < count; i++) printf("%d ", ((int (*)(int))dlsym(library, words[i]))(i));
+       }`,
+      ["-ldl"],
+    );
+    const flags = ["--trace", "cublas", "--cuda-exclude-call", "*Skipped"];
+    const { profile, stdout } = record([user, library, ...functions], { env, flags });
+    expect(stdout).toBe("30 4 4 -5 ");
+    expect(query(profile, "SELECT name FROM gpu_library_calls ORDER BY start_ns")).toEqual([
+      { name: "cublasOuter" },
+      { name: "cublasInner" },
+    ]);
+  });
 });

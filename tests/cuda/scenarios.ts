@@ -42,6 +42,7 @@ export const SCENARIOS = {
   },
   products: { command: ["products.cu"], flags: ["--trace", "cublas"] },
   libraries: { command: ["libraries.py"], flags: ["--trace", "cublas,cudnn", "--cuda-backtrace", "kernel"] },
+  lookups: { command: ["lookups.py"], flags: ["--trace", "cublas,cudnn"] },
   own_profiler: { command: ["own_profiler.py"] },
   faults: { command: ["faults.cu"], flags: CONTENTS },
   faults_fixed: { command: ["faults.cu", "--fixed"], flags: CONTENTS },

@@ -138,6 +138,16 @@ test.runIf(isRecorded("libraries"))("PyTorch's library calls have their Python l
   });
 });
 
+test.runIf(isRecorded("lookups"))("library calls that dlsym found have their names and own their kernels", async () => {
+  const tables = await gpuTables("lookups");
+  expect(JSON.parse(recordingOf("lookups").stdout)).toEqual(Array(7).fill(0));
+  expect(totalCounts(tables, "library-call")).toEqual({ cublasCreate: 1, cublasSscal: 3, cudnnCreate: 1 });
+  const scalings = tables.gpu_library_calls.filter(({ name }) => name === "cublasSscal");
+  expect(inOrder(tables.gpu_kernels).map((row) => row.library_call_id)).toEqual(
+    scalings.map((row) => row.library_call_id),
+  );
+});
+
 test.runIf(isRecorded("own_profiler"))("torch.profiler keeps working, and allocations are still seen", async () => {
   const tables = await gpuTables("own_profiler");
   const { kernels, microseconds } = JSON.parse(recordingOf("own_profiler").stdout);

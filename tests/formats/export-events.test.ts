@@ -100,7 +100,7 @@ describe.runIf(needs("sqlite3"))("nsys-sqlite", () => {
      WHERE space IN ('device', 'pinned', 'managed') AND count > 0 GROUP BY ALL ORDER BY ALL`,
     "SELECT kind, domain, range, count(*) FROM nvtx_ranges GROUP BY ALL ORDER BY ALL",
     "SELECT name, count(*) FROM gpu_kernels JOIN gpu_kernel_names USING (kernel_id) GROUP BY ALL ORDER BY ALL",
-    "SELECT kind, name, bytes FROM gpu_variables ORDER BY ALL",
+    "SELECT kind = 'managed', name, bytes FROM gpu_variables ORDER BY ALL",
   ];
 
   const names = ["timeline", "allocations", "copies", "graphs", "ranges", "forks"] as const;

@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { afterEach, beforeAll, describe, expect, test, vi } from "vitest";
 import { findCupti } from "../../src/launch/cuda-toolkit.ts";
 import { ask, column, summary, top } from "../analysis/ask.ts";
+import { simulatorEnvironment } from "../cuda/simulator/build.ts";
 import { compile, compileText, findPython, ROOT, record, scratch, tidemark, tidemarkJson } from "../support/index.ts";
 
 const MiB = 1 << 20;
@@ -201,6 +202,36 @@ describe.runIf(python)("PyTorch", () => {
       status: 2,
       stderr: expect.stringMatching(/shows no training/),
     });
+  });
+});
+
+const cupti = findCupti();
+
+describe.runIf(python && cupti)("NVTX ranges", () => {
+  const inRanges = (...words: string[]) => {
+    vi.stubEnv("TIDEMARK_CUPTI", simulatorEnvironment(cupti, "").TIDEMARK_CUPTI);
+    return run("mock_ranges.py", words).profile;
+  };
+  const byRange = (profile: string) => top(profile, { space: "pool", by: "range", limit: 0 });
+
+  test("group tensors: pushed, started, and lent to the backward pass", async () => {
+    expect(column(await byRange(inRanges()), "atPeakBytes", "range")).toEqual({
+      null: (1 + 16 + 512) << 10,
+      step: (2 + 256) << 10,
+      "step > backward": 4 << 10,
+      "step > backward > hook": 8 << 10,
+      "step > second": 32 << 10,
+      "step > inside": 64 << 10,
+      "step > first": 128 << 10,
+    });
+  });
+
+  test("make a bounded number of sites when each step has its own name", async () => {
+    const profile = inRanges("20500");
+    const counts = column(await byRange(profile), "count", "range");
+    expect(Object.keys(counts)).toHaveLength(20_001);
+    expect(counts).toMatchObject({ "iter 0": 1, "iter 19999": 1, "iter #": 500 });
+    expect((await summary(profile)).warnings.map(({ code }) => code)).toContain("pool-range-names");
   });
 });
 

@@ -64,6 +64,31 @@ describe.runIf(isRecorded("pool_small"))("recorded on a GPU", () => {
     for (const name of ["Linear", "Block", "AddmmBackward0", "ReluBackward0"]) expect(stdout).toContain(name);
   });
 
+  test("NVTX ranges group tensors and copies, those of the backward thread too", async () => {
+    const { profile, printed } = await recorded("pool_nested");
+    const rows = await top(profile, { space: "pool", by: "range" });
+    expect(rows.reduce((sum, { atPeakBytes }) => sum + atPeakBytes, 0)).toBe(printed.peak);
+    // Only the four weights are made outside. AdamW makes two states for each, and one temporary at each step.
+    const counts = column(rows, "count", "range");
+    expect(counts).toMatchObject({ null: 4, update: 4 * (2 + 5) });
+    expect(Object.keys(counts).sort()).toEqual(["iter > backward", "iter > forward", "null", "update"]);
+    const copies = await query(
+      profile,
+      "SELECT range, sum(bytes) AS bytes FROM gpu_copies WHERE direction = 'd2h' GROUP BY ALL",
+    );
+    expect(copies).toEqual([{ range: "iter > backward", bytes: 5 * 16 * MiB }]);
+  });
+
+  test("with cudaMallocAsync as the backend, the report says where the tensors are and what is missing", async () => {
+    const { profile, printed } = await recorded("pool_async");
+    const { spaces, pools, training, warnings } = await summary(profile);
+    expect([spaces.pool, training]).toEqual([undefined, null]);
+    expect(pools).toMatchObject([{ owner: "cuda", peakBytes: printed.peak }]);
+    expect(warnings).toMatchObject([
+      { code: "pool-unseen", message: expect.stringMatching(/cudaMallocAsync.*device space.*no training phases/) },
+    ]);
+  });
+
   test("NVTX ranges give the phases and steps of a loop without modules", async () => {
     const { training } = await summary((await recorded("pool_ranges")).profile);
     expect(training!.stepCount).toBe(5);

@@ -11,6 +11,8 @@ export const POOL_SCENARIOS = {
   pool_expandable: training(["4096", "expandable"]),
   pool_graph: training(["4096", "graph"]),
   pool_ranges: training(["4096", "ranges"], []),
+  pool_nested: training(["4096", "nested"], []),
+  pool_async: training(["4096", "async"]),
   pool_accumulate: training(["4096", "accumulate"]),
   pool_refusals: training(["8", "refusals"]),
   pool_example: { command: ["../../../examples/out_of_memory.py"], flags: MEMORY_ONLY },

@@ -34,8 +34,7 @@ TM_INLINE uint64_t keyOf(uint64_t stackHash, Space space) {
   return mixHash(stackHash, uint64_t{load(process.phase)} << 8 | static_cast<uint64_t>(space));
 }
 
-Ref internTally(api::Stack stack, unsigned gauge) {
-  const Ref phase = load(process.phase);
+Ref internTally(api::Stack stack, unsigned gauge, Ref phase = load(process.phase)) {
   return sites.tallies.obtain(keyOf(stack, gauge, phase), [&] { return makeTally(stack, gauge, phase); });
 }
 
@@ -197,11 +196,12 @@ api::Stack findStack(Thread& thread, const Registers& caller) {
 
 bool walkStack(Thread& thread, const Registers& caller) { return thread.unwinder.walk(caller); }
 
-Ref tallyOfStack(api::Stack stack, unsigned gauge) {
+Ref tallyOfStack(api::Stack stack, unsigned gauge, Ref range) {
   if (gauge == kMaxGauges) return 0;
-  if (const Ref tally = sites.tallies.find(keyOf(stack, gauge, load(process.phase)))) return tally;
+  const Ref phase = range != 0 ? range : load(process.phase);
+  if (const Ref tally = sites.tallies.find(keyOf(stack, gauge, phase))) return tally;
   const Held held(process.tables);
-  return held ? internTally(stack, gauge) : 0;
+  return held ? internTally(stack, gauge, phase) : 0;
 }
 
 Ref tallyInHandler(Space space, uintptr_t pc) {

@@ -43,7 +43,8 @@ TM_INLINE Ref tallyOfCaller(Thread& thread, Space space, const Registers& caller
 Ref findTally(Thread& thread, Space space, const Registers& caller);
 api::Stack findStack(Thread& thread, const Registers& caller);
 bool walkStack(Thread& thread, const Registers& caller);
-Ref tallyOfStack(api::Stack stack, unsigned gauge);
+// `range` is a text that stands in for the phase.
+Ref tallyOfStack(api::Stack stack, unsigned gauge, Ref range = 0);
 // The stack of a deferred event is gone, but for its caller.
 Ref tallyInHandler(Space space, uintptr_t pc);
 

@@ -114,7 +114,7 @@ void onApiCall(const Entry& entry, const Function& function, const CUpti_Callbac
   if (data.callbackSite == CUPTI_API_ENTER) {
     if (thread.depth++ > 0) return;
     begin(thread, function, data.correlationId);
-    const bool hasCause = thread.call.hasStack || !thread.ranges.empty() || thread.libraryCall != 0;
+    const bool hasCause = thread.call.hasStack || thread.libraryCall != 0 || Thread::range() != 0;
     if (function.mayGiveWork && (hasCause || settings.limited())) leaveCause(*entry.write(), thread);
     return;
   }

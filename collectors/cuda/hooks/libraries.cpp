@@ -10,7 +10,7 @@ namespace {
 
 struct Hook {
   char* name;
-  void** slot;
+  void** slot;  // Of an import, or null.
   void* real;
 };
 
@@ -38,16 +38,43 @@ bool isTraced(const char* name, size_t skipped) {
          (settings.cudnn && startsWith(name + skipped, "cudnn"));
 }
 
-void hookImport(const LoadedFile& file, const char* symbol, void** slot) {
-  if (!isTraced(symbol, 0) || *slot == nullptr || isThunk(*slot)) return;
+// Returns the thunk that stands in for `real`, or 0 if its calls are not to be seen.
+uintptr_t addHook(const char* symbol, void** slot, void* real) {
+  if (!isTraced(symbol, 0) || real == nullptr || isThunk(real)) return 0;
   const PlainName name(symbol);
-  if (matchesAny(settings.calls.exclude, name.text)) return;
+  if (matchesAny(settings.calls.exclude, name.text)) return 0;
   if (hookCount == TM_THUNKS) {
-    return api::notice("cuda-library-calls",
-                       "some calls of cuBLAS and cuDNN are missing: the program imports too many");
+    api::notice("cuda-library-calls", "some calls of cuBLAS and cuDNN are missing: the program imports too many");
+    return 0;
   }
-  hooks[hookCount] = {strdup(name.text), slot, *slot};
-  overwrite(file, reinterpret_cast<uintptr_t*>(slot), reinterpret_cast<uintptr_t>(thunk(hookCount++)));
+  hooks[hookCount] = {strdup(name.text), slot, real};
+  return reinterpret_cast<uintptr_t>(thunk(hookCount++));
+}
+
+void hookImports(const LoadedFile& file) {
+  forEachImport(file, [&file](const char* symbol, void** slot) {
+    if (const uintptr_t hook = addHook(symbol, slot, *slot)) overwrite(file, reinterpret_cast<uintptr_t*>(slot), hook);
+  });
+}
+
+// cuBLASLt also exports what only cuBLAS calls, with parameters that no thunk is known to fit.
+bool isPublic(const char* symbol) {
+  return !startsWith(symbol, "cublasLt") || startsWith(symbol, "cublasLtMat") ||
+         strcmp(symbol, "cublasLtCreate") == 0 || strcmp(symbol, "cublasLtDestroy") == 0;
+}
+
+void hookExports(const LoadedFile& file) {
+  const uintptr_t base = file.map()->l_addr;
+  forEachExport(file, [&](const char* name, Elf64_Sym& symbol) {
+    const uintptr_t hook = isPublic(name) ? addHook(name, nullptr, reinterpret_cast<void*>(base + symbol.st_value)) : 0;
+    if (hook != 0) overwrite(file, &symbol.st_value, hook - base);
+  });
+}
+
+// cuDNN passes its calls on to parts such as libcudnn_ops.
+bool isLibrary(const char* path) {
+  const char* name = baseName(path);
+  return startsWith(name, "lib") && isTraced(name, strlen("lib")) && !startsWith(name, "libcudnn_");
 }
 
 // The libraries' calls of each other are their own affair.
@@ -64,9 +91,16 @@ bool usesLibrary(const LoadedFile& file) {
 void hookModules() {
   for (const link_map* map = firstLinkMap(); map != nullptr; map = map->l_next) {
     const LoadedFile file(map);
-    if (!usesLibrary(file)) continue;
-    forEachImport(file, [&file](const char* symbol, void** slot) { hookImport(file, symbol, slot); });
+    if (usesLibrary(file)) hookImports(file);
+    if (file && isLibrary(map->l_name)) hookExports(file);
   }
+}
+
+void onLoaded(const char* path) {
+  if (!isLibrary(path)) return;
+  const KeepErrno keep;
+  const api::Unrecorded unrecorded;
+  hookLibraryUsers();
 }
 
 }  // namespace
@@ -74,6 +108,10 @@ void hookModules() {
 void hookLibraryUsers() {
   if (!settings.cublas && !settings.cudnn) return;
   if (countLoads() != load(loadsSeen)) store(loadsSeen, whileModulesAreWhole(hookModules));
+}
+
+void watchForLibraries() {
+  if (settings.cublas || settings.cudnn) api::watchLoads(onLoaded);
 }
 
 extern "C" ThunkTarget tidemarkEnterLibrary(unsigned index) {
@@ -90,7 +128,8 @@ extern "C" ThunkTarget tidemarkEnterLibrary(unsigned index) {
 extern "C" void tidemarkLeaveLibrary(unsigned index, bool outermost) {
   const uint64_t endNs = kernel::monotonicNs();
   Hook& hook = hooks[index];
-  if (void* bound = load(*hook.slot); !isThunk(bound)) {  // The loader has just resolved a lazy import.
+  void* bound = hook.slot != nullptr ? load(*hook.slot) : nullptr;
+  if (bound != nullptr && !isThunk(bound)) {  // The loader has just resolved a lazy import.
     store(hook.real, bound);
     store(*hook.slot, thunk(index));
   }

@@ -26,6 +26,32 @@ void forEachImport(const LoadedFile& file, Visit visit) {
   visitTable(DT_RELA, DT_RELASZ);
 }
 
+// The number of entries in a file's table of symbols, which only its hash table tells.
+inline size_t countSymbols(const LoadedFile& file) {
+  if (const auto* older = file.dynamicTable<const uint32_t>(DT_HASH)) return older[1];
+  const auto* table = file.dynamicTable<const uint32_t>(DT_GNU_HASH);
+  if (table == nullptr) return 0;
+  const uint32_t bucketCount = table[0];
+  const uint32_t firstSymbol = table[1];
+  const uint32_t* buckets = table + 4 + size_t{2} * table[2];
+  uint32_t last = 0;
+  for (uint32_t i = 0; i < bucketCount; i++) last = greater(last, buckets[i]);
+  if (last == 0 || last < firstSymbol) return 0;
+  while ((buckets[bucketCount + last - firstSymbol] & 1) == 0) last++;
+  return size_t{last} + 1;
+}
+
+// Calls `visit(name, symbol)` for each function that a file offers to others.
+template <class Visit>
+void forEachExport(const LoadedFile& file, Visit visit) {
+  auto* symbols = file.dynamicTable<Elf64_Sym>(DT_SYMTAB);
+  const char* names = file.dynamicTable<const char>(DT_STRTAB);
+  for (size_t i = countSymbols(file); i-- > 0;) {
+    if (symbols[i].st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbols[i].st_info) != STT_FUNC) continue;
+    visit(names + symbols[i].st_name, symbols[i]);
+  }
+}
+
 // How many modules were ever loaded.
 inline uint64_t countLoads() {
   uint64_t loads = 0;

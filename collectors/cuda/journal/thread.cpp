@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "cuda/nvtx/ranges.h"
+
 namespace tidemark::cuda {
 namespace {
 
@@ -12,10 +14,13 @@ bool hasKey;
 void destroy(void* state) {
   const api::Unrecorded unrecorded;
   auto* thread = static_cast<Thread*>(state);
+  api::followRange(nullptr);
+  if (!leaveStartedRanges(*thread)) return;
   thread->operands.release();
   thread->newNodes.release();
   thread->nodePairs.release();
   thread->ranges.release();
+  thread->startedRanges.release();
   free(thread);
 }
 
@@ -24,6 +29,7 @@ void destroy(void* state) {
 void Thread::prepare() { hasKey = pthread_key_create(&key, destroy) == 0; }
 
 void Thread::forgetAfterFork() {
+  api::followRange(nullptr);
   if (hasKey) pthread_setspecific(key, nullptr);
 }
 
@@ -47,7 +53,7 @@ api::Stack Thread::stack() {
 }
 
 Cause Thread::causeWith(Journal& journal, api::Stack stack) const {
-  return {journal.origin({stack, ranges.empty() ? 0 : ranges.back().path, libraryFunction}), libraryCall};
+  return {journal.origin({stack, range(), libraryFunction}), libraryCall};
 }
 
 }  // namespace tidemark::cuda

@@ -5,6 +5,7 @@
 #include "cuda/calls/operands.h"
 #include "cuda/journal/journal.h"
 #include "cuda/usage/watched_call.h"
+#include "pools/api.h"
 
 namespace tidemark::cuda {
 
@@ -49,6 +50,16 @@ struct OpenRange {
   bool chosen;
 };
 
+// An open range that nvtxRangeStart made.
+struct StartedRange {
+  uint64_t id;
+  uint64_t startNs;
+  Ref path;
+};
+
+// Until a program opens a range, no thread need ask for its own.
+inline bool usesRanges;
+
 // A node of an executable graph, and the program's node that it stands for.
 struct NodePair {
   uint64_t copyId;
@@ -70,6 +81,8 @@ struct Thread {
   api::Stack stack();
   Cause cause(Journal& journal) const { return causeWith(journal, call.stack); }
   Cause causeWith(Journal& journal, api::Stack stack) const;
+  // The NVTX range that the calling thread's work belongs to.
+  static Ref range() { return load(usesRanges) ? api::currentRange() : 0; }
 
   uint32_t index;
   bool inCollector;  // The collector's own calls of CUDA are not the program's.
@@ -80,7 +93,10 @@ struct Thread {
   Vector<NewNode> newNodes;
   Vector<NodePair> nodePairs;
   uint32_t firstNewGraph;
+  // Any thread may end a started range, so these three change only under the journal's lock.
   Vector<OpenRange> ranges;
+  Vector<StartedRange> startedRanges;
+  Ref latestRange;
 
   uint32_t libraryCall;
   Ref libraryFunction;

@@ -6,8 +6,39 @@
 namespace tidemark::cuda {
 namespace {
 
-Map<uint64_t, OpenRange> startedRanges;
+// Of a thread's open started ranges, only the latest so many can group its work.
+constexpr size_t kMostStartedRanges = 256;
+
+struct Started {
+  OpenRange range;
+  Thread* starter;  // Null once it no longer lists the range.
+};
+
+Map<uint64_t, Started> startedRanges;
 uint64_t lastRangeId;
+
+// A thread's work belongs to the range that it opened last, of either kind.
+void chooseLatest(Thread& thread) {
+  const OpenRange pushed = thread.ranges.empty() ? OpenRange{} : thread.ranges.back();
+  const StartedRange started = thread.startedRanges.empty() ? StartedRange{} : thread.startedRanges.back();
+  store(thread.latestRange, started.startNs > pushed.startNs ? started.path : pushed.path);
+}
+
+void follow(Thread& thread) {
+  chooseLatest(thread);
+  api::followRange(&thread.latestRange);
+  if (!load(usesRanges)) store(usesRanges, true);
+}
+
+void disown(uint64_t id) {
+  if (Started* started = startedRanges.find(id)) started->starter = nullptr;
+}
+
+// Started ranges overlap freely, so nothing nests in them.
+Ref enclosingRange(const Thread& thread) {
+  if (!thread.ranges.empty()) return thread.ranges.back().path;
+  return thread.startedRanges.empty() ? Thread::range() : 0;
+}
 
 CudaRangeRecord eventOf(const OpenRange& range, uint64_t endNs) {
   return {{}, range.path, range.startNs, endNs, range.thread, range.kind};
@@ -15,7 +46,7 @@ CudaRangeRecord eventOf(const OpenRange& range, uint64_t endNs) {
 
 // The event is written at once, so that a kill leaves the ranges that the program died in.
 OpenRange open(Journal& journal, const Thread& thread, CudaRangeKind kind, const char* domain, const char* name) {
-  OpenRange range{domain, journal.rangePath(thread.ranges.empty() ? 0 : thread.ranges.back().path, domain, name)};
+  OpenRange range{domain, journal.rangePath(enclosingRange(thread), domain, name)};
   range.startNs = kernel::monotonicNs();
   if (kind != CudaRangeKind::Mark) api::rangeOpened(name, range.startNs);
   range.thread = thread.index;
@@ -54,7 +85,9 @@ int pushRange(const char* domain, const char* name) {
   const Entry entry;
   if (!entry) return 0;
   Thread& thread = entry.thread();
-  thread.ranges.push(open(*entry.write(), thread, CudaRangeKind::Push, domain, name));
+  const Writing journal = entry.write();
+  thread.ranges.push(open(*journal, thread, CudaRangeKind::Push, domain, name));
+  follow(thread);
   return depthIn(thread, domain) - 1;
 }
 
@@ -65,8 +98,10 @@ int popRange(const char* domain) {
   Thread& thread = entry.thread();
   for (size_t index = thread.ranges.size(); index-- > 0;) {
     if (thread.ranges[index].domain != domain) continue;
-    close(*entry.write(), thread.ranges[index]);
+    const Writing journal = entry.write();
+    close(*journal, thread.ranges[index]);
     thread.ranges.erase(index);
+    chooseLatest(thread);
     return depthIn(thread, domain);
   }
   return -1;
@@ -76,7 +111,15 @@ uint64_t startRange(const char* domain, const char* name) {
   const Entry entry;
   if (!entry) return 0;
   const Writing journal = entry.write();
-  startedRanges.set(++lastRangeId, open(*journal, entry.thread(), CudaRangeKind::Start, domain, name));
+  Thread& thread = entry.thread();
+  const OpenRange range = open(*journal, thread, CudaRangeKind::Start, domain, name);
+  if (thread.startedRanges.size() == kMostStartedRanges) {
+    disown(thread.startedRanges[0].id);
+    thread.startedRanges.erase(0);
+  }
+  const bool isListed = thread.startedRanges.push({++lastRangeId, range.startNs, range.path});
+  startedRanges.set(lastRangeId, {range, isListed ? &thread : nullptr});
+  follow(thread);
   return lastRangeId;
 }
 
@@ -84,8 +127,23 @@ void endRange(uint64_t id) {
   const Entry entry;
   if (!entry) return;
   const Writing journal = entry.write();
-  if (const OpenRange* range = startedRanges.find(id)) close(*journal, *range);
+  const Started* started = startedRanges.find(id);
+  if (started == nullptr) return;
+  close(*journal, started->range);
+  if (Thread* starter = started->starter) {
+    starter->startedRanges.erase(starter->startedRanges.partitionPoint([id](auto& each) { return each.id < id; }));
+    chooseLatest(*starter);
+  }
   startedRanges.erase(id);
+}
+
+bool leaveStartedRanges(const Thread& thread) {
+  if (!load(usesRanges)) return true;
+  Journal* journal = Journal::current();
+  if (journal == nullptr) return false;
+  const Writing writing(*journal);
+  for (const StartedRange& range : thread.startedRanges) disown(range.id);
+  return true;
 }
 
 void mark(const char* domain, const char* name) {

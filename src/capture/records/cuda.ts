@@ -125,6 +125,8 @@ export const cudaRecords = {
     startNs: "u64",
     endNs: "u64",
   },
+  /** A loaded module has a variable of this symbol and size in constant memory. */
+  CudaConstant: { symbol: "text", bytes: "u64" },
 
   CudaGraph: {
     graph: "u32",

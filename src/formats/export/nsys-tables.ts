@@ -134,5 +134,6 @@ function blocks(selection: Selection): string {
     FROM ${inScope(selection, "gpu_allocations")}
     WINDOW earlier AS (PARTITION BY process_id, space, device, address ORDER BY start_ns, allocation_id
       ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-    UNION ALL BY NAME SELECT *, kind || '-variable' AS memory FROM ${inScope(selection, "gpu_variables")})`;
+    UNION ALL BY NAME SELECT *, if(kind = 'managed', kind, 'device') || '-variable' AS memory
+    FROM ${inScope(selection, "gpu_variables")})`;
 }

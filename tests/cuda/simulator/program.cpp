@@ -73,6 +73,21 @@ void quickExit() {
   _exit(0);
 }
 
+// The module is the file that MODULE names.
+void variables() {
+  static char image[1 << 16];
+  simulator::loadModule(image, fread(image, 1, sizeof image, fopen(getenv("MODULE"), "r")));
+  uint64_t address = 0x10000000;
+  for (const auto& [name, bytes] : {std::pair{"weights", 64}, {"table", 64}, {"weights", 8}}) {
+    CUpti_ActivityMemory3 memory{CUPTI_ACTIVITY_KIND_MEMORY2, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION,
+                                 CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC};
+    memory.address = address += 256;
+    memory.bytes = bytes;
+    memory.name = name;
+    simulator::report(&memory, sizeof memory);
+  }
+}
+
 // It finds CUPTI with dlsym, as JAX does, and prints how many callbacks it got.
 void guest() {
   static int callbacks;
@@ -93,9 +108,9 @@ void guest() {
 }  // namespace
 
 int main(int, char** argv) {
-  const std::map<std::string, void (*)()> scripts = {{"two-devices", twoDevices}, {"refused", twoDevices},
-                                                     {"losses", losses},          {"pace", pace},
-                                                     {"quick-exit", quickExit},   {"guest", guest}};
+  const std::map<std::string, void (*)()> scripts = {
+      {"two-devices", twoDevices}, {"refused", twoDevices}, {"losses", losses},      {"pace", pace},
+      {"quick-exit", quickExit},   {"guest", guest},        {"variables", variables}};
   if (argv[1] == std::string("refused")) simulator::subscription = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   simulator::start();
   scripts.at(argv[1])();

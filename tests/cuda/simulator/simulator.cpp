@@ -17,6 +17,7 @@ const std::vector<const char*> kNames = {
 CUpti_CallbackFunc subscriber;
 CUpti_BuffersCallbackRequestFunc request;
 CUpti_BuffersCallbackCompleteFunc complete;
+bool followsModules;
 std::mutex queueLock;
 std::vector<std::vector<char>> queued;
 
@@ -59,6 +60,12 @@ uint32_t call(const char* name, const void* parameters, int device, CUresult res
   return data.correlationId;
 }
 
+void loadModule(const char* image, size_t bytes) {
+  CUpti_ModuleResourceData module{1, bytes, image};
+  const CUpti_ResourceData data{contextOf(0), {}, &module};
+  if (followsModules) subscriber(nullptr, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &data);
+}
+
 void report(const void* record, size_t bytes) {
   const std::lock_guard<std::mutex> locked(queueLock);
   memcpy(queued.emplace_back(kRecordBytes).data(), record, bytes);
@@ -71,6 +78,11 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
   if (simulator::subscription == CUPTI_SUCCESS) subscriber = callback;
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(&subscriber);
   return simulator::subscription;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  followsModules |= domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_MODULE_LOADED;
+  return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc first,

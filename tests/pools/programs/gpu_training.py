@@ -1,4 +1,4 @@
-"""gpu_training.py BATCH [expandable | graph | ranges | accumulate | refusals]
+"""gpu_training.py BATCH [expandable | graph | ranges | nested | async | accumulate | refusals]
 
 A small model's training. It prints PyTorch's own figures.
 """
@@ -12,6 +12,8 @@ import sys
 batch, variant = int(sys.argv[1]), (sys.argv[2:] or [""])[0]
 if variant == "expandable":
     os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"
+if variant == "async":
+    os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "backend:cudaMallocAsync"
 
 import torch  # noqa: E402
 
@@ -45,6 +47,17 @@ def train_by_hand():
             rows = samples.cuda()
         with torch.cuda.nvtx.range("forward"):
             rows = rows @ model[0].linear.weight.detach()
+
+
+def train_in_ranges():
+    with torch.cuda.nvtx.range("iter"):
+        with torch.cuda.nvtx.range("forward"):
+            loss = model(samples.detach().requires_grad_().cuda()).square().mean()
+        with torch.cuda.nvtx.range("backward"):
+            loss.backward()
+    update = torch.cuda.nvtx.range_start("update")
+    optimizer.step()
+    torch.cuda.nvtx.range_end(update)
 
 
 def train_in_graph():
@@ -93,13 +106,13 @@ optimizer = torch.optim.AdamW(model.parameters())
 samples = torch.randn(batch, 1024)
 with torch.cuda.stream(torch.cuda.Stream() if variant == "graph" else None):
     for _ in range(5):
-        (train_by_hand if variant == "ranges" else train)()
+        {"ranges": train_by_hand, "nested": train_in_ranges}.get(variant, train)()
 if variant == "graph":
     train_in_graph()
 if variant == "refusals":
     run_out()
 torch.cuda.synchronize()
 stats = torch.cuda.memory_stats()
-segments = torch.cuda.memory_snapshot()
+segments = [] if variant == "async" else torch.cuda.memory_snapshot()
 figures = {"peak": stats["allocated_bytes.all.peak"], "reserved": stats["reserved_bytes.all.peak"]}
 print(json.dumps({**figures, "count": stats["allocation.all.allocated"], "segments": len(segments)}))

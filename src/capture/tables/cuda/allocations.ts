@@ -4,11 +4,13 @@ import { deviceOf, type GpuProcess } from "./process.ts";
 /** Blocks, variables and pools. */
 export function addAllocationRows(gpu: GpuProcess, sink: RowSink): void {
   addBlocks(gpu, sink);
+  const constants = new Set(Array.from(gpu.capture.all("CudaConstant"), ({ bytes, symbol }) => `${bytes} ${symbol}`));
   for (const variable of gpu.capture.all("CudaVariable")) {
+    const isConstant = constants.has(`${variable.bytes} ${variable.symbol}`);
     sink.add("gpu_variables", {
       process_id: gpu.id,
       device: variable.device,
-      kind: variable.managed ? "managed" : "device",
+      kind: variable.managed ? "managed" : isConstant ? "constant" : "device",
       name: gpu.names.get(variable.symbol)!,
       address: variable.address,
       bytes: variable.bytes,

@@ -130,7 +130,7 @@ function warnOfChoices(gpu: GpuProcess, hasSpans: boolean): void {
   if (gpu.recording.libraries && kinds.has("kernel") && !kinds.has("libraryCall")) {
     gpu.context.warn(
       "cuda-library-calls",
-      `no call of cuBLAS or cuDNN was seen in ${pidOf(gpu)}; those linked statically or found with dlsym cannot be`,
+      `no call of cuBLAS or cuDNN was seen in ${pidOf(gpu)}; those linked statically cannot be`,
     );
   }
   const filtered = [kernelsFiltered && "kernels", callsFiltered && "calls"].filter(Boolean).join(" and ");

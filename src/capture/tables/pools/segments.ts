@@ -15,6 +15,10 @@ const UNSEEN: Record<string, string> = {
     "(PYTORCH_NO_CUDA_MEMORY_CACHING), or it was loaded with RTLD_DEEPBIND. The device space is whole",
 };
 
+const STREAM_ORDERED =
+  "PyTorch ran with backend:cudaMallocAsync, so its tensors are in the device space, and there is no pool space and " +
+  "no training phases or steps; see them with `top --space device`, or take that backend out of PYTORCH_CUDA_ALLOC_CONF";
+
 /** Whose pool's code a stack passes through. */
 function ownerOf(places: NativePlace[]): string | undefined {
   for (const { path, function: name } of places) {
@@ -50,7 +54,8 @@ export function findSegments(process: ProcessContext, seen: Map<number, Pool>, l
   const find = (owner: string | undefined, device: number | null): Pool | undefined =>
     pools.find(({ key }) => key.owner === owner && key.device === device);
 
-  const blocks = [...capture.all("CudaAllocation")].filter(({ kind }) => kind === "plain" || kind === "virtual");
+  const allocations = [...capture.all("CudaAllocation")];
+  const blocks = allocations.filter(({ kind }) => kind === "plain" || kind === "virtual");
   const named = namedSegments(process, blocks);
   const natives = new Map(Array.from(capture.all("CudaOrigin"), ({ ref, native }) => [ref, native]));
   const mapped = new Map([...capture.all("CudaMapping")].reverse().map((each) => [each.allocation, each.address]));
@@ -65,6 +70,11 @@ export function findSegments(process: ProcessContext, seen: Map<number, Pool>, l
     pool?.segments.push({ allocation_id: ref, address: address || (mapped.get(ref) ?? null), bytes, ...times });
   }
   for (const owner of unseen) if (UNSEEN[owner]) process.warn("pool-unseen", UNSEEN[owner]);
+  const isAsync = ({ kind, origin }: CaptureRecord<"CudaAllocation">): boolean =>
+    kind === "stream-ordered" && ownerAt(natives.get(origin) ?? 0) === "pytorch";
+  if (!pools.some(({ key }) => key.owner === "pytorch") && allocations.some(isAsync)) {
+    process.warn("pool-unseen", STREAM_ORDERED);
+  }
 
   const sites = new Map<number, string>();
   for (const { number, record, gauge } of pools.length > 0 ? ledger.sites.values() : []) {

@@ -1,0 +1,11 @@
+// CUPTI reports a constant variable as any other of the device. The section that holds it in its module tells.
+#pragma once
+#include "cuda/journal/thread.h"
+#include "cuda/support/cupti.h"
+
+namespace tidemark::cuda {
+
+void followModules(CUpti_SubscriberHandle subscriber);
+void onModuleLoaded(const Entry& entry, const CUpti_ModuleResourceData& module);
+
+}  // namespace tidemark::cuda
