@@ -47,7 +47,7 @@ void onModuleLoaded(const Entry& entry, const CUpti_ModuleResourceData& module) 
   const size_t table = bank != 0 ? elf.find(".symtab") : 0;
   if (table == 0) return;
   const Span<char> names = elf.contents<char>(elf.sections.items[table].sh_link);
-  if (names.size == 0 || names.items[names.size - 1] != 0) return;
+  if (names.items == nullptr || names.size == 0 || names.items[names.size - 1] != 0) return;
   for (const Elf64_Sym& symbol : elf.contents<Elf64_Sym>(table)) {
     if (symbol.st_shndx != bank || symbol.st_size == 0 || symbol.st_name >= names.size) continue;
     write(*entry.write(), names.items + symbol.st_name, symbol.st_size);
