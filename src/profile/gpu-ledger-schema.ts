@@ -1,4 +1,4 @@
-/** What the driver reported about each GPU's memory, and what `tidemark probe` knew of it. See docs/gpu-memory.md. */
+/** What the driver reported about each GPU's memory, and what `tidemark probe` knew of it. See docs/profile.md. */
 
 const card = { process_id: "long", device: "int" } as const;
 

@@ -1,5 +1,5 @@
 /**
- * The GPU timeline's tables. docs/cuda.md explains them to SQL users.
+ * The GPU timeline's tables. docs/profile.md explains them to SQL users.
  *
  * Everything in `gpu_totals`, `gpu_allocations` and the tables of objects (streams, graphs...) covers the whole run.
  * The tables of events may be a rolling window: `gpu_spans` says when they are complete.

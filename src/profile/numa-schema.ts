@@ -1,4 +1,4 @@
-/** The tables of `--trace numa` and `numa-exact`. docs/numa.md explains each column. */
+/** The tables of `--trace numa` and `numa-exact`. docs/profile.md explains each column. */
 
 /** How an access stands to its page. Only between a pinned thread and a pinned page is `local` or `remote` sure to last. */
 export const ACCESS_CLASSES = [

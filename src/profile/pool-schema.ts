@@ -1,5 +1,5 @@
 /**
- * The tables of frameworks' pools, and of the training that used them. docs/pytorch.md explains them.
+ * The tables of frameworks' pools, and of the training that used them. docs/profile.md explains them.
  *
  * A pool reserves segments, which are blocks of the `device` space, and hands out parts of them: the blocks of the
  * `pool` space. `owner` is pytorch, cupy or jax. JAX's pool cannot be seen into, so only its segments are known.

@@ -4,7 +4,6 @@ import { afterEach, expect, test, vi } from "vitest";
 import { hasCudaDriver } from "../../src/launch/cuda.ts";
 import { parseCudaOptions } from "../../src/launch/cuda-options.ts";
 import { findCupti, importedFolders } from "../../src/launch/cuda-toolkit.ts";
-import { GPU_TABLES } from "../../src/profile/gpu-schema.ts";
 import { needs, ROOT, record, scratch, tidemark, tidemarkJson } from "../support/index.ts";
 
 afterEach(() => vi.unstubAllEnvs());
@@ -94,16 +93,8 @@ test("another tool's injection is left alone", () => {
   expect(stdout).toMatch(/^(\/opt\/other.so\n){2}CUDA_INJECTION64_PATH already names another tool/);
 });
 
-test("docs/cuda.md names every CUDA option, and every column under its table", () => {
+test("docs/cuda.md names every CUDA option", () => {
   const page = readFileSync(join(ROOT, "docs/cuda.md"), "utf8");
   const options = tidemark(["run", "--help"]).stdout.match(/^ {2}--(cuda|flush)[\w-]+/gm)!;
   expect(options.filter((option) => !page.includes(`\`${option.trim()}`))).toEqual([]);
-  const common = page.split(/^#+ /m).find((part) => part.startsWith("Common columns"))!;
-  const missing = Object.entries(GPU_TABLES).flatMap(([table, columns]) => {
-    const row = page.split("\n").find((line) => line.startsWith(`| \`${table}\``)) ?? "";
-    return Object.keys(columns).flatMap((column) =>
-      (row + common).includes(`\`${column}\``) ? [] : [`${table}.${column}`],
-    );
-  });
-  expect(missing).toEqual([]);
 });

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { METRICS } from "../../src/analysis/metrics.ts";
 import { VIEWS as SQL_VIEWS } from "../../src/analysis/query.ts";
 import { VIEWS } from "../../src/analysis/top-question.ts";
+import { GPU_TABLES } from "../../src/profile/gpu-schema.ts";
 import { TABLES } from "../../src/profile/schema.ts";
 import { ROOT, tidemark } from "../support/index.ts";
 
@@ -19,6 +20,16 @@ test("docs/profile.md names every table, and every column with its table", () =>
   });
   expect(missing).toEqual([]);
   expect(missingFrom(text, Object.keys(SQL_VIEWS))).toEqual([]);
+});
+
+test("docs/profile.md explains each of the GPU timeline's columns, with its table or among the common ones", () => {
+  const text = page("profile.md");
+  const common = text.split(/^#+ /m).find((part) => part.startsWith("Common columns"))!;
+  const missing = Object.entries(GPU_TABLES).flatMap(([table, columns]) => {
+    const row = text.split("\n").find((line) => line.startsWith(`| \`${table}\` |`)) ?? "";
+    return missingFrom(row.split(" | ")[1] + common, Object.keys(columns)).map((column) => `${table}.${column}`);
+  });
+  expect(missing).toEqual([]);
 });
 
 test("docs/metrics.md names every metric", () => {
