@@ -1,4 +1,4 @@
-import { managedHeapWarnings } from "./managed-heaps.ts";
+import { managedHeapWarnings } from "./host/managed-heaps.ts";
 import { missingRanks } from "./missing-ranks.ts";
 import { numaWarnings } from "./numa/warnings.ts";
 import type { Scope } from "./selection.ts";

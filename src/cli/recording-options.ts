@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { UserError } from "../errors.ts";
-import { addCudaOptions } from "../launch/cuda-options.ts";
+import { addCudaOptions } from "../launch/cuda/options.ts";
 import { TRACE_WORDS } from "../launch/settings.ts";
 
 const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];

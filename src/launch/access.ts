@@ -2,7 +2,7 @@ import { UserError } from "../errors.ts";
 import type { Progress } from "../progress.ts";
 import { ACCESS_WORD } from "./access-options.ts";
 import type { Check } from "./check.ts";
-import { type CudaSetup, cudaSetup, type Destination, hasCudaDriver, NO_DRIVER, otherToolIn } from "./cuda.ts";
+import { type CudaSetup, cudaSetup, type Destination, hasCudaDriver, NO_DRIVER, otherToolIn } from "./cuda/cuda.ts";
 import type { Settings } from "./settings.ts";
 
 const isWantedHere = (): boolean => Boolean(process.env.TIDEMARK_SANITIZER) || hasCudaDriver();

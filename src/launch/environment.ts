@@ -4,7 +4,7 @@ import type { Changes } from "../shell.ts";
 import { accessSetup } from "./access.ts";
 import { ACCESS_WORD } from "./access-options.ts";
 import { CUDA_COLLECTOR, NUMA_COLLECTORS } from "./collectors/artefacts.ts";
-import { cudaSetup, type Destination } from "./cuda.ts";
+import { cudaSetup, type Destination } from "./cuda/cuda.ts";
 import { numaSetup } from "./numa/numa.ts";
 import type { Settings } from "./settings.ts";
 

@@ -13,7 +13,7 @@ import type { Check } from "./check.ts";
 import { heapCollector, supervisor } from "./collectors/artefacts.ts";
 import { ensureBuilt } from "./collectors/build.ts";
 import { findCompiler, missingCompiler } from "./collectors/compiler.ts";
-import { cudaChecks } from "./cuda.ts";
+import { cudaChecks } from "./cuda/cuda.ts";
 import { numaChecks } from "./numa/checks.ts";
 import { requireLinux } from "./platform.ts";
 

@@ -6,13 +6,13 @@
  */
 
 import { ACCESS_TABLES } from "./access-schema.ts";
-import { GPU_LEDGER_TABLES } from "./gpu-ledger-schema.ts";
-import { GPU_TABLES } from "./gpu-schema.ts";
-import { NUMA_TABLES } from "./numa-schema.ts";
-import { POOL_TABLES } from "./pool-schema.ts";
 import { ALLOCATION_TABLES } from "./tables/allocations.ts";
 import { CODE_TABLES } from "./tables/code.ts";
+import { GPU_TABLES } from "./tables/gpu.ts";
+import { GPU_LEDGER_TABLES } from "./tables/gpu-ledger.ts";
 import { MACHINE_TABLES } from "./tables/machines.ts";
+import { NUMA_TABLES } from "./tables/numa.ts";
+import { POOL_TABLES } from "./tables/pools.ts";
 import { PROCESS_TABLES } from "./tables/processes.ts";
 
 export const FORMAT_VERSION = 1;

@@ -1,4 +1,4 @@
-import type { AccessClass } from "../profile/numa-schema.ts";
+import type { AccessClass } from "../profile/tables/numa.ts";
 
 export const OUTSIDE = "(outside any allocation)";
 

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { readModel } from "../../src/allocator-model/store.ts";
-import { hasCudaDriver } from "../../src/launch/cuda.ts";
+import { hasCudaDriver } from "../../src/launch/cuda/cuda.ts";
 import { compile, scratch, tidemark } from "../support/index.ts";
 import { buildNvml, MiB, MODEL_V1 } from "./cards.ts";
 

@@ -4,8 +4,8 @@ import { expect, test } from "vitest";
 import { METRICS } from "../../src/analysis/metrics.ts";
 import { VIEWS as SQL_VIEWS } from "../../src/analysis/query.ts";
 import { VIEWS } from "../../src/analysis/top-question.ts";
-import { GPU_TABLES } from "../../src/profile/gpu-schema.ts";
 import { TABLES } from "../../src/profile/schema.ts";
+import { GPU_TABLES } from "../../src/profile/tables/gpu.ts";
 import { ROOT, tidemark } from "../support/index.ts";
 
 const page = (name: string) => readFileSync(join(ROOT, "docs", name), "utf8");

@@ -1,5 +1,5 @@
 import { isUsersModule } from "../blame/ownership.ts";
-import { variables } from "../globals.ts";
+import { variables } from "../host/globals.ts";
 import { formatBytes, MiB } from "../units.ts";
 import type { Finding, Rule } from "./finding.ts";
 

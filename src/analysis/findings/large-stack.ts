@@ -1,5 +1,5 @@
 import { classifier, isUsers } from "../blame/ownership.ts";
-import { stackFrames } from "../stack-use.ts";
+import { stackFrames } from "../host/stack-use.ts";
 import { formatBytes, MiB } from "../units.ts";
 import type { Finding, Rule } from "./finding.ts";
 

@@ -1,4 +1,4 @@
-import { isGlibc } from "../allocators.ts";
+import { isGlibc } from "../host/allocators.ts";
 import { formatBytes, formatCount, MiB } from "../units.ts";
 import type { Rule } from "./finding.ts";
 import { CALLS_ARE_COSTLY, findingAt, suspects, timeOfCalls } from "./user-lines.ts";

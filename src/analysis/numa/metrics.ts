@@ -1,6 +1,6 @@
 /** The NUMA figures of any group of accesses and first touches, as aggregates over `NUMA_EVENTS`. */
 
-import { ACCESS_CLASSES, type AccessClass } from "../../profile/numa-schema.ts";
+import { ACCESS_CLASSES, type AccessClass } from "../../profile/tables/numa.ts";
 import type { Unit } from "../metrics.ts";
 
 interface NumaMetric {

@@ -1,5 +1,5 @@
-import { TRAINING_PHASES, type TrainingPhase } from "../../profile/pool-schema.ts";
 import { sqlList } from "../../profile/sql.ts";
+import { TRAINING_PHASES, type TrainingPhase } from "../../profile/tables/pools.ts";
 import { inScope, type OfProcess, recorded } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
 import { LIVE } from "./largest-free.ts";

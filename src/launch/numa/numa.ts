@@ -2,7 +2,7 @@ import { cpus } from "node:os";
 import { UserError } from "../../errors.ts";
 import type { Progress } from "../../progress.ts";
 import type { Changes } from "../../shell.ts";
-import type { Destination } from "../cuda.ts";
+import type { Destination } from "../cuda/cuda.ts";
 import type { Settings } from "../settings.ts";
 import { isNumaWord } from "./options.ts";
 

@@ -7,7 +7,7 @@ import type { Selection } from "../../analysis/selection.ts";
 import type { Place } from "../../analysis/sites.ts";
 import type { TopRow } from "../../analysis/top.ts";
 import { formatCount, formatDuration, formatShare } from "../../analysis/units.ts";
-import { ACCESS_CLASSES } from "../../profile/numa-schema.ts";
+import { ACCESS_CLASSES } from "../../profile/tables/numa.ts";
 import { figure } from "../figures.ts";
 import { functionName, whereIs } from "../names.ts";
 import { CLASS_NAMES, nodeOf, policyOf } from "../numa-names.ts";

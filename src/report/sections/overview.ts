@@ -1,4 +1,4 @@
-import { allocatorName } from "../../analysis/allocators.ts";
+import { allocatorName } from "../../analysis/host/allocators.ts";
 import { type Process, SIGKILL } from "../../analysis/processes.ts";
 import { killCause, memoryPressure, runAround } from "../../analysis/runs.ts";
 import type { Summary } from "../../analysis/summary.ts";

@@ -1,12 +1,12 @@
 /** To show something new, add its dataset here, a query in ../queries/index.ts and a page in ../page/pages/index.ts. */
 
-import { binaries, variables } from "../../analysis/globals.ts";
 import { transfersByLine } from "../../analysis/gpu/transfers.ts";
+import { binaries, variables } from "../../analysis/host/globals.ts";
+import { commonSizes, lifetimesBySize, sizeHistogram, sizesOverTime } from "../../analysis/host/sizes.ts";
+import { stackFrames } from "../../analysis/host/stack-use.ts";
+import { threadRows } from "../../analysis/host/threads.ts";
 import { disassemblies } from "../../analysis/numa/disassembly.ts";
 import { groupSites } from "../../analysis/sites.ts";
-import { commonSizes, lifetimesBySize, sizeHistogram, sizesOverTime } from "../../analysis/sizes.ts";
-import { stackFrames } from "../../analysis/stack-use.ts";
-import { threadRows } from "../../analysis/threads.ts";
 import { loadAccess } from "./access.ts";
 import { type Dataset, MOST_ROWS, perScope, perSpace, withoutStacks } from "./dataset.ts";
 import { loadEvents } from "./events.ts";

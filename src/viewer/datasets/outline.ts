@@ -1,6 +1,6 @@
 /** What the first page needs. None of it reads a stack, so it is quick on a profile of any size. */
 import { basename } from "node:path";
-import { allocatorName } from "../../analysis/allocators.ts";
+import { allocatorName } from "../../analysis/host/allocators.ts";
 import type { Process } from "../../analysis/processes.ts";
 import { runs } from "../../analysis/runs.ts";
 import { type Scope, sameGauge } from "../../analysis/selection.ts";

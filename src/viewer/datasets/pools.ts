@@ -2,7 +2,7 @@ import { type PoolUse, poolCourse, poolUses } from "../../analysis/pools/pools.t
 import { poolHolders, training, trainingSteps } from "../../analysis/pools/training.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import type { Step } from "../../analysis/timeline.ts";
-import type { TrainingPhase } from "../../profile/pool-schema.ts";
+import type { TrainingPhase } from "../../profile/tables/pools.ts";
 import type { Series } from "./outline.ts";
 import { AT_STEP_END, FLOWS, loadSteps, WITH_PROCESS } from "./steps.ts";
 

@@ -1,8 +1,9 @@
 /** What threads, resizes, sizes and training did in each step of the run, from which a query sums any interval. */
+
+import type { StackFrameRow } from "../../analysis/host/stack-use.ts";
 import type { Scope, Selection } from "../../analysis/selection.ts";
 import { sameGauge, selected } from "../../analysis/selection.ts";
 import type { Place } from "../../analysis/sites.ts";
-import type { StackFrameRow } from "../../analysis/stack-use.ts";
 import type { Space } from "../../profile/spaces.ts";
 import { sqlText } from "../../profile/sql.ts";
 import { doubles } from "./dataset.ts";

@@ -1,7 +1,8 @@
 /** Threads, stack use, resizes and sizes: of the whole run, or of the chosen time. */
+
+import type { StackFrameRow } from "../../analysis/host/stack-use.ts";
+import type { ThreadRow } from "../../analysis/host/threads.ts";
 import type { SiteGroup } from "../../analysis/sites.ts";
-import type { StackFrameRow } from "../../analysis/stack-use.ts";
-import type { ThreadRow } from "../../analysis/threads.ts";
 import { MOST_ROWS } from "../datasets/dataset.ts";
 import type { DatasetValue } from "../datasets/index.ts";
 import type { ThreadKey } from "../datasets/steps.ts";

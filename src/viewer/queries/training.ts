@@ -1,5 +1,5 @@
 import type { PoolHolder, TrainingStep, TrainingSums } from "../../analysis/pools/training.ts";
-import { TRAINING_PHASES, type TrainingPhase } from "../../profile/pool-schema.ts";
+import { TRAINING_PHASES, type TrainingPhase } from "../../profile/tables/pools.ts";
 import type { DatasetValue } from "../datasets/index.ts";
 import type { State } from "../state.ts";
 import type { Data } from "./data.ts";

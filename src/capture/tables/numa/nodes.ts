@@ -1,4 +1,4 @@
-import type { AccessClass } from "../../../profile/numa-schema.ts";
+import type { AccessClass } from "../../../profile/tables/numa.ts";
 import type { CaptureRecord } from "../../capture-file.ts";
 
 /** What the kernel gives for a node's own memory, and commonly for that of another socket. */

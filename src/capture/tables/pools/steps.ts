@@ -1,5 +1,5 @@
 /** From the changes of phase that the collector saw to the phases and steps that people mean. */
-import type { TrainingPhase } from "../../../profile/pool-schema.ts";
+import type { TrainingPhase } from "../../../profile/tables/pools.ts";
 
 export interface Change {
   phase: TrainingPhase;

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { BinaryRow, VariableRow } from "../../../analysis/globals.ts";
+import type { BinaryRow, VariableRow } from "../../../analysis/host/globals.ts";
 import { Breakdown } from "../charts/breakdown.tsx";
 import { useAnswer } from "../client.ts";
 import { baseName } from "../names.ts";

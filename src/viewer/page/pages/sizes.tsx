@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { LifetimeRow, SizeRow, SizeTimeRow } from "../../../analysis/sizes.ts";
+import type { LifetimeRow, SizeRow, SizeTimeRow } from "../../../analysis/host/sizes.ts";
 import { counted, formatCount, formatDuration } from "../../../analysis/units.ts";
 import { figure } from "../../../report/figures.ts";
 import type { Answer } from "../../queries/index.ts";

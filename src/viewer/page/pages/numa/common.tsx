@@ -3,7 +3,7 @@ import type { NumaMethod } from "../../../../analysis/numa/method.ts";
 import type { NumaFigures } from "../../../../analysis/numa/metrics.ts";
 import type { NumaGroup } from "../../../../analysis/numa/top.ts";
 import { formatCount, formatShare } from "../../../../analysis/units.ts";
-import { ACCESS_CLASSES, type AccessClass } from "../../../../profile/numa-schema.ts";
+import { ACCESS_CLASSES, type AccessClass } from "../../../../profile/tables/numa.ts";
 import { figure } from "../../../../report/figures.ts";
 import { CLASS_NAMES, OUTSIDE } from "../../../../report/numa-names.ts";
 import type { Answer } from "../../../queries/index.ts";

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Resident } from "../../../../analysis/resident.ts";
+import type { Resident } from "../../../../analysis/host/resident.ts";
 import type { Figures } from "../../../../analysis/summary.ts";
 import type { Device, Totals } from "../../../../analysis/totals.ts";
 import { formatBytes, formatDuration } from "../../../../analysis/units.ts";

@@ -1,4 +1,4 @@
-import type { Selection } from "./selection.ts";
+import type { Selection } from "../selection.ts";
 
 /** The largest sample of any one process, and what it was made of. Tidemark's own memory is not in it. */
 export interface Resident {

@@ -1,5 +1,5 @@
-import type { Space } from "../profile/spaces.ts";
-import { type Scope, sameGauge } from "./selection.ts";
+import type { Space } from "../../profile/spaces.ts";
+import { type Scope, sameGauge } from "../selection.ts";
 
 export interface ThreadRow {
   host: string;

@@ -1,5 +1,5 @@
-import type { Selection } from "./selection.ts";
-import type { Place } from "./sites.ts";
+import type { Selection } from "../selection.ts";
+import type { Place } from "../sites.ts";
 
 /** One function's part of a thread's deepest stack, all its recursive calls together. */
 export interface StackFrameRow extends Place {

@@ -1,4 +1,4 @@
-import type { Scope } from "./selection.ts";
+import type { Scope } from "../selection.ts";
 
 export interface BinaryRow {
   module: string;

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
-import type { Progress } from "../progress.ts";
-import type { Changes } from "../shell.ts";
-import type { Check } from "./check.ts";
-import type { CudaBuild } from "./cuda-build.ts";
-import type { Settings } from "./settings.ts";
+import type { Progress } from "../../progress.ts";
+import type { Changes } from "../../shell.ts";
+import type { Check } from "../check.ts";
+import type { Settings } from "../settings.ts";
+import type { CudaBuild } from "./build.ts";
 
 /** The driver's files on Linux, under WSL and on Tegra. */
 const DRIVER_SIGNS = ["/dev/nvidiactl", "/proc/driver/nvidia", "/dev/dxg", "/dev/nvgpu"];
@@ -25,7 +25,7 @@ export const hasCudaDriver = (): boolean => DRIVER_SIGNS.some(existsSync);
 /** Without a driver nothing is looked for or built, so that a run costs no more for `cuda` being a default. */
 async function build(core: string, destination: Destination, progress: Progress, program?: string): Promise<CudaBuild> {
   if (destination === "here" && !process.env.TIDEMARK_CUPTI && !hasCudaDriver()) return { error: NO_DRIVER };
-  const { buildCudaCollector } = await import("./cuda-build.ts");
+  const { buildCudaCollector } = await import("./build.ts");
   return buildCudaCollector(core, progress, program);
 }
 

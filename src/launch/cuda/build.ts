@@ -1,18 +1,18 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { UserError } from "../errors.ts";
-import { PACKAGE_ROOT } from "../package-root.ts";
-import type { Progress } from "../progress.ts";
+import { UserError } from "../../errors.ts";
+import { PACKAGE_ROOT } from "../../package-root.ts";
+import type { Progress } from "../../progress.ts";
 import {
   type Artefact,
   CUDA_COLLECTOR,
   IN_PROCESS_FLAGS,
   sharedLibraryFlags,
   sourcesIn,
-} from "./collectors/artefacts.ts";
-import { ensureBuilt } from "./collectors/build.ts";
-import { type Cupti, findCupti, whyNoCupti } from "./cuda-toolkit.ts";
-import { whyOnlyHeap } from "./platform.ts";
+} from "../collectors/artefacts.ts";
+import { ensureBuilt } from "../collectors/build.ts";
+import { type Cupti, findCupti, whyNoCupti } from "../cuda-toolkit.ts";
+import { whyOnlyHeap } from "../platform.ts";
 
 /** The core's code for changing a loaded library is hidden in its own, so it is compiled again. */
 const FROM_CORE = /\.h$|\/loader\/(loaded_file|redirect)\.cpp$/;

@@ -1,5 +1,5 @@
-import type { Space } from "../profile/spaces.ts";
-import { type Scope, selected } from "./selection.ts";
+import type { Space } from "../../profile/spaces.ts";
+import { type Scope, selected } from "../selection.ts";
 
 export interface SizeRow {
   size: number;

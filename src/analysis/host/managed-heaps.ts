@@ -1,6 +1,6 @@
 import { basename } from "node:path/posix";
-import type { Scope } from "./selection.ts";
-import type { Warning } from "./warnings.ts";
+import type { Scope } from "../selection.ts";
+import type { Warning } from "../warnings.ts";
 
 /** Runtimes that carve their objects out of large mappings, by the file that holds them. */
 const RUNTIMES: Record<string, { pattern: RegExp; tool: string }> = {
