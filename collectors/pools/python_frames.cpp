@@ -10,7 +10,7 @@ constexpr int kCellContent = 16;
 
 // Of f_localsplus or localsplus, as in PythonLayout.
 constexpr int firstLocal(const PythonLayout& layout) {
-  return layout.minorVersion == 9 ? 360 : layout.minorVersion == 10 ? 352 : 72;
+  return layout.minorVersion == 9 ? 360 : layout.minorVersion == 10 ? 352 : layout.minorVersion < 14 ? 72 : 80;
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ bool PythonFrame::textEndsWith(int codeField, const char* ending, bool isName) c
 }
 
 const char* PythonFrame::className() const {
-  const char* self = at(frame_, firstLocal(*layout_));
+  const char* self = untagged(at(frame_, firstLocal(*layout_)));
   const char* type = typeOf(self);
   if (type != nullptr && strcmp(at(type, kTypeName), "cell") == 0) type = typeOf(at(self, kCellContent));
   return type != nullptr ? at(type, kTypeName) : nullptr;

@@ -31,7 +31,7 @@ class PythonFrame {
   static const char* typeOf(const char* object) {
     return object != nullptr && *reinterpret_cast<const int64_t*>(object) > 0 ? at(object, sizeof(int64_t)) : nullptr;
   }
-  const char* code() const { return at(frame_, layout_->frameCode); }
+  const char* code() const { return untagged(at(frame_, layout_->frameCode)); }
   bool textEndsWith(int codeField, const char* ending, bool isName) const;
 
   const PythonLayout* layout_;

@@ -73,6 +73,8 @@ function pythonFields(minor: number): Record<string, string> {
     frameOwner: at(frame, "", "", "", "owner"),
     codeName: at("PyCodeObject", "co_name", "co_name", "co_qualname"),
     codeFile: at("PyCodeObject", "co_filename"),
+    codeFirstLine: at("PyCodeObject", "co_firstlineno"),
+    codeSerial: at("PyCodeObject", "", "", "", "co_version"),
     codeLineTable: at("PyCodeObject", "co_lnotab", "co_linetable"),
     codeInstructions: at("PyCodeObject", "", "", "co_code_adaptive"),
     asciiText: "sizeof(PyASCIIObject)",
@@ -80,14 +82,16 @@ function pythonFields(minor: number): Record<string, string> {
   };
 }
 
-for (const [index, minor] of [9, 10, 11, 12, 13].entries()) {
+for (const [index, minor] of [9, 10, 11, 12, 13, 14].entries()) {
   const python = findPython(`3.${minor}`);
   test.runIf(python)(`the layouts of Python 3.${minor} are those of its headers`, () => {
     const folder = output([python!, "-c", "import sysconfig; print(sysconfig.get_path('include'))"]).trim();
+    const frames =
+      minor <= 10 ? "frameobject.h" : minor <= 13 ? "internal/pycore_frame.h" : "internal/pycore_interpframe.h";
     const prologue = `
       #define Py_BUILD_CORE
       #include <Python.h>
-      #include <${minor <= 10 ? "frameobject.h" : "internal/pycore_frame.h"}>
+      #include <${frames}>
       #include "core/stacks/python_runtime.cpp"
       #include "core/stacks/python_stack.cpp"
       #include "heap/python_objects.cpp"
@@ -103,6 +107,8 @@ for (const [index, minor] of [9, 10, 11, 12, 13].entries()) {
         `${space}::kStringLength == offsetof(PyASCIIObject, length)`,
         `${space}::kStringState == offsetof(PyASCIIObject, state)`,
       ]),
+      "kStringHash == offsetof(PyASCIIObject, hash)",
+      "plainNameOffset(kOwn) == offsetof(PyCodeObject, co_name)",
       "kType == offsetof(PyObject, ob_type)",
       "kReferences == offsetof(PyObject, ob_refcnt)",
       "kObjectDomain == PYMEM_DOMAIN_OBJ",
@@ -113,7 +119,8 @@ for (const [index, minor] of [9, 10, 11, 12, 13].entries()) {
       "pools::kTypeName == offsetof(PyTypeObject, tp_name)",
       "pools::kCellContent == offsetof(PyCellObject, ob_ref)",
       `pools::firstLocal(kOwn) == offsetof(${locals})`,
-      ...(minor >= 12 ? ["kOwnedByCStack == FRAME_OWNED_BY_CSTACK"] : []),
+      ...(minor >= 12 ? [`kOwnedByCStack == FRAME_OWNED_BY_${minor >= 14 ? "INTERPRETER" : "CSTACK"}`] : []),
+      ...(minor >= 14 ? ["Py_TAG_REFCNT == 1"] : []),
     ];
     expect(refuted(prologue, claims, [folder])).toEqual([]);
   });

@@ -7,7 +7,7 @@ import { recorded, top, warningCodes } from "./support.ts";
 const SCRIPT = join(ROOT, "tests/heap/programs/frames.py");
 type Frame = { function: string; file: string | null; line: number };
 
-describe.each(["3.9", "3.10", "3.11", "3.12", "3.13"])("Python %s", (version) => {
+describe.each(["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])("Python %s", (version) => {
   const python = findPython(version);
 
   test.runIf(python)("shows its functions and lines between the native frames", async () => {
@@ -41,6 +41,17 @@ describe.each(["3.9", "3.10", "3.11", "3.12", "3.13"])("Python %s", (version) =>
     expect(objects).toMatchObject({ file: SCRIPT, line: 39 });
     expect(objects.count).toBeGreaterThan(190_000);
     expect(await warningCodes(profile)).toEqual([]);
+  });
+
+  test.runIf(python)("tells generated code from the freed code whose address it takes", async () => {
+    const { profile } = recorded([python!, "-S", join(ROOT, "tests/heap/programs/generated.py")]);
+    const rows = await top(profile, { by: "line", sort: "bytes", limit: 100 });
+    const made = rows.filter((row) => row.file === "made.py" && row.bytes > 1e6);
+    const wanted = Array.from({ length: 20 }, (_, index) => [
+      `named${index + 10}:1:${40 * ((index + 10) * 10_000 + 1)}`,
+      `moved:${index + 10}:${40 * ((index + 10) * 10_000 + 1)}`,
+    ]);
+    expect(made.map((row) => `${row.function}:${row.line}:${row.bytes}`).sort()).toEqual(wanted.flat().sort());
   });
 });
 

@@ -7,11 +7,12 @@ namespace tidemark {
 namespace {
 
 constexpr PythonLayout kLayouts[] = {
-    {9, 24, -1, 24, 32, 104, 1, -1, -1, 112, 104, 120, -1, 48, 72},
-    {10, 24, -1, 24, 32, 96, 2, -1, -1, 112, 104, 120, -1, 48, 72},
-    {11, 56, 8, 48, 32, 56, -1, 68, -1, 128, 112, 136, 184, 48, 72},
-    {12, 56, 0, 8, 0, 56, -1, -1, 70, 128, 112, 136, 192, 40, 56},
-    {13, 72, -1, 8, 0, 56, -1, -1, 70, 128, 112, 136, 200, 40, 56},
+    {9, 24, -1, 24, 32, 104, 1, -1, -1, 112, 104, 40, -1, 120, -1, 48, 72},
+    {10, 24, -1, 24, 32, 96, 2, -1, -1, 112, 104, 40, -1, 120, -1, 48, 72},
+    {11, 56, 8, 48, 32, 56, -1, 68, -1, 128, 112, 72, -1, 136, 184, 48, 72},
+    {12, 56, 0, 8, 0, 56, -1, -1, 70, 128, 112, 68, 92, 136, 192, 40, 56},
+    {13, 72, -1, 8, 0, 56, -1, -1, 70, 128, 112, 68, 92, 136, 200, 40, 56},
+    {14, 72, -1, 8, 0, 56, -1, -1, 74, 128, 112, 68, 92, 136, 208, 40, 56},
 };
 
 template <class Pointer>
@@ -30,9 +31,10 @@ void readVersion(const LoadedFile& file, TextBuffer& version) {
   }
 }
 
-// These builds move the fields of every object.
-const char* unusualBuild(const LoadedFile& file) {
+// These builds move the fields of every object. Since 3.13, tracing references no longer does.
+const char* unusualBuild(const LoadedFile& file, uint64_t minorVersion) {
   if (file.symbol("_Py_DecRefShared") != nullptr) return " (free-threaded)";
+  if (minorVersion >= 13) return "";
   return file.symbol("_Py_PrintReferences") != nullptr || file.symbol("_Py_ForgetReference") != nullptr
              ? " (trace-refs)"
              : "";
@@ -46,14 +48,14 @@ void detectPython(const LoadedFile& file) {
   char text[48];
   TextBuffer version(text);
   readVersion(file, version);
-  const char* build = unusualBuild(file);
+  const uint64_t minorVersion = startsWith(text, "3.") ? parseNumber(text + 2) : 0;
+  const char* build = unusualBuild(file, minorVersion);
   const bool bound =
       (bind(python.isFinalizing, file, "Py_IsFinalizing") || bind(python.isFinalizing, file, "_Py_IsFinalizing")) &&
       bind(python.lineAt, file, "PyCode_Addr2Line") && bind(python.codeType, file, "PyCode_Type") &&
       bind(python.stringType, file, "PyUnicode_Type");
   for (const PythonLayout& layout : kLayouts) {
-    if (!bound || *build != 0 || !startsWith(text, "3.") || parseNumber(text + 2) != uint64_t(layout.minorVersion))
-      continue;
+    if (!bound || *build != 0 || minorVersion != uint64_t(layout.minorVersion)) continue;
     python.file = file;
     store(python.layout, &layout);
     return;

@@ -17,11 +17,18 @@ struct PythonLayout {
   int frameOwner;
   int codeName;
   int codeFile;
+  int codeFirstLine;
+  int codeSerial;  // A number that no other code object has had.
   int codeLineTable;
   int codeInstructions;
   int asciiText;  // The characters of a compact string.
   int wideText;
 };
+
+// Since 3.14 a frame's references carry a flag in their lowest bit.
+TM_INLINE const char* untagged(const char* reference) {
+  return reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(reference) & ~uintptr_t{1});
+}
 
 struct PythonRuntime {
   const PythonLayout* layout;  // Null unless a version that we know is loaded.

@@ -7,10 +7,11 @@ namespace {
 
 constexpr size_t kMaxDepth = size_t{1} << 20;
 constexpr size_t kDepthWorthChecks = 8;
-constexpr ptrdiff_t kChecksPerFrame = 5;
+constexpr ptrdiff_t kChecksPerFrame = 7;
 constexpr int kReferences = 0;  // In every object.
 constexpr int kType = 8;
 constexpr int kStringLength = 16;
+constexpr int kStringHash = 24;
 constexpr int kStringState = 32;
 constexpr uint8_t kOwnedByCStack = 3;  // A frame that marks where native code entered the interpreter.
 
@@ -36,6 +37,16 @@ TM_INLINE bool isImportlib(const PythonLayout& layout, const char* file) {
   constexpr char kPrefix[] = "<frozen importli";
   return file != nullptr && field<int64_t>(file, kStringLength) >= static_cast<int64_t>(sizeof kPrefix) &&
          __builtin_memcmp(file + layout.asciiText, kPrefix, sizeof kPrefix - 1) == 0;
+}
+
+// Unlike the qualified name, it is interned, so its hash has been computed.
+constexpr int plainNameOffset(const PythonLayout& layout) { return layout.codeFile + 8; }
+
+// Code that `exec` makes takes the addresses of code that was freed, and so do its parts. So values count too.
+TM_INLINE uint64_t identityOf(const PythonLayout& layout, const char* code, const char* file) {
+  const uint64_t name = field<uint64_t>(pointer(code, plainNameOffset(layout)), kStringHash);
+  return hashPair(reinterpret_cast<uintptr_t>(file), field<uintptr_t>(code, layout.codeLineTable)) +
+         hashPair(name + field<int>(code, layout.codeFirstLine), field<uint64_t>(file, kStringHash));
 }
 
 // Python keeps the bytes of a path that are not UTF-8 as lone surrogates.
@@ -96,7 +107,7 @@ uint64_t PythonStack::walk(const PythonLayout& layout) {
       hash = mixHash(hash, depth);
       continue;
     }
-    const char* code = pointer(frame, layout.frameCode);
+    const char* code = untagged(pointer(frame, layout.frameCode));
     if (!isLive(code, python.codeType)) continue;
     const char* file = pointer(code, layout.codeFile);
     if (layout.minorVersion >= 13 && file == pointer(code, layout.codeName)) continue;  // The trampoline of __init__.
@@ -109,9 +120,8 @@ uint64_t PythonStack::walk(const PythonLayout& layout) {
                       ? field<int>(frame, layout.frameInstruction) * layout.instructionUnit
                       : static_cast<int>(pointer(frame, layout.frameInstruction) - (code + layout.codeInstructions));
     call.entry = layout.frameIsEntry >= 0 ? field<uint8_t>(frame, layout.frameIsEntry) != 0 : layout.frameOwner < 0;
-    // A code object's address is used again once it is freed, but hardly ever with those of its parts.
     call.key = hashPair(reinterpret_cast<uintptr_t>(code), static_cast<uint32_t>(call.offset)) +
-               hashPair(reinterpret_cast<uintptr_t>(file), field<uintptr_t>(code, layout.codeLineTable));
+               identityOf(layout, code, file);
     hash = mixHash(hash, call.key + call.entry);
   }
   if (TM_UNLIKELY(frame != nullptr)) notice("stack-too-deep", "");
@@ -134,10 +144,15 @@ Check* PythonStack::copyChecks(Check* end, const Check* limit) const {
     if (limit - end < kChecksPerFrame) return nullptr;
     if (marksNativeCall(*layout_, frame)) continue;
     read(frame, layout_->frameInstruction);
-    const char* code = read(frame, layout_->frameCode);
+    const char* code = untagged(read(frame, layout_->frameCode));
     if (!isLive(code, python.codeType)) return nullptr;
+    if (layout_->codeSerial >= 0) {
+      read(code, layout_->codeSerial & -8);
+      continue;
+    }
     read(code, layout_->codeFile);
-    read(code, layout_->codeLineTable);
+    read(code, layout_->codeFirstLine);
+    read(read(code, plainNameOffset(*layout_)), kStringHash);
   }
   return end;
 }
