@@ -8,7 +8,10 @@ import { simulatorEnvironment } from "../cuda/simulator/build.ts";
 import { compile, compileText, findPython, ROOT, record, scratch, tidemark, tidemarkJson } from "../support/index.ts";
 
 const MiB = 1 << 20;
-const PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13"].map((version) => ({ version, path: findPython(version) }));
+const PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"].map((version) => ({
+  version,
+  path: findPython(version),
+}));
 const python = PYTHONS.findLast(({ path }) => path)?.path;
 const packages = join(scratch(), "site-packages");
 
