@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-STEPS_PER_TURN = 30
+STEPS_PER_TURN = 10
 
 
 def work() -> None:

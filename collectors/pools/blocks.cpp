@@ -15,9 +15,6 @@ namespace {
 constexpr uint32_t kLoggedBlocks = 20'000;
 constexpr size_t kDetailedFailures = 64;
 
-// One pool may serve another, and so share its addresses. Those are multiples of 256.
-uint64_t keyOf(const Event& event) { return event.address + event.device * 2UL + static_cast<uint64_t>(event.owner); }
-
 bool findSite(Context& context, Pool& pool, Ref range) {
   const Ref phase = load(process.phase);
   if (context.pool == &pool && context.phase == phase && context.range == range) return true;
@@ -61,26 +58,21 @@ class Request : Scoped {
   const Held held_;
 };
 
-void prefetch(const Event& event) {
-  prefetchList(event.address);
-  blocksOf(Space::Pool).prefetch(keyOf(event));
-}
-
 // Returns the pool's record if the device is to be sampled now.
 PoolRecord* allocate(const Event& event, const Registers& caller) {
   const Visit visit;
   if (!visit || load(process.pauses) != 0 || startState() == nullptr) return nullptr;
   visit.thread().trail.encourage();
-  prefetch(event);
+  prefetchList(event.address);
   const Request request(visit.thread(), event, caller, currentRange());
   if (!request) return nullptr;
+  takeFromPool(visit.thread(), *request->pool, event);  // In case its free went unseen.
   LiveBlock block{event.bytes, state->nextTime(), request->tally, 0, 1, visit.thread().index};
   if (state->loggedBlocks < kLoggedBlocks) {
     state->loggedBlocks++;
     block.logged = logBlock(event.address, block, event.owner == PoolOwner::Cupy ? "cupy" : "pytorch", -1);
   }
-  addBlock(visit.thread(), Space::Pool, keyOf(event), block);
-  addToPool(*request->pool, event, request->site, block.time);
+  addToPool(visit.thread(), *request->pool, event, request->site, block);
 
   PoolRecord* record = request->pool->record;
   if (!state->hasStepped || record->sampleTime != 0) return nullptr;
@@ -104,10 +96,9 @@ void onFreed(const Event& event) {
   tellWatcher(event, true);
   const Visit visit(Visit::kIfRecording);
   if (!visit || load(state) == nullptr) return;
-  prefetch(event);
   const Held held(state->lock);
   Pool* pool = held ? findPool(event, false) : nullptr;
-  if (pool != nullptr && takeFromPool(*pool, event)) removeBlock(visit.thread(), Space::Pool, keyOf(event));
+  if (pool != nullptr) takeFromPool(visit.thread(), *pool, event);
 }
 
 void onRefused(const Event& event) {

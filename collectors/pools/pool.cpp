@@ -1,6 +1,6 @@
 #include "pools/pool.h"
 
-#include "core/process/clock.h"
+#include "core/ledger/recorder.h"
 
 namespace tidemark::pools {
 namespace {
@@ -60,8 +60,11 @@ Pool* findPool(const Event& event, bool make) {
 
 void prefetchList(uint64_t address) { __builtin_prefetch(&listOf(address), 1); }
 
-void addToPool(Pool& pool, const Event& event, Ref site, uint64_t time) {
-  const PoolBlockRecord fields{{}, pool.ref, site, 0, event.address, event.bytes, event.requested, time, 0};
+void addToPool(Thread& thread, Pool& pool, const Event& event, Ref site, const LiveBlock& live) {
+  const uint64_t time = live.time;
+  const PoolBlockRecord fields{{},          pool.ref,        site,        0,
+                               live.tally,  live.logged,     live.thread, event.address,
+                               event.bytes, event.requested, time,        0};
   Ref ref = pop(state->spareBlocks);
   if (ref != 0) {
     // A kill halfway leaves a block that began after every peak and failure, which readers pass over.
@@ -73,6 +76,7 @@ void addToPool(Pool& pool, const Event& event, Ref site, uint64_t time) {
     return noteLoss();
   }
   push(listOf(event.address), ref);
+  countAllocation(thread, live);
   change(pool, event, time, event.bytes, 0);
   if (pool.used <= pool.record->peak) return;
   pool.record->peakTime = time;
@@ -80,19 +84,20 @@ void addToPool(Pool& pool, const Event& event, Ref site, uint64_t time) {
   while (const Ref freed = pop(pool.freedSincePeak)) push(state->spareBlocks, freed);
 }
 
-bool takeFromPool(Pool& pool, const Event& event) {
+void takeFromPool(Thread& thread, Pool& pool, const Event& event) {
   Ref* link = &listOf(event.address);
   while (*link != 0 && (blockAt(*link).address != event.address || blockAt(*link).pool != pool.ref)) {
     link = &blockAt(*link).next;
   }
   const Ref ref = pop(*link);
-  if (ref == 0) return false;
+  if (ref == 0) return;
   PoolBlockRecord& block = blockAt(ref);
   block.end = state->nextTime();
+  countRelease(thread, {block.bytes, block.start, block.tally, block.logged, 1, block.thread}, block.bytes, true,
+               block.end);
   change(pool, event, block.end, 0, block.bytes);
-  if (block.start < pool.lastFailureTime) return true;
+  if (block.start < pool.lastFailureTime) return;
   push(block.start <= pool.record->peakTime ? pool.freedSincePeak : state->spareBlocks, ref);
-  return true;
 }
 
 }  // namespace tidemark::pools

@@ -33,8 +33,11 @@ export const poolRecords = {
   PoolBlock: {
     pool: "ref",
     site: "ref",
-    /** In the collector's lists. */
+    /** These four are the collector's own: its lists, and what it needs to count the free. */
     next: "ref",
+    tally: "ref",
+    logged: "ref",
+    thread: "u16",
     address: "u64",
     bytes: "u64",
     /** 0: not known. */
