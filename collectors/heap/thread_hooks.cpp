@@ -2,30 +2,12 @@
 #include <sys/stat.h>
 #include <threads.h>
 
+#include "core/ledger/stack_use.h"
 #include "heap/hooks.h"
 
 using namespace tidemark;  // NOLINT: the hooks must be global
 
 namespace {
-
-// A walk checks every frame, so a long descent is walked only now and then. Its bytes are still exact.
-TM_NOINLINE void noteDescent(const Registers& caller) {
-  const Visit visit;
-  if (!visit) return;
-  Thread& thread = visit.thread();
-  thread.record->stackExact = 1;
-  const uint64_t further = thread.lowestSp - caller.sp;
-  const uint64_t bytes = thread.record->stackBytes + further;
-  const bool isStep = thread.lowestSp != UINTPTR_MAX && further < bytes / 64;
-  thread.lowestSp = caller.sp;
-  if (isStep && !isWorthRecording(thread, bytes)) {
-    thread.record->stackBytes = bytes;
-  } else if (walkStack(thread, caller)) {
-    if (thread.unwinder.stackBytes() > thread.record->stackBytes) recordDeepestStack(thread);
-    // On a signal's or a coroutine's stack, the address says nothing of the depth.
-    thread.lowestSp = caller.sp - (thread.record->stackBytes - thread.unwinder.stackBytes());
-  }
-}
 
 // Every thread has thread-local variables, even one that never allocates. The folder has a link for each.
 void countThreads() {

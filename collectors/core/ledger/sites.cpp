@@ -1,12 +1,12 @@
 #include "core/ledger/sites.h"
 
 #include "core/ledger/recorder.h"
+#include "core/ledger/stack_use.h"
 #include "core/process/startup.h"
 
 namespace tidemark {
 namespace {
 
-constexpr size_t kDepthRecordedAlways = 4096;
 // Stands in `tallies` for a stack through the hidden library. No record lies there.
 constexpr Ref kHiddenTally = 1;
 constexpr unsigned kNoSpace = static_cast<unsigned>(Space::Custom) + 1;
@@ -161,26 +161,6 @@ Ref tallyOnTrail(Thread& thread, Space space, const Registers& caller, uint64_t 
   if (TM_UNLIKELY(tally == 0)) return tallyByWalking(thread, space, caller, callerKey);
   if (void** memo = thread.trail.memo(tally); *memo == nullptr) *memo = &process.capture.at<TallyRecord>(tally);
   return counted(tally);
-}
-
-bool isWorthRecording(const Thread& thread, uint64_t bytes) {
-  return thread.unwinder.depth() <= kDepthRecordedAlways || bytes > thread.recordedStackBytes + bytes / 64;
-}
-
-// The total is always exact.
-void recordDeepestStack(Thread& thread) {
-  const uint64_t bytes = thread.unwinder.stackBytes();
-  const uint64_t before[kStackCounters] = {thread.record->stackBytes, thread.record->deepestStack};
-  reachTime(thread, now());
-  thread.history.keep(thread.recordRef, thread.record->stackStamp, before, kStackCounters);
-  if (isWorthRecording(thread, bytes)) {
-    const Held held(process.tables);
-    const Ref node = held ? thread.unwinder.sizedNode() : 0;
-    if (node == 0) return noteLoss();
-    thread.record->deepestStack = node;
-    thread.recordedStackBytes = bytes;
-  }
-  thread.record->stackBytes = bytes;
 }
 
 Ref findTally(Thread& thread, Space space, const Registers& caller) { return tallyOfCaller(thread, space, caller); }

@@ -19,9 +19,6 @@ inline api::Stack stackOf(uint64_t word) { return {static_cast<Ref>(word >> 32),
 
 Ref tallyByWalking(Thread& thread, Space space, const Registers& caller, uint64_t callerKey);
 Ref tallyOnTrail(Thread& thread, Space space, const Registers& caller, uint64_t callerKey);
-TM_COLD void recordDeepestStack(Thread& thread);
-// Whether a new deepest stack of `bytes` has its frames recorded. In a long descent, that is only now and then.
-bool isWorthRecording(const Thread& thread, uint64_t bytes);
 
 // All that decides a stack and is not among its checks. `use` is a space, or tells another use apart from those.
 TM_INLINE uint64_t keyOfCaller(Thread& thread, unsigned use, const Registers& caller) {
