@@ -1,5 +1,5 @@
 import { plainName } from "../function-name.ts";
-import { LIVE, largestFree } from "../pools/largest-free.ts";
+import { LIVE, largestFree, POOL } from "../pools/largest-free.ts";
 import { MADE, type Made, makerName, makerOf } from "../pools/makers.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
@@ -21,7 +21,6 @@ export type Cause = "request" | "live data" | "fragmentation" | "limit" | "outsi
 
 type Failure = Refusal & Place & Made & Record<"processId" | "device" | "timeNs" | "count", number>;
 
-const POOL = "process_id, device, owner";
 const PLACE = "l.function, l.file, l.line, l.module";
 /** PyTorch asks the driver for up to this much more than a request. */
 const SEGMENT_SLACK = 20 * MiB;

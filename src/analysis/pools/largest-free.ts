@@ -1,4 +1,5 @@
-const POOL = "process_id, device, owner";
+/** The columns that tell one pool from another. */
+export const POOL = "process_id, device, owner";
 
 /** An SQL condition on a row with start_ns and end_ns, and a moment `m`. */
 export const LIVE = (row: string): string =>

@@ -1,7 +1,7 @@
 import { inScope, type OfProcess, ofProcesses } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
 import type { Step } from "../timeline.ts";
-import { LIVE, largestFree } from "./largest-free.ts";
+import { LIVE, largestFree, POOL } from "./largest-free.ts";
 
 /** A framework's pool, or with the owner `cuda` a stream-ordered one. Null: the owner does not tell. */
 export interface PoolUse extends OfProcess {
@@ -18,8 +18,6 @@ export interface PoolUse extends OfProcess {
   largestFreeBytes: number | null;
   largestFreeEstimated: boolean;
 }
-
-const POOL = "process_id, device, owner";
 
 function frameworkPools(selection: Selection): string {
   const peaks = `(SELECT *, peak_ns AS time_ns FROM ${inScope(selection, "pools")})`;

@@ -2,7 +2,7 @@ import { sqlList } from "../../profile/sql.ts";
 import { TRAINING_PHASES, type TrainingPhase } from "../../profile/tables/pools.ts";
 import { inScope, type OfProcess, recorded } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
-import { LIVE } from "./largest-free.ts";
+import { LIVE, POOL } from "./largest-free.ts";
 import { type PeakPart, partsOf } from "./makers.ts";
 
 /** What a pool and its device did in a phase or a step. Transfers are null without a timeline. */
@@ -50,7 +50,6 @@ export interface PoolHolder {
   atPeakBytes: number;
 }
 
-const POOL = "process_id, device, owner";
 const MOST_PARTS = 20;
 
 const SUMS = `sum(end_ns - start_ns) AS "timeNs", sum(count) AS count, sum(bytes) AS bytes, max(high_bytes) AS "highBytes",

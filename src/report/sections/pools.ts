@@ -1,3 +1,4 @@
+import { FRAMEWORK_NAMES } from "../../analysis/gpu-ledger/owners.ts";
 import { type PoolUse, poolCourse } from "../../analysis/pools/pools.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import { resample } from "../../analysis/timeline.ts";
@@ -8,7 +9,6 @@ import { type Column, table } from "../table.ts";
 import type { Terminal } from "../terminal.ts";
 import { harmless } from "../text.ts";
 
-const OWNERS: Record<string, string> = { pytorch: "PyTorch", cupy: "CuPy", jax: "JAX" };
 const CHARTED = 4;
 const WIDEST_CHART = 72;
 
@@ -19,7 +19,7 @@ export function poolName(
   pool: Pick<PoolUse, "owner" | "device" | "pid" | "rank"> & { number?: number },
   among: Selection,
 ) {
-  const owner = pool.owner === "cuda" ? `CUDA's pool ${pool.number}` : (OWNERS[pool.owner] ?? pool.owner);
+  const owner = pool.owner === "cuda" ? `CUDA's pool ${pool.number}` : (FRAMEWORK_NAMES[pool.owner] ?? pool.owner);
   const process = pool.rank !== null ? `, rank ${pool.rank}` : among.processes.length > 1 ? `, pid ${pool.pid}` : "";
   return harmless(`${owner} on GPU ${pool.device}${process}`);
 }
