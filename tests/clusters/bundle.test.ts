@@ -2,7 +2,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, w
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { findProgram } from "../../src/find-program.ts";
-import { findCupti } from "../../src/launch/cuda-toolkit.ts";
+import { findCupti } from "../../src/launch/cuda/toolkit.ts";
 import { currentJob } from "../../src/launch/job.ts";
 import { readManifest } from "../../src/profile/manifest.ts";
 import { column, summary, top } from "../analysis/ask.ts";

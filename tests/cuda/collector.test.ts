@@ -1,7 +1,7 @@
 // The collector itself, against a simulated driver. It needs CUPTI's headers, but no GPU.
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { findCupti } from "../../src/launch/cuda-toolkit.ts";
+import { findCupti } from "../../src/launch/cuda/toolkit.ts";
 import { compile, compileText, record, scratch, tidemarkJson } from "../support/index.ts";
 import { buildSimulator, simulatorEnvironment } from "./simulator/build.ts";
 

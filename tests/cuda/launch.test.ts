@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { hasCudaDriver } from "../../src/launch/cuda/cuda.ts";
 import { parseCudaOptions } from "../../src/launch/cuda/options.ts";
-import { findCupti, importedFolders } from "../../src/launch/cuda-toolkit.ts";
+import { findCupti, importedFolders } from "../../src/launch/cuda/toolkit.ts";
 import { needs, ROOT, record, scratch, tidemark, tidemarkJson } from "../support/index.ts";
 
 afterEach(() => vi.unstubAllEnvs());

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { findCupti } from "../../src/launch/cuda-toolkit.ts";
+import { findCupti } from "../../src/launch/cuda/toolkit.ts";
 import { execute, ROOT } from "../support/index.ts";
 
 const WORK = "start end deviceId contextId streamId correlationId graphNodeId graphId";

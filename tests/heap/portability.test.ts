@@ -6,7 +6,7 @@ import { accessCollector } from "../../src/launch/access-build.ts";
 import { type Artefact, heapCollector, supervisor } from "../../src/launch/collectors/artefacts.ts";
 import { compile as build } from "../../src/launch/collectors/compile.ts";
 import { cudaCollector } from "../../src/launch/cuda/build.ts";
-import type { Cupti } from "../../src/launch/cuda-toolkit.ts";
+import type { Cupti } from "../../src/launch/cuda/toolkit.ts";
 import { idleRuntime, numaCollector } from "../../src/launch/numa/build.ts";
 import { findZydis } from "../../src/launch/numa/zydis.ts";
 import { probeExecutor } from "../../src/probe/executor.ts";

@@ -2,7 +2,7 @@
 import { cpSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterEach, beforeAll, describe, expect, test, vi } from "vitest";
-import { findCupti } from "../../src/launch/cuda-toolkit.ts";
+import { findCupti } from "../../src/launch/cuda/toolkit.ts";
 import { ask, column, summary, top } from "../analysis/ask.ts";
 import { simulatorEnvironment } from "../cuda/simulator/build.ts";
 import { compile, compileText, findPython, ROOT, record, scratch, tidemark, tidemarkJson } from "../support/index.ts";

@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { findCupti } from "../../src/launch/cuda-toolkit.ts";
+import { findCupti } from "../../src/launch/cuda/toolkit.ts";
 import { buildSimulator, simulatorEnvironment } from "../cuda/simulator/build.ts";
 import { compile, record, scratch, tidemark, tidemarkJson } from "../support/index.ts";
 import { buildNvml, linesOf, MiB, MODEL_V1 } from "./cards.ts";

@@ -1,4 +1,4 @@
-// What the user asked for. src/launch/cuda-options.ts checks the options and writes the variables.
+// What the user asked for. src/launch/cuda/options.ts checks the options and writes the variables.
 #pragma once
 #include <stdint.h>
 

@@ -11,8 +11,8 @@ import {
   sourcesIn,
 } from "../collectors/artefacts.ts";
 import { ensureBuilt } from "../collectors/build.ts";
-import { type Cupti, findCupti, whyNoCupti } from "../cuda-toolkit.ts";
 import { whyOnlyHeap } from "../platform.ts";
+import { type Cupti, findCupti, whyNoCupti } from "./toolkit.ts";
 
 /** The core's code for changing a loaded library is hidden in its own, so it is compiled again. */
 const FROM_CORE = /\.h$|\/loader\/(loaded_file|redirect)\.cpp$/;

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Cupti } from "../../../src/launch/cuda-toolkit.ts";
+import type { Cupti } from "../../../src/launch/cuda/toolkit.ts";
 import { compile, ROOT } from "../../support/index.ts";
 
 /** What has a program find the simulator in `folder`. */

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { findProgram } from "../find-program.ts";
+import { findProgram } from "../../find-program.ts";
 
 /** What the CUDA collector is built against. */
 export interface Cupti {
