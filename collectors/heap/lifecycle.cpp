@@ -11,11 +11,20 @@ using namespace tidemark;  // NOLINT: the hooks must be global
 
 namespace {
 
+// err() and error() call exit inside libc. After a return from main, only libc's start and end are on the stack.
+bool isBelowMain(Thread& thread, const Registers& caller) {
+  constexpr size_t kFramesAfterMain = 5;
+  return walkStack(thread, caller) && thread.unwinder.depth() > kFramesAfterMain;
+}
+
 void noteExit(int status, void* /*argument*/) {
   if (!ownsCapture()) return;
   process.record->exitCode = status & 0xff;
   process.record->ending = Ending::Exit;
   if (const Visit visit(Visit::kIfRecording); visit) {
+    if (status != 0 && process.record->calledExit == 0 && isBelowMain(visit.thread(), TM_CALLER)) {
+      process.record->calledExit = 1;
+    }
     readThreadName(visit.thread());
     readAllThreadNames();
     if (const Held held(process.tables); held) listModules();

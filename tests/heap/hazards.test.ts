@@ -1,7 +1,7 @@
 import { copyFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { compile, compileText, output, scratch } from "../support/index.ts";
+import { compile, compileText, output, record, scratch } from "../support/index.ts";
 import { callers, program, recorded, sql, stacksOf, summary, top, warningCodes } from "./support.ts";
 
 test("children of vfork, posix_spawn, fexecve, a raw fork and system are followed", async () => {
@@ -107,6 +107,35 @@ test.each([
     throws: { count: 0, failedCount: 1 },
     falls_back: { count: 0, failedCount: 1 },
   });
+});
+
+test("a library takes the place of one whose unload went unseen", async () => {
+  const folder = scratch();
+  const library = (name: string, roomBytes: number) => {
+    const source = `#include <sys/mman.h>
+      char room[${roomBytes}];
+      void ${name}(void) { munmap(mmap(0, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096); }
+      void plugin(void) { ${name}(); }`;
+    const path = join(folder, `${name}.so`);
+    copyFileSync(compileText(`${name}.c`, source, ["-shared", "-fPIC"]), path);
+    return path;
+  };
+  // The loader's blocks are used again once a few of their size are free.
+  const libraries = [...Array(9).fill(library("large", 9000)), library("small", 9)];
+  const { profile } = recorded([program("own_free.c", ["-ldl"]), ...libraries]);
+  expect(await callers(profile, { space: "mmap" })).toMatchObject({ large: { count: 9 }, small: { count: 1 } });
+});
+
+test.each([
+  ["return 1", false],
+  ['errx(1, "no")', true],
+  ['error(1, 0, "no")', true],
+])("after `%s` in main, called_exit is %s", async (ending, called) => {
+  const source = `#include <err.h>\n#include <error.h>\nint main(void) { ${ending}; }`;
+  const { profile } = record([compileText("ending.c", source)]);
+  expect(await sql(profile, "SELECT called_exit, exit_code FROM processes")).toEqual([
+    { called_exit: called, exit_code: 1 },
+  ]);
 });
 
 test("a library that a C program loads keeps its own operator new", async () => {

@@ -78,10 +78,12 @@ Module* moduleAt(uintptr_t address, bool& isNew) {
   const link_map* map = LoadedFile::nearestMap(address);
   const auto key = reinterpret_cast<uintptr_t>(map);
   auto* module = reinterpret_cast<Module*>(map != nullptr ? modules.byLinkMap.find(key) : 0);
-  if (module != nullptr && module->range.contains(address)) return module;
+  // If the executable has a `free` of its own, an unload goes unseen, and the link map may now be another file's.
+  const bool isStale = module != nullptr && (module->base != map->l_addr || module->dynamic != map->l_ld);
+  if (module != nullptr && !isStale && module->range.contains(address)) return module;
   const LoadedFile file = LoadedFile::containing(address);
   if (!file || (module = allocatePrivate<Module>()) == nullptr) return nullptr;
-  *module = {file, file.range(), recordModule(file.map(), file.buildId())};
+  *module = {file, file.range(), recordModule(file.map(), file.buildId()), map->l_addr, map->l_ld, isStale};
   isNew = module->ref != 0 && modules.byLinkMap.set(key, reinterpret_cast<uintptr_t>(module));
   return module;
 }

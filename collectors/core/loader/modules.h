@@ -9,6 +9,9 @@ struct Module {
   LoadedFile file;
   AddressRange range;
   Ref ref;
+  uintptr_t base;
+  const void* dynamic;
+  bool replacesAnother;  // Whose unload went unseen.
 };
 
 struct Modules {

@@ -43,7 +43,7 @@ void forgetCode(AddressRange code) {
 uint64_t describePlace(uintptr_t pc) {
   bool isNew = false;
   const Module* module = moduleAt(pc - 1, isNew);
-  if (isNew && stackTable.hasUnknownCode) forgetCode(module->range);
+  if (isNew && (stackTable.hasUnknownCode || module->replacesAnother)) forgetCode(module->range);
   if (isNew) detectPython(module->file);
   if (module == nullptr) stackTable.hasUnknownCode = true;
   const Ref frame = internNativeFrame(module, pc - 1);
