@@ -64,8 +64,8 @@ Page placementOf(uintptr_t address, const api::Holder& holder) {
   const bool asks = followsKernel() && topology.nodeCount > 1;
   if (seen.known && (!asks || seen.asked == askingRound())) return seen;
   const int node = !image.placementDenied ? askKernel(address) : seen.known || isResident(address) ? 0 : -ENOENT;
-  // The balancer hides a page from the kernel's answer while it waits to see who uses it.
-  if (node < 0) return node == -ENOENT && seen.known ? seen : Page{};
+  // The balancer hides a page from the kernel's answer while it waits to see who uses it. A huge one is then "bad".
+  if (node < 0) return seen.known && (node == -ENOENT || (node == -EFAULT && seen.huge)) ? seen : Page{};
   Page page = seen;
   if (!seen.known) {
     page = nearestPage(address, neighbourhoodOf(address, holder));
