@@ -109,7 +109,7 @@ int Capture::extend(int file) {
   return 0;
 }
 
-bool Capture::growTo(size_t end) {
+bool Capture::growTo(size_t end, Need need) {
   const Locked locked(growing_);
   while (mapped_ < end && !stopped()) {
     int error = 0;
@@ -120,6 +120,7 @@ bool Capture::growTo(size_t end) {
       if (file >= 0) kernel::close(file);
       if (error == 0) continue;
     }
+    if (need == Need::Later) return false;  // What is left may be enough.
     writer_->stopErrno = error;
     store(writer_->stopped, 1);
   }
@@ -130,7 +131,7 @@ void Capture::prepareAhead() {
   constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which kernels before 5.14 refuse.
   const uint64_t used = load(used_);
   const uint64_t end = used + lesser<uint64_t>(2 * (used - exchange(usedBefore_, used)), kLargestStep);
-  if (end > load(mapped_) && !growTo(end)) return;
+  if (end > load(mapped_) && !growTo(end, Need::Later)) return;
   for (prepared_ = greater(prepared_, used / kChunkBytes * kChunkBytes); prepared_ < end; prepared_ += kChunkBytes) {
     kernel::call(SYS_madvise, chunks_[prepared_ / kChunkBytes], kChunkBytes, kPopulateWrite);
   }
@@ -142,7 +143,7 @@ Ref Capture::reserveBytes(size_t bytes, size_t alignment) {
     const uint64_t used = load(used_);
     uint64_t start = roundUp(used, alignment);
     if (start / kChunkBytes != (start + bytes - 1) / kChunkBytes) start = roundUp(start, kChunkBytes);
-    if (start + bytes > load(mapped_) && !growTo(start + bytes)) return 0;
+    if (start + bytes > load(mapped_) && !growTo(start + bytes, Need::Now)) return 0;
     if (!compareAndSwap(used_, used, start + bytes)) continue;
     const Ref ref = start / 8;
     store(at<RecordHeader>(ref).words, bytes / 8);

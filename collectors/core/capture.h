@@ -72,7 +72,8 @@ class Capture {
   static constexpr size_t kMaxChunks = size_t{1} << 16;
 
   TM_EXPORT Ref reserveBytes(size_t bytes, size_t alignment);
-  bool growTo(size_t end);
+  enum class Need : bool { Now, Later };
+  bool growTo(size_t end, Need need);
   int extend(int file);
   void describeWriter(WriterRecord& writer, Role role, pid_t pid);
 

@@ -1,4 +1,5 @@
 // The capture, private memory, locks and the small tables.
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "core/text_buffer.h"
@@ -123,6 +124,15 @@ UNIT(wordMapNeverGivesAReaderAWrongValue) {
     }
   });
   for (uint64_t key = 1; key <= kKeys; key++) CHECK(map.find(key) == key * 3);
+}
+
+UNIT(captureGoesOnIfItCannotGrowAhead) {
+  Capture& capture = process.capture;
+  REPEAT(10) CHECK(capture.blob(nullptr, 30'000) != 0);
+  const rlimit full{1, 1};
+  CHECK(setrlimit(RLIMIT_FSIZE, &full) == 0);
+  capture.prepareAhead();
+  CHECK(!capture.stopped());
 }
 
 UNIT(captureTakesRecordsFromManyThreads) {
