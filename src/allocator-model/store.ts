@@ -9,7 +9,7 @@ import { parseModel } from "./parse.ts";
 /** A model takes about a kilobyte. */
 const LARGEST_FILE = 1 << 20;
 
-function modelsFolder(): string {
+export function modelsFolder(): string {
   const { TIDEMARK_MODELS, XDG_DATA_HOME = "" } = process.env;
   if (TIDEMARK_MODELS) return resolve(TIDEMARK_MODELS);
   const data = isAbsolute(XDG_DATA_HOME) ? XDG_DATA_HOME : join(process.env.HOME || homedir(), ".local/share");

@@ -1,7 +1,8 @@
 /** Keeps the first page's answers between two runs of the viewer, since a large profile takes seconds to give them. */
 import { createHash } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { modelsFolder } from "../allocator-model/store.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
 import { hasWindow } from "../viewer/metrics.ts";
 import type { QueryName } from "../viewer/queries/index.ts";
@@ -10,7 +11,7 @@ import { type State, writeState } from "../viewer/state.ts";
 const OF_FIRST_PAGE: QueryName[] = ["summary", "stacked", "findings", "findingMoments", "ledgers"];
 const LEAST_PROFILE_BYTES = 4 << 20;
 const MOST_PROFILES = 20;
-const MOST_ANSWERS = 64;
+const MOST_LETTERS = 1 << 20;
 
 function isOfFirstPage(name: QueryName, state: State): boolean {
   const isPlain = !hasWindow(state) && state.zoomFrom === null && state.search === "";
@@ -40,7 +41,9 @@ export class KeptAnswers {
     try {
       const files = listing(folder);
       if (files.reduce((sum, [, bytes]) => sum + bytes, 0) < LEAST_PROFILE_BYTES) return undefined;
-      const identity = JSON.stringify([folder, files, options, listing(join(PACKAGE_ROOT, "dist"))]);
+      // Ledgers and findings use the allocator model that `probe` has saved by now.
+      const models = existsSync(modelsFolder()) ? listing(modelsFolder()) : [];
+      const identity = JSON.stringify([folder, files, options, models, listing(join(PACKAGE_ROOT, "dist"))]);
       const home = join(cache(), "answers");
       mkdirSync(home, { recursive: true, mode: 0o700 });
       const oldestFirst = listing(home).sort((a, b) => a[2]! - b[2]!);
@@ -57,15 +60,17 @@ export class KeptAnswers {
     if (!isOfFirstPage(name, state)) return ask();
     const key = `${name}?${writeState(state)}`;
     const answer = this.answers.get(key) ?? (await ask());
-    if (!this.answers.has(key) && this.answers.size < MOST_ANSWERS) this.save(key, answer);
+    if (!this.answers.has(key)) this.save(key, answer);
     return answer;
   }
 
   private save(key: string, answer: string): void {
+    const text = JSON.stringify([...this.answers, [key, answer]]);
+    if (text.length > MOST_LETTERS) return;
     this.answers.set(key, answer);
     const draft = `${this.file}.${process.pid}`;
     try {
-      writeFileSync(draft, JSON.stringify([...this.answers]), { mode: 0o600 });
+      writeFileSync(draft, text, { mode: 0o600 });
       renameSync(draft, this.file);
     } catch {
       // A full or read-only cache only makes the next start slower.

@@ -1,6 +1,6 @@
-import { appendFileSync, readdirSync, writeFileSync } from "node:fs";
+import { appendFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { KeptAnswers } from "../../src/server/kept-answers.ts";
 import { readState } from "../../src/viewer/state.ts";
 import { scratch } from "../support/index.ts";
@@ -19,4 +19,26 @@ test("the first page's answers are kept while the profile, the options and the q
   expect([await answer(), await answer()]).toEqual(["6", "6"]);
   for (const name of readdirSync(join(cache, "answers"))) writeFileSync(join(cache, "answers", name), "[[");
   expect(await answer()).toBe("7");
+
+  const models = scratch();
+  vi.stubEnv("TIDEMARK_MODELS", models);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const before = await answer();
+  writeFileSync(join(models, "card.json"), "{}");
+  expect(Number(await answer())).toBe(Number(before) + 1);
+});
+
+test("they are private, and take a bounded room", async () => {
+  const [profile, cache] = [scratch(), scratch()];
+  writeFileSync(join(profile, "rows"), Buffer.alloc(4 << 20));
+  for (let rank = 0; rank < 25; rank++) {
+    const kept = KeptAnswers.open(profile, { rank }, () => cache)!;
+    for (const limit of [1, 2, 3])
+      await kept.obtain("findings", readState(`limit=${limit}`), async () => "7".repeat(4e5));
+  }
+  const home = join(cache, "answers");
+  const files = readdirSync(home).map((name) => statSync(join(home, name)));
+  expect(files).toHaveLength(21);
+  expect(Math.max(...files.map(({ size }) => size))).toBeLessThan(1 << 20);
+  expect([statSync(home), ...files].filter(({ mode }) => mode & 0o077)).toEqual([]);
 });
