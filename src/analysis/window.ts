@@ -1,5 +1,6 @@
 import { UserError } from "../errors.ts";
 import type { Space } from "../profile/spaces.ts";
+import { BLOCK_HISTORY, hasAllBlocks } from "./block-history.ts";
 import { type Selection, sameGauge } from "./selection.ts";
 import { formatDuration } from "./units.ts";
 
@@ -25,6 +26,8 @@ export interface Window {
   toNs: number;
   /** The step of the history: what happened less than this before either end counts as after it. */
   resolutionNs: number;
+  /** Every block of the space was logged, so there are no steps, and the resolution is 1. */
+  isExact: boolean;
   /** It ends at the peak, where the live bytes are known exactly. */
   endsAtPeak: boolean;
 }
@@ -53,12 +56,13 @@ export async function resolveWindow(
     const limit = start > endNs ? "the end of the run" : "--to";
     throw new UserError(`--from (${seconds(start)}) is after ${limit} (${seconds(toNs)}); give an earlier time`);
   }
-  const resolutionNs = selection.processes.reduce((step, process) => Math.max(step, process.resolutionNs), 0);
-  return { fromNs, toNs, resolutionNs, endsAtPeak: to === "peak" };
+  const isExact = await hasAllBlocks(selection, space);
+  const stepNs = selection.processes.reduce((step, process) => Math.max(step, process.resolutionNs), 0);
+  return { fromNs, toNs, resolutionNs: isExact ? 1 : stepNs, isExact, endsAtPeak: to === "peak" };
 }
 
-/** `selected_sites` with the flows of the window only, and what was live at its end. */
-export function sitesIn({ fromNs, toNs, endsAtPeak }: Window): string {
+/** `selected_sites` with the flows of the window only, and what was live at its end. It holds for the window's space. */
+export function sitesIn({ fromNs, toNs, isExact, endsAtPeak }: Window): string {
   const within = (column: string): string =>
     `coalesce(sum(h.${column}) FILTER (least(h.time_ns, p.end_ns) > ${Math.round(fromNs ?? -1)}), 0) AS ${column}`;
   // The memory of a process that has ended is gone, freed or not.
@@ -74,7 +78,7 @@ export function sitesIn({ fromNs, toNs, endsAtPeak }: Window): string {
     LEFT JOIN (
       SELECT process_id, site, ${flows.map(within)},
         ${live("h.bytes - h.freed_bytes")} AS live_bytes, ${live("h.count - h.freed_count")} AS live_count
-      FROM site_history h JOIN selected_processes p USING (process_id)
+      FROM ${isExact ? BLOCK_HISTORY : "site_history"} h JOIN selected_processes p USING (process_id)
       WHERE least(h.time_ns, p.end_ns) <= ${Math.round(toNs)} GROUP BY ALL
     ) w ON w.process_id = s.process_id AND w.site = s.site)`;
 }

@@ -211,6 +211,41 @@ test("every GPU finding has a moment, also that of a refused copy", async () => 
   expect(rules.filter((_, index) => moments[index]!.timeNs === null)).toEqual([]);
 });
 
+test("running out of memory leads to the moment of the refusal", async () => {
+  const gpu = await openProfile(await gpuProfile("pool_example"), quiet);
+  const gpuLoader = new Loader(gpu, {}, []);
+  const whole = gpuLoader.dataFor(WHOLE_PROFILE);
+  const index = (await whole.load("findings")).findIndex(({ rule }) => rule === "out-of-memory");
+  const [refusal] = await gpu.database.rows<{ timeNs: number }>(
+    `SELECT min(f.first_ns) AS "timeNs" FROM failures f JOIN sites USING (process_id, site) WHERE space = 'pool'`,
+  );
+  expect((await findingMoments(whole))[index]).toMatchObject(refusal!);
+  await gpuLoader.close();
+  gpu.close();
+});
+
+test("in a GPU's pool, a time far shorter than a step has one exact answer in top and on every page", async () => {
+  const gpu = await openProfile(await gpuProfile("pool_large"), quiet);
+  const [gpuLoader, all] = [new Loader(gpu, {}, []), await Selection.create(gpu)];
+  const whole = gpuLoader.dataFor(WHOLE_PROFILE);
+  const blocks = await gpu.database.rows<{ bytes: number; made: number; freed: number | null }>(
+    `SELECT bytes, start_ns - ${all.originNs} AS made, end_ns - ${all.originNs} AS freed FROM blocks WHERE kind = 'pytorch' ORDER BY 2`,
+  );
+  for (const share of [0.3, 0.6, 0.9]) {
+    const first = Math.floor(share * blocks.length);
+    const [from, to] = [blocks[first]!.made, blocks[first + 7]!.made];
+    const liveBytes = sum(blocks.map(({ bytes, made, freed }) => (made <= to && (freed ?? Infinity) > to ? bytes : 0)));
+    const state = stateWith({ space: "pool", from, to });
+    const sums = (rows) => ["count", "liveBytes"].map((name) => sum(rows.map((row) => row[name])));
+    expect(sums((await topTable(all, { by: "line", space: "pool", from, to, limit: 0 })).rows)).toEqual([7, liveBytes]);
+    expect(sums([await QUERIES.totals(whole, state)])).toEqual([7, liveBytes]);
+    expect((await QUERIES.ledgers(whole, state))[0]!.chosen!.lines[0]).toMatchObject({ bytes: liveBytes });
+  }
+  await gpuLoader.close();
+  all.close();
+  gpu.close();
+});
+
 test("lanes account for every event at any width, and a single file keeps the longest with their stacks", async () => {
   const gpu = await openProfile(await gpuProfile("faults"), quiet);
   const gpuLoader = new Loader(gpu, {}, []);

@@ -1,6 +1,7 @@
 import { basename } from "node:path/posix";
 import type { Space } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
+import { hasAllBlocks } from "../block-history.ts";
 import { plainName } from "../function-name.ts";
 import { SIGKILL } from "../processes.ts";
 import { killCause, runAround, runs } from "../runs.ts";
@@ -40,7 +41,8 @@ async function failures(selection: Selection): Promise<Finding[]> {
       OR p.ending = 'signal' OR p.exit_code <> 0
     GROUP BY ALL ORDER BY "timeNs" LIMIT 10`);
   const findings: Finding[] = [];
-  for (const { processId, count, timeNs, maxBytes, liveBytes, wasPeak, ...place } of rows) {
+  for (const row of rows) {
+    const { processId, count, timeNs, maxBytes, liveBytes, wasPeak: _, ...place } = row;
     const holder = liveBytes > 0 ? await largestHolder(selection, processId, [place.space], timeNs) : undefined;
     const requests = count === 1 ? "A request for" : `${counted(count, "request")} for up to`;
     const when = formatDuration(timeNs - selection.originNs);
@@ -54,7 +56,7 @@ async function failures(selection: Selection): Promise<Finding[]> {
           ? "No machine has that much: look for a negative, overflowed or uninitialised size."
           : maxBytes > liveBytes
             ? "The request is larger than all that was live: check its size, or do the work in pieces."
-            : `Release or shrink what was live then: \`tidemark top --space ${place.space} ${momentOf(selection, processId, timeNs, wasPeak)}\` lists it.`,
+            : `Release or shrink what was live then: \`tidemark top --space ${place.space} ${await momentOf(selection, row)}\` lists it.`,
       estimated: false,
     });
   }
@@ -66,9 +68,10 @@ function nameOf({ function: name, file, line }: Place): string {
 }
 
 /** The options of `top` for what was live at a failure. The history shows a block only from the end of its step. */
-function momentOf({ processes, originNs }: Selection, processId: number, timeNs: number, wasPeak: boolean): string {
+async function momentOf(selection: Selection, { processId, space, timeNs, wasPeak }: Failure): Promise<string> {
+  const { processes, originNs } = selection;
   const { pid, resolutionNs, endNs } = processes.find((process) => process.processId === processId)!;
-  const stepEndNs = Math.min(timeNs + resolutionNs, endNs);
+  const stepEndNs = (await hasAllBlocks(selection, space)) ? timeNs : Math.min(timeNs + resolutionNs, endNs);
   return `${processes.length > 1 ? `--process ${pid} ` : ""}--at ${wasPeak ? "peak" : `${stepEndNs - originNs}ns`}`;
 }
 

@@ -78,6 +78,7 @@ function title(
   const time = (ns: number): string => formatDuration(Math.max(ns - originNs, 0));
   const when =
     at === undefined ? `from ${time(window.fromNs ?? 0)} to ${time(window.toNs)}` : `at ${time(window.toNs)}`;
+  if (window.isExact) return bold(`${subject}, ${when}`) + dim("  exact");
   const exact = window.endsAtPeak && processes.length === 1 ? "; live bytes are those of the peak itself" : "";
   return bold(`${subject}, ${when}`) + dim(`  resolution ${formatDuration(window.resolutionNs)}${exact}`);
 }

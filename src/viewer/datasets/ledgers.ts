@@ -1,3 +1,4 @@
+import { BLOCK_HISTORY, hasAllBlocks } from "../../analysis/block-history.ts";
 import { Books } from "../../analysis/gpu-ledger/books.ts";
 import { cards } from "../../analysis/gpu-ledger/cards.ts";
 import { moments } from "../../analysis/gpu-ledger/events.ts";
@@ -22,14 +23,27 @@ export async function loadLedgers(selection: Selection) {
 
 export type Balance = Pick<Ledger, "processId" | "device"> & NonNullable<Ledger["peak"]>;
 
+type PoolLevel = Pick<Ledger, "processId" | "device"> & { pool: string; bytes: number };
+
+function poolLevelsAt({ database }: Selection, timeNs: number): Promise<PoolLevel[]> {
+  return database.rows(`
+    SELECT process_id AS "processId", device, owner AS pool, sum(bytes - freed_bytes) AS bytes
+    FROM ${BLOCK_HISTORY} JOIN pool_sites USING (process_id, site)
+    WHERE space = 'pool' AND time_ns <= ${Math.round(timeNs)} GROUP BY ALL`);
+}
+
 /** Each GPU's ledger at a moment, where its process was alive and the driver had been asked by then. */
 export async function loadBalances(selection: Selection, timeNs: number): Promise<Balance[]> {
   const balances: Balance[] = [];
+  // A pool's own levels leave out what changed little or briefly.
+  const levels = (await hasAllBlocks(selection, "pool")) ? await poolLevelsAt(selection, timeNs) : [];
   for (const card of await cards(selection, undefined)) {
     const { processId, device } = card;
     if (selection.processes.find((process) => process.processId === processId)!.endNs < timeNs) continue;
     const books = new Books(card.model);
     for (const moment of await moments(selection, card)) if (moment.timeNs <= timeNs) books.apply(moment);
+    const tensors = levels.filter((level) => level.processId === processId && level.device === device);
+    books.apply({ timeNs, tensors, freed: [], allocated: [], samples: [], streamPools: [] });
     if (books.usedBytes !== null)
       balances.push({ processId, device, timeNs, usedBytes: books.usedBytes, lines: books.lines() });
   }

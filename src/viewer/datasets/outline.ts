@@ -1,5 +1,6 @@
 /** What the first page needs. None of it reads a stack, so it is quick on a profile of any size. */
 import { basename } from "node:path";
+import { hasAllBlocks } from "../../analysis/block-history.ts";
 import { allocatorName } from "../../analysis/host/allocators.ts";
 import type { Process } from "../../analysis/processes.ts";
 import { runs } from "../../analysis/runs.ts";
@@ -17,6 +18,8 @@ export interface Peak {
   /** How many processes and devices have memory in the space. */
   gaugeCount: number;
   count: number;
+  /** Its sites are known at every moment, rather than in steps. */
+  isExact: boolean;
 }
 
 export interface Outline {
@@ -69,6 +72,7 @@ export async function loadOutline(scope: Scope): Promise<Outline> {
     FROM selected_peaks g
     LEFT JOIN (SELECT process_id, space, device, sum(count) AS count FROM sites GROUP BY ALL) s ON ${sameGauge("s", "g")}
     GROUP BY 1`);
+  for (const peak of peaks) peak.isExact = await hasAllBlocks(scope, peak.space);
   const devices = await database.rows<{ device: number }>(
     "SELECT DISTINCT device FROM selected_peaks WHERE device IS NOT NULL ORDER BY 1",
   );

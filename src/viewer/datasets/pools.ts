@@ -1,3 +1,4 @@
+import { BLOCK_HISTORY, hasAllBlocks } from "../../analysis/block-history.ts";
 import { type PoolUse, poolCourse, poolUses } from "../../analysis/pools/pools.ts";
 import { poolHolders, training, trainingSteps } from "../../analysis/pools/training.ts";
 import type { Selection } from "../../analysis/selection.ts";
@@ -49,19 +50,13 @@ const STRETCH = {
   d2hBytes: "d2h",
 };
 
-const BLOCKS_AS_HISTORY = `(
-  SELECT process_id, site, start_ns AS time_ns, 1 AS count, bytes, 0 AS freed_count, 0 AS freed_bytes FROM blocks
-  UNION ALL SELECT process_id, site, end_ns, 0, 0, 1, bytes FROM blocks WHERE end_ns NOTNULL)`;
-
 /** The same over time. */
 export async function loadTrainingCourse(selection: Selection) {
   if (!(await training(selection))) return null;
   const sites =
     "(FROM sites JOIN pool_sites USING (process_id, site) SEMI JOIN trained_pool USING (process_id, device, owner) WHERE space = 'pool')";
-  const [logged] = await selection.database.rows<{ isAll: boolean }>(
-    `SELECT count(*) = (SELECT sum(count) FROM ${sites}) AS "isAll" FROM blocks SEMI JOIN ${sites} USING (process_id, site)`,
-  );
-  const history = logged!.isAll ? BLOCKS_AS_HISTORY : "site_history";
+  const isExact = await hasAllBlocks(selection, "pool");
+  const history = isExact ? BLOCK_HISTORY : "site_history";
   const holders = (by: string) =>
     loadSteps<{ name: string; goneNs: number }, keyof typeof FLOWS>(
       selection,
@@ -72,7 +67,7 @@ export async function loadTrainingCourse(selection: Selection) {
     );
   return {
     /** Otherwise the holders are in the steps of the sites' history. */
-    isExact: logged!.isAll,
+    isExact,
     stretches: await loadSteps<{ phase: TrainingPhase }, keyof typeof STRETCH>(
       selection,
       "trained_stretches",

@@ -1,3 +1,4 @@
+import { BLOCK_HISTORY, hasAllBlocks } from "../../analysis/block-history.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import type { Space } from "../../profile/spaces.ts";
 import { sqlText } from "../../profile/sql.ts";
@@ -19,7 +20,7 @@ export interface Sites {
   estimated: boolean;
 }
 
-/** What each site did in each step, in order of time. */
+/** What each site did in each step, or with each block where all were logged, in order of time. */
 export interface History {
   site: Int32Array;
   timeNs: Float64Array;
@@ -84,10 +85,11 @@ function climbTo({ parents, locations }: Tree, leaf: number, location: number): 
 }
 
 export async function loadHistory(selection: Selection, space: Space): Promise<History> {
+  const history = (await hasAllBlocks(selection, space)) ? BLOCK_HISTORY : "site_history";
   const [site, timeNs, count, bytes, freedCount, freedBytes] = await selection.database.numbers(`
     SELECT ${doubles(["position", "least(h.time_ns, p.end_ns)", "h.count", "h.bytes", "h.freed_count", "h.freed_bytes"])}
-    FROM site_history h JOIN ${await numbered(selection, space)} s USING (process_id, site) JOIN selected_processes p USING (process_id)
-    ORDER BY 2`);
+    FROM ${history} h JOIN ${await numbered(selection, space)} s USING (process_id, site) JOIN selected_processes p USING (process_id)
+    ORDER BY 2, 3`);
   const flows = { count: count!, bytes: bytes!, freedCount: freedCount!, freedBytes: freedBytes! };
   return { site: new Int32Array(site!), timeNs: timeNs!, flows };
 }

@@ -1,5 +1,6 @@
 /** What threads, resizes, sizes and training did in each step of the run, from which a query sums any interval. */
 
+import { BLOCK_HISTORY, hasAllBlocks } from "../../analysis/block-history.ts";
 import type { StackFrameRow } from "../../analysis/host/stack-use.ts";
 import type { Scope, Selection } from "../../analysis/selection.ts";
 import { sameGauge, selected } from "../../analysis/selection.ts";
@@ -59,10 +60,11 @@ export interface ThreadKey {
 const THREAD = { host: "p.host", pid: "p.pid", thread: "t.thread", startNs: "t.start_ns" };
 const WITH_THREAD = `${WITH_PROCESS} JOIN threads t ON t.process_id = h.process_id AND t.thread = h.thread`;
 
-export function loadThreadSteps(scope: Scope, space: Space) {
+export async function loadThreadSteps(scope: Scope, space: Space) {
+  const history = (await hasAllBlocks(scope, space)) ? BLOCK_HISTORY : "thread_history";
   return loadSteps<ThreadKey & { goneNs: number; holdsPeak: boolean }, keyof typeof FLOWS>(
     scope,
-    `thread_history h JOIN selected_peaks g ON ${sameGauge("h", "g")} ${WITH_THREAD} WHERE h.space = ${sqlText(space)}`,
+    `${history} h JOIN selected_peaks g ON ${sameGauge("h", "g")} ${WITH_THREAD} WHERE h.space = ${sqlText(space)}`,
     { ...THREAD, goneNs: "p.end_ns", holdsPeak: "g.largest" },
     AT_STEP_END,
     FLOWS,

@@ -79,15 +79,18 @@ interface Bands extends Series {
 }
 
 export async function bandsOf(data: Data, { space, blame }: Pick<State, "space" | "blame">): Promise<Bands> {
-  const [sites, history, blocks, tree] = await Promise.all([
+  const [{ peaks }, sites, history, blocks, tree] = await Promise.all([
+    data.load("outline"),
     data.load("sites", space),
     data.load("history", space),
     data.load("blocks", space),
     data.load("tree"),
   ]);
   return derived(sites, `bands ${blame}`, () => {
+    if (peaks.find((peak) => peak.space === space)?.isExact)
+      return { ...stack(tree, sites, history, sites.nodes[blame]), isExact: true };
     const blockCount = blocks.site.length;
-    // A mapping can be released in parts, which its row does not tell.
+    // A program with only large blocks has them all logged too. A mapping can be released in parts, which its row does not tell.
     const isExact =
       space !== "mmap" &&
       blockCount > 0 &&

@@ -69,6 +69,9 @@ export function SpaceTrack({ space, scale, height, zoom, mostLines }: SpaceTrack
     label: place ? `${nameOf(place)} ${whereIs(place)}` : "other lines",
   }));
   const { peakBytes, peakNs, gaugeCount } = peaks.find((peak) => peak.space === space)!;
+  // The peak is one process's. Small helpers aside, it is also that of the sum.
+  const showsPeak =
+    levels.length > 0 && (gaugeCount === 1 || Math.abs(highestOf(levels) - peakBytes) < peakBytes / 100);
   const title = `${space} over time`;
   return (
     <Track
@@ -84,7 +87,7 @@ export function SpaceTrack({ space, scale, height, zoom, mostLines }: SpaceTrack
           height={height}
           unit="bytes"
           peak={
-            gaugeCount === 1 && levels.length > 0
+            showsPeak
               ? { timeNs: peakNs, value: peakBytes, label: `peak ${figure("bytes", peakBytes, stacked?.estimated)}` }
               : undefined
           }

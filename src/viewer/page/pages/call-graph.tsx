@@ -144,7 +144,7 @@ export function CallGraphPage(): JSX.Element {
   const name = (index: number): string => answer!.nodes[index]!.place.function;
   const help =
     answer &&
-    `The ${answer.nodes.length} that matter most of ${counted(answer.functionCount, "function")}${asked.search && " on stacks that match"}`;
+    `${answer.nodes.length < answer.functionCount ? `The ${answer.nodes.length} that matter most of ` : ""}${counted(answer.functionCount, "function")}${asked.search && " on stacks that match"}`;
   return (
     <>
       <CallsToolbar canInvert={false} />

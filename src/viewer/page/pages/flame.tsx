@@ -151,6 +151,11 @@ export function Graph({
   );
 }
 
+/** As for a script without functions, whose graph tells nothing. */
+function isOneBox([root]: Call[]): boolean {
+  return root?.children.some(({ self }) => self > 0.9 * root.value) ?? false;
+}
+
 export function FlamePage(): JSX.Element {
   const reply = useFlame();
   const { answer, asked } = reply;
@@ -158,6 +163,13 @@ export function FlamePage(): JSX.Element {
   return (
     <>
       <CallsToolbar />
+      {asked.blame === "user" && !asked.inverted && !answer?.focusDepth && isOneBox(calls) && (
+        <div class="notice">
+          Stacks end at your code, and nearly all of this is in one function. See{" "}
+          <a href={link({ page: "source", by: "line" })}>its lines</a>, or{" "}
+          <a href={link({ blame: "caller", focus: "" })}>what it called</a>.
+        </div>
+      )}
       <Card
         title="Flame graph"
         class="fills"

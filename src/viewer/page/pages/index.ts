@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import type { HistoryName, Outline } from "../../datasets/outline.ts";
+import type { TimeNotes } from "../parts/time-bar.tsx";
 import { CallGraphPage } from "./call-graph.tsx";
 import { CallTreePage } from "./call-tree.tsx";
 import { ChangesPage } from "./changes.tsx";
@@ -40,13 +41,14 @@ export interface Page {
   /** Why a chosen time changes nothing here. */
   timeless?: string;
   /** How it follows a chosen time, if not in the steps of the sites' history. */
-  timeNote?: string;
+  timeNotes?: TimeNotes;
   /** What the profile must have kept over time for that. */
   history?: HistoryName;
   /** Only the server can narrow it to a time. */
   needsDatabase?: boolean;
 }
 
+const IN_STEPS = { moment: "in the steps up to it", interval: "in the steps that meet it" };
 const code = { group: "Code", needsSites: true };
 const gpu = { group: "GPU", ignoresSpace: true, isRecorded: ({ usedGpu }: Outline) => usedGpu };
 const numa = {
@@ -54,10 +56,13 @@ const numa = {
   ignoresSpace: true,
   history: "numa" as const,
   needsDatabase: true,
-  timeNote: "in the steps that meet it",
+  timeNotes: IN_STEPS,
   isRecorded: ({ trace }: Outline) => trace.some((word) => word.startsWith("numa")),
 };
-const events = { needsDatabase: true, timeNote: "the events that began in it" };
+const events = {
+  needsDatabase: true,
+  timeNotes: { moment: "the events up to it", interval: "the events that began in it" },
+};
 const details = { group: "Details", needsSites: true };
 
 /** In the order of the menu. */
@@ -74,7 +79,7 @@ export const PAGES: Page[] = [
     title: "Sizes and lifetimes",
     Body: SizesPage,
     history: "sizes",
-    timeNote: "in the steps that meet it",
+    timeNotes: IN_STEPS,
   },
   { ...details, id: "realloc", title: "Realloc", Body: ResizesPage, history: "resizes" },
   { ...details, id: "threads", title: "Threads", Body: ThreadsPage, history: "threads" },
@@ -88,7 +93,13 @@ export const PAGES: Page[] = [
     lacksTimeBar: true,
     timeless: "A variable has the same size for as long as its binary is loaded",
   },
-  { ...gpu, id: "ledger", title: "Ledger and model", Body: LedgerPage, timeNote: "at its end" },
+  {
+    ...gpu,
+    id: "ledger",
+    title: "Ledger and model",
+    Body: LedgerPage,
+    timeNotes: { moment: "at that moment", interval: "at its end" },
+  },
   { ...gpu, id: "transfers", title: "Transfers", Body: TransfersPage, ...events },
   { ...gpu, id: "kernels", title: "Kernels and calls", Body: WorkPage, ...events },
   {
@@ -98,7 +109,7 @@ export const PAGES: Page[] = [
     title: "Address map",
     Body: AddressMapPage,
     spaces: MAPPED_SPACES,
-    timeNote: "exactly, at its end",
+    timeNotes: { moment: "exactly", interval: "exactly, at its end" },
   },
   {
     ...gpu,
@@ -109,8 +120,20 @@ export const PAGES: Page[] = [
     timeless: "Times are distorted while kernels are patched, so this page covers the whole run",
     isRecorded: ({ trace }) => trace.includes("kernel-access"),
   },
-  { ...gpu, id: "pools", title: "Pools", Body: PoolsPage, timeNote: "as last recorded" },
-  { ...gpu, id: "training", title: "Training", Body: TrainingPage, timeNote: "the phases that meet it" },
+  {
+    ...gpu,
+    id: "pools",
+    title: "Pools",
+    Body: PoolsPage,
+    timeNotes: { moment: "as last recorded", interval: "as last recorded" },
+  },
+  {
+    ...gpu,
+    id: "training",
+    title: "Training",
+    Body: TrainingPage,
+    timeNotes: { moment: "the phases up to it", interval: "the phases that meet it" },
+  },
   { ...numa, id: "numa", title: "Placement", Body: NumaSummaryPage },
   { ...numa, id: "numa-threads", title: "Thread placement", Body: NumaThreadsPage },
   { ...numa, id: "numa-code", title: "Accesses by line", Body: NumaCodePage },

@@ -13,6 +13,8 @@ import { adjust, go, state, WHOLE_RUN } from "../store.ts";
 
 const HEIGHT = 30;
 
+export type TimeNotes = Record<"moment" | "interval", string>;
+
 export function describeTime(run: Run): string {
   const chosen = windowOf(run, { ...state.value, space: run.space });
   if (!chosen) return "Whole run";
@@ -29,6 +31,12 @@ export function describeSpan({ originNs, startNs, endNs }: Run, span: Span): str
 /** For sums, which for a moment are of all that came before it. */
 export function describeSums(run: Run): string {
   return describeTime(run).replace(/^At/, "Up to");
+}
+
+export function describeSteps({ peaks, space, resolutionNs }: Run): string {
+  return peaks.find((peak) => peak.space === space)?.isExact
+    ? "exactly"
+    : `in steps of ${formatDuration(resolutionNs)}`;
 }
 
 /** Whether an answer is of a chosen time. It is not where the profile lacks that history. */
@@ -52,8 +60,9 @@ export function stepTime(run: Run, share: number, widen: boolean): void {
 }
 
 /** The run in small, on every page: a drag or a click in it chooses the time that the page is about. */
-export function TimeBar({ note }: { note?: string }): JSX.Element {
+export function TimeBar({ notes }: { notes?: TimeNotes }): JSX.Element {
   const run = useRun();
+  const note = notes?.[state.value.at === null ? "interval" : "moment"];
   const [box, width] = useWidth();
   const scale = timeScale({ fromNs: run.startNs, toNs: run.endNs }, width);
   const points = useAnswer("levels", { space: run.space }).answer ?? [];
@@ -68,7 +77,7 @@ export function TimeBar({ note }: { note?: string }): JSX.Element {
             <button type="button" class="plain" onClick={() => go(WHOLE_RUN)}>
               Clear
             </button>
-            {note ? ` · ${note}` : run.peaks.length > 0 && ` · in steps of ${formatDuration(run.resolutionNs)}`}
+            {note ? ` · ${note}` : run.peaks.length > 0 && ` · ${describeSteps(run)}`}
           </span>
         ) : (
           <span class="help">

@@ -42,12 +42,14 @@ export function nameColumn<Row extends { name: string }>(title: string): Column<
   };
 }
 
-/** Names a GPU, and its process where there are several. */
+/** Names a GPU, and its process where several may have used one. */
 export function ownerName(
-  { processes }: Run,
+  { processes, peaks }: Run,
   { processId, device }: { processId: number; device: number | null },
 ): string {
-  const process = processes.length > 1 && processName(processes.find((each) => each.processId === processId)!);
+  const isAlone = device !== null && peaks.find(({ space }) => space === "device")?.gaugeCount === 1;
+  const process =
+    processes.length > 1 && !isAlone && processName(processes.find((each) => each.processId === processId)!);
   return [device !== null && `GPU ${device}`, process].filter(Boolean).join(" · ");
 }
 

@@ -75,6 +75,7 @@ function Item({ finding, found }: { finding: Finding; found: FindingPlace | unde
               href={link({
                 ...view,
                 ...momentOf(run, found.timeNs, found.event),
+                ...(finding.advice.includes("--at peak") && { at: "peak" }),
                 ...(finding.advice.includes("--by address") && { page: "addresses" }),
               })}
             >

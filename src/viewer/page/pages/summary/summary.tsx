@@ -11,7 +11,7 @@ import { TRACK_SIDE_PIXELS } from "../../charts/track.tsx";
 import { embedded, useAnswer } from "../../client.ts";
 import { Card, Pending, Prose } from "../../parts/card.tsx";
 import { RankingTable } from "../../parts/ranking.tsx";
-import { describeSums, describeTime } from "../../parts/time-bar.tsx";
+import { describeSteps, describeSums, describeTime } from "../../parts/time-bar.tsx";
 import { capitalised, useRun, useSiteQuestion, useTimeQuestion } from "../../run.ts";
 import { go, link, state, WHOLE_RUN } from "../../store.ts";
 import { BriefLedgers } from "../gpu/ledger.tsx";
@@ -69,7 +69,9 @@ function Tile({
     <a class={isAlarm ? "tile alarm" : "tile"} href={link(to)}>
       <span class="title">{title}</span>
       <strong>{value ?? "…"}</strong>
-      <span class="help">{help}</span>
+      <span class="help">
+        <Prose text={help} />
+      </span>
     </a>
   );
 }
@@ -176,7 +178,7 @@ function LargestLines(): JSX.Element {
   const reply = useAnswer("ranking", { ...useSiteQuestion("all"), by: "line", limit: 8 });
   const help = hasWindow(state.value) ? (
     <>
-      {describeTime(run)} ·{" "}
+      {describeTime(run)}, {describeSteps(run)} ·{" "}
       <button type="button" class="plain" onClick={() => go(WHOLE_RUN)}>
         Clear
       </button>
