@@ -39,6 +39,10 @@ TM_INLINE bool isImportlib(const PythonLayout& layout, const char* file) {
          __builtin_memcmp(file + layout.asciiText, kPrefix, sizeof kPrefix - 1) == 0;
 }
 
+bool isAbsolutePath(const PythonLayout& layout, const char* file) {
+  return file[(field<uint8_t>(file, kStringState) & 0x40) != 0 ? layout.asciiText : layout.wideText] == '/';
+}
+
 // Unlike the qualified name, it is interned, so its hash has been computed.
 constexpr int plainNameOffset(const PythonLayout& layout) { return layout.codeFile + 8; }
 
@@ -150,7 +154,11 @@ Check* PythonStack::copyChecks(Check* end, const Check* limit) const {
       read(code, layout_->codeSerial & -8);
       continue;
     }
-    read(code, layout_->codeFile);
+    // A module's functions are seldom freed, and are spared the checks that generated code needs.
+    if (isAbsolutePath(*layout_, read(code, layout_->codeFile))) {
+      read(code, layout_->codeLineTable);
+      continue;
+    }
     read(code, layout_->codeFirstLine);
     read(read(code, plainNameOffset(*layout_)), kStringHash);
   }
