@@ -1,7 +1,9 @@
-import { type Command, median, printRow, required, run, times, underTidemark } from "./measure.ts";
+import { type Command, demand, median, printRow, required, run, times, underTidemark } from "./measure.ts";
 import { workloadFile } from "./workloads.ts";
 
 const TRACE = ["--trace", "kernel-access"];
+const MOST_SLOWDOWN = 40;
+const GOAL = 10;
 
 /** Needs a GPU and nvcc. */
 export function kernelAccess({ rounds }: { rounds: number }): void {
@@ -17,12 +19,22 @@ export function kernelAccess({ rounds }: { rounds: number }): void {
   const results = Array.from({ length: rounds }, () =>
     Object.values(commands).map((command): Record<string, number> => JSON.parse(run(command).stdout)),
   );
+  const keys = ["firstUs", "againUs"];
+  const ratio = (column: number, key: string): number =>
+    median(results.map((row) => row[column]![key]! / row[0]![key]!));
   printRow("", "first use µs", "ratio", "again µs", "ratio");
   for (const [column, name] of Object.keys(commands).entries()) {
-    const cells = ["firstUs", "againUs"].flatMap((key) => [
+    const cells = keys.flatMap((key) => [
       median(results.map((row) => row[column]![key]!)).toFixed(0),
-      times(median(results.map((row) => row[column]![key]! / row[0]![key]!))),
+      times(ratio(column, key)),
     ]);
     printRow(name, ...cells);
   }
+  printRow("limit", ...keys.flatMap(() => ["", times(MOST_SLOWDOWN)]));
+  printRow("goal", ...keys.flatMap(() => ["", times(GOAL)]));
+  const measured = Object.keys(commands).indexOf("measured");
+  demand(
+    keys.every((key) => ratio(measured, key) <= MOST_SLOWDOWN),
+    `the kernel slows down by over ${MOST_SLOWDOWN}x`,
+  );
 }

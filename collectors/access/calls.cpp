@@ -49,8 +49,12 @@ void registerHost(const DriverCall& made) {
 }
 
 void map(const DriverCall& made) {
-  if (made.succeeded) settle(made, {Space::Device, 0, "virtual", made.words[0], made.words[1], nullptr, false});
+  if (!made.succeeded) return;
+  settle(made, {Space::Device, 0, "virtual", made.words[0], made.words[1], nullptr, false});
+  noteMapping(made.words[3], made.words[0]);
 }
+
+void releaseHandle(const DriverCall& made) { forgetMappings(made.words[0]); }
 
 void refuseVirtual(const DriverCall& made) {
   if (!made.succeeded) settle(made, {Space::Device, 0, "virtual", 0, made.words[1], nullptr, false});
@@ -114,7 +118,8 @@ void afterLaunch(const DriverCall& made) {
   driver.ThreadExchangeStreamCaptureMode(&call.captureMode);
 }
 
-void afterWait(const DriverCall&) {
+// A launch counts as running until it is read, so this also comes before what may become the peak.
+void readEnded(const DriverCall&) {
   relaxCaptures();
   readEndedLaunches();
   driver.ThreadExchangeStreamCaptureMode(&call.captureMode);
@@ -129,7 +134,7 @@ struct Handlers {
 // The first that matches counts.
 constexpr Handlers kHandlers[] = {
     {"cuLaunch*Kernel*\ncuLaunchGrid*\ncuLaunch\ncuGraphLaunch", beforeLaunch, afterLaunch},
-    {"cuMemAlloc", nullptr, allocate<Space::Device>},
+    {"cuMemAlloc", readEnded, allocate<Space::Device>},
     {"cuMemAllocManaged", nullptr, allocate<Space::Managed>},
     {"cuMemAllocHost\ncuMemHostAlloc", nullptr, allocate<Space::Pinned>},
     {"cuMemAllocPitch", nullptr, allocatePitched},
@@ -138,6 +143,7 @@ constexpr Handlers kHandlers[] = {
     {"cuMemHostRegister", nullptr, registerHost},
     {"cuMemCreate", nullptr, refuseVirtual},
     {"cuMemMap", nullptr, map},
+    {"cuMemRelease", releaseHandle, nullptr},
     {"cuArrayCreate", nullptr, allocateFlatArray},
     {"cuArray3DCreate", nullptr, allocateDeepArray},
     {"cuMipmappedArrayCreate", nullptr, allocateMipmaps},
@@ -156,7 +162,7 @@ constexpr Handlers kHandlers[] = {
     {"cuMemcpyAtoH*\ncuMemcpyAtoD", nullptr, afterCopyFromArray},
     {"cuMemcpyWithAttributesAsync", nullptr, afterCopyWithAttributes},
     {"cuMemcpyBatchAsync", nullptr, afterBatchCopy},
-    {"cu*Synchronize", nullptr, afterWait},
+    {"cu*Synchronize", nullptr, readEnded},
     {"cuCtxDestroy\ncuDevicePrimaryCtxRelease\ncuDevicePrimaryCtxReset", beforeContextEnds, nullptr},
     {"*", nullptr, nullptr},
 };

@@ -1,5 +1,4 @@
-import { type AccessView, formatPercent, formatTimes } from "../analysis/access/views.ts";
-import { plainName } from "../analysis/function-name.ts";
+import { type AccessView, formatPercent, formatTimes, plainKernel } from "../analysis/access/views.ts";
 import type { Place } from "../analysis/sites.ts";
 import type { TopRow } from "../analysis/top.ts";
 import { formatDuration } from "../analysis/units.ts";
@@ -22,7 +21,7 @@ const percent = (key: string, title: string): Column<TopRow> => ({
   cell: (row) => formatPercent(row[key] as number | null),
 });
 
-const KERNEL: Column<TopRow> = { title: "kernel", cell: (row) => plainName(row.kernel as string), text: "start" };
+const KERNEL: Column<TopRow> = { title: "kernel", cell: (row) => plainKernel(row.kernel as string), text: "start" };
 const TRAFFIC = [
   bytes("readBytes", "read"),
   bytes("writtenBytes", "written"),

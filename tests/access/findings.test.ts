@@ -97,6 +97,8 @@ describe.runIf(isRecorded("access_tensors"))("PyTorch's tensors", () => {
       "unused-allocation unused_tensor",
     ]);
     expect(findings.every(({ space, file }) => space === "pool" && file.endsWith("tensors.py"))).toBe(true);
+    const blocks = await run.rows("access-block");
+    expect(blocks.filter(({ space }) => space === "device").map(({ doubt }) => doubt)).toEqual(["library"]);
     const [pool] = await run.selection.database.rows("SELECT peak_bytes FROM peaks WHERE space = 'pool'");
     const printed = JSON.parse(recordingOf("access_tensors").stdout);
     expect([pool, printed.result]).toEqual([{ peak_bytes: printed.peakAllocated }, 2048 ** 3]);

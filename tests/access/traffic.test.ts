@@ -74,9 +74,12 @@ test("each way of reaching memory has its figures, on its own line", async () =>
 });
 
 describe.each(["access_kinds", "access_killed"] as const)("%s", (name) => {
+  const isKilled = name === "access_killed";
+  const lastDoubt = isKilled ? "cut-short" : null;
+
   test("every kind of block and work is followed", async () => {
     const run = await recorded(name);
-    expect(recordingOf(name).status).toBe(name === "access_killed" ? 137 : 0);
+    expect(recordingOf(name).status).toBe(isKilled ? 137 : 0);
     const used = (touchedShare: number, useCount: number, doubt: string | null = null) => ({
       touchedShare,
       useCount,
@@ -97,11 +100,11 @@ describe.each(["access_kinds", "access_killed"] as const)("%s", (name) => {
       thread_block: { ...used(1, 15), count: 3 },
       managed_block: { ...used(0.125, 1, "host"), space: "managed" },
       pinned_block: { useCount: 2, doubt: "host", space: "pinned" },
-      awaited_block: used(1, 1),
+      awaited_block: used(1, 1, lastDoubt),
       exported_block: used(0, 0, "shared"),
-      last_block: used(0.25, 1),
+      last_block: used(0.25, 1, lastDoubt),
     });
-    expect(await run.warnings()).toEqual([]);
+    expect((await run.warnings()).map(({ code }) => code)).toEqual(isKilled ? ["access-cut-short"] : []);
     expect(await run.activity()).toMatchObject({
       transfers: {
         h2d: { count: 3, bytes: 16 * MiB },
@@ -119,9 +122,13 @@ describe.each(["access_kinds", "access_killed"] as const)("%s", (name) => {
     const findings = await (await recorded(name)).findings();
     const of = (rule: string) => findings.filter((finding) => finding.rule === rule);
     expect(pairs(of("unused-allocation"))).toEqual(["unused-allocation second_tenant"]);
-    const oversized = Object.fromEntries(of("oversized-allocation").map((each) => [each.function, each.evidence]));
-    expect(Object.keys(oversized).sort()).toEqual(["cleared_block", "graph_block", "last_block", "volume_block"]);
-    expect(oversized.last_block.includes("did not finish")).toBe(name === "access_killed");
+    const oversized = of("oversized-allocation").map((each) => each.function);
+    expect(oversized.sort()).toEqual([
+      "cleared_block",
+      "graph_block",
+      ...(isKilled ? [] : ["last_block"]),
+      "volume_block",
+    ]);
   });
 });
 

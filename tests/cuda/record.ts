@@ -24,6 +24,8 @@ const ALONE = [
   ...Object.keys(LEDGER_SCENARIOS),
 ];
 
+const BUILD_FLAGS: Record<string, string> = { "products.cu": "-lcublas", "children.cu": "-rdc=true" };
+
 const run = promisify(execFile);
 const work = mkdtempSync(join(tmpdir(), "tidemark-gpu-"));
 const built = new Map<string, Promise<string[]>>();
@@ -31,8 +33,8 @@ const built = new Map<string, Promise<string[]>>();
 async function build(source: string): Promise<string[]> {
   if (source.endsWith(".py")) return ["python3", join(PROGRAMS, source)];
   const program = join(work, basename(source, ".cu"));
-  const library = source === "products.cu" ? "-lcublas" : "-lcuda";
-  await run("nvcc", ["-O2", "-g", "-lineinfo", "-arch=native", join(PROGRAMS, source), "-o", program, library]);
+  const flag = BUILD_FLAGS[basename(source)] ?? "-lcuda";
+  await run("nvcc", ["-O2", "-g", "-lineinfo", "-arch=native", join(PROGRAMS, source), "-o", program, flag]);
   return [program];
 }
 

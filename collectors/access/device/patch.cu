@@ -162,7 +162,7 @@ TM_DEVICE void count(const Launch* launch, uint32_t instruction, uint32_t index,
 
 TM_DEVICE Request runOf(uint32_t address, uint32_t bytes) {
   const uint32_t lead = address % kSectorBytes;
-  const Counter pattern = lead != 0 && bytes > kSectorBytes ? kShifted : kContiguous;
+  const Counter pattern = lead != 0 && bytes >= kSectorBytes ? kShifted : kContiguous;
   return {bytes, pattern, (lead + bytes + kSectorBytes - 1) / kSectorBytes};
 }
 

@@ -12,6 +12,7 @@ uint64_t version = 1;
 int captures;
 bool sharesVirtualMemory;
 Map<uint64_t, api::Stack> graphStacks;
+Map<uint64_t, uint64_t> mappings;  // From a handle to its latest address.
 
 size_t firstEndingAfter(const BlockList& list, uint64_t address) {
   return list.partitionPoint([address](const Block* block) { return block->end <= address; });
@@ -162,6 +163,23 @@ void shareBlock(uint64_t address) {
     block.record().isShared = true;
     forEachIn(reachable, block.start, block.end, [](const Block& part) { part.record().isShared = true; });
   });
+}
+
+void noteMapping(uint64_t handle, uint64_t address) {
+  uint64_t earlier = 0;
+  {
+    const StateLock lock;
+    earlier = mappings.get(handle);
+    mappings.set(handle, address);
+  }
+  if (earlier == 0) return;
+  shareBlock(earlier);
+  shareBlock(address);
+}
+
+void forgetMappings(uint64_t handle) {
+  const StateLock lock;
+  mappings.erase(handle);
 }
 
 void countCaptures(int change) {

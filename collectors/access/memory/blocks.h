@@ -25,6 +25,9 @@ void addPoolBlock(int device, uint64_t address, uint64_t bytes);
 void freePoolBlock(uint64_t address);
 // Marks the block that holds `address` as within others' reach, or with 0 all those of virtual memory from now on.
 void shareBlock(uint64_t address);
+// Memory that is mapped more than once may be used at any of its addresses.
+void noteMapping(uint64_t handle, uint64_t address);
+void forgetMappings(uint64_t handle);
 // By how much the number of graphs that are being captured changes.
 void countCaptures(int change);
 

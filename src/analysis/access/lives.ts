@@ -3,7 +3,9 @@
 import type { Space } from "../../profile/spaces.ts";
 import { inScope, perSelection, places } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
+import { isInLibrary } from "./libraries.ts";
 import { type Relief, Replay } from "./replay.ts";
+import { loadUses } from "./uses.ts";
 
 export interface Life {
   blockId: number;
@@ -16,6 +18,8 @@ export interface Life {
   /** NaN if it was never used. */
   firstUseNs: number;
   lastUseNs: number;
+  /** When all its uses had ended. A kernel may run on while the program allocates. */
+  doneNs: number;
 }
 
 /** One space on one GPU of one process. */
@@ -26,6 +30,8 @@ export interface Lives {
   replay: Replay;
   /** The blocks of which every use is known, and whose life the user's code decides. */
   judged: Life[];
+  /** The ids of the blocks whose use was under way at the peak. */
+  busyAtPeak: Set<number>;
 }
 
 /** A use takes this long in a replay, so that the blocks of one launch are all held at once. */
@@ -51,27 +57,17 @@ export const throughout = ({ startNs, endNs }: Life, bytes: number): Relief => (
 
 export const isUsed = ({ firstUseNs }: Life): boolean => !Number.isNaN(firstUseNs);
 
-/** Libraries reserve room for the largest call that may come, and keep it. */
-const LIBRARY_MODULE = /^lib(?:cublas|cudnn|cufft|cusolver|cusparse|curand|cutensor|nccl|nvshmem)/;
-const LIBRARY_WORKSPACE = /^at::cuda::.*(?:Workspace|Handle)/;
-
-function isLibrarysOwn({ tree }: Selection, stackId: number): boolean {
-  return tree.path(tree.nodeOf(stackId)).some((at) => {
-    const { function: name, module } = tree.locations[at]!;
-    return LIBRARY_WORKSPACE.test(name) || LIBRARY_MODULE.test(module?.split("/").at(-1) ?? "");
-  });
-}
-
 const COLUMNS = [
   "block_id, line_id, stack_id, bytes, needed_bytes, start_ns, coalesce(end_ns::DOUBLE, 'Infinity')",
-  "first_use_ns, last_use_ns, doubt IS NULL AND is_users",
+  "first_use_ns, last_use_ns, done_ns, doubt IS NULL AND is_users",
 ];
 
 async function livesIn(selection: Selection, gauge: Pick<Lives, "processId" | "space" | "device">): Promise<Lives> {
-  const [blockId, lineId, stackId, bytes, neededBytes, startNs, endNs, firstUseNs, lastUseNs, isKnown] =
+  const [blockId, lineId, stackId, bytes, neededBytes, startNs, endNs, firstUseNs, lastUseNs, doneNs, isKnown] =
     await selection.database.numbers(`
       SELECT coalesce(COLUMNS(*)::DOUBLE, 'NaN') FROM (
         SELECT ${COLUMNS} FROM access_blocks LEFT JOIN ${places()} USING (stack_id)
+        LEFT JOIN (SELECT process_id, block_id, max(done_ns) AS done_ns FROM timed_uses GROUP BY ALL) USING (process_id, block_id)
         WHERE process_id = ${gauge.processId} AND space = '${gauge.space}' AND device = ${gauge.device}
         ORDER BY block_id)`);
   const all = Array.from(blockId!, (id, row) => ({
@@ -83,10 +79,16 @@ async function livesIn(selection: Selection, gauge: Pick<Lives, "processId" | "s
     endNs: endNs![row]!,
     firstUseNs: firstUseNs![row]!,
     lastUseNs: lastUseNs![row]!,
+    doneNs: doneNs![row]!,
   }));
-  const ofLibraries = new Set([...new Set(stackId)].filter((id) => isLibrarysOwn(selection, id)));
+  // Libraries reserve room for the largest call that may come, and keep it.
+  const ofLibraries = new Set([...new Set(stackId)].filter((id) => isInLibrary(selection, id)));
   const judged = all.filter((_, row) => isKnown![row] === 1 && !ofLibraries.has(stackId![row]!));
-  return { ...gauge, replay: new Replay(all), judged };
+  const replay = new Replay(all);
+  const [busy] = await selection.database.numbers(`
+    SELECT block_id::DOUBLE FROM timed_uses
+    WHERE process_id = ${gauge.processId} AND block_id IS NOT NULL AND ${replay.peakNs} BETWEEN time_ns AND done_ns`);
+  return { ...gauge, replay, judged, busyAtPeak: new Set(busy) };
 }
 
 /** A job's ranks are much alike, and replays take time. */
@@ -98,6 +100,7 @@ export const allLives = perSelection(async (selection): Promise<Lives[]> => {
     SELECT process_id AS "processId", space, device FROM selected_peaks
     SEMI JOIN (FROM ${inScope(selection, "access_blocks")} WHERE doubt IS NULL) USING (process_id, space, device)
     WHERE space IN ('device', 'pool') ORDER BY peak_bytes DESC, 1, 2, 3 LIMIT ${MOST_GAUGES}`);
+  await loadUses(selection);
   const lives: Lives[] = [];
   for (const gauge of gauges) lives.push(await livesIn(selection, gauge));
   return lives;

@@ -23,9 +23,9 @@ export interface AccessSummary {
 const MOST_ROWS = 20;
 
 function everyRelief(life: Life): Relief[] {
-  const { bytes, neededBytes, lastUseNs, endNs } = life;
+  const { bytes, neededBytes, doneNs, endNs } = life;
   if (!isUsed(life)) return [throughout(life, bytes)];
-  const outsideUses = [{ ...beforeFirstUse(life), bytes: neededBytes }, afterUse(lastUseNs, endNs, neededBytes)];
+  const outsideUses = [{ ...beforeFirstUse(life), bytes: neededBytes }, afterUse(doneNs, endNs, neededBytes)];
   return [throughout(life, bytes - neededBytes), ...outsideUses];
 }
 

@@ -1,5 +1,6 @@
 /** What kernels read and wrote, by kernel, allocation and source line. */
 
+import { SECTOR_BYTES } from "../../profile/access-schema.ts";
 import type { Space } from "../../profile/spaces.ts";
 import { type GpuQuery, inScope, ofProcesses, PLACE, perSelection, places, ranked } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
@@ -73,14 +74,26 @@ export async function trafficByKernel(selection: Selection, query: GpuQuery = {}
   return ranked(selection, sql, query, "movedBytes");
 }
 
+const byAllocation = async (selection: Selection, query: GpuQuery, more = ""): Promise<string> => `
+  SELECT kernel, space, ${PLACE}, ${LAUNCH_TRAFFIC} ${more} FROM ${await launchUses(selection, query, ", b.space, line_id")}
+  GROUP BY kernel_id, kernel, space, line_id`;
+
 export async function trafficByAllocation(
   selection: Selection,
   query: GpuQuery = {},
 ): Promise<(LaunchTraffic & Allocation)[]> {
-  const sql = `
-    SELECT kernel, space, ${PLACE}, ${LAUNCH_TRAFFIC} FROM ${await launchUses(selection, query, ", b.space, line_id")}
-    GROUP BY kernel_id, kernel, space, line_id`;
-  return ranked(selection, sql, query, "movedBytes");
+  return ranked(selection, await byAllocation(selection, query), query, "movedBytes");
+}
+
+/** A run that starts inside a sector costs one sector more, and a warp reaches no more sectors than it has lanes. */
+const GAP_BYTES = `greatest(0, least(sum(excess_bytes) - ${SECTOR_BYTES} * sum(shifted_requests),
+  32 * ${SECTOR_BYTES} * sum(strided_requests + scattered_requests)))`;
+
+/** With the part of the excess that is due to gaps between a warp's lanes, by which it is sorted. */
+export async function gapsByAllocation(
+  selection: Selection,
+): Promise<(LaunchTraffic & Allocation & { gapBytes: number })[]> {
+  return ranked(selection, await byAllocation(selection, {}, `, ${GAP_BYTES} AS "gapBytes"`), {}, "gapBytes");
 }
 
 export interface LineTraffic extends Traffic, Allocation {

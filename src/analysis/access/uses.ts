@@ -7,6 +7,7 @@ import { inScope, perSelection } from "../gpu/scope.ts";
 export const loadUses = perSelection(async (selection) => {
   await selection.database.run(`
     CREATE TEMP TABLE timed_uses AS
-    SELECT u.*, kind, kernel_id, device, stack_id AS work_stack_id, start_ns AS time_ns
+    SELECT u.*, kind, kernel_id, device, stack_id AS work_stack_id, start_ns AS time_ns,
+      coalesce(end_ns, start_ns) AS done_ns
     FROM access_uses u JOIN ${inScope(selection, "access_work")} USING (process_id, work_id)`);
 });

@@ -1,3 +1,5 @@
+import { plainName } from "../function-name.ts";
+
 const TRAFFIC = ["movedBytes", "excessBytes", "readBytes", "writtenBytes", "efficiency", "requests"];
 const LAUNCHES = [...TRAFFIC, "launches", "reuse", "workingSetBytes"];
 
@@ -15,6 +17,9 @@ export function isAccessView(by: string): by is AccessView {
   return Object.hasOwn(ACCESS_VIEWS, by);
 }
 
+/** Without the inner namespaces of Thrust and CUB, which would fill a column. */
+export const plainKernel = (name: string): string => plainName(name).replace(/^(cub|thrust)::.*::/, "$1::");
+
 /** To a tenth of a percent, since 12.5% is a common answer. */
 export const formatPercent = (share: number | null): string =>
   share === null ? "-" : `${Number((share * 100).toFixed(1))}%`;
@@ -30,5 +35,7 @@ export const DOUBTS: Record<string, string> = {
   shared: "others can reach it",
   captured: "a graph may use its address",
   undercounted: "not all that was touched is known",
+  "cut-short": "the program had not finished, and might have used it later",
+  library: "a library keeps it for the largest call that may come",
   unmeasured: "a kernel was not fully measured while it was live",
 };

@@ -2,7 +2,7 @@
 
 import { allLives, type Life, type Lives } from "../../access/lives.ts";
 import type { Relief } from "../../access/replay.ts";
-import { plainName } from "../../function-name.ts";
+import { plainKernel } from "../../access/views.ts";
 import { PLACE, places } from "../../gpu/scope.ts";
 import type { Selection } from "../../selection.ts";
 import type { Place } from "../../sites.ts";
@@ -108,7 +108,7 @@ export function blocksWere({ blocks, all }: Case): string {
 const LONGEST_NAME = 60;
 
 export function kernelName(name: string): string {
-  const plain = plainName(name);
+  const plain = plainKernel(name);
   return plain.length > LONGEST_NAME ? `${plain.slice(0, LONGEST_NAME - 1)}…` : plain;
 }
 
@@ -125,12 +125,3 @@ export async function useAt({ selection, lives, example }: Case, timeNs: number)
 
 export const lineNote = (file: string | null, line: number | null): string =>
   file && line ? ` (${file.split("/").at(-1)}:${line})` : "";
-
-/** What a block would have been used for after an untimely end is not known. */
-export function untimelyNote({ selection, lives, example }: Case): string {
-  const { ending, exit } = selection.processes.find(({ processId }) => processId === lives.processId)!;
-  if (example.endNs !== Infinity || exit === 0) return "";
-  return ending === "running"
-    ? " The program is still running."
-    : " The program did not finish, and might have used it later.";
-}

@@ -1,6 +1,6 @@
 import { isUsed, type Life, throughout } from "../../access/lives.ts";
 import { formatBytes, formatShare, MiB } from "../../units.ts";
-import { blocksWere, ruleOf, untimelyNote, useAt } from "./lines.ts";
+import { blocksWere, ruleOf, useAt } from "./lines.ts";
 
 /** A line that asks for one size again and again must allow for the fullest of those blocks. */
 function needsBySize(blocks: Life[]): Map<number, number> {
@@ -27,7 +27,7 @@ export const oversizedAllocation = ruleOf({
     const needed = needsBySize(found.blocks).get(bytes)!;
     const part = `${formatBytes(needed)} of ${formatBytes(bytes)} (${formatShare(needed / bytes)})`;
     return {
-      evidence: `${blocksWere(found)} only partly touched: all uses lie in ${part}. The last was by ${await useAt(found, lastUseNs)}.${untimelyNote(found)}`,
+      evidence: `${blocksWere(found)} only partly touched: all uses lie in ${part}. The last was by ${await useAt(found, lastUseNs)}.`,
       advice: "Size it by what this run needs, or grow it on demand. Another input may need more.",
     };
   },

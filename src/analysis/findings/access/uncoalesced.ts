@@ -1,4 +1,5 @@
-import { type LineTraffic, trafficByAllocation, trafficByKernel, trafficByLine } from "../../access/traffic.ts";
+import { libraryKernels } from "../../access/libraries.ts";
+import { gapsByAllocation, type LineTraffic, trafficByKernel, trafficByLine } from "../../access/traffic.ts";
 import { formatPercent } from "../../access/views.ts";
 import { formatBytes, MiB } from "../../units.ts";
 import type { Finding, Rule } from "../finding.ts";
@@ -6,11 +7,11 @@ import { kernelName, lineNote } from "./lines.ts";
 
 /**
  * The least excess, as a share of what moved for this allocation, in this kernel and in the run. A stride of two
- * elements wastes half. A framework's kernels are not the user's to change, so they must waste more, on more than
- * the nearest cache holds.
+ * elements wastes half. The nearest cache holds a small table, however it is read. A framework's kernels are not the
+ * user's to change, so they must waste more.
  */
 const LEAST_EXCESS = {
-  own: { ofAllocation: 0.45, ofKernel: 0.1, ofRun: 0.001, workingSet: 0 },
+  own: { ofAllocation: 0.45, ofKernel: 0.1, ofRun: 0.001, workingSet: MiB / 16 },
   pool: { ofAllocation: 0.7, ofKernel: 0.1, ofRun: 0.02, workingSet: MiB },
 };
 const MOST_LINES = 20;
@@ -27,18 +28,19 @@ const allocationOf = (row: Pick<LineTraffic, "space" | "function" | "file" | "li
   JSON.stringify([row.space, row.function, row.file, row.line]);
 
 export const uncoalesced: Rule = async (selection) => {
-  const byExcess = { sort: "excessBytes" };
+  const ofLibraries = await libraryKernels(selection);
   const kernels = new Map((await trafficByKernel(selection)).map(({ kernel, movedBytes }) => [kernel, movedBytes]));
   const runBytes = [...kernels.values()].reduce((sum, bytes) => sum + bytes, 0);
-  const guilty = (await trafficByAllocation(selection, byExcess)).filter(
-    ({ space, kernel, excessBytes, movedBytes, workingSetBytes }) => {
+  const guilty = (await gapsByAllocation(selection)).filter(
+    ({ space, kernel, gapBytes, movedBytes, workingSetBytes }) => {
+      if (space === null || (space !== "pool" && ofLibraries.has(kernel))) return false;
       const { ofAllocation, ofKernel, ofRun, workingSet } = LEAST_EXCESS[space === "pool" ? "pool" : "own"];
       const least = Math.max(MiB, movedBytes * ofAllocation, kernels.get(kernel)! * ofKernel, runBytes * ofRun);
-      return space !== null && excessBytes >= least && (workingSetBytes ?? 0) >= workingSet;
+      return gapBytes >= least && (workingSetBytes ?? Infinity) >= workingSet;
     },
   );
   if (guilty.length === 0) return [];
-  const lines = await trafficByLine(selection, byExcess);
+  const lines = await trafficByLine(selection, { sort: "excessBytes" });
   const worst = guilty.filter((row) => guilty.find((other) => allocationOf(other) === allocationOf(row)) === row);
   return worst.slice(0, MOST_LINES).map((row): Finding => {
     const { kernel, space, function: name, file, line, module, movedBytes, excessBytes, efficiency } = row;
@@ -46,8 +48,8 @@ export const uncoalesced: Rule = async (selection) => {
     const pattern = (at ?? row).pattern === "scattered" ? "scattered" : "strided";
     const evidence =
       `Kernel ${kernelName(kernel)}${lineNote(at?.kernelFile ?? null, at?.kernelLine ?? null)} makes ${pattern} accesses to it, ` +
-      `and asked for ${formatPercent(efficiency)} of the ${formatBytes(movedBytes)} in the sectors that it moved. ` +
-      `Coalesced, it would move ${formatBytes(movedBytes - excessBytes)}. The peak stays as it is.`;
+      `and uses ${formatPercent(efficiency)} of the ${formatBytes(movedBytes)} that they move. ` +
+      `Coalesced, they would move ${formatBytes(movedBytes - excessBytes)}. The peak stays as it is.`;
     const advice = ADVICE[space === "pool" ? "pool" : pattern];
     const place = { function: name, file, line, module };
     return { rule: "uncoalesced", space, ...place, evidence, advice, savingBytes: 0, savingNs: null, estimated: false };

@@ -1,5 +1,5 @@
 import { isUsed, throughout } from "../../access/lives.ts";
-import { blocksWere, ruleOf, untimelyNote } from "./lines.ts";
+import { blocksWere, ruleOf } from "./lines.ts";
 
 export const unusedAllocation = ruleOf({
   rule: "unused-allocation",
@@ -7,7 +7,7 @@ export const unusedAllocation = ruleOf({
   choose: (blocks) => blocks.filter((life) => !isUsed(life)),
   reliefs: ({ blocks }) => blocks.map((life) => throughout(life, life.bytes)),
   tell: async (found) => ({
-    evidence: `${blocksWere(found)} never touched by a kernel, a copy or a memset.${untimelyNote(found)}`,
+    evidence: `${blocksWere(found)} never touched by a kernel, a copy or a memset.`,
     advice: "Remove the allocation, or make it only on the path that uses it.",
   }),
 });

@@ -4,6 +4,7 @@ import { lowerBound } from "../../../symbols/sorted-addresses.ts";
 import type { CaptureRecord } from "../../capture-file.ts";
 import { byRef, deviceOf } from "../cuda/process.ts";
 import { type AccessProcess, trafficOf } from "./process.ts";
+import { warnOfEarlyEnd } from "./warnings.ts";
 import type { Work } from "./work.ts";
 
 type Block = CaptureRecord<"AccessBlock">;
@@ -18,12 +19,18 @@ export function addBlockRows(process: AccessProcess, work: Map<number, Work>, si
   const blocks = byRef(capture, "AccessBlock");
   const uses = addUses(process, blocks, work, sink);
   const isUnseenIn = unseenTimes(process, work);
+  const isCutShort = cutShortTest(process, work);
+  let hasCutShort = false;
   for (const block of blocks.values()) {
     const { ref: block_id, space, kind, bytes } = block;
     const [start_ns, end_ns] = [timeOf(block.start), process.timeOrNull(block.end)];
     const stretches = touchedStretches(block);
     for (const stretch of stretches) sink.add("access_heat", { process_id, block_id, ...stretch });
     const used = uses.get(block_id);
+    const doubt =
+      doubtOf(block) ??
+      (isUnseenIn(start_ns, end_ns ?? Infinity) ? "unmeasured" : isCutShort(block, end_ns) ? "cut-short" : null);
+    hasCutShort ||= doubt === "cut-short";
     sink.add("access_blocks", {
       process_id,
       block_id,
@@ -40,9 +47,10 @@ export function addBlockRows(process: AccessProcess, work: Map<number, Work>, si
       use_count: used?.count ?? 0,
       first_use_ns: used?.firstNs ?? null,
       last_use_ns: used?.lastNs ?? null,
-      doubt: doubtOf(block) ?? (isUnseenIn(start_ns, end_ns ?? Infinity) ? "unmeasured" : null),
+      doubt,
     });
   }
+  if (hasCutShort) warnOfEarlyEnd(process);
 }
 
 interface Uses {
@@ -92,6 +100,20 @@ function unseenTimes(process: AccessProcess, work: Map<number, Work>): (fromNs: 
   const fullNs = process.timeOrNull(process.recording.fullTime);
   return (fromNs, untilNs) =>
     (fullNs !== null && untilNs >= fullNs) || (ends[lowerBound(starts, untilNs) - 1] ?? -Infinity) >= fromNs;
+}
+
+/**
+ * Whether a block might have had more uses, had the program not failed, been killed or been read while it ran. An
+ * exception frees blocks on its way out, and so does Python before it dies of Ctrl-C.
+ */
+function cutShortTest(
+  { context }: AccessProcess,
+  work: Map<number, Work>,
+): (block: Block, endNs: number | null) => boolean {
+  const { ending, exitCode } = context.capture.first("Process")!;
+  if (ending === "exec" || (ending === "exit" && exitCode === 0)) return () => false;
+  const lastWorkNs = [...work.values()].reduce((last, { start_ns }) => Math.max(last, start_ns), -Infinity);
+  return ({ space }, endNs) => endNs === null || (endNs > lastWorkNs && (ending === "exit" || space === "pool"));
 }
 
 /** Cut to the first and last sector that was touched. Neighbours that were touched throughout are joined. */

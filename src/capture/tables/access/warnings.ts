@@ -34,6 +34,13 @@ function listOf(names: string[]): string {
   return names.slice(0, MOST_NAMES).join(", ") + (more > 0 ? ` and ${more} more (see access_work.unseen)` : "");
 }
 
+export function warnOfEarlyEnd({ context: { warn } }: AccessProcess): void {
+  warn(
+    "access-cut-short",
+    `the program failed, was killed or is still running; ${UNJUDGED}, but top --by access-block shows what was touched so far`,
+  );
+}
+
 export function warnOfUnseen({ context: { warn }, recording }: AccessProcess, work: Map<number, Work>): void {
   warn(
     "access-distorted",

@@ -1,8 +1,7 @@
 import type { JSX } from "preact";
 import type { BlockUse } from "../../../../analysis/access/blocks.ts";
 import type { Allocation, LaunchTraffic, LineTraffic, Traffic } from "../../../../analysis/access/traffic.ts";
-import { DOUBTS, formatPercent, formatTimes } from "../../../../analysis/access/views.ts";
-import { plainName } from "../../../../analysis/function-name.ts";
+import { DOUBTS, formatPercent, formatTimes, plainKernel } from "../../../../analysis/access/views.ts";
 import { useAnswer } from "../../client.ts";
 import { Pending } from "../../parts/card.tsx";
 import { PlaceLink, placeColumn } from "../../parts/place.tsx";
@@ -14,13 +13,13 @@ const KERNEL: Column<Traffic> = {
   title: "Kernel",
   wide: true,
   value: ({ kernel }) => kernel,
-  cell: ({ kernel }) => <span title={kernel}>{plainName(kernel)}</span>,
+  cell: ({ kernel }) => <span title={kernel}>{plainKernel(kernel)}</span>,
 };
 
 const KERNEL_LINE: Column<LineTraffic> = {
   title: "Kernel",
   wide: true,
-  value: ({ kernel, kernelFile, kernelLine }) => `${plainName(kernel)} ${kernelFile}:${kernelLine}`,
+  value: ({ kernel, kernelFile, kernelLine }) => `${plainKernel(kernel)} ${kernelFile}:${kernelLine}`,
   cell: (row) => (
     <PlaceLink place={{ function: row.kernel, file: row.kernelFile, line: row.kernelLine, module: null }} />
   ),
