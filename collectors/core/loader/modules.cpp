@@ -76,8 +76,9 @@ Ref recordModule(const link_map* map, AddressRange buildId) {
 Module* moduleAt(uintptr_t address, bool& isNew) {
   isNew = false;
   const link_map* map = LoadedFile::nearestMap(address);
+  if (map == nullptr) return nullptr;
   const auto key = reinterpret_cast<uintptr_t>(map);
-  auto* module = reinterpret_cast<Module*>(map != nullptr ? modules.byLinkMap.find(key) : 0);
+  auto* module = reinterpret_cast<Module*>(modules.byLinkMap.find(key));
   // If the executable has a `free` of its own, an unload goes unseen, and the link map may now be another file's.
   const bool isStale = module != nullptr && (module->base != map->l_addr || module->dynamic != map->l_ld);
   if (module != nullptr && !isStale && module->range.contains(address)) return module;
