@@ -49,6 +49,8 @@ export interface Page {
 }
 
 const IN_STEPS = { moment: "in the steps up to it", interval: "in the steps that meet it" };
+/** These have steps even where the sites are known exactly. */
+const BY_STEP_ENDS = { moment: "in the steps up to it", interval: "in the steps that end in it" };
 const code = { group: "Code", needsSites: true };
 const gpu = { group: "GPU", ignoresSpace: true, isRecorded: ({ usedGpu }: Outline) => usedGpu };
 const numa = {
@@ -81,9 +83,17 @@ export const PAGES: Page[] = [
     history: "sizes",
     timeNotes: IN_STEPS,
   },
-  { ...details, id: "realloc", title: "Realloc", Body: ResizesPage, history: "resizes" },
+  { ...details, id: "realloc", title: "Realloc", Body: ResizesPage, history: "resizes", timeNotes: BY_STEP_ENDS },
   { ...details, id: "threads", title: "Threads", Body: ThreadsPage, history: "threads" },
-  { group: "Details", id: "stack", title: "Stack use", Body: StackUsePage, ignoresSpace: true, history: "stacks" },
+  {
+    group: "Details",
+    id: "stack",
+    title: "Stack use",
+    Body: StackUsePage,
+    ignoresSpace: true,
+    history: "stacks",
+    timeNotes: BY_STEP_ENDS,
+  },
   {
     group: "Details",
     id: "globals",
