@@ -43,6 +43,7 @@ export const DATASETS = {
     async (scope, space) => ({
       classes: await sizeHistogram(scope, space),
       common: await commonSizes(scope, space, MOST_ROWS),
+      isRounded: (await commonSizes(scope, space)).some(({ rounded }) => rounded),
       lifetimes: await lifetimesBySize(scope, space),
       overTime: await sizesOverTime(scope, space),
       estimated: scope.isEstimated(space),

@@ -25,7 +25,7 @@ const sizeRange = (minSize: number): string =>
   minSize === 0 ? "0 B" : `${sizeLabel(minSize)} to under ${sizeLabel(2 * minSize)}`;
 
 function Classes({ sizes, when }: { sizes: Answer<"sizes">; when: string }): JSX.Element {
-  const { classes, estimated } = sizes;
+  const { classes, estimated, isRounded } = sizes;
   const rows = classesOf(classes.map(({ minSize }) => minSize)).edges.map(
     (minSize) => classes.find((row) => row.minSize === minSize) ?? { minSize, count: 0, bytes: 0 },
   );
@@ -47,7 +47,7 @@ function Classes({ sizes, when }: { sizes: Answer<"sizes">; when: string }): JSX
   return (
     <div class="pair">
       {card("Allocations by size", when + label, "count")}
-      {card("Bytes by size", when + label, "bytes")}
+      {card("Bytes by size", when + label + (isRounded ? ". A little low: some sizes were rounded down" : ""), "bytes")}
     </div>
   );
 }
