@@ -8,7 +8,6 @@ namespace tidemark {
 
 class DwarfCursor {
  public:
-
   DwarfCursor() = default;
   DwarfCursor(uintptr_t at, AddressRange bounds) : at_(at), end_(bounds.start + bounds.bytes) {
     if (!bounds.contains(at)) fail();

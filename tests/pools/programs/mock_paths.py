@@ -1,4 +1,4 @@
-"""Tensors and heap blocks under many orders of calls and modules, first repeating and then random. Prints the counts."""
+"""Tensors and heap blocks under many orders of calls and modules, repeating and then random. Prints the counts."""
 
 import collections
 import ctypes
