@@ -24,7 +24,7 @@ test("managed-ping-pong needs the same pages to return, unasked", async () => {
   expect(found.peers.evidence).toContain("between GPUs");
 });
 
-test("allocation-churn leaves out a free's wait for the GPU", async () => {
+test("allocation-churn leaves out a free's wait for the GPU, and the ledger's samples", async () => {
   const loop =
     (more: object, waitNs = 0): Case =>
     (s, line) =>
@@ -35,6 +35,11 @@ test("allocation-churn leaves out a free's wait for the GPU", async () => {
       });
   const found = await verdicts("allocation-churn", {
     scratch: loop({ allocate_ns: 190 * US }, MS),
+    sampled: (s, line) =>
+      times(20, () => {
+        s.free(s.allocate(line, MiB, { allocate_ns: 190 * US }), 60 * US);
+        s.rows.gpu_allocations.at(-1)!.free_ns = 10 * US;
+      }),
     trimmedPool: loop({ kind: "stream-ordered", allocate_ns: 190 * US }),
     slowButKept: (s, line, block) => {
       loop({ kind: "stream-ordered", allocate_ns: 190 * US })(s, line, block);
@@ -48,8 +53,9 @@ test("allocation-churn leaves out a free's wait for the GPU", async () => {
       for (const block of Array.from({ length: 20 }, () => s.allocate(line, MiB, { allocate_ns: MS }))) s.free(block);
     },
   });
-  expect(names(found)).toEqual(["scratch", "trimmedPool"]);
+  expect(names(found)).toEqual(["sampled", "scratch", "trimmedPool"]);
   expect(found.scratch.savingNs).toBe(19 * 200 * US);
+  expect(found.sampled.savingNs).toBe(19 * 200 * US);
   expect(found.trimmedPool.advice).toContain("ReleaseThreshold");
 });
 
