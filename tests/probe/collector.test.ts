@@ -12,12 +12,15 @@ if (!cupti) console.warn("Skipping the tests of sampling, since CUPTI is missing
 
 describe.runIf(cupti)("on a card that another process uses", () => {
   const folder = scratch();
+  let libraries: string[];
   let program: string;
-  const run = () =>
-    record([program], { env: simulatorEnvironment(cupti, folder), flags: ["--trace", "cuda-memory"] }).profile;
+  const recorded = (binary: string) =>
+    record([binary], { env: simulatorEnvironment(cupti, folder), flags: ["--trace", "cuda-memory"] });
+  const run = () => recorded(program).profile;
 
   beforeAll(() => {
-    program = compile("tests/cuda/simulator/crowded.cpp", [...buildSimulator(cupti!, folder), buildNvml(folder)]);
+    libraries = [...buildSimulator(cupti!, folder), buildNvml(folder)];
+    program = compile("tests/cuda/simulator/crowded.cpp", libraries);
   });
 
   test("each line is measured on its own, and a hidden block is unexplained", () => {
@@ -32,6 +35,17 @@ describe.runIf(cupti)("on a card that another process uses", () => {
     expect(tidemark(["report", "--short", profile]).stdout).toMatch(
       /64.0 MiB .* unexplained\n.*`tidemark probe` makes one/s,
     );
+  });
+
+  test("repeated launches go unwatched, and a later kernel's memory is still explained", () => {
+    const { profile, stdout } = recorded(compile("tests/cuda/simulator/repeating.cpp", libraries));
+    expect(stdout.trim().split("\n")).toEqual([
+      "100 launches: watched",
+      "3100 launches: unwatched",
+      "a lookup: watched",
+    ]);
+    const [ledger] = tidemarkJson(["report", profile]).ledgers;
+    expect(linesOf(ledger)).toMatchObject({ context: 300 * MiB, modules: 30 * MiB, unexplained: 0 });
   });
 
   test("the saved model goes into the profile, with its bandwidths", () => {

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <array>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -11,17 +13,29 @@
 namespace {
 
 constexpr size_t kRecordBytes = 256;
-const std::vector<const char*> kNames = {
-    "", "cuMemAlloc_v2", "cuMemFree_v2", "cuMemcpyPeerAsync", "cuLaunchKernel", "cuDevicePrimaryCtxRetain"};
+const std::vector<const char*> kNames = {"",
+                                         "cuMemAlloc_v2",
+                                         "cuMemFree_v2",
+                                         "cuMemcpyPeerAsync",
+                                         "cuLaunchKernel",
+                                         "cuDevicePrimaryCtxRetain",
+                                         "cuModuleGetFunction"};
 
 CUpti_CallbackFunc subscriber;
 CUpti_BuffersCallbackRequestFunc request;
 CUpti_BuffersCallbackCompleteFunc complete;
 bool followsModules;
+std::array<std::atomic<bool>, 16> followedCalls;
 std::mutex queueLock;
 std::vector<std::vector<char>> queued;
 
 CUcontext contextOf(int device) { return reinterpret_cast<CUcontext>(uintptr_t{1} + device); }
+
+CUpti_CallbackId callbackId(const char* name) {
+  CUpti_CallbackId id = 1;
+  while (strcmp(kNames.at(id), name) != 0) id++;
+  return id;
+}
 
 CUptiResult idOf(const void* handle, uint32_t* id, int offset) {
   *id = reinterpret_cast<uintptr_t>(handle) + offset;
@@ -48,17 +62,18 @@ void start() {
 }
 
 uint32_t call(const char* name, const void* parameters, int device, CUresult result) {
-  CUpti_CallbackId id = 1;
-  while (strcmp(kNames.at(id), name) != 0) id++;
+  const CUpti_CallbackId id = callbackId(name);
   CUpti_CallbackData data{CUPTI_API_ENTER, name, parameters, &result, nullptr, contextOf(device)};
   data.correlationId = nextCorrelation++;
   for (const auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
     data.callbackSite = site;
     if (site == CUPTI_API_EXIT && duringCall != nullptr) duringCall();
-    if (subscriber != nullptr) subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+    if (subscriber != nullptr && followedCalls.at(id)) subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
   }
   return data.correlationId;
 }
+
+bool isFollowed(const char* name) { return followedCalls.at(callbackId(name)); }
 
 void loadModule(const char* image, size_t bytes) {
   CUpti_ModuleResourceData module{1, bytes, image};
@@ -80,8 +95,10 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
   return simulator::subscription;
 }
 
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) {
   followsModules |= domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_MODULE_LOADED;
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < kNames.size()) followedCalls.at(id) = enable != 0;
   return CUPTI_SUCCESS;
 }
 

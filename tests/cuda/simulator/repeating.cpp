@@ -1,0 +1,50 @@
+// Launches one kernel many times on a simulated card, then looks up a second one, whose launch takes memory.
+#include <cstdio>
+
+#include "simulator.h"
+
+extern "C" uint64_t ownBytes;
+
+namespace {
+
+constexpr uint64_t MiB = 1 << 20;
+uint64_t change;
+
+void call(const char* name, const void* parameters, uint64_t bytes) {
+  change = bytes;
+  simulator::call(name, parameters);
+}
+
+void launch(uintptr_t kernel, int times, uint64_t bytesOfEach) {
+  const cuLaunchKernel_params parameters{reinterpret_cast<CUfunction>(kernel)};
+  for (int i = 0; i < times; i++) call("cuLaunchKernel", &parameters, bytesOfEach);
+}
+
+void tell(const char* after) {
+  printf("%s: %s\n", after, simulator::isFollowed("cuLaunchKernel") ? "watched" : "unwatched");
+}
+
+}  // namespace
+
+int main() {
+  simulator::duringCall = [] { ownBytes += change; };
+  simulator::start();
+  CUcontext context = nullptr;
+  const cuDevicePrimaryCtxRetain_params retain{&context, 0};
+  call("cuDevicePrimaryCtxRetain", &retain, 300 * MiB);
+
+  CUdeviceptr address = 0x10000000;
+  const cuMemAlloc_v2_params allocation{&address, 2 * MiB};
+  call("cuMemAlloc_v2", &allocation, 2 * MiB);
+
+  launch(1, 1, 20 * MiB);
+  launch(1, 99, 0);
+  tell("100 launches");
+  launch(1, 3000, 0);
+  tell("3100 launches");
+
+  const cuModuleGetFunction_params lookup{};
+  call("cuModuleGetFunction", &lookup, 2 * MiB);
+  tell("a lookup");
+  launch(2, 1, 8 * MiB);
+}
