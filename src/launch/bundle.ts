@@ -8,7 +8,7 @@ import { PACKAGE_ROOT } from "../package-root.ts";
 import { FORMAT_VERSION, TABLES } from "../profile/schema.ts";
 import type { Progress } from "../progress.ts";
 import { type Changes, quoted } from "../shell.ts";
-import { ACCESS_WORD } from "./access-options.ts";
+import { ACCESS_WORD } from "./access/options.ts";
 import { heapCollector, supervisor } from "./collectors/artefacts.ts";
 import { ensureBuilt } from "./collectors/build.ts";
 import { collectorVariables } from "./environment.ts";

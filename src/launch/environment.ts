@@ -1,8 +1,8 @@
 import { basename } from "node:path";
 import type { Progress } from "../progress.ts";
 import type { Changes } from "../shell.ts";
-import { accessSetup } from "./access.ts";
-import { ACCESS_WORD } from "./access-options.ts";
+import { accessSetup } from "./access/access.ts";
+import { ACCESS_WORD } from "./access/options.ts";
 import { CUDA_COLLECTOR, NUMA_COLLECTORS } from "./collectors/artefacts.ts";
 import { cudaSetup, type Destination } from "./cuda/cuda.ts";
 import { numaSetup } from "./numa/numa.ts";

@@ -8,7 +8,7 @@ import { PACKAGE_ROOT } from "../package-root.ts";
 import { CAPTURES_FOLDER } from "../profile/manifest.ts";
 import type { Progress } from "../progress.ts";
 import { findSymbolTool } from "../symbols/tools.ts";
-import { accessChecks } from "./access.ts";
+import { accessChecks } from "./access/access.ts";
 import type { Check } from "./check.ts";
 import { heapCollector, supervisor } from "./collectors/artefacts.ts";
 import { ensureBuilt } from "./collectors/build.ts";

@@ -1,7 +1,7 @@
 import { UserError } from "../errors.ts";
 import type { Changes } from "../shell.ts";
 import { parseSize } from "../sizes.ts";
-import { parseAccessEvery, withAccessWords } from "./access-options.ts";
+import { parseAccessEvery, withAccessWords } from "./access/options.ts";
 import { type CudaOptions, parseCudaOptions } from "./cuda/options.ts";
 import { isNumaWord, parseSimulatedNodes, withNumaWords } from "./numa/options.ts";
 

@@ -5,7 +5,7 @@
  * Times are nanoseconds since the manifest's `startedAt`. `device` is null for memory that belongs to no GPU.
  */
 
-import { ACCESS_TABLES } from "./access-schema.ts";
+import { ACCESS_TABLES } from "./tables/access.ts";
 import { ALLOCATION_TABLES } from "./tables/allocations.ts";
 import { CODE_TABLES } from "./tables/code.ts";
 import { GPU_TABLES } from "./tables/gpu.ts";

@@ -1,11 +1,11 @@
 import { resolve } from "node:path/posix";
+import { ExtendedOpcode, Opcode } from "./dwarf/constants.ts";
 import { Cursor, corrupt } from "./dwarf/cursor.ts";
 import { lowerBound } from "./sorted-addresses.ts";
 import type { SourcePlace } from "./types.ts";
 
-const Opcode = { extended: 0, copy: 1, advancePc: 2, advanceLine: 3, setFile: 4, constAddPc: 8, fixedAdvancePc: 9 };
-/** The last is NVIDIA's. It gives the row, from 1, of the call at which the following rows were inlined. */
-const ExtendedOpcode = { endSequence: 1, setAddress: 2, inlinedAt: 0x90 };
+/** NVIDIA's extended opcode. It gives the row, from 1, of the call at which the following rows were inlined. */
+const INLINED_AT = 0x90;
 
 /** The headers of the toolkit and the system, from which atomicAdd, __ldg and their like are inlined. */
 const IS_INSTALLED = /^\/usr\/include\/|\/(?:targets\/[^/]+|cuda[^/]*|nvidia\/[^/]+)\/include\//;
@@ -76,7 +76,7 @@ export class GpuLines {
         const operation = new Cursor(cursor.buffer, cursor.skip(cursor.uleb()));
         const extended = operation.byte();
         if (extended === ExtendedOpcode.setAddress) address = operation.unsigned(8);
-        if (extended === ExtendedOpcode.inlinedAt) caller = operation.uleb();
+        if (extended === INLINED_AT) caller = operation.uleb();
         if (extended !== ExtendedOpcode.endSequence) continue;
         // Half a byte early, so that it cannot hide the start of a sequence that follows.
         this.rows.push({ address: address - 0.5, place: undefined });

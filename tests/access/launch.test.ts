@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { findAccessToolkit } from "../../src/launch/access-toolkit.ts";
+import { findAccessToolkit } from "../../src/launch/access/toolkit.ts";
 import { hasCudaDriver } from "../../src/launch/cuda/cuda.ts";
 import { parseSettings } from "../../src/launch/settings.ts";
 import { record, scratch, tidemark } from "../support/index.ts";

@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { cppHeader } from "../../src/capture/cpp-header.ts";
-import { accessCollector } from "../../src/launch/access-build.ts";
+import { accessCollector } from "../../src/launch/access/build.ts";
 import { type Artefact, heapCollector, supervisor } from "../../src/launch/collectors/artefacts.ts";
 import { compile as build } from "../../src/launch/collectors/compile.ts";
 import { cudaCollector } from "../../src/launch/cuda/build.ts";

@@ -1,7 +1,7 @@
 /** What kernels read and wrote, by kernel, allocation and source line. */
 
-import { SECTOR_BYTES } from "../../profile/access-schema.ts";
 import type { Space } from "../../profile/spaces.ts";
+import { SECTOR_BYTES } from "../../profile/tables/access.ts";
 import { type GpuQuery, inScope, ofProcesses, PLACE, perSelection, places, ranked } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";

@@ -1,7 +1,6 @@
-import { SPACES } from "../../profile/spaces.ts";
 import { array, enumeration } from "../record-type.ts";
+import { space } from "./allocations.ts";
 
-const space = enumeration("Space", SPACES);
 const stack = { native: "ref", python: "ref" } as const;
 
 /** A request is one instruction of one warp, on one block. The four patterns count requests. */

@@ -1,7 +1,7 @@
 import { SPACES } from "../../profile/spaces.ts";
 import { array, enumeration } from "../record-type.ts";
 
-const space = enumeration("Space", SPACES);
+export const space = enumeration("Space", SPACES);
 
 const TIME_BUCKETS = 64;
 const LIFETIME_CLASSES = 48;

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { UserError } from "../../errors.ts";
 import type { Changes } from "../../shell.ts";
 import { parseSize } from "../../sizes.ts";
-import { ACCESS_WORD } from "../access-options.ts";
+import { ACCESS_WORD } from "../access/options.ts";
 
 /** As the user typed them. */
 export interface CudaOptions {

@@ -27,6 +27,8 @@ export const number = (key: string, title: string, unit: Unit, estimated = false
 });
 export const label = (key: string, title = key): Column<TopRow> => ({ title, cell: (row) => String(row[key] ?? "") });
 export const text = (key: string, title = key): Column<TopRow> => ({ ...label(key, title), text: "start" });
+export const word = (key: string, title = key): Column<TopRow> => ({ ...label(key, title), text: "whole" });
+export const bytes = (key: string, title = key): Column<TopRow> => number(key, title, "bytes");
 export const pid = ({ severalProcesses }: Context): Columns => (severalProcesses ? [label("pid")] : []);
 
 export function place({ terminal }: Context): Columns {

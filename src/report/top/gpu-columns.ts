@@ -3,7 +3,7 @@ import type { GpuView } from "../../analysis/gpu/views.ts";
 import type { TopRow } from "../../analysis/top.ts";
 import { formatRate } from "../../analysis/units.ts";
 import type { Column } from "../table.ts";
-import { type Columns, type Context, label, number, pid, place, text } from "./columns.ts";
+import { bytes, type Columns, type Context, label, number, pid, place, text, word } from "./columns.ts";
 
 export const GPU_TITLES: Record<GpuView, string> = {
   direction: "Copies by direction",
@@ -22,8 +22,6 @@ export const GPU_TITLES: Record<GpuView, string> = {
   address: "Address map",
 };
 
-const word = (key: string, title = key): Column<TopRow> => ({ ...label(key, title), text: "whole" });
-const bytes = (key: string, title = key): Column<TopRow> => number(key, title, "bytes");
 const count = (key: string, title: string): Column<TopRow> => number(key, title, "count");
 const time = (key: string, title: string): Column<TopRow> => number(key, title, "ns");
 

@@ -96,3 +96,15 @@ export const FORTRAN_LANGUAGES = [0x07, 0x08, 0x0e, 0x22, 0x23, 0x2d];
 
 /** Linkers move the debug data of discarded functions to address 0 or 1, from where it can reach over real code. */
 export const LOWEST_CODE_ADDRESS = 2;
+
+/** Of line programs. */
+export const Opcode = {
+  extended: 0,
+  copy: 1,
+  advancePc: 2,
+  advanceLine: 3,
+  setFile: 4,
+  constAddPc: 8,
+  fixedAdvancePc: 9,
+};
+export const ExtendedOpcode = { endSequence: 1, setAddress: 2 };

@@ -1,12 +1,10 @@
 import { isAbsolute, join } from "node:path";
 import { lowerBound } from "../sorted-addresses.ts";
 import type { SourcePlace } from "../types.ts";
-import { Attribute, LOWEST_CODE_ADDRESS } from "./constants.ts";
+import { Attribute, ExtendedOpcode, LOWEST_CODE_ADDRESS, Opcode } from "./constants.ts";
 import { Cursor, corrupt, tableBytes } from "./cursor.ts";
 import type { Unit } from "./unit.ts";
 
-const Opcode = { extended: 0, copy: 1, advancePc: 2, advanceLine: 3, setFile: 4, constAddPc: 8, fixedAdvancePc: 9 };
-const ExtendedOpcode = { endSequence: 1, setAddress: 2 };
 const Content = { path: 1, directoryIndex: 2 };
 
 interface PathEntry {

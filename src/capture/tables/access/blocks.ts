@@ -1,5 +1,5 @@
-import { SECTOR_BYTES } from "../../../profile/access-schema.ts";
 import type { Row, RowSink } from "../../../profile/schema.ts";
+import { SECTOR_BYTES } from "../../../profile/tables/access.ts";
 import { lowerBound } from "../../../symbols/sorted-addresses.ts";
 import type { CaptureRecord } from "../../capture-file.ts";
 import { byRef, deviceOf } from "../cuda/process.ts";

@@ -1,5 +1,5 @@
-import { SECTOR_BYTES } from "../../../profile/access-schema.ts";
 import type { Row } from "../../../profile/schema.ts";
+import { SECTOR_BYTES } from "../../../profile/tables/access.ts";
 import type { CaptureRecord } from "../../capture-file.ts";
 import type { ProcessContext } from "../context.ts";
 import { demangledNames } from "../cuda/names.ts";

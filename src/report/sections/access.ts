@@ -1,10 +1,10 @@
-import type { AccessSummary } from "../analysis/access/summary.ts";
-import type { AccessView } from "../analysis/access/views.ts";
-import type { Selection } from "../analysis/selection.ts";
-import { formatBytes } from "../analysis/units.ts";
-import type { Terminal } from "./terminal.ts";
-import { paragraph } from "./text.ts";
-import { topBlock } from "./top/top.ts";
+import type { AccessSummary } from "../../analysis/access/summary.ts";
+import type { AccessView } from "../../analysis/access/views.ts";
+import type { Selection } from "../../analysis/selection.ts";
+import { formatBytes } from "../../analysis/units.ts";
+import type { Terminal } from "../terminal.ts";
+import { paragraph } from "../text.ts";
+import { topBlock } from "../top/top.ts";
 
 /** What kernels touched, and how low the peaks could be. */
 export function accessBlocks(

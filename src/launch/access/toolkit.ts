@@ -1,8 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { UserError } from "../errors.ts";
-import { findProgram, isExecutable } from "../find-program.ts";
-import { roots } from "./cuda/toolkit.ts";
+import { UserError } from "../../errors.ts";
+import { findProgram, isExecutable } from "../../find-program.ts";
+import { roots } from "../cuda/toolkit.ts";
 
 /** What the collector for kernel-access is built with. */
 export interface AccessToolkit {

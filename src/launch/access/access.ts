@@ -1,9 +1,9 @@
-import { UserError } from "../errors.ts";
-import type { Progress } from "../progress.ts";
-import { ACCESS_WORD } from "./access-options.ts";
-import type { Check } from "./check.ts";
-import { type CudaSetup, cudaSetup, type Destination, hasCudaDriver, NO_DRIVER, otherToolIn } from "./cuda/cuda.ts";
-import type { Settings } from "./settings.ts";
+import { UserError } from "../../errors.ts";
+import type { Progress } from "../../progress.ts";
+import type { Check } from "../check.ts";
+import { type CudaSetup, cudaSetup, type Destination, hasCudaDriver, NO_DRIVER, otherToolIn } from "../cuda/cuda.ts";
+import type { Settings } from "../settings.ts";
+import { ACCESS_WORD } from "./options.ts";
 
 const isWantedHere = (): boolean => Boolean(process.env.TIDEMARK_SANITIZER) || hasCudaDriver();
 
@@ -22,7 +22,7 @@ export async function accessSetup(
   if (destination === "here" && !isWantedHere()) {
     return { variables: { ...variables, TIDEMARK_CUDA_ERROR: NO_DRIVER }, preload: [] };
   }
-  const { buildAccessCollector } = await import("./access-build.ts");
+  const { buildAccessCollector } = await import("./build.ts");
   const { collector, patch } = await buildAccessCollector(core, progress, program);
   const own = {
     TIDEMARK_CUDA_LIBRARY: collector,
@@ -36,7 +36,7 @@ export async function accessSetup(
 export async function accessChecks(core: string, progress: Progress): Promise<Check[]> {
   if (!isWantedHere()) return [];
   try {
-    const { buildAccessCollector } = await import("./access-build.ts");
+    const { buildAccessCollector } = await import("./build.ts");
     const { library } = await buildAccessCollector(core, progress);
     return [{ name: ACCESS_WORD, status: "ok", detail: `built, for ${library}` }];
   } catch (error) {

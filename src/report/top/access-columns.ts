@@ -1,10 +1,10 @@
-import { type AccessView, formatPercent, formatTimes, plainKernel } from "../analysis/access/views.ts";
-import type { Place } from "../analysis/sites.ts";
-import type { TopRow } from "../analysis/top.ts";
-import { formatDuration } from "../analysis/units.ts";
-import { functionName, shortPath, whereIs } from "./names.ts";
-import type { Column } from "./table.ts";
-import { type Columns, type Context, label, number, place } from "./top/columns.ts";
+import { type AccessView, formatPercent, formatTimes, plainKernel } from "../../analysis/access/views.ts";
+import type { Place } from "../../analysis/sites.ts";
+import type { TopRow } from "../../analysis/top.ts";
+import { formatDuration } from "../../analysis/units.ts";
+import { functionName, shortPath, whereIs } from "../names.ts";
+import type { Column } from "../table.ts";
+import { bytes, type Columns, type Context, number, place, word } from "./columns.ts";
 
 export const ACCESS_TITLES: Record<AccessView, string> = {
   access: "Accesses by kernel and allocation",
@@ -12,9 +12,6 @@ export const ACCESS_TITLES: Record<AccessView, string> = {
   "access-line": "Accesses by the kernels' lines",
   "access-block": "What was touched of each line's blocks",
 };
-
-const word = (key: string, title = key): Column<TopRow> => ({ ...label(key, title), text: "whole" });
-const bytes = (key: string, title: string): Column<TopRow> => number(key, title, "bytes");
 
 const percent = (key: string, title: string): Column<TopRow> => ({
   title,
