@@ -20,6 +20,14 @@ const lazyChildProcess = {
   },
 };
 
+/** Commands import their work only when they run. Without it the bundle starts in half the time. */
+const withoutWork = {
+  name: "without-work",
+  setup(bundler) {
+    bundler.onResolve({ filter: /./ }, ({ kind }) => (kind === "dynamic-import" ? { external: true } : undefined));
+  },
+};
+
 const LOADED_ON_DEMAND = ["@duckdb/node-bindings", "node-sqlite3-wasm", "pprof-format"];
 
 async function bundle(entry, options = {}) {
@@ -71,6 +79,7 @@ async function writeCached(name, entry, options) {
 
 await writeCached("run", "src/cli/run-main.ts", { minifyWhitespace: true });
 await writeCached("main", "src/cli/main.ts");
+await writeCached("help", "src/cli/main.ts", { minifyWhitespace: true, plugins: [lazyChildProcess, withoutWork] });
 
 // The viewer's page has files of its own, so that only the commands which show it read it.
 const forBrowsers = { platform: "browser", target: "es2023", format: "iife", minify: true, define: {}, banner: {} };

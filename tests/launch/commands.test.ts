@@ -1,6 +1,16 @@
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
-import { findPython, output, record, scratch, TIDEMARK, tidemark, tidemarkJson } from "../support/index.ts";
+import {
+  execute,
+  findPython,
+  output,
+  ROOT,
+  record,
+  scratch,
+  TIDEMARK,
+  tidemark,
+  tidemarkJson,
+} from "../support/index.ts";
 
 const executables = (profile: string) =>
   tidemarkJson(["query", profile, "select distinct executable from processes"])
@@ -52,3 +62,12 @@ test("doctor passes on a machine that can record", () => {
   expect(stdout).toMatch(/^ok +recording /m);
   expect(status).toBe(0);
 });
+
+test.each(["--help", "--version", "top --help", "export -h", "nonsense --help"])(
+  "`%s` is the same from the quick bundle as from the whole one",
+  (words) => {
+    const { status, stdout, stderr } = execute([process.execPath, join(ROOT, "dist/main.cjs"), ...words.split(" ")]);
+    expect(stdout).not.toBe("");
+    expect(tidemark(words.split(" "))).toMatchObject({ status, stdout, stderr });
+  },
+);
