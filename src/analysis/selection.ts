@@ -16,6 +16,9 @@ export interface SelectionOptions extends ProcessFilter, Border {
 
 const SAMPLED_SPACES: Space[] = ["heap"];
 
+const ALWAYS_STORED_SITES = 500_000;
+const STORED_SITES_PER_STACK = 8;
+
 const GPU_STACKS = [
   "gpu_totals",
   "gpu_allocations",
@@ -102,7 +105,7 @@ export class Selection extends Scope {
     try {
       const tree = await CallTree.load(database);
       await assignBlame(database, tree, BLAMED_STACKS, options);
-      await database.run(SELECTED_SITES);
+      await selectSites(database);
       return new Selection(scope, tree);
     } catch (error) {
       scope.close();
@@ -139,8 +142,15 @@ async function selectPeaks(database: Database, device: number | undefined): Prom
   return SPACES.filter((space) => rows.some((row) => row.space === space));
 }
 
+/** A stored row takes 400 bytes. A large job has millions, but few stacks, so that joining them anew costs little. */
+async function selectSites(database: Database): Promise<void> {
+  const [size] = await database.rows<{ isLargeJob: boolean }>(`
+    SELECT count(*) > ${ALWAYS_STORED_SITES} + ${STORED_SITES_PER_STACK} * (SELECT count(*) FROM blame) AS "isLargeJob"
+    FROM sites SEMI JOIN selected_processes USING (process_id)`);
+  await database.run(`CREATE TEMP ${size!.isLargeJob ? "VIEW" : "TABLE"} selected_sites AS ${SELECTED_SITES}`);
+}
+
 const SELECTED_SITES = `
-  CREATE OR REPLACE TEMP TABLE selected_sites AS
   SELECT s.* REPLACE (if(g.largest, s.at_peak_bytes, 0) AS at_peak_bytes),
     s.at_peak_bytes AS at_gauge_peak_bytes, g.peak_bytes AS gauge_peak_bytes,
     if(b.suppression IS NULL, s.count - s.freed_count, 0) AS leaked_count,

@@ -32,32 +32,37 @@ export interface TimeRow {
   availableBytes: number | null;
 }
 
+const SERIES = `(SELECT *, row_number() OVER (ORDER BY host, space) - 1 AS series
+  FROM (SELECT DISTINCT host, space FROM selected_peaks JOIN selected_processes USING (process_id)))`;
+
 /**
  * Each process counts with its highest total in each recorded interval, so a brief spike is never lost.
  * Spikes of two processes in one interval need not have met: over several, these totals are upper bounds.
  */
 export async function hostLevels({ database }: Scope): Promise<HostLevels[]> {
-  const rows = await database.rows<Step & { host: string; space: Space }>(`
+  const owners = await database.rows<{ host: string; space: Space }>(
+    `SELECT host, space FROM ${SERIES} ORDER BY series`,
+  );
+  const [places, times, totals] = await database.numbers(`
     WITH recorded AS (
-      SELECT host, space, p.end_ns, least(time_ns, p.end_ns) AS time_ns, live_bytes, high_bytes,
+      SELECT series, p.end_ns, least(time_ns, p.end_ns) AS time_ns, live_bytes, high_bytes,
         least(lag(l.time_ns, 1, p.start_ns) OVER gauge, p.end_ns) AS before_ns,
         lag(live_bytes, 1, 0) OVER gauge AS before_bytes, lead(l.time_ns) OVER gauge IS NULL AS is_last
-      FROM ${selected("levels")} l JOIN selected_processes p USING (process_id)
+      FROM ${selected("levels")} l JOIN selected_processes p USING (process_id) JOIN ${SERIES} USING (host, space)
       WINDOW gauge AS (PARTITION BY process_id, space, device ORDER BY l.time_ns)
     ), changes AS (
-      SELECT host, space,
+      SELECT series,
         unnest([least(before_ns, time_ns - 1), time_ns, end_ns]) AS at_ns,
         unnest([high_bytes - before_bytes, live_bytes - high_bytes, if(is_last, -live_bytes, 0)]) AS change
       FROM recorded
     )
-    SELECT host, space, at_ns AS "timeNs", sum(sum(change)) OVER (PARTITION BY host, space ORDER BY at_ns) AS bytes
-    FROM changes WHERE change <> 0 GROUP BY host, space, at_ns ORDER BY host, space, at_ns`);
-  const series: HostLevels[] = [];
-  for (const { host, space, timeNs, bytes } of rows) {
-    if (series.at(-1)?.host !== host || series.at(-1)?.space !== space) series.push({ host, space, steps: [] });
-    series.at(-1)!.steps.push({ timeNs, bytes });
+    SELECT series::DOUBLE, at_ns::DOUBLE, (sum(sum(change)) OVER (PARTITION BY series ORDER BY at_ns))::DOUBLE
+    FROM changes WHERE change <> 0 GROUP BY series, at_ns ORDER BY series, at_ns`);
+  const series = owners.map((owner): HostLevels => ({ ...owner, steps: [] }));
+  for (let row = 0; row < places!.length; row++) {
+    series[places![row]!]!.steps.push({ timeNs: times![row]!, bytes: totals![row]! });
   }
-  return series;
+  return series.filter(({ steps }) => steps.length > 0);
 }
 
 export function highest(steps: Step[]): number {

@@ -8,6 +8,7 @@
 import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, join } from "node:path";
+import { promisify } from "node:util";
 import { errorCode, UserError } from "../errors.ts";
 import { CAPTURES_FOLDER, JOURNAL_FOLDER } from "./manifest.ts";
 import type { TableName } from "./schema.ts";
@@ -118,13 +119,21 @@ function moveIfPresent(from: string, to: string): void {
   }
 }
 
+/** Windows flushes only a file that is open for writing. */
+const openToSync = (path: string): number => fs.openSync(path, "r+");
+
 /** The captures are deleted next, so what replaces them has to survive a power cut. */
-export function syncToDisk(path: string): void {
-  // Windows flushes only a file that is open for writing.
-  const file = fs.openSync(path, "r+");
+function syncToDisk(path: string): void {
+  const file = openToSync(path);
   try {
     fs.fsyncSync(file);
   } finally {
     fs.closeSync(file);
   }
+}
+
+/** Likewise, while the next tables are written. */
+export async function syncInBackground(path: string): Promise<void> {
+  const file = openToSync(path);
+  await promisify(fs.fsync)(file).finally(() => fs.closeSync(file));
 }

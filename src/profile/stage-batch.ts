@@ -3,7 +3,7 @@ import pLimit from "p-limit";
 import type { Progress } from "../progress.ts";
 import { Batch } from "./batch.ts";
 import { Database } from "./database.ts";
-import { syncToDisk } from "./journal.ts";
+import { syncInBackground } from "./journal.ts";
 import type { RowSink, TableName } from "./schema.ts";
 import { sqlText } from "./sql.ts";
 
@@ -39,7 +39,7 @@ async function writeTables(batch: Batch, database: Database, folder: string, pro
     tables.map(async (table) => {
       const path = join(folder, `${table}.parquet`);
       await limit(() => writeTable(batch, table, database, path));
-      syncToDisk(path);
+      await syncInBackground(path);
       progress("Writing the profile", ++done, tables.length);
     }),
   );

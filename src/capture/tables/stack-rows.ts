@@ -8,6 +8,10 @@ export class StackRows {
 
   constructor(private readonly sink: RowSink) {}
 
+  expect(stackCount: number): void {
+    this.added.reserve(stackCount);
+  }
+
   stack(parent: number, frame: number): number {
     const id = idOfPair(parent, frame);
     if (this.added.add(id)) this.sink.add("stacks", { stack_id: id, parent_id: parent || null, frame_id: frame });

@@ -30,6 +30,7 @@ export class CaptureStacks {
     private readonly rows: StackRows,
   ) {
     const frames = framesOfNodes(capture, code, rows);
+    rows.expect(frames.length);
     this.nodes = capture.index("Node");
     this.parents = this.nodes.placesOf(capture.column("Node", "parent"));
     this.bytes = capture.column("Node", "bytes");
