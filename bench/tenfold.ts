@@ -1,9 +1,18 @@
-/** Each size is measured once: a cost that grows faster than its input shows well beyond the noise. */
-
 import { rmSync } from "node:fs";
 import type { Choice } from "./benchmarks.ts";
 import { copyOverHosts, repeatGpuRun } from "./captures.ts";
-import { type Cost, costOf, demand, PROFILE, printRow, queried, TIDEMARK, times, underTidemark } from "./measure.ts";
+import {
+  type Cost,
+  costOf,
+  demand,
+  median,
+  PROFILE,
+  printRow,
+  queried,
+  TIDEMARK,
+  times,
+  underTidemark,
+} from "./measure.ts";
 import { REAL_RANKS, recordJob } from "./ranks.ts";
 import { demandExactCounts } from "./scale.ts";
 import { compiled } from "./workloads.ts";
@@ -42,14 +51,20 @@ const DIMENSIONS = {
   ranks: { sizes: [96, 8], measure: ranks },
 };
 
-export function tenfold({ small }: Choice): void {
+function medianCost(results: Record<string, Cost>[], step: string): Omit<Cost, "wall"> {
+  const middle = (key: keyof Cost): number => median(results.map((result) => result[step]![key]));
+  return { cpu: middle("cpu"), residentBytes: middle("residentBytes") };
+}
+
+export function tenfold({ rounds, small }: Choice): void {
   const excessive: string[] = [];
   printRow("", "from", "CPU s", "ratio", "resident MB", "ratio");
   for (const [name, { sizes, measure }] of Object.entries(DIMENSIONS)) {
     const size = sizes[Number(small)]!;
-    const [less, more] = [measure(size), measure(10 * size)];
-    for (const [step, before] of Object.entries(less)) {
-      const after = more[step]!;
+    const pairs = Array.from({ length: rounds }, () => ({ less: measure(size), more: measure(10 * size) }));
+    const [less, more] = [pairs.map((pair) => pair.less), pairs.map((pair) => pair.more)];
+    for (const step of Object.keys(less[0]!)) {
+      const [before, after] = [medianCost(less, step), medianCost(more, step)];
       const [time, memory] = [after.cpu / before.cpu, after.residentBytes / before.residentBytes];
       const seconds = [before, after].map(({ cpu }) => cpu.toFixed(1)).join(" to ");
       const megabytes = [before, after].map(({ residentBytes }) => (residentBytes / 1e6).toFixed(0)).join(" to ");
