@@ -18,7 +18,8 @@ uintptr_t* startAt(uintptr_t address, bool create) {
   if (create && load(region) == nullptr) {
     compareAndSwap<uintptr_t*>(region, nullptr, allocateSparse(kStepsPerRegion * sizeof(uintptr_t)));
   }
-  return load(region) != nullptr ? &region[address / kLargeBlockBytes % kStepsPerRegion] : nullptr;
+  uintptr_t* const starts = load(region);
+  return starts != nullptr ? &starts[address / kLargeBlockBytes % kStepsPerRegion] : nullptr;
 }
 
 }  // namespace

@@ -64,7 +64,7 @@ uintptr_t* BlockTable::makeSlot(uint64_t page) {
   if (load(branch) == nullptr)
     compareAndSwap<uintptr_t**>(branch, nullptr, allocateSparse(sizeof(void*) << kBranchBits));
   if (load(branch) == nullptr) return nullptr;
-  uintptr_t*& leaf = branch[page >> kLeafBits & ((1 << kBranchBits) - 1)];
+  uintptr_t*& leaf = load(branch)[page >> kLeafBits & ((1 << kBranchBits) - 1)];
   if (load(leaf) == nullptr) compareAndSwap<uintptr_t*>(leaf, nullptr, allocatePrivate(sizeof(void*) << kLeafBits));
   return findSlot(page);
 }

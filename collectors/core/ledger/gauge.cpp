@@ -39,7 +39,7 @@ unsigned gaugeIndex(Space space, int device) {
 
       compareAndSwap(ref, Ref{0}, gauge.publish());
     }
-    if (device < 0 || measures(ref, space, device)) return index;
+    if (device < 0 || measures(load(ref), space, device)) return index;
   }
   return kMaxGauges;
 }

@@ -21,9 +21,9 @@ Ref appendBlock(uint64_t address, const LiveBlock& block, Ref kind, int64_t stre
 Account* openAccount(Thread& thread, unsigned gauge) {
   auto* account = allocatePrivate<Account>();
   if (account == nullptr) return nullptr;
-  account->gauge.open(gauges.refs[gauge]);
+  account->gauge.open(load(gauges.refs[gauge]));
   account->history = &thread.history;
-  account->sizes.open(gauges.refs[gauge], thread.history);
+  account->sizes.open(load(gauges.refs[gauge]), thread.history);
   return thread.accounts[gauge] = account;
 }
 

@@ -16,7 +16,8 @@ static_assert(sizeof(TallyRecord) == 2 * kCacheLine);
 
 Ref makeTally(api::Stack stack, unsigned gauge, Ref phase) {
   if (gauge == kMaxGauges) return 0;
-  const Ref site = process.capture.append(SiteRecord{{}, gauges.refs[gauge], stack.native, stack.python, phase, now()});
+  const Ref site =
+      process.capture.append(SiteRecord{{}, load(gauges.refs[gauge]), stack.native, stack.python, phase, now()});
   const Placed<TallyRecord> tally =
       site != 0 ? process.capture.reserve<TallyRecord>(0, kCacheLine) : Placed<TallyRecord>{};
   if (!tally) return 0;

@@ -79,7 +79,7 @@ UnwindRule unusualRule(CodePlace place) {
 Ref cutFrame(Cut reason) {
   Ref& known = stackTable.cuts[static_cast<size_t>(reason)];
   if (load(known) == 0) compareAndSwap(known, Ref{0}, process.capture.append(CutFrameRecord{{}, reason}));
-  return known;
+  return load(known);
 }
 
 void onLoaderFree(const void* block) {
