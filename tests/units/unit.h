@@ -47,6 +47,8 @@ void onThreads(Work work) {
     const Task& task = *static_cast<Task*>(argument);
     pthread_barrier_wait(task.start);
     (*task.work)(task.number);
+    // A thread's state is reused once the kernel says that it is gone, an order that ThreadSanitizer cannot see.
+    pthread_barrier_wait(task.start);
     return nullptr;
   };
   pthread_barrier_t start;
