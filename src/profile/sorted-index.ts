@@ -1,8 +1,5 @@
 export const ABSENT = -1;
 
-const BLOCK = 256;
-const guesses = new Float64Array(BLOCK);
-
 /** The place of each number in an ascending list of them, such as ids. A `Map` takes ten times as long to fill. */
 export class SortedIndex {
   /** The numbers' span is cut into as many equal parts as there are numbers. Each has the first place not before it. */
@@ -35,23 +32,8 @@ export class SortedIndex {
 
   placesOf(numbers: Float64Array): Int32Array {
     const places = new Int32Array(numbers.length);
-    for (let start = 0; start < numbers.length; start += BLOCK) {
-      this.placeBlock(numbers, places, start, Math.min(start + BLOCK, numbers.length));
-    }
+    for (let at = 0; at < numbers.length; at++) places[at] = this.placeOf(numbers[at]!);
     return places;
-  }
-
-  /** The first loop has no branch to mispredict, so its cache misses overlap. Most numbers are the first of their part. */
-  private placeBlock(wanted: Float64Array, places: Int32Array, start: number, end: number): void {
-    const { numbers, starts, least, partsPerUnit } = this;
-    const last = numbers.length - 1;
-    for (let at = start; at < end; at++) {
-      const part = Math.max(0, Math.min(((wanted[at]! - least) * partsPerUnit) | 0, last));
-      const place = Math.min(starts[part]!, last);
-      places[at] = place;
-      guesses[at - start] = numbers[place]!;
-    }
-    for (let at = start; at < end; at++) if (guesses[at - start] !== wanted[at]) places[at] = this.placeOf(wanted[at]!);
   }
 
   private partOf(number: number): number {
