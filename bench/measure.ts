@@ -60,6 +60,11 @@ export function costOf(command: Command): Cost {
   return { wall: wall!, cpu: user! + system!, residentBytes: kibibytes! * 1024 };
 }
 
+export function medianCost(costs: Cost[]): Cost {
+  const middle = (key: keyof Cost): number => median(costs.map((cost) => cost[key]));
+  return { wall: middle("wall"), cpu: middle("cpu"), residentBytes: middle("residentBytes") };
+}
+
 /** The first row of an SQL query. */
 export function queried(profile: string, sql: string): Record<string, number> {
   return JSON.parse(run([TIDEMARK, "query", profile, sql, "--json"]).stdout)[0];

@@ -3,7 +3,7 @@
 import { rmSync } from "node:fs";
 import type { Choice } from "./benchmarks.ts";
 import { copyOverHosts, linkedCopy } from "./captures.ts";
-import { costOf, demand, median, printRow, queried, run, TIDEMARK } from "./measure.ts";
+import { costOf, demand, medianCost, printRow, queried, run, TIDEMARK } from "./measure.ts";
 import { compiled } from "./workloads.ts";
 
 export const REAL_RANKS = 8;
@@ -40,8 +40,8 @@ export function manyRanks(kind: string, { rounds, small }: Choice): void {
   console.log(`${ranks} ranks of ${Math.round(sites! / ranks!)} stacks each, copied from a real job of ${REAL_RANKS}`);
   printRow("", "wall s", "CPU s");
   for (const which of ["first", "later"] as const) {
-    const middle = (key: "wall" | "cpu"): string => median(results.map((result) => result[which][key])).toFixed(1);
-    printRow(`${which} report`, middle("wall"), middle("cpu"));
+    const { wall, cpu } = medianCost(results.map((result) => result[which]));
+    printRow(`${which} report`, wall.toFixed(1), cpu.toFixed(1));
   }
   for (const folder of [many, copy]) rmSync(folder, { recursive: true });
 }

@@ -5,7 +5,7 @@ import {
   type Cost,
   costOf,
   demand,
-  median,
+  medianCost,
   PROFILE,
   printRow,
   queried,
@@ -51,20 +51,15 @@ const DIMENSIONS = {
   ranks: { sizes: [96, 8], measure: ranks },
 };
 
-function medianCost(results: Record<string, Cost>[], step: string): Omit<Cost, "wall"> {
-  const middle = (key: keyof Cost): number => median(results.map((result) => result[step]![key]));
-  return { cpu: middle("cpu"), residentBytes: middle("residentBytes") };
-}
-
 export function tenfold({ rounds, small }: Choice): void {
   const excessive: string[] = [];
   printRow("", "from", "CPU s", "ratio", "resident MB", "ratio");
   for (const [name, { sizes, measure }] of Object.entries(DIMENSIONS)) {
     const size = sizes[Number(small)]!;
     const pairs = Array.from({ length: rounds }, () => ({ less: measure(size), more: measure(10 * size) }));
-    const [less, more] = [pairs.map((pair) => pair.less), pairs.map((pair) => pair.more)];
-    for (const step of Object.keys(less[0]!)) {
-      const [before, after] = [medianCost(less, step), medianCost(more, step)];
+    for (const step of Object.keys(pairs[0]!.less)) {
+      const before = medianCost(pairs.map(({ less }) => less[step]!));
+      const after = medianCost(pairs.map(({ more }) => more[step]!));
       const [time, memory] = [after.cpu / before.cpu, after.residentBytes / before.residentBytes];
       const seconds = [before, after].map(({ cpu }) => cpu.toFixed(1)).join(" to ");
       const megabytes = [before, after].map(({ residentBytes }) => (residentBytes / 1e6).toFixed(0)).join(" to ");
