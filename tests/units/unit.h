@@ -40,6 +40,7 @@ void onThreads(Work work) {
   struct Task {
     Work* work;
     pthread_barrier_t* start;
+    pthread_barrier_t* end;  // Its own: to ThreadSanitizer, a reused barrier would order the work.
     int number;
     pthread_t thread;
   } tasks[kThreads];
@@ -48,13 +49,14 @@ void onThreads(Work work) {
     pthread_barrier_wait(task.start);
     (*task.work)(task.number);
     // A thread's state is reused once the kernel says that it is gone, an order that ThreadSanitizer cannot see.
-    pthread_barrier_wait(task.start);
+    pthread_barrier_wait(task.end);
     return nullptr;
   };
-  pthread_barrier_t start;
+  pthread_barrier_t start, end;
   pthread_barrier_init(&start, nullptr, kThreads);
+  pthread_barrier_init(&end, nullptr, kThreads);
   REPEAT(kThreads) {
-    tasks[i] = {&work, &start, i, {}};
+    tasks[i] = {&work, &start, &end, i, {}};
     CHECK(pthread_create(&tasks[i].thread, nullptr, run, &tasks[i]) == 0);
   }
   for (const Task& task : tasks) pthread_join(task.thread, nullptr);
