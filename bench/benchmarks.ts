@@ -35,6 +35,8 @@ interface Benchmark {
   title: string;
   /** It runs only when it is named. */
   optIn?: boolean;
+  /** Even Python's smallest objects come from malloc, as the workload `python` needs. Users do not run it so. */
+  pythonOnMalloc?: boolean;
   run(choice: Choice): void | Promise<void>;
 }
 
@@ -99,12 +101,11 @@ function pythonStacks({ rounds }: Choice): void {
   const script = workloadFile("python_stacks.py");
   const compare = (label: string, trace: string, ...memrayFlags: string[]): void => {
     const peer = [python, "-m", "memray", "run", "--quiet", "--force", "-o", "peer.bin", ...memrayFlags];
-    const withPymalloc = (command: Command): Command => ["env", "PYTHONMALLOC=pymalloc", ...command];
     const commands = {
-      native: withPymalloc([python, script]),
-      ours: withPymalloc(underTidemark([python, script], "--trace", trace)),
-      peer: withPymalloc([...peer, script]),
-      peerNative: withPymalloc([...peer, "--native", script]),
+      native: [python, script],
+      ours: underTidemark([python, script], "--trace", trace),
+      peer: [...peer, script],
+      peerNative: [...peer, "--native", script],
     };
     const { native, ...others } = medians(commands, rounds);
     printRow(label, native.toFixed(2), ...Object.values(others).map((seconds) => times(seconds / native)));
@@ -115,14 +116,19 @@ function pythonStacks({ rounds }: Choice): void {
 }
 
 export const BENCHMARKS: Record<string, Benchmark> = {
-  overhead: { title: "CPU time of `run --raw` against native, beside heaptrack", run: overhead },
-  sample: { title: `CPU time of --sample ${SAMPLE_SIZE} against native, start-up aside`, run: sample },
+  overhead: { title: "CPU time of `run --raw` against native, beside heaptrack", run: overhead, pythonOnMalloc: true },
+  sample: {
+    title: `CPU time of --sample ${SAMPLE_SIZE} against native, start-up aside`,
+    run: sample,
+    pythonOnMalloc: true,
+  },
   threads: { title: "CPU time per malloc and free, alone and beside a second allocating thread", run: threads },
   "producer-consumer": { title: "CPU time when one thread frees what another allocates", run: producerConsumer },
   "python-stacks": { title: "CPU time of recording Python stacks against native, beside memray", run: pythonStacks },
   "to-report": {
     title: "wall time from the start to a printed report, beside heaptrack and heaptrack_print",
     run: toReport,
+    pythonOnMalloc: true,
   },
   help: { title: "wall time of --help, beside Node's own start", run: help },
   allocations: { title: "75 million allocations from 50,000 stacks over 256 threads", run: manyAllocations },

@@ -44,14 +44,16 @@ const scratch = mkdtempSync(join(tmpdir(), "tidemark-bench-"));
 await reportingFailure(async () => {
   const choice = readChoice();
   process.chdir(scratch);
-  // Every allocation of Python's reaches malloc, and counts repeat from run to run.
-  Object.assign(process.env, { PYTHONMALLOC: "malloc", PYTHONHASHSEED: "0", PERL_HASH_SEED: "0" });
+  // So that counts repeat from run to run.
+  Object.assign(process.env, { PYTHONHASHSEED: "0", PERL_HASH_SEED: "0" });
   run(underTidemark(["true"])); // Builds the collectors.
   const machine = `${cpus()[0]?.model}, ${availableParallelism()} cores, load ${loadavg()[0]!.toFixed(1)}`;
   console.log(`${machine}; medians of ${choice.rounds} rounds`);
   for (const name of choice.benchmarks) {
-    console.log(`\n${name}: ${BENCHMARKS[name]!.title}`);
-    await reportingFailure(() => BENCHMARKS[name]!.run(choice));
+    const benchmark = BENCHMARKS[name]!;
+    console.log(`\n${name}: ${benchmark.title}`);
+    process.env.PYTHONMALLOC = benchmark.pythonOnMalloc ? "malloc" : "default";
+    await reportingFailure(() => benchmark.run(choice));
   }
 });
 rmSync(scratch, { recursive: true, force: true });
