@@ -90,6 +90,10 @@ describe.runIf(canRun)("--trace numa", () => {
     expect(findingsOf(reportOf(profileOf([placement, mode, "16", "300"], SIMULATED)))).toEqual([finding]);
   });
 
+  test("a serial fill that happened to put each half on its user's node is no finding", () => {
+    expect(findingsOf(reportOf(profileOf([placement, "moved-halfway", "16", "300"], SIMULATED)))).toEqual([]);
+  });
+
   test.runIf(needs("callgrind_annotate", "valgrind"))("the callgrind export carries the same figures", () => {
     const file = join(scratch(), "numa.callgrind");
     expect(tidemark(["export", serial, "--format", "callgrind", "-o", file]).stderr).toContain("Simulated");

@@ -40,6 +40,18 @@ SITE static void serial_fill(long* from, const long* end) {
   for (; from < end; from++) *from = 1;
 }
 
+// The thread is free to run anywhere, but is brought back to `cpu` whenever the scheduler has moved it.
+static void unpinned_fill(long* from, const long* end, int cpu, const cpu_set_t* allowed) {
+  enum { kStep = 8192 };
+  for (; from < end; from += kStep) {
+    if (sched_getcpu() != cpu) {
+      pin(cpu);
+      sched_setaffinity(0, sizeof *allowed, allowed);
+    }
+    serial_fill(from, from + kStep);
+  }
+}
+
 SITE static void parallel_fill(long* from, const long* end) {
   for (; from < end; from++) *from = 2;
 }
@@ -82,13 +94,19 @@ int main(int argc, char** argv) {
   for (int cpu = CPU_SETSIZE - 1; cpu >= 0; cpu--) cpus[0] = CPU_ISSET(cpu, &allowed) ? cpu : cpus[0];
   for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) cpus[1] = CPU_ISSET(cpu, &allowed) ? cpu : cpus[1];
 
-  if (!is("pinned-late")) pin(cpus[0]);
+  const int pins_late = is("pinned-late") || is("moved-halfway");
+  if (!pins_late) pin(cpus[0]);
   field = make_field(bytes);
   madvise(field, bytes, strstr(mode, "huge") != NULL ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
   if (is("mbind")) set_policy(bytes, kBind, 1 << 2);
   if (is("interleave")) set_policy(bytes, kInterleave, 3);
   if (is("read") && read(open("/dev/zero", O_RDONLY), field, bytes) != (ssize_t)bytes) return 5;
-  if (!is("parallel") && !is("read") && !is("huge")) serial_fill(field, field + count);
+  if (pins_late) {
+    unpinned_fill(field, field + count / 2, cpus[0], &allowed);
+    unpinned_fill(field + count / 2, field + count, cpus[is("moved-halfway")], &allowed);
+  } else if (!is("parallel") && !is("read") && !is("huge")) {
+    serial_fill(field, field + count);
+  }
 
   pthread_t other;
   pthread_barrier_init(&barrier, NULL, 2);
