@@ -61,8 +61,9 @@ class Request : Scoped {
 // Returns the pool's record if the device is to be sampled now.
 PoolRecord* allocate(const Event& event, const Registers& caller) {
   const Visit visit;
-  if (!visit || load(process.pauses) != 0 || startState() == nullptr) return nullptr;
-  visit.thread().trail.encourage();
+  if (!visit || load(process.pauses) != 0) return nullptr;
+  visit.thread().trail.encourage();  // It serves the heap too, so even where the pool is not traced.
+  if (startState() == nullptr) return nullptr;
   prefetchList(event.address);
   const Request request(visit.thread(), event, caller, currentRange());
   if (!request) return nullptr;
