@@ -85,7 +85,7 @@ describe.runIf(cupti)("the CUDA collector", () => {
   });
 
   test("supplies small buffers to a slow GPU, and large ones to a fast one", () => {
-    expect(simulate("pace", "--flush-interval", "1h").stdout).toBe("16\n1024\n");
+    expect(simulate("pace", "--flush-interval", "1h").stdout).toBe("1\n1024\n");
   });
 
   test("fetches the last records at _exit", () => {

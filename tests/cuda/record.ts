@@ -16,6 +16,7 @@ const TIDEMARK = join(PACKAGE_ROOT, "bin/tidemark");
 /** These count on the GPU's time or fill it, so nothing may run beside them. */
 const ALONE = [
   "busy",
+  "busy_queued",
   "faults",
   "faults_fixed",
   "training",

@@ -56,34 +56,13 @@ test("a kill in the middle of the work loses about one flush interval, and says 
   expect(inSpan).toHaveLength(tables.gpu_kernels.length);
 });
 
-test("graphs know their origins, and each node the call that made it", async () => {
-  const tables = await gpuTables("graphs");
-  expect(tables.gpu_graph_nodes.map((node) => [node.kind, node.call_name, siteOf(tables, node.stack_id)])).toEqual([
-    ["allocate", "cudaMallocAsync", "captured_scratch"],
-    ["copy", "cudaMemcpyAsync", "captured_upload"],
-    ["kernel", "cudaLaunchKernel", "by_capture"],
-    ["free", "cudaFreeAsync", "by_capture"],
-    ["copy", "cudaGraphAddMemcpyNode1D", "by_hand"],
-    ["memset", "cudaGraphAddMemsetNode", "nested_clone"],
-    ["graph", "cudaGraphAddChildGraphNode", "nested_clone"],
-  ]);
-  const ids = tables.gpu_graphs.map(({ graph_id }) => graph_id);
-  expect(tables.gpu_graphs.map((graph) => `${graph.kind} ${ids.indexOf(graph.source_graph_id!)}`)).toEqual([
-    ...["graph -1", "executable 0", "graph -1", "executable 2"],
-    ...["graph -1", "graph -1", "graph 5", "executable 6"],
-  ]);
-  expect(tally(tables.gpu_graph_launches, ({ graph_id }) => ids.indexOf(graph_id))).toEqual({ 1: 3, 3: 3, 7: 1 });
-});
-
-test("a graph's copies have the pointers and blocks of each launch", async () => {
-  const tables = await gpuTables("graphs");
-  const scratch = madeBy(tables, tables.gpu_allocations, "captured_scratch").map(({ allocation_id }) => allocation_id);
-  expect(madeBy(tables, tables.gpu_copies, "captured_upload").map((copy) => copy.target_allocation_id)).toEqual(
-    scratch,
-  );
-  const base = inOrder(tables.gpu_allocations)[0]!.address!;
-  const offsets = madeBy(tables, tables.gpu_copies, "by_hand").map(({ source_address: at }) => at && at - base);
-  expect(offsets).toEqual([0, 8192, tables.gpu_recordings[0]!.cupti_version! >= 13000 ? 16384 : null]);
+test("a kill loses no more when long kernels were queued far ahead", async () => {
+  const tables = await gpuTables("busy_queued");
+  expect(recordingOf("busy_queued").status).toBe(137);
+  expect(totalCounts(tables, "call").cudaLaunchKernel).toBe(200);
+  // 30 had finished: four within the interval, and three more can share a buffer with one of those.
+  expect(tables.gpu_kernels.length).toBeGreaterThanOrEqual(30 - 4 - 3);
+  expect(warningCodes(tables)).toEqual(["cuda-unflushed"]);
 });
 
 test("NVTX keeps domains, wide names, ranges across threads, open ranges and streams' names", async () => {

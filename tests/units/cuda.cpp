@@ -1,4 +1,5 @@
 // The CUDA collector's containers and journal, which need none of NVIDIA's headers.
+#include "cuda/activity/buffers.h"
 #include "cuda/journal/journal.h"
 #include "unit.h"
 
@@ -118,4 +119,22 @@ UNIT(journalWritesANameOnceForAllThreads) {
   for (const auto& own : paths) CHECK(memcmp(own, paths[0], sizeof own) == 0);
   const Ref name = process.capture.at<tidemark::CudaRangePathRecord>(paths[0][kNames - 1]).name;
   CHECK(strncmp(process.capture.blobData(name), "range 999", 9) == 0);
+}
+
+UNIT(buffersGrowWithTheQueueAndShrinkAfterIt) {
+  static cuda::BufferSizes sizes;
+  static size_t supplied[2000];
+  constexpr size_t kMillionKernels = 216'000'000;
+  size_t count = 0;
+  for (size_t queued = 0; queued < kMillionKernels; queued += supplied[count++]) {
+    CHECK(count < 2000);
+    sizes.countSupply(supplied[count] = sizes.next());
+    CHECK(cuda::BufferSizes::isOurs(supplied[count]));
+  }
+  CHECK(supplied[250] == 968);
+  for (size_t i = 0; i < count; i++) sizes.countDelivery(supplied[i], supplied[i]);
+  sizes.startPeriod();
+  CHECK(sizes.next() > 1'000'000);
+  sizes.startPeriod();
+  CHECK(sizes.next() == 968);
 }

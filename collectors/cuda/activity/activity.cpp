@@ -36,11 +36,12 @@ void CUPTIAPI supplyBuffer(uint8_t** buffer, size_t* bytes, size_t* mostRecords)
   *buffer = static_cast<uint8_t*>(malloc(wanted));
   *bytes = *buffer != nullptr ? wanted : 0;
   *mostRecords = 0;
+  bufferSizes.countSupply(*bytes);
 }
 
 void CUPTIAPI readBuffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t bytes, size_t validBytes) {
   if (!BufferSizes::isOurs(bytes)) return;
-  bufferSizes.countDelivery(validBytes);
+  bufferSizes.countDelivery(bytes, validBytes);
   const KeepErrno keep;
   const api::Unrecorded unrecorded;
   if (Journal* journal = Journal::current()) {

@@ -1,6 +1,6 @@
 // The size of the buffers that CUPTI fills. It holds one back until all its work has run, so a large one keeps work
-// from a kill; but each delivery slows the program, by 6% in all for a PyTorch loop with the smallest. So a buffer
-// holds about as much as the GPU finishes between two flushes.
+// from a kill; but each delivery slows the program, by 6% in all for a PyTorch loop with 16 KiB. So a buffer holds
+// about as much as the GPU finishes between two flushes.
 #pragma once
 #include "core/base.h"
 
@@ -9,22 +9,29 @@ namespace tidemark::cuda {
 class BufferSizes {
  public:
   size_t next() const {
-    const size_t wanted = greater(load(deliveredNow_), load(deliveredBefore_));
-    return roundUp(lesser(greater(wanted, kSmallest), kLargest), kStep) - kMark;
+    const size_t pace = greater(load(deliveredNow_), load(deliveredBefore_));
+    const size_t wanted = greater(pace, load(held_) / kHeldPerBuffer);
+    return roundUp(lesser(greater(wanted, kSmallest), kLargest), kSmallest) - kMark;
   }
 
   // The program may have given CUPTI buffers of its own before CUDA started.
-  static bool isOurs(size_t bytes) { return (bytes + kMark) % kStep == 0; }
+  static bool isOurs(size_t bytes) { return (bytes + kMark) % kSmallest == 0; }
 
-  void countDelivery(size_t bytes) { atomicAdd(deliveredNow_, bytes); }
+  void countSupply(size_t bytes) { atomicAdd(held_, bytes); }
+  void countDelivery(size_t bytes, size_t validBytes) {
+    atomicAdd(held_, -bytes);
+    atomicAdd(deliveredNow_, validBytes);
+  }
   void startPeriod() { store(deliveredBefore_, exchange(deliveredNow_, 0)); }
 
  private:
-  static constexpr size_t kSmallest = size_t{16} << 10;  // About 75 kernels.
+  static constexpr size_t kSmallest = size_t{1} << 10;  // Four kernels.
   static constexpr size_t kLargest = size_t{1} << 20;
-  static constexpr size_t kStep = 4096;
   static constexpr size_t kMark = 56;
+  // Graphs can queue a million kernels before the first has run, which must not take a million small buffers.
+  static constexpr size_t kHeldPerBuffer = 256;
 
+  size_t held_;
   size_t deliveredNow_;
   size_t deliveredBefore_;
 };

@@ -31,6 +31,7 @@ void* flushAtIntervals(void*) {
   const api::Unrecorded unrecorded;
   for (;;) {
     waitWhile(kRunning, settings.flushNs / 2);
+    api::now();  // Tells how long the process lived, should it be killed.
     sampleIdleCards();
     if (load(state) != kRunning) break;
     cupti.ActivityFlushAll(0);

@@ -22,7 +22,7 @@ uint64_t allocationCount();
 
 // Returns its CudaAllocation record, if there was room for one. The thread's stack must have been taken.
 Ref addBlock(Journal& journal, Thread& thread, const NewBlock& block);
-// Counts as a failure if the whole call fails.
+// Counts as a failure if the whole call fails for lack of memory.
 void refuseBlock(Thread& thread, const NewBlock& block);
 // Spares a block that another thread was given while this one's call was on its way back.
 void freeBlock(Journal& journal, Thread& thread, uint64_t key);

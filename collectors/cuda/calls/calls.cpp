@@ -13,6 +13,7 @@ void begin(Thread& thread, const Function& function, uint32_t correlation) {
   ApiCall& call = thread.call = {};
   thread.operands.clear();
   thread.newNodes.clear();
+  if (!thread.nodePairs.empty()) thread.destroyedNodes.release();
   thread.nodePairs.clear();
   thread.firstNewGraph = 0;
   call.function = &function;
@@ -100,7 +101,8 @@ void finish(const Entry& entry, int result) {
     call.submitsWork = false;
     call.role = CudaRole::None;
   }
-  if (result != 0 && call.failedRequest.kind != nullptr) api::recordFailure(call.failedRequest);
+  // The runtime has the same code for it.
+  if (result == CUDA_ERROR_OUT_OF_MEMORY && call.failedRequest.kind != nullptr) api::recordFailure(call.failedRequest);
   const uint64_t id = writeEvents(*entry.write(), thread, result, endNs);
   if (settings.contents && id != 0 && call.submitsWork && call.hashable) hashCopies(entry, id);
   describeDevices(entry);

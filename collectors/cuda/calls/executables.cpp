@@ -34,7 +34,9 @@ void writeOperands(const DriverCall& call, CUgraphExec executable, uint64_t node
 // Reads the nodes that the call has just copied into the executable, which come in the order they were made in.
 Executable readNodes(const DriverCall& call, CUgraphExec handle) {
   Executable executable{};
-  for (const auto& [id, source] : call.thread.nodePairs) {
+  for (const NodePair& pair : call.thread.nodePairs) {
+    const uint64_t id = pair.copyId;
+    const CUgraphNode source = pair.source;
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     driver.GraphNodeGetType(source, &type);
     executable.hasWork |= type <= CU_GRAPH_NODE_TYPE_MEMSET;
@@ -67,6 +69,14 @@ void learnNodes(const DriverCall& call, CUgraphExec handle) {
   executable->steps = learnt.steps;
 }
 
+bool hasChildGraph(const Thread& thread) {
+  for (const NodePair& pair : thread.nodePairs) {
+    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+    if (driver.GraphNodeGetType(pair.source, &type) == CUDA_SUCCESS && type == CU_GRAPH_NODE_TYPE_GRAPH) return true;
+  }
+  return false;
+}
+
 // Every form of instantiation starts with these two parameters.
 void instantiate(const DriverCall& call) {
   if (!call.succeeded) return;
@@ -77,6 +87,7 @@ void instantiate(const DriverCall& call) {
     const Writing journal = call.entry.write();
     executables.set(handle, {call.thread.firstNewGraph, false, {}});
   }
+  if (hasChildGraph(call.thread)) followChildNodes(call.entry);
   learnNodes(call, handle);
 }
 
@@ -107,6 +118,7 @@ void setFill(const DriverCall& call) {
 void setNode(const DriverCall& call) {
   if (!call.succeeded) return;
   const auto& [handle, node, to] = call.as<cuGraphExecNodeSetParams_params>();
+  if (to->type == CU_GRAPH_NODE_TYPE_GRAPH) update(call);
   if (to->type == CU_GRAPH_NODE_TYPE_MEMCPY)
     writeOperands(call, handle, nodeId(node), operandsOf(to->memcpy.copyParams));
   if (to->type == CU_GRAPH_NODE_TYPE_MEMSET) writeOperands(call, handle, nodeId(node), operandsOfFill(to->memset));
@@ -153,6 +165,7 @@ const NamedHandler kGraphHandlers[] = {
     {"cuGraphClone", clone},
     {"cuGraphExecUpdate", update},
     {"cuGraphExecUpdate_v2", update},
+    {"cuGraphExecChildGraphNodeSetParams", update},
     {"cuGraphExecMemcpyNodeSetParams", setCopy},
     {"cuGraphExecMemsetNodeSetParams", setFill},
 #if CUDA_VERSION >= 12020

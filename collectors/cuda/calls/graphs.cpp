@@ -24,9 +24,25 @@ void onNodeCloned(const Entry& entry, CUgraphNode copy, CUgraphNode source) {
     thread.newNodes.erase(thread.newNodes.size() - 1);
   const uint64_t copyId = nodeId(copy);
   const uint64_t sourceId = nodeId(source);
-  thread.nodePairs.push({copyId, source});
+  thread.nodePairs.push({copyId, source, copy, 0});
   const Writing journal = entry.write();
   nodes.set(copyId, programNode(*journal, sourceId));
+}
+
+// A graph that is the child of several nodes runs as that many sets of nodes, whose parameters can differ.
+void findProgramNodes(const Entry& entry) {
+  Map<Ref, bool> taken{};
+  for (NodePair& pair : entry.thread().nodePairs) {
+    const uint64_t sourceId = nodeId(pair.source);
+    const Writing journal = entry.write();
+    pair.node = programNode(*journal, pair.copyId);
+    if (pair.node != 0 && taken.get(pair.node)) {
+      pair.node = journal->keep(journal->at<CudaNodeRecord>(pair.node));
+      nodes.set(sourceId, pair.node);
+    }
+    taken.set(pair.node, true);
+  }
+  taken.release();
 }
 
 }  // namespace
@@ -51,6 +67,7 @@ void followGraphs(CUpti_SubscriberHandle subscriber) {
   follow(CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING);
   follow(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
   follow(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
+  follow(CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING);
   updatesSeen = follow(kNodeUpdated);
 }
 
@@ -73,8 +90,22 @@ void onGraphChange(const Entry& entry, CUpti_CallbackId change, const CUpti_Grap
     thread.newNodes.push({data.graph, data.node});
   } else if (change == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
     onNodeCloned(entry, data.node, data.originalNode);
+  } else if (change == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING) {
+    if (!thread.nodePairs.empty()) thread.destroyedNodes.set(data.node, thread.nodePairs.size());
   } else if (change == kNodeUpdated) {
-    thread.nodePairs.push({nodeId(data.originalNode), data.node});  // The original is the executable's.
+    thread.nodePairs.push({nodeId(data.originalNode), data.node, nullptr, 0});  // The original is the executable's.
+  }
+}
+
+void followChildNodes(const Entry& entry) {
+  findProgramNodes(entry);
+  const Thread& thread = entry.thread();
+  for (size_t index = 0; index < thread.nodePairs.size(); index++) {
+    NodePair& pair = thread.nodePairs[index];
+    if (thread.destroyedNodes.get(pair.copy) > index) continue;
+    if (const uint64_t id = nodeId(pair.copy)) pair.copyId = id;
+    const Writing journal = entry.write();
+    nodes.set(pair.copyId, pair.node);
   }
 }
 

@@ -10,6 +10,8 @@ bool isGraphChange(CUpti_CallbackId change);
 // The driver holds locks during these, so what must be asked of it waits until the call returns.
 void onGraphChange(const Entry& entry, CUpti_CallbackId change, const CUpti_GraphData& data);
 void recordNewNodes(const Entry& entry);
+// Instantiation moves the nodes of child graphs into the executable, where they get new ids with no callback.
+void followChildNodes(const Entry& entry);
 
 // The CudaNode record of the program's node that the node with CUPTI's `id` is or copies, or 0.
 Ref programNode(Journal& journal, uint64_t id);

@@ -19,6 +19,7 @@ void destroy(void* state) {
   thread->operands.release();
   thread->newNodes.release();
   thread->nodePairs.release();
+  thread->destroyedNodes.release();
   thread->ranges.release();
   thread->startedRanges.release();
   free(thread);

@@ -64,6 +64,8 @@ inline bool usesRanges;
 struct NodePair {
   uint64_t copyId;
   CUgraphNode source;
+  CUgraphNode copy;  // Null in an update.
+  Ref node;          // Set only where there are child graphs.
 };
 
 struct NewNode {
@@ -92,6 +94,7 @@ struct Thread {
   Vector<Operands> operands;
   Vector<NewNode> newNodes;
   Vector<NodePair> nodePairs;
+  Map<CUgraphNode, size_t> destroyedNodes;  // With the number of pairs then, since a handle can be used again.
   uint32_t firstNewGraph;
   // Any thread may end a started range, so these three change only under the journal's lock.
   Vector<OpenRange> ranges;

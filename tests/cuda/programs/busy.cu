@@ -1,4 +1,5 @@
 // Keeps the GPU busy with kernels of 50 ms, never idle, and dies by SIGKILL when 30 have finished.
+// busy queued: all 200 are launched at the start, instead of three ahead.
 #include <csignal>
 
 #include "check.h"
@@ -10,7 +11,17 @@ __global__ void spin() {
   while (now - start < 50'000'000);
 }
 
-int main() {
+static void far_ahead() {
+  cudaEvent_t done;
+  CHECK(cudaEventCreate(&done));
+  for (int i = 1; i <= 200; i++) {
+    spin<<<1, 1>>>();
+    if (i == 30) CHECK(cudaEventRecord(done));
+  }
+  CHECK(cudaEventSynchronize(done));
+}
+
+static void just_ahead() {
   constexpr int kAhead = 3;
   cudaEvent_t done[kAhead];
   for (auto& event : done) CHECK(cudaEventCreate(&event));
@@ -19,5 +30,9 @@ int main() {
     CHECK(cudaEventRecord(done[i % kAhead]));
     CHECK(cudaEventSynchronize(done[(i + 1) % kAhead]));
   }
+}
+
+int main(int argc, char**) {
+  argc > 1 ? far_ahead() : just_ahead();
   raise(SIGKILL);
 }

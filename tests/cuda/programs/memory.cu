@@ -86,6 +86,13 @@ SITE void in_thread() {
 }
 
 SITE void refused_pinned() {
+  void* block;
+  CHECK(cudaMallocHost(&block, size_t{1} << 50) == cudaSuccess);
+  cudaGetLastError();
+}
+
+// It fails, but not for lack of memory.
+SITE void invalid_pinned() {
   CHECK(cudaHostRegister(nullptr, MiB, cudaHostRegisterDefault) == cudaSuccess);
   cudaGetLastError();
 }
@@ -115,6 +122,7 @@ int main() {
   first.join();
   second.join();
   refused_pinned();
+  invalid_pinned();
   freed_by_reset();
   after_reset();
 }
