@@ -48,7 +48,7 @@ export interface ReportOptions {
 }
 
 const WIDEST_CHART = 72;
-const VERBOSE_VIEWS: View[] = ["thread", "size", "size-class", "variable", "stack-use"];
+const VERBOSE_VIEWS: View[] = ["thread", "size", "size-class", "variable", "gpu-variable", "stack-use"];
 const VERBOSE_GPU_VIEWS: View[] = ["transfer", "kernel", "call", "library-call", "stream", "graph", "migration"];
 
 export async function reportJson(selection: Selection, ledger?: LedgerOptions): Promise<string> {

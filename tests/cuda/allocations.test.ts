@@ -75,7 +75,7 @@ test("arrays, pitched, virtual and pooled blocks have their kinds and sizes", as
   expect(warningCodes(tables)).toEqual([]);
 });
 
-test("a call that the runtime retries is no failure, and one that it gives up is", async () => {
+test("only a call that ends for lack of memory is a failure, not one that is retried or invalid", async () => {
   const tables = await gpuTables("memory");
   const failed = tables.sites.filter(({ failed_count }) => failed_count > 0);
   expect(failed.map((site) => [site.space, siteOf(tables, site.stack_id)])).toEqual([["pinned", "refused_pinned"]]);
@@ -95,6 +95,7 @@ test("a pool's levels follow its life", async () => {
   expect(after("allocate")).toMatchObject({ used_bytes: 3 * MiB, release_threshold: 256 * MiB });
   expect(after("free")).toMatchObject({ used_bytes: 0, reserved_bytes: after("allocate")!.reserved_bytes });
   expect([levels[0]!.change, after("trim")!.reserved_bytes, levels.at(-1)!.change]).toEqual(["create", 0, "destroy"]);
+  expect(levels[0]!.reserved_bytes).toBe(0);
 });
 
 test("device, constant and managed variables are known by name", async () => {

@@ -54,6 +54,7 @@ test("a kill in the middle of the work loses about one flush interval, and says 
     ({ name, start_ns }) => name === "cudaLaunchKernel" && start_ns < tables.gpu_spans[0]!.end_ns,
   );
   expect(inSpan).toHaveLength(tables.gpu_kernels.length);
+  expect(tables.processes[0]!.end_ns).toBeGreaterThanOrEqual(inOrder(tables.gpu_calls).at(-1)!.start_ns);
 });
 
 test("a kill loses no more when long kernels were queued far ahead", async () => {

@@ -148,6 +148,19 @@ describe("top", () => {
     ]);
   });
 
+  test("a node whose runs leave no record has no count", async () => {
+    const nodes = await rowsOf("graphs", { by: "graph-node" });
+    const runs = { allocate: 3, copy: 3, kernel: 3, memset: 1, free: null, graph: null };
+    expect(Object.fromEntries(nodes.map(({ kind, count }) => [kind, count]))).toEqual(runs);
+  });
+
+  test("variables are listed by name", async () => {
+    expect(await rowsOf("copies", { by: "gpu-variable" })).toMatchObject([
+      { name: "device_table", kind: "device", bytes: 1024 },
+      { name: "constant_table", kind: "constant", bytes: 256 },
+    ]);
+  });
+
   test("a library call owns its kernels and allocations", async () => {
     const [calls, kernels] = [
       await rowsOf("products", { by: "library-call" }),
@@ -171,6 +184,7 @@ describe("top", () => {
   test("every view sorts by each of its figures, and prints", async () => {
     const homes: Partial<Record<GpuView, ScenarioName>> = {
       ...{ graph: "graphs", "graph-node": "graphs", migration: "timeline", "library-call": "products" },
+      "gpu-variable": "copies",
     };
     for (const [by, figures] of Object.entries(GPU_VIEWS) as [GpuView, readonly string[]][]) {
       await ask(await profile(homes[by] ?? "transfers"), {}, async (selection) => {

@@ -1,5 +1,6 @@
 // Real PyTorch, CuPy and JAX, as they were recorded on a GPU. Each program printed its framework's own figures.
 import { describe, expect, test } from "vitest";
+import { bytesOf } from "../../src/analysis/gpu-ledger/lines.ts";
 import { batchRun, fitBatch } from "../../src/analysis/pools/batch-fit.ts";
 import { ask, column, summary, top } from "../analysis/ask.ts";
 import { gpuProfile, isRecorded } from "../cuda/fixtures.ts";
@@ -100,6 +101,24 @@ describe.runIf(isRecorded("pool_small"))("recorded on a GPU", () => {
       ask((await recorded(name)).profile, {}, (selection) => batchRun(selection, name, size));
     const { fixedBytes, perSampleBytes } = fitBatch([await runOf("pool_small", 4096), await runOf("pool_large", 8192)]);
     expect(fixedBytes + 32768 * perSampleBytes).toBe((await recorded("pool_largest")).printed.peak);
+  });
+
+  test("a fit for another GPU leaves out the other jobs on the recorded one", async () => {
+    const { profile } = await recorded("pool_large");
+    const run = await ask(profile, {}, (selection) => batchRun(selection, "large", 8192));
+    const { peak } = (await summary(profile)).ledgers[0]!;
+    const own = bytesOf(
+      peak!.lines,
+      "context",
+      "modules",
+      "streamsAndGraphs",
+      "allocations",
+      "rounding",
+      "unexplained",
+    );
+    const half = { ...run, batchSize: 4096, highs: {}, peakBytes: run.peakBytes / 2 };
+    expect(fitBatch([half, run], 2048 * MiB).outsideBytes).toBe(own);
+    expect(fitBatch([half, run]).outsideBytes).toBe(run.outsideBytes);
   });
 
   test("CuPy's pool agrees with CuPy, and JAX's is named", async () => {

@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { ledgerNotes } from "../../src/analysis/gpu-ledger/ledger-words.ts";
 import { LINE_KINDS } from "../../src/analysis/gpu-ledger/lines.ts";
 import { summary } from "../analysis/ask.ts";
 import { gpuProfile, gpuTables } from "../cuda/fixtures.ts";
@@ -37,6 +38,15 @@ function run(samples: [number, string | null, number][], blocks: Rows["gpu_alloc
 }
 
 describe("the ledger", () => {
+  test("remarks on what is unexplained, however much other processes hold", async () => {
+    const samples: Parameters<typeof run>[0] = [
+      [0, "start", 1800],
+      [10, "context", 1890],
+      [20, null, 1900],
+    ];
+    expect(ledgerNotes(await ledgerOf(run(samples))).join(" ")).toContain("10% is unexplained");
+  });
+
   test("splits a pool into tensors and cache at the moment of most tensors", async () => {
     const pool = { ...card, owner: "pytorch" };
     const ledger = await ledgerOf(
@@ -175,6 +185,18 @@ describe("report --allocator-model", () => {
       neededBytes: 100 * MiB + 2688 * KiB,
       fits: true,
     });
+  });
+
+  test.each([
+    { ending: "exit", exit_code: 1 },
+    { ending: "signal", signal: 9 },
+  ])("does not say that a run fits which ended with %o", async (ending) => {
+    const profile = await store(run([], blocks, { processes: [{ process_id: 1, end_ns: 1000, ...ending }] }));
+    const words = ["report", profile, "--allocator-model", MODEL_V1];
+    expect(tidemarkJson(words).ledgers[0].prediction).toMatchObject({ isLowerBound: true, fits: null });
+    expect(tidemark(words).stdout.replace(/\s+/g, " ")).toContain(
+      "at least 103 MiB of 1.00 GiB. The run did not finish",
+    );
   });
 
   test("is refused where there is nothing to replay", async () => {

@@ -7,7 +7,7 @@ import { growth } from "./growth.ts";
 import { USERS_SITES } from "./user-lines.ts";
 
 type Survivors = Place & Record<"bytes" | "steps" | "allSteps", number>;
-type Rising = Place & Record<"bytes" | "steps" | "grown", number>;
+type Rising = Place & Record<"bytes" | "steps" | "grown", number> & { isSteady: boolean };
 
 /** The lines whose blocks at a late peak come from most of the steps before it. A bounded history holds only the last few. */
 const SURVIVORS = `
@@ -50,13 +50,22 @@ const RISING = `
     WHERE space = 'pool' AND time_ns <= p.last_ns
     GROUP BY process_id, device, p.first_ns, p.last_ns, steps, grown, line_id, time_ns
   ), lines AS (
-    SELECT line_id, min(location) AS location, steps, grown,
+    SELECT line_id, min(location) AS location, steps, grown, max(fall) FILTER (progress >= 0) < grown / 12 AS "isSteady",
       least(max(live) - min(live) FILTER (progress >= 0), grown) AS bytes
-    FROM courses GROUP BY process_id, device, line_id, steps, grown
+    FROM (SELECT *, lag(live, 1, 0) OVER (PARTITION BY process_id, device, line_id ORDER BY progress) - live AS fall FROM courses)
+    GROUP BY process_id, device, line_id, steps, grown
     HAVING count(*) FILTER (progress >= 0) >= 5
       AND min(live) FILTER (progress > 2 / 3) - max(live) FILTER (progress < 1 / 3) >= grown / 12)
-  SELECT function, file, line, module, steps, grown, bytes FROM lines JOIN locations USING (location)
+  SELECT function, file, line, module, steps, grown, bytes, "isSteady" FROM lines JOIN locations USING (location)
   QUALIFY row_number() OVER (PARTITION BY lines.line_id ORDER BY bytes DESC) = 1 ORDER BY bytes DESC LIMIT 10`;
+
+const totalOf = (lines: { bytes: number }[]): number => lines.reduce((sum, { bytes }) => sum + bytes, 0);
+
+/** A line that also falls may only have been sampled at its highs late in the run. It is suspect if no other explains the rise. */
+function suspects(rising: Rising[], survivors: Survivors[]): Rising[] {
+  const explained = Math.max(totalOf(survivors), totalOf(rising.filter(({ isSteady }) => isSteady)));
+  return rising.filter(({ isSteady, grown }) => isSteady || explained < grown * 0.75);
+}
 
 function growthAt({ function: name, file, line, module }: Place, savingBytes: number, evidence: string): Finding {
   const advice =
@@ -66,14 +75,15 @@ function growthAt({ function: name, file, line, module }: Place, savingBytes: nu
 }
 
 async function byStep({ database }: Selection): Promise<Finding[]> {
-  const survivors = (await database.rows<Survivors>(SURVIVORS)).map(({ bytes, steps, allSteps, ...place }) =>
+  const held = await database.rows<Survivors>(SURVIVORS);
+  const survivors = held.map(({ bytes, steps, allSteps, ...place }) =>
     growthAt(
       place,
       bytes,
       `At the peak, blocks from ${steps} earlier steps were still held: ${formatBytes(bytes)}, or ${formatBytes(bytes / steps)} more with each of the ${counted(allSteps, "step")}.`,
     ),
   );
-  const rising = (await database.rows<Rising>(RISING)).map(({ bytes, steps, grown, ...place }) =>
+  const rising = suspects(await database.rows<Rising>(RISING), held).map(({ bytes, steps, grown, ...place }) =>
     growthAt(
       place,
       bytes,

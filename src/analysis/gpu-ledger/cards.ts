@@ -19,13 +19,17 @@ export interface ModelledCard extends Card {
   model: AllocatorModel | null;
   /** Pinned memory belongs to no GPU, so it goes with one card of each process. */
   hasPinned: boolean;
+  /** The process failed, was killed or is still running, so a whole run may need more. */
+  isUnfinished: boolean;
 }
 
 /** Each GPU once, through the process that held most on it, the fullest first. */
 export async function cards(selection: Selection, given?: AllocatorModel): Promise<ModelledCard[]> {
-  const rows = await selection.database.rows<Card & { stored: string | null }>(`
+  const rows = await selection.database.rows<Card & { stored: string | null; isUnfinished: boolean }>(`
     SELECT process_id AS "processId", host, pid, rank, device, d.name, driver, total_bytes AS "totalBytes",
-      allocator_model AS stored
+      allocator_model AS stored,
+      coalesce(exit_code <> 0, ending IN ('signal', 'running') OR process_id IN (
+        SELECT process_id FROM sites WHERE failed_count > 0 AND space IN ('device', 'pool'))) AS "isUnfinished"
     FROM ${inScope(selection, "devices")} d JOIN selected_processes USING (process_id)
     LEFT JOIN gpu_drivers USING (process_id, device)
     LEFT JOIN (SELECT process_id, device, peak_bytes FROM peaks WHERE space = 'device') USING (process_id, device)

@@ -3,6 +3,7 @@
 import { HEAP_SPACES } from "../../allocator-model/model.ts";
 import { formatBytes, formatShare } from "../units.ts";
 import type { Ledger } from "./ledger.ts";
+import { bytesOf } from "./lines.ts";
 import { modelTitle } from "./model-words.ts";
 import type { Prediction } from "./prediction.ts";
 
@@ -30,17 +31,23 @@ function consumptionNote({ consumption, model }: Ledger): string {
 }
 
 function unexplainedNote({ peak }: Ledger): string | undefined {
-  const share = peak ? peak.lines.at(-1)!.bytes / peak.usedBytes : 0;
+  if (!peak) return undefined;
+  // Other jobs on the card would dilute it.
+  const others = bytesOf(peak.lines, "otherProcesses");
+  const share = bytesOf(peak.lines, "unexplained") / (peak.usedBytes - others);
+  const apart = others > peak.usedBytes * NOTABLE_SHARE ? " Other processes are left out of that share." : "";
   if (!(Math.abs(share) > NOTABLE_SHARE)) return undefined;
   return share > 0
-    ? `${formatShare(share)} is unexplained. Managed memory that moved to the GPU, graphics, and processes that a container hides can be the cause.`
-    : `The lines add up to ${formatShare(-share)} more than the driver reports. Another process may have freed memory unseen.`;
+    ? `${formatShare(share)} is unexplained. Managed memory that moved to the GPU, graphics, and processes that a container hides can be the cause.${apart}`
+    : `The lines add up to ${formatShare(-share)} more than the driver reports. Another process may have freed memory unseen.${apart}`;
 }
 
-function predictionNote({ realBytes, neededBytes, totalBytes, fits, ...card }: Prediction): string {
+function predictionNote({ realBytes, neededBytes, totalBytes, isLowerBound, fits, ...card }: Prediction): string {
   const pinned = realBytes.pinned ? ` and pinned ones ${formatBytes(realBytes.pinned)}` : "";
   const blocks = `On ${modelTitle(card)}, device blocks would take ${formatBytes(realBytes.device!)}${pinned} (modelled).`;
   if (neededBytes === null) return `${blocks} What a context takes there is unknown.`;
-  const verdict = fits === null ? "" : ` of ${formatBytes(totalBytes!)}, so it ${fits ? "fits" : "does not fit"}`;
-  return `${blocks} With that card's context and this run's modules it would need ${formatBytes(neededBytes)}${verdict}.`;
+  const need = `${isLowerBound ? "at least " : ""}${formatBytes(neededBytes)}${totalBytes === null ? "" : ` of ${formatBytes(totalBytes)}`}`;
+  const unknown = isLowerBound ? ". The run did not finish, so it may not fit" : "";
+  const verdict = fits === null ? unknown : `, so it ${fits ? "fits" : "does not fit"}`;
+  return `${blocks} With that card's context and this run's modules it would need ${need}${verdict}.`;
 }

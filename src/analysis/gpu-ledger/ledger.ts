@@ -68,7 +68,8 @@ function realBytes(books: Books, space: HeapSpace): number | null {
     : null;
 }
 
-function account({ hasPinned: _, model, ...card }: ModelledCard, history: Moment[], options: LedgerOptions): Ledger {
+function account(modelled: ModelledCard, history: Moment[], options: LedgerOptions): Ledger {
+  const { hasPinned: _, isUnfinished, model, ...card } = modelled;
   const books = new Books(model);
   const predictor = options.allocatorModel && new Predictor(options.allocatorModel);
   const nothing = (): Consumption => ({ requestedBytes: 0, realBytes: null, source: null });
@@ -105,7 +106,7 @@ function account({ hasPinned: _, model, ...card }: ModelledCard, history: Moment
     timeline: timeline.points(peak?.point),
     consumption,
     model,
-    prediction: predictor?.result() ?? null,
+    prediction: predictor?.result(isUnfinished) ?? null,
     ...(options.everyCall && { calls }),
   };
 }

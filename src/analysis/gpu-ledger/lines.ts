@@ -26,3 +26,7 @@ export interface LedgerLine {
 }
 
 export const lineName = ({ kind, owner }: LedgerLine): string => (owner ? `allocated by ${owner}` : LINE_NAMES[kind]);
+
+export function bytesOf(lines: LedgerLine[], ...kinds: LedgerLine["kind"][]): number {
+  return lines.reduce((sum, { kind, bytes }) => sum + (kinds.includes(kind) ? bytes : 0), 0);
+}

@@ -14,6 +14,8 @@ export interface Prediction {
   /** The most with that card's context, and with this run's modules, streams and graphs. */
   neededBytes: number | null;
   totalBytes: number | null;
+  /** The run did not finish, so the figures are the least that it needs, and it is not known to fit. */
+  isLowerBound: boolean;
   fits: boolean | null;
 }
 
@@ -46,18 +48,20 @@ export class Predictor {
     return { device, pinned };
   }
 
-  result(): Prediction {
+  result(isLowerBound: boolean): Prediction {
     const { model, most } = this;
     const contextBytes = knownOrNull(model.contextBytes);
     const totalBytes = knownOrNull(model.totalBytes);
     const neededBytes = contextBytes === null ? null : contextBytes + most.needed;
+    const hasRoom = neededBytes === null || totalBytes === null ? null : neededBytes <= totalBytes;
     return {
       card: model.card,
       driver: model.driver,
       realBytes: { device: most.device, pinned: this.pinned ? most.pinned : null },
       neededBytes,
       totalBytes,
-      fits: neededBytes === null || totalBytes === null ? null : neededBytes <= totalBytes,
+      isLowerBound,
+      fits: hasRoom && isLowerBound ? null : hasRoom,
     };
   }
 }

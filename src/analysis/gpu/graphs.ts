@@ -24,7 +24,8 @@ export interface GraphNode extends Place, OfProcess {
   kind: string;
   /** The kernel that it ran, or else the call that made it. */
   name: string | null;
-  count: number;
+  /** Null for a kind whose runs leave no record, such as a free or an event. */
+  count: number | null;
   bytes: number;
   timeNs: number;
 }
@@ -68,7 +69,8 @@ export function graphNodes(selection: Selection, query: GpuQuery = {}): Promise<
       WHERE node_id IS NOT NULL GROUP BY ALL)
     SELECT ${PLACE}, ${PROCESS}, min(graph_id) AS "graphId", node_id AS "nodeId", min(kind) AS kind,
       coalesce(min(k.name), min(call_name)) AS name,
-      ${["count", "bytes", "timeNs"].map((name) => `coalesce(any_value(${name}), 0) AS "${name}"`)}
+      coalesce(any_value(count), if(min(kind) IN ('kernel', 'copy', 'memset', 'allocate'), 0, NULL)) AS count,
+      ${["bytes", "timeNs"].map((name) => `coalesce(any_value(${name}), 0) AS "${name}"`)}
     FROM gpu_graph_nodes JOIN selected_processes USING (process_id) LEFT JOIN ran USING (process_id, node_id)
     LEFT JOIN gpu_kernel_names k USING (kernel_id) LEFT JOIN ${places(query.blame)} USING (stack_id)
     GROUP BY process_id, node_id`;

@@ -12,6 +12,7 @@ import { managedBlocks } from "./managed.ts";
 import { type GpuQuery, recorded } from "./scope.ts";
 import { streams } from "./streams.ts";
 import { alikeCopies, directions, transfersByLine, transfersByRange, transfersBySize } from "./transfers.ts";
+import { gpuVariables } from "./variables.ts";
 import type { GpuView } from "./views.ts";
 import { calls, kernels, libraryCalls } from "./work.ts";
 
@@ -21,7 +22,10 @@ export interface GpuRows {
   notes: string[];
 }
 
-const ROWS: Record<Exclude<GpuView, "address">, (selection: Selection, query: GpuQuery) => Promise<object[]>> = {
+const ROWS: Record<
+  Exclude<GpuView, "address" | "gpu-variable">,
+  (selection: Selection, query: GpuQuery) => Promise<object[]>
+> = {
   direction: directions,
   transfer: transfersByLine,
   "transfer-range": transfersByRange,
@@ -49,6 +53,7 @@ const FROM_EVENTS: Partial<Record<GpuView, string>> = {
 
 export async function gpuRows(selection: Selection, by: GpuView, question: TopQuestion): Promise<GpuRows> {
   if (by === "address") return addressRows(selection, question);
+  if (by === "gpu-variable") return { rows: await gpuVariables(selection, question), notes: [] };
   const { timeline, isPartial } = await recorded(selection);
   if (!timeline) return { rows: [], notes: ["It has no GPU timeline: that takes a CUDA program and --trace cuda."] };
   const rows = await ROWS[by](selection, question);

@@ -16,6 +16,7 @@ export const GPU_VIEWS = {
   graph: ["timeNs", "count", "launchNs", "nodeCount", "kernelCount"],
   "graph-node": ["timeNs", "count", "bytes"],
   migration: ["bytes", "timeNs", "size", "h2dBytes", "d2hBytes", "cpuFaults", "gpuFaults", "gpuFaultNs"],
+  "gpu-variable": ["bytes"],
   address: ["bytes"],
 } as const;
 

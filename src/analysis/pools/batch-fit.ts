@@ -1,6 +1,8 @@
 /** From two runs that differ in their batch size, to the largest batch that fits. */
 import { UserError } from "../../errors.ts";
 import { inScope } from "../gpu/scope.ts";
+import { ledgers } from "../gpu-ledger/ledger.ts";
+import { bytesOf } from "../gpu-ledger/lines.ts";
 import type { Selection } from "../selection.ts";
 import { formatBytes } from "../units.ts";
 
@@ -11,6 +13,8 @@ export interface BatchRun {
   reservedBytes: number | null;
   totalBytes: number | null;
   outsideBytes: number | null;
+  /** The same without other processes, where the ledger knows them. */
+  ownOutsideBytes?: number;
   /** The most in use in each phase. */
   highs: Record<string, number>;
 }
@@ -24,7 +28,7 @@ export interface BatchLine {
 /** `phase` is the one that fills the memory first. The batches are extrapolations, and null where the memory is not known. */
 export interface BatchFit extends BatchLine {
   memoryBytes: number | null;
-  /** Taken outside the pool: the context, libraries and other processes. */
+  /** Taken outside the pool: the context, libraries and, on the recorded GPU, other processes. */
   outsideBytes: number | null;
   largestBatch: number | null;
   /** The same if the pool keeps reserving as much beyond its peak, in proportion, as in the larger run. */
@@ -36,9 +40,10 @@ const WHOLE_RUN = "all";
 
 export async function batchRun(selection: Selection, name: string, batchSize: number): Promise<BatchRun> {
   const [run] = await selection.database.rows<
-    BatchRun & { phases: { phase: string; high: number }[]; ranOut: boolean }
+    BatchRun & { phases: { phase: string; high: number }[]; ranOut: boolean; processId: number; device: number }
   >(`
-    SELECT peak_bytes AS "peakBytes", coalesce(p.total_bytes, d.total_bytes) AS "totalBytes", outside_bytes AS "outsideBytes",
+    SELECT process_id AS "processId", device,
+      peak_bytes AS "peakBytes", coalesce(p.total_bytes, d.total_bytes) AS "totalBytes", outside_bytes AS "outsideBytes",
       (SELECT max(reserved_bytes) FROM pool_levels l
         WHERE (l.process_id, l.device, l.owner) = (p.process_id, p.device, p.owner)) AS "reservedBytes",
       (SELECT coalesce(list({phase: phase, high: high::DOUBLE}), []) FROM (
@@ -48,9 +53,16 @@ export async function batchRun(selection: Selection, name: string, batchSize: nu
     FROM ${inScope(selection, "pools")} p JOIN selected_processes USING (process_id) LEFT JOIN devices d USING (process_id, device)
     WHERE peak_bytes > 0 ORDER BY peak_bytes DESC LIMIT 1`);
   if (!run) throw new UserError(`${name} has no pool; record a PyTorch or CuPy program on a GPU, with cuda in --trace`);
-  const { phases, ranOut, ...figures } = run;
+  const { phases, ranOut, processId, device, ...figures } = run;
   if (ranOut) throw new UserError(`${name} ran out of memory, so its peak is not its need; record a smaller batch`);
-  return { ...figures, batchSize, highs: Object.fromEntries(phases.map(({ phase, high }) => [phase, high])) };
+  const highs = Object.fromEntries(phases.map(({ phase, high }) => [phase, high]));
+  return { ...figures, ownOutsideBytes: await ownOutside(selection, processId, device), batchSize, highs };
+}
+
+async function ownOutside(selection: Selection, processId: number, device: number): Promise<number | undefined> {
+  const peak = (await ledgers(selection)).find((each) => each.processId === processId && each.device === device)?.peak;
+  if (!peak?.lines.some(({ kind, source }) => kind === "otherProcesses" && source === "measured")) return undefined;
+  return Math.max(peak.usedBytes - bytesOf(peak.lines, "tensors", "poolCache", "otherProcesses"), 0);
 }
 
 /** Each phase has a line of its own: the optimizer may set the peak of a small batch, and the backward pass of a large one. */
@@ -73,7 +85,8 @@ export function fitBatch(runs: [BatchRun, BatchRun], memory?: number): BatchFit 
     );
   }
   const memoryBytes = memory ?? large.totalBytes;
-  const room = memoryBytes === null ? null : memoryBytes - (large.outsideBytes ?? 0);
+  const outsideBytes = memory === undefined ? large.outsideBytes : (large.ownOutsideBytes ?? large.outsideBytes);
+  const room = memoryBytes === null ? null : memoryBytes - (outsideBytes ?? 0);
   const batchOf = ({ fixedBytes, perSampleBytes }: BatchLine, bytes: number): number =>
     bytes < fixedBytes ? 0 : perSampleBytes > 0 ? Math.floor((bytes - fixedBytes) / perSampleBytes) : Infinity;
   const batchIn = (bytes: number): number => Math.min(...phases.map((each) => batchOf(each, bytes)));
@@ -83,7 +96,7 @@ export function fitBatch(runs: [BatchRun, BatchRun], memory?: number): BatchFit 
   return {
     ...limiting!,
     memoryBytes,
-    outsideBytes: large.outsideBytes,
+    outsideBytes,
     largestBatch: room === null ? null : batchIn(room),
     cautiousBatch:
       room === null || !large.reservedBytes ? null : batchIn((room * large.peakBytes) / large.reservedBytes),

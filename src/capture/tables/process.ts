@@ -44,7 +44,8 @@ export function addProcessRows(source: Source, record: CaptureRecord<"Process">,
   const timeOf = (count: number): number => startNs + durationOf(count);
   const isRunning = live && record.ending === "unknown";
   const nowNs = isRunning && !writer.stopped ? (Date.now() - Date.parse(job.manifest.startedAt)) * 1e6 : 0;
-  const endNs = Math.max(timeOf(Math.max(ticks, ledger.lastTime)), nowNs);
+  const gpuNs = capture.first("CudaRecording")?.latestNs;
+  const endNs = Math.max(timeOf(Math.max(ticks, ledger.lastTime)), gpuNs ? timeOfMonotonic(gpuNs) : 0, nowNs);
   const process: ProcessContext = {
     ...source,
     endNs,

@@ -19,6 +19,7 @@ export const GPU_TITLES: Record<GpuView, string> = {
   graph: "Executable graphs",
   "graph-node": "Graph nodes",
   migration: "Unified memory by block",
+  "gpu-variable": "Variables of GPU code",
   address: "Address map",
 };
 
@@ -173,6 +174,13 @@ export const GPU_COLUMNS: Record<GpuView, (context: Context) => Columns> = {
     bytes("size", "block"),
     ...pid(context),
     ...place(context),
+  ],
+  "gpu-variable": (context) => [
+    bytes("bytes"),
+    word("kind"),
+    ...pid(context),
+    label("device"),
+    text("name", "variable"),
   ],
   address: (context) => [
     ...pid(context),

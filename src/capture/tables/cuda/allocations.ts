@@ -26,7 +26,8 @@ export function addAllocationRows(gpu: GpuProcess, sink: RowSink): void {
       change: level.change,
       time_ns: gpu.time(level.timeNs),
       call_id: level.call || null,
-      reserved_bytes: level.reservedBytes,
+      // CUPTI gives a new pool the size of its first chunk, which the driver takes only at the first allocation.
+      reserved_bytes: level.change === "create" ? 0 : level.reservedBytes,
       used_bytes: level.usedBytes,
       release_threshold: Number.isSafeInteger(level.releaseThreshold) ? level.releaseThreshold : null,
     });

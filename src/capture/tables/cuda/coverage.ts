@@ -59,11 +59,10 @@ function completeSpans(gpu: GpuProcess, unreportedNs = Infinity): [number, numbe
   const from = gpu.time(Math.max(startNs, recording.fromNs, recording.evicted ? recording.evictedUntilNs + 1 : 0));
   const until = gpu.time(Math.min(recording.untilNs || Infinity, recording.yieldedNs || Infinity, unreportedNs));
   const spans = recording.gated ? [...capture.all("CudaSpan")] : [{ startNs, endNs: 0 }];
-  const endNs = Math.max(gpu.context.endNs, gpu.time(recording.latestNs));
   return spans
     .map((span): [number, number] => [
       Math.max(gpu.time(span.startNs), from),
-      Math.min(gpu.timeOrNull(span.endNs) ?? endNs, until),
+      Math.min(gpu.timeOrNull(span.endNs) ?? gpu.context.endNs, until),
     ])
     .filter(([start, end]) => start < end);
 }
