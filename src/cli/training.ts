@@ -44,8 +44,11 @@ async function fit(first: string, second: string, options: ReadingOptions & { ba
   const { harmlessJson } = await import("../report/text.ts");
   const runs: BatchRun[] = [];
   for (const [index, path] of [first, second].entries()) {
+    const size = options.batchSizes[index]!;
+    // The larger run gives the room, and another GPU does not have the recorded one's other jobs.
+    const isAlone = memory !== undefined && size === Math.max(...options.batchSizes);
     await printFromSelection(path, options, async (selection) => {
-      runs.push(await batchRun(selection, path, options.batchSizes[index]!));
+      runs.push(await batchRun(selection, path, size, isAlone));
       return "";
     });
   }

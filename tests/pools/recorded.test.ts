@@ -4,7 +4,7 @@ import { bytesOf } from "../../src/analysis/gpu-ledger/lines.ts";
 import { batchRun, fitBatch } from "../../src/analysis/pools/batch-fit.ts";
 import { ask, column, summary, top } from "../analysis/ask.ts";
 import { gpuProfile, isRecorded } from "../cuda/fixtures.ts";
-import { tidemark } from "../support/index.ts";
+import { tidemark, tidemarkJson } from "../support/index.ts";
 import { recorded } from "./recorded.ts";
 
 const MiB = 1 << 20;
@@ -106,6 +106,7 @@ describe.runIf(isRecorded("pool_small"))("recorded on a GPU", () => {
   test("a fit for another GPU leaves out the other jobs on the recorded one", async () => {
     const { profile } = await recorded("pool_large");
     const run = await ask(profile, {}, (selection) => batchRun(selection, "large", 8192));
+    const alone = await ask(profile, {}, (selection) => batchRun(selection, "large", 8192, true));
     const { peak } = (await summary(profile)).ledgers[0]!;
     const own = bytesOf(
       peak!.lines,
@@ -117,8 +118,12 @@ describe.runIf(isRecorded("pool_small"))("recorded on a GPU", () => {
       "unexplained",
     );
     const half = { ...run, batchSize: 4096, highs: {}, peakBytes: run.peakBytes / 2 };
-    expect(fitBatch([half, run], 2048 * MiB).outsideBytes).toBe(own);
+    expect(fitBatch([half, alone], 2048 * MiB).outsideBytes).toBe(own);
     expect(fitBatch([half, run]).outsideBytes).toBe(run.outsideBytes);
+    const small = (await recorded("pool_small")).profile;
+    const words = ["fit", profile, small, "--batch-sizes", "8192,4096"];
+    expect(tidemarkJson([...words, "--memory", "2GiB"]).outsideBytes).toBe(own);
+    expect(tidemarkJson(words).outsideBytes).toBe(run.outsideBytes);
   });
 
   test("CuPy's pool agrees with CuPy, and JAX's is named", async () => {

@@ -46,8 +46,9 @@ function predictionNote({ realBytes, neededBytes, totalBytes, isLowerBound, fits
   const pinned = realBytes.pinned ? ` and pinned ones ${formatBytes(realBytes.pinned)}` : "";
   const blocks = `On ${modelTitle(card)}, device blocks would take ${formatBytes(realBytes.device!)}${pinned} (modelled).`;
   if (neededBytes === null) return `${blocks} What a context takes there is unknown.`;
-  const need = `${isLowerBound ? "at least " : ""}${formatBytes(neededBytes)}${totalBytes === null ? "" : ` of ${formatBytes(totalBytes)}`}`;
-  const unknown = isLowerBound ? ". The run did not finish, so it may not fit" : "";
-  const verdict = fits === null ? unknown : `, so it ${fits ? "fits" : "does not fit"}`;
-  return `${blocks} With that card's context and this run's modules it would need ${need}${verdict}.`;
+  const least = isLowerBound ? "at least " : "";
+  const total = totalBytes === null ? "" : ` of ${formatBytes(totalBytes)}`;
+  const need = `${blocks} With that card's context and this run's modules it would need ${least}${formatBytes(neededBytes)}${total}`;
+  if (fits !== null) return `${need}, so it ${fits ? "fits" : "does not fit"}.`;
+  return isLowerBound ? `${need}. The run did not finish, so it may not fit.` : `${need}.`;
 }

@@ -13,8 +13,6 @@ export interface BatchRun {
   reservedBytes: number | null;
   totalBytes: number | null;
   outsideBytes: number | null;
-  /** The same without other processes, where the ledger knows them. */
-  ownOutsideBytes?: number;
   /** The most in use in each phase. */
   highs: Record<string, number>;
 }
@@ -38,7 +36,13 @@ export interface BatchFit extends BatchLine {
 
 const WHOLE_RUN = "all";
 
-export async function batchRun(selection: Selection, name: string, batchSize: number): Promise<BatchRun> {
+/** With `isAlone`, other processes are left out of `outsideBytes` where the ledger knows them, which takes a replay. */
+export async function batchRun(
+  selection: Selection,
+  name: string,
+  batchSize: number,
+  isAlone: boolean = false,
+): Promise<BatchRun> {
   const [run] = await selection.database.rows<
     BatchRun & { phases: { phase: string; high: number }[]; ranOut: boolean; processId: number; device: number }
   >(`
@@ -56,7 +60,8 @@ export async function batchRun(selection: Selection, name: string, batchSize: nu
   const { phases, ranOut, processId, device, ...figures } = run;
   if (ranOut) throw new UserError(`${name} ran out of memory, so its peak is not its need; record a smaller batch`);
   const highs = Object.fromEntries(phases.map(({ phase, high }) => [phase, high]));
-  return { ...figures, ownOutsideBytes: await ownOutside(selection, processId, device), batchSize, highs };
+  const own = isAlone ? await ownOutside(selection, processId, device) : undefined;
+  return { ...figures, outsideBytes: own ?? figures.outsideBytes, batchSize, highs };
 }
 
 async function ownOutside(selection: Selection, processId: number, device: number): Promise<number | undefined> {
@@ -85,8 +90,7 @@ export function fitBatch(runs: [BatchRun, BatchRun], memory?: number): BatchFit 
     );
   }
   const memoryBytes = memory ?? large.totalBytes;
-  const outsideBytes = memory === undefined ? large.outsideBytes : (large.ownOutsideBytes ?? large.outsideBytes);
-  const room = memoryBytes === null ? null : memoryBytes - (outsideBytes ?? 0);
+  const room = memoryBytes === null ? null : memoryBytes - (large.outsideBytes ?? 0);
   const batchOf = ({ fixedBytes, perSampleBytes }: BatchLine, bytes: number): number =>
     bytes < fixedBytes ? 0 : perSampleBytes > 0 ? Math.floor((bytes - fixedBytes) / perSampleBytes) : Infinity;
   const batchIn = (bytes: number): number => Math.min(...phases.map((each) => batchOf(each, bytes)));
@@ -96,7 +100,7 @@ export function fitBatch(runs: [BatchRun, BatchRun], memory?: number): BatchFit 
   return {
     ...limiting!,
     memoryBytes,
-    outsideBytes,
+    outsideBytes: large.outsideBytes,
     largestBatch: room === null ? null : batchIn(room),
     cautiousBatch:
       room === null || !large.reservedBytes ? null : batchIn((room * large.peakBytes) / large.reservedBytes),
