@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { findCupti } from "../../src/launch/cuda/toolkit.ts";
-import { compile, compileText, record, scratch, tidemarkJson } from "../support/index.ts";
+import { compile, compileText, output, record, scratch, TIDEMARK, tidemarkJson } from "../support/index.ts";
 import { buildSimulator, simulatorEnvironment } from "./simulator/build.ts";
 
 const cupti = findCupti();
@@ -44,6 +44,21 @@ describe.runIf(cupti)("the CUDA collector", () => {
       { device: 1, name: "step(float*)" },
     ]);
     expect(warnings(profile)).toEqual({});
+  });
+
+  test("starts from the variables that `tidemark env` prints", () => {
+    const profile = join(scratch(), "env.tidemark");
+    const script = 'eval "$("$0" env -o "$1" --trace cuda)" && printenv NVTX_INJECTION64_PATH && exec "$2" two-devices';
+    expect(output(["sh", "-c", script, TIDEMARK, profile, program], { env })).toMatch(/libtidemark.*\.so\n$/);
+    const { kernels, transfers, spaces } = tidemarkJson(["report", profile]);
+    expect([kernels.count, transfers.p2p.bytes, spaces.device.bytes]).toEqual([1, 512, 4000]);
+  });
+
+  test("counts thrashing and throttling by managed block", () => {
+    expect(tidemarkJson(["top", simulate("contention").profile, "--by", "migration", "--sort", "size"])).toMatchObject([
+      { size: 8192, thrashingCount: 2, throttlingCount: 1 },
+      { size: 4096, thrashingCount: 0, throttlingCount: 3 },
+    ]);
   });
 
   test("does not count what CUPTI allocates", () => {

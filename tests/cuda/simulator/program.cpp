@@ -14,14 +14,18 @@
 
 namespace {
 
-template <class Record>
-void report(Record record, uint32_t correlation, int device, bool finished = true) {
+uint64_t nowNs() {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1'000'000'000ULL + now.tv_nsec;
+}
+
+template <class Record>
+void report(Record record, uint32_t correlation, int device, bool finished = true) {
   record.correlationId = correlation;
   record.deviceId = device;
   record.streamId = 7 + device;
-  record.start = now.tv_sec * 1'000'000'000ULL + now.tv_nsec;
+  record.start = nowNs();
   record.end = finished ? record.start + 1000 : 0;
   simulator::report(&record, sizeof record);
 }
@@ -52,6 +56,27 @@ void twoDevices() {
   simulator::nextCorrelation++;
   copyToPeer();
   launch(1);
+}
+
+void contend(CUpti_ActivityUnifiedMemoryCounterKind kind, uint64_t address) {
+  CUpti_ActivityUnifiedMemoryCounter2 event{CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, kind};
+  event.address = address;
+  event.start = event.end = nowNs();
+  simulator::report(&event, sizeof event);
+}
+
+// The block of 8 KiB thrashes twice and is throttled once. That of 4 KiB is throttled three times.
+void contention() {
+  for (auto [address, bytes] : {std::pair<CUdeviceptr, size_t>{0x10000000, 8192}, {0x20000000, 4096}}) {
+    const cuMemAllocManaged_params parameters{&address, bytes, CU_MEM_ATTACH_GLOBAL};
+    simulator::call("cuMemAllocManaged", &parameters);
+  }
+  for (const uint64_t address : {0x10000000, 0x10001000}) {
+    contend(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THRASHING, address);
+  }
+  for (const uint64_t address : {0x10001000, 0x20000000, 0x20000000, 0x20000000}) {
+    contend(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THROTTLING, address);
+  }
 }
 
 void losses() {
@@ -109,8 +134,8 @@ void guest() {
 
 int main(int, char** argv) {
   const std::map<std::string, void (*)()> scripts = {
-      {"two-devices", twoDevices}, {"refused", twoDevices}, {"losses", losses},      {"pace", pace},
-      {"quick-exit", quickExit},   {"guest", guest},        {"variables", variables}};
+      {"two-devices", twoDevices}, {"refused", twoDevices}, {"losses", losses},       {"pace", pace},
+      {"quick-exit", quickExit},   {"guest", guest},        {"variables", variables}, {"contention", contention}};
   if (argv[1] == std::string("refused")) simulator::subscription = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   simulator::start();
   scripts.at(argv[1])();

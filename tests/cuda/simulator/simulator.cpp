@@ -16,6 +16,7 @@ constexpr size_t kRecordBytes = 256;
 const std::vector<const char*> kNames = {"",
                                          "cuMemAlloc_v2",
                                          "cuMemFree_v2",
+                                         "cuMemAllocManaged",
                                          "cuMemcpyPeerAsync",
                                          "cuLaunchKernel",
                                          "cuDevicePrimaryCtxRetain",
