@@ -68,13 +68,15 @@ void Capture::describeWriter(WriterRecord& writer, Role role, pid_t pid) {
   writer.startMonotonicNs = kernel::monotonicNs();
 }
 
-int Capture::open(const char* profile, Role role, pid_t pid) {
+int Capture::open(const char* profile, const char* profileId, Role role, pid_t pid) {
   WriterRecord writer{};
   describeWriter(writer, role, pid);
   TextBuffer path(path_);
   path.add(profile).add("/captures/");
   for (const char* letter = writer.host; *letter != 0; letter++) path.add(*letter == '/' ? "_" : letter, 1);
-  path.add("-").addNumber(pid).add("-").addNumber(writer.startMonotonicNs).add(".capture");
+  path.add("-").addNumber(pid).add("-").addNumber(writer.startMonotonicNs);
+  if (profileId != nullptr) path.add(".").add(profileId);
+  path.add(".capture");
   if (path.overflowed()) return ENAMETOOLONG;
 
   const int file = kernel::open(path_, O_RDWR | O_CREAT | O_EXCL, 0666);

@@ -29,8 +29,8 @@ class Capture {
   static constexpr size_t kChunkBytes = size_t{64} << 10;  // No record spans two chunks.
   static constexpr size_t kMaxBlobBytes = kChunkBytes / 2;
 
-  // Creates PROFILE/captures/HOST-PID-TIME.capture. Returns 0 or an errno.
-  int open(const char* profile, Role role, pid_t pid);
+  // Creates PROFILE/captures/HOST-PID-TIME.ID.capture. Returns 0 or an errno.
+  int open(const char* profile, const char* profileId, Role role, pid_t pid);
 
   // A zeroed record with `tailBytes` after it, or none if the file cannot grow.
   template <class Record>

@@ -108,7 +108,7 @@ int supervise(char** arguments, const Options& options, char** environment) {
   Recorder recorder;
   Scratch scratch(options.scratch, options.profile);
   const char* written = options.scratch != nullptr ? options.scratch : options.profile;
-  const int unwritable = recorder.open(written, options.command, place);
+  const int unwritable = recorder.open(written, findVariable(environment, "TIDEMARK_PROFILE_ID"), options.command, place);
 
   const pid_t program = startProgram(options.command, environment, signals);
   if (program < 0) {

@@ -53,9 +53,9 @@ int64_t Recorder::oomKills() const {
   return cgroupCountsKills_ ? cgroup_.oomKills() : ProcFile(Path("/proc", "vmstat")).number("oom_kill ");
 }
 
-int Recorder::open(const char* profile, char* const* command, JobPlace place) {
+int Recorder::open(const char* profile, const char* profileId, char* const* command, JobPlace place) {
   profile_ = profile;
-  if (const int error = capture_.open(profile, Role::Supervisor, getpid())) return error;
+  if (const int error = capture_.open(profile, profileId, Role::Supervisor, getpid())) return error;
   RunRecord run{};
   run.rank = place.rank;
   run.rankCount = place.rankCount;

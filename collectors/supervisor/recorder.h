@@ -13,7 +13,7 @@ class Recorder {
   Recorder();
 
   // Returns 0 or an errno. It too comes first, so that the profile of a program that died with us says so.
-  int open(const char* profile, char* const* command, JobPlace place);
+  int open(const char* profile, const char* profileId, char* const* command, JobPlace place);
   // `witness` is our own child, and not part of the tree.
   void watch(pid_t program, pid_t witness);
   // Removes the capture, if the program could not start.

@@ -3,6 +3,7 @@ import { basename, join, resolve } from "node:path";
 import { candidatesFor, findProgram, isExecutable } from "../find-program.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
 import { type Claim, claimNewProfile, claimProfile } from "../profile/claim.ts";
+import { readManifest } from "../profile/manifest.ts";
 import type { Progress } from "../progress.ts";
 import { exportsOf, quoted } from "../shell.ts";
 import { heapCollector, supervisor } from "./collectors/artefacts.ts";
@@ -77,6 +78,7 @@ export async function planRun(run: Run, progress: Progress): Promise<string> {
     throw error;
   });
 
+  variables.TIDEMARK_PROFILE_ID = readManifest(folder).id;
   const shownFolder = folder.startsWith("-") ? `./${folder}` : folder;
   const words = [supervisorPath!, "--profile", shownFolder];
   if (scratch !== undefined) words.push("--scratch", scratch);
@@ -98,6 +100,7 @@ export async function planExports(
   const [library] = await ensureBuilt([heapCollector()], progress);
   const variables = await collectorVariables(library!, settings, "anywhere", progress);
   await claimProfile(output, { jobId: currentJob(process.env).id, trace: settings.trace, force });
+  variables.TIDEMARK_PROFILE_ID = readManifest(output).id;
   const changes = Object.entries({ TIDEMARK_PROFILE: resolve(output), ...variables });
   return exportsOf(Object.fromEntries(changes.filter(([name, value]) => value !== undefined || name in process.env)));
 }

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { existsSync, lstatSync, mkdirSync, readdirSync, rmdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode, UserError } from "../errors.ts";
@@ -86,8 +87,9 @@ export async function claimProfile(folder: string, { jobId, trace, force }: Clai
       () => belongsTo(folder, jobId),
       () => {
         if (checkRoom(folder, force)) removeData(folder);
+        const id = randomBytes(8).toString("hex");
         const startedAt = new Date().toISOString();
-        writeManifest(folder, { format: "tidemark", version: FORMAT_VERSION, startedAt, jobId, trace });
+        writeManifest(folder, { format: "tidemark", version: FORMAT_VERSION, startedAt, jobId, id, trace });
       },
     );
     makeFolder(join(folder, CAPTURES_FOLDER));

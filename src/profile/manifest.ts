@@ -10,6 +10,8 @@ export interface Manifest {
   startedAt: string;
   /** The same in every rank of a job. */
   jobId: string;
+  /** 16 random hexadecimal digits, which the names of this profile's files carry. Format version 1 has none. */
+  id?: string;
   trace: string[];
 }
 
@@ -50,7 +52,7 @@ export function readManifest(folder: string): Manifest {
     throw damaged(folder);
   }
   if (manifest?.format !== "tidemark") throw notAProfile(folder);
-  const { version, startedAt, jobId, trace } = manifest;
+  const { version, startedAt, jobId, id, trace } = manifest;
   if (version === undefined || !Number.isInteger(version) || version < 1) throw damaged(folder);
   if (version > FORMAT_VERSION) {
     throw new UserError(
@@ -60,7 +62,7 @@ export function readManifest(folder: string): Manifest {
   const hasStart = typeof startedAt === "string" && !Number.isNaN(Date.parse(startedAt));
   const hasTrace = Array.isArray(trace) && trace.every((word) => typeof word === "string");
   if (!hasStart || !hasTrace || typeof jobId !== "string") throw damaged(folder);
-  return { format: "tidemark", version, startedAt, jobId, trace };
+  return { format: "tidemark", version, startedAt, jobId, id, trace };
 }
 
 /** Readers see the old manifest or the new one, never a part. Only one writer at a time may call this. */

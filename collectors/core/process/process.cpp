@@ -36,7 +36,7 @@ void startClock() {
 bool openCapture() {
   Capture& capture = process.capture;
   if (process.pid == 0) process.pid = getpid();
-  if (capture.open(settings.profile, Role::Program, process.pid) != 0) return false;
+  if (capture.open(settings.profile, settings.profileId, Role::Program, process.pid) != 0) return false;
   startClock();
   const Placed<ProcessRecord> record = capture.reserve<ProcessRecord>(0, kCacheLine);
   if (!record) return false;

@@ -114,6 +114,7 @@ void loadSettings() {
   char** environment = initialEnvironment();
   copyVariables(environment);
   settings.profile = setting("TIDEMARK_PROFILE");
+  settings.profileId = setting("TIDEMARK_PROFILE_ID");
   if (settings.profile == nullptr || *settings.profile == 0 || isTidemarkItself()) return;
 
   kernel::call(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", settings.executable, sizeof settings.executable - 1);

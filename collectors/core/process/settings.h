@@ -18,6 +18,7 @@ struct Settings {
   int rank;
   uint64_t sampleBytes;
   const char* profile;
+  const char* profileId;
   char* variables[kMaxVariables + 1];  // Those that children need, as NAME=VALUE. LD_PRELOAD is not among them.
   char executable[4096];
 };
