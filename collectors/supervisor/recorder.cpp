@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/statfs.h>
 
+#include "core/secrets.h"
 #include "supervisor/clock.h"
 #include "supervisor/descendants.h"
 
@@ -37,7 +38,7 @@ Ref storeCommand(Capture& capture, char* const* command) {
     for (const char* letter = *command; *letter != 0; letter++) text.add(*letter);
     text.add(0);
   }
-  return capture.blob(text.begin(), text.size());
+  return storeMasked(capture, text.begin(), text.size());
 }
 
 }  // namespace

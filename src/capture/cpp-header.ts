@@ -1,3 +1,4 @@
+import { MASK, PROGRAM_OPTIONS, SECRET_LISTS, TOKEN_LETTERS, VALUE_FORMS } from "../secrets/rule.ts";
 import { type FieldType, type PlacedRecord, placeRecords, type Scalar } from "./record-type.ts";
 import { RECORDS } from "./records/index.ts";
 import { call } from "./records/process.ts";
@@ -44,10 +45,26 @@ function structure({ name, kind, bytes, fields }: PlacedRecord): string {
   ].join("\n");
 }
 
+function secretRule(): string {
+  const options = PROGRAM_OPTIONS.map(
+    ([program, option, form]) => `{"${program}", "${option}", ValueForm::${capitalised(form)}}`,
+  );
+  return [
+    ...Object.entries(SECRET_LISTS).map(
+      ([name, words]) => `inline constexpr char k${capitalised(name)}[] = "${words.join(" ")}";`,
+    ),
+    `inline constexpr size_t kTokenLetters = ${TOKEN_LETTERS};`,
+    `inline constexpr char kMask[] = "${MASK}";`,
+    `enum class ValueForm : uint8_t { ${VALUE_FORMS.map(capitalised).join(", ")} };`,
+    "struct ProgramOption { const char* program; const char* option; ValueForm form; };",
+    `inline constexpr ProgramOption kProgramOptions[] = {${options.join(", ")}};`,
+  ].join("\n");
+}
+
 /** The text of `records.h`, which the collectors include. */
 export function cppHeader(): string {
   const records = placeRecords(RECORDS);
-  return `// Generated from src/capture/records.
+  return `// Generated from src/capture/records and src/secrets/rule.ts.
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
@@ -65,6 +82,8 @@ struct RecordHeader {
 ${[...enumerations(records)].join("\n")}
 
 ${records.map(structure).join("\n\n")}
+
+${secretRule()}
 
 inline constexpr char kLayout[] = R"json(${JSON.stringify(records)})json";
 

@@ -5,6 +5,7 @@
 #include "core/process/clock.h"
 #include "core/process/fork.h"
 #include "core/process/startup.h"
+#include "core/secrets.h"
 #include "core/text_buffer.h"
 
 namespace tidemark {
@@ -51,7 +52,7 @@ bool openCapture() {
 
   static char scratch[Capture::kMaxBlobBytes];
   if (kernel::call(SYS_getcwd, scratch, sizeof scratch) > 0) record->workingFolder = capture.text(scratch);
-  record->command = capture.blob(scratch, kernel::readText("/proc/self/cmdline", scratch, sizeof scratch));
+  record->command = storeMasked(capture, scratch, kernel::readText("/proc/self/cmdline", scratch, sizeof scratch));
   calibrateClock();
   record.publish();
   listModules();
@@ -106,7 +107,7 @@ void notice(const char* code, const char* detail) {
       NoticeRecord record{};
       const bool isLast = &seen == &process.notices[sizeof process.notices / sizeof seen - 1];
       record.code = process.capture.text(isLast ? "notices-unlogged" : code);
-      record.detail = process.capture.text(detail);
+      record.detail = storeMasked(process.capture, detail, strlen(detail));
       if (process.capture.append(record) == 0) noteLoss();
     }
     if (load(seen) == hash) return;

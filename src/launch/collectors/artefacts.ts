@@ -66,7 +66,7 @@ export function heapCollector(): Artefact {
   };
 }
 
-const CORE_OF_SUPERVISOR = /\/core\/(base|capture|executable|kernel|rank|spin_lock|text_buffer)\.(cpp|h)$/;
+const CORE_OF_SUPERVISOR = /\/core\/(base|capture|executable|kernel|rank|secrets|spin_lock|text_buffer)\.(cpp|h)$/;
 
 export function supervisor(): Artefact {
   const core = sourcesIn("collectors/core").filter((path) => CORE_OF_SUPERVISOR.test(path));

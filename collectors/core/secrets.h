@@ -1,0 +1,15 @@
+// Masks passwords and tokens before they reach a capture. src/secrets/rule.ts says what counts as one.
+// It allocates nothing, takes no lock and uses little stack.
+#pragma once
+#include "core/capture.h"
+
+namespace tidemark {
+
+// `text` is a line for a shell, or arguments that are each ended by a NUL. `cut` says that its end is missing.
+// Writes at most `capacity` bytes, and returns the length of the whole result.
+size_t maskSecrets(const char* text, size_t length, bool cut, char* masked, size_t capacity);
+
+// Stores such a text, masked. One that had to be cut is padded with NULs to the longest blob, which tells readers so.
+Ref storeMasked(Capture& capture, const char* text, size_t length);
+
+}  // namespace tidemark

@@ -1,0 +1,48 @@
+/**
+ * What counts as a secret on a command line. `mask.ts` applies it, and so does `collectors/core/secrets.cpp`, which
+ * gets these lists through the generated header. `tests/secrets/examples.ts` holds both to the same results.
+ *
+ * A name is split into words at all that is no letter, and where a capital follows a small letter. Case is ignored.
+ */
+const list = (words: string): string[] => words.trim().split(/\s+/);
+
+export const SECRET_LISTS = {
+  /** A name is secret if any of its words ends in one of these, as in PGPASSWORD. They may span words: API_KEY_2. */
+  secretAnywhere: list(`password passwords passwd passphrase secret secrets credential credentials authorization apikey
+    apikeys accesskey privatekey authkey accountkey apitoken authtoken accesstoken requirepass masterauth storepass
+    keypass`),
+  /** These have other meanings too, so they count only as the last word: --hf-token, but not --token-budget. */
+  secretAtEnd: list("token key pass pwd pw auth oauth bearer cookie creds jwt pat sig signature sshpass"),
+  /** A name that ends in one of these says something about a secret, and does not hold it: --password-file. */
+  plainAtEnd: list("file path dir folder fd stdin env id name type length len size policy prompt"),
+  /** Before the last word, these make it plain: --eos-token, --sort-key, --no-password. */
+  plainBeforeEnd: list(`no ask skip per max min num pad eos bos eod unk sep cls mask stop start end special image sort
+    cache primary foreign partition group join public input output label text prompt metric json forward backward`),
+  /** Services start their tokens so. One counts wherever it stands, if it has `TOKEN_LETTERS` letters or digits in a row. */
+  tokenPrefixes: list("hf_ ghp_ gho_ ghs_ ghu_ github_pat_ glpat- sk- sk_live_ xoxb- xoxp- AKIA ASIA eyJ"),
+} as const;
+
+export const TOKEN_LETTERS = 20;
+
+/** `joined` is only -pVALUE; `any` is also -p VALUE; `pair` is either, if the value is USER:PASSWORD. */
+export const VALUE_FORMS = ["joined", "any", "pair"] as const;
+
+/** Options that are secret only after a certain word, which is matched by its start: mysql covers mysqldump. */
+export const PROGRAM_OPTIONS: [program: string, option: string, form: (typeof VALUE_FORMS)[number]][] = [
+  ["mysql", "-p", "joined"],
+  ["mariadb", "-p", "joined"],
+  ["7z", "-p", "joined"],
+  ["mongo", "-p", "any"],
+  ["sshpass", "-p", "any"],
+  ["login", "-p", "any"],
+  ["redis-cli", "-a", "any"],
+  ["sqlcmd", "-P", "any"],
+  ["ipmitool", "-P", "any"],
+  ["ldap", "-w", "any"],
+  ["curl", "-u", "pair"],
+  ["curl", "-U", "pair"],
+  ["curl", "--user", "pair"],
+  ["curl", "--proxy-user", "pair"],
+];
+
+export const MASK = "***";
