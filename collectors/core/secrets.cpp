@@ -1,4 +1,4 @@
-// src/secrets/mask.ts does the same, function for function, and has the examples.
+// src/secrets/mask.ts is its twin, and says what each step is for.
 #include "core/secrets.h"
 
 namespace tidemark {
@@ -131,14 +131,20 @@ class Scanner {
   }
 
   bool isListed(Span span, const char* list) const {
-    return anyWord(list, [&](const char* word, size_t length) {
-      return length == span.end - span.start && endsIn(span, word, length);
-    });
+    size_t letters = 0;
+    for (size_t i = span.start; i < span.end; i++) letters += isLetter(at(i)) ? 1 : 0;
+    return anyWord(list,
+                   [&](const char* word, size_t length) { return length == letters && endsIn(span, word, length); });
+  }
+
+  bool startsWithAny(Span name, const char* list) const {
+    return anyWord(list, [&](const char* word, size_t length) { return has(name.start, word, length); });
   }
 
   bool isSecretName(Span name) const {
     Span part = lastWord(name);
-    if (isListed(part, kPlainAtEnd) || isListed(lastWord({name.start, part.start}), kPlainBeforeEnd)) return false;
+    if (isListed(part, kPlainAtEnd) || isListed({lastWord({name.start, part.start}).start, part.end}, kPlainPairs))
+      return false;
     if (isListed(part, kSecretAtEnd)) return true;
     for (; !part.empty(); part = lastWord({name.start, part.start})) {
       const auto ends = [&](const char* word, size_t length) { return endsIn({name.start, part.end}, word, length); };
@@ -150,8 +156,7 @@ class Scanner {
   bool isToken(Span name) const {
     size_t run = 0;
     for (size_t i = name.start; i < name.end && run < kTokenLetters; i++) run = isOneOf(at(i), "_.-") ? 0 : run + 1;
-    return (run == kTokenLetters || (cut_ && name.end == length_)) &&
-           anyWord(kTokenPrefixes, [&](const char* word, size_t length) { return has(name.start, word, length); });
+    return (run == kTokenLetters || (cut_ && name.end == length_)) && startsWithAny(name, kTokenPrefixes);
   }
 
   Span restOfArgument(size_t start, const char* stops = "") const {
@@ -263,8 +268,7 @@ class Scanner {
       bit <<= 1;
     }
     if (value.empty()) value = assignedValue(name);
-    const bool takesValue = at(name.start) == '-' || has(name.start, "Bearer") || has(name.start, "aws_");
-    if (value.empty() && takesValue && isSecretName(name)) value = followingValue(name.end);
+    if (value.empty() && startsWithAny(name, kValueTakers) && isSecretName(name)) value = followingValue(name.end);
     if (value.empty() && at(name.end) == ':') value = passwordBeforeHost(name.end + 1);
     return value;
   }
@@ -303,7 +307,8 @@ Ref storeMasked(Capture& capture, const char* text, size_t length) {
   constexpr size_t kLongest = Capture::kMaxBlobBytes - 1;
   const bool cut = length >= kLongest;
   length = lesser(length, kLongest);
-  const size_t bytes = cut ? kLongest : lesser(maskSecrets(text, length, cut, nullptr, 0), kLongest);
+  const bool isPadded = cut && memchr(text, 0, length) != nullptr;
+  const size_t bytes = isPadded ? kLongest : lesser(maskSecrets(text, length, cut, nullptr, 0), kLongest);
   const Ref ref = capture.blob(nullptr, bytes);
   if (ref != 0) maskSecrets(text, length, cut, capture.blobData(ref), bytes);
   return ref;

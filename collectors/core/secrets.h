@@ -9,7 +9,7 @@ namespace tidemark {
 // Writes at most `capacity` bytes, and returns the length of the whole result.
 size_t maskSecrets(const char* text, size_t length, bool cut, char* masked, size_t capacity);
 
-// Stores such a text, masked. One that had to be cut is padded with NULs to the longest blob, which tells readers so.
+// Stores such a text, masked. Arguments that had to be cut are padded with NULs to the longest blob, to say so.
 Ref storeMasked(Capture& capture, const char* text, size_t length);
 
 }  // namespace tidemark

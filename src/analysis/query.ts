@@ -3,6 +3,7 @@ import { UserError } from "../errors.ts";
 import type { Database } from "../profile/database.ts";
 import type { Profile } from "../profile/profile.ts";
 import type { Blame } from "./blame/blame.ts";
+import { hideOldSecrets } from "./old-secrets.ts";
 import { Selection, type SelectionOptions } from "./selection.ts";
 
 export interface QueryResult {
@@ -50,7 +51,9 @@ export async function runQuery(
 ): Promise<QueryResult> {
   if (!MAY_USE_VIEWS.test(sql)) {
     const database = await profile.database.connect();
-    return execute(database, sql).finally(() => database.close());
+    return hideOldSecrets(database)
+      .then(() => execute(database, sql))
+      .finally(() => database.close());
   }
   const selection = await Selection.create(profile, options);
   try {

@@ -6,6 +6,7 @@ import { sqlList } from "../profile/sql.ts";
 import { assignBlame } from "./blame/blame.ts";
 import type { Border } from "./blame/ownership.ts";
 import { CallTree } from "./call-tree.ts";
+import { hideOldSecrets } from "./old-secrets.ts";
 import { type Process, type ProcessFilter, selectProcesses } from "./processes.ts";
 
 export interface SelectionOptions extends ProcessFilter, Border {
@@ -58,6 +59,7 @@ export class Scope {
   static async create(profile: Profile, options: SelectionOptions = {}): Promise<Scope> {
     const database = await profile.database.connect();
     try {
+      await hideOldSecrets(database);
       const processes = await selectProcesses(database, options);
       const spaces = await selectPeaks(database, options.device);
       const [first] = await database.rows<{ ns: number }>("SELECT coalesce(min(start_ns), 0) AS ns FROM processes");

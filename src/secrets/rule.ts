@@ -5,6 +5,8 @@
  * A name is split into words at all that is no letter, and where a capital follows a small letter. Case is ignored.
  */
 const list = (words: string): string[] => words.trim().split(/\s+/);
+const pairs = (firsts: string, seconds: string): string[] =>
+  list(firsts).flatMap((first) => list(seconds).map((second) => first + second));
 
 export const SECRET_LISTS = {
   /** A name is secret if any of its words ends in one of these, as in PGPASSWORD. They may span words: API_KEY_2. */
@@ -14,10 +16,16 @@ export const SECRET_LISTS = {
   /** These have other meanings too, so they count only as the last word: --hf-token, but not --token-budget. */
   secretAtEnd: list("token key pass pwd pw auth oauth bearer cookie creds jwt pat sig signature sshpass"),
   /** A name that ends in one of these says something about a secret, and does not hold it: --password-file. */
-  plainAtEnd: list("file path dir folder fd stdin env id name type length len size policy prompt"),
-  /** Before the last word, these make it plain: --eos-token, --sort-key, --no-password. */
-  plainBeforeEnd: list(`no ask skip per max min num pad eos bos eod unk sep cls mask stop start end special image sort
-    cache primary foreign partition group join public input output label text prompt metric json forward backward`),
+  plainAtEnd: list("file path dir folder fd stdin env name type length len size policy prompt"),
+  /** The last two words make a name plain if they are these: --eos-token, --sort-key, --no-password. */
+  plainPairs: [
+    ...pairs("per max min num pad eos bos eod unk sep cls mask stop start end special image first last", "token"),
+    ...pairs("sort cache foreign partition group join public input output label text prompt metric json", "key"),
+    ...pairs("forward backward first second single multi one two", "pass"),
+    ...pairs("no ask skip", "password pass auth"),
+  ],
+  /** A secret name that starts so has its value in the next word: an option, a Bearer token, `aws configure set`. */
+  valueTakers: list("- Bearer aws_"),
   /** Services start their tokens so. One counts wherever it stands, if it has `TOKEN_LETTERS` letters or digits in a row. */
   tokenPrefixes: list("hf_ ghp_ gho_ ghs_ ghu_ github_pat_ glpat- sk- sk_live_ xoxb- xoxp- AKIA ASIA eyJ"),
 } as const;

@@ -1,5 +1,6 @@
 import type { Manifest } from "../../profile/manifest.ts";
 import type { Row, RowSink } from "../../profile/schema.ts";
+import { maskCommand } from "../../secrets/mask.ts";
 import { quoted } from "../../shell.ts";
 import type { CaptureFile, CaptureRecord } from "../capture-file.ts";
 import type { JobCode } from "../job-code.ts";
@@ -96,10 +97,10 @@ export function addProcessRows(source: Source, record: CaptureRecord<"Process">,
   addPoolRows(process, ledger, stacks, sink);
 }
 
-/** From arguments that are each ended by a NUL. */
+/** From arguments that are each ended by a NUL. The collectors of format version 1 did not mask them. */
 export function commandLine(words: Buffer): string {
   const line = words.toString("utf8").replace(/\0+$/, "").split("\0").map(quoted).join(" ");
-  return words.length >= LONGEST_COMMAND ? `${line}…` : line;
+  return maskCommand(words.length >= LONGEST_COMMAND ? `${line}…` : line);
 }
 
 /** From the status that wait() gave. */

@@ -2,6 +2,7 @@ import { formatShare } from "../../../analysis/units.ts";
 import type { Database } from "../../../profile/database.ts";
 import type { TableName } from "../../../profile/schema.ts";
 import type { Progress } from "../../../progress.ts";
+import { maskSecrets } from "../../../secrets/mask.ts";
 import { writeCalls, writeGpuTables } from "./gpu-tables.ts";
 import { fillLedger } from "./ledger.ts";
 import { writeMemoryTables } from "./memory-tables.ts";
@@ -59,7 +60,7 @@ export async function writeTables(
   await warnOfEarlierBlocks(database, trace, placeholders.earlier);
   await store.writeRows(
     "warnings",
-    [...trace.warnings].map(([code, message]) => ({ code, message })),
+    [...trace.warnings].map(([code, message]) => ({ code, message: maskSecrets(message) })),
   );
   return { tables: store.written, startedAtMs: trace.epochMs - shiftMs };
 }
@@ -73,8 +74,8 @@ async function writeProcesses(store: TableStore, processes: TracedProcess[]): Pr
       pid,
       parent_pid: 0,
       rank,
-      command,
-      executable: command.split(" ")[0]!,
+      command: maskSecrets(command),
+      executable: maskSecrets(command).split(" ")[0]!,
       working_folder: "",
       start_ns: startNs,
       end_ns: Math.max(endNs, startNs + 1),
