@@ -2,8 +2,10 @@
 import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { PACKAGE_ROOT } from "../src/package-root.ts";
+import { store } from "../src/profile/commit.ts";
 import { Database } from "../src/profile/database.ts";
-import { writeManifest } from "../src/profile/manifest.ts";
+import { readJournal } from "../src/profile/journal.ts";
+import { newProfileId, readManifest, writeManifest } from "../src/profile/manifest.ts";
 import { type ColumnType, FORMAT_VERSION, TABLES, type TableName } from "../src/profile/schema.ts";
 import { sqlText, sqlType } from "../src/profile/sql.ts";
 
@@ -82,21 +84,21 @@ async function writeTable(database: Database, table: TableName, folder: string):
     const blank = type.endsWith("?") ? "NULL" : type === "text" ? "''" : "0";
     return `coalesce(${given.includes(name) ? `"${name}"` : "NULL"}, ${blank})::${sqlType(type)} AS "${name}"`;
   });
-  mkdirSync(join(folder, table));
-  const file = sqlText(join(folder, table, "rows.parquet"));
+  const file = sqlText(join(folder, `${table}.parquet`));
   await database.run(`COPY (SELECT ${columns} FROM (${ROWS[table]})) TO ${file} (FORMAT parquet, COMPRESSION zstd)`);
 }
 
 /** It is made once, and kept in .cache. */
 export async function largeProfile(): Promise<string> {
-  const folder = join(PACKAGE_ROOT, ".cache", "large.tidemark");
+  const folder = join(PACKAGE_ROOT, ".cache", `large-${FORMAT_VERSION}.tidemark`);
   if (existsSync(folder)) return folder;
   const draft = `${folder}.draft`;
   rmSync(draft, { recursive: true, force: true });
-  mkdirSync(draft, { recursive: true });
+  const batch = { folder: join(draft, "batch"), tables: Object.keys(ROWS) as TableName[], captures: [] };
+  mkdirSync(batch.folder, { recursive: true });
   const database = await Database.create();
   await database.run(MODEL);
-  for (const table of Object.keys(ROWS) as TableName[]) await writeTable(database, table, draft);
+  for (const table of batch.tables) await writeTable(database, table, batch.folder);
   database.close();
   const startedAt = new Date().toISOString();
   writeManifest(draft, {
@@ -104,8 +106,10 @@ export async function largeProfile(): Promise<string> {
     version: FORMAT_VERSION,
     startedAt,
     jobId: "large",
+    id: newProfileId(),
     trace: ["heap", "cuda"],
   });
+  store(readJournal({ folder: draft, manifest: readManifest(draft) }), [batch]);
   renameSync(draft, folder);
   return folder;
 }

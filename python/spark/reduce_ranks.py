@@ -5,13 +5,20 @@ Keeps whole the ranks with the least, median and most peak of each space, and su
 
 from __future__ import annotations
 
-import json
 import os
 import re
+import shutil
 import sys
+import types
 from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
+
+# The package beside this job, without its __init__.py: that imports pandas, which a Spark cluster need not have.
+sys.modules["tidemark"] = types.ModuleType("tidemark")
+sys.modules["tidemark"].__path__ = [str(Path(__file__).resolve().parents[1] / "tidemark")]
+from tidemark._errors import ProfileError  # noqa: E402
+from tidemark._journal import Contents, read_contents, write_profile  # noqa: E402
 
 # No recorded process has this id.
 FOLDED = 0
@@ -90,7 +97,7 @@ def summed_rows(spark: SparkSession, name: str) -> DataFrame:
     return sums.selectExpr(*(f"cast({values.get(column, 'NULL')} AS {kind}) `{column}`" for column, kind in types))
 
 
-def reduce_ranks(spark: SparkSession, tables: dict[str, list[Path]], target: Path) -> None:
+def reduce_ranks(spark: SparkSession, tables: dict[str, list[Path]]) -> dict[str, DataFrame]:
     for name, files in tables.items():
         # Spark takes a path as a glob.
         paths = ["file:" + re.sub(r"[][*?{}\\]", r"\\\g<0>", str(path)) for path in files]
@@ -98,30 +105,39 @@ def reduce_ranks(spark: SparkSession, tables: dict[str, list[Path]], target: Pat
     for name, query in VIEWS.items():
         view = spark.sql(query)
         (view.cache() if name in ("kept", "largest", "step", "numbers") else view).createOrReplaceTempView(name)
-    for name in tables:
-        rows = kept_rows(spark, name)
-        if name in SUMS:
-            rows = rows.unionByName(summed_rows(spark, name))
-        rows.repartition(1).write.parquet(f"file:{target / name}")
     whole, total = spark.table("kept").count(), spark.table("processes").count()
     message = (
         f"this profile keeps {whole} of {total} processes, and pid 0 is the sum of the others: totals and largest "
         "peaks are exact, but what hosts held at once is not, and findings about that sum overstate one rank"
     )
-    warning = f"SELECT cast(NULL AS bigint) process_id, 'reduced' code, '{message}' message"
-    spark.sql(warning).write.mode("append").parquet(f"file:{target / 'warnings'}")
+    reduced = {"warnings": spark.sql(f"SELECT cast(NULL AS bigint) process_id, 'reduced' code, '{message}' message")}
+    for name in tables:
+        rows = kept_rows(spark, name)
+        if name in SUMS:
+            rows = rows.unionByName(summed_rows(spark, name))
+        reduced[name] = rows.unionByName(reduced[name]) if name in reduced else rows
+    return reduced
 
 
-def refusal(source: Path, target: Path, tables: dict[str, list[Path]]) -> str | None:
-    if not (source / "manifest.json").is_file():
-        return f"{source} is not a Tidemark profile; give the folder that `tidemark run` wrote"
-    if json.loads((source / "manifest.json").read_text(encoding="utf-8-sig")).get("version") != 1:
-        return f"{source} has a newer format; use the job that came with its Tidemark"
-    if any(source.glob("captures/[!.]*.capture")) or any(source.glob("journal/[0-9]*/committed.json")):
-        return f"{source} has unfinished captures; first run: tidemark finish {source}"
-    if "sites" not in tables:
-        return f"{source} holds no allocation, so there is nothing to reduce"
-    return f"{target} exists; name a new folder" if target.exists() else None
+def write(tables: dict[str, DataFrame], source: Contents, target: Path) -> None:
+    draft = target / ".draft"
+    files = {}
+    for name, rows in tables.items():
+        rows.repartition(1).write.option("maxRecordsPerFile", 0).parquet(f"file:{draft / name}")
+        (files[name],) = (draft / name).glob("part-*.parquet")
+    write_profile(target, source.manifest, files)
+    shutil.rmtree(draft)
+
+
+def read_source(source: Path, target: Path) -> Contents:
+    contents = read_contents(source)
+    if contents.unfinished > 0:
+        raise ProfileError(f"{source} has unfinished captures; first run: tidemark finish {source}")
+    if "sites" not in contents.files:
+        raise ProfileError(f"{source} holds no allocation, so there is nothing to reduce")
+    if target.exists():
+        raise ProfileError(f"{target} exists; name a new folder")
+    return contents
 
 
 def main() -> int:
@@ -129,15 +145,13 @@ def main() -> int:
         print(f"usage: {__doc__}", file=sys.stderr)
         return 2
     source, target = (Path(os.path.abspath(path)) for path in sys.argv[1:])
-    tables: dict[str, list[Path]] = {}
-    for path in sorted(source.glob("*/[!._]*.parquet")):
-        tables.setdefault(path.parent.name, []).append(path)
-    if reason := refusal(source, target, tables):
-        print(f"reduce_ranks: {reason}", file=sys.stderr)
+    try:
+        contents = read_source(source, target)
+    except ProfileError as error:
+        print(f"reduce_ranks: {error}", file=sys.stderr)
         return 2
-    reduce_ranks(SparkSession.builder.appName("tidemark-reduce-ranks").getOrCreate(), tables, target)
-    # Last, so that a job that failed leaves nothing that looks whole.
-    (target / "manifest.json").write_bytes((source / "manifest.json").read_bytes())
+    spark = SparkSession.builder.appName("tidemark-reduce-ranks").getOrCreate()
+    write(reduce_ranks(spark, contents.files), contents, target)
     return 0
 
 

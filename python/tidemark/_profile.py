@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from tidemark._errors import ProfileError, ProfileWarning, UnfinishedError
-from tidemark._folder import Tables, count_unfinished, read_manifest
+from tidemark._journal import Contents, read_contents
+from tidemark._tables import Tables
 
 PLACE = ["function", "file", "line"]
 SUMS = ["count", "bytes", "at_peak_bytes", "leaked_count", "leaked_bytes", "failed_count"]
@@ -20,12 +21,13 @@ MIGRATIONS = ["h2d", "d2h", "d2d"]
 def load(path: str | os.PathLike[str], *, partial: bool = False) -> Profile:
     """Opens the folder that `tidemark run` wrote.
 
+    Raises ProfileError if a file of it is missing or damaged.
     Raises UnfinishedError while it still has captures, unless `partial` accepts tables that lack those processes.
     What the profile could not see is issued as a ProfileWarning, one for each kind.
     """
     folder = Path(path).expanduser().absolute()
-    manifest = read_manifest(folder)
-    unfinished = count_unfinished(folder)
+    contents = read_contents(folder)
+    unfinished = contents.unfinished
     if unfinished > 0:
         message = (
             f"{path} has {unfinished} unfinished capture{'s' if unfinished > 1 else ''}, which its tables lack; "
@@ -34,7 +36,7 @@ def load(path: str | os.PathLike[str], *, partial: bool = False) -> Profile:
         if not partial:
             raise UnfinishedError(message)
         warnings.warn(message, ProfileWarning, stacklevel=2)
-    profile = Profile(folder, manifest)
+    profile = Profile(folder, contents)
     gaps = [*profile.warnings().drop_duplicates("code")["message"]]
     if "processes" not in profile.tables and unfinished == 0:
         gaps.append("no process was recorded")
@@ -46,10 +48,10 @@ def load(path: str | os.PathLike[str], *, partial: bool = False) -> Profile:
 class Profile:
     """What `load` returns. Sizes are in bytes, and times in nanoseconds."""
 
-    def __init__(self, path: Path, manifest: dict[str, Any]) -> None:
+    def __init__(self, path: Path, contents: Contents) -> None:
         self.path = path
-        self.manifest = manifest
-        self.tables: Mapping[str, pd.DataFrame] = Tables(path)
+        self.manifest: dict[str, Any] = contents.manifest
+        self.tables: Mapping[str, pd.DataFrame] = Tables(contents.files)
 
     def __repr__(self) -> str:
         return f"tidemark.load({str(self.path)!r})"

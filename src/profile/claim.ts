@@ -1,19 +1,20 @@
-import { randomBytes } from "node:crypto";
-import { existsSync, lstatSync, mkdirSync, readdirSync, rmdirSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode, UserError } from "../errors.ts";
 import { onceUnderLock } from "../file-lock.ts";
 import { makeFolder } from "../make-folder.ts";
+import { readJournal } from "./journal.ts";
+import { removeLeftovers, removeOtherCaptures } from "./leftovers.ts";
 import {
   CAPTURES_FOLDER,
-  JOURNAL_FOLDER,
   MANIFEST_DRAFT_FILE,
   MANIFEST_FILE,
+  newProfileId,
   readManifest,
   SCRATCH_PREFIX,
   writeManifest,
 } from "./manifest.ts";
-import { FORMAT_VERSION, TABLES } from "./schema.ts";
+import { FORMAT_VERSION } from "./schema.ts";
 
 export interface Claim {
   jobId: string;
@@ -22,7 +23,9 @@ export interface Claim {
   force: boolean;
 }
 
-const LOCK_FILE = ".claim.lock";
+/** Of the files and folders in which a recording notes whose the profile is. */
+export const CLAIM_PREFIX = ".claim";
+const LOCK_FILE = `${CLAIM_PREFIX}.lock`;
 
 function belongsTo(folder: string, jobId: string): boolean {
   try {
@@ -32,27 +35,10 @@ function belongsTo(folder: string, jobId: string): boolean {
   }
 }
 
-/** Removes the folder too, unless something else is in it. Links are never followed. */
-function removeFiles(folder: string, ending: string): void {
-  if (!lstatSync(folder, { throwIfNoEntry: false })?.isDirectory()) return;
-  const names = readdirSync(folder);
-  const ours = names.filter((name) => name.endsWith(ending));
-  for (const name of ours) rmSync(join(folder, name), { force: true });
-  if (ours.length === names.length) rmdirSync(folder);
-}
-
-function removeData(folder: string): void {
-  for (const name of readdirSync(folder)) {
-    if (name === CAPTURES_FOLDER) removeFiles(join(folder, name), ".capture");
-    else if (name === JOURNAL_FOLDER) rmSync(join(folder, name), { recursive: true, force: true });
-    else if (Object.hasOwn(TABLES, name)) removeFiles(join(folder, name), ".parquet");
-  }
-}
-
 /** Refuses a folder that a new profile may not take. Returns whether it holds one to replace. */
 export function checkRoom(folder: string, force: boolean): boolean {
   const names = readdirSync(folder).filter(
-    (name) => !name.startsWith(LOCK_FILE) && !name.startsWith(SCRATCH_PREFIX) && name !== MANIFEST_DRAFT_FILE,
+    (name) => !name.startsWith(CLAIM_PREFIX) && !name.startsWith(SCRATCH_PREFIX) && name !== MANIFEST_DRAFT_FILE,
   );
   if (names.length === 0) return false;
   if (!names.includes(MANIFEST_FILE)) {
@@ -86,10 +72,13 @@ export async function claimProfile(folder: string, { jobId, trace, force }: Clai
       join(folder, LOCK_FILE),
       () => belongsTo(folder, jobId),
       () => {
-        if (checkRoom(folder, force)) removeData(folder);
-        const id = randomBytes(8).toString("hex");
+        checkRoom(folder, force);
+        const id = newProfileId();
         const startedAt = new Date().toISOString();
         writeManifest(folder, { format: "tidemark", version: FORMAT_VERSION, startedAt, jobId, id, trace });
+        const journal = readJournal({ folder, manifest: readManifest(folder) });
+        removeLeftovers(journal);
+        removeOtherCaptures(journal);
       },
     );
     makeFolder(join(folder, CAPTURES_FOLDER));

@@ -1,139 +1,157 @@
 /**
- * How batches join a profile, so that neither a kill nor a second reader loses or doubles a capture.
+ * A profile is what its journal says: the files that its entries name, and those of its captures that no entry stores.
  *
- * A batch is written to a private folder, which is then renamed to journal/N, N being one more than the last that its
- * writer saw. That rename is the commit. It fails if another reader took N, since N is never empty. Afterwards anyone
- * may settle the entry: move its files to TABLE/BATCH.parquet, delete the captures that it replaces, and mark it.
+ * Each entry names the one that it follows. When two copies of a run are finished apart and one is copied over the
+ * other, the entries that were not overwritten follow none of the new ones. They keep their numbers, and are passed over.
  */
-import { randomBytes } from "node:crypto";
-import * as fs from "node:fs";
+import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
-import { promisify } from "node:util";
+import { type FileSum, sumOfFile } from "../checksum.ts";
 import { errorCode, UserError } from "../errors.ts";
-import { CAPTURES_FOLDER, JOURNAL_FOLDER } from "./manifest.ts";
+import {
+  batchFiles,
+  capturePath,
+  entryFolder,
+  entryNumbers,
+  journalIds,
+  type ListedFile,
+  listCaptures,
+  listFolder,
+  listTableFolders,
+  type ProfileFolder,
+} from "./folder.ts";
+import { COPY_AGAIN, type JournalEntry, mixed, readEntry } from "./journal-entry.ts";
+import { damagedManifest } from "./manifest.ts";
 import type { TableName } from "./schema.ts";
+import { importedFiles, isImportOfVersion1, sparkFiles } from "./unjournalled.ts";
 
-const COMMITTED = "committed.json";
-const SETTLED = "settled.json";
-
-export interface JournalEntry {
-  number: number;
-  settled: boolean;
-  /** The name of its file in each table's folder. */
-  file: string;
-  tables: TableName[];
-  /** The names of the captures that it replaces. */
-  captures: string[];
+export interface TableFile {
+  table: TableName;
+  path: string;
+  /** Format version 1 has none. */
+  sum?: FileSum;
 }
 
-export function readJournal(profile: string): JournalEntry[] {
-  return listFolder(join(profile, JOURNAL_FOLDER))
-    .filter((name) => /^\d+$/.test(name))
-    .map((name) => readEntry(profile, Number(name)))
-    .sort((a, b) => a.number - b.number);
+export interface Journal extends ProfileFolder {
+  /** The highest number that is taken. */
+  length: number;
+  /** Those that count, in order. */
+  entries: JournalEntry[];
+  files: TableFile[];
+  /** The names of the captures that are still to be stored. */
+  unstored: string[];
 }
 
-/** A batch's files in a private folder, and the captures that they replace. */
-export interface Staged extends Pick<JournalEntry, "tables" | "captures"> {
-  folder: string;
+/** Refuses a journal that is damaged or incomplete. It does not open the tables' files: `checkFiles` does. */
+export function readJournal({ folder, manifest }: ProfileFolder): Journal {
+  const profile = { folder, manifest };
+  const listed = listTableFolders(folder);
+  if (isImportOfVersion1(manifest))
+    return { ...profile, length: 0, entries: [], files: importedFiles(listed), unstored: [] };
+
+  const allCaptures = listCaptures(folder);
+  const captures = allCaptures.flatMap(({ name, id }) => (id === manifest.id ? name : []));
+  const batches = batchFiles(folder, listed);
+  const numbers = entryNumbers(folder, manifest.id);
+  const ids = new Set([...journalIds(folder), ...[...allCaptures, ...batches].map(({ id }) => id)]);
+  if (!ids.has(manifest.id) && [...ids].some((id) => differsInOneDigit(id, manifest.id))) throw damagedManifest(folder);
+
+  const gap = numbers.findIndex((number, index) => number !== index + 1);
+  if (gap >= 0 || batches.some(({ id, number }) => id === manifest.id && number > numbers.length)) {
+    const missing = entryFolder(profile, (gap >= 0 ? gap : numbers.length) + 1);
+    throw new UserError(`${missing} is missing; ${COPY_AGAIN}`);
+  }
+  const all = numbers.map((number) => readEntry(profile, number));
+  const { entries, stored } = chainOf(all);
+  const present = new Set(captures);
+  // An entry may be passed over only if no process is lost with it.
+  const needed = all.find((entry) => entry.captures.some((name) => !stored.has(name) && !present.has(name)));
+  if (needed) throw mixed(entryFolder(profile, needed.number));
+  for (const name of captures) checkReappeared(capturePath(profile, name), stored.get(name));
+
+  const isReduced = !manifest.id && stored.size === 0 && captures.length === 0;
+  const files = filesOf(profile, entries, isReduced ? sparkFiles(listed) : []);
+  return { ...profile, length: all.length, entries, files, unstored: captures.filter((name) => !stored.has(name)) };
 }
 
-export const lastNumber = (journal: JournalEntry[]): number => journal.at(-1)?.number ?? 0;
-
-/** Makes it the entry `number`. False if another reader took that number first. */
-export function commitStaged(profile: string, number: number, { folder: staging, tables, captures }: Staged): boolean {
-  const file = `${number}-${randomBytes(4).toString("hex")}.parquet`;
-  fs.writeFileSync(join(staging, COMMITTED), JSON.stringify({ file, tables, captures }));
-  syncToDisk(join(staging, COMMITTED));
-  try {
-    fs.renameSync(staging, entryFolder(profile, number));
-    return true;
-  } catch (error) {
-    if (errorCode(error) === "ENOTEMPTY" || errorCode(error) === "EEXIST") return false;
-    throw error;
+/** Refuses a profile if one of its files is missing, or is not as it was written. */
+export function checkFiles({ files }: Journal): void {
+  for (const { path, sum } of files) {
+    const found = sum && sumIfPresent(path);
+    if (sum ? !found : !existsSync(path)) throw new UserError(`${path} is missing; ${COPY_AGAIN}`);
+    if (found?.bytes !== sum?.bytes) {
+      throw new UserError(`${path} is damaged: it has ${found?.bytes} bytes, and not ${sum?.bytes}; ${COPY_AGAIN}`);
+    }
+    if (found?.crc32 !== sum?.crc32) throw new UserError(`${path} is damaged: its checksum is wrong; ${COPY_AGAIN}`);
   }
 }
 
-/** Every step may be repeated, and by several readers at once. */
-export function settle(profile: string, entry: JournalEntry): void {
-  const folder = entryFolder(profile, entry.number);
-  for (const table of entry.tables) {
-    fs.mkdirSync(join(profile, table), { recursive: true });
-    moveIfPresent(join(folder, `${table}.parquet`), join(profile, table, entry.file));
+/** Files that another reader is moving look like damage. So a refusal stands only if the journal has stood still. */
+export async function despiteOtherReaders<T>(profile: ProfileFolder, work: () => Promise<T> | T): Promise<T> {
+  const state = (): string =>
+    entryNumbers(profile.folder, profile.manifest.id)
+      .map((number) => listFolder(entryFolder(profile, number)))
+      .join("/");
+  for (;;) {
+    const before = state();
+    try {
+      return await work();
+    } catch (error) {
+      if (!(error instanceof UserError) || state() === before) throw error;
+    }
   }
-  for (const name of entry.captures) fs.rmSync(join(profile, CAPTURES_FOLDER, basename(name)), { force: true });
-  moveIfPresent(join(folder, COMMITTED), join(folder, SETTLED));
 }
 
-/** A table's files: those in its folder, and those that are committed but not yet moved there. */
-export function tableFiles(profile: string, table: TableName, journal: JournalEntry[]): string[] {
-  const names = listFolder(join(profile, table)).filter((name) => /^[^._].*\.parquet$/.test(name));
-  const files = names.map((name) => join(profile, table, name));
-  for (const entry of journal) {
-    if (!entry.tables.includes(table) || names.includes(entry.file)) continue;
-    const places = [join(entryFolder(profile, entry.number), `${table}.parquet`), join(profile, table, entry.file)];
-    const found = places.find((path) => fs.existsSync(path));
-    if (!found) throw new UserError(`${places[1]} is missing; copy the whole profile folder, or record it again`);
-    files.push(found);
+/** Two random ids never do. */
+function differsInOneDigit(first = "", second = ""): boolean {
+  return first.length === second.length && [...first].filter((digit, at) => digit !== second[at]).length === 1;
+}
+
+/** The entries that count, and the one of them that stores each capture. */
+function chainOf(all: JournalEntry[]): { entries: JournalEntry[]; stored: Map<string, JournalEntry> } {
+  const entries: JournalEntry[] = [];
+  const stored = new Map<string, JournalEntry>();
+  for (const entry of all) {
+    const follows =
+      entry.previous === undefined
+        ? !entry.captures.some((name) => stored.has(name))
+        : entry.previous === (entries.at(-1)?.file ?? null);
+    if (!follows) continue;
+    entries.push(entry);
+    for (const name of entry.captures) stored.set(name, entry);
+  }
+  return { entries, stored };
+}
+
+/** A capture that was stored before its end may come back with more in it, and nothing tells which is the later. */
+function checkReappeared(path: string, entry: JournalEntry | undefined): void {
+  const stored = entry?.settled ? entry.unended?.[basename(path)] : undefined;
+  if (stored === undefined || (sumIfPresent(path)?.crc32 ?? stored) === stored) return;
+  throw new UserError(
+    `${path} differs from the capture that was stored under its name, so one of them was copied too early; ` +
+      "copy the profile into an empty folder, or delete that file to keep the stored figures",
+  );
+}
+
+function filesOf(profile: ProfileFolder, entries: JournalEntry[], unjournalled: ListedFile[]): TableFile[] {
+  let files: TableFile[] = unjournalled;
+  for (const entry of entries) {
+    const { replaces } = entry;
+    if (replaces) files = files.filter(({ table }) => !replaces.includes(table));
+    for (const table of entry.tables) {
+      const staged = join(entryFolder(profile, entry.number), `${table}.parquet`);
+      const path = !entry.settled && existsSync(staged) ? staged : join(profile.folder, table, entry.file);
+      files.push({ table, path, sum: entry.sums?.[table] });
+    }
   }
   return files;
 }
 
-/** The sorted names in a folder that may not exist. */
-export function listFolder(folder: string): string[] {
+export function sumIfPresent(path: string): FileSum | undefined {
   try {
-    return fs.readdirSync(folder).sort();
+    return sumOfFile(path);
   } catch (error) {
-    if (errorCode(error) === "ENOENT") return [];
-    throw new UserError(`cannot list ${folder} (${errorCode(error)}); check that it is a folder you may read`);
+    if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return undefined;
+    throw new UserError(`cannot read ${path} (${errorCode(error)}); check that it is a file you may read`);
   }
-}
-
-/** 0 for a file that is gone. */
-export const sizeOf = (path: string): number => fs.statSync(path, { throwIfNoEntry: false })?.size ?? 0;
-
-function entryFolder(profile: string, number: number): string {
-  return join(profile, JOURNAL_FOLDER, String(number));
-}
-
-function readEntry(profile: string, number: number): JournalEntry {
-  const folder = entryFolder(profile, number);
-  for (const name of [COMMITTED, SETTLED]) {
-    try {
-      const { file, tables, captures } = JSON.parse(fs.readFileSync(join(folder, name), "utf8"));
-      if (typeof file === "string" && Array.isArray(tables) && Array.isArray(captures)) {
-        return { number, settled: name === SETTLED, file: basename(file), tables, captures };
-      }
-    } catch {
-      // It has the other name, or is reported below.
-    }
-  }
-  throw new UserError(`${folder} is damaged or unreadable; copy the whole profile folder, or record it again`);
-}
-
-function moveIfPresent(from: string, to: string): void {
-  try {
-    fs.renameSync(from, to);
-  } catch (error) {
-    if (errorCode(error) !== "ENOENT") throw error;
-  }
-}
-
-/** Windows flushes only a file that is open for writing. */
-const openToSync = (path: string): number => fs.openSync(path, "r+");
-
-/** The captures are deleted next, so what replaces them has to survive a power cut. */
-function syncToDisk(path: string): void {
-  const file = openToSync(path);
-  try {
-    fs.fsyncSync(file);
-  } finally {
-    fs.closeSync(file);
-  }
-}
-
-/** Likewise, while the next tables are written. */
-export async function syncInBackground(path: string): Promise<void> {
-  const file = openToSync(path);
-  await promisify(fs.fsync)(file).finally(() => fs.closeSync(file));
 }

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode, UserError } from "../errors.ts";
@@ -14,6 +15,9 @@ export interface Manifest {
   id?: string;
   trace: string[];
 }
+
+export const PROFILE_ID = /^[0-9a-f]{16}$/;
+export const newProfileId = (): string => randomBytes(8).toString("hex");
 
 export const CAPTURES_FOLDER = "captures";
 export const JOURNAL_FOLDER = "journal";
@@ -39,7 +43,7 @@ function notAProfile(folder: string): UserError {
   return new UserError(`${folder} is not a Tidemark profile; give the folder that \`tidemark run\` wrote`);
 }
 
-function damaged(folder: string): UserError {
+export function damagedManifest(folder: string): UserError {
   return new UserError(`${join(folder, MANIFEST_FILE)} is damaged; copy the profile again, or record a new one`);
 }
 
@@ -49,11 +53,11 @@ export function readManifest(folder: string): Manifest {
   try {
     manifest = JSON.parse(text);
   } catch {
-    throw damaged(folder);
+    throw damagedManifest(folder);
   }
   if (manifest?.format !== "tidemark") throw notAProfile(folder);
   const { version, startedAt, jobId, id, trace } = manifest;
-  if (version === undefined || !Number.isInteger(version) || version < 1) throw damaged(folder);
+  if (version === undefined || !Number.isInteger(version) || version < 1) throw damagedManifest(folder);
   if (version > FORMAT_VERSION) {
     throw new UserError(
       `${folder} has format version ${version}, newer than the ${FORMAT_VERSION} that this Tidemark reads; upgrade Tidemark`,
@@ -61,7 +65,8 @@ export function readManifest(folder: string): Manifest {
   }
   const hasStart = typeof startedAt === "string" && !Number.isNaN(Date.parse(startedAt));
   const hasTrace = Array.isArray(trace) && trace.every((word) => typeof word === "string");
-  if (!hasStart || !hasTrace || typeof jobId !== "string") throw damaged(folder);
+  const hasId = id === undefined ? version === 1 : typeof id === "string" && PROFILE_ID.test(id);
+  if (!hasId || !hasStart || !hasTrace || typeof jobId !== "string") throw damagedManifest(folder);
   return { format: "tidemark", version, startedAt, jobId, id, trace };
 }
 

@@ -1,7 +1,8 @@
 import { UserError } from "../errors.ts";
 import { Batch, TABLE_NAMES } from "./batch.ts";
 import { Database } from "./database.ts";
-import { type JournalEntry, sizeOf, tableFiles } from "./journal.ts";
+import { sizeOf } from "./folder.ts";
+import { checkFiles, type Journal } from "./journal.ts";
 import type { Manifest } from "./manifest.ts";
 import { type RowSink, TABLES, type TableName } from "./schema.ts";
 import { readParquet, sqlType } from "./sql.ts";
@@ -28,23 +29,22 @@ export class Profile {
     readonly database: Database,
   ) {}
 
-  /** `folder` is absolute. `unstored` adds rows that are in no file, such as those of a running program. */
-  static async load(
-    folder: string,
-    manifest: Manifest,
-    journal: JournalEntry[],
-    unstored?: (sink: RowSink) => Promise<void> | void,
-  ): Promise<Profile> {
-    const files = new Map(TABLE_NAMES.map((table) => [table, tableFiles(folder, table, journal)]));
-    const paths = [...files.values()].flat();
-    const database = await Database.create({
-      diagnose: async (error) => (await findDamage(paths)) ?? error,
-      oneThread: !unstored && paths.reduce((bytes, path) => bytes + sizeOf(path), 0) < SMALL_PROFILE_BYTES,
+  /** The journal's `folder` is absolute. `unstored` adds rows that are in no file, such as those of a running program. */
+  static async load(journal: Journal, unstored?: (sink: RowSink) => Promise<void> | void): Promise<Profile> {
+    const { folder, manifest, files } = journal;
+    const pathsOf = (table: TableName): string[] => files.flatMap((file) => (file.table === table ? file.path : []));
+    const opening = Database.create({
+      diagnose: async (error) => (await findDamage(files.map(({ path }) => path))) ?? error,
+      oneThread: !unstored && files.reduce((bytes, { path }) => bytes + sizeOf(path), 0) < SMALL_PROFILE_BYTES,
     });
+    // The engine starts on another thread meanwhile.
+    const [checked] = await Promise.allSettled([(async () => checkFiles(journal))(), opening]);
+    const database = await opening;
     try {
+      if (checked.status === "rejected") throw checked.reason;
       const inMemory = unstored ? await loadBatch(await Batch.collect(unstored), database) : [];
       const views = TABLE_NAMES.map((table) =>
-        tableView(table, files.get(table)!, inMemory.includes(table), manifest.version),
+        tableView(table, pathsOf(table), inMemory.includes(table), manifest.version),
       );
       await database.run(views.join(";\n"));
       return new Profile(folder, manifest, database);
@@ -78,7 +78,7 @@ function tableView(table: TableName, files: string[], inMemory: boolean, version
   const mayRepeat = files.length + Number(inMemory) > 1 || table === "gpu_kernel_names" || table === "frames";
   const key = mayRepeat ? CONTENT_KEYS[table] : undefined;
   // A batch that was finished while the binary still existed knows more about a frame.
-  const preference = key && table === "frames" ? "ORDER BY line NULLS LAST" : "";
+  const preference = key && table === "frames" ? "ORDER BY line NULLS LAST, function LIKE '%+0x%'" : "";
   return `CREATE VIEW ${table} AS
     SELECT ${key ? `DISTINCT ON (${key})` : ""} ${columns.map(([name]) => `"${name}"`)}
     FROM (${sources.join(" UNION ALL BY NAME ")}) ${preference}`;

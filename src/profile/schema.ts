@@ -15,7 +15,7 @@ import { NUMA_TABLES } from "./tables/numa.ts";
 import { POOL_TABLES } from "./tables/pools.ts";
 import { PROCESS_TABLES } from "./tables/processes.ts";
 
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 /** A trailing `?` allows null. */
 export type ColumnType = `${"int" | "long" | "double" | "text" | "bool"}${"" | "?"}`;

@@ -2,13 +2,13 @@ import { join } from "node:path";
 import pLimit from "p-limit";
 import type { Progress } from "../progress.ts";
 import { Batch } from "./batch.ts";
+import { syncInBackground } from "./commit.ts";
 import { Database } from "./database.ts";
-import { syncInBackground } from "./journal.ts";
 import type { RowSink, TableName } from "./schema.ts";
 import { sqlText } from "./sql.ts";
 
 /** Larger dictionaries take most of the time, and save nothing that zstd does not. */
-const PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 256";
+export const PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 256";
 /** Each holds one of the four threads that Node shares among all its workers. */
 const TABLES_AT_ONCE = 2;
 

@@ -1,6 +1,6 @@
 import { closeSync, constants, existsSync, fstatSync, openSync, realpathSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
-import crc32 from "crc-32";
+import { crc32 } from "../checksum.ts";
 import { type Bytes, bytesInFile, bytesInMemory, readUpTo, stringAt } from "./elf/bytes.ts";
 import { ElfFile } from "./elf/elf-file.ts";
 import { type ModuleIdentity, reasonOf, type Warn } from "./types.ts";
@@ -159,7 +159,7 @@ function debugLink(elf: ElfFile): DebugLink | null {
 function checksum(bytes: Bytes): number {
   let sum = 0;
   for (let offset = 0; offset < bytes.size; offset += CHECKSUM_CHUNK_BYTES) {
-    sum = crc32.buf(readUpTo(bytes, offset, CHECKSUM_CHUNK_BYTES), sum);
+    sum = crc32(readUpTo(bytes, offset, CHECKSUM_CHUNK_BYTES), sum);
   }
-  return sum >>> 0;
+  return sum;
 }

@@ -1,3 +1,4 @@
+import { cpSync, readdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { findProgram } from "../../src/find-program.ts";
@@ -23,6 +24,12 @@ test.runIf(findProgram("spark-submit"))(
     const refused = submit();
     expect([refused.status, refused.stdout + refused.stderr]).toEqual([2, expect.stringContaining("tidemark finish")]);
     output([TIDEMARK, "finish", whole]);
+    const [sites, away] = [join(whole, "sites"), join(scratch(), "sites")];
+    renameSync(sites, away);
+    const lacking = submit();
+    expect([lacking.status, lacking.stdout + lacking.stderr]).toEqual([2, expect.stringMatching(/sites.* is missing/)]);
+    renameSync(away, sites);
+    cpSync(join(sites, readdirSync(sites)[0]!), join(sites, "stray.parquet"));
     const { status, stdout } = submit();
     expect(status, stdout).toBe(0);
 

@@ -9,7 +9,7 @@ import type { RecordName } from "../../src/capture/records/index.ts";
 import { summary } from "../analysis/ask.ts";
 import { capturesOf } from "../cuda/fixtures.ts";
 import { sql } from "../heap/support.ts";
-import { emptyProfile } from "../profile/stored.ts";
+import { emptyProfile, ID } from "../profile/stored.ts";
 import { ROOT } from "../support/index.ts";
 
 const COPIES = 8;
@@ -66,7 +66,7 @@ test.each(seeds.flatMap((seed) => Object.keys(SOURCES).map((name) => [name, seed
     const profile = emptyProfile();
     mkdirSync(join(profile, "captures"));
     for (const [index, data] of damagedCopies(SOURCES[name as keyof typeof SOURCES](), seed).entries()) {
-      writeFileSync(join(profile, `captures/${index}.capture`), data);
+      writeFileSync(join(profile, `captures/${index}.${ID}.capture`), data);
     }
     const before = process.resourceUsage().maxRSS;
     expect((await summary(profile)).processes.length).toBeGreaterThan(COPIES / 2);

@@ -6,7 +6,8 @@ import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
 import { open } from "../../src/api/index.ts";
 import { checkLiveness } from "../../src/capture/finish/liveness.ts";
-import { listFolder } from "../../src/profile/journal.ts";
+import { listFolder } from "../../src/profile/folder.ts";
+import { readManifest } from "../../src/profile/manifest.ts";
 import { TABLES } from "../../src/profile/schema.ts";
 import { expectConsistent } from "../heap/consistency.ts";
 import { sql } from "../heap/support.ts";
@@ -153,6 +154,8 @@ describe("the reader is killed as it finishes a profile", () => {
       if (index % 2 === 1 && count === Math.ceil(share * whole.changes)) kill();
     });
     expect(await contentsOf(profile)).toEqual(whole.contents);
-    expect(["journal", "captures"].map((name) => readdirSync(join(profile, name)))).toEqual([["1"], []]);
+    expect([`journal/${readManifest(profile).id}`, "captures"].map((name) => readdirSync(join(profile, name)))).toEqual(
+      [["1"], []],
+    );
   });
 });

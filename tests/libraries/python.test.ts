@@ -1,35 +1,13 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { candidatesFor, isExecutable } from "../../src/find-program.ts";
 import { CONTENT_KEYS } from "../../src/profile/profile.ts";
 import { FORMAT_VERSION } from "../../src/profile/schema.ts";
 import { summary, top } from "../analysis/ask.ts";
 import { gpuProfile } from "../cuda/fixtures.ts";
 import { commit, emptyProfile, store } from "../profile/stored.ts";
-import { compile, execute, output, ROOT, record, reportMissing, scratch, TIDEMARK } from "../support/index.ts";
-
-const python = candidatesFor("python3").find(
-  (path) => isExecutable(path) && execute([path, "-c", "import pandas, pyarrow"]).status === 0,
-);
-if (!python) reportMissing("no python3 on PATH has pandas and pyarrow: install them with pip or conda");
-
-/** The value of each expression, or its exception, with no Node on PATH. `paths` are `p[0]`, `p[1]`... */
-function evaluate(paths: string[], ...expressions: string[]) {
-  const script = `import json, sys, warnings, tidemark
-p, expressions = json.loads(sys.argv[1])
-def value(expression):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", tidemark.ProfileWarning)
-        try:
-            result = eval(expression, globals(), {"caught": caught})
-        except Exception as error:
-            return f"{type(error).__name__}: {error}"
-    return json.loads(result.to_json(orient="records")) if hasattr(result, "to_json") else result
-print(json.dumps([value(expression) for expression in expressions]))`;
-  const env = { PYTHONPATH: join(ROOT, "python"), PATH: scratch() };
-  return JSON.parse(output([python!, "-B", "-c", script, JSON.stringify([paths, expressions])], { env }));
-}
+import { compile, output, record, scratch, TIDEMARK } from "../support/index.ts";
+import { evaluate, python } from "./python.ts";
 
 describe.runIf(python)("the Python package", () => {
   test("refuses unfinished captures, and then reads a real run", () => {
@@ -77,14 +55,20 @@ describe.runIf(python)("the Python package", () => {
     const manifest = join(newer, "manifest.json");
     writeFileSync(manifest, `\uFEFF${readFileSync(manifest, "utf8").replace(/"version": \d+/, '"version": 99')}`);
     rmSync(join(torn, "sizes"), { recursive: true });
-    const loads = [1, 2, 3, 4].map((index) => `tidemark.load(p[${index}])`);
+    const loads = [2, 3, 4].map((index) => `tidemark.load(p[${index}])`);
     const shared =
-      "[tidemark._folder.FORMAT_VERSION, {k: ', '.join(v) for k, v in tidemark._folder.CONTENT_KEYS.items()}]";
+      "[tidemark._journal.FORMAT_VERSION, {k: ', '.join(v) for k, v in tidemark._tables.CONTENT_KEYS.items()}]";
     expect(
-      evaluate([twice, halfway, newer, torn, scratch()], "tidemark.load(p[0]).tables['frames']", ...loads, shared),
+      evaluate(
+        [twice, halfway, newer, torn, scratch()],
+        "tidemark.load(p[0]).tables['frames']",
+        "tidemark.load(p[1]).tables['sizes']",
+        ...loads,
+        shared,
+      ),
     ).toEqual([
       [expect.objectContaining({ frame_id: 1, line: 9 })],
-      expect.stringContaining("1 unfinished capture,"),
+      [expect.objectContaining({ size: 1 })],
       expect.stringContaining("format version 99"),
       expect.stringContaining("is missing"),
       expect.stringContaining("is not a Tidemark profile"),

@@ -3,7 +3,6 @@ import { createHash } from "node:crypto";
 import { once } from "node:events";
 import {
   chmodSync,
-  cpSync,
   readdirSync,
   readFileSync,
   statSync,
@@ -15,9 +14,12 @@ import {
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { readManifest } from "../../src/profile/manifest.ts";
 import { column, summary, top } from "../analysis/ask.ts";
 import { capturesIn as captures, echoProgram, moveToAnotherHost } from "../clusters/support.ts";
 import { output, record, scratch, TIDEMARK } from "../support/index.ts";
+import { copyOf } from "./copies.ts";
+import { journalOf } from "./stored.ts";
 
 let program: string;
 let recorded: string;
@@ -26,12 +28,6 @@ beforeAll(() => {
   program = echoProgram();
   recorded = record([program], { input: "\n\n\n" }).profile;
 });
-
-function copyOf(profile: string): string {
-  const copy = join(scratch(), "copy.tidemark");
-  cpSync(profile, copy, { recursive: true });
-  return copy;
-}
 
 const bytesOfMain = async (profile: string) => column(await top(profile), "bytes").main;
 
@@ -59,18 +55,19 @@ test("the first reader turns captures into tables, and later ones change nothing
 
 test.runIf(availableParallelism() > 1)("large captures are finished on several threads, to the same rows", () => {
   const whole = record(["sh", "-c", `echo | ${program}; echo ab | ${program}`]).profile;
-  writeFileSync(join(whole, "captures/damaged.capture"), "not a capture");
+  const damaged = `captures/damaged.${readManifest(whole).id}.capture`;
+  writeFileSync(join(whole, damaged), "not a capture");
   const shared = copyOf(whole);
-  for (const profile of [whole, shared]) utimesSync(join(profile, "captures/damaged.capture"), 0, 0);
+  for (const profile of [whole, shared]) utimesSync(join(profile, damaged), 0, 0);
   // Unused space at the end of a capture is zero.
   for (const path of captures(shared)
-    .filter((each) => !each.endsWith("damaged.capture"))
+    .filter((each) => !each.endsWith(damaged))
     .slice(0, 2))
     truncateSync(path, 50 << 20);
   const tables = ["processes", "sites", "site_history", "stacks", "frames", "sizes", "runs", "endings", "warnings"];
   const sql = tables.map((table) => `SELECT count(*), bit_xor(hash(t)) FROM ${table} t`).join(" UNION ALL ");
   expect(output([TIDEMARK, "query", shared, sql])).toBe(output([TIDEMARK, "query", whole, sql]));
-  expect([readdirSync(join(shared, "journal")), captures(shared)]).toEqual([["1", "2", "3"], []]);
+  expect([journalOf(shared).entries.length, captures(shared)]).toEqual([3, []]);
 });
 
 test("a finished profile that --force replaces leaves nothing behind", async () => {
@@ -94,7 +91,7 @@ test.each(["journal", "processes", "stacks"])("a reader that is killed as it mak
   await once(reader, "exit");
   watcher.close();
   expect(await bytesOfMain(profile)).toBe(3000);
-  expect(readdirSync(join(profile, "journal"))).toEqual(["1"]);
+  expect([readdirSync(join(profile, "journal")), journalOf(profile).length]).toEqual([[readManifest(profile).id], 1]);
 });
 
 test("a folder that cannot be written is read and left unchanged", () => {
@@ -120,7 +117,11 @@ test("a running program is read any number of times, here or from another host, 
       expect(await bytesOfMain(profile)).toBe(bytes);
     }
     expect((await summary(profile)).processes).toMatchObject([{ ending: "running", exit: null }]);
-    expect(readdirSync(profile).sort()).toEqual(["captures", "manifest.json"]);
+    expect(
+      readdirSync(profile)
+        .filter((name) => !name.startsWith("."))
+        .sort(),
+    ).toEqual(["captures", "manifest.json"]);
     remote = copyOf(profile);
   } finally {
     run.stdin.end("\n");

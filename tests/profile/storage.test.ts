@@ -2,11 +2,10 @@ import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openProfile } from "../../src/capture/finish/open-profile.ts";
+import { settle, store as storeBatches } from "../../src/profile/commit.ts";
 import { Database } from "../../src/profile/database.ts";
-import { readJournal, settle } from "../../src/profile/journal.ts";
-import { readManifest } from "../../src/profile/manifest.ts";
 import { Profile } from "../../src/profile/profile.ts";
-import { commit, emptyProfile, quiet, store } from "./stored.ts";
+import { commit, emptyProfile, ID, journalOf, quiet, store } from "./stored.ts";
 
 async function rows(folder: string, sql: string) {
   const profile = await openProfile(folder, quiet);
@@ -28,12 +27,14 @@ test("values come back as they went in, across chunks", async () => {
   expect(await rows(folder, "SELECT max_bytes FROM failures")).toEqual([{ max_bytes: 2 ** 63 - 1024 }]);
 });
 
-test("a missing table is empty, a missing column is null, and an unknown one is ignored", async () => {
+test("a table without rows is empty, a missing column is null, and an unknown one is ignored", async () => {
   const folder = emptyProfile();
-  mkdirSync(join(folder, "warnings"));
+  const batch = join(folder, "batch");
+  mkdirSync(batch);
   const database = await Database.create();
-  await database.run(`COPY (SELECT 'old' AS code, 1 AS novelty) TO '${folder}/warnings/other.parquet'`);
+  await database.run(`COPY (SELECT 'old' AS code, 1 AS novelty) TO '${batch}/warnings.parquet'`);
   database.close();
+  storeBatches(journalOf(folder), [{ folder: batch, tables: ["warnings"], captures: [] }]);
   expect(await rows(folder, "FROM warnings")).toEqual([{ process_id: null, code: "old", message: null }]);
   expect(await rows(folder, "FROM sites")).toEqual([]);
 });
@@ -49,30 +50,31 @@ test("a table's folder holds only Parquet, with the schema's types", async () =>
 test("a batch counts once, wherever its settling was cut short", async () => {
   const folder = emptyProfile();
   mkdirSync(join(folder, "captures"));
-  writeFileSync(join(folder, "captures/a.capture"), "replaced by the batch");
-  await commit(folder, warning("a"), ["a.capture"]);
-  const [entry] = readJournal(folder);
+  writeFileSync(join(folder, `captures/a.${ID}.capture`), "replaced by the batch");
+  await commit(folder, warning("a"), [`a.${ID}.capture`]);
+  const [entry] = journalOf(folder).entries;
   const withoutSettling = async () => {
-    const profile = await Profile.load(folder, readManifest(folder), readJournal(folder));
+    const profile = await Profile.load(journalOf(folder));
     return profile.database.rows(BOTH).finally(() => profile.close());
   };
   const once = [{ code: "a" }, { code: "a" }];
   expect(await withoutSettling()).toEqual(once);
   mkdirSync(join(folder, "phases"));
-  renameSync(join(folder, "journal/1/phases.parquet"), join(folder, "phases", entry!.file));
+  renameSync(join(folder, `journal/${ID}/1/phases.parquet`), join(folder, "phases", entry!.file));
   expect(await withoutSettling()).toEqual(once);
   expect(await rows(folder, BOTH)).toEqual(once);
   expect(readdirSync(join(folder, "captures"))).toEqual([]);
-  settle(folder, entry!);
+  settle(journalOf(folder), entry!);
   expect(await rows(folder, BOTH)).toEqual(once);
 });
 
 test("of two readers that finish the same captures, one commits", async () => {
   const folder = emptyProfile();
-  expect(await commit(folder, warning("a"), [], [])).toBe(true);
-  expect(await commit(folder, warning("b"), [], [])).toBe(false);
+  const seen = journalOf(folder);
+  expect(await commit(folder, warning("a"), [], seen)).toBe(true);
+  expect(await commit(folder, warning("b"), [], seen)).toBe(false);
   expect(await rows(folder, "SELECT code FROM warnings")).toEqual([{ code: "a" }]);
-  expect(readdirSync(join(folder, "journal"))).toEqual(["1"]);
+  expect(readdirSync(join(folder, "journal", ID))).toEqual(["1"]);
 });
 
 test("a frame that two batches describe is read once, at its best", async () => {
@@ -89,7 +91,7 @@ test.each(["it's [1]*?", "code=7", "数据 {a,b}", "back\\slash"])("a folder may
 
 test("a cut or lost file is named, never skipped", async () => {
   const folder = await store(warning("a"));
-  const file = join(folder, "warnings", readJournal(folder)[0]!.file);
+  const file = join(folder, "warnings", journalOf(folder).entries[0]!.file);
   writeFileSync(file, readFileSync(file).subarray(0, 100));
   await expect(rows(folder, BOTH)).rejects.toThrow(`${file} is damaged`);
   rmSync(file);

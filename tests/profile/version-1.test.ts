@@ -1,25 +1,21 @@
 // What the first release stored must open whole, for good.
-import { cpSync, readdirSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parseModel } from "../../src/allocator-model/parse.ts";
 import { open } from "../../src/api/index.ts";
 import type { Profile } from "../../src/api/tidemark.d.ts";
 import { readParquet } from "../../src/profile/sql.ts";
+import { evaluate, python } from "../libraries/python.ts";
 import { ROOT, scratch, tidemark } from "../support/index.ts";
+import { finished, pythonTotals, totals, version1 } from "./copies.ts";
 
 const FIXTURES = join(ROOT, "tests/fixtures/version-1");
 const FINISHED = ["host", "numa", "cuda", "pools"];
 const MiB = 1 << 20;
 
-function copyOf(name: string): string {
-  const copy = join(scratch(), `${name}.tidemark`);
-  cpSync(join(FIXTURES, name), copy, { recursive: true });
-  return copy;
-}
-
 async function reading(name: string, check: (profile: Profile) => Promise<void>) {
-  const profile = await open(copyOf(name));
+  const profile = await open(version1(name));
   await check(profile).finally(() => profile.close());
 }
 
@@ -42,6 +38,77 @@ test.each(FINISHED)("every value that is stored in %s is read", (name) =>
     }
   }),
 );
+
+const FIGURES: Record<string, { spaces: Record<string, { bytes: number }>; rows: Record<string, number> }> = JSON.parse(
+  readFileSync(join(FIXTURES, "figures.json"), "utf8"),
+);
+
+function totalsOf(name: string): number[] {
+  const { rows, spaces } = FIGURES[name]!;
+  return [rows.processes!, Object.values(spaces).reduce((sum, { bytes }) => sum + bytes, 0)];
+}
+
+test.each(Object.keys(FIGURES))("%s has the totals and the rows that version 0.1.0 gave", (name) =>
+  reading(name, async (profile) => {
+    const { spaces, rows } = FIGURES[name]!;
+    const columns = Object.keys(rows).map((table) => `(SELECT count(*) FROM ${table}) AS ${table}`);
+    expect(await profile.query(`SELECT ${columns}`)).toEqual([rows]);
+    expect(await profile.report()).toMatchObject({ spaces });
+  }),
+);
+
+const BATCH = "1-12b9b664.parquet";
+
+/** As a reader left it that was killed after it had moved some tables into place, and deleted one capture. */
+function halfSettled(): string {
+  const folder = version1("host");
+  const entry = join(folder, "journal/1");
+  renameSync(join(entry, "settled.json"), join(entry, "committed.json"));
+  for (const table of ["sites", "peaks", "runs"])
+    renameSync(join(folder, table, BATCH), join(entry, `${table}.parquet`));
+  mkdirSync(join(folder, "captures"));
+  const [, stored] = JSON.parse(readFileSync(join(entry, "committed.json"), "utf8")).captures;
+  cpSync(join(FIXTURES, "host-raw/captures/node1-14472-11811618689354.capture"), join(folder, "captures", stored));
+  return folder;
+}
+
+/** With what another copy's batches, an import and a user left in it. */
+function withStrays(): string {
+  const folder = version1("host");
+  for (const name of ["1-0badc0de.parquet", "2-0badc0de.parquet", "imported.parquet", "mine.parquet"]) {
+    cpSync(join(folder, "sites", BATCH), join(folder, "sites", name));
+  }
+  const entry = readFileSync(join(folder, "journal/1/settled.json"), "utf8");
+  mkdirSync(join(folder, "journal/2"));
+  writeFileSync(join(folder, "journal/2/settled.json"), entry.replace(BATCH, "2-0badc0de.parquet"));
+  return folder;
+}
+
+test.each([halfSettled, withStrays].map((make) => [make.name, make] as const))(
+  "host, %s, is read once",
+  async (_, make) => {
+    const folder = make();
+    if (python) expect(evaluate([folder], pythonTotals(0))).toEqual([totalsOf("host")]);
+    expect(await totals(folder)).toEqual(totalsOf("host"));
+    expect(await totals(await finished(folder))).toEqual(totalsOf("host"));
+  },
+);
+
+test.each(["sites", "journal"])("host without %s/ is refused", async (name) => {
+  const folder = version1("host");
+  rmSync(join(folder, name), { recursive: true });
+  const message = new RegExp(`/${name}/\\S+ is missing`);
+  await expect(totals(folder)).rejects.toThrow(message);
+  if (python) expect(evaluate([folder], pythonTotals(0))).toEqual([expect.stringMatching(message)]);
+});
+
+test.runIf(python)("Python reads each, and the raw ones once they are finished", async () => {
+  const names = Object.keys(FIGURES);
+  const folders = await Promise.all(
+    names.map((name) => (name.endsWith("-raw") ? finished(version1(name)) : version1(name))),
+  );
+  expect(evaluate(folders, ...names.map((_, index) => pythonTotals(index)))).toEqual(names.map(totalsOf));
+});
 
 const HOST = {
   spaces: {
@@ -81,19 +148,6 @@ test("lines come from the profile, without the program", () =>
     expect(largest).toMatchObject({ function: "main", file: "/srv/app/host.c", line: 19, atPeakBytes: 8 * MiB });
   }));
 
-test.each(
-  Object.entries({
-    "host-raw": { blocks: 2, endings: 2, failures: 1, phases: 2, resizes: 1, runs: 1, sizes: 16, threads: 3 },
-    "numa-raw": { numa_accesses: 3, numa_bindings: 4, numa_distances: 4, numa_threads: 2, numa_touches: 4 },
-    "cuda-raw": { gpu_calls: 26, gpu_graph_launches: 5, gpu_graph_nodes: 3, gpu_managed_events: 1455, nvtx_ranges: 3 },
-  }),
-)("the captures of %s give all their rows", (name, counts) =>
-  reading(name, async (profile) => {
-    const columns = Object.keys(counts).map((table) => `(SELECT count(*) FROM ${table}) AS ${table}`);
-    expect(await profile.query(`SELECT ${columns}`)).toEqual([counts]);
-  }),
-);
-
 test("the allocator model in a profile opens", () =>
   reading("pools", async (profile) => {
     const [{ text }] = await profile.query<{ text: string }>("SELECT allocator_model AS text FROM gpu_drivers");
@@ -101,7 +155,7 @@ test("the allocator model in a profile opens", () =>
   }));
 
 test("the commands give a report, and a page for the browser", () => {
-  const profile = copyOf("pools");
+  const profile = version1("pools");
   expect(tidemark(["report", profile])).toMatchObject({ status: 0, stdout: expect.stringContaining("Findings") });
   expect(tidemark(["export", profile, "--format", "html", "-o", join(scratch(), "page.html")]).status).toBe(0);
 });

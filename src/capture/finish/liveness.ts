@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { hostname, uptime } from "node:os";
 import { errorCode, UserError } from "../../errors.ts";
+import { sizeOf } from "../../profile/folder.ts";
 import { CaptureError, CaptureFile, type CaptureRecord, type Room, sharedRoom } from "../capture-file.ts";
 import { ownIdentity, processState } from "./process-identity.ts";
 
@@ -25,6 +26,7 @@ interface Header {
 }
 
 const HEADER_BYTES = 65536;
+const PAGE_BYTES = 4096;
 /** What another host writes can take this long to be seen over a network. */
 const NETWORK_DELAY_MS = 60_000;
 /** A supervisor writes several times a second, and copies from its scratch folder twice a minute. */
@@ -64,6 +66,15 @@ export function checkLiveness(paths: string[]): Capture[] {
     const header = headers[index];
     return { path, state: header ? stateOf(header) : mayYetBeRead(path) ? "unseen" : "ended" };
   });
+}
+
+/** Whether the file is whole, and says that its writer has ended. No other copy of it can then hold more. */
+export function showsItsEnd(path: string): boolean {
+  const file = tryRead(path, HEADER_BYTES);
+  const writer = file?.first("Writer");
+  // The writer counts the bytes in use only when they reach another page.
+  if (!file || !writer || sizeOf(path) < Math.ceil(writer.fileBytes / PAGE_BYTES) * PAGE_BYTES) return false;
+  return (file.first("Process")?.ending ?? "unknown") !== "unknown" || Boolean(file.first("Run")?.ended);
 }
 
 /** A capture does not say which run it belongs to, so all the runs of its machine must agree. */

@@ -6,7 +6,7 @@ import { randomBytes } from "node:crypto";
 import { mkdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { listFolder } from "../../profile/journal.ts";
+import { listFolder } from "../../profile/folder.ts";
 import { JOURNAL_FOLDER } from "../../profile/manifest.ts";
 import type { Progress } from "../../progress.ts";
 import { ownIdentity, processState } from "./process-identity.ts";

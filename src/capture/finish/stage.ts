@@ -1,12 +1,14 @@
 import { mkdirSync } from "node:fs";
 import { basename, join } from "node:path";
-import type { Staged } from "../../profile/journal.ts";
+import type { Staged } from "../../profile/commit.ts";
+import { sumIfPresent } from "../../profile/journal.ts";
 import type { Manifest } from "../../profile/manifest.ts";
 import type { RowSink } from "../../profile/schema.ts";
 import { stageBatch } from "../../profile/stage-batch.ts";
 import type { Progress } from "../../progress.ts";
 import { JobCode } from "../job-code.ts";
 import { addCaptureRows, addCodeRows, readCaptures, type Survey } from "../read-captures.ts";
+import { showsItsEnd } from "./liveness.ts";
 import { stageShards, threadsFor } from "./shards.ts";
 
 const asEnded = (paths: string[]) => paths.map((path) => ({ path, live: false }));
@@ -18,6 +20,7 @@ export async function stageCaptures(
   staging: string,
   progress: Progress,
 ): Promise<Staged[]> {
+  const unended = sumsOf(paths.filter((path) => !showsItsEnd(path)));
   const captures = asEnded(paths);
   const threads = threadsFor(paths);
   let shards: Staged[] = [];
@@ -41,5 +44,17 @@ export async function stageCaptures(
   const tables = await stageBatch(folder, fill, progress);
   const inShards = new Set(shards.flatMap((shard) => shard.captures));
   const own = paths.map((path) => basename(path)).filter((name) => !inShards.has(name));
-  return [{ folder, tables, captures: own }, ...shards];
+  return [{ folder, tables, captures: own }, ...shards].map((batch) => ({
+    ...batch,
+    unended: pick(unended, batch.captures),
+  }));
+}
+
+/** By name. One that is gone has just been stored by another reader, whose commit this one's will then lose to. */
+function sumsOf(paths: string[]): Map<string, number> {
+  return new Map(paths.map((path) => [basename(path), sumIfPresent(path)?.crc32 ?? 0]));
+}
+
+function pick(sums: Map<string, number>, names: string[]): Record<string, number> {
+  return Object.fromEntries(names.flatMap((name) => (sums.has(name) ? [[name, sums.get(name)!]] : [])));
 }

@@ -1,18 +1,21 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, renameSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { errorCode, UserError } from "../../errors.ts";
 import { makeFolder } from "../../make-folder.ts";
-import { checkRoom, claimProfile } from "../../profile/claim.ts";
+import { CLAIM_PREFIX, checkRoom } from "../../profile/claim.ts";
+import { commit, type Staged, settledJournal, syncInBackground } from "../../profile/commit.ts";
 import { Database } from "../../profile/database.ts";
-import { type Manifest, writeManifest } from "../../profile/manifest.ts";
-import { FORMAT_VERSION, type TableName } from "../../profile/schema.ts";
+import { listFolder } from "../../profile/folder.ts";
+import { readJournal } from "../../profile/journal.ts";
+import { removeOtherCaptures } from "../../profile/leftovers.ts";
+import { type Manifest, newProfileId, writeManifest } from "../../profile/manifest.ts";
+import { FORMAT_VERSION } from "../../profile/schema.ts";
 import type { Progress } from "../../progress.ts";
 import { withScratch } from "../scratch.ts";
 import { importerFor } from "./recognise.ts";
 import { Input } from "./streams/input.ts";
 import { isOutOfMemory, limitEngine } from "./trace/engine.ts";
-import { TABLE_FILE } from "./trace/table-store.ts";
 import { Trace } from "./trace/trace.ts";
 import { writeTables } from "./trace/write-tables.ts";
 
@@ -39,14 +42,17 @@ export async function importFile(
     else makeFolder(dirname(target));
     // On the profile's own file system: a rename needs that, and /tmp may be memory.
     return await withScratch(exists ? target : dirname(target), async (scratch) => {
-      const draft = join(scratch, "profile");
+      const draft = join(scratch, "batch");
       const input = await Input.open(file, scratch);
       const { title, manifest, tables } = await writeDraft(input, { scratch, draft, engineBytes }, progress);
-      if (!existsSync(target)) renameSync(draft, target);
-      else {
-        await claimProfile(output, { ...manifest, force });
-        for (const table of tables) moveTable(table, draft, target);
-        writeManifest(target, manifest);
+      const batch = { folder: draft, tables, captures: [] };
+      if (existsSync(target)) {
+        checkRoom(output, force);
+        install(target, manifest, batch);
+      } else {
+        const whole = join(scratch, "profile");
+        install(whole, manifest, batch);
+        renameSync(whole, target);
       }
       return title;
     });
@@ -78,24 +84,29 @@ async function writeDraft(input: Input, { scratch, draft, engineBytes }: Workpla
     for (const process of processes) process.command ||= basename(input.name);
     mkdirSync(draft);
     const { tables, startedAtMs } = await writeTables({ trace, processes, database }, draft, progress);
+    await Promise.all(tables.map((table) => syncInBackground(join(draft, `${table}.parquet`))));
     const manifest: Manifest = {
       format: "tidemark",
       version: FORMAT_VERSION,
       startedAt: new Date(Math.min(Math.max(startedAtMs, 0), LAST_DATE_MS)).toISOString(),
       jobId: `import-${randomUUID()}`,
+      id: newProfileId(),
       trace: [trace.contents.timeline ? "cuda" : "cuda-memory"],
     };
-    writeManifest(draft, manifest);
     return { title, manifest, tables };
   } finally {
     database.close();
   }
 }
 
-/** The table's folder may be there already, with files that are not the profile's. */
-function moveTable(table: TableName, draft: string, target: string): void {
-  makeFolder(join(target, table));
-  renameSync(join(draft, table, TABLE_FILE), join(target, table, TABLE_FILE));
+/** The profile is whole in its journal before the manifest names it, and the one that it replaces is whole until then. */
+function install(folder: string, manifest: Manifest, batch: Staged): void {
+  commit(readJournal({ folder, manifest }), [batch]);
+  writeManifest(folder, manifest);
+  removeOtherCaptures(settledJournal({ folder, manifest }));
+  for (const name of listFolder(folder)) {
+    if (name.startsWith(CLAIM_PREFIX)) rmSync(join(folder, name), { recursive: true, force: true });
+  }
 }
 
 function explained(error: Error, file: string, output: string): Error {

@@ -1,11 +1,10 @@
-import { mkdirSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Database } from "../../../profile/database.ts";
 import { TABLES, type TableName } from "../../../profile/schema.ts";
 import { readParquet, sqlText, sqlType } from "../../../profile/sql.ts";
 import { runBounded } from "./engine.ts";
 
-export const TABLE_FILE = "imported.parquet";
 const MOMENTS = ["start_ns", "end_ns", "time_ns", "peak_ns", "first_ns", "last_ns"];
 
 /** Writes the tables of a new profile from queries. Each can then be read by its name, with the file's own times. */
@@ -31,8 +30,7 @@ export class TableStore {
         return `("${name}"${shift})::${type} AS "${name}"`;
       });
     const blank = `SELECT ${columns.map(({ name, type }) => `NULL::${type} AS "${name}"`)} WHERE false`;
-    const path = join(this.folder, table, TABLE_FILE);
-    mkdirSync(join(this.folder, table));
+    const path = join(this.folder, `${table}.parquet`);
     const [copied] = await runBounded<{ Count: number }>(
       this.database,
       `
@@ -42,7 +40,7 @@ export class TableStore {
     );
     const hasRows = copied!.Count > 0;
     if (hasRows) this.written.push(table);
-    else rmSync(join(this.folder, table), { recursive: true });
+    else rmSync(path);
     const stored = hasRows ? `SELECT ${shifted(-this.shiftNs)} FROM ${readParquet([path])}` : blank;
     await this.database.run(`CREATE VIEW ${table} AS ${stored}`);
     this.onWritten();
