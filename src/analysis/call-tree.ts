@@ -44,10 +44,13 @@ export class CallTree {
   }
 
   static async load(database: Database): Promise<CallTree> {
+    // PyTorch's files name a method without its class, so there only the line tells namesakes apart.
+    const namesake = `if(kind = 'python' AND function <> '<module>'
+      AND EXISTS (FROM processes WHERE ending = 'imported'), line, NULL)`;
     // Location 0 stands for any frame that the profile lacks.
     await database.run(`
       CREATE OR REPLACE TEMP TABLE locations AS
-      SELECT *, dense_rank() OVER (ORDER BY function, coalesce(file, module))::INTEGER AS function_id,
+      SELECT *, dense_rank() OVER (ORDER BY function, coalesce(file, module), ${namesake})::INTEGER AS function_id,
         dense_rank() OVER (ORDER BY function, coalesce(file, module), line)::INTEGER AS line_id,
         dense_rank() OVER (ORDER BY module)::INTEGER AS module_id
       FROM (

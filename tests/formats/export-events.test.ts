@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { scenario } from "../analysis/scenario.ts";
 import { gpuProfile } from "../cuda/fixtures.ts";
 import { needs, output, scratch, tidemark, tidemarkJson } from "../support/index.ts";
-import { ask, database, exported, imported, NSYS, onGpu, saved, span } from "./files.ts";
+import { ask, database, exported, imported, memory, NSYS, onGpu, saved, span } from "./files.ts";
 
 const AWKWARD = ['=1+1, "quoted"', "two\nlines'); --", "@é😀"];
 
@@ -78,6 +78,17 @@ describe("chrome", () => {
     }
     const levels = events.filter(({ ph, name }) => ph === "C" && name === "device on GPU 0");
     expect(Math.max(...levels.map(({ args }) => args.bytes))).toBe(spaces.device.peakBytes);
+  });
+
+  test("starts at 0 with what was live before the trace", async () => {
+    const trace = [memory(0, 0x1000, -512, 2048), memory(900, 0x2000, 1024, 3072), span("cpu_op", "op", 0, 2000)];
+    const events = eventsOf(await imported(saved(JSON.stringify(trace))));
+    const levels = events.filter(({ name }) => name === "pool on GPU 1").map(({ ts, args }) => [ts, args.bytes]);
+    expect(levels.slice(0, 3)).toEqual([
+      [0, 2560],
+      [0.001, 2048],
+      [899.999, 3072],
+    ]);
   });
 
   test("keeps apart processes that share a pid, and names as they are", async () => {

@@ -1,9 +1,22 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { needs, scratch, tidemark, tidemarkJson } from "../support/index.ts";
-import { ask, imported, KINETO, MiB, memory, onGpu, pickled, SNAPSHOT, saved, span, WARNINGS } from "./files.ts";
+import {
+  ask,
+  exported,
+  imported,
+  KINETO,
+  MiB,
+  memory,
+  onGpu,
+  pickled,
+  SNAPSHOT,
+  saved,
+  span,
+  WARNINGS,
+} from "./files.ts";
 
 const importedEvents = (traceEvents: object[], more = {}) => imported(saved(JSON.stringify({ ...more, traceEvents })));
 const lines = (profile: string, ...flags: string[]) =>
@@ -100,6 +113,79 @@ describe("a profiler trace", () => {
     expect(warnings).toEqual([[expect.stringContaining("1 event of")]]);
     const { default: manifest } = await import(join(profile, "manifest.json"), { with: { type: "json" } });
     expect(manifest.startedAt).toBe("2023-11-14T22:13:20.003Z");
+  });
+
+  const COPIES =
+    "SELECT direction, bytes, source_kind, target_kind, device, end_ns - start_ns FROM gpu_copies ORDER BY start_ns";
+
+  test("of ROCm has the sizes and directions of its calls, and keeps work without a size", async () => {
+    const work = (cat: string, name: string, at: number, args: object) =>
+      onGpu(cat, name, at, 2, { device: 2, kind: "any", ...args });
+    const call = (name: string, correlation: number, args: object = {}) =>
+      span("cuda_runtime", name, 100 * correlation, 50, { correlation, ...args });
+    const events = [
+      work("gpu_memcpy", "Memcpy HtoD (Host -> Device)", 110, { correlation: 1 }),
+      work("gpu_memcpy", "CopyHostToDevice", 118, { correlation: 1 }),
+      work("gpu_memcpy", "Memcpy DtoD (Device -> Device)", 210, { correlation: 2, bytes: 4 }),
+      work("gpu_memset", "Memset (Device)", 310, { correlation: 3 }),
+      work("gpu_memcpy", "CopyDeviceToHost", 410, { correlation: 4 }),
+      work("gpu_memcpy", "Memcpy <unknown> (? -> ?)", 420, { correlation: 4 }),
+      call("hipMemcpyWithStream", 1, { size: "4096", kind: "1" }),
+      call("hipMemcpyAsync", 2, { bytes: 4, kind: "2" }),
+      call("hipMemsetAsync", 3),
+      call("hipGraphLaunch", 4),
+      { ...span("python_function", "threading.py(9): wait", 0, 500), pid: 0, tid: 0 },
+    ];
+    const [copies, memsets, warnings] = await ask(
+      await importedEvents(events, { deviceProperties: [{ id: 0, name: "Card" }] }),
+      COPIES,
+      "SELECT count, bytes, time_ns FROM gpu_totals WHERE kind = 'memset'",
+      "SELECT code, message FROM warnings WHERE code IN ('import-no-sizes', 'import-skipped', 'import-merged') ORDER BY 1",
+    );
+    expect(copies).toEqual([
+      ["h2d", 4096, null, "device", 0, 10_000],
+      ["d2h", 4, "device", null, 0, 2000],
+      ["d2h", 0, null, null, 0, 2000],
+    ]);
+    expect(memsets).toEqual([[1, 0, 2000]]);
+    expect(warnings).toEqual([
+      ["import-no-sizes", expect.stringContaining("1 copy and 1 memset")],
+      ["import-skipped", expect.stringContaining("1 event of")],
+    ]);
+  });
+
+  test("of cupti_monitor describes copies and memsets in their args", async () => {
+    const copy = (at: number, kind: unknown, source: string, target: string) =>
+      onGpu("gpu_memcpy", "Memcpy", at, 1, { bytes: 9, "copy kind": kind, "src kind": source, "dst kind": target });
+    const events = [
+      copy(1, "HtoD", "pageable", "device_static"),
+      copy(2, 9, "pinned", "unknown"),
+      onGpu("gpu_memset", "Memset", 3, 1, { bytes: 5, "memory kind": 3, stream: 1000, original_stream: 13 }),
+    ];
+    expect(
+      await ask(await importedEvents(events), COPIES, "SELECT bytes, target_kind, stream FROM gpu_memsets"),
+    ).toEqual([
+      [
+        ["h2d", 9, "pageable", "device-variable", 1, 1000],
+        ["h2h", 9, "pinned", null, 1, 1000],
+      ],
+      [[5, "device", 13]],
+    ]);
+  });
+
+  test("keeps apart the methods of one name in one file, in top and in exports", async () => {
+    const profile = await importedEvents([
+      span("python_function", "model.py(40): forward", 0, 50),
+      span("python_function", "model.py(10): forward", 20, 20),
+      memory(10, 0x1000, 2048),
+      memory(30, 0x2000, 512),
+    ]);
+    expect(lines(profile, "--by", "function")).toEqual([
+      ["forward", 40, 2048],
+      ["forward", 10, 512],
+    ]);
+    const folded = readFileSync(exported(profile, "folded"), "utf8");
+    expect(folded.trim().split("\n").sort()).toEqual(["forward:40 2048", "forward:40;forward:10 512"]);
   });
 
   test("has the peak of a plain count, wherever it begins, and its tables agree", async () => {

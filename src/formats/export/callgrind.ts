@@ -4,7 +4,7 @@ import type { Location } from "../../analysis/call-tree.ts";
 import { harmless } from "../../report/text.ts";
 import type { Exporter } from "./exporter.ts";
 import { sumStacksWithNuma } from "./numa-sums.ts";
-import { type StackSums, titleOf } from "./stack-sums.ts";
+import { functionNamer, type StackSums, titleOf } from "./stack-sums.ts";
 
 interface Call {
   line: number;
@@ -29,9 +29,10 @@ export const exporter: Exporter = async function* (job) {
   const { routines, totals } = callGraph(sums, job.selection.tree.locations);
   const countAt = metrics.findIndex(({ name }) => name === "count");
   const [objects, files, names] = [compressor(), compressor(), compressor()];
+  const nameOf = functionNamer(job.selection.tree.locations);
   const place = ({ location, level }: Routine, object: string, file: string, name: string): string =>
     `${object}=${objects(location.module ?? "???")}\n${file}=${files(location.file ?? "???")}\n` +
-    `${name}=${names(level > 1 ? `${location.function}'${level}` : location.function)}\n`;
+    `${name}=${names(level > 1 ? `${nameOf(location)}'${level}` : nameOf(location))}\n`;
 
   yield `# callgrind format\nversion: 1\ncreator: tidemark-${packageJson.version}\n`;
   yield `cmd: ${harmless(titleOf(job.selection))}\ndesc: Space: ${space}\npositions: line\n`;

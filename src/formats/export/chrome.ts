@@ -98,23 +98,24 @@ function known(details: object): object {
   return Object.fromEntries(Object.entries(details).filter(([, value]) => value !== null));
 }
 
-/** An interval's highest total stands from its start, so that no spike is lost. */
+/** An interval's highest total stands from its start, so that no spike is lost. None begins before its process. */
 function counters({ options }: Selection): string {
   return `
     WITH steps AS (
       SELECT process_id, space || coalesce(' on GPU ' || device, '') AS name, time_ns, live_bytes, high_bytes,
+        start_ns + (row_number() OVER gauge > 1)::INTEGER AS earliest_ns,
         lag(time_ns, 1, start_ns) OVER gauge AS before_ns, lead(time_ns) OVER gauge IS NULL AS is_last
       FROM ${selected("levels")} JOIN selected_processes USING (process_id)
       WINDOW gauge AS (PARTITION BY process_id, space, device ORDER BY time_ns)
     ), points AS (
-      SELECT process_id, name, least(before_ns, time_ns - 1) AS time_ns, high_bytes AS bytes FROM steps
+      SELECT process_id, name, greatest(least(before_ns, time_ns - 1), earliest_ns) AS time_ns, high_bytes AS bytes FROM steps
       UNION ALL SELECT process_id, name, time_ns, live_bytes FROM steps WHERE is_last
       UNION ALL SELECT process_id, 'reserved by ' || owner || ' on GPU ' || device, time_ns, reserved_bytes
       FROM ${ofProcesses("pool_levels")} WHERE reserved_bytes NOTNULL AND device = ${options.device ?? "device"}
       UNION ALL SELECT process_id, 'resident', time_ns, resident_bytes
       FROM resident r ASOF JOIN selected_processes p ON r.host = p.host AND r.pid = p.pid AND time_ns >= start_ns)
-    SELECT pid, name, time_ns AS start_ns, bytes FROM points JOIN trace_pids USING (process_id) ORDER BY pid, name,
-      time_ns`;
+    SELECT pid, name, time_ns AS start_ns, max(bytes) AS bytes FROM points JOIN trace_pids USING (process_id)
+    GROUP BY ALL ORDER BY pid, name, time_ns`;
 }
 
 const SLICE = "l.pid, l.tid, t.start_ns, coalesce(t.end_ns, greatest(t.start_ns, l.last_ns)) AS end_ns";

@@ -3,14 +3,15 @@ import { idOfPair } from "../../profile/ids.ts";
 import { harmless } from "../../report/text.ts";
 import type { Exporter } from "./exporter.ts";
 import { sumStacksWithNuma } from "./numa-sums.ts";
-import { isByLine, withLine } from "./stack-sums.ts";
+import { functionNamer, isByLine, withLine } from "./stack-sums.ts";
 
 export const exporter: Exporter = async function* (job) {
   const byLine = isByLine(job);
   const { stacks } = await sumStacksWithNuma(job);
+  const nameOf = functionNamer(job.selection.tree.locations);
   // The format has no way to escape its separator.
   const names = job.selection.tree.locations.map((location) =>
-    harmless(byLine ? withLine(location) : location.function).replaceAll(";", ":"),
+    harmless(byLine ? withLine(location) : nameOf(location)).replaceAll(";", ":"),
   );
   const numbers = new Map(names.map((name, at) => [name, at]));
   const nameNumbers = names.map((name) => numbers.get(name)!);

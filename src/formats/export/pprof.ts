@@ -2,7 +2,7 @@
 import { emptyTableToken, Profile, type SampleInput, StringTable } from "pprof-format";
 import type { Exporter } from "./exporter.ts";
 import { sumStacksWithNuma } from "./numa-sums.ts";
-import { titleOf } from "./stack-sums.ts";
+import { functionNamer, titleOf } from "./stack-sums.ts";
 
 /** The names of Go's heap profiles, which pprof's flags and other tools know. */
 const SAMPLE_TYPES: Record<string, string> = {
@@ -36,6 +36,7 @@ export const exporter: Exporter = async function* (job) {
   const text = (value: string | null | undefined): number => stringTable.dedup(value ?? "");
   const places = [...used].map((at) => ({ id: at + 1, ...tree.locations[at]! }));
   const functions = new Map(places.map((place) => [place.functionId, place]));
+  const nameOf = functionNamer(tree.locations);
   // The first mapping is taken for the program.
   const modules = [...new Set([processes[0]?.executable ?? null, ...places.map(({ module }) => module)])];
   const mappingIds = new Map(modules.map((module, index) => [module, index + 1]));
@@ -53,7 +54,7 @@ export const exporter: Exporter = async function* (job) {
     })),
     function: [...functions].map(([id, place]) => ({
       id,
-      name: text(place.function),
+      name: text(nameOf(place)),
       systemName: text(place.function),
       filename: text(place.file),
     })),

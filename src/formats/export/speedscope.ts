@@ -2,19 +2,20 @@
 import packageJson from "../../../package.json" with { type: "json" };
 import type { Exporter } from "./exporter.ts";
 import { sumStacksWithNuma } from "./numa-sums.ts";
-import { isByLine, titleOf, withLine } from "./stack-sums.ts";
+import { functionNamer, isByLine, titleOf, withLine } from "./stack-sums.ts";
 
 export const exporter: Exporter = async function* (job) {
   const byLine = isByLine(job);
   const { space, metrics, stacks } = await sumStacksWithNuma(job);
   const { locations } = job.selection.tree;
+  const nameOf = functionNamer(locations);
   const frames: string[] = [];
   const numbers = new Map<number, number>();
   const frameOf = (at: number): number => {
     const location = locations[at]!;
     const key = byLine ? location.lineId : location.functionId;
     if (!numbers.has(key)) {
-      const name = byLine ? withLine(location) : location.function;
+      const name = byLine ? withLine(location) : nameOf(location);
       const file = location.file ?? location.module ?? undefined;
       numbers.set(key, frames.length);
       frames.push(JSON.stringify({ name, file, line: (byLine && location.line) || undefined }));

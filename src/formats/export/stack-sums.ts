@@ -121,6 +121,15 @@ export function isByLine({ options }: ExportJob): boolean {
   throw new UserError("this format has a frame for each function or for each line; choose --by function or --by line");
 }
 
+/** Other tools know a function by its name and file. Where that is not enough it gets its line, as in "forward:12". */
+export function functionNamer(locations: Location[]): (location: Location) => string {
+  const keyOf = ({ function: name, file }: Location): string => `${file}\0${name}`;
+  const python = locations.filter(({ kind }) => kind === "python");
+  const ids = new Map(python.map((location) => [keyOf(location), location.functionId]));
+  const shared = new Set(python.filter((location) => ids.get(keyOf(location)) !== location.functionId).map(keyOf));
+  return (location) => (shared.has(keyOf(location)) ? `${location.function}:${location.line}` : location.function);
+}
+
 /** "fill (grid.c:12)". */
 export function withLine({ function: name, file, line }: Location): string {
   return file ? `${name} (${basename(file)}${line ? `:${line}` : ""})` : name;

@@ -1,6 +1,6 @@
 /** Traces of torch.profiler (Kineto): Chrome's trace-event JSON, of one process, in microseconds. */
 import type { Importer, ImportJob } from "./importer.ts";
-import { addCopy, addKernel, addMemoryEvent, addMemset, addSync, type Event } from "./kineto/events.ts";
+import { addCopy, addCopyRequest, addKernel, addMemoryEvent, addMemset, addSync, type Event } from "./kineto/events.ts";
 import { operatorScope, pythonScope } from "./kineto/frames.ts";
 import { warnOfGaps } from "./kineto/gaps.ts";
 import { readJsonList } from "./streams/json-list.ts";
@@ -44,6 +44,7 @@ class EventReader {
   /** Whole milliseconds. Nanoseconds since 1970 would not be exact. */
   private originUs: number | undefined;
   private baseMs = 0;
+  private onlyDevice: number | null = null;
   private readonly pids = new Set<string>();
   private readonly names = new Map<string, string>();
   private hasPython = false;
@@ -62,7 +63,9 @@ class EventReader {
     if (key === "distributedInfo") this.process.rank = int(fieldsOf(value).rank);
     if (key === "host_name") this.process.host = text(value) || this.process.host;
     if (key !== "deviceProperties") return;
-    for (const [index, gpu] of listOf(value).map(fieldsOf).entries()) {
+    const gpus = listOf(value).map(fieldsOf);
+    this.onlyDevice = gpus.length === 1 ? int(gpus[0]!.id) : null;
+    for (const [index, gpu] of gpus.entries()) {
       const [major, minor] = [int(gpu.computeMajor), int(gpu.computeMinor)];
       this.process.add("gpu_properties", {
         device: int(gpu.id) ?? index,
@@ -88,7 +91,7 @@ class EventReader {
     if (kind === undefined) return;
     this.isKineto ||= kind !== "window";
     const span = this.spanOf(event);
-    if (!span || !this.add(kind, { name, span, event, args })) this.trace.skip();
+    if (!span || !this.add(kind, { name, span, event, args, onlyDevice: this.onlyDevice })) this.trace.skip();
   }
 
   finish(): void {
@@ -112,7 +115,8 @@ class EventReader {
   }
 
   private thread({ pid, tid }: Fields): number {
-    this.pids.add(`${id(pid)}`);
+    // A Python thread that ran no operator has the pid 0.
+    if (id(pid) !== 0) this.pids.add(`${id(pid)}`);
     return this.process.thread(id(tid));
   }
 
@@ -133,6 +137,7 @@ class EventReader {
       const function_id = (event.cat === "cuda_driver" ? this.driverId : this.runtimeId)(name);
       const call_id = size(args.correlation) || null;
       process.add("gpu_calls", { start_ns, end_ns, thread: this.thread(event), call_id, function_id, result: 0 });
+      if (call_id !== null) addCopyRequest(process, read, call_id);
     } else if (kind === "range" || name.startsWith("ProfilerStep#")) {
       process.add("scopes", { start_ns, end_ns, thread: this.thread(event), kind: "push", name });
     } else {

@@ -1,4 +1,5 @@
 /** The GPU's work and the allocator's events in a trace of PyTorch's profiler. Each returns whether it made sense. */
+import { COPY_KINDS, MEMORY_KINDS, wordOf } from "../../nsys-enums.ts";
 import type { TracedProcess } from "../trace/trace.ts";
 import { type Fields, handle, int, listOf, long, size, text } from "../trace/values.ts";
 
@@ -7,6 +8,8 @@ export interface Event {
   span: { start_ns: number; end_ns: number };
   event: Fields;
   args: Fields;
+  /** The file's only GPU, if it describes just one. */
+  onlyDevice: number | null;
 }
 
 const SYNC_KINDS = new Map([
@@ -16,21 +19,20 @@ const SYNC_KINDS = new Map([
   ["Stream Wait Event", "stream-wait"],
 ]);
 
-const MEMORY_KINDS = new Map([
-  ...["Pageable", "Pinned", "Device", "Array", "Managed"].map((name) => [name, name.toLowerCase()] as const),
-  ["Device Static", "device-variable"],
-  ["Managed Static", "managed-variable"],
-]);
+/** By hipMemcpyKind. The others say nothing for sure, since 0 also stands in where a function has no such parameter. */
+const HIP_DIRECTIONS = [null, "h2d", "d2h", "d2d"];
 
 const CPU_DEVICE_TYPE = 0;
 
-function workOf({ span, event, args }: Event) {
+function workOf({ span, event, args, onlyDevice }: Event) {
+  // ROCm, whose work has a `kind`, numbers all the machine's processors, where PyTorch numbers the visible GPUs.
+  const known = typeof args.kind === "string" ? onlyDevice : null;
   return {
     start_ns: span.start_ns,
     end_ns: span.end_ns,
-    device: int(args.device) ?? int(args.inDevice) ?? int(event.pid) ?? 0,
+    device: known ?? int(args.device) ?? int(args.inDevice) ?? int(event.pid) ?? 0,
     context: size(args.context),
-    stream: size(args.stream) ?? size(event.tid) ?? 0,
+    stream: size(args.original_stream) ?? size(args.stream) ?? size(event.tid) ?? 0,
     call_id: size(args.correlation) || null,
   };
 }
@@ -52,29 +54,51 @@ export function addKernel(process: TracedProcess, read: Event, kernel_id: number
   return true;
 }
 
-/** Of "Memcpy HtoD (Pageable -> Device)" or "Memset (Device)". */
-function memoryKinds(name: string): (string | undefined)[] {
-  const sides = name.slice(name.indexOf("(") + 1, -1).split(" -> ");
-  return sides.map((side) => MEMORY_KINDS.get(side));
+/** Of "Device Static", "device_static" or CUPTI's number, in which 0 is unknown. */
+function memoryKind(value: unknown): string | null {
+  if (typeof value === "number") return wordOf(MEMORY_KINDS, value - 1);
+  const label = text(value)?.toLowerCase().replace("_", " ");
+  return MEMORY_KINDS.find((kind) => kind[2].toLowerCase() === label)?.[0] ?? null;
 }
 
+/** Of "Memcpy HtoD (Pageable -> Device)" or "Memset (Device)". */
+const sidesOf = (name: string): string[] => name.slice(name.indexOf("(") + 1, -1).split(" -> ");
+
+/** Of a name that holds "HtoD", of CUPTI's number, or of ROCm's "CopyHostToDevice" before PyTorch 2.4. */
+function directionOf(value: unknown): string | null {
+  if (typeof value === "number") return wordOf(COPY_KINDS, value);
+  const [, from, to] = /(?:\b|Copy)([HDAP])(?:to|ostTo|eviceTo)([HDAP])/.exec(text(value) ?? "") ?? [];
+  return from ? `${from}2${to}`.replaceAll("A", "D").toLowerCase() : null;
+}
+
+/** Kineto describes a copy in its name, and the backend `cupti_monitor` in its `args`. */
 export function addCopy(process: TracedProcess, read: Event): boolean {
   const { name, args } = read;
-  const bytes = size(args.bytes);
-  const way = /\b(?:[HDA]to[HDA]|PtoP)\b/.exec(name)?.[0];
-  if (bytes === null || way === undefined) return false;
-  const direction = way.replace("to", "2").replaceAll("A", "D").toLowerCase();
-  const [source_kind, target_kind] = memoryKinds(name);
-  const peers = { source_device: int(args.fromDevice), target_device: int(args.toDevice) };
-  process.add("gpu_copies", Object.assign(workOf(read), peers, { direction, bytes, source_kind, target_kind }));
+  const [source, target] = sidesOf(name);
+  const copy = {
+    direction: directionOf(args["copy kind"] ?? name),
+    bytes: size(args.bytes),
+    source_kind: memoryKind(args["src kind"] ?? source),
+    target_kind: memoryKind(args["dst kind"] ?? target),
+    source_device: int(args.fromDevice),
+    target_device: int(args.toDevice),
+  };
+  process.add("gpu_copies", Object.assign(workOf(read), copy));
   return true;
 }
 
 export function addMemset(process: TracedProcess, read: Event): boolean {
-  const bytes = size(read.args.bytes);
-  if (bytes === null) return false;
-  process.add("gpu_memsets", Object.assign(workOf(read), { bytes, target_kind: memoryKinds(read.name)[0] }));
+  const { name, args } = read;
+  const target_kind = memoryKind(args["memory kind"] ?? sidesOf(name)[0]);
+  process.add("gpu_memsets", Object.assign(workOf(read), { bytes: size(args.bytes), target_kind }));
   return true;
+}
+
+/** The direction of HIP's call is the true one: its GPU calls a copy to or from pinned memory "DtoD". */
+export function addCopyRequest(process: TracedProcess, { name, args }: Event, call_id: number): void {
+  const bytes = size(args.bytes) ?? size(args.size);
+  if (bytes === null || !name.startsWith("hipMemcpy")) return;
+  process.add("copy_requests", { call_id, bytes, direction: HIP_DIRECTIONS[int(args.kind) ?? 0] });
 }
 
 export function addSync(process: TracedProcess, read: Event): boolean {

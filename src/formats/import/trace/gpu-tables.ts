@@ -103,7 +103,7 @@ const TOTALS = [
   totals(
     "copy",
     "gpu_copies",
-    `direction AS name, source_kind, target_kind, greatest(${sizeClass("bytes")}, 1) AS min_bytes, ${OF_WORK}`,
+    `direction AS name, source_kind, target_kind, nullif(${sizeClass("bytes")}, 0) AS min_bytes, ${OF_WORK}`,
     "bytes",
   ),
   totals("memset", "gpu_memsets", `target_kind, ${OF_WORK}`, "bytes"),

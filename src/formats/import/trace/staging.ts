@@ -29,9 +29,11 @@ export const STAGED = {
     stack_id: "long?",
   },
   cuda_functions: { function_id: "long", api: "text", name: "text" },
-  /** `is_async` follows from the name of the call. */
-  gpu_copies: { ...TABLES.gpu_copies, is_async: "bool?" },
-  gpu_memsets: { ...TABLES.gpu_memsets, is_async: "bool?" },
+  /** `is_async` follows from the name of the call, and a size or a direction may follow from its request. */
+  gpu_copies: { ...TABLES.gpu_copies, is_async: "bool?", bytes: "long?", direction: "text?" },
+  gpu_memsets: { ...TABLES.gpu_memsets, is_async: "bool?", bytes: "long?" },
+  /** What a call says of its one copy. */
+  copy_requests: { ...event, call_id: "long", bytes: "long", direction: "text?" },
   gpu_properties: { ...TABLES.gpu_properties, name: "text?", uuid: "text?", total_bytes: "long?" },
 
   /**

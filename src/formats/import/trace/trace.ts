@@ -99,9 +99,10 @@ export class Trace {
     );
   }
 
-  /** Leaves out an event that makes no sense. */
-  skip(): void {
-    const events = counted(++this.skippedCount, "event");
+  /** Leaves out events that make no sense. */
+  skip(count = 1): void {
+    this.skippedCount += count;
+    const events = counted(this.skippedCount, "event");
     this.warn("import-skipped", `The totals leave out ${events} of the file, for want of a valid time, size or kind.`);
   }
 

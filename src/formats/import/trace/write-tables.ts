@@ -3,6 +3,7 @@ import type { Database } from "../../../profile/database.ts";
 import type { TableName } from "../../../profile/schema.ts";
 import type { Progress } from "../../../progress.ts";
 import { maskSecrets } from "../../../secrets/mask.ts";
+import { completeCopies } from "./copy-sizes.ts";
 import { writeCalls, writeGpuTables } from "./gpu-tables.ts";
 import { fillLedger } from "./ledger.ts";
 import { writeMemoryTables } from "./memory-tables.ts";
@@ -47,6 +48,7 @@ export async function writeTables(
   await writeCalls(store, placeholders.unknown);
   await fillLedger(database, placeholders);
   await writeMemoryTables(store, placeholders);
+  await completeCopies(database, trace);
   await writeGpuTables(store, placeholders.unknown);
   await writePoolTables(store);
   const { timeline, allKernels } = trace.contents;
