@@ -27,7 +27,8 @@ class NvmlCard {
     if (!lookUp(library, "nvmlInit_v2", start) || start() != 0) return false;
     int (*version)(char*, unsigned) = nullptr;
     if (lookUp(library, "nvmlSystemGetDriverVersion", version)) version(driverVersion, sizeof driverVersion);
-    lookUp(library, "nvmlDeviceGetComputeRunningProcesses_v3", processes_);
+    // Not _v3, whose entries grow to 32 bytes on drivers 535.43 to 535.86. Those of _v2 have 24 on every driver.
+    lookUp(library, "nvmlDeviceGetComputeRunningProcesses_v2", processes_);
 
     char name[48] = "GPU";
     for (int i = 0, length = 3; i < 16; i++) {

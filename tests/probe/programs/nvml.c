@@ -1,4 +1,5 @@
 // Stands in for NVML, with one card whose users the program sets. Like NVML in a container, it gives the host's pids.
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -27,9 +28,18 @@ int nvmlDeviceGetMemoryInfo_v2(void* card, uint64_t* memory) {
   return card != &ownBytes || (uint32_t)memory[0] != 0x2000028;
 }
 
-int nvmlDeviceGetComputeRunningProcesses_v3(void* card, unsigned* count, struct Process* all) {
+static int list(void* card, unsigned* count, char* all, size_t entryBytes) {
   *count = 0;
-  if (otherBytes != 0) all[(*count)++] = (struct Process){5000001, otherBytes};
-  if (ownBytes != 0) all[(*count)++] = (struct Process){5000002, ownBytes};
+  if (otherBytes != 0) *(struct Process*)(all + entryBytes * (*count)++) = (struct Process){5000001, otherBytes};
+  if (ownBytes != 0) *(struct Process*)(all + entryBytes * (*count)++) = (struct Process){5000002, ownBytes};
   return card != &ownBytes;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v2(void* card, unsigned* count, void* all) {
+  return list(card, count, all, 24);
+}
+
+// As on drivers 535.43 to 535.86.
+int nvmlDeviceGetComputeRunningProcesses_v3(void* card, unsigned* count, void* all) {
+  return list(card, count, all, 32);
 }
