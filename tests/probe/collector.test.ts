@@ -37,15 +37,12 @@ describe.runIf(cupti)("on a card that another process uses", () => {
     );
   });
 
-  test("repeated launches go unwatched, and a later kernel's memory is still explained", () => {
-    const { profile, stdout } = recorded(compile("tests/cuda/simulator/repeating.cpp", libraries));
-    expect(stdout.trim().split("\n")).toEqual([
-      "100 launches: watched",
-      "3100 launches: unwatched",
-      "a lookup: watched",
-    ]);
+  test("after thousands of launches, calls still have ids of their own and a new kernel's memory is explained", () => {
+    const { profile } = recorded(compile("tests/cuda/simulator/repeating.cpp", libraries));
     const [ledger] = tidemarkJson(["report", profile]).ledgers;
-    expect(linesOf(ledger)).toMatchObject({ context: 300 * MiB, modules: 30 * MiB, unexplained: 0 });
+    expect(linesOf(ledger)).toMatchObject({ "your code": 2 * MiB, modules: 28 * MiB, unexplained: 0 });
+    const ids = "SELECT count(DISTINCT call_id) AS count FROM gpu_allocations";
+    expect(tidemarkJson(["query", profile, ids])).toEqual([{ count: 3 }]);
   });
 
   test("the saved model goes into the profile, with its bandwidths", () => {

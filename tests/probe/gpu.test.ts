@@ -8,7 +8,7 @@ import { readModel } from "../../src/allocator-model/store.ts";
 import { ledgers } from "../../src/analysis/gpu-ledger/ledger.ts";
 import { check } from "../../src/probe/traces.ts";
 import { ask } from "../analysis/ask.ts";
-import { gpuProfile, isRecorded, recordingOf } from "../cuda/fixtures.ts";
+import { gpuProfile, gpuTables, isRecorded, recordingOf } from "../cuda/fixtures.ts";
 import { callsOf, linesOf, MiB } from "./cards.ts";
 import type { LEDGER_SCENARIOS } from "./scenarios.ts";
 
@@ -41,6 +41,13 @@ describe.runIf(folder)("on this machine's GPU", () => {
       expect(lines.modules).toBeGreaterThanOrEqual(40 * MiB);
       expect(Math.abs(lines.unexplained! - (name === "ledger" ? 0 : 256 * MiB))).toBeLessThanOrEqual(2 * MiB);
     }
+  });
+
+  test("calls keep ids of their own after thousands of repeats, and each block is counted while it lives", async () => {
+    const { gpu_calls } = await gpuTables("ledger_repeats");
+    expect(new Set(gpu_calls.map(({ call_id }) => call_id)).size).toBe(gpu_calls.length);
+    const [ledger] = await bothLedgers("ledger_repeats");
+    expect(ledger!.consumption.device).toMatchObject({ requestedBytes: 1280 * MiB, realBytes: 1280 * MiB });
   });
 
   for (const name of ["ledger_train", "ledger_resnet"] as const) {

@@ -4,6 +4,7 @@ const program = (name: string) => `../../probe/programs/${name}`;
 export const LEDGER_SCENARIOS = {
   ledger: { command: [program("ledger.cu")] },
   ledger_hidden: { command: [program("ledger.cu"), "hidden"] },
+  ledger_repeats: { command: [program("repeats.cu")] },
   ledger_train: { command: ["../../../bench/workloads/train.py"], flags: ["--trace", "cuda-memory"] },
   ledger_resnet: { command: [program("resnet.py")] },
 };

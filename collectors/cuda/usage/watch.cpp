@@ -3,7 +3,6 @@
 #include "cuda/usage/watch.h"
 
 #include "cuda/usage/card.h"
-#include "cuda/usage/launches.h"
 
 namespace tidemark::cuda {
 namespace {
@@ -91,11 +90,6 @@ bool takesKernel(const Watched& watched) {
   return watched.cause == CudaUsageCause::Module && watched.codeOffset != kNone;
 }
 
-// After these, a launch may take memory.
-bool isNews(const Watched& watched) {
-  return watched.cause == CudaUsageCause::Module || watched.cause == CudaUsageCause::Context;
-}
-
 // The time of a sample inside a runtime call is not that call's own.
 void sampleFor(const Entry& entry, UsageCause cause) {
   Thread& thread = entry.thread();
@@ -106,6 +100,8 @@ void sampleFor(const Entry& entry, UsageCause cause) {
 
 }  // namespace
 
+// No callback is ever turned off again. If CUPTI sees a call begin and not end, it takes all that thread's later calls
+// for parts of that one, and gives them its correlation id.
 void watchUsage(const Entry& entry, CUpti_SubscriberHandle subscriber) {
   for (CUpti_CallbackId id = 1; id < kIds; id++) {
     const char* name = nullptr;
@@ -113,7 +109,6 @@ void watchUsage(const Entry& entry, CUpti_SubscriberHandle subscriber) {
     for (const Watched& watched : kWatched) {
       if (!matchesAny(watched.patterns, name)) continue;
       functions[id] = {&watched, entry.write()->text(PlainName(name).text)};
-      if (takesKernel(watched)) launchWatch.cover(subscriber, id);
       cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
       break;
     }
@@ -123,19 +118,18 @@ void watchUsage(const Entry& entry, CUpti_SubscriberHandle subscriber) {
 void beforeDriverCall(const Entry& entry, CUpti_CallbackId id, const CUpti_CallbackData& data) {
   if (data.callbackSite != CUPTI_API_ENTER || id >= kIds || functions[id].watched == nullptr) return;
   const Watched& watched = *functions[id].watched;
-  if (takesKernel(watched) && launchWatch.isResting()) return;
   Thread& thread = entry.thread();
   WatchedCall& call = thread.watched;
   if (call.function != 0) return;
   const bool isRare =
       watched.codeOffset == kNone || isFirstUse(parameterAt<uint64_t>(data, watched.codeOffset), data.contextUid);
-  if (takesKernel(watched) && !isRare) return launchWatch.countRepeat();
+  // Only a kernel's first launch loads its code or enlarges local memory.
+  if (takesKernel(watched) && !isRare) return;
   const int current = currentDevice(call, data);
   const int device = watched.deviceOffset != kNone ? parameterAt<int>(data, watched.deviceOffset) : current;
   call.card = Card::open(entry.unlockedJournal(), device);
   if (call.card == nullptr) return;
 
-  if (isNews(watched)) launchWatch.beginNews();
   call.function = id;
   call.isCurrent = device == current;
   call.correlation = thread.depth > 0 ? thread.call.correlation : data.correlationId;
@@ -155,7 +149,6 @@ void afterDriverCall(const Entry& entry, CUpti_CallbackId id, const CUpti_Callba
   if (data.callbackSite != CUPTI_API_EXIT || call.function == 0 || id != call.function) return;
   call.function = 0;
   const auto& [watched, name] = functions[id];
-  if (isNews(*watched)) launchWatch.endNews();
   const bool yields = !allocates(*watched) && load(call.card->allocatingCalls) > 0;
   if (!yields && kernel::monotonicNs() - call.startNs >= call.slowNs) {
     sampleFor(entry, {watched->cause, name, call.correlation});

@@ -1,6 +1,4 @@
-// Launches one kernel many times on a simulated card, then looks up a second one, whose launch takes memory.
-#include <cstdio>
-
+// Launches one kernel many times on a simulated card, then a second one, and then takes three blocks in turn.
 #include "simulator.h"
 
 extern "C" uint64_t ownBytes;
@@ -20,10 +18,6 @@ void launch(uintptr_t kernel, int times, uint64_t bytesOfEach) {
   for (int i = 0; i < times; i++) call("cuLaunchKernel", &parameters, bytesOfEach);
 }
 
-void tell(const char* after) {
-  printf("%s: %s\n", after, simulator::isFollowed("cuLaunchKernel") ? "watched" : "unwatched");
-}
-
 }  // namespace
 
 int main() {
@@ -33,18 +27,14 @@ int main() {
   const cuDevicePrimaryCtxRetain_params retain{&context, 0};
   call("cuDevicePrimaryCtxRetain", &retain, 300 * MiB);
 
+  launch(1, 1, 20 * MiB);
+  launch(1, 5000, 0);
+  launch(2, 1, 8 * MiB);
+
   CUdeviceptr address = 0x10000000;
   const cuMemAlloc_v2_params allocation{&address, 2 * MiB};
-  call("cuMemAlloc_v2", &allocation, 2 * MiB);
-
-  launch(1, 1, 20 * MiB);
-  launch(1, 99, 0);
-  tell("100 launches");
-  launch(1, 3000, 0);
-  tell("3100 launches");
-
-  const cuModuleGetFunction_params lookup{};
-  call("cuModuleGetFunction", &lookup, 2 * MiB);
-  tell("a lookup");
-  launch(2, 1, 8 * MiB);
+  for (int i = 0; i < 3; i++) {
+    call("cuMemAlloc_v2", &allocation, 2 * MiB);
+    call("cuMemFree_v2", &address, -2 * MiB);
+  }
 }

@@ -27,6 +27,8 @@ CUpti_BuffersCallbackRequestFunc request;
 CUpti_BuffersCallbackCompleteFunc complete;
 bool followsModules;
 std::array<std::atomic<bool>, 16> followedCalls;
+// A call whose callback was turned off before it ended. CUPTI gives its id to all the thread's later calls.
+thread_local uint32_t openCall;
 std::mutex queueLock;
 std::vector<std::vector<char>> queued;
 
@@ -65,16 +67,16 @@ void start() {
 uint32_t call(const char* name, const void* parameters, int device, CUresult result) {
   const CUpti_CallbackId id = callbackId(name);
   CUpti_CallbackData data{CUPTI_API_ENTER, name, parameters, &result, nullptr, contextOf(device)};
-  data.correlationId = nextCorrelation++;
+  data.correlationId = openCall != 0 ? openCall : nextCorrelation++;
   for (const auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
     data.callbackSite = site;
     if (site == CUPTI_API_EXIT && duringCall != nullptr) duringCall();
-    if (subscriber != nullptr && followedCalls.at(id)) subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+    if (subscriber == nullptr || !followedCalls.at(id)) continue;
+    subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+    if (site == CUPTI_API_ENTER && !followedCalls.at(id)) openCall = data.correlationId;
   }
   return data.correlationId;
 }
-
-bool isFollowed(const char* name) { return followedCalls.at(callbackId(name)); }
 
 void loadModule(const char* image, size_t bytes) {
   CUpti_ModuleResourceData module{1, bytes, image};

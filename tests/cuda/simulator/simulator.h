@@ -17,8 +17,6 @@ extern size_t bufferBytes;
 void start();
 // Makes a driver call with `device` current, and returns its correlation id.
 uint32_t call(const char* name, const void* parameters, int device = 0, CUresult result = CUDA_SUCCESS);
-// Whether the collector wants callbacks for that driver call.
-bool isFollowed(const char* name);
 // Loads a module of GPU code.
 void loadModule(const char* image, size_t bytes);
 // Queues an activity record for the next flush.
