@@ -45,8 +45,7 @@ interface Timed {
   callId: number | null;
 }
 type SampleRow = Timed & Omit<Sample, "changeBytes">;
-type BlockRow = Timed &
-  Block & { endNs: number | null; freeCallId: number | null; module: string | null; seen: boolean };
+type BlockRow = Timed & Block & { endNs: number | null; module: string | null; seen: boolean };
 
 /** A context takes a few MiB that the driver charges to no process. */
 const UNCHARGED_BYTES = 16 * MiB;
@@ -62,6 +61,27 @@ function ownChange(before: SampleRow, after: SampleRow): number {
   return after.cause === "context" && isCalm ? change : own;
 }
 
+/**
+ * The times of the samples that show each of `blocks` being made and freed. Between a block's own time and its sample's
+ * the books do not balance. The sample is the next with the call's id, unless a block with that id comes first: CUPTI
+ * can give one id to many calls.
+ */
+function sampledAt(samples: string): string {
+  const next = (mark: string): string => `min(if(mark = '${mark}', time_ns, NULL)) OVER later`;
+  return `(
+    SELECT allocation_id, min(sample_ns) FILTER (mark = 'made') AS made_ns, min(sample_ns) FILTER (mark = 'freed') AS freed_ns
+    FROM (
+      SELECT *, ${next("sample")} AS sample_ns
+      FROM (
+        SELECT allocation_id, call_id, start_ns AS time_ns, 'made' AS mark FROM blocks
+        UNION ALL SELECT allocation_id, free_call_id, end_ns, 'freed' FROM blocks
+        UNION ALL SELECT NULL, call_id, time_ns, 'sample' FROM ${samples})
+      SEMI JOIN ${samples} USING (call_id)
+      WINDOW later AS (PARTITION BY call_id ORDER BY time_ns DESC, mark DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+      QUALIFY coalesce(sample_ns < ${next("made")}, true))
+    GROUP BY allocation_id)`;
+}
+
 async function load({ database }: Selection, { processId, device, hasPinned }: ModelledCard) {
   const here = `process_id = ${processId} AND device = ${device}`;
   const timed = `time_ns AS "timeNs", call_id AS "callId"`;
@@ -72,10 +92,11 @@ async function load({ database }: Selection, { processId, device, hasPinned }: M
         EXISTS (FROM gpu_contexts WHERE ${here} AND start_ns <= time_ns AND coalesce(end_ns > time_ns, true)) AS "hasContext"
       FROM gpu_usage WHERE ${here} ORDER BY time_ns`),
     blocks: database.stream<BlockRow>(`
-      SELECT a.start_ns AS "timeNs", call_id AS "callId", a.end_ns AS "endNs", free_call_id AS "freeCallId", space, a.kind,
-        a.bytes, s.owner AS pool, module, file, line,
+      WITH blocks AS (FROM gpu_allocations WHERE process_id = ${processId} AND if(space = 'pinned', ${hasPinned}, device = ${device}))
+      SELECT coalesce(made_ns, a.start_ns) AS "timeNs", call_id AS "callId", coalesce(freed_ns, a.end_ns) AS "endNs", space,
+        a.kind, a.bytes, s.owner AS pool, module, file, line,
         coalesce(s.owner IN (SELECT owner FROM pools WHERE ${here} AND peak_bytes IS NOT NULL), false) AS seen
-      FROM (FROM gpu_allocations WHERE process_id = ${processId} AND if(space = 'pinned', ${hasPinned}, device = ${device})) a
+      FROM blocks a LEFT JOIN ${sampledAt(`(FROM gpu_usage WHERE ${here})`)} USING (allocation_id)
       LEFT JOIN (FROM pool_segments WHERE ${here}) s USING (allocation_id)
       LEFT JOIN (SELECT stack_id, module FROM ${places("caller")}) USING (stack_id)
       LEFT JOIN (SELECT stack_id, file, line FROM ${places()}) USING (stack_id)
@@ -92,16 +113,12 @@ async function load({ database }: Selection, { processId, device, hasPinned }: M
 export async function moments(selection: Selection, card: ModelledCard): Promise<Moment[]> {
   const { samples, blocks, tensors, streamPools } = await load(selection, card);
   const byTime = new Map<number, Moment>();
-  // The records of one call have times of their own, between which the books do not balance.
-  const callTimes = new Map(samples.map(({ callId, timeNs }) => [callId, timeNs]));
   const at = (timeNs: number): Moment => {
     if (!byTime.has(timeNs)) {
       byTime.set(timeNs, { timeNs, freed: [], allocated: [], samples: [], tensors: [], streamPools: [] });
     }
     return byTime.get(timeNs)!;
   };
-  const endOfCall = (callId: number | null, timeNs: number): number =>
-    callId === null ? timeNs : Math.max(callTimes.get(callId) ?? timeNs, timeNs);
 
   for (const [index, row] of samples.entries()) {
     const changeBytes = index > 0 ? ownChange(samples[index - 1]!, row) : null;
@@ -110,14 +127,13 @@ export async function moments(selection: Selection, card: ModelledCard): Promise
   const owners = new Map<string, string>();
   const blockTimes = new Map<number | null, number>();
   for await (const rows of blocks) {
-    for (const { timeNs, callId, endNs, freeCallId, space, kind, bytes, pool, seen, module, file, line } of rows) {
+    for (const { timeNs, callId, endNs, space, kind, bytes, pool, seen, module, file, line } of rows) {
       const key = `${pool} ${module}`;
       if (!owners.has(key)) owners.set(key, ownerName(pool, module, selection.options));
       const block = { space, kind, bytes, pool: seen ? pool : null, owner: owners.get(key)!, file, line };
-      const start = endOfCall(callId, timeNs);
-      at(start).allocated.push(block);
-      if (kind === "stream-ordered") blockTimes.set(callId, start);
-      if (endNs !== null) at(Math.max(endOfCall(freeCallId, endNs), start + 1)).freed.push(block);
+      at(timeNs).allocated.push(block);
+      if (kind === "stream-ordered") blockTimes.set(callId, timeNs);
+      if (endNs !== null) at(Math.max(endNs, timeNs + 1)).freed.push(block);
     }
   }
   for (const level of tensors) at(level.timeNs).tensors.push(level);

@@ -1,6 +1,16 @@
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
-import { type GpuQuery, inScope, type OfProcess, ofProcesses, PLACE, PROCESS, places, ranked } from "./scope.ts";
+import {
+  byCallId,
+  type GpuQuery,
+  inScope,
+  type OfProcess,
+  ofProcesses,
+  PLACE,
+  PROCESS,
+  places,
+  ranked,
+} from "./scope.ts";
 
 /** An executable graph, and what its launches ran, in the events that were kept. Its place is where it was instantiated. */
 export interface Graph extends Place, OfProcess {
@@ -51,7 +61,7 @@ export function graphs(selection: Selection, query: GpuQuery = {}): Promise<Grap
     ), ran AS (
       SELECT process_id, graph_id, count(DISTINCT node_id) AS nodeCount, sum(time_ns) AS timeNs,
         ${["kernel", "copy", "memset"].map((work) => `count(*) FILTER (work = '${work}') AS ${work}Count`)}
-      FROM ${graphWork(selection)} JOIN ${launches} USING (process_id, call_id) GROUP BY ALL)
+      FROM ${graphWork(selection)} JOIN ${byCallId(launches)} USING (process_id, call_id) GROUP BY ALL)
     SELECT ${PLACE}, ${PROCESS}, graph_id AS "graphId", min("range") AS "range",
       ${figures.map((name) => `coalesce(any_value(${name}), 0) AS "${name}"`)}
     FROM (FROM ${ofProcesses("gpu_graphs")} WHERE kind = 'executable') FULL JOIN launched USING (process_id, graph_id)

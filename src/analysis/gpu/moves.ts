@@ -1,5 +1,5 @@
 import { HOST_KIND, LARGE_BYTES, LIMITS } from "./links.ts";
-import { ofProcesses, perSelection, places } from "./scope.ts";
+import { byCallId, ofProcesses, perSelection, places } from "./scope.ts";
 import { extentOf } from "./shapes.ts";
 
 /** At the start of each kernel: how many have started, their time in all, and when the last of them ends. */
@@ -53,7 +53,7 @@ const MOVES = `
     SELECT work_id, process_id, w.start_ns, w.end_ns, w.stack_id, c.thread, c.start_ns AS call_start_ns,
       c.end_ns AS call_end_ns, node_id IS NULL AND batch_index IS NULL AS is_alone, row_number() OVER in_order AS id,
       lag(w.end_ns) OVER in_order AS moves_until_ns
-    FROM work w LEFT JOIN gpu_calls c USING (process_id, call_id)
+    FROM work w LEFT JOIN ${byCallId("gpu_calls")} c USING (process_id, call_id)
     WINDOW in_order AS (PARTITION BY process_id ORDER BY w.start_ns, call_id, batch_index)
   ), placed AS (
     SELECT c.*, coalesce(k.kernels, 0) AS kernels, coalesce(k.kernel_ns, 0) AS kernel_ns,

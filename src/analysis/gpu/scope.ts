@@ -27,6 +27,15 @@ export function inScope(selection: Selection, table: string): string {
   return `(FROM ${ofProcesses(table)} WHERE ${onDevice(selection)})`;
 }
 
+/**
+ * The rows of a table that their `call_id` names. Join this on that id, never the table: CUPTI can give thousands of
+ * calls one id, and each of their events would then meet each of the calls.
+ */
+export function byCallId(table: string): string {
+  return `(FROM ${table} ANTI JOIN (
+    SELECT process_id, call_id FROM ${table} GROUP BY ALL HAVING count(*) > 1) USING (process_id, call_id))`;
+}
+
 /** The line that each `stack_id` is blamed on. Join it from the left, since not all work has a stack. */
 export function places(blame: Blame = "user"): string {
   return `(

@@ -1,4 +1,4 @@
-import { inScope, type OfProcess, ofProcesses } from "../gpu/scope.ts";
+import { byCallId, inScope, type OfProcess } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
 import type { Step } from "../timeline.ts";
 import { LIVE, largestFree, POOL } from "./largest-free.ts";
@@ -50,7 +50,7 @@ function cudaPools(selection: Selection): string {
       SELECT t.process_id, t.device, t.number, a.bytes, cached,
         a.address - lag(a.address + a.bytes) OVER (PARTITION BY t.process_id, t.device, t.number ORDER BY a.address) AS hole
       FROM tops t JOIN levels l USING (${key})
-      JOIN ${ofProcesses("gpu_allocations")} a ON a.process_id = l.process_id AND a.call_id = l.call_id
+      JOIN ${byCallId("gpu_allocations")} a ON a.process_id = l.process_id AND a.call_id = l.call_id
       WHERE l.change = 'allocate' AND a.call_id <= t.call_id AND coalesce(a.free_call_id > t.call_id, true)
     ), layouts AS (
       SELECT ${key}, sum(bytes) AS requested, coalesce(max(hole) FILTER (hole <= cached), 0) AS widest,

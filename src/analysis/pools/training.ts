@@ -1,6 +1,6 @@
 import { sqlList } from "../../profile/sql.ts";
 import { TRAINING_PHASES, type TrainingPhase } from "../../profile/tables/pools.ts";
-import { inScope, type OfProcess, recorded } from "../gpu/scope.ts";
+import { byCallId, inScope, type OfProcess, recorded } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
 import { LIVE, POOL } from "./largest-free.ts";
 import { type PeakPart, partsOf } from "./makers.ts";
@@ -64,7 +64,8 @@ const STRETCHES = `
   CREATE OR REPLACE TEMP TABLE trained_stretches AS
   WITH stretches AS (FROM training_phases SEMI JOIN trained_pool USING (process_id)), copies AS (
     SELECT direction, c.bytes, coalesce(k.start_ns, c.start_ns) AS time_ns
-    FROM gpu_copies c SEMI JOIN trained_pool USING (process_id, device) LEFT JOIN gpu_calls k USING (process_id, call_id)
+    FROM gpu_copies c SEMI JOIN trained_pool USING (process_id, device)
+    LEFT JOIN ${byCallId("gpu_calls")} k USING (process_id, call_id)
   ), moved AS (
     SELECT start_ns, sum(bytes) FILTER (direction = 'h2d') AS h2d, sum(bytes) FILTER (direction = 'd2h') AS d2h
     FROM copies ASOF JOIN stretches ON time_ns >= start_ns GROUP BY ALL)

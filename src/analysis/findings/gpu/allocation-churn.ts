@@ -1,5 +1,5 @@
 import type { Space } from "../../../profile/spaces.ts";
-import { ofProcesses, places } from "../../gpu/scope.ts";
+import { byCallId, ofProcesses, places } from "../../gpu/scope.ts";
 import { counted, formatBytes, formatCount, formatDuration } from "../../units.ts";
 import type { Rule } from "../finding.ts";
 import { type Culprit, culprits, findingOf, isMaterial, isPython } from "./culprits.ts";
@@ -22,7 +22,7 @@ const FREES = `
     c.end_ns - greatest(c.start_ns, k.kernels_until_ns, m.end_ns) AS after_wait_ns,
     greatest(c.end_ns - c.start_ns - b.free_ns, 0) AS sampling_ns,
     greatest(least(b.free_ns, after_wait_ns - sampling_ns / 2), 0) AS own_free_ns
-  FROM blocks b JOIN gpu_calls c ON c.process_id = b.process_id AND c.call_id = b.free_call_id
+  FROM blocks b JOIN ${byCallId("gpu_calls")} c ON c.process_id = b.process_id AND c.call_id = b.free_call_id
   ASOF LEFT JOIN gpu_kernel_clock k ON k.process_id = c.process_id AND c.end_ns >= k.start_ns
   ASOF LEFT JOIN gpu_moves m ON m.process_id = c.process_id AND c.end_ns >= m.end_ns`;
 

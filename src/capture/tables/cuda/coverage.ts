@@ -37,6 +37,7 @@ export function addCoverageRows(gpu: GpuProcess, sink: RowSink): void {
     cupti_version: releaseOf(recording.cuptiVersion),
   });
   warnOfLosses(gpu, unreportedNs);
+  warnOfSharedIds(gpu);
   if (!recording.timeline) return;
   const spans = completeSpans(gpu, unreportedNs);
   for (const [start_ns, end_ns] of spans) sink.add("gpu_spans", { process_id, start_ns, end_ns });
@@ -112,6 +113,18 @@ function warnOfLosses(gpu: GpuProcess, unreportedNs: number | undefined): void {
       `faults and migrations of managed memory were not seen: CUPTI refused them here, with error ${recording.managedError}`,
     );
   }
+}
+
+/** Work finds its line and its addresses by its call's id. Once CUPTI repeats an id, it does so for every later call. */
+function warnOfSharedIds(gpu: GpuProcess): void {
+  const first = gpu.capture.column("CudaCall", "call").findIndex((id, at, ids) => id !== 0 && id === ids[at + 1]);
+  if (first < 0) return;
+  const from = seconds(gpu, gpu.capture.column("CudaCall", "startNs")[first]!);
+  gpu.context.warn(
+    "cuda-shared-ids",
+    `from ${from} on, CUPTI gave many calls of ${pidOf(gpu)} one id, so their kernels and copies may have the wrong ` +
+      "lines and no addresses; allocations are not affected; record the program again",
+  );
 }
 
 function warnOfChoices(gpu: GpuProcess, hasSpans: boolean): void {
