@@ -2,6 +2,8 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
+    // No test may ask the developer's own servers for debug files.
+    env: { DEBUGINFOD_URLS: "" },
     include: ["tests/**/*.test.ts"],
     globalSetup: "tests/support/global-setup.ts",
     // Most tests wait for one program at a time, so no core need be left free.

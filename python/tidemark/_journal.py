@@ -158,7 +158,7 @@ def spark_files(listed: list[Path]) -> dict[str, list[Path]]:
     for path in listed:
         if SPARK_PART.fullmatch(path.name):
             files.setdefault(path.parent.name, []).append(path)
-    return files if {"processes", "warnings"} <= files.keys() else {}
+    return files if {"processes", "peaks"} <= files.keys() else {}
 
 
 def files_of(folder: Path, chain: list[Json], files: dict[str, list[Path]]) -> dict[str, list[Path]]:

@@ -1,3 +1,7 @@
+import { isUnnamed } from "../unnamed-code.ts";
+
+export { isUnnamed };
+
 const OPERATOR = /operator\s*(?:\(\)|<=>|<<=?|>>=?|<=?|>=?|->\*?)/y;
 /** Those of a method, after its type. */
 const RUST_ARGUMENTS = /(?<=>::\w+)::<.*>$/;
@@ -25,11 +29,6 @@ export function plainName(name: string): string {
   const unqualified = plain.replace(/ (?:const|volatile|&&?|\[clone [^\]]*\])(?=$| |::)/g, "").trim();
   const operatorAt = unqualified.search(/\boperator\b/);
   return unqualified.slice(unqualified.lastIndexOf(" ", operatorAt < 0 ? undefined : operatorAt) + 1) || name;
-}
-
-/** Code with no symbol is named module+0xoffset. */
-export function isUnnamed(name: string): boolean {
-  return /\+0x[0-9a-f]+$/.test(name);
 }
 
 const CLONE = /(?:\.(?:constprop|isra|part|lto_priv|llvm|cold)(?:\.\d+)?| \[clone [^\]]*\])+$/;

@@ -1,7 +1,10 @@
+import { basename } from "node:path";
 import { idOfPair, idOfText } from "../profile/ids.ts";
 import type { RowSink } from "../profile/schema.ts";
 import type { Progress } from "../progress.ts";
 import { type ModuleIdentity, type ModuleSymbols, Symbolizer } from "../symbols/module-symbols.ts";
+import type { SourceFrame } from "../symbols/types.ts";
+import { isUnnamed, offsetName } from "../unnamed-code.ts";
 import type { CaptureFile, CaptureRecord } from "./capture-file.ts";
 import { IdSet } from "./id-set.ts";
 
@@ -16,12 +19,26 @@ interface JobModule {
   id: number;
   identity: ModuleIdentity;
   isExecutable: boolean;
+  /** A process that has Python frames loaded it. */
+  inPython: boolean;
   /** Null until the symbols are read. */
   places: Map<number, NativePlace | null>;
 }
 
-const fileKey = (module: CaptureRecord<"Module">): string =>
+/** CPython's loop, in whose place the Python frames go. */
+export const INTERPRETER = "_PyEval_EvalFrameDefault";
+/** The libraries whose functions tell tables/pools whose pool a stack passes through, and what it does there. */
+const FRAMEWORKS = /^libtorch_cpu\.|xla|jax|pjrt|^memory\.cpython-/;
+
+type ModuleFile = Omit<ModuleIdentity, "buildId">;
+
+const fileKey = (module: ModuleFile): string =>
   [module.path, module.fileBytes, module.modifiedSeconds, module.modifiedNs].join("\0");
+
+export const moduleIdOf = (module: ModuleFile): number => idOfText(fileKey(module));
+/** The same for all copies of a binary. */
+export const contentId = (moduleId: number, buildId: string | null): number => (buildId ? idOfText(buildId) : moduleId);
+export const nativeFrameId = (content: number, address: number): number => idOfPair(content, address);
 
 /** The modules and code addresses of many captures, so that each module's symbols are read once. */
 export class JobCode {
@@ -33,6 +50,7 @@ export class JobCode {
     for (const record of capture.all("Module")) {
       if (!record.isCollector) modules.set(record.ref, this.moduleOf(record));
     }
+    if (capture.refs("PythonFrame").length > 0) for (const module of modules.values()) module.inPython = true;
     const owners = capture.column("NativeFrame", "module");
     const offsets = capture.column("NativeFrame", "offset");
     for (let at = 0; at < owners.length; at++) modules.get(owners[at]!)?.places.set(offsets[at]!, null);
@@ -45,7 +63,10 @@ export class JobCode {
       for (const [buildId, module] of builds) {
         const known = own.get(buildId);
         if (!known) own.set(buildId, module);
-        else for (const offset of module.places.keys()) known.places.set(offset, null);
+        else {
+          known.inPython ||= module.inPython;
+          for (const offset of module.places.keys()) known.places.set(offset, null);
+        }
       }
     }
   }
@@ -77,12 +98,39 @@ export class JobCode {
     }
   }
 
+  /** In place of `resolve`: takes each frame's outermost function from `names`, by its id. */
+  name(names: Map<number, string>): void {
+    for (const module of this.modules()) {
+      const { path } = module.identity;
+      const idOf = frameIdsOf(module);
+      for (const address of module.places.keys()) {
+        const id = idOf(address);
+        module.places.set(address, { id, path, function: names.get(id) ?? offsetName(basename(path), address) });
+      }
+    }
+  }
+
+  /** Whether a binary has no names at all, although they would change more than the `frames` table can be told later. */
+  lacksTellingNames(): boolean {
+    const namesIn = ({ places }: JobModule): string[] => Array.from(places.values(), (place) => place?.function ?? "");
+    const inPython = this.modules().filter((module) => module.inPython && module.places.size > 0);
+    const nameless = inPython.filter((module) => namesIn(module).every(isUnnamed));
+    if (nameless.some(({ identity }) => FRAMEWORKS.test(basename(identity.path)))) return true;
+    const mayBeInterpreter = ({ isExecutable, identity }: JobModule) =>
+      isExecutable || basename(identity.path).startsWith("libpython");
+    return nameless.some(mayBeInterpreter) && !inPython.some((module) => namesIn(module).includes(INTERPRETER));
+  }
+
   moduleId(record: CaptureRecord<"Module">): number {
     return this.moduleOf(record).id;
   }
 
   placesIn(record: CaptureRecord<"Module">): ReadonlyMap<number, NativePlace | null> {
     return this.moduleOf(record).places;
+  }
+
+  private modules(): JobModule[] {
+    return [...this.files.values()].flatMap((builds) => [...builds.values()]);
   }
 
   private moduleOf(record: CaptureRecord<"Module">): JobModule {
@@ -94,38 +142,54 @@ export class JobCode {
     if (!module) {
       const { path, fileBytes, modifiedSeconds, modifiedNs } = record;
       const identity = { path, buildId: buildId || null, fileBytes, modifiedSeconds, modifiedNs };
-      module = { id: idOfText(key), identity, isExecutable: record.isExecutable !== 0, places: new Map() };
+      module = {
+        id: moduleIdOf(identity),
+        identity,
+        isExecutable: record.isExecutable !== 0,
+        inPython: false,
+        places: new Map(),
+      };
       builds.set(buildId, module);
     }
     return module;
   }
 }
 
+function frameIdsOf({ id, identity }: JobModule): (address: number) => number {
+  const content = contentId(id, identity.buildId);
+  return (address) => nativeFrameId(content, address);
+}
+
 /** Copies of one library have the same frames, which are added once. */
 function addFrames(module: JobModule, offsets: number[], symbols: ModuleSymbols, added: IdSet, sink: RowSink): void {
-  const { path, buildId } = module.identity;
-  const content = buildId ? idOfText(buildId) : module.id;
+  const idOf = frameIdsOf(module);
   offsets.forEach((address, index) => {
-    const id = idOfPair(content, address);
+    const id = idOf(address);
     const frames = symbols.frames[index]!;
-    module.places.set(address, { id, path, function: frames.at(-1)!.function });
-    if (!added.add(id)) return;
-    frames.forEach((frame, depth) => {
-      sink.add("frames", {
-        frame_id: id,
-        inline_depth: depth,
-        kind: "native",
-        module_id: module.id,
-        address,
-        ...frame,
-      });
-    });
+    module.places.set(address, { id, path: module.identity.path, function: frames.at(-1)!.function });
+    if (added.add(id)) addFrameRows(id, module.id, address, frames, sink);
   });
   for (const warning of symbols.warnings) sink.add("warnings", { process_id: null, ...warning });
 }
 
+export function addFrameRows(
+  id: number,
+  moduleId: number,
+  address: number,
+  frames: SourceFrame[],
+  sink: RowSink,
+): void {
+  frames.forEach((frame, depth) => {
+    sink.add("frames", { frame_id: id, inline_depth: depth, kind: "native", module_id: moduleId, address, ...frame });
+  });
+}
+
 function addModule({ id, identity, isExecutable }: JobModule, symbols: ModuleSymbols, sink: RowSink): void {
   sink.add("modules", { module_id: id, path: identity.path, build_id: identity.buildId, is_executable: isExecutable });
+  addDataRows(id, symbols, sink);
+}
+
+export function addDataRows(id: number, symbols: ModuleSymbols, sink: RowSink): void {
   for (const [kind, bytes] of Object.entries(symbols.dataBytes)) {
     if (bytes > 0) sink.add("module_data", { module_id: id, kind, bytes });
   }

@@ -33,9 +33,10 @@ export async function readCaptures(
   manifest: Manifest,
   sink: RowSink,
   progress: Progress,
-): Promise<void> {
+): Promise<JobCode> {
   const { code, readable } = await addCodeRows(captures, KEPT_BYTES, sink, progress);
   addCaptureRows(readable, { manifest, code }, sink, progress);
+  return code;
 }
 
 /** The first half: the rows that need symbols, which are read once for all captures. */

@@ -6,7 +6,10 @@ async function finish(path: string, { ended }: { ended: boolean }): Promise<void
   const { finishProfile } = await import("../capture/finish/open-profile.ts");
   const { counted } = await import("../analysis/units.ts");
   const { withoutInlining, withProgress } = await import("./reading.ts");
-  const left = await withProgress((progress) => withoutInlining(() => finishProfile(path, ended, progress)));
+  const { left, problems } = await withProgress((progress) =>
+    withoutInlining(() => finishProfile(path, ended, progress)),
+  );
+  for (const problem of problems) process.stderr.write(`tidemark: ${problem}\n`);
   if (left.length === 0) return;
   const cause = left.some(({ state }) => state === "running")
     ? "the program is still running here"
@@ -18,7 +21,7 @@ async function finish(path: string, { ended }: { ended: boolean }): Promise<void
 export function register(program: Command): void {
   program
     .command("finish")
-    .description("turn captures into Parquet, as the first reader does; exit 1 if any is left")
+    .description("turn captures into Parquet, and look again for missing symbols; exit 1 if any is left")
     .argument("<profile>", "the folder that `run` wrote")
     .option("--ended", "take it that the processes on other machines have ended", false)
     .action(finish);

@@ -57,9 +57,9 @@ export class Batch implements RowSink {
     return TABLE_NAMES.filter((table) => this.held.has(table));
   }
 
-  /** A query for a table's rows, which gives them up as it runs. */
-  drain(table: TableName, database: Database): string {
-    return database.queryOf(`drain_${table}`, TABLES[table], this.held.get(table)!.chunks);
+  /** A query for a table's rows, which gives them up as it runs. A database takes each `name` once. */
+  drain(table: TableName, database: Database, name: string = table): string {
+    return database.queryOf(`drain_${name}`, TABLES[table], this.held.get(table)!.chunks);
   }
 
   private begin(table: TableName): Held {

@@ -28,8 +28,9 @@ export function removeLeftovers(journal: Journal): void {
     // A higher number is that of a batch which another reader has added meanwhile.
     ...batchFiles(folder, listed).filter(({ id, number }) => isOther(id) || number <= journal.length),
     ...importedFiles(listed),
-    // Spark's files in a profile of version 1 are known only as a set, of which some may still count.
-    ...(manifest.id ? [...sparkFiles(listed), ...sparkMarks(listed)] : []),
+    ...sparkFiles(listed),
+    // Readers skip these, so in version 1 they may stay with the tables that still count.
+    ...(manifest.id ? sparkMarks(listed) : []),
   ].flatMap(({ path }) => (counted.has(path) ? [] : path));
   const otherIds = [undefined, ...journalIds(folder)].filter(isOther);
   const entries = otherIds.flatMap((id) => entryFiles(folder, id));

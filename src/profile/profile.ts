@@ -1,4 +1,5 @@
 import { UserError } from "../errors.ts";
+import { OFFSET_PATTERN } from "../unnamed-code.ts";
 import { Batch, TABLE_NAMES } from "./batch.ts";
 import { Database } from "./database.ts";
 import { sizeOf } from "./folder.ts";
@@ -17,6 +18,12 @@ export const CONTENT_KEYS: Partial<Record<TableName, string>> = {
   stacks: "stack_id",
   numa_instructions: "module_id, address",
   gpu_kernel_names: "kernel_id",
+};
+
+/** Which of such rows knows most. One batch may have been finished while a binary existed, or had a stack through it. */
+const PREFERENCES: Partial<Record<TableName, string>> = {
+  frames: `line NULLS LAST, regexp_matches(function, '${OFFSET_PATTERN}')`,
+  modules: "build_id NULLS LAST",
 };
 
 const SMALL_PROFILE_BYTES = 1 << 20;
@@ -77,8 +84,7 @@ function tableView(table: TableName, files: string[], inMemory: boolean, version
   // Even one batch may repeat kernels, which each process names, and frames, which each copy of a library has.
   const mayRepeat = files.length + Number(inMemory) > 1 || table === "gpu_kernel_names" || table === "frames";
   const key = mayRepeat ? CONTENT_KEYS[table] : undefined;
-  // A batch that was finished while the binary still existed knows more about a frame.
-  const preference = key && table === "frames" ? "ORDER BY line NULLS LAST, function LIKE '%+0x%'" : "";
+  const preference = key && PREFERENCES[table] ? `ORDER BY ${PREFERENCES[table]}` : "";
   return `CREATE VIEW ${table} AS
     SELECT ${key ? `DISTINCT ON (${key})` : ""} ${columns.map(([name]) => `"${name}"`)}
     FROM (${sources.join(" UNION ALL BY NAME ")}) ${preference}`;

@@ -5,8 +5,8 @@ import type { Manifest } from "./manifest.ts";
 const IMPORTED = "imported.parquet";
 const SPARK_PART = /^part-\d{5}-[0-9a-f-]{36}-c000\.\w+\.parquet$/;
 const SPARK_MARK = /^(_SUCCESS|\.(_SUCCESS|part-.*\.parquet)\.crc)$/;
-/** The job always wrote these, which a user's own use of Spark would not. */
-const SPARK_TABLES = ["processes", "warnings"];
+/** The job always wrote these, which a user's own use of Spark would not. Late symbols replace neither. */
+const SPARK_TABLES = ["processes", "peaks"];
 
 export const isImportOfVersion1 = ({ id, jobId }: Manifest): boolean => !id && jobId.startsWith("import-");
 

@@ -1,6 +1,7 @@
-import { closeSync, constants, existsSync, fstatSync, openSync, realpathSync } from "node:fs";
+import { closeSync, constants, existsSync, fstatSync, openSync, realpathSync, statSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { crc32 } from "../checksum.ts";
+import { debuginfodCachePath, debuginfodUrls } from "./debuginfod-settings.ts";
 import { type Bytes, bytesInFile, bytesInMemory, readUpTo, stringAt } from "./elf/bytes.ts";
 import { ElfFile } from "./elf/elf-file.ts";
 import { type ModuleIdentity, reasonOf, type Warn } from "./types.ts";
@@ -49,7 +50,7 @@ export class ModuleFiles {
   /** Opens the file with this build id, under a debug folder or at `name`, which may be relative to `referrer`. */
   openByBuildId(buildId: string, name: string, referrer: string): ElfFile | null {
     const named = resolve(dirname(realpathSync.native(referrer)), name);
-    for (const path of [named, ...debugFolders().map((root) => buildIdPath(root, buildId))]) {
+    for (const path of [named, ...buildIdPaths(buildId)]) {
       try {
         const { elf } = this.open(path);
         if (elf.buildId === buildId) return elf;
@@ -83,7 +84,7 @@ export class ModuleFiles {
     const buildId = module.buildId?.toLowerCase();
     if (!buildId && !link) return null;
     const paths = [
-      ...(buildId ? debugFolders().map((root) => buildIdPath(root, buildId)) : []),
+      ...(buildId ? buildIdPaths(buildId) : []),
       ...linkedPaths(module.path, link?.name ?? `${basename(module.path)}.debug`),
     ];
     let rejected: string | undefined;
@@ -113,6 +114,27 @@ export function loadElf(path: string): ElfFile {
   }
 }
 
+/** Null for a file that is not ELF. */
+export function buildIdOfFile(path: string): string | null {
+  const descriptor = openSync(path, OPEN_FLAGS);
+  try {
+    return new ElfFile(bytesInFile(descriptor, fstatSync(descriptor).size)).buildId;
+  } catch {
+    return null;
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** The file into which dwz moved what several share. */
+export function alternateLink(elf: ElfFile): { name: string; buildId: string } | null {
+  const section = elf.section(".gnu_debugaltlink");
+  if (!section) return null;
+  const link = elf.contents(section);
+  const name = stringAt(link, 0);
+  return { name, buildId: link.read(0, link.size).toString("hex", Buffer.byteLength(name) + 1) };
+}
+
 function isKernelProvided(path: string): boolean {
   return !isAbsolute(path) && /^(linux-(vdso|gate)|\[|$)/.test(path);
 }
@@ -130,9 +152,15 @@ function debugFolders(): string[] {
   return [...extra.map((folder) => resolve(folder)), SYSTEM_DEBUG_FOLDER];
 }
 
-function buildIdPath(root: string, buildId: string): string {
-  return join(root, ".build-id", buildId.slice(0, 2), `${buildId.slice(2)}.debug`);
+/** What was fetched comes first: it is fetched only where the others have no DWARF. */
+function buildIdPaths(buildId: string): string[] {
+  const fetched = debuginfodUrls().length > 0 ? [debuginfodCachePath(buildId)] : [];
+  const name = join(".build-id", buildId.slice(0, 2), `${buildId.slice(2)}.debug`);
+  return [...fetched.filter(hasContents), ...debugFolders().map((root) => join(root, name))];
 }
+
+/** Other clients note a file that no server has as an empty one. */
+const hasContents = (path: string): boolean => existsSync(path) && statSync(path).size > 0;
 
 /** Where GDB looks for a .gnu_debuglink, from both the path as loaded and the one behind its symbolic links. */
 function linkedPaths(binary: string, name: string): string[] {

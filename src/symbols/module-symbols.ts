@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { basename } from "node:path";
 import pLimit from "p-limit";
+import { offsetName } from "../unnamed-code.ts";
 import { Demangler } from "./demangler.ts";
 import { fortranName, tidyName, withoutCloneSuffix } from "./names.ts";
 import { readModule } from "./read-module.ts";
@@ -41,7 +42,7 @@ export class Symbolizer {
     return {
       frames: addresses.map((address) =>
         framesAt.get(address)!.map((frame) => ({
-          function: names.get(frame.function) || `${basename(module.path)}+0x${address.toString(16)}`,
+          function: names.get(frame.function) || offsetName(basename(module.path), address),
           file: frame.file && resolvePath(frame.file),
           line: frame.line,
         })),

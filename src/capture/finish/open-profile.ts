@@ -8,6 +8,7 @@ import { type Manifest, readManifest } from "../../profile/manifest.ts";
 import { Profile } from "../../profile/profile.ts";
 import type { RowSink } from "../../profile/schema.ts";
 import type { Progress } from "../../progress.ts";
+import { debuginfodUrls } from "../../symbols/debuginfod-settings.ts";
 import { type Capture, type CaptureState, checkLiveness } from "./liveness.ts";
 import { clearDeadHolders, withLock } from "./lock.ts";
 
@@ -41,15 +42,26 @@ export async function openProfile(path: string, progress: Progress): Promise<Pro
   });
 }
 
-/** Returns the captures that are left. `hasEnded` is the user's word for the processes of other machines. */
-export async function finishProfile(path: string, hasEnded: boolean, progress: Progress): Promise<Capture[]> {
+export interface Finished {
+  left: Capture[];
+  /** What kept debug files from being fetched. */
+  problems: string[];
+}
+
+/** Also looks for the symbols that the profile lacks. `hasEnded` is the user's word for the processes of other machines. */
+export async function finishProfile(path: string, hasEnded: boolean, progress: Progress): Promise<Finished> {
   const place = locate(path);
   try {
     return await despiteOtherReaders(place, async () => {
+      // What this call stores has all the symbols that are on this machine.
+      const mayLackSymbols = readJournal(place).files.length > 0 || debuginfodUrls().length > 0;
       const journal = await finishCaptures(place, hasEnded ? ["ended", "silent", "unseen"] : ["ended"], progress);
       checkFiles(journal);
       removeLeftovers(journal);
-      return unfinishedCaptures(journal);
+      const left = unfinishedCaptures(journal);
+      if (!mayLackSymbols) return { left, problems: [] };
+      const { addLateSymbols } = await import("./late-symbols/index.ts");
+      return { left, problems: await addLateSymbols(journal, progress) };
     });
   } catch (error) {
     if (!cannotWrite(error)) throw error;

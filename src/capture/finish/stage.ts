@@ -24,29 +24,31 @@ export async function stageCaptures(
   const captures = asEnded(paths);
   const threads = threadsFor(paths);
   let shards: Staged[] = [];
+  let code: JobCode | undefined;
   const fill = async (sink: RowSink): Promise<void> => {
-    if (threads < 2) return readCaptures(captures, manifest, sink, progress);
-    let code: JobCode | undefined;
     const resolve = async (surveys: Survey[]): Promise<JobCode> => {
       code = new JobCode();
       for (const survey of surveys) code.merge(survey.code);
       await addCodeRows(asEnded(surveys.flatMap((survey) => survey.withAccesses)), 0, sink, progress, code);
       return code;
     };
-    shards = (await stageShards({ paths, manifest, folder: staging }, threads, resolve, progress)) ?? [];
+    if (threads > 1)
+      shards = (await stageShards({ paths, manifest, folder: staging }, threads, resolve, progress)) ?? [];
     if (shards.length > 0) return;
     // Threads may be refused by a limit. Any other fault comes again here, where it is reported.
-    if (!code) return readCaptures(captures, manifest, sink, progress);
-    addCaptureRows(new Map(captures.map((capture) => [capture, null])), { manifest, code }, sink, progress);
+    if (!code) code = await readCaptures(captures, manifest, sink, progress);
+    else addCaptureRows(new Map(captures.map((capture) => [capture, null])), { manifest, code }, sink, progress);
   };
   const folder = join(staging, "batch");
   mkdirSync(folder);
   const tables = await stageBatch(folder, fill, progress);
+  const kept = sumsOf(code?.lacksTellingNames() ? paths : []);
   const inShards = new Set(shards.flatMap((shard) => shard.captures));
   const own = paths.map((path) => basename(path)).filter((name) => !inShards.has(name));
   return [{ folder, tables, captures: own }, ...shards].map((batch) => ({
     ...batch,
     unended: pick(unended, batch.captures),
+    kept: pick(kept, batch.captures),
   }));
 }
 

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { ABSENT } from "../../profile/sorted-index.ts";
 import type { CaptureFile } from "../capture-file.ts";
-import type { JobCode, NativePlace } from "../job-code.ts";
+import { INTERPRETER, type JobCode, type NativePlace } from "../job-code.ts";
 import type { StackRows } from "./stack-rows.ts";
 
 export const CUT_NAMES = {
@@ -23,9 +23,11 @@ export interface Frame {
 const frameOf = (id: number, role: Role, place?: NativePlace): Frame => ({ id, role, place });
 const HIDDEN = frameOf(0, "hidden");
 
+export const isAllocator = (name: string): boolean => /^operator new(\[\])?($|\()/.test(name);
+
 function roleOf(place: NativePlace): Role {
-  if (place.function === "_PyEval_EvalFrameDefault") return "interpreter";
-  if (/^operator new(\[\])?($|\()/.test(place.function)) return "allocator";
+  if (place.function === INTERPRETER) return "interpreter";
+  if (isAllocator(place.function)) return "allocator";
   return /^lib(cupti|cuda)[.-]/.test(basename(place.path)) ? "driver" : "plain";
 }
 

@@ -6,7 +6,7 @@ import type { Gauge, Ledger } from "./ledger.ts";
 import { addResizes } from "./resizes.ts";
 import type { CaptureStacks } from "./stacks.ts";
 
-const HOST_SPACES: string[] = ["heap", "mmap", "custom"];
+export const HOST_SPACES: string[] = ["heap", "mmap", "custom"];
 
 const readColumns = (capture: CaptureFile) => ({
   natives: capture.column("Site", "native"),

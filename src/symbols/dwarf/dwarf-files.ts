@@ -1,6 +1,5 @@
 import { basename, dirname, join, resolve } from "node:path";
-import { stringAt } from "../elf/bytes.ts";
-import { loadElf, type ModuleFiles, type OpenElf } from "../module-files.ts";
+import { alternateLink, loadElf, type ModuleFiles, type OpenElf } from "../module-files.ts";
 import { Attribute } from "./constants.ts";
 import { DebugInfo, sectionsOf } from "./debug-info.ts";
 import { DwarfPackage } from "./package.ts";
@@ -53,11 +52,9 @@ export class DwarfFiles {
   }
 
   private openAlternate({ elf, path }: OpenElf): DebugInfo | null {
-    const section = elf.section(".gnu_debugaltlink");
-    if (!section) return null;
-    const link = elf.contents(section);
-    const name = stringAt(link, 0);
-    const buildId = link.read(0, link.size).toString("hex", Buffer.byteLength(name) + 1);
+    const link = alternateLink(elf);
+    if (!link) return null;
+    const { name, buildId } = link;
     const alternate = this.files.openByBuildId(buildId, name, path);
     if (!alternate) this.missing.add(name);
     return alternate && new DebugInfo(sectionsOf(alternate));

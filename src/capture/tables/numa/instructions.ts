@@ -43,14 +43,15 @@ export class HotCode {
       const frame = frames.get(nodes.get(native)?.frame ?? 0);
       const record = modules.get(frame?.module ?? 0);
       if (!frame || !record || record.isCollector) continue;
-      const id = code.moduleId(record);
-      if (!this.modules.has(id)) {
-        const identity = { ...record, buildId: record.buildId.toString("hex") || null };
-        this.modules.set(id, { id, identity, counts: new Map(), exact: setup.exact !== 0 });
-      }
-      const { counts } = this.modules.get(id)!;
-      counts.set(frame.offset, (counts.get(frame.offset) ?? 0) + count);
+      const identity = { ...record, buildId: record.buildId.toString("hex") || null };
+      this.count({ id: code.moduleId(record), identity, exact: setup.exact !== 0 }, frame.offset, count);
     }
+  }
+
+  count(module: Omit<HotModule, "counts">, address: number, count: number): void {
+    if (!this.modules.has(module.id)) this.modules.set(module.id, { ...module, counts: new Map() });
+    const { counts } = this.modules.get(module.id)!;
+    counts.set(address, (counts.get(address) ?? 0) + count);
   }
 
   /** Adds the rows of `numa_instructions`. */

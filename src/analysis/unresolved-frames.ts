@@ -1,0 +1,28 @@
+import { basename } from "node:path";
+import { OFFSET_PATTERN } from "../unnamed-code.ts";
+import { type Scope, Selection } from "./selection.ts";
+import type { Warning } from "./warnings.ts";
+
+const MOST_NAMED = 3;
+
+/** Says how to get names, if most of what is blamed in some space is code without one. A mere scope blames nothing. */
+export async function unresolvedFrames(scope: Scope): Promise<Warning[]> {
+  if (!(scope instanceof Selection)) return [];
+  const modules = await scope.database.rows<{ module: string }>(`
+    WITH blamed AS (
+      SELECT space, if(regexp_matches(function, '${OFFSET_PATTERN}'), module, NULL) AS module, bytes, at_peak_bytes
+      FROM (SELECT space, user_location AS location, sum(bytes) AS bytes, sum(at_peak_bytes) AS at_peak_bytes
+        FROM selected_sites GROUP BY ALL) JOIN locations USING (location)),
+    nameless AS (
+      SELECT space FROM blamed GROUP BY space
+      HAVING 2 * sum(at_peak_bytes) FILTER (module IS NOT NULL) > sum(at_peak_bytes)
+        OR 2 * sum(bytes) FILTER (module IS NOT NULL) > sum(bytes))
+    SELECT module FROM blamed SEMI JOIN nameless USING (space) WHERE module IS NOT NULL
+    GROUP BY module ORDER BY sum(at_peak_bytes) DESC, module LIMIT ${MOST_NAMED}`);
+  if (modules.length === 0) return [];
+  const message =
+    `much of this is shown as offsets, for lack of the symbols of ${modules.map(({ module }) => basename(module)).join(", ")}; ` +
+    "to get names, run `tidemark finish` on the profile where the binaries or their debug files are " +
+    "(TIDEMARK_DEBUG_DIRS and DEBUGINFOD_URLS say where to look), or build with -g and do not strip";
+  return [{ code: "unresolved-frames", message, processCount: 0 }];
+}

@@ -1,0 +1,45 @@
+import { HotCode } from "../../tables/numa/instructions.ts";
+import type { Revision } from "./revision.ts";
+import type { StoredBinary, StoredPlace } from "./stored-code.ts";
+
+interface Accesses {
+  id: number;
+  count: number;
+  exact: boolean;
+}
+
+/** Revises `numa_instructions` for the binaries that had none, or whose places have `changed`. */
+export async function disassembleAgain(
+  binaries: StoredBinary[],
+  changed: Set<StoredPlace>,
+  revision: Revision,
+): Promise<void> {
+  const { database } = revision;
+  const accesses = await database.rows<Accesses>(`
+    SELECT frame_id AS id, sum(count) AS count, bool_or(exact) AS exact FROM ${revision.current("numa_accesses")}
+    JOIN ${revision.current("stacks")} USING (stack_id) JOIN numa_processes USING (process_id) GROUP BY ALL`);
+  if (accesses.length === 0) return;
+  const byFrame = new Map(accesses.map((row) => [row.id, row]));
+  const listed = await database.rows<{ id: number }>("SELECT DISTINCT module_id AS id FROM numa_instructions");
+  const settled = new Set(listed.map(({ id }) => id));
+  const hotCode = new HotCode();
+  for (const { modules, places } of binaries) {
+    for (const place of places) {
+      if (changed.has(place)) settled.delete(place.moduleId);
+      const row = byFrame.get(place.id);
+      const identity = modules.find(({ id }) => id === place.moduleId)!.identity;
+      if (row && identity) hotCode.count({ id: place.moduleId, identity, exact: row.exact }, place.address, row.count);
+    }
+  }
+  const loaded = await revision.load((sink) =>
+    hotCode.addRows({
+      add(table, row) {
+        if ("module_id" in row && !settled.has(row.module_id as number)) sink.add(table, row);
+      },
+    }),
+  );
+  const rows = loaded.get("numa_instructions");
+  if (!rows) return;
+  await revision.replace("numa_instructions", `module_id IN (SELECT module_id FROM ${rows})`, rows);
+  await revision.replace("warnings", "code = 'numa-no-disassembly'", undefined);
+}
