@@ -5,8 +5,13 @@
 namespace tidemark {
 namespace {
 
-constexpr Cgroup::FileNames kVersion1 = {"memory.limit_in_bytes", "memory.usage_in_bytes", "memory.oom_control"};
-constexpr Cgroup::FileNames kVersion2 = {"memory.max", "memory.current", "memory.events"};
+constexpr Cgroup::FileNames kVersion1 = {
+    "memory.limit_in_bytes", "memory.usage_in_bytes", "memory.oom_control", {"total_rss ", "total_shmem "}};
+constexpr Cgroup::FileNames kVersion2 = {
+    "memory.max",
+    "memory.current",
+    "memory.events",
+    {"anon ", "shmem ", "pagetables ", "kernel_stack ", "sock ", "slab_unreclaimable "}};
 // Version 1 writes "no limit" as a number just under 2^63.
 constexpr int64_t kNoLimit = int64_t{1} << 62;
 
@@ -91,6 +96,15 @@ void Cgroup::climb(char* folder, size_t mountLength) {
 
 int64_t Cgroup::usedBytes() const {
   return *nearest_ == 0 ? kUnknown : ProcFile(Path(limitBytes_ != 0 ? limited_ : nearest_, names_->used)).number();
+}
+
+int64_t Cgroup::heldBytes() const {
+  if (limitBytes_ == 0) return kUnknown;
+  const ProcFile stat(Path(limited_, "memory.stat"));
+  if (stat.number(names_->held[0]) == kUnknown) return kUnknown;
+  int64_t bytes = 0;
+  for (const char* key : names_->held) bytes += key != nullptr ? greater<int64_t>(stat.number(key), 0) : 0;
+  return bytes;
 }
 
 // A kill counts in the victim's cgroup, whichever limit caused it.

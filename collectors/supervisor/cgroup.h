@@ -13,6 +13,8 @@ class Cgroup {
   uint64_t limitBytes() const { return limitBytes_; }
   // The use that counts against that limit, or kUnknown.
   int64_t usedBytes() const;
+  // The part of that use which the kernel cannot drop, as it does page cache, or kUnknown.
+  int64_t heldBytes() const;
   // How many processes the kernel has ever killed here for want of memory, or kUnknown.
   int64_t oomKills() const;
 
@@ -20,6 +22,7 @@ class Cgroup {
     const char* limit;
     const char* used;
     const char* events;
+    const char* held[6];  // Lines of memory.stat. The first must be there.
   };
 
  private:

@@ -16,6 +16,8 @@ constexpr uint64_t kShortestPauseNs = 5 * kMillisecondNs;
 constexpr uint64_t kLongestPauseNs = 200 * kMillisecondNs;
 constexpr uint64_t kPausesPerRun = 20;
 constexpr uint64_t kStepsPerRun = 100;
+// How fast a program is taken to fill new pages, unless it has been seen to do so faster.
+constexpr uint64_t kFillBytesPerNs = 4;
 
 // `ulimit -t` applies to the supervisor too. Pauses lengthen so that it never uses more than half of that.
 uint64_t withinCpuLimit(uint64_t pauseNs) {
@@ -92,8 +94,12 @@ void Recorder::notice(const char* code, const char* detail) {
 uint64_t Recorder::sampleIfDue() {
   if (run_ == nullptr) return kSecondNs;
   const uint64_t nowNs = kernel::monotonicNs();
-  if (nowNs >= nextSampleNs_) sample(nowNs);
-  return nextSampleNs_ - nowNs;
+  if (nowNs >= nextSampleNs_) {
+    sample(nowNs);
+  } else if (nowNs >= nextCheckNs_) {
+    checkPressure(nowNs);
+  }
+  return lesser(nextSampleNs_, nextCheckNs_) - nowNs;
 }
 
 void Recorder::sample(uint64_t nowNs) {
@@ -106,7 +112,8 @@ void Recorder::sample(uint64_t nowNs) {
   totals.availableBytes = ProcFile(Path("/proc", "meminfo")).bytes("MemAvailable:");
   totals.devShmBytes = devShmBytes();
   totals.cgroupBytes = cgroup_.usedBytes();
-  updateRun(nowNs);
+  checkPressure(nowNs);
+  lastSampleNs_ = nowNs;
   const uint64_t costNs = cpuNs() - cpuBeforeNs;
 
   tree_.measureSharing(elapsedNs);
@@ -119,8 +126,34 @@ void Recorder::sample(uint64_t nowNs) {
 
 void Recorder::updateRun(uint64_t nowNs) {
   run_->latestNs = nowNs;
-  const int64_t kills = oomKills();
-  if (kills > earlierOomKills_) run_->oomKills = kills - earlierOomKills_;
+  const int64_t kills = oomKills() - earlierOomKills_;
+  if (kills <= run_->oomKills) return;
+  OomKillsRecord record{};
+  record.count = kills - run_->oomKills;
+  record.afterNs = lastSampleNs_;
+  record.monotonicNs = nowNs;
+  capture_.append(record);
+  run_->oomKills = kills;
+}
+
+// We may be killed with the program, and then the last check is all the evidence. So the next comes before the limit
+// can be reached.
+void Recorder::checkPressure(uint64_t nowNs) {
+  const uint64_t cpuBeforeNs = cpuNs();
+  const int64_t reading = cgroup_.heldBytes();
+  updateRun(nowNs);  // After the reading, so that memory which a kill has freed is never seen without that kill.
+  nextCheckNs_ = UINT64_MAX;
+  if (reading == kUnknown) return;
+  const uint64_t held = reading;
+  const uint64_t bytesPerNs = (held - lesser(held, run_->heldBytes[1])) / greater<uint64_t>(nowNs - run_->heldNs[1], 1);
+  run_->heldNs[0] = run_->heldNs[1];
+  run_->heldBytes[0] = run_->heldBytes[1];
+  run_->heldNs[1] = nowNs;
+  run_->heldBytes[1] = held;
+  const uint64_t room = cgroup_.limitBytes() - lesser(held, cgroup_.limitBytes());
+  const uint64_t pauseNs = room / greater(kFillBytesPerNs, 2 * (bytesPerNs + 1));
+  const uint64_t leastNs = greater(kShortestPauseNs, 10 * (cpuNs() - cpuBeforeNs));
+  nextCheckNs_ = nowNs + withinCpuLimit(greater(lesser(pauseNs, kLongestPauseNs), leastNs));
 }
 
 void Recorder::childEnded(pid_t pid, int status, uint64_t highWaterBytes) {

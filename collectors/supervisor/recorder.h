@@ -28,6 +28,7 @@ class Recorder {
   int64_t oomKills() const;
   void sample(uint64_t nowNs);
   void updateRun(uint64_t nowNs);
+  void checkPressure(uint64_t nowNs);
 
   static Capture capture_;
   Cgroup cgroup_;
@@ -40,7 +41,9 @@ class Recorder {
   uint64_t startNs_;
   bool cgroupCountsKills_;
   int64_t earlierOomKills_;
+  uint64_t lastSampleNs_ = startNs_;
   uint64_t nextSampleNs_ = 0;
+  uint64_t nextCheckNs_ = UINT64_MAX;
 };
 
 }  // namespace tidemark

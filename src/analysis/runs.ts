@@ -1,5 +1,5 @@
 import type { Scope } from "./selection.ts";
-import { counted, formatBytes } from "./units.ts";
+import { formatBytes } from "./units.ts";
 
 /** One `tidemark run`: its whole process tree, and the machine around it. Null stands for what was not sampled. */
 export interface Run {
@@ -39,28 +39,16 @@ export function runs({ database, options }: Scope): Promise<Run[]> {
   );
 }
 
-/** The run during which something happened on a host, preferring one that saw the kernel kill for memory. */
-export function runAround(all: Run[], host: string, timeNs: number): Run | undefined {
-  const around = all.filter((run) => run.host === host && run.startNs <= timeNs && timeNs <= run.endNs);
-  return around.find((run) => run.oomKills) ?? around[0];
-}
-
-/** What the kernel's counters say about a SIGKILL. */
-export function killCause(run: Run | undefined): string {
-  if (!run || run.oomKills === null) return "The kernel's count of out-of-memory kills is not known.";
-  const where = run.oomScope === "cgroup" ? "in the job's cgroup" : "on this machine";
-  return run.oomKills > 0
-    ? `The kernel counted ${counted(run.oomKills, "out-of-memory kill")} ${where} during the run.`
-    : `The kernel counted no out-of-memory kill ${where}, so the signal came from a program, such as a scheduler.`;
-}
-
 /** How near the job came to its limits. */
 export function memoryPressure(run: Run): string {
   const figure = (text: string, bytes: number | null): string[] => (bytes ? [`${text} ${formatBytes(bytes)}`] : []);
   const limit =
     run.cgroupLimitBytes === null
       ? figure("the machine has", run.machineBytes)
-      : [...figure("the cgroup's limit is", run.cgroupLimitBytes), ...figure("it used up to", run.cgroupPeakBytes)];
+      : [
+          ...figure("the cgroup's limit is", run.cgroupLimitBytes),
+          ...figure("with page cache it used up to", run.cgroupPeakBytes),
+        ];
   return [
     ...limit,
     ...figure("the process tree held up to", run.treePeakBytes),

@@ -6,6 +6,7 @@ import { type Activity, activity } from "./gpu/activity.ts";
 import { type GpuOverview, gpuOverview } from "./gpu/overview.ts";
 import { type Ledger, type LedgerOptions, ledgers } from "./gpu-ledger/ledger.ts";
 import { groupBy } from "./group-by.ts";
+import { type Kill, worstKill } from "./host/kill.ts";
 import { largestResident, type Resident } from "./host/resident.ts";
 import { type NumaSummary, numaSummary } from "./numa/summary.ts";
 import { type PoolUse, poolUses } from "./pools/pools.ts";
@@ -35,6 +36,7 @@ export interface Summary extends Activity {
   warnings: Warning[];
   hosts: Host[];
   runs: Run[];
+  kill: Kill | null;
   ranks: Ranks | null;
   resident: Resident | null;
   gpu: GpuOverview | null;
@@ -73,6 +75,7 @@ export async function figures(selection: Selection, levels: HostLevels[]): Promi
     warnings: await warnings(selection),
     hosts: hosts(selection.processes, all, levels),
     runs: await runs(selection),
+    kill: await worstKill(selection),
     ranks: await rankSpreads(selection, all),
     resident: await largestResident(selection),
   };

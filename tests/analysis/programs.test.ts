@@ -45,7 +45,7 @@ describe("habits", () => {
     ["tiny", "tiny-allocations"],
     ["deep", "large-stack"],
     ["refused", "out-of-memory"],
-    ["killed", "out-of-memory"],
+    ["killed", "killed"],
   ])("%s gets %s", async (habit, rule) => {
     expect(await found(record([program, habit]).profile)).toEqual([`${rule} ${habit}`]);
   });

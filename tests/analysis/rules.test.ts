@@ -4,8 +4,6 @@ import { found, summary } from "./ask.ts";
 import { type Blocks, MiB, SECOND, scenario } from "./scenario.ts";
 
 const lost = { stack: "lose /u/a.c:3 < main /u/a.c:9", size: MiB, count: 100 };
-const KILLED = { ending: "signal", signal: 9, exit_code: null };
-const run = { host: "node1", pid: 1, end_ns: SECOND };
 
 test("only a process that exited, and was recorded to the end, can leak", async () => {
   const findings = async (process: object, more = {}) => found(await scenario([{ ...process, blocks: [lost] }], more));
@@ -52,16 +50,6 @@ test("GPU blocks leak, and what runtimes keep for themselves does not", async ()
     { ...lost, stack: "PyList_New @/usr/bin/python3.11 < <module> /u/a.py:1" },
   ];
   expect(await found(await scenario([{ blocks }]))).toEqual(["leak upload"]);
-});
-
-test("a kill names the line that held most, and what the kernel counted", async () => {
-  const blocks = [lost, { stack: "small /u/a.c:5", size: MiB }, { stack: "gone /u/a.c:6", size: 999 * MiB, to: 0.2 }];
-  const oom = { runs: [{ ...run, oom_kills: 1, oom_scope: "cgroup" }] };
-  const { findings } = await summary(await scenario([{ ...KILLED, blocks }], oom));
-  expect(findings).toMatchObject([{ rule: "out-of-memory", function: "lose" }]);
-  expect(findings[0]!.evidence).toMatch(/101 MiB live, 99% .* 1 out-of-memory kill in the job's cgroup/);
-  const idle = [{ ...KILLED, blocks: [blocks[1]!] }];
-  expect(await found(await scenario(idle, { runs: [{ ...run, oom_kills: 0 }] }))).toEqual([]);
 });
 
 test("growth is a steady rise to the end of the work: not loading, one jump, or a sawtooth", async () => {

@@ -3,8 +3,8 @@ import type { Space } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
 import { hasAllBlocks } from "../block-history.ts";
 import { plainName } from "../function-name.ts";
-import { SIGKILL } from "../processes.ts";
-import { killCause, runAround, runs } from "../runs.ts";
+import { collectorMemory } from "../host/collector-memory.ts";
+import { worstKill } from "../host/kill.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
 import { counted, formatBytes, formatDuration, formatShare, MiB } from "../units.ts";
@@ -14,8 +14,10 @@ const RULE = { rule: "out-of-memory", savingBytes: null, savingNs: null };
 const PLACE = "l.function, l.file, l.line, l.module";
 /** No machine has this much, so the size is a mistake. */
 const ABSURD_BYTES = 2 ** 48;
-/** Without the kernel's word, a kill is put down to memory only if the process held some. */
-const SUSPICIOUS_BYTES = 16 * MiB;
+/** Programs kill their small helpers all the time. */
+const NOTABLE_BYTES = 16 * MiB;
+const ON_HOST: Space[] = ["heap", "mmap", "pinned"];
+const NOWHERE = { space: null, function: null, file: null, line: null, module: null, estimated: false };
 
 type Holder = Place & { space: Space; bytes: number; totalBytes: number; estimated: boolean };
 type Failure = Place & { space: Space } & Record<
@@ -47,10 +49,12 @@ async function failures(selection: Selection): Promise<Finding[]> {
     const requests = count === 1 ? "A request for" : `${counted(count, "request")} for up to`;
     const when = formatDuration(timeNs - selection.originNs);
     const held = holder ? `; ${nameOf(holder)} held most, about ${formatBytes(Math.min(holder.bytes, liveBytes))}` : "";
+    const ours = [...ON_HOST, "custom"].includes(place.space) ? await collectorMemory(selection, processId) : "";
     findings.push({
       ...RULE,
       ...place,
-      evidence: `${requests} ${formatBytes(maxBytes)} failed at ${when}, with ${formatBytes(liveBytes)} live in ${place.space}${held}.`,
+      evidence:
+        `${requests} ${formatBytes(maxBytes)} failed at ${when}, with ${formatBytes(liveBytes)} live in ${place.space}${held}. ${ours}`.trim(),
       advice:
         maxBytes >= ABSURD_BYTES
           ? "No machine has that much: look for a negative, overflowed or uninitialised size."
@@ -75,25 +79,25 @@ async function momentOf(selection: Selection, { processId, space, timeNs, wasPea
   return `${processes.length > 1 ? `--process ${pid} ` : ""}--at ${wasPeak ? "peak" : `${stepEndNs - originNs}ns`}`;
 }
 
-/** One finding, for the killed process that held most. */
+/** One finding: `out-of-memory` if something shows that, and `killed` if not. */
 async function kills(selection: Selection): Promise<Finding[]> {
-  const [victim] = await selection.database.rows<{ processId: number }>(`
-    SELECT process_id AS "processId" FROM selected_sites JOIN selected_processes p USING (process_id)
-    WHERE space IN ('heap', 'mmap', 'pinned') AND (p.signal = ${SIGKILL} OR p.ending = 'unknown')
-    GROUP BY 1 ORDER BY sum(bytes - freed_bytes) DESC LIMIT 1`);
-  const process = selection.processes.find(({ processId }) => processId === victim?.processId);
-  const holder = process && (await largestHolder(selection, process.processId, ["heap", "mmap", "pinned"]));
-  if (!process || !holder) return [];
-  const run = runAround(await runs(selection), process.host, process.startNs);
-  const { bytes, totalBytes, ...place } = holder;
-  if (!run?.oomKills && (process.signal !== SIGKILL || totalBytes < SUSPICIOUS_BYTES)) return [];
-  const death = process.signal === SIGKILL ? "was killed" : "died";
+  const kill = await worstKill(selection);
+  if (!kill || kill.processId === null) return [];
+  const holder = await largestHolder(selection, kill.processId, ON_HOST);
+  const { bytes, totalBytes, ...place } = holder ?? { ...NOWHERE, bytes: 0, totalBytes: 0 };
+  if (!kill.outOfMemory && totalBytes < NOTABLE_BYTES) return [];
+  const share = holder ? `, ${formatShare(bytes / totalBytes)} of it from this line` : "";
+  const ours = await collectorMemory(selection, kill.processId);
+  const remedy = `${kill.outOfMemory ? "S" : "If it was killed for its memory, s"}hrink or release what this line holds`;
   return [
     {
       ...RULE,
+      ...(!kill.outOfMemory && { rule: "killed" }),
       ...place,
-      evidence: `Process ${process.pid} ${death} with ${formatBytes(totalBytes)} live, ${formatShare(bytes / totalBytes)} of it from this line. ${killCause(run)}`,
-      advice: `${run?.oomKills ? "S" : "If it was killed for its memory, s"}hrink or release what this line holds, or ask for more memory. \`tidemark top --sort leakedBytes\` lists all that was live.`,
+      evidence: `Process ${kill.pid} was killed with ${formatBytes(totalBytes)} live${share}. ${kill.cause} ${ours}`,
+      advice: holder
+        ? `${remedy}, or ask for more memory. \`tidemark top --sort leakedBytes\` lists all that was live.`
+        : "No block was live, so look at the resident memory and at the other processes, or ask for more memory.",
     },
   ];
 }

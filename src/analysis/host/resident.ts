@@ -42,7 +42,7 @@ type Sample = Omit<Resident, "requestedBytes" | "parts" | "untouchedBytes"> &
 export async function largestResident({ database }: Selection): Promise<Resident | null> {
   const [sample] = await database.rows<Sample>(`
     SELECT r.host, r.pid, time_ns AS "timeNs", resident_bytes AS "residentBytes",
-      greatest(resident_bytes, arg_max(high_water_bytes - collector_bytes, time_ns) OVER (PARTITION BY process_id))
+      greatest(resident_bytes, arg_max(high_water_bytes - r.collector_bytes, time_ns) OVER (PARTITION BY process_id))
         AS "highWaterBytes",
       virtual_bytes AS "virtualBytes", swap_bytes AS "swapBytes", file_bytes AS "fileBytes",
       shared_memory_bytes AS "sharedBytes", process_id AS "processId"

@@ -1,4 +1,4 @@
-import { enumeration } from "../record-type.ts";
+import { array, enumeration } from "../record-type.ts";
 
 /** Times here are CLOCK_MONOTONIC. Samples are overwritten as they are thinned, so they are in no order, and may repeat. */
 export const supervisorRecords = {
@@ -22,7 +22,13 @@ export const supervisorRecords = {
     cgroupLimitBytes: "u64",
     /** Of the whole job; 0 if the launcher did not say. */
     rankCount: "i32",
+    /** The last two readings, the earlier first, of what counts against the cgroup's limit and cannot be reclaimed. */
+    heldBytes: array("u64", 2),
+    heldNs: array("u64", 2),
   },
+
+  /** The kernel's count of out-of-memory kills rose after the sample at `afterNs`. */
+  OomKills: { count: "u32", afterNs: "u64", monotonicNs: "u64" },
 
   /** One process, as the `resident` table has it. */
   ResidentSample: {

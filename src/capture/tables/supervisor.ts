@@ -17,7 +17,7 @@ function inOrderOnce<S extends { monotonicNs: number; pid?: number }>(samples: I
   return [...samples].sort(compare).filter((sample, index, all) => index === 0 || compare(all[index - 1]!, sample));
 }
 
-/** Adds the rows of `runs`, `resident` and `system`. */
+/** Adds the rows of `runs`, `memory_pressure`, `resident` and `system`. */
 export function addSupervisorRows(capture: CaptureFile, { id, timeOf, live }: RunContext, sink: RowSink): void {
   const host = capture.first("Writer")?.host;
   const run = capture.first("Run");
@@ -42,6 +42,18 @@ export function addSupervisorRows(capture: CaptureFile, { id, timeOf, live }: Ru
     const program = run.pid === 0 ? "the program" : `pid ${run.pid}`;
     const message = `tidemark itself was killed on ${host}, and ${program} with it; the profile ends at that moment`;
     sink.add("warnings", { process_id: null, code: "supervisor-killed", message });
+  }
+
+  for (const { count, afterNs, monotonicNs } of capture.all("OomKills")) {
+    const interval = { start_ns: timeOf(afterNs), end_ns: timeOf(monotonicNs) };
+    sink.add("memory_pressure", { run_id: id, ...interval, oom_kills: count, held_bytes: null, rise_bytes: null });
+  }
+  const [earlierNs = 0, latestNs = 0] = run.heldNs;
+  const [earlierBytes = 0, held_bytes = 0] = run.heldBytes;
+  if (latestNs > 0) {
+    const interval = { start_ns: timeOf(earlierNs || latestNs), end_ns: timeOf(latestNs) };
+    const rise_bytes = earlierNs > 0 ? held_bytes - earlierBytes : 0;
+    sink.add("memory_pressure", { run_id: id, ...interval, oom_kills: 0, held_bytes, rise_bytes });
   }
 
   for (const sample of inOrderOnce(capture.all("ResidentSample"))) {

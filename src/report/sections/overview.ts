@@ -1,6 +1,5 @@
 import { allocatorName } from "../../analysis/host/allocators.ts";
-import { type Process, SIGKILL } from "../../analysis/processes.ts";
-import { killCause, memoryPressure, runAround } from "../../analysis/runs.ts";
+import { memoryPressure } from "../../analysis/runs.ts";
 import type { Summary } from "../../analysis/summary.ts";
 import type { Totals } from "../../analysis/totals.ts";
 import { counted, formatBytes, formatDuration } from "../../analysis/units.ts";
@@ -46,15 +45,14 @@ function outcome({ processes, runs }: Summary, pid: number): string {
 }
 
 /** Why the job was killed, as far as the kernel tells. */
-export function deathNotice(terminal: Terminal, { processes, runs }: Pick<Summary, "processes" | "runs">): string[] {
-  const killed = (process: Process): boolean => process.signal === SIGKILL;
-  const victim = processes.find(killed);
-  const run = victim ? runAround(runs, victim.host, victim.startNs) : runs.find((each) => each.signal === SIGKILL);
-  if (!victim && !run) return [];
+export function deathNotice(terminal: Terminal, { kill, runs }: Pick<Summary, "kill" | "runs">): string[] {
+  if (!kill) return [];
+  const run = runs.find(({ host, pid }) => host === kill.host && pid === kill.runPid);
   const pressure = run ? memoryPressure(run) : "";
-  const title = run?.oomKills ? "Out of memory." : "Killed.";
-  const text = [title, killCause(run), pressure && `${pressure[0]!.toUpperCase()}${pressure.slice(1)}.`];
-  return paragraph(text.join(" ").trim(), terminal.width).map(run?.oomKills ? terminal.alarm : terminal.warning);
+  const who = kill.pid === kill.runPid && runs.length === 1 ? "" : `: pid ${kill.pid}`;
+  const title = `${kill.outOfMemory ? "Out of memory" : "Killed"}${who}.`;
+  const text = [title, kill.cause, pressure && `${pressure[0]!.toUpperCase()}${pressure.slice(1)}.`];
+  return paragraph(text.join(" ").trim(), terminal.width).map(kill.outOfMemory ? terminal.alarm : terminal.warning);
 }
 
 export function spacesTable(terminal: Terminal, summary: Summary, originNs: number): string[] {

@@ -31,7 +31,7 @@ export async function loadFindings(selection: Selection): Promise<(Finding & { n
   const findings = [];
   for (const finding of await findAll(selection)) {
     const time = /--at (\d[\d.]*(?:[nµm]?s|min|h))`/.exec(finding.advice)?.[1];
-    const toldNs = finding.rule === "out-of-memory" ? await ranOutNs(selection, finding) : null;
+    const toldNs = ["out-of-memory", "killed"].includes(finding.rule) ? await ranOutNs(selection, finding) : null;
     findings.push({ ...finding, namedNs: time ? selection.originNs + Number(parseMoment(time)) : toldNs });
   }
   return findings;

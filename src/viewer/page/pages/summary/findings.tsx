@@ -34,7 +34,7 @@ const PAGE_OF_RULE: Record<string, string> = {
 
 /** Bytes and time compare as shares of the peak and of the run. What ended the run comes first. */
 function weightOf({ peaks, startNs, endNs }: Run, { rule, space, savingBytes, savingNs }: Finding): number {
-  if (rule === "out-of-memory") return Number.MAX_VALUE;
+  if (rule === "out-of-memory" || rule === "killed") return Number.MAX_VALUE;
   const peakBytes = Math.max(...peaks.map((peak) => (space === null || peak.space === space ? peak.peakBytes : 0)), 1);
   return Math.max((savingBytes ?? 0) / peakBytes, (savingNs ?? 0) / (endNs - startNs));
 }
@@ -115,7 +115,7 @@ export function Findings(): JSX.Element {
       {findings?.length === 0 && (
         <Empty
           title="Nothing stands out"
-          remedy="No leak, growth or waste in this run is large enough to be worth a change."
+          remedy={`No leak, growth or waste that was seen is large enough to be worth a change.${run.warnings.length > 0 ? " The warnings above say what was not seen." : ""}`}
         />
       )}
       <ol class="findings">

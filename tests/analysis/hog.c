@@ -1,0 +1,34 @@
+// hog HOW: takes memory until it is killed, in one of several ways.
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+void* volatile kept;
+
+__attribute__((noinline)) static void fill(long mebibytes) {
+  while (mebibytes-- > 0) memset(kept = malloc(1 << 20), 1, 1 << 20);
+}
+
+static void overflowInChild(void) {
+  if (fork() == 0) fill(1000);
+  wait(NULL);
+}
+
+// As a scheduler does at the time limit.
+static void killAll(void) {
+  char path[256];
+  snprintf(path, sizeof path, "%s/cgroup.kill", getenv("CGROUP"));
+  if (write(open(path, O_WRONLY), "1", 1) < 0) exit(1);
+}
+
+int main(int count, char** words) {
+  const char* how = words[count - 1];
+  if (strstr(how, "child") != NULL) overflowInChild();
+  if (strstr(how, "hold") != NULL) fill(20);
+  usleep(600000);
+  if (strstr(how, "overflow") != NULL) fill(1000);
+  if (strstr(how, "kill-all") != NULL) killAll();
+}
