@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { UserError } from "../errors.ts";
 import { OFFSET_PATTERN } from "../unnamed-code.ts";
 import { Batch, TABLE_NAMES } from "./batch.ts";
@@ -92,6 +93,11 @@ function tableView(table: TableName, files: string[], inMemory: boolean, version
 
 /** Damage shows as any of a dozen engine errors, and few name the file. Reading each file in full finds it. */
 async function findDamage(files: string[]): Promise<UserError | undefined> {
+  const gone = files.find((file) => !existsSync(file));
+  if (gone) {
+    const cause = "as `tidemark finish` does when it finds symbols";
+    return new UserError(`${gone} was removed while the profile was open, ${cause}; open the profile again`);
+  }
   const database = await Database.create();
   try {
     for (const file of files) {

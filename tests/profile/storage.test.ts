@@ -89,6 +89,12 @@ test.each(["it's [1]*?", "code=7", "数据 {a,b}", "back\\slash"])("a folder may
   ]);
 });
 
+test("a file that goes while the profile is open is not called damaged", async () => {
+  const profile = await openProfile(await store(warning("a")), quiet);
+  rmSync(join(profile.folder, "warnings"), { recursive: true });
+  await expect(profile.database.rows(BOTH).finally(() => profile.close())).rejects.toThrow("open the profile again");
+});
+
 test("a cut or lost file is named, never skipped", async () => {
   const folder = await store(warning("a"));
   const file = join(folder, "warnings", journalOf(folder).entries[0]!.file);
