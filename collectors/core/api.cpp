@@ -7,14 +7,13 @@
 namespace tidemark::api {
 
 Capture* capture() {
-  if (isRecording() && process.capture.stopped()) noteLoss();
-  if (load(process.status) == Status::Unstarted) attachThread();
-  return isRecording() ? &process.capture : nullptr;
+  if (!load(process.hasOtherCollector)) exchange(process.hasOtherCollector, true);
+  return ensureRecording() ? &process.capture : nullptr;
 }
 
 // A program that only drives its GPU may not allocate for long, so the clock is kept calibrated here too.
 uint64_t now() {
-  if (capture() == nullptr) return 0;
+  if (!ensureRecording()) return 0;
   const uint64_t time = tidemark::now();
   if (time - time / 64 > load(process.record->clock[0])) calibrateClock();
   return time;
@@ -30,7 +29,7 @@ uint32_t threadIndex() {
 }
 
 void notice(const char* code, const char* detail) {
-  if (capture() != nullptr) tidemark::notice(code, detail);
+  if (ensureRecording()) tidemark::notice(code, detail);
 }
 
 Stack currentStack() {

@@ -19,7 +19,7 @@ bool isInInterpreter(uintptr_t pc) { return load(python.layout) != nullptr && py
 }  // namespace
 
 bool enter(Entry entry, void (*work)(void*), void* argument) {
-  if (entry != Entry::Call && isRecording() && (local.busyAt != 0 || local.unrecorded != 0)) return false;
+  if (entry != Entry::Call && isRecording() && (isBusy() || local.unrecorded != 0)) return false;
   const Visit visit(entry == Entry::IfRecording ? Visit::kIfRecording : Visit::kStartRecording);
   if (visit) work(argument);
   return static_cast<bool>(visit);

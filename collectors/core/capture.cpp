@@ -1,8 +1,10 @@
 #include "core/capture.h"
 
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/utsname.h>
 
 #include "core/text_buffer.h"
@@ -17,23 +19,39 @@ struct Preamble {
 };
 
 constexpr size_t kLargestStep = size_t{4} << 20;
+constexpr size_t kLargestClaim = size_t{256} << 10;
+constexpr size_t kConfinedBytes = size_t{1} << 30;
 constexpr size_t kLayoutBytes = sizeof kLayout - 1;
-static_assert(sizeof(Preamble) + kLayoutBytes + sizeof(WriterRecord) + kCacheLine < Capture::kChunkBytes);
+constexpr size_t kWriterAt = roundUp(sizeof(Preamble) + kLayoutBytes, kCacheLine);
+static_assert(kWriterAt + sizeof(WriterRecord) < Capture::kChunkBytes);
 
-// Writing through a mapping to a block that the disk cannot supply raises SIGBUS, so blocks are claimed first.
-int claimBlocks(int file, size_t offset, size_t bytes) {
-  rlimit limit{};  // Past this limit the kernel would send the program SIGXFSZ.
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + bytes > limit.rlim_cur) return EFBIG;
-  long result = kernel::call(SYS_fallocate, file, 0, offset, bytes);
-  if (result == -EOPNOTSUPP || result == -ENOSYS) {
-    static char zeros[Capture::kChunkBytes];
-    for (size_t done = 0; done < bytes; done += result) {
-      result = kernel::call(SYS_pwrite64, file, zeros, lesser(sizeof zeros, bytes - done), offset + done);
-      if (result <= 0) return result < 0 ? static_cast<int>(-result) : ENOSPC;
-    }
-    result = kernel::call(SYS_fdatasync, file);  // A network file system reports a full disk only now.
+// These file systems report a full disk only when a page is written out: NFS, SMB, CIFS, SMB 2, FUSE, 9P and Ceph.
+bool reportsFullDiskLate(int file) {
+  constexpr uint32_t kTypes[] = {0x6969, 0x517b, 0xff534d42, 0xfe534d42, 0x65735546, 0x01021997, 0x00c36400};
+  struct statfs system {};
+  kernel::call(SYS_fstatfs, file, &system);
+  bool found = false;
+  for (const uint32_t type : kTypes) found |= static_cast<uint32_t>(system.f_type) == type;
+  return found;
+}
+
+// Writing to a page that the disk cannot supply raises SIGBUS. When the kernel does the writing, it is only an error.
+long faultIn(char* pages, size_t bytes) {
+  constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which kernels before 5.14 refuse.
+  long result = kernel::call(SYS_madvise, pages, bytes, kPopulateWrite);
+  if (result != -EINVAL && result != -EPERM) return result;
+  for (size_t at = 0; at < bytes; at += 4096) {
+    result = kernel::call(SYS_futex, pages + at, FUTEX_WAKE_OP_PRIVATE, 0, 0, pages + at,
+                          FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_NE, 0));
+    if (result < 0) break;
   }
-  return result < 0 ? static_cast<int>(-result) : 0;
+  return result;
+}
+
+// Past this limit the kernel would send the program SIGXFSZ.
+uint64_t largestFileBytes() {
+  rlimit limit{};
+  return kernel::call(SYS_prlimit64, 0, RLIMIT_FSIZE, nullptr, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
 // Field 22 of /proc/PID/stat. Counting starts after the name, which may hold spaces and brackets.
@@ -52,15 +70,14 @@ void Capture::describeWriter(WriterRecord& writer, Role role, pid_t pid) {
   const KeepErrno keep;
   writer.role = role;
   writer.pid = pid;
-  writer.parentPid = getppid();
+  writer.parentPid = greater(kernel::call(SYS_getppid), 0L);
   writer.kernelStartTime = readKernelStartTime(pid, path_, sizeof path_);
-  memset(path_, 0, 64);
+  memset(path_, 0, sizeof(utsname));
   kernel::call(SYS_readlinkat, AT_FDCWD, "/proc/self/ns/pid", path_, 63);
   if (const char* number = strchr(path_, '[')) writer.pidNamespace = parseNumber(number + 1);
   kernel::readText("/proc/sys/kernel/random/boot_id", writer.bootId, sizeof "01234567-0123-0123-0123-0123456789ab");
-  auto* system = reinterpret_cast<utsname*>(path_);
-  uname(system);
-  TextBuffer(writer.host).add(system->nodename);
+  kernel::call(SYS_uname, path_);
+  TextBuffer(writer.host).add(reinterpret_cast<utsname*>(path_)->nodename);
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
   writer.startSeconds = now.tv_sec;
@@ -80,63 +97,132 @@ int Capture::open(const char* profile, const char* profileId, Role role, pid_t p
   if (path.overflowed()) return ENAMETOOLONG;
 
   const int file = kernel::open(path_, O_RDWR | O_CREAT | O_EXCL, 0666);
-  if (file < 0) return -file;
-  const int error = extend(file);
-  kernel::close(file);
-  if (error != 0) return error;  // The empty file stays, and tells the reader that a process went unrecorded.
+  const int error = file < 0 ? -file : begin(file);
+  if (file >= 0) kernel::close(file);
+  if (error != 0) {
+    if (file == -ENOSPC || file == -EDQUOT) takeSpare(profile, profileId);
+    // An empty file tells the reader that a process went unrecorded. A new one might only be starting.
+    const timespec longAgo[2] = {};
+    kernel::call(SYS_utimensat, AT_FDCWD, path_, longAgo, 0);
+    return error;
+  }
 
   auto* preamble = reinterpret_cast<Preamble*>(chunks_[0]);
   memcpy(preamble + 1, kLayout, kLayoutBytes);
   preamble->containerVersion = 1;
   preamble->layoutBytes = kLayoutBytes;
-  used_ = roundUp(sizeof(Preamble) + kLayoutBytes, kCacheLine);
-  writer_ = reinterpret_cast<WriterRecord*>(chunks_[0] + used_);
+  used_ = kWriterAt;
+  writer_ = reinterpret_cast<WriterRecord*>(chunks_[0] + kWriterAt);
+  writer.claimedBytes = claimed_;
   append(writer);
   signalFence();
   memcpy(preamble->magic, "TIDEMARK", sizeof preamble->magic);
   return 0;
 }
 
-// Maps the next part of the file, half as large as all before it.
-int Capture::extend(int file) {
-  const size_t bytes = lesser(roundUp(mapped_ / 2 + 1, kChunkBytes), kLargestStep);
-  if (const int error = claimBlocks(file, mapped_, bytes)) return error;
-  auto* memory = static_cast<char*>(kernel::map(bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, mapped_));
-  if (memory == nullptr) return ENOMEM;
-  kernel::call(SYS_madvise, memory, bytes, MADV_DONTDUMP);
-  // A child keeps the first chunk, to say there if it cannot have a capture of its own.
-  if (mapped_ > 0) kernel::call(SYS_madvise, memory, bytes, MADV_DONTFORK);
-  for (size_t done = 0; done < bytes; done += kChunkBytes) chunks_[(mapped_ + done) / kChunkBytes] = memory + done;
-  store(mapped_, mapped_ + bytes);
+void Capture::takeSpare(const char* profile, const char* profileId) const {
+  static char spare[sizeof path_];
+  TextBuffer(spare).add(profile).add("/").add(kSparePrefix).add(profileId != nullptr ? profileId : "");
+  kernel::call(SYS_renameat, AT_FDCWD, spare, AT_FDCWD, path_);
+}
+
+// Maps the first chunk, which a forked child keeps, to say there if it cannot have a capture of its own.
+int Capture::begin(int file) {
+  if (kChunkBytes > largestFileBytes()) return EFBIG;
+  if (const long result = kernel::call(SYS_ftruncate, file, kChunkBytes)) return static_cast<int>(-result);
+  length_ = mapped_ = kChunkBytes;
+  syncsClaims_ = reportsFullDiskLate(file);
+  chunks_[0] = static_cast<char*>(kernel::map(2 * kChunkBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file));
+  int error = ENOMEM;
+  if (chunks_[0] != nullptr) {
+    tail_ = chunks_[0] + kChunkBytes;
+    kernel::call(SYS_madvise, chunks_[0], 2 * kChunkBytes, MADV_DONTDUMP);
+    kernel::call(SYS_madvise, tail_, kChunkBytes, MADV_DONTFORK);
+    error = claim(kWriterAt + sizeof(WriterRecord));
+  }
+  if (error != 0) kernel::call(SYS_ftruncate, file, 0);
+  return error;
+}
+
+int Capture::lengthen(size_t bytes) {
+  if (bytes <= length_) return 0;
+  if (bytes > largestFileBytes()) return EFBIG;
+  if (const long result = kernel::call(SYS_truncate, path_, bytes)) return static_cast<int>(-result);
+  length_ = bytes;
+  return 0;
+}
+
+// Maps the next part of the file, half as large as all before it. Nothing points into the tail, so it may move.
+int Capture::mapMore() {
+  size_t bytes = lesser(roundUp(mapped_ / 2 + 1, kChunkBytes), kLargestStep);
+  if (length_ > mapped_) bytes = lesser(bytes, length_ - mapped_);
+  if (const int error = lengthen(mapped_ + bytes)) return error;
+  const long address = kernel::call(SYS_mremap, tail_, kChunkBytes, bytes + kChunkBytes, MREMAP_MAYMOVE);
+  if (address < 0) return static_cast<int>(-address);
+  tail_ = reinterpret_cast<char*>(address);
+  for (const size_t end = mapped_ + bytes; mapped_ < end; mapped_ += kChunkBytes, tail_ += kChunkBytes) {
+    chunks_[mapped_ / kChunkBytes] = tail_;
+  }
+  return 0;
+}
+
+// Claims the disk's blocks up to `end` and a little further, in what is mapped.
+int Capture::claim(size_t end) {
+  const size_t step = syncsClaims_ ? kChunkBytes : greater<size_t>(getpagesize(), 8192);
+  const size_t wanted = lesser(roundUp(greater(end, claimed_ + lesser(claimed_ / 8, kLargestClaim)), step), mapped_);
+  while (claimed_ < wanted) {
+    char* pages = chunks_[claimed_ / kChunkBytes] + claimed_ % kChunkBytes;
+    size_t bytes = lesser(kChunkBytes - claimed_ % kChunkBytes, wanted - claimed_);
+    while (claimed_ + bytes < wanted && chunks_[(claimed_ + bytes) / kChunkBytes] == pages + bytes) {
+      bytes = lesser(bytes + kChunkBytes, wanted - claimed_);
+    }
+    long result = faultIn(pages, bytes);
+    if (result >= 0 && syncsClaims_) result = kernel::call(SYS_msync, pages, bytes, MS_SYNC);
+    if (result < 0) return result == -EFAULT ? ENOSPC : static_cast<int>(-result);
+    if (writer_ != nullptr) store(writer_->claimedBytes, claimed_ + bytes);
+    store(claimed_, claimed_ + bytes);
+  }
   return 0;
 }
 
 bool Capture::growTo(size_t end, Need need) {
   const Locked locked(growing_);
-  while (mapped_ < end && !stopped()) {
+  while (claimed_ < end && !stopped()) {
     int error = 0;
-    if (mapped_ + kLargestStep <= kMaxChunks * kChunkBytes) {
-      const int file = kernel::open(path_, O_RDWR);
-      if (file == -EMFILE || file == -ENFILE) return false;  // Descriptors may be free again later.
-      error = file < 0 ? -file : extend(file);
-      if (file >= 0) kernel::close(file);
+    if (claimed_ < mapped_ || mapped_ + kLargestStep <= kMaxChunks * kChunkBytes) {
+      error = claimed_ < mapped_ ? claim(end) : mapMore();
       if (error == 0) continue;
     }
-    if (need == Need::Later) return false;  // What is left may be enough.
+    if (need == Need::Later || claimed_ >= end) break;  // What is left may be enough.
     writer_->stopErrno = error;
     store(writer_->stopped, 1);
   }
-  return mapped_ >= end;
+  return claimed_ >= end;
 }
 
 void Capture::prepareAhead() {
-  constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which kernels before 5.14 refuse.
   const uint64_t used = load(used_);
   const uint64_t end = used + lesser<uint64_t>(2 * (used - exchange(usedBefore_, used)), kLargestStep);
-  if (end > load(mapped_) && !growTo(end, Need::Later)) return;
-  for (prepared_ = greater(prepared_, used / kChunkBytes * kChunkBytes); prepared_ < end; prepared_ += kChunkBytes) {
-    kernel::call(SYS_madvise, chunks_[prepared_ / kChunkBytes], kChunkBytes, kPopulateWrite);
+  // In parts, so that no thread waits long for the lock.
+  while (load(claimed_) < end && growTo(load(claimed_) + 1, Need::Later)) {
   }
+}
+
+void Capture::prepareForConfinement() {
+  const Locked locked(growing_);
+  if (!stopped()) lengthen(lesser<uint64_t>(kConfinedBytes, largestFileBytes() / kChunkBytes * kChunkBytes));
+}
+
+size_t Capture::unmappableBytes() const {
+  constexpr size_t kKeptChunks = 16;
+  const size_t chunks = load(used_) / kChunkBytes;
+  return chunks > kKeptChunks && writer_->unmappedBytes == 0 ? (chunks - kKeptChunks) * kChunkBytes : 0;
+}
+
+void Capture::unmapOldRecords() {
+  const size_t bytes = unmappableBytes();
+  for (size_t chunk = 1; chunk <= bytes / kChunkBytes; chunk++) kernel::call(SYS_munmap, chunks_[chunk], kChunkBytes);
+  writer_->unmappedBytes += bytes;
 }
 
 Ref Capture::reserveBytes(size_t bytes, size_t alignment) {
@@ -145,7 +231,7 @@ Ref Capture::reserveBytes(size_t bytes, size_t alignment) {
     const uint64_t used = load(used_);
     uint64_t start = roundUp(used, alignment);
     if (start / kChunkBytes != (start + bytes - 1) / kChunkBytes) start = roundUp(start, kChunkBytes);
-    if (start + bytes > load(mapped_) && !growTo(start + bytes, Need::Now)) return 0;
+    if (start + bytes > load(claimed_) && !growTo(start + bytes, Need::Now)) return 0;
     if (!compareAndSwap(used_, used, start + bytes)) continue;
     const Ref ref = start / 8;
     store(at<RecordHeader>(ref).words, bytes / 8);

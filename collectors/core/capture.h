@@ -1,5 +1,9 @@
 // The capture file. Records live in a shared mapping of it, so they outlast any death of the process.
 // It holds no descriptor, calls no allocator, and any thread may append.
+//
+// The file is opened only once, since a daemon may soon give up its descriptors or its right to open files. It grows in
+// three steps: its length is raised by path, the last part of its mapping is enlarged by mremap, and its blocks are
+// claimed by page faults. Only the first step needs any right, and it is taken ahead when the program confines itself.
 #pragma once
 #include <string.h>
 
@@ -28,6 +32,10 @@ class Capture {
  public:
   static constexpr size_t kChunkBytes = size_t{64} << 10;  // No record spans two chunks.
   static constexpr size_t kMaxBlobBytes = kChunkBytes / 2;
+
+  // The claim of a profile leaves an empty file of this name and the id. Where no inode is left, a process renames it
+  // to be its capture, so that the profile still says that one is missing.
+  static constexpr char kSparePrefix[] = ".claim-spare-";
 
   // Creates PROFILE/captures/HOST-PID-TIME.ID.capture. Returns 0 or an errno.
   int open(const char* profile, const char* profileId, Role role, pid_t pid);
@@ -63,6 +71,12 @@ class Capture {
   // Takes the page faults of the records to come, as many as came since the last call. For one background thread.
   TM_EXPORT void prepareAhead();
 
+  // Gives the file a length that will last, as a hole that takes no space.
+  void prepareForConfinement();
+  // Frees the address space of all but the first and the latest records, which only appending may touch afterwards.
+  void unmapOldRecords();
+  size_t unmappableBytes() const;
+
   WriterRecord& writer() { return *writer_; }
   const char* path() const { return path_; }
   // Once the file cannot grow for good, the collector stops recording.
@@ -74,14 +88,22 @@ class Capture {
   TM_EXPORT Ref reserveBytes(size_t bytes, size_t alignment);
   enum class Need : bool { Now, Later };
   bool growTo(size_t end, Need need);
-  int extend(int file);
+  int begin(int file);
+  int lengthen(size_t bytes);
+  int mapMore();
+  int claim(size_t end);
+  void takeSpare(const char* profile, const char* profileId) const;
   void describeWriter(WriterRecord& writer, Role role, pid_t pid);
 
   WriterRecord* writer_;
+  // Each of these is at most the next.
   alignas(kCacheLine) uint64_t used_;
+  uint64_t claimed_;
   uint64_t mapped_;
+  uint64_t length_;
   uint64_t usedBefore_;
-  uint64_t prepared_;
+  char* tail_;  // A mapping of the chunk after `mapped_`.
+  bool syncsClaims_;
   SpinLock growing_;
   char path_[4096];
   char* chunks_[kMaxChunks];

@@ -13,23 +13,18 @@ namespace {
 
 constexpr int kMaxInterpreters = 4;
 
-bool findInPath(const char* name, char* path) {
-  const char* folders = findVariable(environ, "PATH");
-  for (const char* folder = folders != nullptr ? folders : "/bin:/usr/bin";; folder++) {
-    const size_t length = strcspn(folder, ":");
-    TextBuffer(path, PATH_MAX).add(folder, length).add(length > 0 ? "/" : "").add(name);
-    struct stat info {};
-    if (stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0) return true;
-    folder += length;
-    if (*folder == 0) return false;
-  }
+bool isFileFor(const char* path, int mode, struct stat& info) {
+  return kernel::call(SYS_newfstatat, AT_FDCWD, path, &info, 0) == 0 && S_ISREG(info.st_mode) &&
+         kernel::call(SYS_faccessat, AT_FDCWD, path, mode) == 0;
 }
 
 // The loader ignores LD_PRELOAD when exec raises the process's privileges.
 bool raisesPrivileges(const char* path, const struct stat& info) {
-  if ((info.st_mode & S_ISUID) != 0 && info.st_uid != getuid()) return true;
-  if ((info.st_mode & S_ISGID) != 0 && (info.st_mode & S_IXGRP) != 0 && info.st_gid != getgid()) return true;
-  return getuid() != 0 && kernel::call(SYS_getxattr, path, "security.capability", nullptr, 0) > 0;
+  const long user = kernel::call(SYS_getuid);
+  if ((info.st_mode & S_ISUID) != 0 && info.st_uid != user) return true;
+  if ((info.st_mode & S_ISGID) != 0 && (info.st_mode & S_IXGRP) != 0 && info.st_gid != kernel::call(SYS_getgid))
+    return true;
+  return user != 0 && kernel::call(SYS_getxattr, path, "security.capability", nullptr, 0) > 0;
 }
 
 template <class T>
@@ -58,6 +53,17 @@ const char* inspectElf(int file, const Elf64_Ehdr& header) {
 
 }  // namespace
 
+bool findInPath(const char* name, char* path, int mode) {
+  const char* folders = findVariable(environ, "PATH");
+  for (const char* folder = folders != nullptr ? folders : "/bin:/usr/bin";; folder++) {
+    const size_t length = strcspn(folder, ":");
+    TextBuffer(path, PATH_MAX).add(folder, length).add(length > 0 ? "/" : "").add(name);
+    if (struct stat info{}; isFileFor(path, mode, info)) return true;
+    folder += length;
+    if (*folder == 0) return false;
+  }
+}
+
 const char* whyUnseen(const char* file, bool searchPath, char* resolved) {
   const KeepErrno keep;
   if (!searchPath || strchr(file, '/') != nullptr) {
@@ -67,7 +73,7 @@ const char* whyUnseen(const char* file, bool searchPath, char* resolved) {
   }
   for (int depth = 0; depth <= kMaxInterpreters; depth++) {
     struct stat info {};
-    if (stat(resolved, &info) != 0 || !S_ISREG(info.st_mode) || access(resolved, X_OK) != 0) return nullptr;
+    if (!isFileFor(resolved, X_OK, info)) return nullptr;
     union {
       Elf64_Ehdr elf;
       char text[256];

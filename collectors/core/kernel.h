@@ -11,12 +11,46 @@
 
 namespace tidemark::kernel {
 
+// Whether the program's own sandbox forbids a call. Only libtidemark.so defines it, in process/sandbox.cpp.
+TM_EXPORT __attribute__((weak)) bool isForbidden(long number, const long (&arguments)[6]);
+
+TM_INLINE long enter(long number, const long* arguments) {
+#ifdef __x86_64__
+  register long fourth asm("r10") = arguments[3];
+  register long fifth asm("r8") = arguments[4];
+  register long sixth asm("r9") = arguments[5];
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(fourth), "r"(fifth), "r"(sixth)
+               : "rcx", "r11", "memory");
+  return number;
+#else
+  const long values[] = {arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]};
+  register long which asm("x8") = number;
+  register long first asm("x0") = values[0];
+  register long second asm("x1") = values[1];
+  register long third asm("x2") = values[2];
+  register long fourth asm("x3") = values[3];
+  register long fifth asm("x4") = values[4];
+  register long sixth asm("x5") = values[5];
+  asm volatile("svc 0"
+               : "+r"(first)
+               : "r"(which), "r"(second), "r"(third), "r"(fourth), "r"(fifth), "r"(sixth)
+               : "memory");
+  return first;
+#endif
+}
+
+TM_NOINLINE inline long enterIfAllowed(long number, const long (&arguments)[6]) {
+  return isForbidden != nullptr && isForbidden(number, arguments) ? -EPERM : enter(number, arguments);
+}
+
 template <class... Arguments>
 long call(long number, Arguments... arguments) {
-  const KeepErrno keep;
-  const long result = syscall(number, (long)arguments...);  // NOLINT: integers and pointers alike
-  return result == -1 ? -errno : result;
+  return enterIfAllowed(number, {(long)arguments...});  // NOLINT: integers and pointers alike
 }
+
+inline pid_t pid() { return static_cast<pid_t>(call(SYS_getpid)); }
 
 inline int open(const char* path, int flags, int mode = 0) {
   return static_cast<int>(call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, mode));
@@ -43,7 +77,7 @@ inline size_t readText(const char* path, char* text, size_t capacity) {
 
 // The kernel reads the mask before it rejects the request.
 inline bool isReadable(uintptr_t address) {
-  return address != 0 && call(SYS_rt_sigprocmask, -1, address & ~uintptr_t{7}, nullptr, 8) != -EFAULT;
+  return address != 0 && call(SYS_rt_sigprocmask, -1, address & ~uintptr_t{7}, nullptr, 8) == -EINVAL;
 }
 
 inline uint64_t monotonicNs() {

@@ -24,6 +24,7 @@ class SpinLock {
     for (unsigned attempt = 0; !tryLock(); attempt++) backOff(attempt);
   }
   bool tryLock() { return load(held_) == 0 && exchange(held_, 1) == 0; }
+  bool isHeld() const { return load(held_) != 0; }
   void unlock() { store(held_, 0); }
 
  private:

@@ -46,5 +46,6 @@ bool canServeNew();
 void withdrawUnneededOperators();
 bool redirectMallocLookups();
 bool redirectAllocatorApis();
+void redirectSandboxLookups();
 
 }  // namespace tidemark

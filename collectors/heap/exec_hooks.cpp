@@ -8,93 +8,52 @@
 
 #include "core/executable.h"
 #include "core/rank.h"
+#include "heap/child_environment.h"
 #include "heap/hooks.h"
 
 using namespace tidemark;  // NOLINT: the hooks must be global
 
 namespace {
 
-using Words = char* const*;
-
-size_t countOf(Words words) {
-  size_t count = 0;
-  while (words != nullptr && words[count] != nullptr) count++;
-  return count;
-}
-
-bool sameName(const char* variable, const char* other) {
-  return strncmp(variable, other, strcspn(variable, "=") + 1) == 0;
-}
-
-// A launch script may put an allocator in front of us, which would hide every call.
-bool preloadsUs(Words environment, bool first = true) {
-  const char* preload = findVariable(environment, "LD_PRELOAD");
-  const char* ours = preload != nullptr ? strstr(preload, "libtidemark.so") : nullptr;
-  return ours != nullptr && (!first || ours < preload + strcspn(preload, ": "));
-}
-
-// An empty TIDEMARK_PROFILE is how a user leaves a child out.
-bool needsOurVariables(Words environment, bool first = true) {
-  const char* profile = findVariable(environment, "TIDEMARK_PROFILE");
-  return settings.followsChildren && (profile == nullptr || (*profile != 0 && !preloadsUs(environment, first)));
-}
-
-template <class Start>
-int withOurVariables(Words environment, Start start) {
-  if (!needsOurVariables(environment)) return start(environment);
-  const size_t given = countOf(environment);
-  auto** words = static_cast<char**>(alloca((given + countOf(settings.variables) + 2) * sizeof(char*)));
-  size_t count = 0;
-  const bool addsPreload = !preloadsUs(environment);
-  if (addsPreload) {
-    const char* ours = LoadedFile::collector().map()->l_name;
-    const char* theirs = findVariable(environment, "LD_PRELOAD");
-    const char* numa = api::setting("TIDEMARK_NUMA_LIBRARY");
-    const size_t bytes = sizeof "LD_PRELOAD=::" + strlen(ours) + (numa != nullptr ? strlen(numa) : 0) +
-                         (theirs != nullptr ? strlen(theirs) : 0);
-    words[count] = static_cast<char*>(alloca(bytes));
-    TextBuffer preload(words[count++], bytes);
-    preload.add("LD_PRELOAD=").add(ours);
-    if (numa != nullptr) preload.add(":").add(numa);
-    if (theirs != nullptr) preload.add(":").add(theirs);
-  }
-  for (size_t i = 0; i < given; i++) {
-    if (!addsPreload || !startsWith(environment[i], "LD_PRELOAD=")) words[count++] = environment[i];
-  }
-  const bool hasProfile = findVariable(environment, "TIDEMARK_PROFILE") != nullptr;
-  for (Words variable = settings.variables; !hasProfile && *variable != nullptr; variable++) {
-    bool present = false;
-    for (size_t i = 0; i < given; i++) present |= sameName(*variable, environment[i]);
-    if (!present) words[count++] = *variable;
-  }
-  words[count] = nullptr;
-  return start(words);
-}
-
-TM_NOINLINE void warnIfUnseen(const char* file, bool searchPath) {
+// Returns whether the new image would not have been seen anyway.
+TM_NOINLINE bool warnIfUnseen(const char* file, bool searchPath) {
   char culprit[PATH_MAX];
-  if (!settings.recorded || file == nullptr) return;
-  if (const char* code = whyUnseen(file, searchPath, culprit)) return api::notice(code, culprit);
-  TextBuffer(culprit).add(settings.profile).add("/captures");
-  const char* library = LoadedFile::collector().map()->l_name;
-  if (kernel::call(SYS_faccessat, AT_FDCWD, culprit, W_OK) != 0 ||
-      kernel::call(SYS_faccessat, AT_FDCWD, library, R_OK) != 0) {
-    api::notice("unrecorded-child", baseName(file));
+  const char* code = settings.recorded && file != nullptr ? whyUnseen(file, searchPath, culprit) : nullptr;
+  if (code != nullptr) api::notice(code, culprit);
+  return code != nullptr;
+}
+
+// Calls `start` with the environment that the new image is to have.
+template <class Start>
+int startImage(const char* file, bool searchPath, Words environment, Start start) {
+  if (!settings.followsChildren) return start(environment);
+  const bool isUnseen = warnIfUnseen(file, searchPath);
+  const char* profile = findVariable(environment, "TIDEMARK_PROFILE");
+  if (profile != nullptr && *profile != 0 && strcmp(profile, settings.profile) != 0) {
+    api::notice("nested-run", profile);
+  } else if (const char* obstacle = whyChildIsOutOfReach()) {
+    // The loader would complain on the program's stderr, or the sandbox would kill it.
+    if (!isUnseen && (profile == nullptr || *profile != 0))
+      api::notice(obstacle, file != nullptr ? baseName(file) : "");
+    return start(removeOurVariables(environment, alloca(roomForEnvironment(environment))));
   }
+  if (!lacksOurVariables(environment, true)) return start(environment);
+  return start(addOurVariables(environment, alloca(roomForEnvironment(environment))));
 }
 
 // A successful exec does not return, so the capture says so beforehand.
 template <class Exec>
 int replaceImage(const char* file, bool searchPath, Words environment, Exec exec) {
-  warnIfUnseen(file, searchPath);
-  const bool owner = ownsCapture();
-  if (owner) {
-    calibrateClock();
-    process.record->ending = Ending::Exec;
-  }
-  const int result = withOurVariables(environment, exec);
-  if (owner) process.record->ending = Ending::Unknown;
-  return result;
+  return startImage(file, searchPath, environment, [&](Words ours) {
+    const bool owner = ownsCapture();
+    if (owner) {
+      calibrateClock();
+      process.record->ending = Ending::Exec;
+    }
+    const int result = exec(ours);
+    if (owner) process.record->ending = Ending::Unknown;
+    return result;
+  });
 }
 
 int execByPath(const char* path, Words arguments, Words environment) {
@@ -119,9 +78,15 @@ int execList(int (*exec)(const char*, Words, Words), const char* file, const cha
   return exec(file, const_cast<Words>(words), hasEnvironment ? va_arg(rest, Words) : environ);
 }
 
-// libc starts the shell by an inner call, with the environment as it is.
-void warnIfUnfollowed(const char* command) {
-  if (command != nullptr && needsOurVariables(environ, false)) api::notice("unfollowed-child", command);
+void prepareShell(const char* command) {
+  if (command == nullptr || !settings.followsChildren) return;
+  const char* obstacle = whyChildIsOutOfReach();
+  setOurPreload(obstacle == nullptr);
+  if (obstacle != nullptr) {
+    api::notice(obstacle, "sh");
+  } else if (lacksOurVariables(environ, false)) {
+    api::notice("unfollowed-child", command);
+  }
 }
 
 }  // namespace
@@ -161,24 +126,23 @@ TM_HOOK int execveat(int folder, const char* path, Words arguments, Words enviro
   });
 }
 
-#define TM_DEFINE_SPAWN(name, searchPath)                                                                       \
-  TM_HOOK int name(pid_t* pid, const char* file, const posix_spawn_file_actions_t* actions,                     \
-                   const posix_spawnattr_t* attributes, Words arguments, Words environment) {                   \
-    warnIfUnseen(file, searchPath);                                                                             \
-    const auto next = TM_NEXT(name);                                                                            \
-    return withOurVariables(environment,                                                                        \
-                            [&](Words ours) { return next(pid, file, actions, attributes, arguments, ours); }); \
+#define TM_DEFINE_SPAWN(name, searchPath)                                                                 \
+  TM_HOOK int name(pid_t* pid, const char* file, const posix_spawn_file_actions_t* actions,               \
+                   const posix_spawnattr_t* attributes, Words arguments, Words environment) {             \
+    const auto next = TM_NEXT(name);                                                                      \
+    return startImage(file, searchPath, environment,                                                      \
+                      [&](Words ours) { return next(pid, file, actions, attributes, arguments, ours); }); \
   }
 
 TM_DEFINE_SPAWN(posix_spawn, false)
 TM_DEFINE_SPAWN(posix_spawnp, true)
 
 TM_HOOK int system(const char* command) {
-  warnIfUnfollowed(command);
+  prepareShell(command);
   return TM_NEXT(system)(command);
 }
 
 TM_HOOK FILE* popen(const char* command, const char* mode) {
-  warnIfUnfollowed(command);
+  prepareShell(command);
   return TM_NEXT(popen)(command, mode);
 }

@@ -1,6 +1,7 @@
 #include "heap/hooks.h"
 
 #include "core/ledger/block_search.h"
+#include "core/process/give_way.h"
 
 namespace tidemark {
 namespace {
@@ -44,7 +45,7 @@ TM_COLD void noteFailure(Request request, const Registers& caller) {
                        (hookLocal.retryCode.contains(caller.pc) || real.collector.contains(caller.pc));
   if (isRetry || hookLocal.expectsFailure || request.bytes == 0 || !settings.heap || isIgnored()) return;
   const Visit visit;
-  if (!visit) return Visit::miss();
+  if (!visit) return countLateFailure(request.bytes), Visit::miss();
   countFailure(findTally(visit.thread(), Space::Heap, caller), request.bytes);
 }
 
@@ -57,6 +58,13 @@ TM_COLD void deferFree(Space space, const void* block, Call call) {
 }
 
 }  // namespace
+
+bool makeRoom(size_t bytes, const Registers& caller) {
+  if (bytes == 0 || !isInTheWay(bytes)) return false;
+  if (const Visit visit(Visit::kIfRecording); visit) expectFailure(findTally(visit.thread(), Space::Heap, caller));
+  giveWay();
+  return true;
+}
 
 template <Lane kLane>
 void noteAllocation(void* block, Request request, const Registers& caller) {
@@ -150,12 +158,14 @@ void noteLoaderFree(void* block) {
 }
 
 void InAllocator::addTime(uint64_t counted, int64_t weight) {
-  if (!isRecording() || local.thread == nullptr || !local.thread->attached) return;
+  if (local.thread == nullptr || !local.thread->attached || isBusy()) return;
+  const Visit visit(Visit::kIfRecording);
+  if (!visit) return;
   // A sample in which the thread lost its CPU would otherwise stand for many such calls.
   constexpr int64_t kLongestUsual = 1 << 17;
   const auto time = static_cast<int64_t>(counted - process.timerCost);
   const int64_t usual = lesser(time, kLongestUsual);
-  local.thread->record->allocatorTicks += (usual * weight + time - usual) / (1 << kCounterShift);
+  visit.thread().record->allocatorTicks += (usual * weight + time - usual) / (1 << kCounterShift);
 }
 
 }  // namespace tidemark

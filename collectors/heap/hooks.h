@@ -40,6 +40,9 @@ void noteCustomFree(const void* block);
 // The loader's frees tell when a library is unloaded.
 TM_COLD void noteLoaderFree(void* block);
 
+// After a request for `bytes` more has failed: gives the program the collector's memory, if that is what it lacks.
+TM_COLD bool makeRoom(size_t bytes, const Registers& caller);
+
 // Marks the stay in the real allocator, and times all large calls and a sample of the others.
 class InAllocator : Scoped {
  public:
@@ -47,6 +50,7 @@ class InAllocator : Scoped {
     hookLocal.inAllocator = true;
     if (TM_LIKELY(bytes < kAlwaysTimed && ++hookLocal.untimedCalls < kTimedEvery)) return;
     if (bytes < kAlwaysTimed) hookLocal.untimedCalls = 0;
+    if (!isRecording()) return;  // A sandbox may have taken the clock away.
     weight_ = int64_t{weight} * (bytes < kAlwaysTimed ? kTimedEvery : 1);
     start_ = readCounter();
   }
@@ -75,6 +79,7 @@ TM_INLINE void* allocateWith(Call call, size_t bytes, const Registers& caller, R
   if (InAllocator::isInnerCall(caller.pc)) return realCall();
   const Request request{bytes, weightOf(bytes), call};
   void* block = (InAllocator(bytes, request.weight), realCall());
+  if (TM_UNLIKELY(block == nullptr) && makeRoom(bytes, caller)) block = (InAllocator(bytes, 0), realCall());
   if (TM_UNLIKELY(bytes >= Bucket::kSeeSecond || settings.sampleBytes != 0)) {
     noteAllocation(block, request, caller);
   } else {
@@ -90,6 +95,10 @@ TM_INLINE void* reallocateWith(void* old, size_t bytes, const Registers& caller,
   const Request request{bytes, skipsAllocation(bytes) ? 0 : weightOf(bytes), Call::Realloc};
   const Released released = detachBlock(old);
   void* block = (InAllocator(bytes, request.weight), realCall());
+  // A large block grows in place, and then needs only the difference.
+  const size_t growth = bytes - (released.found ? lesser<size_t>(released.block.bytes, bytes) : 0);
+  if (TM_UNLIKELY(block == nullptr) && bytes != 0 && makeRoom(growth, caller))
+    block = (InAllocator(bytes, 0), realCall());
   noteResize(old, released, block, request, caller);
   return block;
 }

@@ -46,6 +46,7 @@ __attribute__((constructor)) void start() {
   const api::Unrecorded ours;
   watchForks();
   watchThreadEnds();
+  redirectSandboxLookups();
   on_exit(noteExit, nullptr);
   if (!settings.heap) return;
   if (real.malloc == nullptr) return notice("not-preloaded", settings.executable);  // The CUDA driver loaded us.

@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "core/ledger/mappings.h"
+#include "core/process/give_way.h"
 #include "heap/hooks.h"
 
 using namespace tidemark;  // NOLINT: the hooks must be global
@@ -18,6 +19,11 @@ bool isPrograms(uintptr_t pc) {
   if (!settings.loaded && !isTooEarly() && !isAllocatorCode(pc)) attachThread();
   return settings.heap && local.unrecorded == 0 && load(process.pauses) == 0 && !isAllocatorCode(pc) &&
          !InAllocator::isInnerCall(pc);
+}
+
+// An allocator's own request is made again by the hook around it.
+bool madeRoomFor(size_t bytes, const Registers& caller) {
+  return errno == ENOMEM && !hookLocal.inAllocator && makeRoom(bytes, caller);
 }
 
 Ref tallyOfCall(Thread& thread, Call call, const Registers& caller) {
@@ -58,6 +64,7 @@ void noteMapped(void* start, size_t bytes, int protection, int flags, int file, 
   // Programs probe for huge pages and for address space, and expect to be refused.
   if (failed && (errno != ENOMEM || protection == PROT_NONE || (flags & MAP_HUGETLB) != 0)) return;
   const Visit visit;
+  if (!visit && failed) countLateFailure(bytes);
   if (!visit) return Visit::miss();
   const Ref tally = protection != PROT_NONE ? tallyOfCall(visit.thread(), Call::Mmap, caller) : 0;
   failed ? countFailure(tally, bytes) : addMapping(visit.thread(), rangeAt(start, bytes), tally);
@@ -86,6 +93,8 @@ void noteRemapped(AddressRange old, Unmapped was, void* start, size_t bytes, int
 
 TM_HOOK void* mmap(void* hint, size_t bytes, int protection, int flags, int file, off_t offset) noexcept {
   void* start = TM_NEXT(mmap)(hint, bytes, protection, flags, file, offset);
+  if (start == MAP_FAILED && madeRoomFor(bytes, TM_CALLER))
+    start = TM_NEXT(mmap)(hint, bytes, protection, flags, file, offset);
   noteMapped(start, bytes, protection, flags, file, TM_CALLER);
   return start;
 }
@@ -95,7 +104,7 @@ TM_HOOK void* mmap64(void* hint, size_t bytes, int protection, int flags, int fi
 
 TM_HOOK int munmap(void* start, size_t bytes) noexcept {
   const Unmapped was = heldIn(rangeAt(start, bytes));
-  const uint64_t before = now();
+  const uint64_t before = isRecording() ? now() : 0;
   const int result = TM_NEXT(munmap)(start, bytes);
   if (result == 0 && was.bytes + was.reservedBytes > 0) noteUnmapped(rangeAt(start, bytes), before, was.bytes > 0);
   return result;
@@ -107,8 +116,11 @@ TM_HOOK void* mremap(void* old, size_t oldBytes, size_t bytes, int flags, ...) n
   void* target = (flags & ~MREMAP_MAYMOVE) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
   const Unmapped was = heldIn(rangeAt(old, oldBytes));
-  const uint64_t before = now();
+  const uint64_t before = isRecording() ? now() : 0;
   void* start = TM_NEXT(mremap)(old, oldBytes, bytes, flags, target);
+  if (start == MAP_FAILED && bytes > oldBytes && madeRoomFor(bytes - oldBytes, TM_CALLER)) {
+    start = TM_NEXT(mremap)(old, oldBytes, bytes, flags, target);
+  }
   noteRemapped(rangeAt(old, oldBytes), was, start, bytes, flags, before, TM_CALLER);
   return start;
 }

@@ -17,11 +17,22 @@ void countThreads() {
   }
 }
 
+size_t stackBytes(const pthread_attr_t* attributes) {
+  pthread_attr_t defaults;
+  pthread_attr_init(&defaults);
+  size_t bytes = 0;
+  pthread_attr_getstacksize(attributes != nullptr ? attributes : &defaults, &bytes);
+  return bytes;
+}
+
 }  // namespace
 
 TM_HOOK int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*start)(void*),
                            void* argument) noexcept {
-  const int error = TM_NEXT(pthread_create)(thread, attributes, start, argument);
+  int error = TM_NEXT(pthread_create)(thread, attributes, start, argument);
+  if (error == EAGAIN && makeRoom(stackBytes(attributes), TM_CALLER)) {
+    error = TM_NEXT(pthread_create)(thread, attributes, start, argument);
+  }
   if (error == 0) countThreads();
   return error;
 }
@@ -46,7 +57,7 @@ TM_HOOK void __cyg_profile_func_enter(void* function, void* callSite) {  // NOLI
     const Thread* thread = local.thread;
     // Within the extent of the deepest stack so far, there is nothing new.
     const bool within =
-        thread != nullptr && thread->attached && caller.sp - thread->lowestSp <= thread->record->stackBytes;
+        thread != nullptr && thread->attached && caller.sp - thread->lowestSp <= thread->recordedStackBytes;
     if (!within) noteDescent(caller);
   }
   TM_NEXT(__cyg_profile_func_enter)(function, callSite);

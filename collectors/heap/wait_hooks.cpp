@@ -12,9 +12,8 @@ void noteChildEnd(pid_t pid, int status) {
   if (pid <= 0 || !(WIFEXITED(status) || WIFSIGNALED(status))) return;
   const KeepErrno keep;
   // An ordinary exit is in the child's own capture, and is not worth starting ours for.
-  Capture* capture = isRecording() || WIFSIGNALED(status) ? api::capture() : nullptr;
-  if (capture != nullptr)
-    capture->append(ChildEndRecord{{}, static_cast<uint32_t>(pid), status, kernel::monotonicNs()});
+  if (!(isRecording() || WIFSIGNALED(status)) || !ensureRecording()) return;
+  process.capture.append(ChildEndRecord{{}, static_cast<uint32_t>(pid), status, kernel::monotonicNs()});
 }
 
 template <class Wait>

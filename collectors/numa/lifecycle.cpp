@@ -32,7 +32,7 @@ void inChild() {
   if (recording.generation != 0 && !kernel::isReadable(reinterpret_cast<uintptr_t>(recording.setup))) {
     memset(&recording, 0, sizeof recording);
   }
-  image.pid = getpid();
+  image.pid = kernel::pid();
   self.faults = {};
   self.ticks = {};
   self.timer = 0;
@@ -65,7 +65,7 @@ void startImage() {
     pthread_atfork(nullptr, nullptr, inChild);
     takeSignal(onSample);
     if constexpr (kExact) startCounting();
-    store(image.pid, getpid());
+    store(image.pid, kernel::pid());
   }
   if (kernel::call(SYS_gettid) == image.pid) startThread(mainStack(), mapThreadMemory());
 }

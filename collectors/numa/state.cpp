@@ -7,7 +7,7 @@
 namespace tidemark {
 
 // WordMap takes its memory from these.
-void* allocatePrivate(size_t bytes) { return api::allocateMemory(bytes); }
+void* allocatePrivate(size_t bytes, Life /*life*/) { return api::allocateMemory(bytes); }
 void releasePrivate(void* memory, size_t bytes) { api::releaseMemory(memory, bytes); }
 
 namespace numa {

@@ -99,7 +99,7 @@ struct Self {
 inline thread_local Self self;
 
 // False in a vfork child, which shares this memory.
-inline bool isWatched() { return image.pid != 0 && getpid() == image.pid; }
+inline bool isWatched() { return image.pid != 0 && kernel::pid() == image.pid; }
 
 // Makes the records of the process and the thread, if they are still to be made.
 bool prepareRecords();

@@ -25,7 +25,7 @@ State* startState() {
     const api::Unrecorded ours;
     pthread_atfork(nullptr, nullptr, forgetState);
   }
-  compareAndSwap(state, static_cast<State*>(nullptr), allocatePrivate<State>());
+  compareAndSwap(state, static_cast<State*>(nullptr), allocateLasting<State>());
   return load(state);
 }
 

@@ -26,13 +26,16 @@ pid_t forkTiedToUs() {
 
 }  // namespace
 
-pid_t startProgram(char** command, char** environment, const InheritedSignals& signals) {
+pid_t startProgram(char** command, char** environment, const char* profile, const char* id,
+                   const InheritedSignals& signals) {
   int failure[2];
   if (pipe2(failure, O_CLOEXEC) != 0) return -errno;
   const pid_t pid = forkTiedToUs();
   int error = errno;
   if (pid == 0) {
     environ = environment;
+    setenv("TIDEMARK_PROFILE", profile, 1);
+    setenv("TIDEMARK_PROFILE_ID", id, 1);
     signals.restore();
     execvp(command[0], command);
     error = errno;

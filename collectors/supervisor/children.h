@@ -4,8 +4,9 @@
 
 namespace tidemark {
 
-// Returns its pid once exec has succeeded, or a negative errno.
-pid_t startProgram(char** command, char** environment, const InheritedSignals& signals);
+// Returns its pid once exec has succeeded, or a negative errno. `profile` and `id` are added to its environment.
+pid_t startProgram(char** command, char** environment, const char* profile, const char* id,
+                   const InheritedSignals& signals);
 
 // Closes what we inherited but stderr, so that whoever is at the other end sees the program close it.
 void releaseDescriptors();

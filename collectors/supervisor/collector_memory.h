@@ -13,7 +13,7 @@ class CollectorMemory {
   void find(const char* profile, pid_t pid, pid_t thread);
   void release();
 
-  uint64_t fileBytes() const { return writer_ != nullptr ? writer_->fileBytes : 0; }
+  uint64_t fileBytes() const { return writer_ != nullptr ? writer_->claimedBytes - writer_->unmappedBytes : 0; }
   uint64_t privateBytes() const { return writer_ != nullptr ? writer_->privateBytes : 0; }
 
  private:

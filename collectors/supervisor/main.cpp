@@ -1,6 +1,4 @@
-// tidemark-supervisor --profile FOLDER [--scratch FOLDER] [--if-unstarted remove|empty] [--preload LIST]
-//                     [--reporter PATH | --hint TEXT] -- COMMAND...
-// src/launch/plan.ts writes this command line, and so does a bundle's script.
+// The program's parent: it claims the profile, starts the program, and stands in for it until it ends.
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -8,62 +6,33 @@
 #include "core/executable.h"
 #include "core/rank.h"
 #include "supervisor/children.h"
+#include "supervisor/clock.h"
 #include "supervisor/environment.h"
+#include "supervisor/failed_start.h"
+#include "supervisor/messages.h"
+#include "supervisor/names.h"
+#include "supervisor/options.h"
 #include "supervisor/recorder.h"
 #include "supervisor/scratch.h"
+#include "supervisor/terminal.h"
 
 namespace tidemark {
 namespace {
 
-struct Options {
-  const char* profile;
-  const char* scratch;
-  // A bundle's script hands no environment over: the program gets ours, with this as LD_PRELOAD.
-  const char* preload;
-  // What becomes of the profile if the program cannot start. By default it is kept, for the other ranks.
-  const char* ifUnstarted;
-  const char* reporter;
-  // The first rank prints it at its end.
-  const char* hint;
-  char** command;
+constexpr int kBadInput = 2;
+// A program that has run this long has started, however it ends.
+constexpr uint64_t kStartedAfterNs = 2 * kSecondNs;
+
+struct Supervision {
+  pid_t program;
+  Claim& claim;
+  Witness& witness;
+  Recorder& recorder;
+  Scratch& scratch;
 };
 
-Options parseOptions(char** words) {
-  Options options{};
-  for (; words[0] != nullptr && words[1] != nullptr && options.command == nullptr; words += 2) {
-    if (strcmp(*words, "--profile") == 0) options.profile = words[1];
-    if (strcmp(*words, "--scratch") == 0) options.scratch = words[1];
-    if (strcmp(*words, "--preload") == 0) options.preload = words[1];
-    if (strcmp(*words, "--if-unstarted") == 0) options.ifUnstarted = words[1];
-    if (strcmp(*words, "--reporter") == 0) options.reporter = words[1];
-    if (strcmp(*words, "--hint") == 0) options.hint = words[1];
-    if (strcmp(*words, "--") == 0) options.command = words + 1;
-  }
-  return options;
-}
-
-// Returns a shell's status for a program that did not start.
-int refuse(const Options& options, int error) {
-  const char* remedy = "check the file and this machine's limits";
-  if (error == ENOENT)
-    remedy = "check its path, and the interpreter or loader that it names (a CRLF after #! breaks it)";
-  if (error == EACCES)
-    remedy = "check its permissions and its interpreter's, and that its folder is not mounted noexec";
-  char name[PATH_MAX];
-  TextBuffer(name).add(options.command[0]);
-  for (char* letter = name; *letter != 0; letter++) {
-    if (static_cast<unsigned char>(*letter) < ' ') *letter = '?';
-  }
-  dprintf(STDERR_FILENO, "tidemark: cannot start %s (%s); %s\n", name, strerror(error), remedy);
-  if (options.ifUnstarted != nullptr && rmdir(Path(options.profile, "captures").text()) == 0) {
-    unlink(Path(options.profile, "manifest.json").text());
-    if (strcmp(options.ifUnstarted, "remove") == 0) rmdir(options.profile);
-  }
-  return error == ENOENT ? 127 : 126;
-}
-
 // Reaps the program and the orphans that we adopted. Returns whether the program has ended, with its `status`.
-bool reapChildren(pid_t program, const Witness& witness, Recorder& recorder, int& status) {
+bool reapChildren(const Supervision& run, Terminal& terminal, int& status) {
   for (bool ended = false;;) {
     siginfo_t child{};
     if (waitid(P_ALL, 0, &child, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) != 0 || child.si_pid == 0) return ended;
@@ -73,83 +42,133 @@ bool reapChildren(pid_t program, const Witness& witness, Recorder& recorder, int
     rusage usage{};
     if (wait4(child.si_pid, &childStatus, WNOHANG | WUNTRACED, &usage) <= 0) continue;
     if (WIFSTOPPED(childStatus)) {
-      if (child.si_pid == program) stopLike(WSTOPSIG(childStatus), witness);
+      const int signal = WSTOPSIG(childStatus);
+      if (child.si_pid != run.program || (wantsTerminal(signal) && terminal.follow())) continue;
+      terminal.noteStop(signal);
+      stopLike(signal, run.witness);
       continue;
     }
-    recorder.childEnded(child.si_pid, childStatus, wasChildless ? usage.ru_maxrss * 1024 : 0);
-    if (child.si_pid == program) {
+    run.recorder.childEnded(child.si_pid, childStatus, wasChildless ? usage.ru_maxrss * 1024 : 0);
+    if (child.si_pid == run.program) {
       ended = true;
       status = childStatus;
     }
   }
 }
 
-int superviseToEnd(pid_t program, Witness& witness, Recorder& recorder, Scratch& scratch) {
+int superviseToEnd(const Supervision& run) {
+  Terminal terminal(run.program);
+  const uint64_t startNs = kernel::monotonicNs();
   for (int status = 0;;) {
     siginfo_t signal{};
-    if (!awaitSignal(recorder.sampleIfDue(), signal)) continue;
-    if (signal.si_signo != SIGCHLD) {
-      scratch.hurry();
-      passOn(signal, program, witness);
-    } else if (reapChildren(program, witness, recorder, status)) {
-      return status;
+    if (!awaitSignal(run.recorder.sampleIfDue(), signal)) {
+      terminal.follow();
+      if (kernel::monotonicNs() - startNs > kStartedAfterNs) run.claim.confirm();
+    } else if (signal.si_signo == SIGCHLD) {
+      if (reapChildren(run, terminal, status)) return status;
+    } else if (!(wantsTerminal(signal.si_signo) && signal.si_code == SI_KERNEL && terminal.serveOurGroup())) {
+      if (signal.si_signo == SIGCONT) terminal.follow();
+      run.scratch.hurry();
+      passOn(signal, run.program, run.witness);
     }
   }
 }
 
-int supervise(char** arguments, const Options& options, char** environment) {
+// The program is recorded into our profile, so the profile that it was meant for has to say what it lacks.
+void warnOuterProfile(char* const* environment, const Claim& claim) {
+  static Capture outer;
+  const char* profile = findVariable(environment, "TIDEMARK_PROFILE");
+  const char* id = findVariable(environment, "TIDEMARK_PROFILE_ID");
+  if (profile == nullptr || *profile == 0 || (id != nullptr && strcmp(id, claim.id()) == 0)) return;
+  if (outer.open(profile, id, Role::Supervisor, getpid()) != 0) return;
+  outer.append(NoticeRecord{{}, outer.text("nested-run"), outer.text(claim.folder())});
+  store(outer.writer().kernelStartTime, 0);  // Nothing more is written, so readers need not wait for our end.
+}
+
+void report(const Options& options, const Claim& claim, bool printsReport, const InheritedSignals& signals) {
+  if (printsReport) {
+    printReport(options.reporter, claim.shown(), signals);
+  } else {
+    say("read the profile with: tidemark report %s", ShellWord(claim.shown()).text());
+  }
+}
+
+int supervise(char** arguments, const Options& options, char** environment, const Job& job) {
+  Claim claim(options.claim, job);
+  Scratch scratch(claim);
+  if (options.scratch != nullptr && !scratch.make(options.scratch)) return kBadInput;
+  if (!claim.take()) return scratch.remove(), kBadInput;
   const InheritedSignals signals = blockSignals();
   prctl(PR_SET_NAME, "tidemark");
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   const JobPlace place = placeFromEnvironment(environment);
-  const char* hint = place.rank <= 0 ? options.hint : nullptr;
-  char unseenFile[PATH_MAX];
-  const char* unseen = whyUnseen(options.command[0], true, unseenFile);
+  char image[PATH_MAX] = "";
+  const char* unseen = whyUnseen(options.command[0], true, image);
   Recorder recorder;
-  Scratch scratch(options.scratch, options.profile);
-  const char* written = options.scratch != nullptr ? options.scratch : options.profile;
-  const int unwritable = recorder.open(written, findVariable(environment, "TIDEMARK_PROFILE_ID"), options.command, place);
+  const char* written = scratch.prepare();
+  const int unwritable = recorder.open(written, claim.id(), options.command, place);
+  warnOuterProfile(environment, claim);
 
-  const pid_t program = startProgram(options.command, environment, signals);
+  const pid_t program = startProgram(options.command, environment, written, claim.id(), signals);
   if (program < 0) {
     recorder.discard();
     scratch.remove();
-    return refuse(options, -program);
+    claim.withdraw();
+    return explainFailedStart(options.command[0], -program);
   }
   releaseDescriptors();
   Witness witness;
   witness.start(program, arguments, options.command);
   recorder.watch(program, witness.pid());
-  if (unwritable != 0) {
-    dprintf(STDERR_FILENO, "tidemark: cannot write to the profile (%s); the program runs on\n", strerror(unwritable));
-  }
+  if (unwritable != 0) say("cannot write to the profile (%s); the program runs on", strerror(unwritable));
   scratch.start();
-  const bool mayPrint = options.reporter != nullptr || hint != nullptr || options.scratch != nullptr;
-  if (!mayPrint) dup2(STDIN_FILENO, STDERR_FILENO);  // That is /dev/null by now.
-  if (unseen != nullptr) recorder.notice(unseen, unseenFile);
+  const bool printsReport = options.reporter != nullptr && !job.shared;
+  const bool reports = !options.raw && (printsReport || place.rank <= 0);
+  if (!reports && options.scratch == nullptr && !claim.holdsEarlierProfile()) {
+    dup2(STDIN_FILENO, STDERR_FILENO);  // That is /dev/null by now.
+  }
+  if (unseen != nullptr) recorder.notice(unseen, image);
 
-  const int status = superviseToEnd(program, witness, recorder, scratch);
+  const int status = superviseToEnd({program, claim, witness, recorder, scratch});
   recorder.close(status);
   witness.end();
-  if (const int error = scratch.finish()) {
-    dprintf(STDERR_FILENO, "tidemark: cannot copy to the profile (%s); move %s/captures/* to %s/captures\n",
-            strerror(error), options.scratch, options.profile);
+  if (waitpid(-1, nullptr, WNOHANG) < 0) claim.tidy();
+  scratch.finish();
+  if (claim.holdsEarlierProfile() && unseen == nullptr && gaveUpBeforeMain(program, status, image, claim.folder())) {
+    claim.withdraw();
+    say("%s did not start, so %s keeps its earlier profile", options.command[0], claim.shown());
+  } else if (claim.yieldIfReplaced()) {
+    say("another run has taken %s with --force, so this run's profile is lost", claim.shown());
+  } else {
+    claim.confirm();
+    if (reports) report(options, claim, printsReport, signals);
   }
-  if (options.reporter != nullptr) printReport(options.reporter, options.profile, signals);
-  if (hint != nullptr) dprintf(STDERR_FILENO, "tidemark: %s\n", hint);
   endLike(status);
+}
+
+int claimOnly(const Options& options, const Job& job) {
+  Claim claim(options.claim, job);
+  if (!claim.take()) return kBadInput;
+  claim.confirm();
+  printf("export TIDEMARK_PROFILE=%s;\nexport TIDEMARK_PROFILE_ID=%s;\n", ShellWord(claim.folder()).text(), claim.id());
+  return 0;
 }
 
 }  // namespace
 }  // namespace tidemark
 
 int main(int /*count*/, char** arguments) {
-  const tidemark::Options options = tidemark::parseOptions(arguments + 1);
+  using namespace tidemark;  // NOLINT: main must be global
+  Options options = parseOptions(arguments + 1);
   const bool preloads = options.preload != nullptr && setenv("LD_PRELOAD", options.preload, 1) == 0;
-  char** environment = preloads ? environ : tidemark::takeProgramEnvironment();
-  if (options.profile == nullptr || options.command == nullptr || environment == nullptr) {
-    dprintf(STDERR_FILENO, "tidemark: the supervisor is not started by hand; use: tidemark run -- ./app\n");
-    return 2;
+  char** environment = preloads || options.claimOnly ? environ : takeProgramEnvironment();
+  options.claim.trace = findVariable(environment, "TIDEMARK_TRACE");
+  const bool hasWork = options.claimOnly ? options.claim.folder != nullptr : options.command != nullptr;
+  if (!hasWork || options.claim.trace == nullptr) {
+    say("the supervisor is not started by hand; use: tidemark run -- ./app");
+    return kBadInput;
   }
-  return tidemark::supervise(arguments, options, environment);
+  Job job;
+  if (!findJob(environment, job)) return kBadInput;
+  return options.claimOnly ? claimOnly(options, job) : supervise(arguments, options, environment, job);
 }

@@ -1,6 +1,7 @@
 #include "supervisor/proc_files.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "core/kernel.h"
 
@@ -62,6 +63,11 @@ ProcessStat readStat(pid_t pid) {
   stat.startTime = fields[kStartTime];
   stat.image = mixHash(mixHash(fields[kFlags] & kForkNoExecFlag, fields[kCodeEnd]), fields[kStackStart]);
   return stat;
+}
+
+uint64_t ownPidNamespace() {
+  struct stat info {};
+  return stat("/proc/self/ns/pid", &info) == 0 ? info.st_ino : 0;
 }
 
 }  // namespace tidemark

@@ -54,6 +54,9 @@ struct ProcessStat {
 
 ProcessStat readStat(pid_t pid);
 
+// Pids can be compared only within one of these. 0 if it is unknown.
+uint64_t ownPidNamespace();
+
 // Calls `visit` with each line, without its newline, until it returns true.
 template <class Visit>
 void findLine(const Path& path, Visit visit) {

@@ -4,6 +4,8 @@
 
 #include "supervisor/capture_header.h"
 #include "supervisor/clock.h"
+#include "supervisor/folders.h"
+#include "supervisor/messages.h"
 
 namespace tidemark {
 namespace {
@@ -17,17 +19,6 @@ constexpr size_t kStackBytes = size_t{512} << 10;
 // Only one thread copies at a time.
 alignas(kCacheLine) char buffer[size_t{1} << 20];
 
-uint64_t ownPidNamespace() {
-  struct stat info {};
-  return stat("/proc/self/ns/pid", &info) == 0 ? info.st_ino : 0;
-}
-
-bool hasEnded(const WriterRecord& writer, bool programHasEnded) {
-  if (writer.pidNamespace != ownPidNamespace()) return programHasEnded;
-  const ProcessStat stat = readStat(static_cast<pid_t>(writer.pid));
-  return stat.state == 0 || stat.startTime != writer.kernelStartTime || (stat.state == 'Z' && stat.threads <= 1);
-}
-
 int writeAll(int file, const char* bytes, size_t length) {
   for (ssize_t done = 0; length > 0; bytes += done, length -= done) {
     done = write(file, bytes, length);
@@ -36,11 +27,15 @@ int writeAll(int file, const char* bytes, size_t length) {
   return 0;
 }
 
-// With `writer`, the copy has it in place of its own.
+// With `writer`, the copy has it in place of its own. The hole that a confined process's capture ends in is left out.
 int copyContents(int source, int target, const WriterRecord* writer) {
-  for (ssize_t got = 0; (got = read(source, buffer, sizeof buffer)) != 0;) {
+  WriterRecord latest{};
+  for (uint64_t done = 0; !readWriter(source, latest) || done < latest.claimedBytes;) {
+    const ssize_t got = read(source, buffer, sizeof buffer);
     if (got < 0) return errno;
+    if (got == 0) break;
     if (const int error = writeAll(target, buffer, got)) return error;
+    done += got;
   }
   if (writer != nullptr && pwrite(target, writer, sizeof *writer, kWriterOffset) < 0) return errno;
   return fdatasync(target) == 0 || errno == EINVAL ? 0 : errno;
@@ -67,15 +62,14 @@ int Scratch::copy(const char* name, Round round) const {
   const int source = kernel::open(path.text(), O_RDONLY);
   if (source < 0) return -source;
   const bool isLast = round == Round::kLast;
-  const WriterRecord* found = pread(source, buffer, kHeaderBytes, 0) == kHeaderBytes ? writerIn(buffer) : nullptr;
-  const bool hasWriter = found != nullptr && memcmp(buffer, "TIDEMARK", 8) == 0;
-  WriterRecord writer = hasWriter ? *found : WriterRecord{};
-  const bool isWhole = hasWriter ? hasEnded(writer, isLast) : isLast;
+  WriterRecord writer{};
+  const bool hasWriter = readWriter(source, writer);
+  const bool isWhole = hasWriter && isOfThisMachine(writer) ? isGone(writer) : isLast;
   writer.copiedNs = kernel::monotonicNs();
   writer.copierPid = isLast ? 0 : getpid();
   writer.copierStartTime = readStat(getpid()).startTime;
   const int error =
-      hasWriter || isLast ? replace(Path(profile_, "captures"), name, source, isWhole ? nullptr : &writer) : 0;
+      hasWriter || isLast ? replace(Path(claim_.folder(), "captures"), name, source, isWhole ? nullptr : &writer) : 0;
   kernel::close(source);
   if (error == 0 && (isWhole || isLast)) unlink(path.text());
   return error;
@@ -115,8 +109,23 @@ void* Scratch::copyUntilFinished(void* scratch) {
   }
 }
 
+bool Scratch::make(const char* place) {
+  bool created = false;
+  int error = makeFolder(place, created);
+  makeAbsolute(Path(place, "tidemark-XXXXXX").text(), folder_);
+  if (error == 0 && (mkdtemp(folder_) == nullptr || mkdir(Path(folder_, "captures").text(), 0777) != 0)) error = errno;
+  if (error != 0) say("cannot write to %s (%s); give --scratch a folder that you can write to", place, strerror(error));
+  return error == 0;
+}
+
+const char* Scratch::prepare() const {
+  if (folder_[0] == 0) return claim_.folder();
+  createFile(spareOf(folder_, claim_.id()));
+  return folder_;
+}
+
 void Scratch::start() {
-  if (folder_ == nullptr) return;
+  if (folder_[0] == 0) return;
   sem_init(&wake_, 0, 0);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
@@ -129,18 +138,21 @@ void Scratch::hurry() {
   if (started_) sem_post(&wake_);
 }
 
-int Scratch::finish() {
-  if (folder_ == nullptr) return 0;
+void Scratch::finish() {
+  if (folder_[0] == 0) return;
   store(finishing_, true);
   hurry();
   if (started_) pthread_join(thread_, nullptr);
-  const int error = copyAll(Round::kLast);
+  if (const int error = copyAll(Round::kLast)) {
+    say("cannot copy to the profile (%s); move %s/captures/* to %s/captures", strerror(error), folder_, claim_.shown());
+  }
   remove();
-  return error;
 }
 
 void Scratch::remove() const {
-  if (folder_ != nullptr && rmdir(Path(folder_, "captures").text()) == 0) rmdir(folder_);
+  if (folder_[0] == 0) return;
+  unlink(spareOf(folder_, claim_.id()).text());
+  if (rmdir(Path(folder_, "captures").text()) == 0) rmdir(folder_);
 }
 
 }  // namespace tidemark

@@ -5,7 +5,8 @@
 
 namespace tidemark {
 
-inline bool isStop(int signal) { return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU; }
+inline bool wantsTerminal(int signal) { return signal == SIGTTIN || signal == SIGTTOU; }
+inline bool isStop(int signal) { return signal == SIGTSTP || wantsTerminal(signal); }
 
 class Witness {
  public:

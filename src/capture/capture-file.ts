@@ -17,6 +17,8 @@ const MAGIC = "TIDEMARK";
 const CONTAINER_VERSION = 1;
 const PREAMBLE_BYTES = 16;
 const LARGEST_READ = 1 << 30;
+const FIRST_CHUNK_BYTES = 1 << 16;
+const MAY_END_IN_HOLE = 1 << 22;
 const NO_REFS = new Uint32Array();
 
 /** Gives the memory that a capture is read into. */
@@ -38,7 +40,8 @@ export class CaptureFile {
   static read(path: string, maxBytes = Number.POSITIVE_INFINITY, room: Room = Buffer.alloc): CaptureFile {
     const file = openSync(path, "r");
     try {
-      const data = room(Math.min(fstatSync(file).size, maxBytes));
+      const length = Math.min(fstatSync(file).size, maxBytes);
+      const data = room(length > MAY_END_IN_HOLE ? Math.min(length, claimedBytes(path) || length) : length);
       let done = 0;
       for (let got = 1; done < data.length && got > 0; done += got) {
         got = readSync(file, data, done, Math.min(data.length - done, LARGEST_READ), done);
@@ -150,6 +153,9 @@ export class CaptureFile {
     return lists.map((list, kind) => list.subarray(0, counts[kind]));
   }
 }
+
+const claimedBytes = (path: string): number | undefined =>
+  CaptureFile.read(path, FIRST_CHUNK_BYTES).first("Writer")?.claimedBytes;
 
 const BLANK_PAGE = Buffer.alloc(4096);
 

@@ -1,11 +1,11 @@
 /** A folder that records without Node or a compiler, wherever it is copied to. */
 
-import { chmodSync, copyFileSync, existsSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, existsSync, readdirSync, renameSync, writeFileSync } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { errorCode, UserError } from "../errors.ts";
 import { makeFolder } from "../make-folder.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
-import { FORMAT_VERSION, TABLES } from "../profile/schema.ts";
+import { FORMAT_VERSION } from "../profile/schema.ts";
 import type { Progress } from "../progress.ts";
 import { type Changes, quoted } from "../shell.ts";
 import { ACCESS_WORD } from "./access/options.ts";
@@ -21,6 +21,7 @@ export interface Bundle {
   cudaError: string | undefined;
 }
 
+const LAUNCHER = join(PACKAGE_ROOT, "collectors/bundle/tidemark.sh");
 const SETTINGS_FILE = "lib/settings.sh";
 /** Others' libraries, which are never copied. Where they are not at the same path, the loader searches for them. */
 const FOREIGN_LIBRARIES = ["TIDEMARK_CUDA_CUPTI", "TIDEMARK_NUMA_ZYDIS"];
@@ -42,15 +43,11 @@ export async function makeBundle(folder: string, settings: Settings, progress: P
     const named = Object.values(variables).filter((value): value is string => isCollector(value ?? ""));
     const collectors = [...new Set([...preload, ...named])];
 
-    const script = (name: string): string => readFileSync(join(PACKAGE_ROOT, "collectors/bundle", name), "utf8");
-    place(join(folder, SETTINGS_FILE), 0o644, (draft) =>
-      writeFileSync(draft, settingsScript(settings, preload, variables)),
-    );
+    place(join(folder, SETTINGS_FILE), 0o644, (draft) => writeFileSync(draft, settingsScript(preload, variables)));
     for (const path of [...collectors, supervisorPath!]) {
       place(join(folder, "lib", basename(path)), 0o755, (draft) => copyFileSync(path, draft));
     }
-    place(join(folder, "lib/job.sh"), 0o644, (draft) => writeFileSync(draft, script("job.sh")));
-    place(join(folder, "bin/tidemark"), 0o755, (draft) => writeFileSync(draft, script("tidemark.sh")));
+    place(join(folder, "bin/tidemark"), 0o755, (draft) => copyFileSync(LAUNCHER, draft));
     return { collectors: collectors.map((path) => basename(path)), cudaError: variables.TIDEMARK_CUDA_ERROR };
   } catch (error) {
     if (errorCode(error) === undefined) throw error;
@@ -67,7 +64,7 @@ function place(path: string, mode: number, write: (draft: string) => void): void
   renameSync(draft, path);
 }
 
-function settingsScript({ trace }: Settings, preload: string[], variables: Changes): string {
+function settingsScript(preload: string[], variables: Changes): string {
   const exports = Object.entries(variables).flatMap(([name, value]) => {
     // Another tool's injection is left alone.
     if (value === undefined) return name.startsWith("TIDEMARK_") ? `unset ${name}` : [];
@@ -76,8 +73,6 @@ function settingsScript({ trace }: Settings, preload: string[], variables: Chang
   });
   return `# Written by \`tidemark bundle\`.
 tm_version=${FORMAT_VERSION}
-tm_trace=${quoted(JSON.stringify(trace))}
-tm_tables=${quoted(Object.keys(TABLES).join(" "))}
 tm_preload=${preload.map(inBundle).join(":")}
 ${exports.join("\n")}
 `;

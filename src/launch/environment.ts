@@ -9,7 +9,7 @@ import { numaSetup } from "./numa/numa.ts";
 import type { Settings } from "./settings.ts";
 
 /**
- * The variables that have `library` record whatever starts next, all but TIDEMARK_PROFILE.
+ * The variables that have `library` record whatever starts next, but for those that name the profile, which the supervisor adds.
  * Those left by an earlier `env` or an outer `run` are replaced or removed.
  */
 export async function collectorVariables(

@@ -1,17 +1,14 @@
-import { existsSync, rmSync, statSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
-import { candidatesFor, findProgram, isExecutable } from "../find-program.ts";
+import { spawnSync } from "node:child_process";
+import { join } from "node:path";
+import { UserError } from "../errors.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
-import { type Claim, claimNewProfile, claimProfile } from "../profile/claim.ts";
-import { readManifest } from "../profile/manifest.ts";
+import { FORMAT_VERSION } from "../profile/schema.ts";
 import type { Progress } from "../progress.ts";
 import { exportsOf, quoted } from "../shell.ts";
 import { heapCollector, supervisor } from "./collectors/artefacts.ts";
 import { ensureBuilt } from "./collectors/build.ts";
 import { collectorVariables } from "./environment.ts";
 import { handOverEnvironment } from "./handover.ts";
-import { currentJob, type Job } from "./job.ts";
-import { makeScratch } from "./scratch.ts";
 import type { Settings } from "./settings.ts";
 
 export interface Recording {
@@ -28,79 +25,37 @@ export interface Run extends Recording {
   shellPid: string;
 }
 
-/** A shell's status and our words for a program that cannot start. Asked early, so that --force removes nothing. */
-function whyNotStartable(name: string): [status: number, message: string] | undefined {
-  // Node cannot spell a path that is not UTF-8, so the supervisor judges those.
-  if (findProgram(name) !== undefined || `${name}${process.env.PATH}`.includes("\uFFFD")) return undefined;
-  const found = candidatesFor(name).find(existsSync);
-  if (found !== undefined && statSync(found).isDirectory()) return [126, `${found} is a folder; name a program`];
-  if (found !== undefined)
-    return [126, `${found} is not executable; run chmod +x on it, or name its interpreter first`];
-  if (name.includes("/")) return [127, `${name} does not exist; check the path`];
-  return [
-    127,
-    `${quoted(name)}: command not found; ${isExecutable(name) ? `write ./${name}` : "check its name and PATH"}`,
-  ];
-}
-
-function localTimestamp(): string {
-  const now = new Date();
-  const local = new Date(now.getTime() - now.getTimezoneOffset() * 60_000);
-  return local.toISOString().slice(0, 19).replace(/[-:]/g, "").replace("T", "-");
-}
-
-const fileNamePart = (text: string): string =>
-  text
-    .replace(/[^\w.+-]+/g, "_")
-    .replace(/^[.-]+/, "")
-    .slice(0, 80);
-
-async function claimFolder(run: Run, job: Job): Promise<{ folder: string; created: boolean }> {
-  const claim: Claim = { jobId: job.id, trace: run.settings.trace, force: run.force };
-  const program = fileNamePart(basename(run.command[0]!));
-  // Ranks start at different times, so they agree on a name by their job's id.
-  const folder = run.output ?? (job.shared ? `${program}-${fileNamePart(job.id)}.tidemark` : undefined);
-  if (folder !== undefined) return { folder, created: await claimProfile(folder, claim) };
-  return { folder: await claimNewProfile(`${program}-${localTimestamp()}`, claim), created: true };
+/** The supervisor claims the folder, since it alone is there in a bundle too, and sees whether the program starts. */
+function claimWords({ output, force }: Recording): string[] {
+  const words = ["--format-version", String(FORMAT_VERSION)];
+  if (output !== undefined) words.push("--profile", output);
+  return force ? [...words, "--force"] : words;
 }
 
 /** Shell commands for bin/tidemark, whose "$@" ends with the program's words. They never pass through Node's strings. */
 export async function planRun(run: Run, progress: Progress): Promise<string> {
-  const refusal = whyNotStartable(run.command[0]!);
-  if (refusal !== undefined) return `printf '%s\\n' ${quoted(`tidemark: ${refusal[1]}`)} >&2; exit ${refusal[0]}\n`;
-
+  if (run.scratch === "") throw new UserError("--scratch is empty; name a folder on the node, such as /tmp");
   const [library, supervisorPath] = await ensureBuilt([heapCollector(), supervisor()], progress);
   const variables = await collectorVariables(library!, run.settings, "here", progress, run.command[0]);
-  const job = currentJob(process.env);
-  const scratch = run.scratch === undefined ? undefined : makeScratch(run.scratch);
-  const { folder, created } = await claimFolder(run, job).catch((error) => {
-    if (scratch !== undefined) rmSync(scratch, { recursive: true });
-    throw error;
-  });
-
-  variables.TIDEMARK_PROFILE_ID = readManifest(folder).id;
-  const shownFolder = folder.startsWith("-") ? `./${folder}` : folder;
-  const words = [supervisorPath!, "--profile", shownFolder];
-  if (scratch !== undefined) words.push("--scratch", scratch);
-  if (!job.shared) words.push("--if-unstarted", created ? "remove" : "empty");
-  if (job.shared && !run.raw) words.push("--hint", `read the profile with: tidemark report ${quoted(shownFolder)}`);
-  if (!job.shared && !run.raw) words.push("--reporter", join(PACKAGE_ROOT, "bin/tidemark"));
+  const words = [supervisorPath!, ...claimWords(run), "--reporter", join(PACKAGE_ROOT, "bin/tidemark")];
+  if (run.scratch !== undefined) words.push("--scratch", run.scratch);
+  if (run.raw) words.push("--raw");
   return [
-    exportsOf(handOverEnvironment(run.shellPid, { ...variables, TIDEMARK_PROFILE: scratch ?? resolve(folder) })),
+    exportsOf(handOverEnvironment(run.shellPid, variables)),
     `shift $(($# - ${run.command.length}))\n`,
     `exec ${words.map(quoted).join(" ")} -- "$@"\n`,
   ].join("");
 }
 
-/** Shell commands that have whatever starts next recorded into `output`. */
-export async function planExports(
-  { settings, output, force }: Required<Recording>,
-  progress: Progress,
-): Promise<string> {
-  const [library] = await ensureBuilt([heapCollector()], progress);
-  const variables = await collectorVariables(library!, settings, "anywhere", progress);
-  await claimProfile(output, { jobId: currentJob(process.env).id, trace: settings.trace, force });
-  variables.TIDEMARK_PROFILE_ID = readManifest(output).id;
-  const changes = Object.entries({ TIDEMARK_PROFILE: resolve(output), ...variables });
-  return exportsOf(Object.fromEntries(changes.filter(([name, value]) => value !== undefined || name in process.env)));
+/** Shell commands that have whatever starts next recorded. They are bytes, since the folder's path may not be UTF-8. */
+export async function planExports(recording: Required<Recording>, progress: Progress): Promise<Buffer> {
+  const [library, supervisorPath] = await ensureBuilt([heapCollector(), supervisor()], progress);
+  const variables = await collectorVariables(library!, recording.settings, "anywhere", progress);
+  const claim = spawnSync(supervisorPath!, [...claimWords(recording), "--claim-only"], {
+    env: { ...process.env, LD_PRELOAD: undefined, TIDEMARK_TRACE: variables.TIDEMARK_TRACE },
+  });
+  if (claim.error) throw claim.error;
+  if (claim.status !== 0) throw new UserError(claim.stderr.toString().replace("tidemark: ", "").trim());
+  const changes = Object.entries(variables).filter(([name, value]) => value !== undefined || name in process.env);
+  return Buffer.concat([claim.stdout, Buffer.from(exportsOf(Object.fromEntries(changes)))]);
 }

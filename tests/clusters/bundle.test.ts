@@ -3,8 +3,6 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { findProgram } from "../../src/find-program.ts";
 import { findCupti } from "../../src/launch/cuda/toolkit.ts";
-import { currentJob } from "../../src/launch/job.ts";
-import { readManifest } from "../../src/profile/manifest.ts";
 import { column, summary, top } from "../analysis/ask.ts";
 import { compile, execute, needs, type Options, output, scratch, TIDEMARK, tidemark } from "../support/index.ts";
 import { echoProgram, MPI_ENV } from "./support.ts";
@@ -79,18 +77,12 @@ test("what a bundle cannot do is refused in one line", () => {
   }
 });
 
-test.each([
-  { TIDEMARK_JOB_ID: "mine", PALS_APID: "1" },
-  { PMIX_NAMESPACE: "prterun-n1-5@1", OMPI_MCA_orte_precondition_transports: "0123456789abcdef" },
-  { I_MPI_HYDRA_UUID: "u" },
-  { PALS_APID: "p" },
-  { SLURM_JOB_ID: "7", SLURM_STEP_ID: "0", SLURM_STEP_NUM_TASKS: "4", SLURM_RESTART_COUNT: "1" },
-  { TORCHELASTIC_RUN_ID: "none", TORCHELASTIC_ERROR_FILE: "/t/none_x/attempt_0/1/error.json" },
-  { TORCHELASTIC_RUN_ID: "r", WORLD_SIZE: "4", LOCAL_WORLD_SIZE: "2", PBS_JOBID: "9" },
-])("it gives the job of %o the id that an installation does", (env) => {
+test("its rank and an installation's join one profile", async () => {
   const profile = join(scratch(), "job.tidemark");
-  bare(["run", "-o", profile, echo], { env });
-  expect(readManifest(profile).jobId).toBe(currentJob(env).id);
+  const rank = (number: string) => ({ PALS_APID: "p", PALS_RANKID: number });
+  bare(["run", "-o", profile, echo], { env: rank("0"), input: "a" });
+  tidemark(["run", "-o", profile, echo], { env: rank("1"), input: "bc" });
+  expect(await bytesOfMain(profile)).toBe(3000);
 });
 
 test.runIf(needs("mpirun.mpich", "mpich") && needs("mpicc.mpich", "libmpich-dev"))(

@@ -30,3 +30,18 @@ test.runIf(canMount).each(["32k", "96k", "1m"])(
     expect(findings).toEqual([]);
   },
 );
+
+test.runIf(canMount).each(["run", "env"])(
+  "under %s, processes that find no inode left are not missed in silence",
+  (how) => {
+    const many = `for i in $(seq 20); do env true; done`;
+    const recording =
+      how === "run" ? `"$0" run --raw -o "$1/p" -- bash -c '${many}'` : `(eval "$("$0" env -o "$1/p")"; ${many})`;
+    const script = `mount -t tmpfs -o nr_inodes=12 none "$1" && ${recording} && "$0" report "$1/p" --json`;
+    const { status, stdout, stderr } = execute([...UNSHARE, "sh", "-c", script, TIDEMARK, scratch()]);
+    expect(status, stderr).toBe(0);
+    expect(JSON.parse(stdout).warnings).toContainEqual(
+      expect.objectContaining({ code: "recording-stopped", message: expect.stringContaining("could not write") }),
+    );
+  },
+);

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { constants } from "node:os";
 import { join } from "node:path";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { compile, execute, needs, scratch, TIDEMARK, tidemarkJson } from "../support/index.ts";
 import { eventually, start, startRun, stateOf } from "./running.ts";
 
@@ -124,4 +124,43 @@ test.runIf(needs("script", "bsdutils"))("on a terminal, Ctrl-C arrives once and 
   expect(await ended).toBe(7);
   expect(received(seen.stdout)).toEqual([SIGINT]);
   expect(seen.stdout).toMatch(/Stopped.*heap/is);
+});
+
+describe.runIf(needs("script", "bsdutils"))("a program that makes a process group of its own", () => {
+  /** Types a command into an interactive shell, and waits until it has printed "ready". */
+  async function onTerminal(command: string, pipeline = "") {
+    const { child, seen, ended } = start(["script", "-qec", "HISTFILE= bash --norc -i", "/dev/null"]);
+    const type = (text: string) => child.stdin.write(text);
+    const shows = (pattern: RegExp) => eventually(() => seen.stdout).toMatch(pattern);
+    type(
+      `${TIDEMARK} run -o ${join(scratch(), "p")} -- timeout 100 sh -c 'echo rea""dy >&2; ${command}' ${pipeline}\n`,
+    );
+    await shows(/ready/);
+    return { type, shows, ended };
+  }
+
+  test("reads the terminal, also after Ctrl-Z and fg, and the shell gets it back", async () => {
+    const { type, shows, ended } = await onTerminal('while read -r line; do echo "got $line"; done');
+    type("one\n");
+    await shows(/got one/);
+    type("\x1a");
+    await shows(/Stopped/);
+    type("fg\n");
+    await shows(/Stopped.*fg.*timeout/s);
+    type("two\n");
+    await shows(/got two/);
+    type("\x04");
+    await shows(/exited with 0/);
+    type("exit 9\n");
+    expect(await ended).toBe(9);
+  });
+
+  test("shares the terminal with the rest of its pipeline", async () => {
+    const pager = `| sh -c 'read -r first; read -r key </dev/tty; echo "pager $first $key"'`;
+    const { type, shows } = await onTerminal('read -r line; echo "$line"; sleep 100', pager);
+    type("one\ntwo\n");
+    await shows(/pager one two/);
+    type("\x03");
+    await shows(/SIGINT|exited with 130/);
+  });
 });

@@ -1,5 +1,6 @@
 #include "core/ledger/recorder.h"
 
+#include "core/process/give_way.h"
 #include "core/text_buffer.h"
 
 namespace tidemark {
@@ -69,6 +70,7 @@ bool removeBlock(Thread& thread, Space space, uint64_t address) {
 }
 
 bool insertAgain(Thread& thread, Space space, uint64_t address, const LiveBlock& block) {
+  if (!isRecording() && process.capture.writer().stopErrno == ENOMEM) return expectFailure(block.tally), false;
   return removeBlock(thread, space, address) &&
          blocksOf(space).add(address, block, thread.buckets) == BlockTable::Added::Yes;
 }

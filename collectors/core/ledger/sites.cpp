@@ -192,13 +192,15 @@ Ref tallyInHandler(Space space, uintptr_t pc) {
   return node != 0 ? internTally({node, 0}, gaugeIndex(space, -1)) : 0;
 }
 
+Ref appendFailure(Ref tally) {
+  const TallyRecord& counters = process.capture.at<TallyRecord>(tally);
+  const int64_t live = load(process.capture.at<GaugeRecord>(gauges.refs[counters.gaugeIndex]).live);
+  return process.capture.append(FailureRecord{{}, counters.site, 0, now(), 0, live});
+}
+
 void countFailure(Ref tally, uint64_t bytes) {
   const Held held(process.tables);
-  const Ref ref = !held || tally == 0 ? 0 : sites.failures.obtain(tally, [&] {
-    const TallyRecord& counters = process.capture.at<TallyRecord>(tally);
-    const int64_t live = load(process.capture.at<GaugeRecord>(gauges.refs[counters.gaugeIndex]).live);
-    return process.capture.append(FailureRecord{{}, counters.site, 0, now(), 0, live});
-  });
+  const Ref ref = !held || tally == 0 ? 0 : sites.failures.obtain(tally, [&] { return appendFailure(tally); });
   if (ref == 0) return noteLoss();
   auto& failure = process.capture.at<FailureRecord>(ref);
   failure.maxBytes = greater(failure.maxBytes, bytes);

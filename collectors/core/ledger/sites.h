@@ -45,6 +45,8 @@ Ref tallyOfStack(api::Stack stack, unsigned gauge, Ref range = 0);
 // The stack of a deferred event is gone, but for its caller.
 Ref tallyInHandler(Space space, uintptr_t pc);
 
+// A Failure record whose count is still 0.
+Ref appendFailure(Ref tally);
 void countFailure(Ref tally, uint64_t bytes);
 void startPhase(const char* name);
 

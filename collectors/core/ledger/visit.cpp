@@ -8,15 +8,14 @@ namespace tidemark {
 namespace {
 
 bool isAttached() { return local.thread != nullptr && local.thread->attached; }
-bool isInterrupted() { return isRecording() && isAttached() && local.busyAt != 0; }
+bool isInterrupted() { return isRecording() && isAttached() && isBusy(); }
 
 // A handler's frames lie well below those it interrupts. Anything higher means that a handler left by longjmp.
 bool wasAbandoned(uintptr_t here) {
   constexpr uintptr_t kSmallestSignalFrame = 1024;
-  if (here + kSmallestSignalFrame <= local.busyAt) return false;
+  if (here + kSmallestSignalFrame <= local.thread->busyAt) return false;
   stack_t alternate{};
-  kernel::call(SYS_sigaltstack, nullptr, &alternate);
-  return (alternate.ss_flags & SS_ONSTACK) == 0;
+  return kernel::call(SYS_sigaltstack, nullptr, &alternate) == 0 && (alternate.ss_flags & SS_ONSTACK) == 0;
 }
 
 }  // namespace
@@ -24,7 +23,7 @@ bool wasAbandoned(uintptr_t here) {
 Thread* Visit::enterSlowly(uintptr_t here, Start start) {
   if (!isRecording() && start == kIfRecording) return nullptr;
   if (!isRecording() || !isAttached()) return attachThread();
-  if (local.busyAt != 0) {
+  if (isBusy()) {
     if (!wasAbandoned(here)) return nullptr;
     local.thread->unwinder.forget();
     local.thread->shortcuts.clear();
@@ -48,7 +47,7 @@ void Visit::miss() {
 
 void Visit::recordDeferred(Thread& thread) {
   const SignalsBlocked blocked;
-  local.busyAt = reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
+  if (!markBusy(thread, reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa()))) return;
   for (size_t i = 0; i < lesser<size_t>(local.deferredCount, Thread::kMaxDeferred); i++) {
     const DeferredEvent& event = thread.deferred[i];
     if (event.weight == 0) {
@@ -61,7 +60,7 @@ void Visit::recordDeferred(Thread& thread) {
     if (event.space == Space::Heap) thread.record->calls[static_cast<size_t>(event.call)] += greater(event.weight, 1U);
   }
   local.deferredCount = 0;
-  local.busyAt = 0;
+  store(thread.busyAt, 0);
 }
 
 }  // namespace tidemark

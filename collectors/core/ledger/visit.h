@@ -11,19 +11,17 @@ class Visit : Scoped {
 
   TM_INLINE explicit Visit(Start start = kStartRecording) : thread_(local.thread) {
     const auto here = reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
-    if (TM_UNLIKELY(!isRecording() || thread_ == nullptr || !thread_->attached ||
-                    (local.busyAt | local.deferredCount) != 0)) {
+    if (TM_UNLIKELY(thread_ == nullptr || !thread_->attached || (thread_->busyAt | local.deferredCount) != 0)) {
       thread_ = enterSlowly(here, start);
       if (thread_ == nullptr) return;
     }
-    local.busyAt = here;
-    signalFence();
+    if (TM_UNLIKELY(!markBusy(*thread_, here))) thread_ = nullptr;
   }
 
   TM_INLINE ~Visit() {
     if (TM_UNLIKELY(thread_ == nullptr)) return;
     signalFence();
-    local.busyAt = 0;
+    store(thread_->busyAt, 0);
     signalFence();
     if (TM_UNLIKELY(local.deferredCount != 0)) recordDeferred(*thread_);
   }
@@ -36,6 +34,14 @@ class Visit : Scoped {
   static TM_COLD void miss();
 
  private:
+  // The status is read after the mark is set: once recording has stopped, idle threads' memory may be unmapped.
+  static TM_INLINE bool markBusy(Thread& thread, uintptr_t here) {
+    store(thread.busyAt, here);
+    signalFence();
+    if (TM_LIKELY(isRecording())) return true;
+    store(thread.busyAt, 0);
+    return false;
+  }
   static TM_COLD Thread* enterSlowly(uintptr_t here, Start start);
   static TM_COLD void recordDeferred(Thread& thread);
 

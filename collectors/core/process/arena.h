@@ -1,25 +1,43 @@
-// The collector's private memory. It is zeroed, never unmapped, and zeroed again in a forked child.
+// The collector's private memory. It is zeroed, and zeroed again in a forked child. It is unmapped only to give way
+// to the program, so it may be used inside a Visit alone.
 // When none can be had, these return null and recording stops.
 #pragma once
 #include "core/process/process.h"
 
 namespace tidemark {
 
+enum class Life : uint8_t { UntilGivingWay, Lasting };
+
 struct Arena {
+  struct Chunk {
+    char* next;
+    size_t left;
+    size_t mapped;  // With all earlier ones.
+  };
+
   SpinLock lock;
-  char* next;
-  size_t left;
-  size_t mapped;
+  Chunk chunks[2];  // By Life.
+  size_t lastingBytes;
 };
 
 inline PerProcess<Arena> arena;
 
 // Aligned to a cache line.
-void* allocatePrivate(size_t bytes);
+void* allocatePrivate(size_t bytes, Life life = Life::UntilGivingWay);
 // For a table of which little will be touched.
 void* allocateSparse(size_t bytes);
 // Gives whole pages back to the kernel. They stay readable, as zeros.
 void releasePrivate(void* memory, size_t bytes);
+
+size_t unmappableBytes();
+// Unmaps all but what is lasting.
+void unmapPrivate();
+
+// For state that is read outside a Visit.
+template <class T>
+T* allocateLasting() {
+  return static_cast<T*>(allocatePrivate(sizeof(T), Life::Lasting));
+}
 
 template <class T>
 T* allocatePrivate() {

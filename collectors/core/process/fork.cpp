@@ -27,7 +27,7 @@ void forEachState(Visit visit) {
 }
 
 void inChild() {
-  const pid_t pid = getpid();
+  const pid_t pid = kernel::pid();
   if (process.pid == pid) return;  // An earlier handler allocated.
   if (process.status != Status::Unstarted) {
     forEachState([](void* state, size_t bytes) { memset(state, 0, bytes); });

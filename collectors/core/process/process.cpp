@@ -4,6 +4,7 @@
 #include "core/loader/modules.h"
 #include "core/process/clock.h"
 #include "core/process/fork.h"
+#include "core/process/sandbox.h"
 #include "core/process/startup.h"
 #include "core/secrets.h"
 #include "core/text_buffer.h"
@@ -36,7 +37,7 @@ void startClock() {
 
 bool openCapture() {
   Capture& capture = process.capture;
-  if (process.pid == 0) process.pid = getpid();
+  if (process.pid == 0) process.pid = kernel::pid();
   if (capture.open(settings.profile, settings.profileId, Role::Program, process.pid) != 0) return false;
   startClock();
   const Placed<ProcessRecord> record = capture.reserve<ProcessRecord>(0, kCacheLine);
@@ -68,7 +69,7 @@ bool startRecording() {
       const KeepErrno keep;
       loadSettings();
       if (settings.recorded) prepareForFork();
-      const bool opened = settings.recorded && openCapture() && !process.capture.stopped();
+      const bool opened = settings.recorded && sandboxAllowsRecording() && openCapture() && !process.capture.stopped();
       if (process.record == nullptr && nearestRecord != nullptr) atomicAdd(nearestRecord->unrecordedChildren, 1);
       store(process.status, opened ? Status::Recording : Status::Off);
     }
@@ -82,7 +83,7 @@ void stopRecording(int error) {
   WriterRecord& writer = process.capture.writer();
   if (writer.stopped == 0) writer.stopErrno = error;
   store(writer.stopped, 1);
-  if (isRecording()) calibrateClock();
+  if (isRecording() && sandboxAllowsRecording()) calibrateClock();
   store(process.status, Status::Off);
 }
 
@@ -114,6 +115,6 @@ void notice(const char* code, const char* detail) {
   }
 }
 
-bool ownsCapture() { return isRecording() && getpid() == process.pid; }
+bool isOwnProcess() { return process.pid == 0 || kernel::pid() == process.pid; }
 
 }  // namespace tidemark

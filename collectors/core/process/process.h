@@ -28,6 +28,11 @@ struct Process {
   uint64_t timerCost;  // What reading the counter adds to an interval.
   ProcessRecord* record;
   void (*atQuickExit)();
+  // The CUDA and NUMA collectors use our memory outside any Visit, so with them it can never be unmapped.
+  bool hasOtherCollector;
+  bool gaveWay;
+  SpinLock givingWay;
+  FailureRecord* lateFailure;
   // Guards every table that changes only when something is seen for the first time.
   alignas(kCacheLine) SpinLock tables;
   uint64_t notices[256];
@@ -46,7 +51,8 @@ TM_COLD void stopRecording(int error);
 TM_COLD void noteLoss();
 void notice(const char* code, const char* detail);
 // False in a vfork child, which shares this memory.
-bool ownsCapture();
+bool isOwnProcess();
+inline bool ownsCapture() { return isRecording() && isOwnProcess(); }
 
 // While this holds, no lock is needed.
 TM_INLINE bool isSingleThreaded() { return &__libc_single_threaded != nullptr && __libc_single_threaded != 0; }

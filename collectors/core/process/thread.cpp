@@ -27,7 +27,7 @@ Thread* findUnused() {
     threads.nextToCheck = thread->next;
     if (isDead(*thread)) return thread;
   }
-  auto* thread = allocatePrivate<Thread>();
+  auto* thread = allocateLasting<Thread>();
   if (thread == nullptr) return nullptr;
   thread->next = threads.first;
   store(threads.first, thread);
@@ -36,10 +36,11 @@ Thread* findUnused() {
 
 Thread* claimThread() {
   const Held held(threads.lock);
-  Thread* thread = held ? findUnused() : nullptr;
+  Thread* thread = held && isRecording() ? findUnused() : nullptr;
   if (thread == nullptr) return nullptr;
   // A vfork child borrows its parent's thread.
-  thread->tid = getpid() == process.pid ? static_cast<pid_t>(kernel::call(SYS_gettid)) : process.pid;
+  const long tid = isOwnProcess() ? kernel::call(SYS_gettid) : 0;
+  thread->tid = tid > 0 ? static_cast<pid_t>(tid) : process.pid;
   if (thread->index != kLastIndex) {
     const Placed<ThreadRecord> record = process.capture.reserve<ThreadRecord>(0, kCacheLine);
     if (!record) return nullptr;
@@ -56,6 +57,7 @@ Thread* claimThread() {
   thread->unwinder.forget();
   thread->shortcuts.clear();
   thread->trail.close();
+  thread->busyAt = 0;
   thread->ended = false;
   thread->attached = true;
   readThreadName(*thread);
@@ -86,10 +88,15 @@ Thread* attachThread() {
   if (thread == nullptr) noteLoss();
   if (thread != nullptr && hasEndKey) pthread_setspecific(endKey, thread);
   local.deferredCount = 0;
-  local.busyAt = 0;
   local.thread = thread;
   local.attaching = false;
   return thread;
+}
+
+bool ensureRecording() {
+  if (isRecording() && process.capture.stopped()) noteLoss();
+  if (load(process.status) == Status::Unstarted) attachThread();
+  return isRecording();
 }
 
 void watchThreadEnds() { hasEndKey = pthread_key_create(&endKey, onThreadEnd) == 0; }
@@ -108,6 +115,8 @@ void readAllThreadNames() {
 }
 
 void renameThread(pthread_t handle, const char* name) {
+  const Visit visit(Visit::kIfRecording);
+  if (!visit) return;
   for (Thread* thread = load(threads.first); thread != nullptr; thread = thread->next) {
     if (load(thread->attached) && !load(thread->ended) && thread->handle == handle)
       TextBuffer(thread->record->name).add(name);

@@ -41,6 +41,7 @@ struct Thread {
   bool ended;
   uint16_t index;
   pid_t tid;
+  uintptr_t busyAt;  // Where on the stack the collector is at work, or 0.
   ThreadRecord* record;
   Ref recordRef;
   pthread_t handle;
@@ -73,16 +74,20 @@ inline PerProcess<Threads> threads;
 
 struct ThreadLocal {
   Thread* thread;
-  uintptr_t busyAt;  // Where on the stack the collector is at work, or 0.
   uint32_t deferredCount;
   uint32_t unrecorded;  // While not 0, this thread's allocations are the collector's.
   bool attaching;
+  bool seenGivenWay;
 };
 
 inline thread_local ThreadLocal local;
 
+inline bool isBusy() { return local.thread != nullptr && local.thread->busyAt != 0; }
+
 // Starts the process's recording too. Returns null if nothing is recorded.
 TM_COLD Thread* attachThread();
+// The same, for a caller that needs no Thread. Returns whether the process is recorded.
+bool ensureRecording();
 // Has threads note their end. Not to be called inside malloc.
 void watchThreadEnds();
 

@@ -67,9 +67,9 @@ void holdPending(const siginfo_t& info, ucontext_t& context) {
   kernel::call(SYS_rt_sigtimedwait, &kSignalBit, nullptr, &noTime, sizeof kSignalBit);
   sigaddset(&context.uc_sigmask, kSignal);
   if (info.si_code == SI_TKILL) {
-    kernel::call(SYS_rt_tgsigqueueinfo, getpid(), kernel::call(SYS_gettid), kSignal, &info);
-  } else if (kernel::call(SYS_rt_sigqueueinfo, getpid(), kSignal, &info) != 0) {
-    kernel::call(SYS_kill, getpid(), kSignal);  // Only the first thread may pass on the sender's name.
+    kernel::call(SYS_rt_tgsigqueueinfo, kernel::pid(), kernel::call(SYS_gettid), kSignal, &info);
+  } else if (kernel::call(SYS_rt_sigqueueinfo, kernel::pid(), kSignal, &info) != 0) {
+    kernel::call(SYS_kill, kernel::pid(), kSignal);  // Only the first thread may pass on the sender's name.
   }
 }
 

@@ -72,17 +72,6 @@ void noteRangePolicy(AddressRange range) {
 }
 
 // Looking for libc's `syscall` would take a system call.
-TM_INLINE long enterKernel(long number, const long* arguments) {
-  register long fourth asm("r10") = arguments[3];
-  register long fifth asm("r8") = arguments[4];
-  register long sixth asm("r9") = arguments[5];
-  asm volatile("syscall"
-               : "+a"(number)
-               : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(fourth), "r"(fifth), "r"(sixth)
-               : "rcx", "r11", "memory");
-  return number;
-}
-
 TM_NOINLINE void noteSystemCall(long number, const long* arguments) {
   if (number == SYS_sched_setaffinity || number == SYS_set_mempolicy) noteChange();
   if (number == SYS_mbind)
@@ -143,7 +132,7 @@ TM_HOOK long syscall(long number, ...) noexcept {
   va_start(rest, number);
   for (long& argument : arguments) argument = va_arg(rest, long);
   va_end(rest);
-  const long result = numa::enterKernel(number, arguments);
+  const long result = kernel::enter(number, arguments);
   constexpr long kLargestErrno = 4095;
   if (result < 0 && result >= -kLargestErrno) return errno = static_cast<int>(-result), -1;
   if (number >= SYS_sched_setaffinity) numa::noteSystemCall(number, arguments);

@@ -40,6 +40,10 @@ export const processRecords = {
     copiedNs: "u64",
     copierStartTime: "u64",
     copierPid: "u32",
+    /** Beyond these the file is a hole, which is very long in a process that has confined itself. */
+    claimedBytes: "u64",
+    /** Of the file, once the collector has given way to the program. */
+    unmappedBytes: "u64",
   },
 
   /** One image of a process: exec starts another capture. Times in its records are ticks since the start. */

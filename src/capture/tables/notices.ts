@@ -3,7 +3,8 @@ import { NUMA_MESSAGES } from "./numa/notices.ts";
 
 type Warn = (code: string, message: string) => void;
 
-const CANNOT_OPEN = "after a change of user or root folder, Tidemark's files can be out of reach";
+const OUT_OF_REACH = "the profile is out of reach after a change of user or root folder";
+const SIGSYS = 31;
 
 /** A notice with another code carries its whole message. */
 const MESSAGES: Record<string, (detail: string) => string> = {
@@ -22,7 +23,12 @@ const MESSAGES: Record<string, (detail: string) => string> = {
     `Python ${version} is not one whose frames Tidemark can read (3.9 to 3.14, with the GIL), so its stacks are native only`,
   "unfollowed-child": (command) =>
     `the program removed Tidemark's variables and then ran a shell, so this command was not recorded: ${command}`,
-  "unrecorded-child": (name) => `${name} was not recorded: ${CANNOT_OPEN}`,
+  "unrecorded-child": (name) =>
+    `${name} was not recorded, nor was anything that it started: ${OUT_OF_REACH}; start tidemark after that change`,
+  "sandboxed-child": (name) =>
+    `${name} was not recorded, nor was anything that it started: its sandbox (seccomp) would have killed the collector`,
+  "nested-run": (profile) =>
+    `a command was recorded into a profile of its own, ${profile}, and is missing from this one`,
   "not-preloaded": (path) =>
     `the heap of ${path} was not seen, since LD_PRELOAD did not name the collector; use \`tidemark run\` or all that \`tidemark env\` prints`,
   paused: () => "the program paused recording through tidemark.h; what it allocated meanwhile is not counted",
@@ -35,9 +41,10 @@ const MESSAGES: Record<string, (detail: string) => string> = {
 /** By Linux's errno, which is not that of every system that reads a capture. */
 const STOP_REASONS: Record<number, string> = {
   0: "its capture reached the limit of 4 GiB",
+  1: "its sandbox (seccomp) forbids system calls that the collector needs",
   2: "its capture was moved or removed",
   5: "the disk failed",
-  12: "the collector could get no more memory",
+  12: "it was short of memory, as under ulimit -v, and the collector gave way",
   13: "it lost the right to write its capture",
   27: "its capture reached the file size limit (ulimit -f)",
   28: "the disk was full",
@@ -68,14 +75,19 @@ export function warnOfGaps(capture: CaptureFile, live: boolean, warn: Warn): voi
     warn("capture-damaged", `the capture of pid ${pid} is cut short, so its figures are incomplete`);
   const { lostEvents: lost = 0, unrecordedChildren = 0 } = capture.first("Process") ?? {};
   if (unrecordedChildren > 0) {
+    const cause = "they were forked after a change of user or root folder, in a sandbox, or with the disk full";
+    warn("unrecorded-child", `${unrecordedChildren} of the children of pid ${pid} could not write a capture: ${cause}`);
+  }
+  for (const child of capture.all("ChildEnd")) {
+    if ((child.status & 0x7f) !== SIGSYS) continue;
     warn(
-      "unrecorded-child",
-      `${unrecordedChildren} of the children of pid ${pid} could not write a capture: ${CANNOT_OPEN}`,
+      "sandbox-kill",
+      `pid ${child.pid} was killed by its sandbox (SIGSYS); unless that happens without Tidemark too, ` +
+        "the filter was installed where the collector could not see it, so leave the process out with --skip",
     );
   }
   if (lost > 0) {
-    const cause =
-      "it ran out of file descriptors, or a signal handler interrupted the collector and allocated much or never returned";
+    const cause = "a signal handler interrupted the collector and allocated much or never returned";
     warn("lost-events", `${lost} allocations or frees of pid ${pid} were not recorded: ${cause}`);
   }
 }

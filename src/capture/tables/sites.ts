@@ -106,7 +106,7 @@ function addFailures(process: ProcessContext, ledger: Ledger, sink: RowSink): Ma
   for (const failure of process.capture.all("Failure")) {
     const site = ledger.siteNumber(failure.site);
     if (!site || failure.count === 0) continue;
-    counts.set(site, failure.count);
+    counts.set(site, (counts.get(site) ?? 0) + failure.count);
     sink.add("failures", {
       process_id: process.id,
       site,

@@ -18,8 +18,11 @@ function candidates(): Cache[] {
   if (TIDEMARK_CACHE) return [{ folder: resolve(TIDEMARK_CACHE), inSharedPlace: false }];
   const absolute = (path: string | undefined): path is string => path !== undefined && isAbsolute(path);
   const home = [XDG_CACHE_HOME, HOME && join(HOME, ".cache")].find(absolute);
+  // Programs that root starts often become another user, whose loader must still be able to read the collector.
+  const forAllUsers = userId() === 0 && home === "/root/.cache" ? ["/var/cache/tidemark"] : [];
   const temporary = new Set([TMPDIR, "/tmp", "/var/tmp"].filter(absolute));
   return [
+    ...forAllUsers.map((folder) => ({ folder, inSharedPlace: false })),
     ...(home ? [{ folder: join(home, "tidemark"), inSharedPlace: false }] : []),
     ...[...temporary].map((place) => ({ folder: join(place, `tidemark-${userId()}`), inSharedPlace: true })),
   ];

@@ -1,0 +1,74 @@
+#include "core/process/give_way.h"
+
+#include <sys/mman.h>
+
+#include "core/ledger/sites.h"
+#include "core/process/clock.h"
+#include "core/process/thread.h"
+
+namespace tidemark {
+namespace {
+
+// An allocator asks the kernel for more than the block: glibc for up to 1 MiB.
+constexpr size_t kAllocatorsSlack = size_t{2} << 20;
+constexpr size_t kLargestRequest = size_t{1} << 47;
+constexpr unsigned kLongestWait = 10'000;  // Rounds of backOff: about a second.
+
+bool fits(size_t bytes) {
+  void* pages = kernel::map(bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+  if (pages != nullptr) kernel::call(SYS_munmap, pages, bytes);
+  return pages != nullptr;
+}
+
+// A thread marks itself busy before it reads the status. No fence is spent on that, so its mark is given time to show.
+bool awaitThreads() {
+  const uint64_t visibleNs = kernel::monotonicNs() + 2'000'000;
+  while (kernel::monotonicNs() < visibleNs) backOff(kLongestWait);
+  unsigned attempt = 0;
+  for (; threads.lock.isHeld() && attempt < kLongestWait; attempt++) backOff(attempt);
+  for (const Thread* thread = load(threads.first); thread != nullptr; thread = thread->next) {
+    for (; load(thread->busyAt) != 0 && attempt < kLongestWait; attempt++) backOff(attempt);
+  }
+  return attempt < kLongestWait;
+}
+
+}  // namespace
+
+bool isInTheWay(size_t bytes) {
+  if (process.record == nullptr || load(process.hasOtherCollector) || bytes > kLargestRequest) return false;
+  if (isBusy()) return false;
+  // Another thread's request may have failed at the same time, and been given the memory since.
+  if (process.givingWay.isHeld() || exchange(local.seenGivenWay, load(process.gaveWay)) != process.gaveWay) {
+    return true;
+  }
+  const size_t ours = load(process.gaveWay) ? 0 : unmappableBytes() + process.capture.unmappableBytes();
+  return ours >= kAllocatorsSlack && !fits(bytes + kAllocatorsSlack) && (bytes <= ours || fits(bytes - ours));
+}
+
+void expectFailure(Ref tally) {
+  if (tally == 0 || load(process.lateFailure) != nullptr) return;
+  const Ref ref = appendFailure(tally);
+  if (ref != 0) store(process.lateFailure, &process.capture.at<FailureRecord>(ref));
+}
+
+void countLateFailure(size_t bytes) {
+  FailureRecord* failure = load(process.lateFailure);
+  if (failure == nullptr || isRecording() || bytes > kLargestRequest || fits(bytes + kAllocatorsSlack)) return;
+  atomicRaise<uint64_t>(failure->maxBytes, bytes);
+  atomicAdd(failure->count, 1);
+}
+
+void giveWay() {
+  const KeepErrno keep;
+  const Locked locked(process.givingWay);
+  local.seenGivenWay = true;
+  if (process.gaveWay) return;
+  stopRecording(ENOMEM);
+  if (awaitThreads() && !load(process.hasOtherCollector)) {
+    unmapPrivate();
+    process.capture.unmapOldRecords();
+  }
+  store(process.gaveWay, true);
+}
+
+}  // namespace tidemark

@@ -1,0 +1,19 @@
+// Under a limit such as `ulimit -v`, the collector's memory is memory that the program cannot have. When that makes a
+// request fail, recording stops, the collector unmaps its tables, and the request is made again.
+#pragma once
+#include "core/process/process.h"
+
+namespace tidemark {
+
+// Whether a request for `bytes` more, which has just failed, would fit without the collector's memory.
+TM_COLD bool isInTheWay(size_t bytes);
+
+// Needs a Visit. Should the program run out of memory after recording has stopped, this site is named as the place.
+TM_COLD void expectFailure(Ref tally);
+// Counts a failure after recording has stopped for lack of memory.
+TM_COLD void countLateFailure(size_t bytes);
+
+// Returns once the memory is free, or cannot be freed. The calling thread must be in no Visit.
+TM_COLD void giveWay();
+
+}  // namespace tidemark

@@ -1,0 +1,67 @@
+// Makes a folder the profile of a job. All ranks may do so at once: the first writes the manifest, and the others join.
+//
+// Each rank leaves a file in .claim-ID-SIZE/. One that finds its file there already is of a new job, whatever the
+// launcher's id says. --force replaces only the manifest, and keeps a copy until the program has started. The earlier
+// profile's files do not carry the new id, so no reader mixes them in.
+#pragma once
+#include "supervisor/job.h"
+#include "supervisor/proc_files.h"
+
+namespace tidemark {
+
+struct ClaimOptions {
+  // Null for a new folder that is named after `program`.
+  const char* folder;
+  const char* program;
+  bool force;
+  uint64_t formatVersion;
+  const char* trace;
+};
+
+class Claim {
+ public:
+  Claim(const ClaimOptions& options, const Job& job) : options_(options), job_(job) {}
+
+  // Returns false after a message.
+  bool take();
+  // The program has started, so the profile that --force replaced is given up.
+  void confirm();
+  // The program has not started. The last rank to withdraw puts the folder back as it was.
+  void withdraw();
+  // No process is left to write. The spare file of capture.h goes, and so do the holes that captures end in, which
+  // many ways of copying would fill.
+  void tidy() const;
+
+  // Whether `withdraw` could still bring an earlier profile back.
+  bool holdsEarlierProfile() const;
+  // Whether a later --force has taken the folder. The captures that we left in it are then removed.
+  bool yieldIfReplaced() const;
+
+  // As the user would write it.
+  const char* shown() const { return shown_; }
+  const char* folder() const { return folder_; }
+  const char* id() const { return id_; }
+
+ private:
+  enum class Outcome : uint8_t { kTaken, kOccupied, kFailed };
+
+  Outcome takeFolder(const char* name);
+  bool join();
+  Outcome begin();
+  Outcome refuse(const char* reason) const;
+  Outcome fail(int error) const;
+  int enrol() const;
+  Path ranksFolder() const;
+
+  const ClaimOptions& options_;
+  const Job& job_;
+  char shown_[PATH_MAX] = "";
+  char folder_[PATH_MAX] = "";
+  char id_[17] = "";
+  char earlierId_[17] = "";
+  bool createdFolder_ = false;
+  bool replaced_ = false;
+  bool confirmed_ = false;
+};
+
+}  // namespace tidemark
