@@ -43,6 +43,14 @@ export function removeLeftovers(journal: Journal): void {
   for (const name of stored) rmSync(capturePath(journal, name), { force: true });
 }
 
+/** The tables and the journal of a profile that could not be completed. */
+export function removeStored({ folder, manifest }: ProfileFolder): void {
+  const tables = batchFiles(folder, listTableFolders(folder)).flatMap(({ id, path }) =>
+    id === manifest.id ? path : [],
+  );
+  for (const path of [...tables, ...entryFiles(folder, manifest.id)]) removeInside(folder, path);
+}
+
 /** For whoever replaces a profile. A reader leaves them, since they may be those of a job that still runs. */
 export function removeOtherCaptures(profile: ProfileFolder): void {
   for (const { name, id } of listCaptures(profile.folder)) {

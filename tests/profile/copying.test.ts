@@ -175,6 +175,16 @@ test.each(["half finished", "version 1", "version 1, an import"])(
   },
 );
 
+test("an import that fails at its last step leaves the folder as it was", async () => {
+  const folder = copyOf(profiles["half finished"]!);
+  // No table's folder can be made under this name.
+  writeFileSync(join(folder, "gpu_kernels"), "mine");
+  const before = readdirSync(folder, { recursive: true }).sort();
+  await expect(importFile(TRACE, folder, true, quiet)).rejects.toThrow("cannot write");
+  expect(readdirSync(folder, { recursive: true }).sort()).toEqual(before);
+  expect(await totals(folder)).toEqual(known.raw);
+});
+
 test("a replaced profile stays whole until the new one has stored something", async () => {
   const folder = copyOf(profiles.finished!);
   const manifest = readManifest(folder);

@@ -2,14 +2,15 @@ import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { errorCode, UserError } from "../../errors.ts";
+import { onceUnderLock } from "../../file-lock.ts";
 import { makeFolder } from "../../make-folder.ts";
 import { CLAIM_PREFIX, checkRoom } from "../../profile/claim.ts";
-import { commit, type Staged, settledJournal, syncInBackground } from "../../profile/commit.ts";
+import { commit, type Staged, settle, syncInBackground } from "../../profile/commit.ts";
 import { Database } from "../../profile/database.ts";
 import { listFolder } from "../../profile/folder.ts";
 import { readJournal } from "../../profile/journal.ts";
-import { removeOtherCaptures } from "../../profile/leftovers.ts";
-import { type Manifest, newProfileId, writeManifest } from "../../profile/manifest.ts";
+import { removeLeftovers, removeOtherCaptures, removeStored } from "../../profile/leftovers.ts";
+import { type Manifest, newProfileId, SCRATCH_PREFIX, writeManifest } from "../../profile/manifest.ts";
 import { FORMAT_VERSION } from "../../profile/schema.ts";
 import type { Progress } from "../../progress.ts";
 import { withScratch } from "../scratch.ts";
@@ -20,6 +21,7 @@ import { Trace } from "./trace/trace.ts";
 import { writeTables } from "./trace/write-tables.ts";
 
 const ENGINE_BYTES = 1 << 30;
+const LOCK_FILE = `${SCRATCH_PREFIX}lock`;
 const LAST_DATE_MS = Date.UTC(9999, 0);
 
 /**
@@ -47,8 +49,15 @@ export async function importFile(
       const { title, manifest, tables } = await writeDraft(input, { scratch, draft, engineBytes }, progress);
       const batch = { folder: draft, tables, captures: [] };
       if (existsSync(target)) {
-        checkRoom(output, force);
-        install(target, manifest, batch);
+        // Two imports at once would remove each other's files.
+        await onceUnderLock(
+          join(target, LOCK_FILE),
+          () => false,
+          () => {
+            checkRoom(output, force);
+            install(target, manifest, batch);
+          },
+        );
       } else {
         const whole = join(scratch, "profile");
         install(whole, manifest, batch);
@@ -99,11 +108,18 @@ async function writeDraft(input: Input, { scratch, draft, engineBytes }: Workpla
   }
 }
 
-/** The profile is whole in its journal before the manifest names it, and the one that it replaces is whole until then. */
+/** The new profile is whole before the manifest names it, and the one that it replaces is whole until then. */
 function install(folder: string, manifest: Manifest, batch: Staged): void {
-  commit(readJournal({ folder, manifest }), [batch]);
-  writeManifest(folder, manifest);
-  removeOtherCaptures(settledJournal({ folder, manifest }));
+  const profile = { folder, manifest };
+  try {
+    for (const entry of commit(readJournal(profile), [batch])) settle(profile, entry);
+    writeManifest(folder, manifest);
+  } catch (error) {
+    removeStored(profile);
+    throw error;
+  }
+  removeLeftovers(readJournal(profile));
+  removeOtherCaptures(profile);
   for (const name of listFolder(folder)) {
     if (name.startsWith(CLAIM_PREFIX)) rmSync(join(folder, name), { recursive: true, force: true });
   }
