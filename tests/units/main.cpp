@@ -12,7 +12,7 @@ api::Stack stackInFramework(Thread& thread, const Registers& caller) { return fi
 }  // namespace tidemark
 
 // The linker sends the core's calls of allocatePrivate here. In the arena, AddressSanitizer would see no overrun.
-extern "C" void* __wrap__ZN8tidemark15allocatePrivateEm(size_t bytes) {
+extern "C" void* __wrap__ZN8tidemark15allocatePrivateEmNS_4LifeE(size_t bytes) {
   void* memory = nullptr;
   CHECK(posix_memalign(&memory, bytes >= 4096 ? 4096 : tidemark::kCacheLine, bytes) == 0);
   return memset(memory, 0, bytes);

@@ -28,7 +28,7 @@ describe.each([
       file: "units",
       sources: [...sourcesIn("tests/units"), ...sourcesIn("collectors/core"), ...cudaParts],
       compileFlags: [...flags, "-std=c++17", "-g1", "-fno-exceptions"],
-      linkFlags: [...flags, "-ldl", "-Wl,--wrap=_ZN8tidemark15allocatePrivateEm"],
+      linkFlags: [...flags, "-ldl", "-Wl,--wrap=_ZN8tidemark15allocatePrivateEmNS_4LifeE"],
     };
     const compiler = { path: "g++", leadingArguments: [], identity: "" };
     await compile({ artefact, compiler, header: cppHeader(), folder, advance() {} });
