@@ -10,6 +10,7 @@ import type { Cupti } from "../../src/launch/cuda/toolkit.ts";
 import { idleRuntime, numaCollector } from "../../src/launch/numa/build.ts";
 import { findZydis } from "../../src/launch/numa/zydis.ts";
 import { probeExecutor } from "../../src/probe/executor.ts";
+import { readManifest } from "../../src/profile/manifest.ts";
 import { compile, execute, needs, output, ROOT, scratch, TIDEMARK } from "../support/index.ts";
 import { expectLibgccsStacks } from "./oracle.ts";
 import { callers, program, recorded, stacksOf } from "./support.ts";
@@ -104,7 +105,12 @@ describe.runIf(needs("aarch64-linux-gnu-g++", "g++-aarch64-linux-gnu") && needs(
     function emulate(command: string[], { allocator = "", env = {} } = {}) {
       const profile = join(scratch(), "test.tidemark");
       output([TIDEMARK, "env", "-o", profile, "--trace", "heap"]);
-      const variables = { ...env, TIDEMARK_PROFILE: profile, LD_PRELOAD: `${folder}/libtidemark.so ${allocator}` };
+      const variables = {
+        ...env,
+        TIDEMARK_PROFILE: profile,
+        TIDEMARK_PROFILE_ID: readManifest(profile).id,
+        LD_PRELOAD: `${folder}/libtidemark.so ${allocator}`,
+      };
       const settings = Object.entries(variables).flatMap((pair) => ["-E", pair.join("=")]);
       return { profile, stdout: output(["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", ...settings, ...command]) };
     }

@@ -144,10 +144,15 @@ constexpr long kReadWrite = PROT_READ | PROT_WRITE;
 
 constexpr SystemCall kEssentialCalls[] = {{SYS_rt_sigprocmask, {-1}}, {SYS_rt_sigprocmask, {2}}, {SYS_getpid, {}}};
 
-// All that the heap collector may ask of the kernel, with the arguments that filters commonly look at.
-constexpr SystemCall kHeapCalls[] = {
+// A new image that is refused one of these could not even say so.
+constexpr SystemCall kStartingCalls[] = {
     {SYS_openat, {AT_FDCWD, 0, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC}},
+    {SYS_ftruncate, {}},
     {SYS_mmap, {0, 0, kReadWrite, MAP_SHARED}},
+};
+
+// All else that the heap collector may ask of the kernel, with the arguments that filters commonly look at.
+constexpr SystemCall kHeapCalls[] = {
     {SYS_mmap, {0, 0, kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE}},
     {SYS_madvise, {0, 0, MADV_DONTDUMP}},
     {SYS_madvise, {0, 0, MADV_DONTFORK}},
