@@ -1,4 +1,5 @@
 import { managedHeapWarnings } from "./host/managed-heaps.ts";
+import { unexplainedResident } from "./host/unexplained.ts";
 import { missingRanks } from "./missing-ranks.ts";
 import { numaWarnings } from "./numa/warnings.ts";
 import type { Scope } from "./selection.ts";
@@ -37,6 +38,7 @@ export async function warnings(scope: Scope): Promise<Warning[]> {
     for (const warning of stored) if (helpers.has(warning.message)) warning.minor = true;
   }
   stored.push(...(await numaWarnings(scope)), ...(await missingRanks(scope)), ...(await managedHeapWarnings(scope)));
+  stored.push(...(await unexplainedResident(scope)));
   if (processes.length === 0) return [...stored, NOTHING_RECORDED];
   const running = processes.filter(({ ending }) => ending === "running").length;
   return running > 0 ? [...stored, { ...STILL_RUNNING, processCount: running }] : stored;

@@ -1,0 +1,70 @@
+import { basename } from "node:path/posix";
+import { groupBy } from "../group-by.ts";
+import type { Scope } from "../selection.ts";
+import { formatBytes, MiB } from "../units.ts";
+import type { Warning } from "../warnings.ts";
+
+const LEAST_BYTES = 16 * MiB;
+const LEAST_SHARE = 0.1;
+/** The most that glibc adds to a block. */
+const PADDING_BYTES = 32;
+/** A thread's stack and its arena may each start with a huge page. */
+const THREAD_BYTES = 4 * MiB;
+/** These say themselves what is missing. */
+const ALREADY_TOLD = "('own-allocator', 'not-preloaded', 'paused', 'recording-stopped', 'capture-damaged')";
+
+/** The processes that held more private memory than they ever asked for at once. */
+const SUSPECTS = `
+  WITH held AS (
+    SELECT process_id, max(anonymous_bytes + swap_bytes) AS bytes FROM selected_processes p
+    JOIN resident r ON r.host = p.host AND r.pid = p.pid AND time_ns >= start_ns AND (time_ns <= end_ns OR ending = 'unknown')
+    ANTI JOIN (FROM warnings WHERE code IN ${ALREADY_TOLD}) USING (process_id) GROUP BY ALL)
+  SELECT process_id, bytes FROM held
+  LEFT JOIN (SELECT process_id, sum(peak_bytes) AS peak FROM peaks WHERE space IN ('heap', 'mmap') GROUP BY ALL) USING (process_id)
+  WHERE bytes > coalesce(peak, 0) + ${LEAST_BYTES}`;
+
+/**
+ * The most that all which was seen can explain. An allocator may keep its whole peak for each thread, and more through
+ * fragmentation, but never more than was ever allocated. A forked child has what the process before it had.
+ */
+const mostExplained = (ids: number[]): string => `
+  SELECT process_id AS "processId",
+    coalesce(least(heap.ever, heap.peak * (2 + peak_threads)), 0) + peak_threads * ${THREAD_BYTES}
+    + (SELECT coalesce(sum(peak_bytes), 0) FROM peaks g
+       WHERE g.process_id = p.process_id AND space IN ('mmap', 'pinned', 'managed'))
+    + (SELECT coalesce(sum(stack_bytes), 0) FROM threads t WHERE t.process_id = p.process_id)
+    + (SELECT coalesce(sum(bytes * if(kind = 'tls', p.peak_threads, 1)), 0)
+       FROM module_data JOIN process_modules m USING (module_id) WHERE m.process_id = p.process_id)
+    + coalesce(inherited, 0) AS explained
+  FROM processes p
+  LEFT JOIN (
+    SELECT process_id, sum(bytes + ${PADDING_BYTES} * count) AS ever,
+      sum(at_peak_bytes * (1 + ${PADDING_BYTES} * count / greatest(bytes, 1))) AS peak
+    FROM sites WHERE space = 'heap' AND process_id IN (${ids}) GROUP BY ALL) heap USING (process_id)
+  ASOF LEFT JOIN (
+    SELECT host, command, start_ns, max(bytes) OVER (PARTITION BY host, command ORDER BY start_ns) AS inherited
+    FROM processes JOIN (SELECT host, pid, max(anonymous_bytes + swap_bytes) AS bytes FROM resident GROUP BY ALL) USING (host, pid)
+  ) earlier ON earlier.host = p.host AND earlier.command = p.command AND p.start_ns > earlier.start_ns
+  WHERE process_id IN (${ids})`;
+
+/** Memory that a process took past the collector: by brk, a raw system call, or a library in another namespace. */
+export async function unexplainedResident({ database, profile, processes }: Scope): Promise<Warning[]> {
+  if (!profile.manifest.trace.includes("heap")) return [];
+  const suspects = await database.rows<{ process_id: number; bytes: number }>(SUSPECTS);
+  if (suspects.length === 0) return [];
+  const held = new Map(suspects.map(({ process_id, bytes }) => [process_id, bytes]));
+  const rows = await database.rows<{ processId: number; explained: number }>(mostExplained([...held.keys()]));
+  const explained = new Map(rows.map((row) => [row.processId, row.explained]));
+  const excess = (id: number): number => (held.get(id) ?? 0) - (explained.get(id) ?? 0);
+  const found = processes.filter(
+    ({ processId: id }) => excess(id) > Math.max(LEAST_BYTES, LEAST_SHARE * held.get(id)!),
+  );
+  return [...groupBy(found, ({ executable }) => basename(executable))].map(([name, all]) => {
+    const most = all.reduce((bytes, { processId }) => Math.max(bytes, excess(processId)), 0);
+    return {
+      code: "unexplained-resident",
+      message: `${name} held at least ${formatBytes(most)} that no recorded block explains, as after brk, a raw mmap system call, dlmopen or deep recursion; only its resident memory counts that`,
+      processCount: all.length,
+    };
+  });
+}
