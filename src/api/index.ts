@@ -3,6 +3,7 @@ import { BLAMES } from "../analysis/blame/blame.ts";
 import { readSuppressions } from "../analysis/blame/suppressions.ts";
 import { checkBudgets, parseBudget } from "../analysis/compare/budgets.ts";
 import { compare } from "../analysis/compare/compare.ts";
+import { parseAccepted } from "../analysis/compare/gaps.ts";
 import { type Measurement, measure } from "../analysis/compare/measure.ts";
 import { judge } from "../analysis/compare/verdict.ts";
 import { runQuery } from "../analysis/query.ts";
@@ -71,15 +72,16 @@ class OpenProfile implements Api.Profile {
     );
   }
 
-  async check(texts: string[], options: Api.Filter & { baseline?: Api.Profile } = {}): Promise<Api.Verdict> {
+  async check(texts: string[], options: Api.CheckOptions = {}): Promise<Api.Verdict> {
     const { baseline } = options;
     const budgets = texts.map(parseBudget);
     checkBudgets(budgets, baseline !== undefined);
+    const isAccepted = parseAccepted(options.accept ?? []);
     const measured = [
       OpenProfile.#measure(this, options),
       baseline && OpenProfile.#measure(baseline, options),
     ] as const;
-    return judge(budgets, ...(await Promise.all(measured)));
+    return judge(budgets, ...(await Promise.all(measured)), isAccepted);
   }
 
   async close(): Promise<void> {

@@ -20,7 +20,7 @@ export interface Profile {
   /** What changed from `baseline` to this profile, as `tidemark diff`. */
   diff(baseline: Profile, options?: Filter): Promise<Diff>;
   /** Judges budgets such as `heap.peakBytes=2GiB` or `heap.count=+5%`, as `tidemark check`. */
-  check(budgets: string[], options?: Filter & { baseline?: Profile }): Promise<Verdict>;
+  check(budgets: string[], options?: CheckOptions): Promise<Verdict>;
   /** Waits for the calls in progress, then frees the profile's memory. */
   close(): Promise<void>;
 }
@@ -49,6 +49,12 @@ export interface TopOptions extends Filter {
   inclusive?: boolean;
   /** 20 by default, and 0 for all rows. */
   limit?: number;
+}
+
+export interface CheckOptions extends Filter {
+  baseline?: Profile;
+  /** Warnings that keep no budget from passing, written as for `--accept`. */
+  accept?: string[];
 }
 
 export interface Place {
@@ -141,7 +147,9 @@ export interface Verdict {
     /** The highest value that passes. */
     limit: number;
     passed: boolean;
-    /** Where it did not pass: the lines with the largest part of the figure, or of its growth. */
+    /** The warnings that keep it from passing. */
+    gaps: { code: string; message: string; inBaseline: boolean }[];
+    /** Where it is over its limit: the lines with the largest part of the figure, or of its growth. */
     responsible: (Place & { amount: number })[];
   }[];
   warnings: Warning[];

@@ -20,7 +20,6 @@ function mostTelling(findings: Finding[], limit: number): Finding[] {
 
 export function findingsBlock(terminal: Terminal, findings: Finding[], limit: number, title = "Findings"): string[] {
   const { bold, dim, width } = terminal;
-  if (findings.length === 0) return [dim("No findings.")];
   const shown = mostTelling(findings, limit);
   const more =
     shown.length < findings.length ? dim(`  ${shown.length} of ${findings.length}; report --verbose shows all`) : "";

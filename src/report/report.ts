@@ -1,5 +1,6 @@
 import { basename } from "node:path/posix";
 import type { Blame } from "../analysis/blame/blame.ts";
+import { isGap } from "../analysis/compare/gaps.ts";
 import { isPoolAlone } from "../analysis/default-space.ts";
 import { unjudgedBinary } from "../analysis/findings/unjudged.ts";
 import type { LedgerOptions } from "../analysis/gpu-ledger/ledger.ts";
@@ -96,15 +97,23 @@ export async function renderReport(terminal: Terminal, selection: Selection, opt
   return (length === "short" ? "\n" : "") + joinBlocks(blocks);
 }
 
-/** No findings say nothing of a program that the rules did not look at. */
-async function verdict(terminal: Terminal, selection: Selection, { findings, warnings }: Summary, limit: number) {
-  const isManaged = warnings.some(({ code }) => code === "managed-heap");
-  const installed = findings.length === 0 && !isManaged ? await unjudgedBinary(selection) : undefined;
-  if (installed === undefined) return findingsBlock(terminal, findings, limit);
+/** "No findings" is a claim, so what the rules could not look at stands beside it. */
+async function verdict(terminal: Terminal, selection: Selection, summary: Summary, limit: number) {
+  const { findings, warnings, processes } = summary;
+  if (findings.length > 0) return findingsBlock(terminal, findings, limit);
+  const installed = warnings.some(({ code }) => code === "managed-heap") ? undefined : await unjudgedBinary(selection);
   // A wildcard stands for each character that a shell or a glob would obey.
-  const glob = basename(installed).replace(/[^\w.+-]/g, "?");
-  const text = `No findings, but installed code is not judged. To judge it: --user-code ${glob}`;
-  return paragraph(text, terminal.width).map(terminal.dim);
+  const glob = installed && basename(installed).replace(/[^\w.+-]/g, "?");
+  const gaps = new Set(warnings.filter((warning) => isGap(warning, "findings.count")).map(({ code }) => code));
+  const sentences = [
+    gaps.size > 0
+      ? `No findings in what was seen; the warnings say what was not (${[...gaps].join(", ")}).`
+      : "No findings.",
+    processes.some(({ ending }) => ["signal", "unknown", "running"].includes(ending)) &&
+      "Only a process that exits is judged for lost blocks.",
+    glob && `Installed code is not judged. To judge it: --user-code ${glob}`,
+  ];
+  return paragraph(sentences.filter(Boolean).join(" "), terminal.width).map(terminal.dim);
 }
 
 function chartBlock(terminal: Terminal, selection: Selection, levels: HostLevels[], space: Space, height: number) {

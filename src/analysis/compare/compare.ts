@@ -3,7 +3,6 @@ import type { Finding } from "../findings/finding.ts";
 import { stableName } from "../function-name.ts";
 import { groupBy } from "../group-by.ts";
 import type { Place } from "../sites.ts";
-import { counted } from "../units.ts";
 import type { Warning } from "../warnings.ts";
 import { LINE_METRICS, type LineMetric, WORK_FIGURES, type WorkFigure } from "./figures.ts";
 import { matchLines, type Pair, takeUnique } from "./match.ts";
@@ -168,18 +167,13 @@ function findingChanges(before: Finding[], after: Finding[], lines: PlaceChange[
 /** Each profile's own warnings, and what makes the two unlike. */
 function cautions(before: Measurement, after: Measurement): Comparison["warnings"] {
   const found: Comparison["warnings"] = [];
-  const has = ({ warnings }: Measurement, { message }: Warning): boolean => warnings.some((w) => w.message === message);
+  const has = ({ warnings }: Measurement, { code, message }: Warning): boolean =>
+    warnings.some((w) => w.code === code && w.message === message);
   for (const warning of before.warnings) if (!has(after, warning)) found.push({ ...warning, profile: "before" });
   for (const warning of after.warnings) found.push({ ...warning, profile: has(before, warning) ? "both" : "after" });
   const add = (profile: "before" | "after" | "both", code: string, message: string): number =>
     found.push({ code, message, processCount: 0, profile });
 
-  for (const [profile, { processes }] of [["before", before] as const, ["after", after] as const]) {
-    const killed = processes.filter(({ ending }) => ending === "signal").length;
-    if (killed === 0) continue;
-    const who = counted(killed, "process was", "processes were");
-    add(profile, "killed", `${who} killed, so the figures end there, and what was live counts as leaked`);
-  }
   const [earlier, later] = [before, after].map(({ processes }) => new Set(processes.flatMap(({ rank }) => rank ?? [])));
   if (earlier!.size !== later!.size) {
     const message = `the runs have ${earlier!.size} and ${later!.size} ranks; counts are sums over them, so compare one with --rank`;

@@ -9,6 +9,7 @@ import type { Selection } from "../selection.ts";
 import { groupSites, type Place, type SiteGroup } from "../sites.ts";
 import { type Summary, summarise } from "../summary.ts";
 import type { Warning } from "../warnings.ts";
+import { endingWarnings } from "./endings.ts";
 import { FIGURES, type Figure } from "./figures.ts";
 
 /** All that a comparison or a budget needs of one profile. It outlives the profile's database. */
@@ -49,8 +50,11 @@ export async function measure(selection: Selection, blame: Blame = "user"): Prom
     transfers: timeline ? await transfersByLine(selection, { blame }) : [],
     kernels: timeline ? await kernels(selection) : [],
     findings: summary.findings,
-    warnings:
-      "simulated" in summary.numa && summary.numa.simulated ? [...summary.warnings, SIMULATED] : summary.warnings,
+    warnings: [
+      ...endingWarnings(selection.processes, summary.runs),
+      ...summary.warnings,
+      ...("simulated" in summary.numa && summary.numa.simulated ? [SIMULATED] : []),
+    ],
     processes: selection.processes,
   };
 }

@@ -4,6 +4,7 @@ import type { Warning } from "../warnings.ts";
 import type { Budget } from "./budgets.ts";
 import { type Comparison, compare } from "./compare.ts";
 import { FIGURES, type Figure, type FigureUnit, lineMetricOf } from "./figures.ts";
+import { isGap } from "./gaps.ts";
 import type { Measurement } from "./measure.ts";
 
 /** A line, kernel or finding behind a figure. */
@@ -13,6 +14,8 @@ export interface Culprit extends Place {
   /** Of a finding. */
   rule?: string;
 }
+
+export type Gap = Pick<Warning, "code" | "message"> & { inBaseline: boolean };
 
 export interface BudgetResult {
   figure: string;
@@ -25,8 +28,11 @@ export interface BudgetResult {
   /** Null unless the budget limits growth. */
   baseline: number | null;
   estimated: boolean;
+  /** It is within its limit, and has no gaps. */
   passed: boolean;
-  /** The largest first. Empty if it passed. */
+  /** The warnings by which the figure, or the baseline's, may be wrong, and which were not accepted. */
+  gaps: Gap[];
+  /** The largest first. Empty if it is within its limit. */
   responsible: Culprit[];
 }
 
@@ -41,25 +47,45 @@ const MOST_CULPRITS = 5;
 const USUAL_GROWTH = { kind: "share", amount: 0.1, text: "+10%" } as const;
 /** Times and resident memory vary from run to run, so they are limited only on request. */
 const USUALLY_LIMITED = /^(?!resident|findings|kernels|memsets)\w+\.(?:peakBytes|count|leakedBytes|\w+\.bytes)$/;
-/** With one of these, figures are too low by an unknown amount. */
-const GAPS = ["nothing-recorded", "recording-stopped", "capture-damaged", "ranks-missing"];
+
+/** A gap makes a figure too low. So a run that is over its limit is over it, unless the limit rests on such a figure. */
+export function isExceeded({ value, limit, gaps }: BudgetResult): boolean {
+  return value > limit && !gaps.some(({ inBaseline }) => inBaseline);
+}
 
 /** With a baseline and no budget on growth, the usual ones apply. */
-export function judge(budgets: Budget[], run: Measurement, baseline?: Measurement): Verdict {
+export function judge(
+  budgets: Budget[],
+  run: Measurement,
+  baseline: Measurement | undefined,
+  isAccepted: (warning: Warning) => boolean,
+): Verdict {
   const comparison = baseline && compare(baseline, run);
   const usual = comparison && budgets.every(({ kind }) => kind === "most") ? usualBudgets(comparison) : [];
-  const results = [...budgets, ...usual].map((budget) => resultOf(budget, run, comparison));
-  const passed = results.every((result) => result.passed);
+  const warnings = comparison?.warnings ?? run.warnings.map((warning) => ({ ...warning, profile: "after" as const }));
+  const shown = ({ profile, ...warning }: (typeof warnings)[number]): Warning =>
+    profile === "before" ? { ...warning, message: `in the baseline, ${warning.message}` } : warning;
   const hasEnded = run.processes.every(({ ending }) => ending !== "running");
-  const gap = run.warnings.find(({ code }) => GAPS.includes(code) || (hasEnded && code === "scratch-copy"));
-  if (passed && gap) throw new UserError(`the profile is incomplete, so it cannot pass: ${gap.message}`);
+  const gapsOf = (budget: Budget): Gap[] => {
+    const isGrowth = budget.kind !== "most";
+    const concerns = ({ code, message, profile }: (typeof warnings)[number]): boolean => {
+      // The usual budgets leave out what only one run has. One that is asked for is refused then.
+      if (code === "not-comparable") return usual.includes(budget);
+      if (code === "scratch-copy" && profile === "after" && !hasEnded) return false;
+      return isGrowth || run.warnings.some((own) => own.code === code && own.message === message);
+    };
+    return warnings
+      .filter((warning) => isGap(warning, budget.figure) && !isAccepted(warning) && concerns(warning))
+      .map((warning) => {
+        const { code, message } = shown(warning);
+        return { code, message, inBaseline: isGrowth && warning.profile !== "after" && code !== "not-comparable" };
+      });
+  };
+  const results = [...budgets, ...usual].map((budget) => resultOf(budget, gapsOf(budget), run, comparison));
   if (results.length === 0) {
     throw new UserError("the profile and its baseline have no figure in common; record both with the same --trace");
   }
-  const warnings = comparison?.warnings.map(({ profile, ...warning }) =>
-    profile === "before" ? { ...warning, message: `in the baseline, ${warning.message}` } : warning,
-  );
-  return { passed, results, warnings: warnings ?? run.warnings };
+  return { passed: results.every((result) => result.passed), results, warnings: warnings.map(shown) };
 }
 
 function usualBudgets({ figures }: Comparison): Budget[] {
@@ -70,6 +96,7 @@ function usualBudgets({ figures }: Comparison): Budget[] {
 
 function resultOf(
   { figure: name, kind, amount, text }: Budget,
+  gaps: Gap[],
   run: Measurement,
   comparison?: Comparison,
 ): BudgetResult {
@@ -88,8 +115,8 @@ function resultOf(
   }
   // The small term keeps 100 + 15% from being 114.
   const limit = kind === "share" ? Math.floor(baseline! + baseline! * amount + 1e-6) : (baseline ?? 0) + amount;
-  const passed = value <= limit;
-  const parts = passed ? [] : kind === "most" ? partsOf(figure, run) : growthOf(figure, comparison!);
+  const passed = value <= limit && gaps.length === 0;
+  const parts = value <= limit ? [] : kind === "most" ? partsOf(figure, run) : growthOf(figure, comparison!);
   const responsible = parts
     .filter((part) => part.amount > 0)
     .sort((a, b) => b.amount - a.amount)
@@ -98,7 +125,18 @@ function resultOf(
     kind === "most"
       ? figure.of === "space" && run.estimated.includes(figure.space)
       : comparison!.figures[name]!.estimated;
-  return { figure: name, budget: text, unit: figure.unit, value, limit, baseline, estimated, passed, responsible };
+  return {
+    figure: name,
+    budget: text,
+    unit: figure.unit,
+    value,
+    limit,
+    baseline,
+    estimated,
+    passed,
+    gaps,
+    responsible,
+  };
 }
 
 const at = ({ function: name, file, line, module }: Place, amount: number): Culprit => ({
