@@ -87,6 +87,7 @@ long aroundCall(long number, const long* arguments, Next next) {
   if (number == SYS_prctl && first == PR_SET_TSC && static_cast<int>(arguments[1]) == PR_TSC_SIGSEGV) {
     return enterSandbox(nullptr, true, next);
   }
+  if (number == kLandlockRestrictSelf) expectLandlock();
   if (confines(number, arguments)) prepareForConfinement();
   return next();
 }

@@ -55,6 +55,7 @@ test.each(
     ["setuid exec", "unrecorded-child"],
     ["setuid system", "unrecorded-child"],
     ["no-truncate exec", "sandboxed-child"],
+    ["refused exec", "sandboxed-child"],
     ["no-truncate system", "sandboxed-child"],
   ].filter(([steps]) => mayRun(steps)),
 )("after %s, the program runs on and the profile warns of %s", async (steps, code) => {

@@ -35,6 +35,7 @@ sock_filter instructions[kMaxInstructions];
 int filterCount;
 uint32_t instructionCount;
 int unstoredFilters;
+bool isLandlocked;
 
 uint32_t compute(uint16_t operation, uint32_t left, uint32_t right) {
   switch (operation) {
@@ -162,7 +163,7 @@ constexpr SystemCall kHeapCalls[] = {
     {SYS_futex, {0, FUTEX_WAKE_OP_PRIVATE}},
     {SYS_mremap, {0, 0, 0, MREMAP_MAYMOVE}},
 };
-constexpr long kOtherHeapCalls[] = {SYS_truncate,  SYS_ftruncate, SYS_fstatfs,     SYS_msync,      SYS_uname,
+constexpr long kOtherHeapCalls[] = {SYS_truncate,   SYS_fstatfs,     SYS_msync,      SYS_uname,
                                     SYS_getppid,   SYS_gettid,    SYS_getcwd,      SYS_readlinkat, SYS_newfstatat,
                                     SYS_faccessat, SYS_tgkill,    SYS_sigaltstack, SYS_nanosleep,  SYS_sched_yield,
                                     SYS_utimensat, SYS_renameat,  SYS_getxattr,    SYS_getuid,     SYS_geteuid,
@@ -216,9 +217,18 @@ bool sandboxAllowsRecording() {
   return true;
 }
 
-bool sandboxAllowsNewImage() {
+void expectLandlock() { store(isLandlocked, true); }
+
+bool sandboxAllowsNewImage(const char* captures) {
+  // Landlock does not show in access(), so a file is really made.
+  if (load(isLandlocked)) {
+    const int file = kernel::open(captures, O_TMPFILE | O_RDWR, 0600);
+    if (file == -EACCES) return false;
+    if (file >= 0) kernel::close(file);
+  }
   if (load(filterCount) == 0) return true;
   bool isFatal = false;
+  for (const SystemCall& call : kStartingCalls) isFatal |= kernel::isForbidden(call.number, call.arguments);
   for (const SystemCall& call : kHeapCalls) isFatal |= judge(call.number, call.arguments) == Verdict::Fatal;
   for (const long number : kOtherHeapCalls) isFatal |= judge(number, {}) == Verdict::Fatal;
   for (const long number : kNumaCalls) isFatal |= settings.numa && judge(number, {}) == Verdict::Fatal;

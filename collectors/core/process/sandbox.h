@@ -14,10 +14,11 @@ int expectFilter(const sock_fprog* filter);
 void withdrawFilter(int handle);
 // After strict seccomp or PR_SET_TSC, even reading the clock is fatal.
 void forbidEverything();
+void expectLandlock();
 
 // Whether the calls are allowed without which no allocation can be recorded safely.
 bool sandboxAllowsRecording();
 // Whether the collector could start in a new image, which inherits the filters but not our copy of them.
-bool sandboxAllowsNewImage();
+bool sandboxAllowsNewImage(const char* captures);
 
 }  // namespace tidemark

@@ -26,7 +26,7 @@ const MESSAGES: Record<string, (detail: string) => string> = {
   "unrecorded-child": (name) =>
     `${name} was not recorded, nor was anything that it started: ${OUT_OF_REACH}; start tidemark after that change`,
   "sandboxed-child": (name) =>
-    `${name} was not recorded, nor was anything that it started: its sandbox (seccomp) would have killed the collector`,
+    `${name} was not recorded, nor was anything that it started: its sandbox (seccomp or Landlock) leaves the collector no way to start`,
   "nested-run": (profile) =>
     `a command was recorded into a profile of its own, ${profile}, and is missing from this one`,
   "not-preloaded": (path) =>
