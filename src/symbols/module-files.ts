@@ -1,6 +1,7 @@
-import { closeSync, constants, existsSync, fstatSync, openSync, realpathSync, statSync } from "node:fs";
+import { closeSync, constants, existsSync, fstatSync, openSync, statSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { crc32 } from "../checksum.ts";
+import { reachable, realPath } from "../reachable.ts";
 import { debuginfodCachePath, debuginfodUrls } from "./debuginfod-settings.ts";
 import { type Bytes, bytesInFile, bytesInMemory, readUpTo, stringAt } from "./elf/bytes.ts";
 import { ElfFile } from "./elf/elf-file.ts";
@@ -49,7 +50,7 @@ export class ModuleFiles {
 
   /** Opens the file with this build id, under a debug folder or at `name`, which may be relative to `referrer`. */
   openByBuildId(buildId: string, name: string, referrer: string): ElfFile | null {
-    const named = resolve(dirname(realpathSync.native(referrer)), name);
+    const named = resolve(dirname(realPath(referrer)), name);
     for (const path of [named, ...buildIdPaths(buildId)]) {
       try {
         const { elf } = this.open(path);
@@ -63,10 +64,8 @@ export class ModuleFiles {
 
   /** The .dwp file beside the binary. Its units are matched by their ids. */
   openPackage(): ElfFile | null {
-    const paths = [this.binary, this.debug].flatMap((file) =>
-      file ? [file.path, realpathSync.native(file.path)] : [],
-    );
-    const path = paths.map((each) => `${each}.dwp`).find(existsSync);
+    const paths = [this.binary, this.debug].flatMap((file) => (file ? [file.path, realPath(file.path)] : []));
+    const path = paths.map((each) => reachable(`${each}.dwp`)).find(existsSync);
     return path ? this.open(path).elf : null;
   }
 
@@ -75,7 +74,7 @@ export class ModuleFiles {
   }
 
   private open(path: string): { elf: ElfFile; descriptor: number } {
-    const descriptor = openSync(path, OPEN_FLAGS);
+    const descriptor = openSync(reachable(path), OPEN_FLAGS);
     this.descriptors.push(descriptor);
     return { elf: new ElfFile(bytesInFile(descriptor, fstatSync(descriptor).size)), descriptor };
   }
@@ -105,7 +104,7 @@ export class ModuleFiles {
 
 /** Reads a whole file and keeps no descriptor: a program can have thousands of .dwo files. */
 export function loadElf(path: string): ElfFile {
-  const descriptor = openSync(path, OPEN_FLAGS);
+  const descriptor = openSync(reachable(path), OPEN_FLAGS);
   try {
     const { size } = fstatSync(descriptor);
     return new ElfFile(bytesInMemory(bytesInFile(descriptor, size).read(0, size)));
@@ -116,7 +115,7 @@ export function loadElf(path: string): ElfFile {
 
 /** Null for a file that is not ELF. */
 export function buildIdOfFile(path: string): string | null {
-  const descriptor = openSync(path, OPEN_FLAGS);
+  const descriptor = openSync(reachable(path), OPEN_FLAGS);
   try {
     return new ElfFile(bytesInFile(descriptor, fstatSync(descriptor).size)).buildId;
   } catch {
@@ -160,13 +159,13 @@ function buildIdPaths(buildId: string): string[] {
 }
 
 /** Other clients note a file that no server has as an empty one. */
-const hasContents = (path: string): boolean => existsSync(path) && statSync(path).size > 0;
+const hasContents = (path: string): boolean => existsSync(reachable(path)) && statSync(reachable(path)).size > 0;
 
 /** Where GDB looks for a .gnu_debuglink, from both the path as loaded and the one behind its symbolic links. */
 function linkedPaths(binary: string, name: string): string[] {
   const own = new Set([resolve(binary)]);
   try {
-    own.add(realpathSync.native(binary));
+    own.add(realPath(binary));
   } catch {
     // The debug file may have outlived the binary.
   }

@@ -69,7 +69,8 @@ static void confine(const char* step) {
   }
   if (!strcmp(step, "no-open")) install(FILTER(LOAD(nr), KILL(openat), KILL(truncate), OTHERWISE(ALLOW)));
   if (!strcmp(step, "no-truncate")) install(FILTER(LOAD(nr), KILL(ftruncate), KILL(truncate), OTHERWISE(ALLOW)));
-  if (!strcmp(step, "refused")) install(FILTER(LOAD(nr), ON(SYS_ftruncate, SECCOMP_RET_ERRNO | EPERM), OTHERWISE(ALLOW)));
+  if (!strcmp(step, "refused"))
+    install(FILTER(LOAD(nr), ON(SYS_ftruncate, SECCOMP_RET_ERRNO | EPERM), OTHERWISE(ALLOW)));
   if (!strcmp(step, "no-reboot")) install(FILTER(LOAD(nr), KILL(reboot), OTHERWISE(ALLOW)));
   /* It looks at an argument too: of futex's operations it allows only those below 8. */
   if (!strcmp(step, "allow-list")) {

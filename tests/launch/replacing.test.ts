@@ -2,7 +2,17 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { compile, compileText, ROOT, record, scratch, TIDEMARK, tidemark, tidemarkJson } from "../support/index.ts";
+import {
+  compile,
+  compileText,
+  execute,
+  ROOT,
+  record,
+  scratch,
+  TIDEMARK,
+  tidemark,
+  tidemarkJson,
+} from "../support/index.ts";
 import { eventually, startRun } from "./running.ts";
 
 const commands = (profile: string) => tidemarkJson(["report", profile]).processes.map(({ command }) => command);
@@ -79,4 +89,20 @@ test.each([
     expect.objectContaining({ code: "nested-run", message: expect.stringContaining(inner) }),
   );
   expect([commands(inner), codes(inner)]).toEqual([[expect.stringMatching(/true$/)], []]);
+});
+
+test("a folder whose name is not UTF-8 is recorded and read like any other", () => {
+  const cwd = scratch();
+  const text = `
+    mkdir "$(printf 'caf\\350')" "$(printf 'caf\\351')" && cd "$(printf 'caf\\351')" && mkdir below && cd below
+    cp "$1" ../peak.c && gcc -g -O1 "$PWD/../peak.c" -o peak
+    "$0" run -o ../p ./peak >/dev/null 2>report && grep -c 'refine .*peak.c' report
+    "$0" top ../p --limit 1 --json | grep -c '"function": *"refine"'
+    "$0" export ../p --format folded -o folded >/dev/null && grep -c refine folded
+    "$0" export ../p --format html -o page.html >/dev/null && "$0" export ../p --format html -o page.html >/dev/null
+    echo '{"traceEvents": [{"ph": "X", "cat": "kernel", "name": "k", "pid": 0, "tid": 7, "ts": 1, "dur": 5}]}' >trace.json
+    "$0" import trace.json -o imported >/dev/null && "$0" top imported --by kernel --json | grep -c '"k"'
+    (eval "$("$0" env -o q)" && ./peak >/dev/null) && "$0" top q --limit 1 | grep -c refine`;
+  const { stdout, stderr } = execute(["sh", "-ec", text, TIDEMARK, join(ROOT, "examples/peak.c")], { cwd });
+  expect(stdout, stderr).toMatch(/^([1-9]\d*\n){5}$/);
 });

@@ -163,11 +163,10 @@ constexpr SystemCall kHeapCalls[] = {
     {SYS_futex, {0, FUTEX_WAKE_OP_PRIVATE}},
     {SYS_mremap, {0, 0, 0, MREMAP_MAYMOVE}},
 };
-constexpr long kOtherHeapCalls[] = {SYS_truncate,   SYS_fstatfs,     SYS_msync,      SYS_uname,
-                                    SYS_getppid,   SYS_gettid,    SYS_getcwd,      SYS_readlinkat, SYS_newfstatat,
-                                    SYS_faccessat, SYS_tgkill,    SYS_sigaltstack, SYS_nanosleep,  SYS_sched_yield,
-                                    SYS_utimensat, SYS_renameat,  SYS_getxattr,    SYS_getuid,     SYS_geteuid,
-                                    SYS_getgid,    SYS_getegid};
+constexpr long kOtherHeapCalls[] = {
+    SYS_truncate,   SYS_fstatfs,    SYS_msync,     SYS_uname,  SYS_getppid,     SYS_gettid,    SYS_getcwd,
+    SYS_readlinkat, SYS_newfstatat, SYS_faccessat, SYS_tgkill, SYS_sigaltstack, SYS_nanosleep, SYS_sched_yield,
+    SYS_utimensat,  SYS_renameat,   SYS_getxattr,  SYS_getuid, SYS_geteuid,     SYS_getgid,    SYS_getegid};
 constexpr long kNumaCalls[] = {SYS_perf_event_open, SYS_move_pages,   SYS_get_mempolicy,
                                SYS_mincore,         SYS_timer_create, SYS_sched_getaffinity};
 

@@ -8,6 +8,7 @@ import { type Manifest, readManifest } from "../../profile/manifest.ts";
 import { Profile } from "../../profile/profile.ts";
 import type { RowSink } from "../../profile/schema.ts";
 import type { Progress } from "../../progress.ts";
+import { reachable } from "../../reachable.ts";
 import { debuginfodUrls } from "../../symbols/debuginfod-settings.ts";
 import { type Capture, type CaptureState, checkLiveness } from "./liveness.ts";
 import { clearDeadHolders, withLock } from "./lock.ts";
@@ -69,7 +70,7 @@ export async function finishProfile(path: string, hasEnded: boolean, progress: P
   }
 }
 
-const locate = (path: string): ProfileFolder => ({ manifest: readManifest(path), folder: resolve(path) });
+const locate = (path: string): ProfileFolder => ({ manifest: readManifest(path), folder: reachable(resolve(path)) });
 
 function cannotWrite(error: unknown): boolean {
   return CANNOT_WRITE.includes(errorCode(error) ?? "") || ENGINE_CANNOT_WRITE.test((error as Error).message);

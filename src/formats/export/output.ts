@@ -1,4 +1,4 @@
-import { chmodSync, createWriteStream, mkdtempSync, realpathSync, renameSync, statSync } from "node:fs";
+import { chmodSync, createWriteStream, mkdtempSync, renameSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Writable } from "node:stream";
@@ -6,6 +6,7 @@ import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
 import { errorCode, UserError } from "../../errors.ts";
 import { makeFolder } from "../../make-folder.ts";
+import { reachable, realPath } from "../../reachable.ts";
 import { withScratch } from "../scratch.ts";
 
 type Pieces = AsyncIterable<string | Uint8Array>;
@@ -36,7 +37,7 @@ export async function writeOutput(
     if (existing && !existing.isFile()) {
       return await withScratch(tmpdir(), (scratch) => send(scratch, () => createWriteStream(path)));
     }
-    const target = existing ? realpathSync(path) : path;
+    const target = existing ? reachable(realPath(path)) : path;
     makeFolder(dirname(target));
     await withScratch(dirname(target), async (scratch) => {
       const draft = join(scratch, "draft");

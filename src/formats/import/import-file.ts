@@ -13,6 +13,7 @@ import { removeLeftovers, removeOtherCaptures, removeStored } from "../../profil
 import { type Manifest, newProfileId, SCRATCH_PREFIX, writeManifest } from "../../profile/manifest.ts";
 import { FORMAT_VERSION } from "../../profile/schema.ts";
 import type { Progress } from "../../progress.ts";
+import { reachable } from "../../reachable.ts";
 import { withScratch } from "../scratch.ts";
 import { importerFor } from "./recognise.ts";
 import { Input } from "./streams/input.ts";
@@ -35,7 +36,7 @@ export async function importFile(
   engineBytes = ENGINE_BYTES,
 ): Promise<string> {
   try {
-    const target = resolve(output);
+    const target = reachable(resolve(output));
     const exists = existsSync(target);
     if (exists && !statSync(target).isDirectory()) {
       throw new UserError(`${output} exists and is not a folder; choose another name with -o`);

@@ -1,9 +1,11 @@
 /** A profile may come from a stranger, so its word alone never opens a file. */
+
 import { constants, realpathSync } from "node:fs";
 import { open, realpath } from "node:fs/promises";
 import { join, normalize, resolve, sep } from "node:path";
 import type { Scope } from "../../analysis/selection.ts";
 import { errorCode, UserError } from "../../errors.ts";
+import { reachable, realPath } from "../../reachable.ts";
 import type { SourceText } from "../queries/data.ts";
 
 export type SourceMap = [old: string, moved: string][];
@@ -48,7 +50,7 @@ export class SourceFiles {
     private readonly map: SourceMap,
     private readonly startedAt: string,
   ) {
-    this.roots = [realpathSync(workingFolder), ...map.map(([, moved]) => moved)];
+    this.roots = [realPath(workingFolder), ...map.map(([, moved]) => moved)];
   }
 
   async read(file: string, named: Set<string>): Promise<SourceText> {
@@ -56,7 +58,7 @@ export class SourceFiles {
     if (/^<.*>$/.test(file)) return { problem: "This code came from a string or is built in, so it has no file." };
     try {
       // Links are followed first, so that none leads out of the allowed folders.
-      const path = await realpath(this.mapped(normalize(file)));
+      const path = await realpath(reachable(this.mapped(normalize(file))));
       const isSystem = SYSTEM_INCLUDES.test(path);
       if (!isSystem && !this.roots.some((root) => isWithin(root, path))) {
         return {
@@ -80,7 +82,7 @@ export class SourceFiles {
 
   private async contents(path: string, isSystem: boolean): Promise<SourceText> {
     // Opening a pipe must not wait for a writer.
-    const handle = await open(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
+    const handle = await open(reachable(path), constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
     try {
       const status = await handle.stat();
       const notSource = { problem: "This is not a source file, so it is not shown." };

@@ -1,4 +1,5 @@
 import type { RowSink } from "../../../profile/schema.ts";
+import { reachable } from "../../../reachable.ts";
 import { type ModuleIdentity, Symbolizer } from "../../../symbols/module-symbols.ts";
 import { disassemble, type Extent, functionExtents, type Instruction } from "../../../symbols/numa-disassembly.ts";
 import { findTool, type Tool } from "../../../symbols/tools.ts";
@@ -99,7 +100,7 @@ type Listed = Instruction & { start: number };
 async function listingsOf(objdump: Tool, functions: HotFunction[]): Promise<Listed[]> {
   const listed = new Map<number, Listed>();
   for (const hot of functions) {
-    const all = await disassemble(objdump, hot.module.identity.path, hot);
+    const all = await disassemble(objdump, reachable(hot.module.identity.path), hot);
     for (const address of hot.addresses) {
       const index = all.findLastIndex((instruction) => instruction.address <= address);
       for (const near of all.slice(Math.max(index - CONTEXT, 0), index + CONTEXT + 1)) {

@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import type { Database } from "node-sqlite3-wasm";
 import { UserError } from "../../../errors.ts";
+import { reachable } from "../../../reachable.ts";
 import { ID_BITS } from "../../nsys-enums.ts";
 import type { ImportJob } from "../importer.ts";
 import { remembering } from "../trace/code.ts";
@@ -58,7 +59,7 @@ export class ExportFile {
     // The library locks a file by making a folder beside it, where the user may not be able to write.
     const link = join(job.scratch, "export.sqlite");
     try {
-      symlinkSync(resolve(path), link);
+      symlinkSync(reachable(resolve(path)), link);
     } catch {
       // Windows and some file systems refuse links.
       copyFileSync(path, link);
