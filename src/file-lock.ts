@@ -16,6 +16,19 @@ function pidScope(): string {
   }
 }
 
+/** Names this process, for what it may leave behind. */
+export const ownerName = (): string => `${process.pid}@${pidScope()}`;
+
+/** Whether the process that `ownerName` named is known to be gone. */
+export function ownerIsGone(owner: string): boolean {
+  try {
+    if (owner.endsWith(`@${pidScope()}`)) process.kill(Number.parseInt(owner, 10), 0);
+    return false;
+  } catch (error) {
+    return errorCode(error) === "ESRCH";
+  }
+}
+
 /**
  * A symbolic link is made atomically, on NFS too, and names its owner from its first moment. Windows and some file
  * systems refuse links, and get a file.
@@ -31,7 +44,7 @@ function createLock(path: string, owner: string): void {
 
 function tryLock(path: string): boolean {
   try {
-    createLock(path, `${process.pid}@${pidScope()}`);
+    createLock(path, ownerName());
     return true;
   } catch (error) {
     if (errorCode(error) === "EEXIST") return false;
@@ -43,11 +56,9 @@ function isAbandoned(path: string): boolean {
   try {
     const status = lstatSync(path);
     if (Date.now() - status.mtimeMs > ABANDONED_AFTER_MS) return true;
-    const owner = status.isSymbolicLink() ? readlinkSync(path) : readFileSync(path, "utf8");
-    if (owner.endsWith(`@${pidScope()}`)) process.kill(Number.parseInt(owner, 10), 0);
+    return ownerIsGone(status.isSymbolicLink() ? readlinkSync(path) : readFileSync(path, "utf8"));
+  } catch {
     return false;
-  } catch (error) {
-    return errorCode(error) === "ESRCH";
   }
 }
 

@@ -1,10 +1,13 @@
+import { getHeapStatistics } from "node:v8";
 import { DuckDBDecimalValue, type DuckDBValueConverter, type Json, JsonDuckDBValueConverter } from "@duckdb/node-api";
 import { UserError } from "../errors.ts";
 import type { Database } from "../profile/database.ts";
+import { memoryLimit } from "../profile/memory-limit.ts";
 import type { Profile } from "../profile/profile.ts";
 import type { Blame } from "./blame/blame.ts";
 import { hideOldSecrets } from "./old-secrets.ts";
 import { Selection, type SelectionOptions } from "./selection.ts";
+import { counted } from "./units.ts";
 
 export interface QueryResult {
   columns: string[];
@@ -66,12 +69,36 @@ export async function runQuery(
   }
 }
 
+/** Printing a result takes several times its size again. */
+const RESULT_SHARE = 1 / 4;
+
+/** Roughly. */
+function heapBytes(value: Json): number {
+  if (typeof value === "string") return 24 + value.length;
+  if (typeof value !== "object" || value === null) return 16;
+  return Object.values(value).reduce<number>((bytes, part) => bytes + heapBytes(part), 56);
+}
+
+function tooManyRows(count: number): UserError {
+  return new UserError(
+    `the result outgrew the memory for it after ${counted(count, "row")}; add a LIMIT, or save it with COPY (...) TO 'file.csv'`,
+  );
+}
+
 async function execute(database: Database, text: string): Promise<QueryResult> {
   const sql = text.replace(/^\uFEFF/, "");
   if (/^(?:[\s;]|--.*)*$/.test(sql)) throw new UserError('the query is empty; try "FROM site_lines LIMIT 5"');
   try {
-    const result = await database.runUsersSql(sql);
-    return { columns: result.deduplicatedColumnNames(), rows: await result.convertRows(asJson) };
+    const rows: Json[][] = [];
+    let room = Math.min(memoryLimit().bytes, getHeapStatistics().heap_size_limit) * RESULT_SHARE;
+    const columns = await database.runUsersSql(sql, (chunk) => {
+      for (const row of chunk.convertRows(asJson)) {
+        room -= heapBytes(row);
+        if (room < 0) throw tooManyRows(rows.length);
+        rows.push(row);
+      }
+    });
+    return { columns, rows };
   } catch (error) {
     if (error instanceof UserError) throw error;
     const [message = ""] = (error as Error).message.replace(/^Failed to extract statements: /, "").split("\n\n");

@@ -1,17 +1,19 @@
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { availableParallelism, tmpdir } from "node:os";
 import {
   type DuckDBConnection,
   type DuckDBDataChunk,
   DuckDBInstance,
   type DuckDBMaterializedResult,
+  type DuckDBResult,
   DuckDBTableFunction,
   ResultReturnType,
   StatementType,
 } from "@duckdb/node-api";
 import { UserError } from "../errors.ts";
 import { type Chunk, type Columns, fillVectors, vectorTypes } from "./chunks.ts";
+import { MEMORY_VARIABLE, type MemoryLimit, memoryLimit } from "./memory-limit.ts";
 import { chunksOf, numbersOf, rowsOf } from "./results.ts";
+import { newSpillFolder, removeAbandonedSpills, spillRoom } from "./spill.ts";
 import { sqlType } from "./sql.ts";
 import { TableWriter } from "./table-writer.ts";
 
@@ -23,15 +25,43 @@ type Diagnosis = (error: Error) => Promise<Error>;
 const MISTAKE = /(?:Parser|Binder|Catalog) Error/;
 const EXTENSION_STATEMENTS = [StatementType.LOAD, StatementType.UPDATE_EXTENSIONS];
 
+const SHORTAGE =
+  /^Out of Memory Error|^IO Error.*tidemark-spill-|bad_alloc|(?:could not|failed to) (?:allocate|pin|offload)/;
+const SPILL_SHORTAGE = /max_temp_directory_size|tidemark-spill-/;
+
+/** Each of the engine's threads holds parts of every sort and join that it cannot spill. */
+const THREAD_BYTES = 256 * 2 ** 20;
+/** A question that spills more than this many times the memory is better refused than left to fill the disk. */
+const MOST_SPILL = 8;
+
 const locks = new WeakMap<DuckDBInstance, Promise<unknown>>();
 
 interface Settings {
+  /** Given for a profile that is asked questions. Work that writes one chooses its own disk, and explains its own errors. */
   diagnose?: Diagnosis;
   /** For work that is small or cannot be shared, where more threads would only wait for each other. */
   oneThread?: boolean;
 }
 
-/** One connection to an in-memory DuckDB. Its temporary tables and views are its own. */
+function shortage({ message }: Error, { bytes, reason }: MemoryLimit, spillBytes: number): UserError {
+  const inMiB = (size: number): string => `${Math.round(size / 2 ** 20).toLocaleString("en-US")} MiB`;
+  const spills = SPILL_SHORTAGE.test(message);
+  const disk = spills ? `, and more than it can keep in ${tmpdir()} (${inMiB(spillBytes)} at most)` : "";
+  return new UserError(
+    `this needs more memory than the ${inMiB(bytes)} that the query engine may use ${reason}${disk}; ask about less, ` +
+      `as with --process or --rank, or set ${MEMORY_VARIABLE} to a larger size${spills ? " or TMPDIR to a disk with room" : ""}`,
+  );
+}
+
+/** A stream that fails ends as a whole one does, and keeps its error to itself. `again` must meet that error anew. */
+async function* allChunks(result: DuckDBResult, again: () => Promise<unknown>): AsyncIterable<DuckDBDataChunk> {
+  yield* result;
+  if (result.returnType !== ResultReturnType.INVALID) return;
+  await again();
+  throw new Error("IO Error: the query failed midway");
+}
+
+/** One connection to an in-memory DuckDB of bounded size. Its temporary tables and views are its own. */
 export class Database {
   private constructor(
     private readonly instance: DuckDBInstance,
@@ -40,14 +70,26 @@ export class Database {
     private readonly diagnose: Diagnosis,
   ) {}
 
-  static async create({ diagnose = async (error) => error, oneThread }: Settings = {}): Promise<Database> {
+  static async create({ diagnose, oneThread }: Settings = {}): Promise<Database> {
+    const memory = memoryLimit();
+    const threads = oneThread ? 1 : Math.min(availableParallelism(), Math.ceil(memory.bytes / THREAD_BYTES));
+    if (diagnose) removeAbandonedSpills();
+    const spillBytes = diagnose ? Math.min(MOST_SPILL * memory.bytes, spillRoom()) : 0;
     const instance = await DuckDBInstance.create(":memory:", {
       autoinstall_known_extensions: "false",
       autoload_known_extensions: "false",
-      ...(oneThread && { threads: "1" }),
-      temp_directory: join(tmpdir(), `tidemark-spill-${crypto.randomUUID()}`),
+      // DuckDB would compare all pairs in an ASOF join whose left side it guesses to be short, and its guesses can be far off.
+      asof_loop_join_threshold: "0",
+      threads: String(threads),
+      memory_limit: `${memory.bytes}B`,
+      temp_directory: newSpillFolder(),
+      ...(diagnose && { max_temp_directory_size: `${spillBytes}B` }),
     });
-    return new Database(instance, await instance.connect(), true, diagnose);
+    const explain: Diagnosis = async (error) => {
+      if (!diagnose) return error;
+      return SHORTAGE.test(error.message) ? shortage(error, memory, spillBytes) : diagnose(error);
+    };
+    return new Database(instance, await instance.connect(), true, explain);
   }
 
   async connect(): Promise<Database> {
@@ -69,20 +111,27 @@ export class Database {
     return Array.from(chunksOf(result), (chunk) => rowsOf<T>(chunk, names)).flat();
   }
 
-  /** Runs statements that a person wrote, and returns the last one's result. None may install or load an extension. */
-  async runUsersSql(sql: string): Promise<DuckDBMaterializedResult> {
+  /**
+   * Runs statements that a person wrote. None may install or load an extension. `take` gets the last one's rows a part at
+   * a time, since the engine's limit does not cover a whole result. Returns the names of its columns.
+   */
+  async runUsersSql(sql: string, take: (chunk: DuckDBDataChunk) => void): Promise<string[]> {
     await this.lockSettings();
     try {
       const statements = await this.connection.extractStatements(sql);
-      let result: DuckDBMaterializedResult | undefined;
+      let columns: string[] = [];
       for (let index = 0; index < statements.count; index++) {
         const statement = await statements.prepare(index);
         if (EXTENSION_STATEMENTS.includes(statement.statementType)) {
           throw new UserError("extensions cannot be installed or loaded; read the Parquet files with DuckDB itself");
         }
-        result = await statement.run();
+        const result = await (statement.statementType === StatementType.SELECT ? statement.stream() : statement.run());
+        columns = result.deduplicatedColumnNames();
+        for await (const chunk of allChunks(result, () => statement.run())) {
+          if (index === statements.count - 1) take(chunk);
+        }
       }
-      return result!;
+      return columns;
     } catch (error) {
       throw await this.explained(error as Error);
     }
@@ -106,9 +155,7 @@ export class Database {
     try {
       const result = await this.connection.stream(sql);
       onNames?.(result.columnNames());
-      yield* result;
-      // A stream that fails ends as a whole one does, but for this.
-      if (result.returnType === ResultReturnType.INVALID) throw new Error("IO Error: the query failed midway");
+      yield* allChunks(result, () => this.connection.run(`EXPLAIN ANALYZE ${sql}`));
     } catch (error) {
       throw await this.explained(error as Error);
     }
