@@ -1,7 +1,7 @@
 /** All that changed one card's memory, in the order of time. */
 
 import type { HeapSpace } from "../../allocator-model/model.ts";
-import { places } from "../gpu/scope.ts";
+import { byCallId, places } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
 import { MiB } from "../units.ts";
 import type { ModelledCard } from "./cards.ts";
@@ -40,18 +40,26 @@ export interface Moment {
   streamPools: { pool: number; bytes: number }[];
 }
 
-interface Timed {
+type Reading = Omit<Sample, "changeBytes">;
+
+const EVENTS = ["freed", "allocated", "sample", "tensors", "streamPool"] as const;
+const event = (name: (typeof EVENTS)[number]): string => `${EVENTS.indexOf(name)} AS event`;
+
+/** Each event has only the fields that it needs. `id` is a block's or a stream-ordered pool's. */
+interface EventRow extends Omit<Reading, "usedBytes"> {
   timeNs: number;
-  callId: number | null;
+  event: number;
+  id: number;
+  bytes: number;
+  origin: number;
+  pool: string;
 }
-type SampleRow = Timed & Omit<Sample, "changeBytes">;
-type BlockRow = Timed & Block & { endNs: number | null; module: string | null; seen: boolean };
 
 /** A context takes a few MiB that the driver charges to no process. */
 const UNCHARGED_BYTES = 16 * MiB;
 
 /** The process's own figure holds while others allocate too, but only the card's has a context's whole cost. */
-function ownChange(before: SampleRow, after: SampleRow): number {
+function ownChange(before: Reading, after: Reading): number {
   const change = after.usedBytes - before.usedBytes;
   // The driver does not list a process that has no context.
   const ownBefore = before.ownBytes ?? (before.hasContext ? null : 0);
@@ -82,63 +90,131 @@ function sampledAt(samples: string): string {
     GROUP BY allocation_id)`;
 }
 
-async function load({ database }: Selection, { processId, device, hasPinned }: ModelledCard) {
-  const here = `process_id = ${processId} AND device = ${device}`;
-  const timed = `time_ns AS "timeNs", call_id AS "callId"`;
-  return {
-    samples: await database.rows<SampleRow>(`
-      SELECT ${timed}, cause, call_name AS "callName", used_bytes AS "usedBytes", own_bytes AS "ownBytes",
-        other_bytes AS "otherBytes",
-        EXISTS (FROM gpu_contexts WHERE ${here} AND start_ns <= time_ns AND coalesce(end_ns > time_ns, true)) AS "hasContext"
-      FROM gpu_usage WHERE ${here} ORDER BY time_ns`),
-    blocks: database.stream<BlockRow>(`
-      WITH blocks AS (FROM gpu_allocations WHERE process_id = ${processId} AND if(space = 'pinned', ${hasPinned}, device = ${device}))
-      SELECT coalesce(made_ns, a.start_ns) AS "timeNs", call_id AS "callId", coalesce(freed_ns, a.end_ns) AS "endNs", space,
-        a.kind, a.bytes, s.owner AS pool, module, file, line,
-        coalesce(s.owner IN (SELECT owner FROM pools WHERE ${here} AND peak_bytes IS NOT NULL), false) AS seen
-      FROM blocks a LEFT JOIN ${sampledAt(`(FROM gpu_usage WHERE ${here})`)} USING (allocation_id)
-      LEFT JOIN (FROM pool_segments WHERE ${here}) s USING (allocation_id)
-      LEFT JOIN (SELECT stack_id, module FROM ${places("caller")}) USING (stack_id)
-      LEFT JOIN (SELECT stack_id, file, line FROM ${places()}) USING (stack_id)
-      ORDER BY a.start_ns, allocation_id`),
-    tensors: await database.rows<{ timeNs: number; pool: string; bytes: number }>(`
-      SELECT time_ns AS "timeNs", owner AS pool, used_bytes AS bytes FROM pool_levels
-      WHERE ${here} AND used_bytes IS NOT NULL ORDER BY time_ns`),
-    streamPools: await database.rows<Timed & { pool: number; bytes: number }>(`
-      SELECT ${timed}, pool, if(change = 'destroy', 0, reserved_bytes) AS bytes FROM gpu_pool_levels
-      WHERE ${here} ORDER BY time_ns`),
-  };
+const onCard = ({ processId, device }: ModelledCard): string => `process_id = ${processId} AND device = ${device}`;
+
+/** Blocks of one `origin` differ only in their size and times. */
+function blocksOn(card: ModelledCard): string {
+  const { processId, device, hasPinned } = card;
+  return `(
+    SELECT *, (hash(space, kind, pool, stack_id) >> 12)::DOUBLE AS origin
+    FROM (FROM gpu_allocations WHERE process_id = ${processId} AND if(space = 'pinned', ${hasPinned}, device = ${device}))
+    LEFT JOIN (SELECT allocation_id, owner AS pool FROM pool_segments WHERE ${onCard(card)}) USING (allocation_id))`;
 }
 
-export async function moments(selection: Selection, card: ModelledCard): Promise<Moment[]> {
-  const { samples, blocks, tensors, streamPools } = await load(selection, card);
-  const byTime = new Map<number, Moment>();
-  const at = (timeNs: number): Moment => {
-    if (!byTime.has(timeNs)) {
-      byTime.set(timeNs, { timeNs, freed: [], allocated: [], samples: [], tensors: [], streamPools: [] });
-    }
-    return byTime.get(timeNs)!;
-  };
+async function origins(
+  { database, options }: Selection,
+  card: ModelledCard,
+): Promise<Map<number, Omit<Block, "bytes">>> {
+  const rows = await database.rows<Block & { origin: number; module: string | null; seen: boolean }>(`
+    SELECT origin, space, kind, pool, module, file, line,
+      coalesce(pool IN (SELECT owner FROM pools WHERE ${onCard(card)} AND peak_bytes IS NOT NULL), false) AS seen
+    FROM (SELECT DISTINCT origin, space, kind, pool, stack_id FROM ${blocksOn(card)})
+    LEFT JOIN (SELECT stack_id, module FROM ${places("caller")}) USING (stack_id)
+    LEFT JOIN (SELECT stack_id, file, line FROM ${places()}) USING (stack_id)`);
+  return new Map(
+    rows.map(({ origin, space, kind, pool, seen, module, file, line }) => [
+      origin,
+      { space, kind, pool: seen ? pool : null, owner: ownerName(pool, module, options), file, line },
+    ]),
+  );
+}
 
-  for (const [index, row] of samples.entries()) {
-    const changeBytes = index > 0 ? ownChange(samples[index - 1]!, row) : null;
-    at(row.timeNs).samples.push(Object.assign(row, { changeBytes }));
-  }
-  const owners = new Map<string, string>();
-  const blockTimes = new Map<number | null, number>();
-  for await (const rows of blocks) {
-    for (const { timeNs, callId, endNs, space, kind, bytes, pool, seen, module, file, line } of rows) {
-      const key = `${pool} ${module}`;
-      if (!owners.has(key)) owners.set(key, ownerName(pool, module, selection.options));
-      const block = { space, kind, bytes, pool: seen ? pool : null, owner: owners.get(key)!, file, line };
-      at(timeNs).allocated.push(block);
-      if (kind === "stream-ordered") blockTimes.set(callId, timeNs);
-      if (endNs !== null) at(Math.max(endNs, timeNs + 1)).freed.push(block);
+/** Events of one time and kind keep the order of `own_ns` and `turn`. */
+function eventsOn(card: ModelledCard): string {
+  const here = onCard(card);
+  const inTurn = "time_ns AS own_ns, row_number() OVER () AS turn";
+  const ofBlock = "start_ns AS own_ns, allocation_id AS turn, allocation_id AS id";
+  return `
+    WITH blocks AS MATERIALIZED ${blocksOn(card)}, timed AS MATERIALIZED (
+      SELECT *, coalesce(made_ns, start_ns) AS from_ns, greatest(coalesce(freed_ns, end_ns), from_ns + 1) AS until_ns
+      FROM blocks LEFT JOIN ${sampledAt(`(FROM gpu_usage WHERE ${here})`)} USING (allocation_id))
+    SELECT at_ns::DOUBLE AS "timeNs", event, id::DOUBLE AS id, bytes::DOUBLE AS bytes, origin, pool, cause,
+      call_name AS "callName", own_bytes::DOUBLE AS "ownBytes", other_bytes::DOUBLE AS "otherBytes", "hasContext"
+    FROM (
+      SELECT from_ns AS at_ns, ${event("allocated")}, ${ofBlock}, bytes, origin FROM timed
+      UNION ALL BY NAME
+      SELECT until_ns AS at_ns, ${event("freed")}, ${ofBlock} FROM timed WHERE end_ns IS NOT NULL
+      UNION ALL BY NAME
+      SELECT time_ns AS at_ns, ${event("sample")}, used_bytes AS bytes, cause, call_name, own_bytes, other_bytes,
+        EXISTS (FROM gpu_contexts WHERE ${here} AND start_ns <= time_ns AND coalesce(end_ns > time_ns, true)) AS "hasContext"
+      FROM gpu_usage WHERE ${here}
+      UNION ALL BY NAME
+      SELECT time_ns AS at_ns, ${event("tensors")}, ${inTurn}, owner AS pool, used_bytes AS bytes
+      FROM pool_levels WHERE ${here} AND used_bytes IS NOT NULL
+      UNION ALL BY NAME
+      SELECT coalesce(from_ns, own_ns) AS at_ns, ${event("streamPool")}, own_ns, turn, id, bytes
+      FROM (
+        SELECT call_id, ${inTurn}, pool AS id, if(change = 'destroy', 0, reserved_bytes) AS bytes
+        FROM gpu_pool_levels WHERE ${here})
+      LEFT JOIN (SELECT call_id, from_ns FROM ${byCallId("timed")} WHERE kind = 'stream-ordered') USING (call_id))
+    ORDER BY at_ns, event, own_ns, turn`;
+}
+
+/** When the card's memory first and last changed. */
+export async function span({ database }: Selection, card: ModelledCard): Promise<{ fromNs: number; untilNs: number }> {
+  const others = ["gpu_usage", "pool_levels", "gpu_pool_levels"].map(
+    (table) => `UNION ALL SELECT time_ns FROM ${table} WHERE ${onCard(card)}`,
+  );
+  const [row] = await database.rows<{ fromNs: number; untilNs: number }>(`
+    SELECT coalesce(min(ns), 0) AS "fromNs", coalesce(max(ns), 0) AS "untilNs"
+    FROM (SELECT unnest([start_ns, end_ns]) AS ns FROM ${blocksOn(card)} ${others.join(" ")})`);
+  return row!;
+}
+
+/** Calls `visit` for each moment in turn. There may be millions, so only the live blocks are kept. */
+export async function forEachMoment(
+  selection: Selection,
+  card: ModelledCard,
+  visit: (moment: Moment) => void,
+): Promise<void> {
+  const byOrigin = await origins(selection, card);
+  const live = new Map<number, Block>();
+  let moment: Moment | undefined;
+  let before: Reading | undefined;
+  for await (const rows of selection.database.stream<EventRow>(eventsOn(card))) {
+    for (const row of rows) {
+      const { timeNs, id, bytes } = row;
+      if (moment?.timeNs !== timeNs) {
+        if (moment) visit(moment);
+        moment = { timeNs, freed: [], allocated: [], samples: [], tensors: [], streamPools: [] };
+      }
+      switch (EVENTS[row.event]) {
+        case "allocated": {
+          const { space, kind, pool, owner, file, line } = byOrigin.get(row.origin)!;
+          const block = { space, kind, bytes, pool, owner, file, line };
+          live.set(id, block);
+          moment.allocated.push(block);
+          break;
+        }
+        case "freed": {
+          const block = live.get(id);
+          if (block) moment.freed.push(block);
+          live.delete(id);
+          break;
+        }
+        case "sample": {
+          const { cause, callName, ownBytes, otherBytes, hasContext } = row;
+          const sample: Sample = {
+            cause,
+            callName,
+            usedBytes: bytes,
+            ownBytes,
+            otherBytes,
+            hasContext,
+            changeBytes: null,
+          };
+          if (before) sample.changeBytes = ownChange(before, sample);
+          before = sample;
+          moment.samples.push(sample);
+          break;
+        }
+        case "tensors":
+          moment.tensors.push({ pool: row.pool, bytes });
+          break;
+        default:
+          moment.streamPools.push({ pool: id, bytes });
+      }
     }
   }
-  for (const level of tensors) at(level.timeNs).tensors.push(level);
-  for (const level of streamPools) {
-    at((level.callId !== null && blockTimes.get(level.callId)) || level.timeNs).streamPools.push(level);
-  }
-  return [...byTime.values()].sort((a, b) => a.timeNs - b.timeNs);
+  if (moment) visit(moment);
 }

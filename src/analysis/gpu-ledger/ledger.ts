@@ -5,7 +5,7 @@ import { UserError } from "../../errors.ts";
 import type { Selection } from "../selection.ts";
 import { Books } from "./books.ts";
 import { type Card, cards, type ModelledCard } from "./cards.ts";
-import { type Block, type Moment, moments } from "./events.ts";
+import { type Block, forEachMoment, type Moment, span } from "./events.ts";
 import type { LedgerLine } from "./lines.ts";
 import { Peaks } from "./peaks.ts";
 import { type Prediction, Predictor } from "./prediction.ts";
@@ -48,7 +48,7 @@ export interface LedgerOptions {
 export async function ledgers(selection: Selection, options: LedgerOptions = {}): Promise<Ledger[]> {
   const all: Ledger[] = [];
   for (const card of await cards(selection, options.allocatorModel)) {
-    const ledger = account(card, await moments(selection, card), options);
+    const ledger = await account(selection, card, options);
     const isReplayed = (ledger.model ?? ledger.prediction) !== null && ledger.consumption.device.requestedBytes > 0;
     if (ledger.peak !== null || isReplayed) all.push(ledger);
   }
@@ -68,17 +68,18 @@ function realBytes(books: Books, space: HeapSpace): number | null {
     : null;
 }
 
-function account(modelled: ModelledCard, history: Moment[], options: LedgerOptions): Ledger {
+async function account(selection: Selection, modelled: ModelledCard, options: LedgerOptions): Promise<Ledger> {
   const { hasPinned: _, isUnfinished, model, ...card } = modelled;
   const books = new Books(model);
   const predictor = options.allocatorModel && new Predictor(options.allocatorModel);
   const nothing = (): Consumption => ({ requestedBytes: 0, realBytes: null, source: null });
   const consumption = { device: nothing(), pinned: nothing() };
   const calls: MemoryCall[] = [];
-  const timeline = new Timeline(history[0]?.timeNs ?? 0, history.at(-1)?.timeNs ?? 0);
+  const { fromNs, untilNs } = await span(selection, modelled);
+  const timeline = new Timeline(fromNs, untilNs);
   const peaks = new Peaks();
 
-  for (const moment of history) {
+  await forEachMoment(selection, modelled, (moment) => {
     books.apply(moment);
     const { timeNs } = moment;
     const { usedBytes } = books;
@@ -91,14 +92,14 @@ function account(modelled: ModelledCard, history: Moment[], options: LedgerOptio
       const totals = { timeNs, space, ...now, predictedBytes: predicted?.[space] ?? null, usedBytes };
       for (const change of changes(moment, space)) calls.push({ ...totals, ...change });
     }
-    if (usedBytes === null) continue;
+    if (usedBytes === null) return;
     const held = {
       point: Object.assign(balance, { timeNs, usedBytes }),
       ownBytes: books.ownBytes ?? usedBytes - balance.otherProcesses,
     };
     timeline.add(held);
     peaks.add(held, () => books.lines());
-  }
+  });
   const peak = peaks.chosen();
   return {
     ...card,

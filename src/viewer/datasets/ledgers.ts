@@ -1,7 +1,7 @@
 import { BLOCK_HISTORY, hasAllBlocks } from "../../analysis/block-history.ts";
 import { Books } from "../../analysis/gpu-ledger/books.ts";
 import { cards } from "../../analysis/gpu-ledger/cards.ts";
-import { moments } from "../../analysis/gpu-ledger/events.ts";
+import { forEachMoment } from "../../analysis/gpu-ledger/events.ts";
 import { type Ledger, ledgers } from "../../analysis/gpu-ledger/ledger.ts";
 import { ledgerNotes } from "../../analysis/gpu-ledger/ledger-words.ts";
 import { modelCaveat, modelFacts, modelTables, modelTitle } from "../../analysis/gpu-ledger/model-words.ts";
@@ -41,7 +41,7 @@ export async function loadBalances(selection: Selection, timeNs: number): Promis
     const { processId, device } = card;
     if (selection.processes.find((process) => process.processId === processId)!.endNs < timeNs) continue;
     const books = new Books(card.model);
-    for (const moment of await moments(selection, card)) if (moment.timeNs <= timeNs) books.apply(moment);
+    await forEachMoment(selection, card, (moment) => moment.timeNs <= timeNs && books.apply(moment));
     const tensors = levels.filter((level) => level.processId === processId && level.device === device);
     books.apply({ timeNs, tensors, freed: [], allocated: [], samples: [], streamPools: [] });
     if (books.usedBytes !== null)
