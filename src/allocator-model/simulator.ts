@@ -8,12 +8,16 @@ interface Hole {
   since: number;
   /** No block has lain in it yet. */
   isFresh: boolean;
+  /** Its neighbours in age among the holes of its size. */
+  older?: Hole;
+  newer?: Hole;
 }
 
 interface SizeClass {
   largestBytes: number;
   pools: Pool[];
-  holes: Set<Hole>;
+  /** By their size, of which there are some thousands at most. A `Set` gets slow when its first members keep leaving. */
+  holes: Map<number, { oldest?: Hole; newest?: Hole }>;
   emptyPools: number;
 }
 
@@ -72,11 +76,14 @@ export class Simulator {
   usedBytes = 0;
   private readonly classes: SizeClass[];
   private readonly preferences: Preference[];
+  /** Of the holes of one size it always takes the oldest, as real cards do, so the others need no look. */
+  private readonly takesOldest: boolean;
   private clock = 0;
 
   constructor(private readonly rules: Rules) {
     const { sizeClasses, poolChoice, fit, ties } = rules;
-    this.classes = sizeClasses.map((largestBytes) => ({ largestBytes, pools: [], holes: new Set(), emptyPools: 0 }));
+    this.classes = sizeClasses.map((largestBytes) => ({ largestBytes, pools: [], holes: new Map(), emptyPools: 0 }));
+    this.takesOldest = poolChoice === "any" && canTie(fit) && ties === "oldest" && rules.grows === "when-nothing-fits";
     this.preferences = [
       POOL_CHOICES[poolChoice],
       poolChoice === "any" && !isPositional(fit) ? indifferent : POOL_CHOICES.oldest,
@@ -127,9 +134,13 @@ export class Simulator {
   private chooseHole({ holes, pools }: SizeClass, bytes: number): Hole | undefined {
     const onlyPool = this.rules.grows === "when-newest-is-full" ? pools.at(-1) : undefined;
     let chosen: Hole | undefined;
-    for (const hole of holes) {
-      if (hole.bytes < bytes || (onlyPool !== undefined && hole.pool !== onlyPool)) continue;
-      if (chosen === undefined || this.prefers(hole, chosen)) chosen = hole;
+    for (const [size, { oldest }] of holes) {
+      if (size < bytes) continue;
+      for (let hole = oldest; hole; hole = hole.newer) {
+        if (onlyPool !== undefined && hole.pool !== onlyPool) continue;
+        if (chosen === undefined || this.prefers(hole, chosen)) chosen = hole;
+        if (this.takesOldest) break;
+      }
     }
     return chosen;
   }
@@ -164,15 +175,24 @@ export class Simulator {
   }
 
   private addHole(pool: Pool, offset: number, bytes: number, isFresh: boolean): Hole {
-    const hole = { pool, offset, bytes, since: this.clock++, isFresh };
-    pool.sizeClass.holes.add(hole);
+    const { holes } = pool.sizeClass;
+    const { oldest, newest } = holes.get(bytes) ?? {};
+    const hole: Hole = { pool, offset, bytes, since: this.clock++, isFresh, older: newest, newer: undefined };
+    if (newest) newest.newer = hole;
+    holes.set(bytes, { oldest: oldest ?? hole, newest: hole });
     pool.holesByStart.set(offset, hole);
     pool.holesByEnd.set(offset + bytes, hole);
     return hole;
   }
 
   private removeHole(hole: Hole): void {
-    hole.pool.sizeClass.holes.delete(hole);
+    const { holes } = hole.pool.sizeClass;
+    const alike = holes.get(hole.bytes)!;
+    if (hole.older) hole.older.newer = hole.newer;
+    else alike.oldest = hole.newer;
+    if (hole.newer) hole.newer.older = hole.older;
+    else alike.newest = hole.older;
+    if (!alike.oldest) holes.delete(hole.bytes);
     hole.pool.holesByStart.delete(hole.offset);
     hole.pool.holesByEnd.delete(hole.offset + hole.bytes);
   }

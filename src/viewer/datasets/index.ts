@@ -10,10 +10,11 @@ import { groupSites } from "../../analysis/sites.ts";
 import { loadAccess } from "./access.ts";
 import { type Dataset, MOST_ROWS, perScope, perSpace, withoutStacks } from "./dataset.ts";
 import { loadEvents } from "./events.ts";
-import { loadPlacements, loadTransfers, loadWork } from "./gpu.ts";
+import { loadTransfers, loadWork } from "./gpu.ts";
 import { loadLedgers } from "./ledgers.ts";
 import { loadNuma, loadNumaLines, loadNumaThreads } from "./numa.ts";
 import { loadLevels, loadOutline, loadResident } from "./outline.ts";
+import { loadPlacements } from "./placements.ts";
 import { loadPools, loadTraining, loadTrainingCourse } from "./pools.ts";
 import { loadBlocks, loadHistory, loadSites } from "./sites.ts";
 import {

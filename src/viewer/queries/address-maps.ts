@@ -1,5 +1,5 @@
 import { type AddressMap, type Extent, layOut } from "../../analysis/gpu/address-map.ts";
-import type { Placements } from "../datasets/gpu.ts";
+import type { Placements } from "../datasets/placements.ts";
 import type { State } from "../state.ts";
 import type { Data } from "./data.ts";
 import { bandsOf } from "./over-time.ts";
