@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { kernelAccess } from "./access.ts";
+import { analyses } from "./analyses.ts";
 import { gpuStep } from "./gpu.ts";
 import {
   type Command,
@@ -134,6 +135,7 @@ export const BENCHMARKS: Record<string, Benchmark> = {
   allocations: { title: "75 million allocations from 50,000 stacks over 256 threads", run: manyAllocations },
   "live-blocks": { title: "the collector's memory for each of 10 million live blocks", run: liveBlocks },
   tenfold: { title: "what ten times the allocations, stacks, GPU events or ranks cost", run: tenfold },
+  analyses: { title: "what ten times the rows cost each analysis, along five axes", run: analyses, optIn: true },
   numa: { title: "CPU time of the NUMA traces against native", run: numa },
   viewer: { title: "wall time of the viewer in Chromium, on 1 million stacks and 5 million GPU events", run: viewer },
   ranks: { title: "`report` on 1,024 ranks of MPICH", run: (choice) => manyRanks("mpich", choice) },

@@ -1,13 +1,9 @@
 /** A synthetic profile of one process with a million stacks, every one a site, and five million GPU events. */
-import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { PACKAGE_ROOT } from "../src/package-root.ts";
-import { store } from "../src/profile/commit.ts";
-import { Database } from "../src/profile/database.ts";
-import { readJournal } from "../src/profile/journal.ts";
-import { newProfileId, readManifest, writeManifest } from "../src/profile/manifest.ts";
-import { type ColumnType, FORMAT_VERSION, TABLES, type TableName } from "../src/profile/schema.ts";
-import { sqlText, sqlType } from "../src/profile/sql.ts";
+import { FORMAT_VERSION, type TableName } from "../src/profile/schema.ts";
+import { writeProfile } from "./write-profile.ts";
 
 const STACKS = 1_000_000;
 const FRAMES = 20_000;
@@ -77,39 +73,9 @@ const ROWS: Partial<Record<TableName, string>> = {
       pow(2, floor(log2(bytes))) AS min_bytes, sum(bytes) AS bytes, ${TIMED} FROM copies GROUP BY ALL`,
 };
 
-/** A column that the rows lack is null or, where it may not be, zero or empty. */
-async function writeTable(database: Database, table: TableName, folder: string): Promise<void> {
-  const given = (await database.run(`FROM (${ROWS[table]}) LIMIT 0`)).columnNames();
-  const columns = Object.entries<ColumnType>(TABLES[table]).map(([name, type]) => {
-    const blank = type.endsWith("?") ? "NULL" : type === "text" ? "''" : "0";
-    return `coalesce(${given.includes(name) ? `"${name}"` : "NULL"}, ${blank})::${sqlType(type)} AS "${name}"`;
-  });
-  const file = sqlText(join(folder, `${table}.parquet`));
-  await database.run(`COPY (SELECT ${columns} FROM (${ROWS[table]})) TO ${file} (FORMAT parquet, COMPRESSION zstd)`);
-}
-
 /** It is made once, and kept in .cache. */
 export async function largeProfile(): Promise<string> {
   const folder = join(PACKAGE_ROOT, ".cache", `large-${FORMAT_VERSION}.tidemark`);
-  if (existsSync(folder)) return folder;
-  const draft = `${folder}.draft`;
-  rmSync(draft, { recursive: true, force: true });
-  const batch = { folder: join(draft, "batch"), tables: Object.keys(ROWS) as TableName[], captures: [] };
-  mkdirSync(batch.folder, { recursive: true });
-  const database = await Database.create();
-  await database.run(MODEL);
-  for (const table of batch.tables) await writeTable(database, table, batch.folder);
-  database.close();
-  const startedAt = new Date().toISOString();
-  writeManifest(draft, {
-    format: "tidemark",
-    version: FORMAT_VERSION,
-    startedAt,
-    jobId: "large",
-    id: newProfileId(),
-    trace: ["heap", "cuda"],
-  });
-  store(readJournal({ folder: draft, manifest: readManifest(draft) }), [batch]);
-  renameSync(draft, folder);
+  if (!existsSync(folder)) await writeProfile(folder, MODEL, ROWS);
   return folder;
 }

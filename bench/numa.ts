@@ -1,7 +1,5 @@
-import { join } from "node:path";
-import { PACKAGE_ROOT } from "../src/package-root.ts";
 import type { Choice } from "./benchmarks.ts";
-import { type Command, medians, printRow, run, times, underTidemark } from "./measure.ts";
+import { type Command, medians, printRow, run, TIDEMARK, times, underTidemark } from "./measure.ts";
 import { workloadFile } from "./workloads.ts";
 
 /** A thread that waits at a barrier sleeps, so that CPU time does not depend on the machine's load. */
@@ -18,10 +16,15 @@ function build(program: string, flags: string[]): string {
   return program;
 }
 
+/** Makes the finished profile of a sampled run, and returns its folder. */
+export function recordedFirstTouch(folder: string): string {
+  const flags = ["-o", folder, "--trace", "heap,numa", "--simulate-nodes", "2"];
+  run([...TWO_PINNED, TIDEMARK, "run", ...flags, "--", build("./plain", []), "serial"]);
+  return folder;
+}
+
 export function numa({ rounds }: Choice): void {
-  const flags = run([join(PACKAGE_ROOT, "bin/tidemark"), "env", "--numa-flags"])
-    .stdout.trim()
-    .split(" ");
+  const flags = run([TIDEMARK, "env", "--numa-flags"]).stdout.trim().split(" ");
   const [plain, counted] = [build("./plain", []), build("./counted", flags)];
   const traced = (trace: string, command: Command): Command => [
     ...TWO_PINNED,
