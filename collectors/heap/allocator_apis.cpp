@@ -1,65 +1,29 @@
-// The functions that jemalloc, tcmalloc and mimalloc offer beside the malloc family.
-#include <initializer_list>
+// Hooks the functions that jemalloc, tcmalloc and mimalloc offer beside the malloc family.
+#include <wchar.h>
+
 #include <utility>
 
+#include "core/api.h"
 #include "core/loader/redirect.h"
+#include "core/text_buffer.h"
+#include "heap/allocator_functions.h"
+#include "heap/bulk_frees.h"
 #include "heap/hooks.h"
 
 namespace tidemark {
 namespace {
 
-// A shape is the kind of function, then a letter for each argument:
-//   a  returns a new block     r  returns `p` resized    f  frees `p`
-//   o  stores a new block through its first argument     x  resizes `p` in place, and returns its size
-//   d  returns a new string    R  as r, but frees `p` when it fails
-//   p  the old block           s  a factor of the size   -  anything else
-struct Function {
-  const char* name;
-  const char* shape;
+constexpr size_t kCount = sizeof kAllocatorFunctions / sizeof *kAllocatorFunctions;
+
+// A function by which each allocator is known, and how its library's name begins.
+struct Family {
+  const char* function;
+  const char* library;
 };
-
-// clang-format off
-constexpr Function kFunctions[] = {
-    {"mallocx", "as"}, {"rallocx", "rps"}, {"xallocx", "xps"}, {"dallocx", "fp"}, {"sdallocx", "fp"},
-    {"je_malloc", "as"}, {"je_calloc", "ass"}, {"je_realloc", "rps"}, {"je_free", "fp"},
-    {"je_posix_memalign", "o--s"}, {"je_aligned_alloc", "a-s"}, {"je_mallocx", "as"}, {"je_rallocx", "rps"},
-    {"je_xallocx", "xps"}, {"je_dallocx", "fp"}, {"je_sdallocx", "fp"},
-    {"free_sized", "fp"}, {"free_aligned_sized", "fp"},
-
-    {"tc_malloc", "as"}, {"tc_malloc_skip_new_handler", "as"}, {"tc_calloc", "ass"}, {"tc_realloc", "rps"},
-    {"tc_memalign", "a-s"}, {"tc_posix_memalign", "o--s"}, {"tc_valloc", "as"}, {"tc_pvalloc", "as"},
-    {"tc_free", "fp"}, {"tc_free_sized", "fp"}, {"tc_cfree", "fp"},
-    {"tc_new", "as"}, {"tc_newarray", "as"}, {"tc_new_nothrow", "as"}, {"tc_newarray_nothrow", "as"},
-    {"tc_new_aligned", "as"}, {"tc_newarray_aligned", "as"}, {"tc_new_aligned_nothrow", "as"},
-    {"tc_newarray_aligned_nothrow", "as"}, {"tc_delete", "fp"}, {"tc_deletearray", "fp"}, {"tc_delete_sized", "fp"},
-    {"tc_deletearray_sized", "fp"}, {"tc_delete_nothrow", "fp"}, {"tc_deletearray_nothrow", "fp"},
-    {"tc_delete_aligned", "fp"}, {"tc_deletearray_aligned", "fp"}, {"tc_delete_sized_aligned", "fp"},
-    {"tc_deletearray_sized_aligned", "fp"}, {"tc_delete_aligned_nothrow", "fp"},
-    {"tc_deletearray_aligned_nothrow", "fp"},
-
-    {"mi_malloc", "as"}, {"mi_zalloc", "as"}, {"mi_calloc", "ass"}, {"mi_mallocn", "ass"}, {"mi_malloc_small", "as"},
-    {"mi_zalloc_small", "as"}, {"mi_malloc_aligned", "as"}, {"mi_malloc_aligned_at", "as"}, {"mi_zalloc_aligned", "as"},
-    {"mi_zalloc_aligned_at", "as"}, {"mi_calloc_aligned", "ass"}, {"mi_calloc_aligned_at", "ass"},
-    {"mi_memalign", "a-s"}, {"mi_aligned_alloc", "a-s"}, {"mi_posix_memalign", "o--s"}, {"mi_valloc", "as"},
-    {"mi_pvalloc", "as"}, {"mi_realloc", "rps"}, {"mi_reallocn", "rpss"}, {"mi_reallocf", "Rps"},
-    {"mi_reallocarray", "rpss"}, {"mi_rezalloc", "rps"}, {"mi_recalloc", "rpss"}, {"mi_realloc_aligned", "rps"},
-    {"mi_realloc_aligned_at", "rps"}, {"mi_rezalloc_aligned", "rps"}, {"mi_recalloc_aligned", "rpss"},
-    {"mi_expand", "rps"}, {"mi_strdup", "d"}, {"mi_strndup", "d"}, {"mi_free", "fp"}, {"mi_cfree", "fp"},
-    {"mi_free_size", "fp"}, {"mi_free_aligned", "fp"}, {"mi_free_size_aligned", "fp"},
-    {"mi_new", "as"}, {"mi_new_nothrow", "as"}, {"mi_new_aligned", "as"}, {"mi_new_aligned_nothrow", "as"},
-    {"mi_new_n", "ass"}, {"mi_new_realloc", "rps"}, {"mi_new_reallocn", "rpss"},
-    {"mi_heap_malloc", "a-s"}, {"mi_heap_zalloc", "a-s"}, {"mi_heap_calloc", "a-ss"}, {"mi_heap_mallocn", "a-ss"},
-    {"mi_heap_malloc_small", "a-s"}, {"mi_heap_malloc_aligned", "a-s"}, {"mi_heap_malloc_aligned_at", "a-s"},
-    {"mi_heap_zalloc_aligned", "a-s"}, {"mi_heap_calloc_aligned", "a-ss"}, {"mi_heap_realloc", "r-ps"},
-    {"mi_heap_reallocn", "r-pss"}, {"mi_heap_reallocf", "R-ps"}, {"mi_heap_rezalloc", "r-ps"},
-    {"mi_heap_recalloc", "r-pss"}, {"mi_heap_realloc_aligned", "r-ps"}, {"mi_heap_strdup", "d"},
-    {"mi_heap_strndup", "d"},
-    // mimalloc replaces these too, and they do not call malloc.
-    {"strdup", "d"}, {"strndup", "d"},
-};
-// clang-format on
-
-constexpr size_t kCount = sizeof kFunctions / sizeof *kFunctions;
+constexpr Family kFamilies[] = {{"mallocx", "libjemalloc"},
+                                {"je_mallocx", "libjemalloc"},
+                                {"tc_malloc", "libtcmalloc"},
+                                {"mi_malloc", "libmimalloc"}};
 
 struct Arguments {
   uintptr_t values[6];
@@ -67,11 +31,39 @@ struct Arguments {
 using Hook = uintptr_t (*)(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
 Hook originals[kCount];
+LoadedFile owners[kCount];
+bool started;
+
+// The size of a string is known only afterwards.
+template <class Real>
+void recordString(char kind, const Registers& caller, Real call) {
+  // realpath takes a block from libc, which mimalloc frees by an inner call.
+  void* text = kind == 'n' ? (api::Unrecorded(), InAllocator(0, 0), call()) : (InAllocator(0, 0), call());
+  if (text == nullptr) return;
+  const size_t bytes =
+      kind == 'w' ? (wcslen(static_cast<wchar_t*>(text)) + 1) * sizeof(wchar_t) : strlen(static_cast<char*>(text)) + 1;
+  if (!skipsAllocation(bytes)) noteAllocation(text, {bytes, weightOf(bytes), Call::Malloc}, caller);
+}
+
+template <class Real>
+void recordResize(char kind, void* old, size_t bytes, const Registers& caller, Real call) {
+  hookLocal.expectsFailure = kind == 'x' || kind == 'e';  // Not to grow in place is no lack of memory.
+  bool isFreed = false;
+  reallocateWith(old, bytes, caller, [&]() -> void* {
+    void* block = isFreed ? nullptr : call();  // There can be no second try with a block that is gone.
+    isFreed = kind == 'R' && block == nullptr;
+    return block;
+  });
+  if (isFreed) noteFree(old, Call::Free);
+  hookLocal.expectsFailure = false;
+}
 
 TM_NOINLINE uintptr_t record(size_t index, const Arguments& arguments, const Registers& caller) {
   const uintptr_t* values = arguments.values;
-  const char* shape = kFunctions[index].shape;
-  void* old = nullptr;
+  const char* shape = kAllocatorFunctions[index].shape;
+  const char kind = shape[0];
+  auto* const stored = reinterpret_cast<void**>(values[0]);
+  void* old = kind == 'O' && stored != nullptr ? *stored : nullptr;
   size_t bytes = 1;
   for (size_t i = 0; shape[i + 1] != 0; i++) {
     if (shape[i + 1] == 'p') old = reinterpret_cast<void*>(values[i]);
@@ -80,25 +72,45 @@ TM_NOINLINE uintptr_t record(size_t index, const Arguments& arguments, const Reg
   uintptr_t result = 0;
   const auto call = [&] {
     result = originals[index](values[0], values[1], values[2], values[3], values[4], values[5]);
-    if (shape[0] == 'o') return static_cast<int>(result) == 0 ? *reinterpret_cast<void**>(values[0]) : nullptr;
-    if (shape[0] == 'x') return result >= bytes ? old : nullptr;
+    if (kind == 'o' || kind == 'O' || kind == 'D') {
+      return static_cast<int>(result) == 0 && stored != nullptr ? *stored : nullptr;
+    }
+    if (kind == 'x') return result >= bytes ? old : nullptr;
     return reinterpret_cast<void*>(result);
   };
 
-  if (InAllocator::isInnerCall(caller.pc)) {
-    call();
-  } else if (shape[0] == 'f') {
-    freeWith(Call::Free, old, caller.pc, [&] { call(); });
-  } else if (shape[0] == 'd') {
-    void* text = (InAllocator(0, 0), call());
-    bytes = text != nullptr ? strlen(static_cast<char*>(text)) + 1 : 0;
-    if (!skipsAllocation(bytes)) noteAllocation(text, {bytes, weightOf(bytes), Call::Malloc}, caller);
-  } else if (shape[0] == 'a' || shape[0] == 'o') {
-    skipsAllocation(bytes) ? call() : allocateWith(Call::Malloc, bytes, caller, call);
-  } else {
-    hookLocal.expectsFailure = shape[0] == 'x';  // Not to grow in place is no lack of memory.
-    if (reallocateWith(old, bytes, caller, call) == nullptr && shape[0] == 'R') noteFree(old, Call::Free);
-    hookLocal.expectsFailure = false;
+  if (InAllocator::isInnerCall(caller.pc) || (kind == 'n' && old != nullptr)) return call(), result;
+  const LoadedFile& owner = owners[index];
+  switch (kind) {
+    case 'a':
+    case 'o':
+      skipsAllocation(bytes) ? call() : allocateWith(Call::Malloc, bytes, caller, call);
+      break;
+    case 'f':
+      freeWith(Call::Free, old, caller.pc, [&] { call(); });
+      break;
+    case 'd':
+    case 'D':
+    case 'w':
+    case 'n':
+      recordString(kind, caller, call);
+      break;
+    case 'h':
+    case 'H':
+      kind == 'h' ? noteHeapDestroyed(owner, old) : noteSubprocessDestroyed(owner, old);
+      InAllocator(0, 0), call();
+      break;
+    case 'c':
+    case 'C': {
+      const bool dropsBlocks = kind == 'c'
+                                   ? resetsLiveArena(owner, reinterpret_cast<const char*>(values[0]))
+                                   : resetsLiveArena(owner, reinterpret_cast<const size_t*>(values[0]), values[1]);
+      call();
+      if (dropsBlocks && static_cast<int>(result) == 0) noteArenaReset();
+      break;
+    }
+    default:
+      recordResize(kind, old, bytes, caller, call);
   }
   return result;
 }
@@ -109,30 +121,77 @@ uintptr_t hook(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, 
 }
 
 template <size_t... Index>
-bool redirectIn(const LoadedFile& file, std::index_sequence<Index...> /*indexes*/) {
+void* hookAt(size_t index, std::index_sequence<Index...> /*indexes*/) {
   static constexpr Hook kHooks[] = {hook<Index>...};
+  return reinterpret_cast<void*>(kHooks[index]);
+}
+
+// Returns false if a function stays unhooked. Each hook serves one library, until that is unloaded.
+bool redirectIn(const LoadedFile& file, bool isLoadedLater) {
   static Redirection found[kCount];
   size_t count = 0;
+  bool isWhole = true;
   for (size_t i = 0; i < kCount; i++) {
-    void* original = originals[i] == nullptr ? file.find(kFunctions[i].name) : nullptr;
-    if (original == nullptr) continue;
+    const AllocatorFunction& function = kAllocatorFunctions[i];
+    void* ours = hookAt(i, std::make_index_sequence<kCount>());
+    void* original = isLoadedLater || !function.isExported ? file.find(function.name) : nullptr;
+    if (original == nullptr || original == ours) continue;
+    const auto earlier = reinterpret_cast<uintptr_t>(originals[i]);
+    if (earlier != 0 && LoadedFile::containing(earlier).find(function.name) == ours) {
+      isWhole &= !isLoadedLater;  // At the start, lookups end at the earlier library.
+      continue;
+    }
     originals[i] = reinterpret_cast<Hook>(original);
-    found[count++] = {kFunctions[i].name, original, reinterpret_cast<void*>(kHooks[i])};
+    owners[i] = file;
+    found[count++] = {function.name, original, ours};
   }
   addAllocatorCode(file);
-  return redirectLookups(file, found, count) && redirectBindings(file, found, count);
+  return redirectLookups(file, found, count) && redirectBindings(file, found, count) && isWhole;
+}
+
+bool isHooked(const LoadedFile& file, const Family& family) {
+  return real.collector.contains(reinterpret_cast<uintptr_t>(file.find(family.function)));
+}
+
+void warnOfUnseen(const char* path, const char* cause) {
+  char message[1024];
+  notice("unseen-allocator", TextBuffer(message).add(path).add(cause).text());
 }
 
 }  // namespace
 
 bool redirectAllocatorApis() {
   bool done = true;
-  for (const char* name : {"mallocx", "je_mallocx", "tc_malloc", "mi_malloc"}) {
-    const LoadedFile file = definerOf(name, firstLinkMap());
+  for (const Family& family : kFamilies) {
+    const LoadedFile file = definerOf(family.function, firstLinkMap());
     // The executable's calls to its own functions cannot be redirected.
-    if (file && file.map() != firstLinkMap()) done &= redirectIn(file, std::make_index_sequence<kCount>());
+    if (file && file.map() != firstLinkMap()) done &= redirectIn(file, false);
   }
+  store(started, true);
   return done;
+}
+
+// It runs under the loader's lock, before the constructors of `map` and of the libraries that need it.
+void redirectIfAllocator(const link_map* map) {
+  if (!load(started) || map == firstLinkMap() || map == real.file.map()) return;
+  const KeepErrno keep;
+  for (AddressRange& code : real.code) {
+    const bool isUnloaded = code.contains(reinterpret_cast<uintptr_t>(map->l_ld));
+    if (isUnloaded) code = {};
+  }
+  for (const Family& family : kFamilies) {
+    const LoadedFile file = definerOf(family.function, map);
+    if (!file || file.map() != map) continue;
+    if (isHooked(file, family)) return addAllocatorCode(file);
+    // Such a library's own calls pass the hooks by, and only its mappings show them.
+    if (!startsWith(baseName(map->l_name), family.library)) {
+      return warnOfUnseen(map->l_name, " has an allocator built in, whose blocks show only as mappings, in `mmap`");
+    }
+    if (redirectIn(file, true)) return;
+    return warnOfUnseen(map->l_name,
+                        " was loaded by dlopen and not all its functions could be hooked, so the blocks that they "
+                        "serve were not seen; load one allocator only, or preload it");
+  }
 }
 
 }  // namespace tidemark

@@ -4,6 +4,9 @@
 #include "pools/cupy.h"
 
 namespace tidemark {
+
+void redirectIfAllocator(const link_map* map);  // Of the heap's collector, which this is linked with.
+
 namespace {
 
 void (*loadWatcher)(const char* path);
@@ -17,6 +20,7 @@ void api::watchLoads(void (*watcher)(const char* path)) { store(loadWatcher, wat
 extern "C" TM_EXPORT void __gmon_start__() {  // NOLINT: the toolchain's name
   const link_map* map = LoadedFile::nearestMap(reinterpret_cast<uintptr_t>(__builtin_return_address(0)));
   if (map == nullptr) return;
+  redirectIfAllocator(map);
   pools::hookIfCupy(map);
   if (const auto watcher = load(loadWatcher)) watcher(map->l_name);
 }

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { compile, compileText, needs, output, ROOT, scratch } from "../support/index.ts";
 import { callers, program, recorded, summary, top, warningCodes } from "./support.ts";
 
@@ -26,6 +26,66 @@ for (const [name, library, header, debianPackage] of [
     },
   );
 }
+
+test.for([
+  ["2", "/usr", "libmimalloc-dev"],
+  ["3", join(ROOT, ".cache/conda/mimalloc"), "mimalloc=3.4 of conda-forge"],
+] as const)(
+  "every function of mimalloc %s counts, and a heap's end frees its blocks",
+  async ([, prefix, source], { skip }) => {
+    skip(!needs(`${prefix}/include/mimalloc.h`, source));
+    const flags = [`-I${prefix}/include`, `-L${prefix}/lib`, `-Wl,-rpath,${prefix}/lib`, "-lmimalloc"];
+    const { profile, stdout } = recorded([program("mimalloc_functions.c", flags)]);
+    expect(await callers(profile, { blame: "user" })).toMatchObject({
+      every_function: { count: Number(stdout), bytes: 48 * Number(stdout), leakedBytes: 0 },
+      small: { leakedBytes: 0 },
+      resolve: { count: 1, bytes: 5, leakedBytes: 0 },
+      fill: { count: 3001, leakedBytes: 0 },
+      survive: { leakedBytes: 100 },
+    });
+    const { spaces, warnings } = await summary(profile);
+    expect([spaces.heap!.failedCount, warnings]).toEqual([0, []]);
+  },
+);
+
+test.runIf(needs("/usr/include/jemalloc/jemalloc.h", "libjemalloc-dev")).each([
+  ["reset", ["arena-reset"]],
+  ["numbers", ["arena-reset"]],
+  ["empty", []],
+])("a jemalloc arena that ends with blocks is a warning: %s", async (how, codes) => {
+  const { profile } = recorded([program("arena_reset.c", ["-ljemalloc"]), how]);
+  expect(await warningCodes(profile)).toEqual(codes);
+});
+
+describe.runIf(needs("/usr/include/mimalloc.h", "libmimalloc-dev"))("an allocator that is loaded by dlopen", () => {
+  const plugin = (flags: string[]) =>
+    compileText(
+      "plugin.c",
+      "void* mi_malloc(unsigned long); void* volatile kept; void work(void) { kept = mi_malloc(700); }",
+      ["-shared", "-fPIC", ...flags],
+    );
+
+  test.each(["lazy", "now"])("is seen through a plugin bound %s and through dlsym, each time", async (binding) => {
+    const library = plugin(["-lmimalloc", `-Wl,-z,${binding}`]);
+    const { profile } = recorded([program("loaded_allocator.c", ["-ldl"]), library, library]);
+    expect(await callers(profile)).toMatchObject({
+      work: { count: 2, bytes: 1400 },
+      by_lookup: { count: 4, bytes: 1000, leakedBytes: 0 },
+    });
+    const { spaces, warnings } = await summary(profile);
+    expect([spaces.mmap?.count ?? 0, warnings]).toEqual([0, []]);
+  });
+
+  test("is a warning where it is built into another library", async () => {
+    const builtIn = compileText("built_in.c", "void* mi_malloc(unsigned long bytes) { return 0; }", [
+      "-shared",
+      "-fPIC",
+    ]);
+    const source = "#include <dlfcn.h>\nint main(int count, char** words) { return !dlopen(words[1], RTLD_NOW); }";
+    const { profile } = recorded([compileText("load.c", source, ["-ldl"]), builtIn]);
+    expect(await warningCodes(profile)).toEqual(["unseen-allocator"]);
+  });
+});
 
 test("a program that probes for an allocator does not find one in us", () => {
   const source =

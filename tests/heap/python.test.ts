@@ -7,13 +7,15 @@ import { recorded, top, warningCodes } from "./support.ts";
 const SCRIPT = join(ROOT, "tests/heap/programs/frames.py");
 type Frame = { function: string; file: string | null; line: number };
 
-describe.each(["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])("Python %s", (version) => {
+describe.each(["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"])("Python %s", (version) => {
   const python = findPython(version);
+  // Beside its contents: a final zero, and since 3.15 the header of a bytes object.
+  const extra = Number(version.slice(2)) >= 15 ? 33 : 1;
 
   test.runIf(python)("shows its functions and lines between the native frames", async () => {
     const { profile } = recorded([python!, "-S", SCRIPT], { flags: ["--trace", "heap,python-objects"] });
     const rows = await top(profile, { by: "stack" });
-    const stackOf = (bytes: number): Frame[] => rows.find((row) => row.bytes === bytes + 1).stack;
+    const stackOf = (bytes: number): Frame[] => rows.find((row) => row.bytes === bytes + extra).stack;
     const lines = (bytes: number) =>
       stackOf(bytes)
         .filter(({ file }) => file === SCRIPT)
@@ -36,7 +38,10 @@ describe.each(["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])("Python %s", (ver
 
     // These two lines have the same native stack.
     const alternating = (await top(profile)).filter((row) => row.function === "alternate");
-    expect(Object.fromEntries(alternating.map((row) => [row.line, row.bytes]))).toEqual({ 26: 7001000, 27: 9001000 });
+    expect(Object.fromEntries(alternating.map((row) => [row.line, row.bytes]))).toEqual({
+      26: 1000 * (7000 + extra),
+      27: 1000 * (9000 + extra),
+    });
     const [objects] = await top(profile, { space: "custom" });
     expect(objects).toMatchObject({ file: SCRIPT, line: 39 });
     expect(objects.count).toBeGreaterThan(190_000);
@@ -48,8 +53,8 @@ describe.each(["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])("Python %s", (ver
     const rows = await top(profile, { by: "line", sort: "bytes", limit: 100 });
     const made = rows.filter((row) => row.file === "made.py" && row.bytes > 1e6);
     const wanted = Array.from({ length: 20 }, (_, index) => [
-      `named${index + 10}:1:${40 * ((index + 10) * 10_000 + 1)}`,
-      `moved:${index + 10}:${40 * ((index + 10) * 10_000 + 1)}`,
+      `named${index + 10}:1:${40 * ((index + 10) * 10_000 + extra)}`,
+      `moved:${index + 10}:${40 * ((index + 10) * 10_000 + extra)}`,
     ]);
     expect(made.map((row) => `${row.function}:${row.line}:${row.bytes}`).sort()).toEqual(wanted.flat().sort());
   });

@@ -8,7 +8,7 @@ import { simulatorEnvironment } from "../cuda/simulator/build.ts";
 import { compile, compileText, findPython, ROOT, record, scratch, tidemark, tidemarkJson } from "../support/index.ts";
 
 const MiB = 1 << 20;
-const PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"].map((version) => ({
+const PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"].map((version) => ({
   version,
   path: findPython(version),
 }));
