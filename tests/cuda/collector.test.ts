@@ -116,6 +116,20 @@ describe.runIf(cupti)("the CUDA collector", () => {
     expect(Object.keys(warnings(profile))).toEqual(["cuda-shared"]);
   });
 
+  test.each([
+    ["accepts", "guest-v2", "0 0 0 1\n", ["cuda-shared"]],
+    ["refuses", "guest-v2-refused", "0 0 39 1\n", ["cuda-profiler-refused", "cuda-shared"]],
+  ])(
+    "leaves the records to a program that uses the _v2 functions, where CUPTI %s them",
+    (_, script, printed, codes) => {
+      const { profile, stdout } = simulate(script);
+      expect(stdout).toBe(printed);
+      expect(query(profile, "FROM gpu_allocations")).toHaveLength(1);
+      expect(query(profile, "FROM gpu_kernels")).toHaveLength(1);
+      expect(Object.keys(warnings(profile)).sort()).toEqual(codes);
+    },
+  );
+
   test("says why when CUPTI refuses it, and lets the program run", () => {
     const { profile, status } = simulate("refused");
     expect(status).toBe(0);

@@ -1,7 +1,8 @@
 #include "cuda/hooks/guest.h"
 
 #include "core/loader/redirect.h"
-#include "cuda/activity/activity.h"
+#include "core/text_buffer.h"
+#include "cuda/hooks/guest_activities.h"
 #include "cuda/hooks/loader.h"
 
 namespace tidemark::cuda {
@@ -14,10 +15,6 @@ CUpti_SubscriberHandle host;
 CUpti_CallbackFunc guest;
 void* guestData;
 bool asked[kDomains][kIds];
-
-void yield() {
-  if (const Entry entry{}) yieldActivities(entry);
-}
 
 CUptiResult subscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback, void* data) {
   if (subscriber == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
@@ -60,22 +57,6 @@ CUptiResult callbackState(uint32_t* enabled, CUpti_SubscriberHandle, CUpti_Callb
   return CUPTI_SUCCESS;
 }
 
-CUptiResult takeBuffers(CUpti_BuffersCallbackRequestFunc supply, CUpti_BuffersCallbackCompleteFunc read) {
-  yield();
-  return cupti.ActivityRegisterCallbacks(supply, read);
-}
-
-CUptiResult takeClock(CUpti_TimestampCallbackFunc clock) {
-  yield();
-  return cupti.ActivityRegisterTimestampCallback(clock);
-}
-
-// Before the buffers are taken, or yielding would disable what the guest has enabled.
-CUptiResult enableActivity(CUpti_ActivityKind kind) {
-  yield();
-  return cupti.ActivityEnable(kind);
-}
-
 // Detaching CUPTI would end the recording of allocations.
 CUptiResult finalize() { return unsubscribe(); }
 
@@ -96,11 +77,9 @@ void redirectCupti() {
       replace(library, "cuptiEnableDomain", enableDomain),
       replace(library, "cuptiEnableAllDomains", enableAllDomains),
       replace(library, "cuptiGetCallbackState", callbackState),
-      replace(library, "cuptiActivityRegisterCallbacks", takeBuffers),
-      replace(library, "cuptiActivityRegisterTimestampCallback", takeClock),
-      replace(library, "cuptiActivityEnable", enableActivity),
       replace(library, "cuptiFinalize", finalize),
   };
+  redirectActivityFunctions(library);
   redirectLookups(library, all, sizeof all / sizeof *all);
   if (programHasCupti()) redirectBindings(library, all, sizeof all / sizeof *all);
 }
@@ -117,7 +96,7 @@ bool executableTakesActivities() {
   bool takes = false;
   if (!programHasCupti() || !executable) return false;
   forEachImport(executable,
-                [&](const char* name, void**) { takes |= strcmp(name, "cuptiActivityRegisterCallbacks") == 0; });
+                [&](const char* name, void**) { takes |= startsWith(name, "cuptiActivityRegisterCallbacks"); });
   return takes;
 }
 

@@ -130,12 +130,46 @@ void guest() {
   printf("%d\n", callbacks);
 }
 
+// Through the functions of CUDA 13.2. It prints its answers to two calls and to a choice of fields, and its records.
+void guestOfV2() {
+  static int records;
+  static uint8_t space[4096];
+  void (*const request)(uint8_t**, size_t*) = [](uint8_t** buffer, size_t* bytes) {
+    *buffer = space;
+    *bytes = sizeof space;
+  };
+  void (*const complete)(uint8_t*, size_t, size_t, size_t*) = [](uint8_t* buffer, size_t, size_t valid, size_t* info) {
+    records += buffer == space && valid > 0 && *info > 0;
+  };
+  const auto call = [](const char* name, auto... arguments) {
+    void* function = dlsym(dlopen("libcupti.so.13", RTLD_NOW), name);
+    printf("%d ", reinterpret_cast<int (*)(void*, decltype(arguments)...)>(function)(nullptr, arguments...));
+  };
+  const size_t choice[] = {32, 24, 1, 0};
+  launch(0);
+  call("cuptiActivityRegisterCallbacks_v2", request, complete);
+  call("cuptiActivityEnable_v2", CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, nullptr);
+  call("cuptiActivityEnable_v2", CUPTI_ACTIVITY_KIND_MEMCPY, choice);
+  launch(0);
+  allocate(0, 0x10000000, 1000);
+  cuptiActivityFlushAll(0);
+  printf("%d\n", records);
+}
+
+void refusedGuestOfV2() {
+  simulator::mixing = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  guestOfV2();
+}
+
 }  // namespace
 
 int main(int, char** argv) {
   const std::map<std::string, void (*)()> scripts = {
-      {"two-devices", twoDevices}, {"refused", twoDevices}, {"losses", losses},       {"pace", pace},
-      {"quick-exit", quickExit},   {"guest", guest},        {"variables", variables}, {"contention", contention}};
+      {"two-devices", twoDevices}, {"refused", twoDevices},
+      {"losses", losses},          {"pace", pace},
+      {"quick-exit", quickExit},   {"guest", guest},
+      {"variables", variables},    {"contention", contention},
+      {"guest-v2", guestOfV2},     {"guest-v2-refused", refusedGuestOfV2}};
   if (argv[1] == std::string("refused")) simulator::subscription = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   simulator::start();
   scripts.at(argv[1])();

@@ -52,6 +52,7 @@ namespace simulator {
 uint32_t nextCorrelation = 1;
 size_t droppedRecords;
 CUptiResult subscription;
+CUptiResult mixing;
 void (*duringCall)();
 size_t bufferBytes;
 
@@ -111,6 +112,27 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc firs
   complete = second;
   return CUPTI_SUCCESS;
 }
+
+// By their symbols, since only some headers declare them.
+using CompleteV2 = void (*)(uint8_t* buffer, size_t bytes, size_t validBytes, void* info);
+using RequestV2 = void (*)(uint8_t** buffer, size_t* bytes, size_t* mostRecords, void* info);
+CUptiResult registerV2(void*, RequestV2 first, CompleteV2 second) __asm__("cuptiActivityRegisterCallbacks_v2");
+CUptiResult enableV2() __asm__("cuptiActivityEnable_v2");
+
+CUptiResult registerV2(void*, RequestV2 first, CompleteV2 second) {
+  static RequestV2 requestV2;
+  static CompleteV2 completeV2;
+  if (simulator::mixing != CUPTI_SUCCESS) return simulator::mixing;
+  requestV2 = first;
+  completeV2 = second;
+  request = [](uint8_t** buffer, size_t* bytes, size_t* most) { requestV2(buffer, bytes, most, bytes); };
+  complete = [](CUcontext, uint32_t, uint8_t* buffer, size_t bytes, size_t valid) {
+    completeV2(buffer, bytes, valid, &bytes);
+  };
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult enableV2() { return simulator::mixing; }
 
 CUptiResult cuptiActivityFlushAll(uint32_t) {
   const std::lock_guard<std::mutex> locked(queueLock);

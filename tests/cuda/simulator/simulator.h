@@ -8,6 +8,8 @@ namespace simulator {
 extern uint32_t nextCorrelation;
 extern size_t droppedRecords;
 extern CUptiResult subscription;
+// What CUPTI answers to the functions of CUDA 13.2 that take a subscriber, once the older ones have been used.
+extern CUptiResult mixing;
 // What the driver does inside each call.
 extern void (*duringCall)();
 // The size of the buffer that the collector supplied last.
