@@ -28,6 +28,12 @@ describe.runIf(needs("python3"))("a memory snapshot", () => {
     ["without completions", skipping("free_completed"), [8, 20]],
     ["without any free", skipping("free_requested", "free_completed"), [8, 20], /partial-history.*lacks frees/],
     ["without allocations", skipping("alloc"), [4, 20], /partial-history.*lacks allocations/],
+    [
+      "without any event of a block",
+      skipping("alloc", "free_requested", "free_completed"),
+      [4, 20],
+      /lacks allocations/,
+    ],
     ["without releases of segments", skipping("segment_free"), [8, 32], /partial-history.*lacks events of segments/],
     ["that wrapped before a request", `${HISTORY}[2:]`, [8, 20]],
     ["that wrapped before a completion", `${HISTORY}[3:]`, [6, 20]],

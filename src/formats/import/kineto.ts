@@ -44,7 +44,8 @@ class EventReader {
   /** Whole milliseconds. Nanoseconds since 1970 would not be exact. */
   private originUs: number | undefined;
   private baseMs = 0;
-  private onlyDevice: number | null = null;
+  /** The GPUs that the file describes, that hold its tensors, and that ROCm says its work ran on. */
+  private readonly devices = { described: new Set<number>(), tensors: new Set<number>(), rocm: new Set<unknown>() };
   private readonly pids = new Set<string>();
   private readonly names = new Map<string, string>();
   private hasPython = false;
@@ -63,9 +64,8 @@ class EventReader {
     if (key === "distributedInfo") this.process.rank = int(fieldsOf(value).rank);
     if (key === "host_name") this.process.host = text(value) || this.process.host;
     if (key !== "deviceProperties") return;
-    const gpus = listOf(value).map(fieldsOf);
-    this.onlyDevice = gpus.length === 1 ? int(gpus[0]!.id) : null;
-    for (const [index, gpu] of gpus.entries()) {
+    for (const [index, gpu] of listOf(value).map(fieldsOf).entries()) {
+      this.devices.described.add(int(gpu.id) ?? index);
       const [major, minor] = [int(gpu.computeMajor), int(gpu.computeMinor)];
       this.process.add("gpu_properties", {
         device: int(gpu.id) ?? index,
@@ -91,7 +91,7 @@ class EventReader {
     if (kind === undefined) return;
     this.isKineto ||= kind !== "window";
     const span = this.spanOf(event);
-    if (!span || !this.add(kind, { name, span, event, args, onlyDevice: this.onlyDevice })) this.trace.skip();
+    if (!span || !this.add(kind, { name, span, event, args })) this.trace.skip();
   }
 
   finish(): void {
@@ -102,6 +102,10 @@ class EventReader {
     process.command = this.names.get(`${pid}`) ?? "";
     for (const [tid, thread] of process.threads) thread.name = this.names.get(`${pid} ${tid}`) ?? "";
     trace.contents.timeline = trace.has("gpu_kernels", "gpu_copies", "gpu_memsets", "gpu_calls");
+    // ROCm numbers all the machine's processors, where PyTorch numbers the visible GPUs.
+    const { described, tensors, rocm } = this.devices;
+    const [only] = [described, tensors].find(({ size }) => size === 1) ?? [];
+    if (rocm.size === 1) trace.deviceOfAllWork = only;
     warnOfGaps(trace, this.hasPython, this.pids.size);
   }
 
@@ -125,6 +129,10 @@ class EventReader {
     const { process } = this;
     const { name, event, args } = read;
     const { start_ns, end_ns } = read.span;
+    // Only ROCm gives its work a `kind`.
+    if (args.kind !== undefined && args.device !== undefined) this.devices.rocm.add(args.device);
+    const holder = kind === "memory" ? (int(args["Device Id"]) ?? -1) : -1;
+    if (holder >= 0) this.devices.tensors.add(holder);
     if (kind === "kernel") return addKernel(process, read, this.kernelId(name));
     if (kind === "copy") return addCopy(process, read);
     if (kind === "memset") return addMemset(process, read);

@@ -8,8 +8,6 @@ export interface Event {
   span: { start_ns: number; end_ns: number };
   event: Fields;
   args: Fields;
-  /** The file's only GPU, if it describes just one. */
-  onlyDevice: number | null;
 }
 
 const SYNC_KINDS = new Map([
@@ -24,13 +22,11 @@ const HIP_DIRECTIONS = [null, "h2d", "d2h", "d2d"];
 
 const CPU_DEVICE_TYPE = 0;
 
-function workOf({ span, event, args, onlyDevice }: Event) {
-  // ROCm, whose work has a `kind`, numbers all the machine's processors, where PyTorch numbers the visible GPUs.
-  const known = typeof args.kind === "string" ? onlyDevice : null;
+function workOf({ span, event, args }: Event) {
   return {
     start_ns: span.start_ns,
     end_ns: span.end_ns,
-    device: known ?? int(args.device) ?? int(args.inDevice) ?? int(event.pid) ?? 0,
+    device: int(args.device) ?? int(args.inDevice) ?? int(event.pid) ?? 0,
     context: size(args.context),
     stream: size(args.original_stream) ?? size(args.stream) ?? size(event.tid) ?? 0,
     call_id: size(args.correlation) || null,

@@ -15,6 +15,7 @@ const BLOCK_ACTION = /^(?:alloc|free|free_requested|free_completed|oom)$/;
 export class Allocator {
   eventCount = 0;
   segmentsAgree = true;
+  private changeCount = 0;
   readonly blocks = new Blocks((...event) => this.emitBlock(...event));
   private lastNs = Number.NEGATIVE_INFINITY;
   private readonly segmentEvents: SegmentEvent[] = [];
@@ -31,7 +32,7 @@ export class Allocator {
 
   /** Under enabled="state" the history holds the last event alone. */
   get hasHistory(): boolean {
-    return this.eventCount > 1;
+    return this.changeCount > 1;
   }
 
   addEvent(action: string, event: Dict, statedNs: number): void {
@@ -47,13 +48,14 @@ export class Allocator {
       this.skip();
       return;
     }
+    if (action !== "oom") this.changeCount++;
     const isRelease = /free|unmap/.test(action);
     const stack_id = isRelease ? null : this.stacks.idOf(event.get("frames"));
     const stream = size(event.get("stream"));
     if (isOfSegment) {
       const kind = action.endsWith("map") ? "virtual" : "plain";
       this.segmentEvents.push({ time_ns, address, bytes, stack_id, stream, isRelease, kind });
-      this.blocks.changeSegment({ time_ns, address, bytes }, isRelease);
+      if (this.device !== null) this.blocks.changeSegment({ time_ns, address, bytes }, isRelease);
       return;
     }
     const rounded = Math.ceil(bytes / BLOCK_BYTES) * BLOCK_BYTES;

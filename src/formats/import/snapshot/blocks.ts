@@ -18,7 +18,7 @@ export interface BlockEvent extends Block {
 export class Blocks {
   /** Of the blocks that the history allocated. */
   readonly counts = { allocated: 0, withoutStack: 0, withoutFree: 0 };
-  /** The history frees blocks that it should have allocated too. */
+  /** The history shows that blocks were made, but has no event of that. */
   lacksAllocations = false;
 
   /** A block is written when it ends, since the final state may know more of it than its event. */
@@ -29,7 +29,8 @@ export class Blocks {
   private readonly older = new Map<number, BlockEvent & { isRequest: boolean }>();
   private readonly awaitingCompletion = new Set<number>();
   private hasRequests = false;
-  private hasReuse = false;
+  /** An address was freed twice, or a segment was made. */
+  private needsAllocations = false;
 
   constructor(private readonly emit: Emit<Block>) {}
 
@@ -54,14 +55,14 @@ export class Blocks {
     else if (this.awaitingCompletion.delete(address)) return;
     const block = this.live.get(address);
     if (block) this.end(block, event.time_ns);
-    else if (this.older.has(address)) this.hasReuse = true;
+    else if (this.older.has(address)) this.needsAllocations = true;
     else this.older.set(address, { ...event, isRequest });
   }
 
   /** No block can be live in a segment that has just been made or released. */
   changeSegment(event: Range & { time_ns: number }, isRelease: boolean): void {
     this.reclaim(event);
-    this.hasReuse ||= !isRelease;
+    this.needsAllocations ||= !isRelease;
   }
 
   /** `held` are the blocks of the final state. */
@@ -79,7 +80,7 @@ export class Blocks {
     // A lone completion follows a request that the ring buffer has dropped.
     const older = [...this.older.values()].filter(({ isRequest }) => isRequest || (hasHistory && !this.hasRequests));
     this.lacksAllocations =
-      this.counts.allocated === 0 && older.length > 0 && (this.hasReuse || anyOverlap([...older, ...heldFromStart]));
+      hasHistory && this.counts.allocated === 0 && (this.needsAllocations || anyOverlap([...older, ...heldFromStart]));
     // They would count from the start, and all at once.
     if (this.lacksAllocations) return;
     for (const event of older) this.emit("free", event, event.time_ns);

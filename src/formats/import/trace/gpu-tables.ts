@@ -1,9 +1,11 @@
 /** Joins the GPU's work to the calls that caused it, and sums it. */
+import type { Database } from "../../../profile/database.ts";
 import type { TableName } from "../../../profile/schema.ts";
 import { runScript } from "./engine.ts";
 import { sizeClass } from "./memory-tables.ts";
 import type { TableStore } from "./table-store.ts";
 
+const WORK_TABLES = ["gpu_kernels", "gpu_copies", "gpu_memsets"];
 const IN_ORDER = "process_id, start_ns";
 /** Calls without an id get one beyond CUPTI's, which have 32 bits. */
 const SPARE_IDS = 2 ** 32;
@@ -34,6 +36,10 @@ export async function writeCalls(store: TableStore, unknownStack: number): Promi
     "SELECT c.*, api, f.name, range FROM calls c JOIN read_cuda_functions f USING (function_id) LEFT JOIN paths USING (path_id)",
     IN_ORDER,
   );
+}
+
+export function moveWork(database: Database, device: number): Promise<void> {
+  return runScript(database, WORK_TABLES.map((table) => `UPDATE read_${table} SET device = ${device}`).join(";\n"));
 }
 
 /** The join and the sort are two statements, so that each has all of the engine's memory. */
@@ -118,9 +124,9 @@ const TOTALS = [
   totals("range", "(SELECT * REPLACE (total_name AS name) FROM ranges WHERE end_ns IS NOT NULL)", "name, range"),
 ].join(" UNION ALL BY NAME ");
 
-const WORK = ["gpu_kernels", "gpu_copies", "gpu_memsets"]
-  .map((table) => `SELECT DISTINCT process_id, device, context, stream FROM ${table}`)
-  .join(" UNION ");
+const WORK = WORK_TABLES.map((table) => `SELECT DISTINCT process_id, device, context, stream FROM ${table}`).join(
+  " UNION ",
+);
 
 /** A file may describe every GPU of the machine. */
 const USED_DEVICES = `

@@ -55,6 +55,8 @@ export class Trace {
   epochMs = 0;
   /** As in `gpu_recordings`. */
   readonly contents = { timeline: true, allKernels: true };
+  /** Replaces the device of every kernel, copy and memset. */
+  deviceOfAllWork: number | undefined;
   readonly code = new Code(this);
   readonly warnings = new Map<string, string>();
   readonly processes = new Map<number, TracedProcess>();

@@ -4,7 +4,7 @@ import type { TableName } from "../../../profile/schema.ts";
 import type { Progress } from "../../../progress.ts";
 import { maskSecrets } from "../../../secrets/mask.ts";
 import { completeCopies } from "./copy-sizes.ts";
-import { writeCalls, writeGpuTables } from "./gpu-tables.ts";
+import { moveWork, writeCalls, writeGpuTables } from "./gpu-tables.ts";
 import { fillLedger } from "./ledger.ts";
 import { writeMemoryTables } from "./memory-tables.ts";
 import { findOrigins } from "./origins.ts";
@@ -49,6 +49,7 @@ export async function writeTables(
   await fillLedger(database, placeholders);
   await writeMemoryTables(store, placeholders);
   await completeCopies(database, trace);
+  if (trace.deviceOfAllWork !== undefined) await moveWork(database, trace.deviceOfAllWork);
   await writeGpuTables(store, placeholders.unknown);
   await writePoolTables(store);
   const { timeline, allKernels } = trace.contents;
