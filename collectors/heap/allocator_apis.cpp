@@ -96,9 +96,8 @@ TM_NOINLINE uintptr_t record(size_t index, const Arguments& arguments, const Reg
       recordString(kind, caller, call);
       break;
     case 'h':
-    case 'H':
-      kind == 'h' ? noteHeapDestroyed(owner, old) : noteSubprocessDestroyed(owner, old);
-      InAllocator(0, 0), call();
+      noteHeapDestroyed(owner, old);
+      call();
       break;
     case 'c':
     case 'C': {

@@ -10,7 +10,7 @@ namespace tidemark {
 //   r  returns `p` resized                 R  likewise, but frees `p` when it fails
 //   e  resizes `p` in place, or fails      x  likewise, and returns its size
 //   O  resizes the block that its first argument points to, and returns 0
-//   f  frees `p`                           h  frees the mimalloc heap `p`, and H every heap of the subprocess `p`
+//   f  frees `p`                           h  frees the mimalloc heap `p`
 //   c  controls jemalloc by name           C  likewise, by a name in numbers
 //
 //   p  the old block     s  a factor of the size     -  anything else
@@ -65,7 +65,7 @@ inline constexpr AllocatorFunction kAllocatorFunctions[] = {
     {"mi_heap_rezalloc_aligned", "r-ps"}, {"mi_heap_rezalloc_aligned_at", "r-ps"},
     {"mi_heap_recalloc_aligned", "r-pss"}, {"mi_heap_recalloc_aligned_at", "r-pss"}, {"mi_heap_strdup", "d"},
     {"mi_heap_strndup", "d"}, {"mi_heap_realpath", "n--p"}, {"mi_heap_alloc_new", "a-s"},
-    {"mi_heap_alloc_new_n", "a-ss"}, {"mi_heap_destroy", "hp"}, {"mi_subproc_destroy", "Hp"},
+    {"mi_heap_alloc_new_n", "a-ss"}, {"mi_heap_destroy", "hp"},
     {"mi_theap_malloc", "a-s"}, {"mi_theap_zalloc", "a-s"}, {"mi_theap_calloc", "a-ss"},
     {"mi_theap_malloc_small", "a-s"}, {"mi_theap_zalloc_small", "a-s"}, {"mi_theap_malloc_aligned", "a-s"},
     {"mi_theap_realloc", "r-ps"},

@@ -15,8 +15,6 @@ struct Area {
   size_t reservedBytes;
 };
 using VisitAreas = bool (*)(void* heap, bool visitsBlocks, bool (*visitor)(void* heap, const Area*), void* argument);
-using VisitHeaps = bool (*)(void* subprocess, bool (*visitor)(void* heap, void* argument), void* argument);
-using GetMain = void* (*)();
 
 using Control = int (*)(const char* name, void* old, size_t* oldBytes, void* value, size_t valueBytes);
 using NameToNumbers = int (*)(const char* name, size_t* numbers, size_t* count);
@@ -38,11 +36,6 @@ uintptr_t lastBlockIn(uintptr_t start, uintptr_t end) {
 bool noteAreaFreed(void* /*heap*/, const Area* area) {
   uintptr_t block = area->blocks + area->reservedBytes;
   while ((block = lastBlockIn(area->blocks, block)) != 0) noteFree(reinterpret_cast<void*>(block), Call::Free);
-  return true;
-}
-
-bool noteHeapFreed(void* heap, void* visitAreas) {
-  reinterpret_cast<VisitAreas>(visitAreas)(heap, false, noteAreaFreed, nullptr);
   return true;
 }
 
@@ -68,19 +61,16 @@ bool hasPages(const LoadedFile& jemalloc, size_t arena) {
 
 }  // namespace
 
-// mimalloc refuses to destroy the main heap, and the main subprocess.
 void noteHeapDestroyed(const LoadedFile& mimalloc, void* heap) {
-  const auto mainHeap = find<GetMain>(mimalloc, "mi_heap_main", "mi_heap_get_backing");
-  void* visitAreas = mimalloc.find("mi_heap_visit_blocks");
-  if (heap == nullptr || mainHeap == nullptr || visitAreas == nullptr || heap == mainHeap()) return;
-  noteHeapFreed(heap, visitAreas);
-}
-
-void noteSubprocessDestroyed(const LoadedFile& mimalloc, void* subprocess) {
-  const auto mainSubprocess = find<GetMain>(mimalloc, "mi_subproc_main");
-  const auto visitHeaps = find<VisitHeaps>(mimalloc, "mi_subproc_visit_heaps");
-  if (subprocess == nullptr || mainSubprocess == nullptr || visitHeaps == nullptr) return;
-  if (subprocess != mainSubprocess()) visitHeaps(subprocess, noteHeapFreed, mimalloc.find("mi_heap_visit_blocks"));
+  const auto mainHeap = find<void* (*)()>(mimalloc, "mi_heap_main", "mi_heap_get_backing");
+  const auto visit = find<VisitAreas>(mimalloc, "mi_heap_visit_blocks");
+  // mimalloc refuses to destroy the main heap.
+  if (heap == nullptr || mainHeap == nullptr || visit == nullptr || heap == mainHeap()) return;
+  visit(heap, false, noteAreaFreed, nullptr);
+  // Since mimalloc 3.2, pages that lie in no arena are listed only by the thread's own part of the heap.
+  const auto partOf = find<void* (*)(void*)>(mimalloc, "mi_heap_theap");
+  const auto visitPart = find<VisitAreas>(mimalloc, "mi_theap_visit_blocks");
+  if (partOf != nullptr && visitPart != nullptr) visitPart(partOf(heap), false, noteAreaFreed, nullptr);
 }
 
 bool resetsLiveArena(const LoadedFile& jemalloc, const char* name) {

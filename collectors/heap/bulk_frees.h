@@ -6,7 +6,6 @@ namespace tidemark {
 
 // Call before the real function, after which another thread may get the addresses.
 void noteHeapDestroyed(const LoadedFile& mimalloc, void* heap);
-void noteSubprocessDestroyed(const LoadedFile& mimalloc, void* subprocess);
 
 // Whether this argument of mallctl or mallctlbymib would discard an arena that still has blocks.
 bool resetsLiveArena(const LoadedFile& jemalloc, const char* name);

@@ -40,7 +40,7 @@ test.for([
       every_function: { count: Number(stdout), bytes: 48 * Number(stdout), leakedBytes: 0 },
       small: { leakedBytes: 0 },
       resolve: { count: 1, bytes: 5, leakedBytes: 0 },
-      fill: { count: 3001, leakedBytes: 0 },
+      fill: { count: 3002, leakedBytes: 0 },
       survive: { leakedBytes: 100 },
     });
     const { spaces, warnings } = await summary(profile);

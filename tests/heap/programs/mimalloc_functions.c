@@ -96,6 +96,7 @@ NOINLINE void resolve(void) {
 
 NOINLINE void* fill(mi_heap_t* heap) {
   REPEAT(3000) keep(mi_heap_malloc_aligned(heap, 100, 16 << i % 8));
+  keep(mi_heap_malloc_aligned(heap, 100, 64 << 20));
   return keep(mi_heap_malloc(heap, 100 << 20));
 }
 
