@@ -1,7 +1,9 @@
 #!/bin/sh
-# in-cgroup.sh GROUP_KILL SUPERVISOR COMMAND...: records the command in a cgroup of 64 MiB. Only for a guest machine.
+# in-cgroup.sh GROUP_KILL SUPERVISOR WORD...: runs the supervisor in a cgroup of 64 MiB. Only for a guest machine.
 preload=$LD_PRELOAD
-unset LD_PRELOAD
+profile=$TIDEMARK_PROFILE
+unset LD_PRELOAD TIDEMARK_PROFILE TIDEMARK_PROFILE_ID
+rmdir "$profile/captures"
 export CGROUP=/sys/fs/cgroup/job-$$
 [ -e /sys/fs/cgroup/cgroup.procs ] || mount -t cgroup2 none /sys/fs/cgroup
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
@@ -12,6 +14,6 @@ supervisor=$2
 shift 2
 (
   echo 0 >$CGROUP/cgroup.procs
-  exec "$supervisor" --profile "$TIDEMARK_PROFILE" --preload "$preload" -- "$@"
+  exec "$supervisor" --profile "$profile" --preload "$preload" --raw "$@"
 )
 true

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { supervisor } from "../../src/launch/collectors/artefacts.ts";
 import { ensureBuilt } from "../../src/launch/collectors/build.ts";
+import { FORMAT_VERSION } from "../../src/profile/schema.ts";
 import { findKernel, runInGuest } from "../numa/guest.ts";
 import { provided } from "../numa/support.ts";
 import { compile, needs, ROOT, tidemark } from "../support/index.ts";
@@ -23,7 +24,7 @@ const CASES = [
 
 test.runIf(canRun)("only the kernel's kills are out-of-memory", { timeout: 300_000 }, async () => {
   const hog = compile("tests/analysis/hog.c", ["-fno-builtin"]);
-  const words = [...(await ensureBuilt([supervisor()], () => {})), hog];
+  const words = [...(await ensureBuilt([supervisor()], () => {})), "--format-version", `${FORMAT_VERSION}`, "--", hog];
   const runs = CASES.map(({ how, groupKill }, index) => [
     `case${index}`,
     { flags: [], command: ["sh", join(ROOT, "tests/analysis/in-cgroup.sh"), `${groupKill}`, ...words, how] },

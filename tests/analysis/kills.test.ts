@@ -58,7 +58,7 @@ test.each([
 ])("the rule is %s if %s", async (rule, _, withSupervisor, run, pressure, sample) => {
   const { findings, kill } = await summary(await profileOf(withSupervisor, run, pressure, sample));
   expect(findings).toMatchObject([{ rule, function: "load" }]);
-  expect(findings[0]!.evidence).toMatch(/101 MiB live, 99% .* Tidemark itself held up to 3.00 MiB/);
+  expect(findings[0]!.evidence).toMatch(/101 MiB live, 99% .* Tidemark itself held 3.00 MiB/);
   expect(kill).toMatchObject({ pid: 100, outOfMemory: rule === "out-of-memory" });
 });
 
@@ -77,6 +77,6 @@ test("a refused malloc says what Tidemark held, also where no supervisor ran", a
   for (const profile of [unsupervised, record([program]).profile]) {
     const [{ evidence }] = (await summary(profile)).findings;
     // The table of live blocks takes 16 bytes for each.
-    expect(Number(/Tidemark itself held up to ([\d.]+) MiB/.exec(evidence)![1])).toBeGreaterThan(16);
+    expect(Number(/Tidemark itself held ([\d.]+) MiB/.exec(evidence)![1])).toBeGreaterThan(16);
   }
 });
