@@ -1,6 +1,7 @@
 // The program's parent: it claims the profile, starts the program, and stands in for it until it ends.
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/statfs.h>
 #include <sys/wait.h>
 
 #include "core/executable.h"
@@ -85,6 +86,14 @@ void warnOuterProfile(char* const* environment, const Claim& claim) {
   store(outer.writer().kernelStartTime, 0);  // Nothing more is written, so readers need not wait for our end.
 }
 
+// A copy-on-write file system needs new blocks for each change of a capture, and raises SIGBUS when it has none.
+bool mayHaveDiedOfFullDisk(int status, const char* profile) {
+  constexpr uint64_t kLittleRoom = 64 << 20;
+  struct statfs disk {};
+  return WIFSIGNALED(status) && WTERMSIG(status) == SIGBUS && statfs(profile, &disk) == 0 &&
+         disk.f_bavail * disk.f_bsize < kLittleRoom;
+}
+
 void report(const Options& options, const Claim& claim, bool printsReport, const InheritedSignals& signals) {
   if (printsReport) {
     printReport(options.reporter, claim.shown(), signals);
@@ -130,6 +139,7 @@ int supervise(char** arguments, const Options& options, char** environment, cons
   if (unseen != nullptr) recorder.notice(unseen, image);
 
   const int status = superviseToEnd({program, claim, witness, recorder, scratch});
+  if (mayHaveDiedOfFullDisk(status, written)) recorder.notice("disk-full-crash", "");
   recorder.close(status);
   witness.end();
   if (waitpid(-1, nullptr, WNOHANG) < 0) claim.tidy();

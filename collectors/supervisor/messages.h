@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "core/secrets.h"
+
 namespace tidemark {
 
 // Prints one line on stderr, whatever the paths in it hold.
@@ -13,10 +15,12 @@ __attribute__((format(printf, 1, 2))) inline void say(const char* format, ...) {
   va_start(values, format);
   vsnprintf(line, sizeof line, format, values);
   va_end(values);
-  for (char* letter = line; *letter != 0; letter++) {
+  char masked[sizeof line];
+  masked[lesser(maskSecrets(line, strlen(line), false, masked, sizeof masked - 1), sizeof masked - 1)] = 0;
+  for (char* letter = masked; *letter != 0; letter++) {
     if (static_cast<unsigned char>(*letter) < ' ') *letter = '?';
   }
-  dprintf(STDERR_FILENO, "tidemark: %s\n", line);
+  dprintf(STDERR_FILENO, "tidemark: %s\n", masked);
 }
 
 }  // namespace tidemark

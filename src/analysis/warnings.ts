@@ -4,6 +4,7 @@ import { missingRanks } from "./missing-ranks.ts";
 import { numaWarnings } from "./numa/warnings.ts";
 import type { Scope } from "./selection.ts";
 import { staticHelpers } from "./static-helpers.ts";
+import { unresolvedFrames } from "./unresolved-frames.ts";
 
 /** Something that the profile could not see. */
 export interface Warning {
@@ -38,7 +39,7 @@ export async function warnings(scope: Scope): Promise<Warning[]> {
     for (const warning of stored) if (helpers.has(warning.message)) warning.minor = true;
   }
   stored.push(...(await numaWarnings(scope)), ...(await missingRanks(scope)), ...(await managedHeapWarnings(scope)));
-  stored.push(...(await unexplainedResident(scope)));
+  stored.push(...(await unexplainedResident(scope)), ...(await unresolvedFrames(scope)));
   if (processes.length === 0) return [...stored, NOTHING_RECORDED];
   const running = processes.filter(({ ending }) => ending === "running").length;
   return running > 0 ? [...stored, { ...STILL_RUNNING, processCount: running }] : stored;

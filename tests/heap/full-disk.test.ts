@@ -45,3 +45,9 @@ test.runIf(canMount).each(["run", "env"])(
     );
   },
 );
+
+test.runIf(canMount)("a death by SIGBUS on a disk that is nearly full is put down to that disk", () => {
+  const script = `mount -t tmpfs -o size=8m none "$1"; "$0" run --raw -o "$1/p" -- sh -c 'kill -BUS $$'; "$0" report "$1/p" --json`;
+  const { stdout } = execute([...UNSHARE, "sh", "-c", script, TIDEMARK, scratch()]);
+  expect(JSON.parse(stdout).warnings.map(({ code }) => code)).toContain("disk-full-crash");
+});

@@ -99,3 +99,11 @@ test("sizes are read in decimal and binary units", () => {
   expect(sizes).toEqual([4096, 512 * 1024, 1.5 * 2 ** 20, 2 ** 31, 2e9, 3]);
   for (const text of ["", "-1", "1e3", "1KK", "9PiB"]) expect(() => parseSize(text)).toThrow(/not a size/);
 });
+
+test("a secret that is mistaken for the program is not shown", () => {
+  expectRefusal(
+    tidemark(["run", "--", "HF_TOKEN=hunter2", "true"], { cwd: scratch() }),
+    /^(?!.*hunter2).*not found/,
+    127,
+  );
+});

@@ -1,3 +1,4 @@
+import { maskSecrets } from "../../secrets/mask.ts";
 import type { CaptureFile } from "../capture-file.ts";
 import { NUMA_MESSAGES } from "./numa/notices.ts";
 
@@ -22,11 +23,14 @@ const MESSAGES: Record<string, (detail: string) => string> = {
   "unknown-python": (version) =>
     `Python ${version} is not one whose frames Tidemark can read (3.9 to 3.14, with the GIL), so its stacks are native only`,
   "unfollowed-child": (command) =>
-    `the program removed Tidemark's variables and then ran a shell, so this command was not recorded: ${command}`,
+    `the program removed Tidemark's variables and then ran a shell, so this command was not recorded: ${maskSecrets(command)}`,
   "unrecorded-child": (name) =>
     `${name} was not recorded, nor was anything that it started: ${OUT_OF_REACH}; start tidemark after that change`,
   "sandboxed-child": (name) =>
     `${name} was not recorded, nor was anything that it started: its sandbox (seccomp or Landlock) leaves the collector no way to start`,
+  "disk-full-crash": () =>
+    "the program died of SIGBUS while the profile's disk was full; on a copy-on-write file system such as Btrfs or ZFS " +
+    "its capture may be the cause, so make room and run it again",
   "nested-run": (profile) =>
     `a command was recorded into a profile of its own, ${profile}, and is missing from this one`,
   "not-preloaded": (path) =>

@@ -46,6 +46,16 @@ export const MACHINE_TABLES = {
     oom_kills: "int?",
     oom_scope: "text?",
   },
+  /** What tells whether a kill was for memory: each interval in which the kernel killed, and a cgroup's last reading. */
+  memory_pressure: {
+    run_id: "long",
+    start_ns: "long",
+    end_ns: "long",
+    oom_kills: "int",
+    /** What counted against the cgroup's limit at `end_ns` and was not page cache, and its rise since `start_ns`. */
+    held_bytes: "long?",
+    rise_bytes: "long?",
+  },
   /** How processes ended, as their parents saw it. It overrides a process's own `unknown` or `exit`. */
   endings: { host: "text", pid: "int", time_ns: "long", exit_code: "int?", signal: "int?" },
 } as const;

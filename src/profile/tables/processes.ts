@@ -31,16 +31,6 @@ export const PROCESS_TABLES = {
     /** Tidemark's own memory in it, at its end. */
     collector_bytes: "long?",
   },
-  /** What tells whether a kill was for memory: each interval in which the kernel killed, and a cgroup's last reading. */
-  memory_pressure: {
-    run_id: "long",
-    start_ns: "long",
-    end_ns: "long",
-    oom_kills: "int",
-    /** What counted against the cgroup's limit at `end_ns` and was not page cache, and its rise since `start_ns`. */
-    held_bytes: "long?",
-    rise_bytes: "long?",
-  },
 
   threads: {
     process_id: "long",
