@@ -17,7 +17,7 @@ const DECLARED: [spoils: RegExp, codes: string][] = [
   // Names and lines are missing.
   [NONE, "unresolved-frames names-mangled debug-file-missing debug-file-mismatch debug-data-unreadable"],
   [NONE, "stack-too-deep cuda-range-names cuda-no-nvtx cuda-library-calls pool-range-names pool-backward-threads"],
-  [NONE, "numa-no-disassembly import-no-lines"],
+  [NONE, "numa-no-disassembly cuda-profiler-refused import-no-lines"],
   // Lists are cut, and the totals are whole.
   [NONE, "threads-merged phases-unlogged numa-bindings-unlogged allocator-model-unreadable"],
   // A service may be checked while it runs, a program may stop its own workers, and a rank may have its own profile.

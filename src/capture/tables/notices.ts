@@ -21,7 +21,7 @@ const MESSAGES: Record<string, (detail: string) => string> = {
   "unseen-library": (path) =>
     `the system did not let Tidemark hook ${path}, so calls to its own API, and from libraries loaded with RTLD_DEEPBIND, were not seen`,
   "unknown-python": (version) =>
-    `Python ${version} is not one whose frames Tidemark can read (3.9 to 3.14, with the GIL), so its stacks are native only`,
+    `Python ${version} is not one whose frames Tidemark can read (3.9 to 3.15, with the GIL), so its stacks are native only`,
   "unfollowed-child": (command) =>
     `the program removed Tidemark's variables and then ran a shell, so this command was not recorded: ${maskSecrets(command)}`,
   "unrecorded-child": (name) =>
