@@ -110,8 +110,9 @@ async function timeAll(): Promise<Map<string, number>> {
 /** Prints the worst ratios, and returns the analyses whose ratio is too high. */
 async function timeTenfold(title: string, seeds: string[], axis: Axis, rows: number): Promise<string[]> {
   const timeOf = async (copies: number): Promise<Map<string, number>> => {
+    rmSync(PROFILE, { recursive: true, force: true });
     await writeRepeated(seeds, axis, copies, PROFILE);
-    return timeAll().finally(() => rmSync(PROFILE, { recursive: true }));
+    return timeAll();
   };
   const copies = await copiesFor(rows, seeds, axis);
   const [less, more] = [await timeOf(copies), await timeOf(10 * copies)];
