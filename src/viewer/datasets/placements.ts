@@ -25,7 +25,7 @@ type Owner = Pick<Placements, "processId" | "device" | "peakNs" | "endNs">;
 const POOL_BLOCKS = `(
   SELECT DISTINCT ON (process_id, address, start_ns) process_id, device, stack_id, address, b.bytes, start_ns, end_ns, false AS in_pages
   FROM (FROM blocks UNION ALL BY NAME SELECT * EXCLUDE (device) FROM pool_blocks) b
-  JOIN selected_sites USING (process_id, site) WHERE space = 'pool' AND b.bytes > 0)`;
+  JOIN selected_sites USING (process_id, site) WHERE space = 'pool' AND b.bytes > 0 ORDER BY end_ns)`;
 
 export async function loadPlacements(selection: Selection, space: Space): Promise<Placements[]> {
   const { database } = selection;
