@@ -1,11 +1,10 @@
 // Learns of each file that is loaded, before dlopen returns it.
 #include "core/loader/loaded_file.h"
+#include "core/process/startup.h"
 #include "pools/api.h"
 #include "pools/cupy.h"
 
 namespace tidemark {
-
-void redirectIfAllocator(const link_map* map);  // Of the heap's collector, which this is linked with.
 
 namespace {
 

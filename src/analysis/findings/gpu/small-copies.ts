@@ -27,7 +27,7 @@ const LINES = `
   FROM (
     SELECT ${BY_LINE}, ${SUMS}, sum(end_ns - start_ns) AS gpu_ns,
       count(DISTINCT lull) + count(*) - count(lull) AS bursts
-    FROM gpu_moves WHERE is_users AND is_alone AND bytes < ${SMALL_BYTES} AND direction NOT IN ('memset', 'h2h')
+    FROM gpu_moves WHERE is_users AND is_alone AND bytes > 0 AND bytes < ${SMALL_BYTES} AND direction NOT IN ('memset', 'h2h')
     GROUP BY ALL)
   JOIN gpu_rates USING (process_id, device, direction)`;
 
