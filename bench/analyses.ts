@@ -21,10 +21,11 @@ import { DATASETS, type DatasetName } from "../src/viewer/datasets/index.ts";
 import type { Choice } from "./benchmarks.ts";
 import { costOf, demand, PROFILE, printRow, TIDEMARK, times } from "./measure.ts";
 import { AXES, type Axis, copiesFor, SEEDS, writeRepeated } from "./repeated-profile.ts";
-import { LARGEST_RATIO } from "./tenfold.ts";
 
 type Analysis = (selection: Selection) => Promise<unknown>;
 
+/** Linear work with no start to pay for gives ten, and up to fifteen in a noisy round. Quadratic work gives a hundred. */
+const LARGEST_RATIO = 20;
 /** The ratio of anything quicker is mostly noise. */
 const LEAST_SECONDS = 0.5;
 const SHOWN = 2;

@@ -18,7 +18,7 @@ import { demandExactCounts } from "./scale.ts";
 import { compiled } from "./workloads.ts";
 
 /** Ten, and room for caches and noise. */
-export const LARGEST_RATIO = 13;
+const LARGEST_RATIO = 13;
 
 const firstReport = (): Cost => costOf([TIDEMARK, "report", PROFILE]);
 
