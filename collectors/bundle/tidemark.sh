@@ -47,7 +47,8 @@ esac
 # shellcheck source=/dev/null
 . "$tm_lib/settings.sh"
 
-set -- --format-version "$tm_version" --preload "$tm_preload${LD_PRELOAD:+:$LD_PRELOAD}" -- "$@"
+# shellcheck disable=SC2086 # It holds several plain words.
+set -- $tm_format --preload "$tm_preload${LD_PRELOAD:+:$LD_PRELOAD}" -- "$@"
 [ -z "$tm_profile" ] || set -- --profile "$tm_profile" "$@"
 [ -z "$tm_scratch" ] || set -- --scratch "$tm_scratch" "$@"
 [ -z "$tm_force" ] || set -- --force "$@"

@@ -7,7 +7,7 @@
 namespace tidemark::api {
 
 Capture* capture() {
-  if (!load(process.hasOtherCollector)) exchange(process.hasOtherCollector, true);
+  if (!load(hasOtherCollector)) exchange(hasOtherCollector, true);
   return ensureRecording() ? &process.capture : nullptr;
 }
 

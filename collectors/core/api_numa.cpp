@@ -52,6 +52,8 @@ Holder holderOf(uintptr_t address) {
   return holder;
 }
 
+void onSignalsForbidden(void (*stop)()) { store(signalStopper, stop); }
+
 void* allocateMemory(size_t bytes) { return allocatePrivate(bytes); }
 void releaseMemory(void* memory, size_t bytes) { releasePrivate(memory, bytes); }
 

@@ -44,6 +44,9 @@ TM_EXPORT Holder holderOf(uintptr_t address);
 TM_EXPORT void* allocateMemory(size_t bytes);
 TM_EXPORT void releaseMemory(void* memory, size_t bytes);
 
+// Has `stop` called before a sandbox forbids the return from a signal handler.
+TM_EXPORT void onSignalsForbidden(void (*stop)());
+
 // Has `listener` called with each block that goes to the allocator's free or realloc. Call it once.
 TM_EXPORT void watchFrees(void (*listener)(void*));
 

@@ -20,7 +20,6 @@ struct Preamble {
 
 constexpr size_t kLargestStep = size_t{4} << 20;
 constexpr size_t kLargestClaim = size_t{256} << 10;
-constexpr size_t kConfinedBytes = size_t{1} << 30;
 constexpr size_t kLayoutBytes = sizeof kLayout - 1;
 constexpr size_t kWriterAt = roundUp(sizeof(Preamble) + kLayoutBytes, kCacheLine);
 static_assert(kWriterAt + sizeof(WriterRecord) < Capture::kChunkBytes);

@@ -31,6 +31,7 @@ struct Placed {
 class Capture {
  public:
   static constexpr size_t kChunkBytes = size_t{64} << 10;  // No record spans two chunks.
+  static constexpr size_t kConfinedBytes = size_t{1} << 30;
   static constexpr size_t kMaxBlobBytes = kChunkBytes / 2;
 
   // The claim of a profile leaves an empty file of this name and the id. Where no inode is left, a process renames it

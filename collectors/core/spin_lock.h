@@ -1,8 +1,18 @@
 // A lock for short, rare sections inside malloc. Zeroed memory is an unlocked lock.
 #pragma once
+#include <linux/futex.h>
+
 #include "core/kernel.h"
 
 namespace tidemark {
+
+// Takes at least 100 µs, also in a sandbox that forbids every way to sleep.
+inline void sleepBriefly() {
+  const timespec pause{0, 100'000};
+  const uint32_t unchanging = 0;
+  const uint64_t endNs = kernel::monotonicNs() + pause.tv_nsec;
+  while (kernel::monotonicNs() < endNs) kernel::call(SYS_futex, &unchanging, FUTEX_WAIT_PRIVATE, 0, &pause);
+}
 
 // Sleeps once spinning has failed, so that a holder of lower priority can run.
 inline void backOff(unsigned attempt) {
@@ -13,8 +23,7 @@ inline void backOff(unsigned attempt) {
   } else if (attempt < 300) {
     kernel::call(SYS_sched_yield);
   } else {
-    const timespec pause{0, 100'000};
-    kernel::call(SYS_nanosleep, &pause, nullptr);
+    sleepBriefly();
   }
 }
 

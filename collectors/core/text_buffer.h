@@ -1,5 +1,7 @@
 // Builds a C string in a given buffer. snprintf needs kilobytes of stack, and may allocate.
 #pragma once
+#include <string.h>
+
 #include "core/base.h"
 
 namespace tidemark {
@@ -50,6 +52,16 @@ inline const char* baseName(const char* path) {
 inline bool startsWith(const char* text, const char* prefix) {
   while (*prefix != 0 && *text == *prefix) text++, prefix++;
   return *prefix == 0;
+}
+
+// `list` has commas between its words.
+inline bool isListed(const char* word, const char* list) {
+  for (; *list != 0; list += strspn(list, ",")) {
+    const size_t length = strcspn(list, ",");
+    if (length == strlen(word) && startsWith(list, word)) return true;
+    list += length;
+  }
+  return false;
 }
 
 inline uint64_t hashText(const char* text, uint64_t hash = 1) {

@@ -65,7 +65,7 @@ bool keepUsersPreload(const char* libraries, TextBuffer& preload) {
 TM_NOINLINE const char* whyChildIsOutOfReach() {
   char captures[PATH_MAX];
   TextBuffer(captures).add(settings.profile).add("/captures");
-  if (!sandboxAllowsNewImage(captures)) return "sandboxed-child";
+  if (!sandboxAllowsNewImage(captures, collectorPath())) return "sandboxed-child";
   // The loader takes no preloaded library while the real and the effective user differ.
   const bool isReachable = kernel::call(SYS_getuid) == kernel::call(SYS_geteuid) &&
                            kernel::call(SYS_getgid) == kernel::call(SYS_getegid) &&

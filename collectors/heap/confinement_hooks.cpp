@@ -18,10 +18,19 @@ namespace {
 constexpr long kLandlockRestrictSelf = 446;
 
 // A forked child has no capture until it allocates, and could not make one later.
+void openCaptureNow() {
+  if (!isTooEarly() && load(process.status) == Status::Unstarted && isOwnProcess()) attachThread();
+}
+
 void prepareForConfinement() {
-  if (isTooEarly()) return;
-  if (load(process.status) == Status::Unstarted && isOwnProcess()) attachThread();
+  openCaptureNow();
   if (ownsCapture()) process.capture.prepareForConfinement();
+}
+
+void beforeLimit(long resource, long address) {
+  if (static_cast<int>(resource) == RLIMIT_NOFILE && address != 0) openCaptureNow();
+  if (static_cast<int>(resource) != RLIMIT_FSIZE || !kernel::isReadable(address)) return;
+  if (reinterpret_cast<const rlimit*>(address)->rlim_cur < Capture::kConfinedBytes) prepareForConfinement();
 }
 
 // Shells and build tools often set the user that they already are.
@@ -39,10 +48,7 @@ bool confines(long number, const long* arguments) {
       return isAnotherUser(arguments[1]);
     case SYS_unshare:
       return (arguments[0] & (CLONE_NEWNS | CLONE_NEWUSER)) != 0;
-    case SYS_setrlimit:
-      return static_cast<int>(arguments[0]) == RLIMIT_FSIZE;
-    case SYS_prlimit64:
-      return static_cast<int>(arguments[1]) == RLIMIT_FSIZE && arguments[2] != 0;
+    case SYS_capset:
     case SYS_chroot:
     case SYS_pivot_root:
     case SYS_setns:
@@ -57,9 +63,12 @@ bool confines(long number, const long* arguments) {
 template <class Install>
 long enterSandbox(const sock_fprog* filter, bool isStrict, Install install) {
   prepareForConfinement();
-  const bool isOurs = isOwnProcess();  // A vfork child's filter does not hold for its parent.
+  const bool isOurs = isOwnProcess();
+  if (!isOurs) noteFilterOfVforkChild();
   if (ownsCapture()) calibrateClock();
   const int handle = isStrict || !isOurs ? -1 : expectFilter(filter);
+  const auto stopSignals = load(signalStopper);
+  if (stopSignals != nullptr && kernel::isForbidden(SYS_rt_sigreturn, {})) stopSignals();
   const long result = install();
   if (result < 0) {
     withdrawFilter(handle);
@@ -87,15 +96,19 @@ long aroundCall(long number, const long* arguments, Next next) {
   if (number == SYS_prctl && first == PR_SET_TSC && static_cast<int>(arguments[1]) == PR_TSC_SIGSEGV) {
     return enterSandbox(nullptr, true, next);
   }
+  if (number == SYS_setrlimit) beforeLimit(arguments[0], arguments[1]);
+  if (number == SYS_prlimit64) beforeLimit(arguments[1], arguments[2]);
   if (number == kLandlockRestrictSelf) expectLandlock();
   if (confines(number, arguments)) prepareForConfinement();
   return next();
 }
 
-void beforeCall(long number, long first, long second = 0, long third = 0) {
-  const long arguments[] = {first, second, third};
+void beforeCall(long number, long argument) {
+  const long arguments[] = {argument, 0, 0};
   if (confines(number, arguments)) prepareForConfinement();
 }
+
+void beforeLimit(long resource, const void* limit) { beforeLimit(resource, reinterpret_cast<long>(limit)); }
 
 using Syscall = long (*)(long, long, long, long, long, long, long);
 using Prctl = int (*)(int, long, long, long, long);
@@ -138,21 +151,22 @@ TM_HOOK int setreuid(uid_t owner, uid_t user) noexcept {
 TM_HOOK int setresuid(uid_t owner, uid_t user, uid_t saved) noexcept {
   return beforeCall(SYS_setuid, user), TM_NEXT(setresuid)(owner, user, saved);
 }
+TM_HOOK int capset(void* header, const void* data) { return prepareForConfinement(), TM_NEXT(capset)(header, data); }
 TM_HOOK int chroot(const char* path) noexcept { return prepareForConfinement(), TM_NEXT(chroot)(path); }
 TM_HOOK int setns(int file, int kind) noexcept { return prepareForConfinement(), TM_NEXT(setns)(file, kind); }
 TM_HOOK int unshare(int flags) noexcept { return beforeCall(SYS_unshare, flags), TM_NEXT(unshare)(flags); }
 
 TM_HOOK int setrlimit(__rlimit_resource_t resource, const rlimit* limit) noexcept {
-  return beforeCall(SYS_setrlimit, resource), TM_NEXT(setrlimit)(resource, limit);
+  return beforeLimit(resource, limit), TM_NEXT(setrlimit)(resource, limit);
 }
 TM_HOOK int setrlimit64(__rlimit_resource_t resource, const rlimit64* limit) noexcept {
-  return beforeCall(SYS_setrlimit, resource), TM_NEXT(setrlimit64)(resource, limit);
+  return beforeLimit(resource, limit), TM_NEXT(setrlimit64)(resource, limit);
 }
 TM_HOOK int prlimit(pid_t pid, __rlimit_resource resource, const rlimit* limit, rlimit* old) noexcept {
-  return beforeCall(SYS_prlimit64, pid, resource, limit != nullptr), TM_NEXT(prlimit)(pid, resource, limit, old);
+  return beforeLimit(resource, limit), TM_NEXT(prlimit)(pid, resource, limit, old);
 }
 TM_HOOK int prlimit64(pid_t pid, __rlimit_resource resource, const rlimit64* limit, rlimit64* old) noexcept {
-  return beforeCall(SYS_prlimit64, pid, resource, limit != nullptr), TM_NEXT(prlimit64)(pid, resource, limit, old);
+  return beforeLimit(resource, limit), TM_NEXT(prlimit64)(pid, resource, limit, old);
 }
 
 // Python's ctypes and other foreign-function interfaces look these up in libc itself.

@@ -60,7 +60,9 @@ TM_COLD void deferFree(Space space, const void* block, Call call) {
 }  // namespace
 
 bool makeRoom(size_t bytes, const Registers& caller) {
-  if (bytes == 0 || !isInTheWay(bytes)) return false;
+  if (bytes == 0) return false;
+  if (freeInheritedTables(bytes)) return true;
+  if (!isInTheWay(bytes)) return false;
   if (const Visit visit(Visit::kIfRecording); visit) expectFailure(findTally(visit.thread(), Space::Heap, caller));
   giveWay();
   return true;

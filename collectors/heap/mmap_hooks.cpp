@@ -125,6 +125,11 @@ TM_HOOK void* mremap(void* old, size_t oldBytes, size_t bytes, int flags, ...) n
   return start;
 }
 
+TM_HOOK void* sbrk(intptr_t bytes) noexcept {
+  void* start = TM_NEXT(sbrk)(bytes);
+  return start == MAP_FAILED && bytes > 0 && madeRoomFor(bytes, TM_CALLER) ? TM_NEXT(sbrk)(bytes) : start;
+}
+
 TM_HOOK int mprotect(void* start, size_t bytes, int protection) noexcept {
   const int result = TM_NEXT(mprotect)(start, bytes, protection);
   const Registers caller = TM_CALLER;

@@ -1,6 +1,7 @@
 #include "supervisor/claim.h"
 
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <time.h>
 
 #include "supervisor/capture_header.h"
@@ -146,7 +147,8 @@ void Claim::confirm() {
   forEachNameIn(folder_, [&](const char* name) {
     const Path path(folder_, name);
     if (isLeftOver(name) && strstr(name, earlierId_) != nullptr) return removeTree(path);
-    // They are TABLE/ID-*.parquet and journal/ID.
+    // They are TABLE/ID-*.parquet and journal/ID. Any other folder is the user's, whatever it holds.
+    if (strcmp(name, "journal") != 0 && !isListed(name, options_.tables)) return;
     if (removeFilesIn(path, [&](const char* file) { return startsWith(file, earlierId_); })) rmdir(path.text());
   });
 }
@@ -177,15 +179,32 @@ void Claim::withdraw() {
   if (createdFolder_) rmdir(folder_);
 }
 
-void Claim::tidy() const {
+void Claim::removeSpare() const {
+  if (!job_.shared) unlink(spareOf(folder_, id_).text());
+}
+
+void Claim::listCaptures() const {
+  char name[64];
+  FILE* list = fopen(Path(folder_, TextBuffer(name).add(".claim-captures-").add(id_).text()).text(), "we");
+  if (list == nullptr) return;
+  forEachNameIn(Path(folder_, "captures").text(), [&](const char* capture) {
+    if (*capture != '.' && carriesId(capture, id_)) fprintf(list, "%s\n", capture);
+  });
+  fclose(list);
+}
+
+void Claim::trimCaptures() const {
   constexpr off_t kLongestUsualHole = 8 << 20;
-  if (job_.shared) return;
-  unlink(spareOf(folder_, id_).text());
+  // If each of thousands of ranks listed the folder, they would stall its file server.
+  constexpr int kMostRanks = 1024;
+  if (job_.size > kMostRanks) return;
+  utsname system{};
+  uname(&system);
   const Path captures(folder_, "captures");
   forEachNameIn(captures.text(), [&](const char* name) {
     const Path path(captures.text(), name);
     struct stat info {};
-    if (!carriesId(name, id_) || lstat(path.text(), &info) != 0) return;
+    if (!startsWith(name, system.nodename) || !carriesId(name, id_) || lstat(path.text(), &info) != 0) return;
     if (info.st_size - info.st_blocks * 512 <= kLongestUsualHole) return;
     const int file = kernel::open(path.text(), O_RDWR | O_NOFOLLOW);
     // The process may be another host's, which a launcher below us started.

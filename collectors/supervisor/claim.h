@@ -15,6 +15,8 @@ struct ClaimOptions {
   const char* program;
   bool force;
   uint64_t formatVersion;
+  // These two are lists with commas.
+  const char* tables = "";
   const char* trace;
 };
 
@@ -28,9 +30,12 @@ class Claim {
   void confirm();
   // The program has not started. The last rank to withdraw puts the folder back as it was.
   void withdraw();
-  // No process is left to write. The spare file of capture.h goes, and so do the holes that captures end in, which
-  // many ways of copying would fill.
-  void tidy() const;
+  // No process is left that could need the spare file of capture.h.
+  void removeSpare() const;
+  // Cuts off the holes that the captures of confined processes end in, which many ways of copying would fill.
+  void trimCaptures() const;
+  // Notes which captures there are, for src/profile/capture-list.ts.
+  void listCaptures() const;
 
   // Whether `withdraw` could still bring an earlier profile back.
   bool holdsEarlierProfile() const;

@@ -45,8 +45,10 @@ int explainFailedStart(const char* name, int error) {
   return error == ENOENT ? kNotFound : kNotExecutable;
 }
 
-bool gaveUpBeforeMain(pid_t program, int status, const char* image, const char* profile) {
-  if (!WIFEXITED(status) || (WEXITSTATUS(status) != kNotExecutable && WEXITSTATUS(status) != kNotFound)) return false;
+bool gaveUpBeforeMain(pid_t program, int status, const char* image, const char* profile, bool isFiltered) {
+  if (!WIFEXITED(status) || WEXITSTATUS(status) == 0) return false;
+  // The loader exits with 1 for a missing version. So may a program that ran, and that a filter left without a capture.
+  if (isFiltered && WEXITSTATUS(status) != kNotExecutable && WEXITSTATUS(status) != kNotFound) return false;
   int images = 0;
   forEachNameIn(Path(profile, "captures").text(), [&](const char* name) { images += isCaptureOf(name, program); });
   return images <= (strcmp(baseName(image), "env") == 0 ? 1 : 0);

@@ -9,6 +9,6 @@ int explainFailedStart(const char* name, int error);
 
 // Whether exec succeeded only for the loader, or for `env`, to give up on the program. `status` is wait()'s, `image` is
 // the file that exec loaded, and `profile` is where the captures went.
-bool gaveUpBeforeMain(pid_t program, int status, const char* image, const char* profile);
+bool gaveUpBeforeMain(pid_t program, int status, const char* image, const char* profile, bool isFiltered);
 
 }  // namespace tidemark

@@ -123,7 +123,10 @@ bool findJob(char* const* environment, Job& job) {
   const JobPlace launcher = launcherPlace(environment);
   const JobPlace framework = frameworkPlace(environment);
   if (launcher.rank >= 0 || (framework.rank >= 0 && (underTorchrun || env["TIDEMARK_JOB_ID"] != nullptr))) {
-    TextBuffer(job.member).addNumber(launcher.rank + 1).add("-").addNumber(framework.rank + 1);
+    TextBuffer member(job.member);
+    member.addNumber(launcher.rank + 1).add("-").addNumber(framework.rank + 1);
+    // Workers that each have an `srun` of their own are all rank 0.
+    if (env.number("SLURM_STEP_NUM_TASKS") == 1) member.add("-").addNumber(env.number("SLURM_STEP_ID"));
   }
   job.size = underTorchrun ? 0 : launcher.rankCount;
   return true;

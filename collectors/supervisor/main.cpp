@@ -4,6 +4,8 @@
 #include <sys/statfs.h>
 #include <sys/wait.h>
 
+#include <initializer_list>
+
 #include "core/executable.h"
 #include "core/rank.h"
 #include "supervisor/children.h"
@@ -113,6 +115,10 @@ int supervise(char** arguments, const Options& options, char** environment, cons
   const JobPlace place = placeFromEnvironment(environment);
   char image[PATH_MAX] = "";
   const char* unseen = whyUnseen(options.command[0], true, image);
+  bool isFiltered = false;
+  for (const char* name : {"TIDEMARK_ONLY", "TIDEMARK_SKIP", "TIDEMARK_RANKS"}) {
+    isFiltered |= findVariable(environment, name) != nullptr;
+  }
   Recorder recorder;
   const char* written = scratch.prepare();
   const int unwritable = recorder.open(written, claim.id(), options.command, place);
@@ -142,15 +148,18 @@ int supervise(char** arguments, const Options& options, char** environment, cons
   if (mayHaveDiedOfFullDisk(status, written)) recorder.notice("disk-full-crash", "");
   recorder.close(status);
   witness.end();
-  if (waitpid(-1, nullptr, WNOHANG) < 0) claim.tidy();
+  if (waitpid(-1, nullptr, WNOHANG) < 0) claim.removeSpare();
   scratch.finish();
-  if (claim.holdsEarlierProfile() && unseen == nullptr && gaveUpBeforeMain(program, status, image, claim.folder())) {
+  if (claim.holdsEarlierProfile() && unseen == nullptr &&
+      gaveUpBeforeMain(program, status, image, claim.folder(), isFiltered)) {
     claim.withdraw();
     say("%s did not start, so %s keeps its earlier profile", options.command[0], claim.shown());
   } else if (claim.yieldIfReplaced()) {
     say("another run has taken %s with --force, so this run's profile is lost", claim.shown());
   } else {
     claim.confirm();
+    claim.trimCaptures();
+    if (place.rank <= 0 || !job.shared) claim.listCaptures();
     if (reports) report(options, claim, printsReport, signals);
   }
   endLike(status);

@@ -1,6 +1,7 @@
-// tidemark-supervisor --format-version N [--profile FOLDER] [--force] [--raw] [--scratch FOLDER] [--preload LIST]
-//                     [--reporter PATH] -- COMMAND...
-// tidemark-supervisor --format-version N --profile FOLDER [--force] --claim-only
+// tidemark-supervisor FORMAT [--profile FOLDER] [--force] [--raw] [--scratch FOLDER] [--preload LIST] [--reporter PATH]
+//                     -- COMMAND...
+// tidemark-supervisor FORMAT --profile FOLDER [--force] --claim-only
+// FORMAT is --format-version N --tables LIST.
 // src/launch/plan.ts writes these command lines, and so does a bundle's script.
 #pragma once
 #include <string.h>
@@ -34,6 +35,8 @@ inline Options parseOptions(char** words) {
       options.claim.program = words[1];
     } else if (is("--format-version")) {
       options.claim.formatVersion = parseNumber(*++words);
+    } else if (is("--tables")) {
+      options.claim.tables = *++words;
     } else if (is("--profile")) {
       options.claim.folder = *++words;
     } else if (is("--scratch")) {

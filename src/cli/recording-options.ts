@@ -1,3 +1,4 @@
+import { relative } from "node:path";
 import type { Command } from "commander";
 import { UserError } from "../errors.ts";
 import { addCudaOptions } from "../launch/cuda/options.ts";
@@ -7,9 +8,11 @@ const collect = (value: string, earlier: string[] = []): string[] => [...earlier
 
 export function folderName(name: string): string {
   if (name === "") throw new UserError("-o is empty; name a folder");
-  // Node replaces such bytes, and would write to another folder than the one meant.
-  if (name.includes("\uFFFD")) throw new UserError("the name after -o is not UTF-8; choose another");
-  return name;
+  if (!name.includes("\uFFFD")) return name;
+  // Node has replaced bytes that are not UTF-8, and would write to another folder than the one meant.
+  const fromHere = relative(process.cwd(), name) || ".";
+  if (fromHere.includes("\uFFFD")) throw new UserError("the name after -o is not UTF-8; choose another");
+  return fromHere;
 }
 
 /** The options that `run` and `env` share. */

@@ -5,13 +5,13 @@ import { basename, dirname, isAbsolute, join } from "node:path";
 import { errorCode, UserError } from "../errors.ts";
 import { makeFolder } from "../make-folder.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
-import { FORMAT_VERSION } from "../profile/schema.ts";
 import type { Progress } from "../progress.ts";
 import { type Changes, quoted } from "../shell.ts";
 import { ACCESS_WORD } from "./access/options.ts";
 import { heapCollector, supervisor } from "./collectors/artefacts.ts";
 import { ensureBuilt } from "./collectors/build.ts";
 import { collectorVariables } from "./environment.ts";
+import { FORMAT_WORDS } from "./plan.ts";
 import type { Settings } from "./settings.ts";
 
 export interface Bundle {
@@ -72,7 +72,7 @@ function settingsScript(preload: string[], variables: Changes): string {
     return FOREIGN_LIBRARIES.includes(name) ? [set, `[ -e "$${name}" ] || ${name}=${quoted(basename(value))}`] : set;
   });
   return `# Written by \`tidemark bundle\`.
-tm_version=${FORMAT_VERSION}
+tm_format=${quoted(FORMAT_WORDS.join(" "))}
 tm_preload=${preload.map(inBundle).join(":")}
 ${exports.join("\n")}
 `;

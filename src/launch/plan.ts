@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { UserError } from "../errors.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
-import { FORMAT_VERSION } from "../profile/schema.ts";
+import { FORMAT_VERSION, TABLES } from "../profile/schema.ts";
 import type { Progress } from "../progress.ts";
 import { exportsOf, quoted } from "../shell.ts";
 import { heapCollector, supervisor } from "./collectors/artefacts.ts";
@@ -25,9 +25,17 @@ export interface Run extends Recording {
   shellPid: string;
 }
 
+/** What the supervisor must know of a profile's format. */
+export const FORMAT_WORDS: string[] = [
+  "--format-version",
+  String(FORMAT_VERSION),
+  "--tables",
+  Object.keys(TABLES).join(),
+];
+
 /** The supervisor claims the folder, since it alone is there in a bundle too, and sees whether the program starts. */
 function claimWords({ output, force }: Recording): string[] {
-  const words = ["--format-version", String(FORMAT_VERSION)];
+  const words = [...FORMAT_WORDS];
   if (output !== undefined) words.push("--profile", output);
   return force ? [...words, "--force"] : words;
 }

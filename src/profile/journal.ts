@@ -4,10 +4,12 @@
  * Each entry names the one that it follows. When two copies of a run are finished apart and one is copied over the
  * other, the entries that were not overwritten follow none of the new ones. They keep their numbers, and are passed over.
  */
+
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { type FileSum, sumOfFile } from "../checksum.ts";
 import { errorCode, UserError } from "../errors.ts";
+import { expectedCaptures, missingCapture } from "./capture-list.ts";
 import {
   batchFiles,
   capturePath,
@@ -49,6 +51,7 @@ export function readJournal({ folder, manifest }: ProfileFolder): Journal {
   if (isImportOfVersion1(manifest))
     return { ...profile, length: 0, entries: [], files: importedFiles(listed), unstored: [] };
 
+  const expected = expectedCaptures(profile);
   const allCaptures = listCaptures(folder);
   const captures = allCaptures.flatMap(({ name, id }) => (id === manifest.id ? name : []));
   const batches = batchFiles(folder, listed);
@@ -67,6 +70,8 @@ export function readJournal({ folder, manifest }: ProfileFolder): Journal {
   // An entry may be passed over only if no process is lost with it.
   const needed = all.find((entry) => entry.captures.some((name) => !stored.has(name) && !present.has(name)));
   if (needed) throw mixed(entryFolder(profile, needed.number));
+  const missing = expected.find((name) => !stored.has(name) && !present.has(name));
+  if (missing !== undefined) throw missingCapture(profile, missing);
   for (const name of captures) checkReappeared(capturePath(profile, name), stored.get(name));
 
   const isReduced = !manifest.id && stored.size === 0 && captures.length === 0;

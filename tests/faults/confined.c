@@ -78,6 +78,10 @@ static void confine(const char* step) {
                    BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_futex, 0, 4), LOAD(args[1]), BPF_STMT(BPF_ALU | BPF_AND, 127),
                    BPF_JUMP(BPF_JMP | BPF_JGE, 8, 1, 0), OTHERWISE(ALLOW), OTHERWISE(KILL_PROCESS)));
   }
+  if (!strcmp(step, "no-sleep")) {
+    install(FILTER(LOAD(nr), KILL(nanosleep), KILL(clock_nanosleep), KILL(sched_yield), OTHERWISE(ALLOW)));
+  }
+  if (!strcmp(step, "no-handlers")) install(FILTER(LOAD(nr), KILL(rt_sigreturn), OTHERWISE(ALLOW)));
   if (!strcmp(step, "least")) install(FILTER(LOAD(nr), LEAST, OTHERWISE(KILL_PROCESS)));
   if (!strcmp(step, "by-lookup")) {
     int (*call)(int, ...) = (int (*)(int, ...))dlsym(dlopen("libc.so.6", RTLD_NOW), "prctl");
@@ -110,6 +114,16 @@ int main(int argc, char** argv) {
     if (!strcmp(*step, "thread")) {
       pthread_t thread;
       CHECK(pthread_create(&thread, NULL, work, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    }
+    if (!strcmp(*step, "threads")) {
+      pthread_t threads[8];
+      for (int i = 0; i < 8; i++) CHECK(pthread_create(&threads[i], NULL, work, NULL) == 0);
+      for (int i = 0; i < 8; i++) CHECK(pthread_join(threads[i], NULL) == 0);
+    }
+    if (!strcmp(*step, "vfork-exec")) {
+      int status = 0;
+      if (vfork() == 0) confine("no-truncate"), execlp("true", "true", NULL), _exit(1);
+      CHECK(wait(&status) > 0 && status == 0);
     }
     /* The child takes the remaining steps. */
     if (!strcmp(*step, "fork") && fork() != 0) {

@@ -35,6 +35,8 @@ test.each(
     "fork setuid work",
     "fork chroot no-files setuid allow-list work",
     "no-reboot fork work",
+    "fork no-files work",
+    "fork descriptors work",
   ].filter(mayRun),
 )("after %s, every block is recorded", async (steps) => {
   const profile = recordSteps(steps);
@@ -55,11 +57,16 @@ test.each(
     ["setuid exec", "unrecorded-child"],
     ["setuid system", "unrecorded-child"],
     ["no-truncate exec", "sandboxed-child"],
+    ["vfork-exec work", "sandboxed-child"],
     ["refused exec", "sandboxed-child"],
     ["no-truncate system", "sandboxed-child"],
   ].filter(([steps]) => mayRun(steps)),
 )("after %s, the program runs on and the profile warns of %s", async (steps, code) => {
   expect(await warningCodes(recordSteps(steps))).toEqual([code]);
+});
+
+test("threads that may not sleep still wait for each other", async () => {
+  expect((await callers(recordSteps("no-sleep threads"))).leaf.count).toBe(8 * 5000);
 });
 
 test("a filter that allows what the collector needs lets children be recorded", async () => {
@@ -76,6 +83,7 @@ test("a confined program's capture is copied from --scratch without its hole", a
 
 test.runIf(process.arch === "x64")("NUMA tracing makes no call that a filter forbids", () => {
   recordSteps("no-open thread", ["--trace", "numa"]);
+  recordSteps("no-handlers threads", ["--trace", "numa"]);
 });
 
 describe("under ulimit -v", () => {
@@ -100,12 +108,19 @@ describe("under ulimit -v", () => {
     ["3", "3000000", "malloc"],
     ["0", "3000000", "realloc"],
     ["0", "3000000", "mmap"],
+    ["0", "3000000", "sbrk"],
     ["0", "3000000", "thread"],
   ])("a program that fits still does: %s threads, %s blocks, then %s", async (...words) => {
     const { status, profile } = recordCrowded(...words);
     const { findings, warnings } = await summary(profile);
     expect([status, findings.filter(({ rule }) => rule === "out-of-memory")]).toEqual([0, []]);
     expect(warnings).toMatchObject([{ code: "recording-stopped", message: expect.stringContaining("gave way") }]);
+  });
+
+  test("a forked child gets the room of its parent's tables, and is recorded", async () => {
+    const { status, profile } = recordCrowded("0", "3000000", "fork");
+    expect([status, await warningCodes(profile)]).toEqual([0, []]);
+    expect((await callers(profile)).main.maxSize).toBe(100 << 20);
   });
 
   test("recording goes on after a request that could never fit", async () => {

@@ -1,12 +1,14 @@
 /*
  * crowded THREADS BLOCKS LAST: under a limit on address space, keeps small blocks, and then takes nearly all that is
- * left natively, by `malloc`, `mmap`, `realloc` or a `thread`. With `forever` it keeps blocks until one is refused.
+ * left natively, in the way that LAST names. With `forever` it keeps blocks until one is refused.
  */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum { MiB = 1 << 20, kLast = 100 * MiB };
 
@@ -46,6 +48,12 @@ int main(int argc, char** argv) {
   int fits = keep_blocks(blocks);
   if (!strcmp(argv[3], "forever")) fits = keep_blocks(-1);
   if (!strcmp(argv[3], "malloc")) fits &= (last = malloc(kLast)) != NULL;
+  if (!strcmp(argv[3], "sbrk")) fits &= sbrk(kLast) != MAP_FAILED;
+  if (!strcmp(argv[3], "fork")) {
+    int status = 0;
+    if (fork() == 0) _exit((last = malloc(kLast)) == NULL);
+    fits &= wait(&status) > 0 && status == 0;
+  }
   if (!strcmp(argv[3], "too-much")) fits &= (last = malloc(4L * kLast)) == NULL && keep_blocks(1);
   if (!strcmp(argv[3], "realloc")) fits &= (last = realloc(growing, kLast)) != NULL;
   if (!strcmp(argv[3], "mmap")) fits &= mmap(0, kLast, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;

@@ -67,7 +67,11 @@ describe("an existing folder", () => {
     expect(tidemarkJson(["report", profile]).processes).toMatchObject([{ command: "true" }]);
 
     expect(runInto(profile, "--force").stdout).toBe("ran\n");
-    expect(readdirSync(profile).sort()).toEqual(["captures", "manifest.json", "notes.txt"]);
+    expect(
+      readdirSync(profile)
+        .filter((name) => !name.startsWith("."))
+        .sort(),
+    ).toEqual(["captures", "manifest.json", "notes.txt"]);
     expect(tidemarkJson(["report", profile]).processes).toMatchObject([{ command: "echo ran" }]);
   });
 

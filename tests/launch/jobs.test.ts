@@ -77,6 +77,7 @@ const onNode = (agent: string, id: string, rank: number, attempt = 0) => ({
 const task = (rank: number, more = {}) => ({ ...step, SLURM_PROCID: `${rank}`, ...more });
 const pmix = (rank: number) => ({ PMIX_NAMESPACE: "prterun-host-7@1", PMIX_RANK: `${rank}` });
 const named = (id: string, more = {}) => ({ TIDEMARK_JOB_ID: id, ...more });
+const loneStep = (id: string) => named("a", task(0, { SLURM_STEP_ID: id, SLURM_STEP_NUM_TASKS: "1" }));
 
 describe("the ranks of a job", () => {
   test.each([
@@ -90,6 +91,7 @@ describe("the ranks of a job", () => {
     ["torchrun after a restart", worker("x", 0), worker("x", 0, 1), worker("y", 1)],
     ["torchrun on two nodes", onNode("x", "a", 0), onNode("y", "a", 2), onNode("x", "b", 1)],
     ["torchrun with one id twice", onNode("x", "a", 0), onNode("x", "a", 0, 1), onNode("z", "a", 0)],
+    ["the user, over steps of one task", loneStep("0"), loneStep("1"), loneStep("1")],
     ["the user", named('a "\\ b'), named('a "\\ b'), named("b")],
   ])("under %s share a profile, which the next job does not join", (_, rank, otherRank, nextJob) => {
     const profile = join(scratch(), "p");

@@ -29,7 +29,22 @@ function withoutItsLibrary(): string {
   return compileText("needy.c", "int main(void) { return 0; }", ["-Wl,--no-as-needed", library]);
 }
 
+function withoutItsVersion(): string {
+  const folder = scratch();
+  const library = (version: string) => {
+    writeFileSync(join(folder, "map"), `${version} { global: *; };`);
+    writeFileSync(join(folder, "f.c"), "int f(void) { return 0; }");
+    return compile(join(folder, "f.c"), ["-shared", "-fPIC", `-Wl,--version-script=${folder}/map`], {
+      output: `${folder}/libf.so`,
+    });
+  };
+  const program = compileText("needy.c", "int f(void); int main(void) { return f(); }", [library("V2")]);
+  library("V1");
+  return program;
+}
+
 test.each([
+  ["a program that needs a newer library", withoutItsVersion],
   ["a script with CRLF", () => script("#!/bin/sh\r\necho hello\r\n")],
   ["a script whose interpreter env cannot find", () => script("#!/usr/bin/env python3\r\n")],
   ["a program that lacks a library", withoutItsLibrary],
@@ -40,7 +55,9 @@ test.each([
   const rank = { SLURM_JOB_ID: "7", SLURM_STEP_ID: "0", SLURM_STEP_NUM_TASKS: "2", SLURM_PROCID: "1" };
   for (const env of [{}, {}, rank]) {
     const before = readdirSync(profile, { recursive: true }).sort();
-    expect(tidemark(["run", "--force", "-o", profile, program], { env }).status).toBe(127);
+    expect(tidemark(["run", "--force", "-o", profile, program], { env }).status).toBe(
+      make === withoutItsVersion ? 1 : 127,
+    );
     expect(readdirSync(profile, { recursive: true }).sort()).toEqual(before);
     expect(commands(profile)).toEqual(["true"]);
   }
@@ -61,10 +78,27 @@ test.each(["", "host", "host-raw"])("--force leaves the user's files in a profil
     mkdirSync(join(profile, path, ".."), { recursive: true });
     writeFileSync(join(profile, path), "mine");
   }
+  cpSync(join(profile, "runs"), join(profile, "runs_before"), { recursive: true });
+  const copied = readdirSync(join(profile, "runs_before"));
   expect(tidemark(["run", "--force", "-o", profile, "echo"]).status).toBe(0);
+  expect(readdirSync(join(profile, "runs_before"))).toEqual(copied);
   expect(commands(profile)).toEqual(["echo"]);
   expect(mine.map((path) => readFileSync(join(profile, path), "utf8"))).toEqual(["mine", "mine", "mine"]);
   expect(readdirSync(join(profile, "runs"))).toHaveLength(2);
+});
+
+test("a raw copy that lacks any one capture is refused by that name", () => {
+  const { profile } = record(["sh", "-c", "/bin/true; /bin/true; :"]);
+  const names = readdirSync(join(profile, "captures"));
+  expect(names.length).toBeGreaterThanOrEqual(4);
+  for (const name of names) {
+    const copy = join(scratch(), "p");
+    cpSync(profile, copy, { recursive: true, filter: (path) => !path.endsWith(name) });
+    expect(tidemark(["report", copy])).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining(`${name} is missing`),
+    });
+  }
 });
 
 test("a job that still runs adds nothing to the profile that replaced its own, and says so", async () => {
@@ -102,7 +136,7 @@ test("a folder whose name is not UTF-8 is recorded and read like any other", () 
     "$0" export ../p --format html -o page.html >/dev/null && "$0" export ../p --format html -o page.html >/dev/null
     echo '{"traceEvents": [{"ph": "X", "cat": "kernel", "name": "k", "pid": 0, "tid": 7, "ts": 1, "dur": 5}]}' >trace.json
     "$0" import trace.json -o imported >/dev/null && "$0" top imported --by kernel --json | grep -c '"k"'
-    (eval "$("$0" env -o q)" && ./peak >/dev/null) && "$0" top q --limit 1 | grep -c refine`;
+    (eval "$("$0" env -o "$PWD/q")" && ./peak >/dev/null) && "$0" top "$PWD/q" --limit 1 | grep -c refine`;
   const { stdout, stderr } = execute(["sh", "-ec", text, TIDEMARK, join(ROOT, "examples/peak.c")], { cwd });
   expect(stdout, stderr).toMatch(/^([1-9]\d*\n){5}$/);
 });

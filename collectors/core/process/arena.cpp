@@ -32,6 +32,13 @@ char* mapPrivate(size_t bytes, Life life) {
   return pages;
 }
 
+void unmapFirst(size_t count) {
+  for (size_t i = 0; i < lesser(count, kMaxMappings); i++) {
+    // Forgotten first: a child that is forked meanwhile must not unmap what the program has put there since.
+    if (const size_t bytes = exchange(unmappable[i].bytes, 0)) kernel::call(SYS_munmap, unmappable[i].start, bytes);
+  }
+}
+
 // Huge pages spare large tables most of their page faults and TLB misses. All of it counts as resident.
 char* mapDense(size_t bytes, Life life) {
   const bool huge = bytes >= kHugePage;
@@ -73,11 +80,16 @@ size_t unmappableBytes() {
   return bytes;
 }
 
+void noteInheritedMappings() { arena.inheritedMappings = load(unmappableCount); }
+
+bool unmapInherited() {
+  const size_t count = exchange(arena.inheritedMappings, 0);
+  unmapFirst(count);
+  return count > 0;
+}
+
 void unmapPrivate() {
-  for (size_t i = 0; i < lesser(load(unmappableCount), kMaxMappings); i++) {
-    // Forgotten first: a child that is forked meanwhile must not unmap what the program has put there since.
-    if (const size_t bytes = exchange(unmappable[i].bytes, 0)) kernel::call(SYS_munmap, unmappable[i].start, bytes);
-  }
+  unmapFirst(load(unmappableCount));
   store(unmappableCount, 0);
   store(process.capture.writer().privateBytes, load(arena.lastingBytes));
 }

@@ -18,6 +18,7 @@ struct Arena {
   SpinLock lock;
   Chunk chunks[2];  // By Life.
   size_t lastingBytes;
+  size_t inheritedMappings;
 };
 
 inline PerProcess<Arena> arena;
@@ -32,6 +33,10 @@ void releasePrivate(void* memory, size_t bytes);
 size_t unmappableBytes();
 // Unmaps all but what is lasting.
 void unmapPrivate();
+// Call as a process starts to record: whatever is mapped by then is an ancestor's.
+void noteInheritedMappings();
+// Returns whether there were any.
+bool unmapInherited();
 
 // For state that is read outside a Visit.
 template <class T>

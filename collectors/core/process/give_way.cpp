@@ -12,7 +12,8 @@ namespace {
 // An allocator asks the kernel for more than the block: glibc for up to 1 MiB.
 constexpr size_t kAllocatorsSlack = size_t{2} << 20;
 constexpr size_t kLargestRequest = size_t{1} << 47;
-constexpr unsigned kLongestWait = 10'000;  // Rounds of backOff: about a second.
+constexpr uint64_t kVisibleNs = 2'000'000;
+constexpr uint64_t kLongestWaitNs = 2'000'000'000;
 
 bool fits(size_t bytes) {
   void* pages = kernel::map(bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
@@ -22,21 +23,29 @@ bool fits(size_t bytes) {
 
 // A thread marks itself busy before it reads the status. No fence is spent on that, so its mark is given time to show.
 bool awaitThreads() {
-  const uint64_t visibleNs = kernel::monotonicNs() + 2'000'000;
-  while (kernel::monotonicNs() < visibleNs) backOff(kLongestWait);
-  unsigned attempt = 0;
-  for (; threads.lock.isHeld() && attempt < kLongestWait; attempt++) backOff(attempt);
-  for (const Thread* thread = load(threads.first); thread != nullptr; thread = thread->next) {
-    for (; load(thread->busyAt) != 0 && attempt < kLongestWait; attempt++) backOff(attempt);
+  const uint64_t startNs = kernel::monotonicNs();
+  const auto await = [&](auto isDone) {
+    while (!isDone() && kernel::monotonicNs() - startNs < kLongestWaitNs) sleepBriefly();
+    return isDone();
+  };
+  bool isIdle = await([&] { return kernel::monotonicNs() - startNs > kVisibleNs && !threads.lock.isHeld(); });
+  for (const Thread* thread = load(threads.first); thread != nullptr && isIdle; thread = thread->next) {
+    isIdle = await([&] { return load(thread->busyAt) == 0; });
   }
-  return attempt < kLongestWait;
+  return isIdle;
 }
 
 }  // namespace
 
+bool freeInheritedTables(size_t bytes) {
+  if (!settings.recorded || load(hasOtherCollector) || bytes > kLargestRequest || isBusy()) return false;
+  const KeepErrno keep;
+  ensureRecording();
+  return unmapInherited() && fits(bytes + kAllocatorsSlack);
+}
+
 bool isInTheWay(size_t bytes) {
-  if (process.record == nullptr || load(process.hasOtherCollector) || bytes > kLargestRequest) return false;
-  if (isBusy()) return false;
+  if (process.record == nullptr || load(hasOtherCollector) || bytes > kLargestRequest || isBusy()) return false;
   // Another thread's request may have failed at the same time, and been given the memory since.
   if (process.givingWay.isHeld() || exchange(local.seenGivenWay, load(process.gaveWay)) != process.gaveWay) {
     return true;
@@ -64,7 +73,7 @@ void giveWay() {
   local.seenGivenWay = true;
   if (process.gaveWay) return;
   stopRecording(ENOMEM);
-  if (awaitThreads() && !load(process.hasOtherCollector)) {
+  if (awaitThreads() && !load(hasOtherCollector)) {
     unmapPrivate();
     process.capture.unmapOldRecords();
   }

@@ -5,6 +5,9 @@
 
 namespace tidemark {
 
+// A forked child has its parent's tables mapped, and no use for them. Returns whether `bytes` fit once they are gone.
+TM_COLD bool freeInheritedTables(size_t bytes);
+
 // Whether a request for `bytes` more, which has just failed, would fit without the collector's memory.
 TM_COLD bool isInTheWay(size_t bytes);
 

@@ -2,6 +2,7 @@
 
 #include "core/ledger/history.h"
 #include "core/loader/modules.h"
+#include "core/process/arena.h"
 #include "core/process/clock.h"
 #include "core/process/fork.h"
 #include "core/process/sandbox.h"
@@ -12,7 +13,7 @@
 namespace tidemark {
 namespace {
 
-constexpr unsigned kMaxLockAttempts = 130'000;  // About 20 seconds.
+constexpr unsigned kMaxLockAttempts = 130'000;  // At least 13 seconds of sleep, and usually 20.
 
 ProcessRecord* nearestRecord;  // Of this process, or else of an ancestor.
 
@@ -69,6 +70,7 @@ bool startRecording() {
       const KeepErrno keep;
       loadSettings();
       if (settings.recorded) prepareForFork();
+      noteInheritedMappings();
       const bool opened = settings.recorded && sandboxAllowsRecording() && openCapture() && !process.capture.stopped();
       if (process.record == nullptr && nearestRecord != nullptr) atomicAdd(nearestRecord->unrecordedChildren, 1);
       store(process.status, opened ? Status::Recording : Status::Off);

@@ -28,8 +28,6 @@ struct Process {
   uint64_t timerCost;  // What reading the counter adds to an interval.
   ProcessRecord* record;
   void (*atQuickExit)();
-  // The CUDA and NUMA collectors use our memory outside any Visit, so with them it can never be unmapped.
-  bool hasOtherCollector;
   bool gaveWay;
   SpinLock givingWay;
   FailureRecord* lateFailure;
@@ -40,6 +38,11 @@ struct Process {
 };
 
 inline PerProcess<Process> process;
+
+// The CUDA and NUMA collectors use our memory outside any Visit, so with them it can never be unmapped.
+inline bool hasOtherCollector;
+// Set by a collector that takes signals, and called before a sandbox forbids the return from a handler.
+inline void (*signalStopper)();
 
 TM_INLINE bool isRecording() { return load(process.status) == Status::Recording; }
 

@@ -36,6 +36,7 @@ int filterCount;
 uint32_t instructionCount;
 int unstoredFilters;
 bool isLandlocked;
+thread_local pid_t filteredChild;
 
 uint32_t compute(uint16_t operation, uint32_t left, uint32_t right) {
   switch (operation) {
@@ -136,6 +137,12 @@ Verdict judge(long number, const long (&arguments)[6]) {
   return worst;
 }
 
+bool isDenied(const char* path, int flags) {
+  const int file = kernel::open(path, flags, 0600);
+  if (file >= 0) kernel::close(file);
+  return file == -EACCES;
+}
+
 struct SystemCall {
   long number;
   long arguments[6];
@@ -160,13 +167,14 @@ constexpr SystemCall kHeapCalls[] = {
     {SYS_madvise, {0, 0, MADV_HUGEPAGE}},
     {SYS_prctl, {PR_GET_NAME}},
     {SYS_prlimit64, {0, RLIMIT_FSIZE}},
+    {SYS_futex, {0, FUTEX_WAIT_PRIVATE}},
     {SYS_futex, {0, FUTEX_WAKE_OP_PRIVATE}},
     {SYS_mremap, {0, 0, 0, MREMAP_MAYMOVE}},
 };
-constexpr long kOtherHeapCalls[] = {
-    SYS_truncate,   SYS_fstatfs,    SYS_msync,     SYS_uname,  SYS_getppid,     SYS_gettid,    SYS_getcwd,
-    SYS_readlinkat, SYS_newfstatat, SYS_faccessat, SYS_tgkill, SYS_sigaltstack, SYS_nanosleep, SYS_sched_yield,
-    SYS_utimensat,  SYS_renameat,   SYS_getxattr,  SYS_getuid, SYS_geteuid,     SYS_getgid,    SYS_getegid};
+constexpr long kOtherHeapCalls[] = {SYS_truncate, SYS_fstatfs,     SYS_msync,       SYS_uname,      SYS_getppid,
+                                    SYS_gettid,   SYS_getcwd,      SYS_readlinkat,  SYS_newfstatat, SYS_faccessat,
+                                    SYS_tgkill,   SYS_sigaltstack, SYS_sched_yield, SYS_utimensat,  SYS_renameat,
+                                    SYS_getxattr, SYS_getuid,      SYS_geteuid,     SYS_getgid,     SYS_getegid};
 constexpr long kNumaCalls[] = {SYS_perf_event_open, SYS_move_pages,   SYS_get_mempolicy,
                                SYS_mincore,         SYS_timer_create, SYS_sched_getaffinity};
 
@@ -218,13 +226,12 @@ bool sandboxAllowsRecording() {
 
 void expectLandlock() { store(isLandlocked, true); }
 
-bool sandboxAllowsNewImage(const char* captures) {
-  // Landlock does not show in access(), so a file is really made.
-  if (load(isLandlocked)) {
-    const int file = kernel::open(captures, O_TMPFILE | O_RDWR, 0600);
-    if (file == -EACCES) return false;
-    if (file >= 0) kernel::close(file);
-  }
+void noteFilterOfVforkChild() { filteredChild = kernel::pid(); }
+
+bool sandboxAllowsNewImage(const char* captures, const char* collector) {
+  if (filteredChild != 0 && filteredChild == kernel::pid()) return false;
+  // Landlock does not show in access(), so the files are really opened.
+  if (load(isLandlocked) && (isDenied(captures, O_TMPFILE | O_RDWR) || isDenied(collector, O_RDONLY))) return false;
   if (load(filterCount) == 0) return true;
   bool isFatal = false;
   for (const SystemCall& call : kStartingCalls) isFatal |= kernel::isForbidden(call.number, call.arguments);

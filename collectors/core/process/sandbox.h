@@ -15,10 +15,13 @@ void withdrawFilter(int handle);
 // After strict seccomp or PR_SET_TSC, even reading the clock is fatal.
 void forbidEverything();
 void expectLandlock();
+// It shares this memory with its parent, for which the filter does not hold. So no copy is kept, and the worst is
+// assumed.
+void noteFilterOfVforkChild();
 
 // Whether the calls are allowed without which no allocation can be recorded safely.
 bool sandboxAllowsRecording();
 // Whether the collector could start in a new image, which inherits the filters but not our copy of them.
-bool sandboxAllowsNewImage(const char* captures);
+bool sandboxAllowsNewImage(const char* captures, const char* collector);
 
 }  // namespace tidemark

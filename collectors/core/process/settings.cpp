@@ -99,12 +99,7 @@ bool isTidemarkItself() {
 
 bool isTraced(const char* word) {
   const char* list = setting("TIDEMARK_TRACE");
-  for (list = list != nullptr ? list : "heap,cuda"; *list != 0; list += strspn(list, ",")) {
-    const size_t length = strcspn(list, ",");
-    if (length == strlen(word) && startsWith(list, word)) return true;
-    list += length;
-  }
-  return false;
+  return isListed(word, list != nullptr ? list : "heap,cuda");
 }
 
 void loadSettings() {

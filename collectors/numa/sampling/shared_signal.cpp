@@ -118,6 +118,11 @@ void takeSignal(void (*handler)(ucontext_t&)) {
   sampleHandler = handler;
   realAction(kSignal, nullptr, &programsAction);
   install();
+  api::onSignalsForbidden([] {
+    const Action ignored{};  // That is the default.
+    realAction(kSignal, &ignored, nullptr);
+    api::notice("numa-stopped", "the program's sandbox forbids signal handlers, so later accesses were not sampled");
+  });
 }
 
 void admitSignal(AddressRange stack) {

@@ -70,7 +70,10 @@ export async function finishProfile(path: string, hasEnded: boolean, progress: P
   }
 }
 
-const locate = (path: string): ProfileFolder => ({ manifest: readManifest(path), folder: reachable(resolve(path)) });
+function locate(path: string): ProfileFolder {
+  const folder = reachable(resolve(path));
+  return { manifest: readManifest(path.includes("\uFFFD") ? folder : path), folder };
+}
 
 function cannotWrite(error: unknown): boolean {
   return CANNOT_WRITE.includes(errorCode(error) ?? "") || ENGINE_CANNOT_WRITE.test((error as Error).message);

@@ -46,7 +46,7 @@ const MESSAGES: Record<string, (detail: string) => string> = {
 const STOP_REASONS: Record<number, string> = {
   0: "its capture reached the limit of 4 GiB",
   1: "its sandbox (seccomp) forbids system calls that the collector needs",
-  2: "its capture was moved or removed",
+  2: "its capture was moved, removed or out of reach",
   5: "the disk failed",
   12: "it was short of memory, as under ulimit -v, and the collector gave way",
   13: "it lost the right to write its capture",
