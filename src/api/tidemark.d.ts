@@ -87,7 +87,14 @@ export type Spaces = Partial<Record<Space, Counts & { peakBytes: number }>>;
 
 export interface Finding extends Place {
   rule: string;
+  /** What the rule finds, in general. */
+  description: string;
   space: Space | null;
+  /** The process where it matters most, and the moment that it tells of, if any. */
+  processId: number | null;
+  timeNs: number | null;
+  /** The options of `tidemark top` whose table shows its point. */
+  question: { by: string; space?: Space; sort?: string };
   evidence: string;
   advice: string;
   savingBytes: number | null;

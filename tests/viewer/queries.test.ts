@@ -216,9 +216,7 @@ test("running out of memory leads to the moment of the refusal", async () => {
   const gpuLoader = new Loader(gpu, {}, []);
   const whole = gpuLoader.dataFor(WHOLE_PROFILE);
   const index = (await whole.load("findings")).findIndex(({ rule }) => rule === "out-of-memory");
-  const [refusal] = await gpu.database.rows<{ timeNs: number }>(
-    `SELECT min(f.first_ns) AS "timeNs" FROM failures f JOIN sites USING (process_id, site) WHERE space = 'pool'`,
-  );
+  const [refusal] = await gpu.database.rows<{ timeNs: number }>(`SELECT min(time_ns) AS "timeNs" FROM pool_failures`);
   expect((await findingMoments(whole))[index]).toMatchObject(refusal!);
   await gpuLoader.close();
   gpu.close();

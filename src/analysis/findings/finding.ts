@@ -1,12 +1,27 @@
 import type { Space } from "../../profile/spaces.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
+import type { TopQuestion } from "../top-question.ts";
+import type { RuleId } from "./index.ts";
+
+/** The options of `top` whose table shows a finding's point. */
+export type Question = Pick<TopQuestion, "by" | "space" | "sort" | "at">;
+
+export interface RuleDescription {
+  /** What the rule finds, in a sentence that holds for any program. */
+  description: string;
+  question: Question;
+}
 
 /** Something worth changing. Over several processes, its figures are those of the one where it matters most. */
-export interface Finding extends Place {
-  rule: string;
+export interface Finding extends Place, RuleDescription {
+  rule: RuleId;
   /** Null for memory that is not allocated: variables and stacks. */
   space: Space | null;
+  /** Null where it is about the code rather than about one process. */
+  processId: number | null;
+  /** The moment that it tells of, if it is about one. */
+  timeNs: number | null;
   evidence: string;
   advice: string;
   savingBytes: number | null;
@@ -15,7 +30,10 @@ export interface Finding extends Place {
   estimated: boolean;
 }
 
-export type Rule = (selection: Selection) => Promise<Finding[]>;
+/** A finding as its rule gives it. The rest follows from the rule's description. */
+export type Found = Omit<Finding, keyof RuleDescription | "timeNs"> & { timeNs?: number; question?: Partial<Question> };
+
+export type Rule = (selection: Selection) => Promise<Found[]>;
 
 export type Language = "fortran" | "python" | "c++" | "rust" | "c";
 

@@ -1,7 +1,7 @@
 import type { Selection } from "../selection.ts";
 import type { Step } from "../timeline.ts";
 import { formatBytes, formatDuration, MiB } from "../units.ts";
-import { type Finding, languageOf, type Rule } from "./finding.ts";
+import { type Found, languageOf, type Rule } from "./finding.ts";
 import { findingAt, type Suspect, suspects, USERS_SITES } from "./user-lines.ts";
 
 /** One long call, such as a join of two tables, rises too. But it makes a few large blocks, each for another purpose. */
@@ -22,7 +22,7 @@ export const growth: Rule = async (selection) => {
 };
 
 /** Loading data also rises, but is then used for a while. Growth goes on for as long as the program works. */
-function judge(line: Suspect, { steps, firstNs }: Course): Finding[] {
+function judge(line: Suspect, { steps, firstNs }: Course): Found[] {
   const start = steps[0]!;
   const top = steps.reduce((best, step) => (step.bytes > best.bytes ? step : best));
   const spanNs = top.timeNs - start.timeNs;

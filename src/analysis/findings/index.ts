@@ -1,11 +1,11 @@
 import type { Selection } from "../selection.ts";
-import { accessFindings } from "./access/index.ts";
-import type { Finding, Rule } from "./finding.ts";
-import { gpuFindings } from "./gpu/index.ts";
+import { ACCESS_RULES, accessFindings } from "./access/index.ts";
+import type { Finding, Found, Rule, RuleDescription } from "./finding.ts";
+import { GPU_RULES, gpuFindings } from "./gpu/index.ts";
 import { largeGlobals } from "./large-globals.ts";
 import { largeStack } from "./large-stack.ts";
 import { leak } from "./leak.ts";
-import { numaFindings } from "./numa/index.ts";
+import { NUMA_RULES, numaFindings } from "./numa/index.ts";
 import { outOfMemory } from "./out-of-memory.ts";
 import { poolOutOfMemory } from "./pool-out-of-memory.ts";
 import { reallocGrowth } from "./realloc-growth.ts";
@@ -15,8 +15,44 @@ import { tinyAllocations } from "./tiny-allocations.ts";
 import { growthWithTraining } from "./training-growth.ts";
 import { loadUserLines } from "./user-lines.ts";
 
-/** The gravest first. Each lists its own findings by size. */
-const RULES: Rule[] = [
+export const RULES = {
+  "out-of-memory": {
+    description: "A request failed, or a process was killed for want of memory.",
+    question: { by: "line" },
+  },
+  killed: {
+    description: "A process was killed, and nothing shows that memory was the cause.",
+    question: { by: "line" },
+  },
+  leak: { description: "Blocks were never freed.", question: { by: "line", sort: "leakedBytes" } },
+  growth: {
+    description: "What a line holds rises for as long as the program works.",
+    question: { by: "line" },
+  },
+  "realloc-growth": { description: "A block is grown in many small steps.", question: { by: "line", sort: "count" } },
+  "short-lived": {
+    description: "Many blocks are freed right after they are made.",
+    question: { by: "line", sort: "count" },
+  },
+  recycling: {
+    description: "A line allocates many times what it ever holds.",
+    question: { by: "line", sort: "bytes" },
+  },
+  "tiny-allocations": {
+    description: "Many blocks are smaller than their own overhead.",
+    question: { by: "line", sort: "count" },
+  },
+  "large-globals": { description: "A global or thread-local variable is large.", question: { by: "variable" } },
+  "large-stack": { description: "A function takes much of a deep stack.", question: { by: "stack-use" } },
+  ...GPU_RULES,
+  ...ACCESS_RULES,
+  ...NUMA_RULES,
+} satisfies Record<string, RuleDescription>;
+
+export type RuleId = keyof typeof RULES;
+
+/** This is the order of findings everywhere: the gravest first. Each lists its own findings by size. */
+const RANKED: Rule[] = [
   poolOutOfMemory,
   outOfMemory,
   leak,
@@ -34,7 +70,18 @@ const RULES: Rule[] = [
 
 export async function findAll(selection: Selection): Promise<Finding[]> {
   await loadUserLines(selection);
-  const findings: Finding[] = [];
-  for (const rule of RULES) findings.push(...(await rule(selection)));
-  return findings;
+  const found: Found[] = [];
+  for (const rule of RANKED) found.push(...(await rule(selection)));
+  return found.map(described);
+}
+
+function described(found: Found): Finding {
+  const { description, question }: RuleDescription = RULES[found.rule];
+  const space = question.by === "line" && found.space !== null ? { space: found.space } : {};
+  return {
+    ...found,
+    timeNs: found.timeNs ?? null,
+    description,
+    question: { ...question, ...space, ...found.question },
+  };
 }

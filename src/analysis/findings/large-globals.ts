@@ -1,7 +1,7 @@
 import { isUsersModule } from "../blame/ownership.ts";
 import { variables } from "../host/globals.ts";
 import { formatBytes, MiB } from "../units.ts";
-import type { Finding, Rule } from "./finding.ts";
+import type { Found, Rule } from "./finding.ts";
 
 export const largeGlobals: Rule = async (selection) => {
   const [heap] = await selection.database.rows<{ bytes: number }>(
@@ -10,11 +10,12 @@ export const largeGlobals: Rule = async (selection) => {
   const large = await variables(selection, Math.max(8 * MiB, Math.ceil(heap!.bytes / 50)));
   return large
     .filter(({ kind, module }) => kind !== "constant" && isUsersModule(module, selection.options))
-    .map(({ name, kind, file, line, module, size, copies, bytes }): Finding => {
+    .map(({ name, kind, file, line, module, size, copies, bytes }): Found => {
       const perThread = kind === "tls" && copies > 1;
       return {
         rule: "large-globals",
         space: null,
+        processId: null,
         function: name,
         file,
         line,

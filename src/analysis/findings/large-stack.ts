@@ -1,14 +1,14 @@
 import { classifier, isUsers } from "../blame/ownership.ts";
 import { stackFrames } from "../host/stack-use.ts";
 import { formatBytes, MiB } from "../units.ts";
-import type { Finding, Rule } from "./finding.ts";
+import type { Found, Rule } from "./finding.ts";
 
 /** An eighth of the usual limit, and half of what some OpenMP runtimes give a thread. */
 const LARGE_STACK_BYTES = MiB;
 
 export const largeStack: Rule = async (selection) => {
   const ownerOf = classifier(selection.options);
-  const found = new Map<string, Finding>();
+  const found = new Map<string, Found>();
   for (const frame of await stackFrames(selection, LARGE_STACK_BYTES)) {
     const { function: name, file, line, module, bytes, stackBytes } = frame;
     const key = `${name}\0${file}`;
@@ -18,6 +18,7 @@ export const largeStack: Rule = async (selection) => {
     found.set(key, {
       rule: "large-stack",
       space: null,
+      processId: selection.processes.findLast(({ host, pid }) => host === frame.host && pid === frame.pid)!.processId,
       function: name,
       file,
       line,

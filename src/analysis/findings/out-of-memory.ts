@@ -8,9 +8,9 @@ import { worstKill } from "../host/kill.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
 import { counted, formatBytes, formatDuration, formatShare, MiB } from "../units.ts";
-import type { Finding, Rule } from "./finding.ts";
+import type { Found, Rule } from "./finding.ts";
 
-const RULE = { rule: "out-of-memory", savingBytes: null, savingNs: null };
+const RULE = { rule: "out-of-memory", savingBytes: null, savingNs: null } as const;
 const PLACE = "l.function, l.file, l.line, l.module";
 /** No machine has this much, so the size is a mistake. */
 const ABSURD_BYTES = 2 ** 48;
@@ -31,7 +31,7 @@ export const outOfMemory: Rule = async (selection) => [...(await kills(selection
  * Libraries try huge pages and large reserves, and carry on when refused. That counts only if the process then fails.
  * A pool that can be seen into has a rule of its own.
  */
-async function failures(selection: Selection): Promise<Finding[]> {
+async function failures(selection: Selection): Promise<Found[]> {
   const rows = await selection.database.rows<Failure>(`
     SELECT space, ${PLACE}, sum(f.count) AS count, min(f.first_ns) AS "timeNs", max(max_bytes) AS "maxBytes",
       arg_min(process_id, f.first_ns) AS "processId", arg_min(live_bytes, f.first_ns) AS "liveBytes",
@@ -42,7 +42,7 @@ async function failures(selection: Selection): Promise<Finding[]> {
     WHERE NOT (in_setup OR space = 'mmap' AND (through_library OR NOT in_user_code))
       OR p.ending = 'signal' OR p.exit_code <> 0
     GROUP BY ALL ORDER BY "timeNs" LIMIT 10`);
-  const findings: Finding[] = [];
+  const findings: Found[] = [];
   for (const row of rows) {
     const { processId, count, timeNs, maxBytes, liveBytes, wasPeak: _, ...place } = row;
     const holder = liveBytes > 0 ? await largestHolder(selection, processId, [place.space], timeNs) : undefined;
@@ -50,9 +50,15 @@ async function failures(selection: Selection): Promise<Finding[]> {
     const when = formatDuration(timeNs - selection.originNs);
     const held = holder ? `; ${nameOf(holder)} held most, about ${formatBytes(Math.min(holder.bytes, liveBytes))}` : "";
     const ours = [...ON_HOST, "custom"].includes(place.space) ? await collectorMemory(selection, processId) : "";
+    const at = await momentOf(selection, row);
+    const { pid } = selection.processes.find((process) => process.processId === processId)!;
+    const options = `${selection.processes.length > 1 ? `--process ${pid} ` : ""}--at ${at === "peak" ? at : `${at}ns`}`;
     findings.push({
       ...RULE,
       ...place,
+      processId,
+      timeNs,
+      question: { at },
       evidence:
         `${requests} ${formatBytes(maxBytes)} failed at ${when}, with ${formatBytes(liveBytes)} live in ${place.space}${held}. ${ours}`.trim(),
       advice:
@@ -60,7 +66,7 @@ async function failures(selection: Selection): Promise<Finding[]> {
           ? "No machine has that much: look for a negative, overflowed or uninitialised size."
           : maxBytes > liveBytes
             ? "The request is larger than all that was live: check its size, or do the work in pieces."
-            : `Release or shrink what was live then: \`tidemark top --space ${place.space} ${await momentOf(selection, row)}\` lists it.`,
+            : `Release or shrink what was live then: \`tidemark top --space ${place.space} ${options}\` lists it.`,
       estimated: false,
     });
   }
@@ -71,16 +77,19 @@ function nameOf({ function: name, file, line }: Place): string {
   return plainName(name ?? "") + (file ? ` (${basename(file)}:${line})` : "");
 }
 
-/** The options of `top` for what was live at a failure. The history shows a block only from the end of its step. */
-async function momentOf(selection: Selection, { processId, space, timeNs, wasPeak }: Failure): Promise<string> {
+/** When `top` shows what was live at a failure. The history shows a block only from the end of its step. */
+async function momentOf(
+  selection: Selection,
+  { processId, space, timeNs, wasPeak }: Failure,
+): Promise<number | "peak"> {
   const { processes, originNs } = selection;
-  const { pid, resolutionNs, endNs } = processes.find((process) => process.processId === processId)!;
+  const { resolutionNs, endNs } = processes.find((process) => process.processId === processId)!;
   const stepEndNs = (await hasAllBlocks(selection, space)) ? timeNs : Math.min(timeNs + resolutionNs, endNs);
-  return `${processes.length > 1 ? `--process ${pid} ` : ""}--at ${wasPeak ? "peak" : `${stepEndNs - originNs}ns`}`;
+  return wasPeak ? "peak" : stepEndNs - originNs;
 }
 
 /** One finding: `out-of-memory` if something shows that, and `killed` if not. */
-async function kills(selection: Selection): Promise<Finding[]> {
+async function kills(selection: Selection): Promise<Found[]> {
   const kill = await worstKill(selection);
   if (!kill || kill.processId === null) return [];
   const holder = await largestHolder(selection, kill.processId, ON_HOST);
@@ -92,8 +101,11 @@ async function kills(selection: Selection): Promise<Finding[]> {
   return [
     {
       ...RULE,
-      ...(!kill.outOfMemory && { rule: "killed" }),
+      rule: kill.outOfMemory ? "out-of-memory" : "killed",
       ...place,
+      processId: kill.processId,
+      timeNs: selection.processes.find(({ processId }) => processId === kill.processId)!.endNs,
+      question: { sort: "leakedBytes" },
       evidence: `Process ${kill.pid} was killed with ${formatBytes(totalBytes)} live${share}. ${kill.cause} ${ours}`,
       advice: holder
         ? `${remedy}, or ask for more memory. \`tidemark top --sort leakedBytes\` lists all that was live.`

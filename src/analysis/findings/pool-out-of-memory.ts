@@ -4,7 +4,7 @@ import { MADE, type Made, makerName, makerOf } from "../pools/makers.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
 import { formatBytes, formatDuration, MiB } from "../units.ts";
-import type { Finding, Rule } from "./finding.ts";
+import type { Found, Rule } from "./finding.ts";
 
 /** A refused request, and the state of its pool and device. */
 export interface Refusal {
@@ -133,14 +133,17 @@ export const poolOutOfMemory: Rule = async (selection) => {
       free_bytes AS free, total_bytes AS total, largest_free AS "largestFree", function, file, line, module, count,
       "stackId", node
     FROM first_refusals LEFT JOIN ${largestFree("first_refusals")} USING (${POOL}, time_ns) ORDER BY time_ns`);
-  const findings: Finding[] = [];
+  const findings: Found[] = [];
   for (const failure of failures) {
-    const { function: name, file, line, module, bytes, device, timeNs, count } = failure;
+    const { function: name, file, line, module, processId, bytes, device, timeNs, count } = failure;
     const again = count > 1 ? `, the first of ${count} here` : "";
     const request = `A request for ${formatBytes(bytes)}${asker(selection, failure)} on GPU ${device} failed at ${formatDuration(timeNs - originNs)}${again}`;
     findings.push({
       rule: "out-of-memory",
       space: "pool",
+      processId,
+      timeNs,
+      question: { at: timeNs - originNs },
       ...{ function: name, file, line, module },
       evidence: `${request}. ${causeInWords(failure)} ${stateOf(failure)}.${await holders(selection, failure)}`,
       advice: adviceFor(failure),

@@ -2,12 +2,12 @@ import { LIVE } from "../pools/largest-free.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
 import { counted, formatBytes, MiB } from "../units.ts";
-import type { Finding, Rule } from "./finding.ts";
+import type { Found, Rule } from "./finding.ts";
 import { growth } from "./growth.ts";
 import { USERS_SITES } from "./user-lines.ts";
 
-type Survivors = Place & Record<"bytes" | "steps" | "allSteps", number>;
-type Rising = Place & Record<"bytes" | "steps" | "grown", number> & { isSteady: boolean };
+type Survivors = Place & Record<"processId" | "bytes" | "steps" | "allSteps", number>;
+type Rising = Place & Record<"processId" | "bytes" | "steps" | "grown", number> & { isSteady: boolean };
 
 /** The lines whose blocks at a late peak come from most of the steps before it. A bounded history holds only the last few. */
 const SURVIVORS = `
@@ -20,7 +20,7 @@ const SURVIVORS = `
     FROM (SELECT b.*, peak_bytes, all_steps FROM pool_blocks b JOIN peaks m USING (process_id, device, owner) WHERE ${LIVE("b")}) b
     ASOF JOIN training_phases t ON b.process_id = t.process_id AND b.start_ns >= t.start_ns WHERE step NOTNULL
   ), lines AS (
-    SELECT line_id, min(function) AS function, min(file) AS file, min(line) AS line, min(module) AS module,
+    SELECT line_id, process_id AS "processId", min(function) AS function, min(file) AS file, min(line) AS line, min(module) AS module,
       sum(b.bytes) FILTER (step < last_step) AS bytes, count(DISTINCT step) FILTER (step < last_step) AS steps,
       any_value(all_steps) AS "allSteps", any_value(peak_bytes) AS peak_bytes
     FROM (SELECT *, max(step) OVER (PARTITION BY process_id, device, owner) AS last_step FROM born) b
@@ -50,13 +50,13 @@ const RISING = `
     WHERE space = 'pool' AND time_ns <= p.last_ns
     GROUP BY process_id, device, p.first_ns, p.last_ns, steps, grown, line_id, time_ns
   ), lines AS (
-    SELECT line_id, min(location) AS location, steps, grown, max(fall) FILTER (progress >= 0) < grown / 12 AS "isSteady",
+    SELECT line_id, process_id AS "processId", min(location) AS location, steps, grown, max(fall) FILTER (progress >= 0) < grown / 12 AS "isSteady",
       least(max(live) - min(live) FILTER (progress >= 0), grown) AS bytes
     FROM (SELECT *, lag(live, 1, 0) OVER (PARTITION BY process_id, device, line_id ORDER BY progress) - live AS fall FROM courses)
     GROUP BY process_id, device, line_id, steps, grown
     HAVING count(*) FILTER (progress >= 0) >= 5
       AND min(live) FILTER (progress > 2 / 3) - max(live) FILTER (progress < 1 / 3) >= grown / 12)
-  SELECT function, file, line, module, steps, grown, bytes, "isSteady" FROM lines JOIN locations USING (location)
+  SELECT "processId", function, file, line, module, steps, grown, bytes, "isSteady" FROM lines JOIN locations USING (location)
   QUALIFY row_number() OVER (PARTITION BY lines.line_id ORDER BY bytes DESC) = 1 ORDER BY bytes DESC LIMIT 10`;
 
 const totalOf = (lines: { bytes: number }[]): number => lines.reduce((sum, { bytes }) => sum + bytes, 0);
@@ -67,14 +67,18 @@ function suspects(rising: Rising[], survivors: Survivors[]): Rising[] {
   return rising.filter(({ isSteady, grown }) => isSteady || explained < grown * 0.75);
 }
 
-function growthAt({ function: name, file, line, module }: Place, savingBytes: number, evidence: string): Finding {
+function growthAt(
+  { function: name, file, line, module, processId }: Place & { processId: number },
+  savingBytes: number,
+  evidence: string,
+): Found {
   const advice =
     "A longer run needs more. Keep numbers (.item()) or copies on the host (.cpu()) instead, detach what is carried into the next step, or bound the list that keeps them.";
-  const place = { function: name, file, line, module };
+  const place = { processId, function: name, file, line, module };
   return { rule: "growth", space: "pool", ...place, evidence, advice, savingBytes, savingNs: null, estimated: false };
 }
 
-async function byStep({ database }: Selection): Promise<Finding[]> {
+async function byStep({ database }: Selection): Promise<Found[]> {
   const held = await database.rows<Survivors>(SURVIVORS);
   const survivors = held.map(({ bytes, steps, allSteps, ...place }) =>
     growthAt(
@@ -93,7 +97,7 @@ async function byStep({ database }: Selection): Promise<Finding[]> {
   return [...survivors, ...rising];
 }
 
-const isSameLine = (a: Finding, b: Finding): boolean =>
+const isSameLine = (a: Found, b: Found): boolean =>
   (["space", "function", "file", "line"] as const).every((key) => a[key] === b[key]);
 
 /** Growth by steps, which a slow start cannot hide, and then that by time at other lines. */

@@ -3,7 +3,8 @@ import type { Ending } from "../processes.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
 import { counted, KiB } from "../units.ts";
-import type { Finding } from "./finding.ts";
+import type { Found } from "./finding.ts";
+import type { RuleId } from "./index.ts";
 
 /** What one of the user's lines did in one space of one process, leaving out what runtimes set up beneath it. */
 export interface UserLine extends Place {
@@ -124,14 +125,24 @@ export function timeOfCalls({ callNs }: UserLine, calls: number): number | null 
   return callNs === null ? null : Math.round(calls * callNs);
 }
 
-type Verdict = Pick<Finding, "evidence" | "advice"> & Partial<Pick<Finding, "savingBytes" | "savingNs">>;
+type Verdict = Pick<Found, "evidence" | "advice"> & Partial<Pick<Found, "savingBytes" | "savingNs">>;
 
-export function findingAt(rule: string, suspect: Suspect, verdict: Verdict): Finding {
-  const { space, function: name, file, line, module, estimated, processCount } = suspect;
+export function findingAt(rule: RuleId, suspect: Suspect, verdict: Verdict): Found {
+  const { space, function: name, file, line, module, estimated, processId, processCount } = suspect;
   const { evidence, advice, savingBytes = null, savingNs = null } = verdict;
   const others =
     processCount > 1 ? ` Likewise in ${counted(processCount - 1, "other process", "other processes")}.` : "";
   const place = { function: name, file, line, module };
   const sampled = estimated ? " These figures are estimates from sampling." : "";
-  return { rule, space, ...place, evidence: evidence + others + sampled, advice, savingBytes, savingNs, estimated };
+  return {
+    rule,
+    space,
+    processId,
+    ...place,
+    evidence: evidence + others + sampled,
+    advice,
+    savingBytes,
+    savingNs,
+    estimated,
+  };
 }

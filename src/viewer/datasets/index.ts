@@ -1,5 +1,6 @@
 /** To show something new, add its dataset here, a query in ../queries/index.ts and a page in ../page/pages/index.ts. */
 
+import { findAll } from "../../analysis/findings/index.ts";
 import { transfersByLine } from "../../analysis/gpu/transfers.ts";
 import { binaries, variables } from "../../analysis/host/globals.ts";
 import { commonSizes, lifetimesBySize, sizeHistogram, sizesOverTime } from "../../analysis/host/sizes.ts";
@@ -26,7 +27,7 @@ import {
   loadSizeSteps,
   loadThreadSteps,
 } from "./steps.ts";
-import { loadFindings, loadSummary } from "./summary.ts";
+import { loadSummary } from "./summary.ts";
 import { treeOf } from "./tree.ts";
 
 export const DATASETS = {
@@ -35,7 +36,7 @@ export const DATASETS = {
   resident: withoutStacks(loadResident),
   events: withoutStacks(loadEvents),
   summary: perScope(loadSummary),
-  findings: perScope(loadFindings),
+  findings: perScope(findAll),
   tree: { ...perScope(async (selection) => treeOf(selection)), per: "profile" },
   sites: perSpace(loadSites),
   history: perSpace(loadHistory),

@@ -19,9 +19,9 @@ export async function findingMoments(data: Data): Promise<FindingPlace[]> {
   for (const finding of findings) {
     const place = tree.places.find((each) => isAt(each, finding));
     const moment =
-      finding.namedNs === null
+      finding.timeNs === null
         ? place && ((await longestEvent(data, tree, place, finding)) ?? (await busiestStep(data, tree, place, finding)))
-        : { timeNs: finding.namedNs };
+        : { timeNs: finding.timeNs };
     places.push({ timeNs: null, event: null, functionId: place?.functionId ?? null, ...moment });
   }
   return places;
@@ -31,14 +31,14 @@ function isAt(place: Frame, { function: name, file, line }: Finding): boolean {
   return place.function === name && place.file === file && place.line === line;
 }
 
-/** These are about how often a line allocates, rather than about what it holds. */
-const ABOUT_CALLS = /short-lived|recycling|realloc|churn/;
-const ABOUT_WORK = /cop(?:y|ies)|pageable|round-trip|ping-pong/;
+/** These are about how much a line allocates, rather than about what it holds. */
+const FLOWS = ["count", "bytes"];
+const VIEWS_OF_COPIES = ["transfer", "migration"];
 
-async function busiestStep(data: Data, tree: Tree, { lineId }: Frame, { space, rule }: Finding) {
+async function busiestStep(data: Data, tree: Tree, { lineId }: Frame, { space, question }: Finding) {
   if (space === null) return undefined;
   const { most, mostNs } = await bandsOf(data, { space, blame: "user" });
-  if (most[lineId]! > 0 && !ABOUT_CALLS.test(rule)) return { timeNs: mostNs[lineId]! };
+  if (most[lineId]! > 0 && !FLOWS.includes(question.sort ?? "")) return { timeNs: mostNs[lineId]! };
   const { site, timeNs, flows } = await data.load("history", space);
   const { user } = (await data.load("sites", space)).nodes;
   const { ofNode } = grouping(tree, "line");
@@ -49,8 +49,8 @@ async function busiestStep(data: Data, tree: Tree, { lineId }: Frame, { space, r
   return best < 0 ? undefined : { timeNs: timeNs[best]! };
 }
 
-async function longestEvent(data: Data, tree: Tree, { lineId }: Frame, { rule }: Finding) {
-  if (!ABOUT_WORK.test(rule)) return undefined;
+async function longestEvent(data: Data, tree: Tree, { lineId }: Frame, { rule, question }: Finding) {
+  if (!VIEWS_OF_COPIES.includes(question.by)) return undefined;
   const { labels, label, stackId, startNs, endNs } = await data.load("events");
   const { ofNode } = grouping(tree, "line");
   const known = new Map<number, boolean>();

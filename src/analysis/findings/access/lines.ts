@@ -7,7 +7,8 @@ import { PLACE, places } from "../../gpu/scope.ts";
 import type { Selection } from "../../selection.ts";
 import type { Place } from "../../sites.ts";
 import { formatBytes, formatCount, MiB } from "../../units.ts";
-import type { Finding, Rule } from "../finding.ts";
+import type { Found, Rule } from "../finding.ts";
+import type { RuleId } from "../index.ts";
 
 /** The blocks of one line that a rule would change. */
 export interface Case {
@@ -21,13 +22,13 @@ export interface Case {
 }
 
 export interface LifeRule {
-  rule: string;
+  rule: RuleId;
   /** Of a line's blocks, those that it would change. */
   choose(blocks: Life[], lives: Lives): Life[];
   reliefs(found: Case): Relief[] | Promise<Relief[]>;
   /** Waste is worth a word even where the peak lies elsewhere. */
   isWaste?: boolean;
-  tell(found: Case, isPython: boolean): Promise<Pick<Finding, "evidence" | "advice">>;
+  tell(found: Case, isPython: boolean): Promise<Pick<Found, "evidence" | "advice">>;
 }
 
 const MOST_LINES = 20;
@@ -63,7 +64,7 @@ function casesIn(selection: Selection, lives: Lives, { choose, isWaste }: LifeRu
     .map(({ found }) => found);
 }
 
-async function findingOf(rule: LifeRule, found: Case, fall: number): Promise<Finding> {
+async function findingOf(rule: LifeRule, found: Case, fall: number): Promise<Found> {
   const { selection, lives, example } = found;
   const [line] = await selection.database.rows<Place & { kind: string }>(
     `SELECT ${PLACE}, min(kind) AS kind FROM locations WHERE line_id = ${example.lineId}`,
@@ -76,7 +77,7 @@ async function findingOf(rule: LifeRule, found: Case, fall: number): Promise<Fin
       ? `In a replay with this changed, the peak falls from ${formatBytes(peakBytes)} to ${formatBytes(peakBytes - fall)}.`
       : "In a replay with this changed, the peak stays as it is.";
   const told = { evidence: `${evidence} ${effect}`, advice, savingBytes: fall, savingNs: null, estimated: false };
-  return { rule: rule.rule, space: lives.space, ...place, ...told };
+  return { rule: rule.rule, space: lives.space, processId: lives.processId, ...place, ...told };
 }
 
 /** One finding for each line, from the GPU and process where the peak would fall most. */
@@ -91,7 +92,7 @@ export function ruleOf(rule: LifeRule): Rule {
           best.set(lineId, { found, fall });
       }
     }
-    const findings: Finding[] = [];
+    const findings: Found[] = [];
     for (const { found, fall } of best.values()) findings.push(await findingOf(rule, found, fall));
     return findings;
   };

@@ -2,7 +2,7 @@ import { libraryKernels } from "../../access/libraries.ts";
 import { gapsByAllocation, type LineTraffic, trafficByKernel, trafficByLine } from "../../access/traffic.ts";
 import { formatPercent } from "../../access/views.ts";
 import { formatBytes, MiB } from "../../units.ts";
-import type { Finding, Rule } from "../finding.ts";
+import type { Found, Rule } from "../finding.ts";
 import { kernelName, lineNote } from "./lines.ts";
 
 /**
@@ -42,7 +42,7 @@ export const uncoalesced: Rule = async (selection) => {
   if (guilty.length === 0) return [];
   const lines = await trafficByLine(selection, { sort: "excessBytes" });
   const worst = guilty.filter((row) => guilty.find((other) => allocationOf(other) === allocationOf(row)) === row);
-  return worst.slice(0, MOST_LINES).map((row): Finding => {
+  return worst.slice(0, MOST_LINES).map((row): Found => {
     const { kernel, space, function: name, file, line, module, movedBytes, excessBytes, efficiency } = row;
     const at = lines.find((each) => each.kernel === kernel && allocationOf(each) === allocationOf(row));
     const pattern = (at ?? row).pattern === "scattered" ? "scattered" : "strided";
@@ -52,6 +52,16 @@ export const uncoalesced: Rule = async (selection) => {
       `Coalesced, they would move ${formatBytes(movedBytes - excessBytes)}. The peak stays as it is.`;
     const advice = ADVICE[space === "pool" ? "pool" : pattern];
     const place = { function: name, file, line, module };
-    return { rule: "uncoalesced", space, ...place, evidence, advice, savingBytes: 0, savingNs: null, estimated: false };
+    return {
+      rule: "uncoalesced",
+      space,
+      processId: null,
+      ...place,
+      evidence,
+      advice,
+      savingBytes: 0,
+      savingNs: null,
+      estimated: false,
+    };
   });
 };

@@ -5,11 +5,13 @@ import { ofProcesses, onDevice, PLACE, perSelection } from "../../gpu/scope.ts";
 import type { Selection } from "../../selection.ts";
 import type { Place } from "../../sites.ts";
 import { counted, formatBytes, MiB } from "../../units.ts";
-import { type Finding, languageOf } from "../finding.ts";
+import { type Found, languageOf } from "../finding.ts";
+import type { RuleId } from "../index.ts";
 
 /** One of the user's lines, in the process where a rule's `saving` or `ns` is largest. */
 export interface Culprit extends Place {
   kind: string | null;
+  processId: number;
   processCount: number;
   /** The rolling window dropped events of that process. */
   isPartial: boolean;
@@ -72,7 +74,7 @@ export async function culprits<T extends Culprit>(selection: Selection, sql: str
   const costliest = "coalesce(saving, ns) DESC NULLS LAST, bytes DESC";
   return selection.database.rows(`
     WITH guilty AS MATERIALIZED (
-      SELECT *, count(DISTINCT process_id) OVER place AS processCount
+      SELECT *, process_id AS processId, count(DISTINCT process_id) OVER place AS processCount
       FROM (${sql}) LEFT JOIN gpu_workloads USING (process_id) WHERE ${onDevice(selection)} AND ${condition}
       WINDOW place AS (PARTITION BY line_id) QUALIFY row_number() OVER (place ORDER BY ${costliest}, process_id) = 1)
     FROM guilty LEFT JOIN (
@@ -81,14 +83,14 @@ export async function culprits<T extends Culprit>(selection: Selection, sql: str
     ORDER BY ${costliest}, line_id LIMIT ${MOST_CULPRITS}`);
 }
 
-interface Verdict extends Pick<Finding, "evidence" | "advice"> {
+interface Verdict extends Pick<Found, "evidence" | "advice" | "timeNs" | "question"> {
   space?: Space;
   savingBytes?: number;
 }
 
-export function findingOf(rule: string, culprit: Culprit, verdict: Verdict): Finding {
-  const { function: name, file, line, module, processCount, isPartial, saving } = culprit;
-  const { evidence, advice, space = "device", savingBytes = null } = verdict;
+export function findingOf(rule: RuleId, culprit: Culprit, verdict: Verdict): Found {
+  const { function: name, file, line, module, processId, processCount, isPartial, saving } = culprit;
+  const { evidence, space = "device", savingBytes = null } = verdict;
   const notes = [
     processCount > 1 && `Likewise in ${counted(processCount - 1, "other process", "other processes")}.`,
     isPartial && "These figures cover only the events that were kept.",
@@ -97,7 +99,7 @@ export function findingOf(rule: string, culprit: Culprit, verdict: Verdict): Fin
   const savingNs = saving !== null && saving > 0 ? Math.round(saving) : null;
   const told = [evidence, ...notes].filter(Boolean).join(" ");
   const place = { function: name, file, line, module };
-  return { rule, space, ...place, evidence: told, advice, savingBytes, savingNs, estimated: false };
+  return { rule, ...verdict, space, processId, ...place, evidence: told, savingBytes, savingNs, estimated: false };
 }
 
 const NOUNS: Record<string, [string, string]> = {

@@ -56,7 +56,7 @@ export const fragmentation: Rule = async (selection) => {
   const lines = await culprits<Holes>(selection, LINES, `bytes >= greatest(${16 * MiB}, takenBytes / 10)`);
   return lines.map((line) => {
     const { count, blockBytes, holeBytes, takenBytes, bytes } = line;
-    const when = formatDuration(line.timeNs - selection.originNs);
+    const at = line.timeNs - selection.originNs;
     const layout = isPython(line)
       ? "Let the framework's pool hold these arrays, or make them slices of one large array."
       : "Carve them out of one large block, or allocate the blocks that outlive the others together.";
@@ -64,9 +64,11 @@ export const fragmentation: Rule = async (selection) => {
       "fragmentation",
       { ...line, isPartial: false },
       {
-        evidence: `At ${when}, ${counted(count, "block")} of ${formatBytes(blockBytes)} in all left ${formatBytes(holeBytes)} of holes in the driver's ${formatBytes(PAGE_BYTES)} pages: ${formatShare(holeBytes / takenBytes)} of the ${formatBytes(takenBytes)} taken then, the most ever.`,
-        advice: `${layout} \`tidemark top --by address --at ${line.timeNs - selection.originNs}ns\` shows the map.`,
+        evidence: `At ${formatDuration(at)}, ${counted(count, "block")} of ${formatBytes(blockBytes)} in all left ${formatBytes(holeBytes)} of holes in the driver's ${formatBytes(PAGE_BYTES)} pages: ${formatShare(holeBytes / takenBytes)} of the ${formatBytes(takenBytes)} taken then, the most ever.`,
+        advice: `${layout} \`tidemark top --by address --at ${at}ns\` shows the map.`,
         savingBytes: bytes,
+        timeNs: line.timeNs,
+        question: { at },
       },
     );
   });

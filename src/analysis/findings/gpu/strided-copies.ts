@@ -1,6 +1,6 @@
 import { SMALL_BYTES } from "../../gpu/links.ts";
 import { formatBytes, formatDuration, formatRate } from "../../units.ts";
-import type { Finding, Rule } from "../finding.ts";
+import type { Found, Rule } from "../finding.ts";
 import { BY_LINE, type CopyCulprit, copiesOf, culprits, findingOf, isPython, isTelling, SUMS } from "./culprits.ts";
 
 interface Pitched extends CopyCulprit {
@@ -51,7 +51,7 @@ export const stridedCopies: Rule = async (selection) => [
   ...(await culprits<RowByRow>(selection, ROW_BY_ROW, IS_A_LOOP)).map(rowByRow),
 ];
 
-function pitched(line: Pitched): Finding {
+function pitched(line: Pitched): Found {
   const { width, bytes, ns, rate } = line;
   return findingOf("strided-copies", line, {
     evidence: `${copiesOf(line)} in rows of ${formatBytes(width)} with gaps between them took ${formatDuration(ns)}, at ${formatRate((bytes / ns) * 1e9)}. Contiguous ones can reach ${formatRate(rate * 1e9)}.`,
@@ -61,7 +61,7 @@ function pitched(line: Pitched): Finding {
   });
 }
 
-function rowByRow(line: RowByRow): Finding {
+function rowByRow(line: RowByRow): Found {
   return findingOf("strided-copies", line, {
     evidence: `${copiesOf(line)} followed each other ${formatBytes(line.stride)} apart, with no kernel in between, and took ${formatDuration(line.ns)}.`,
     advice: "If all the rows are ready at once, move them with one cudaMemcpy2D, or pack them and copy the pack.",

@@ -30,6 +30,7 @@ export interface PlacedAllocation {
   /** Most accesses went to pages whose first touch was not seen. */
   unseen: boolean;
   touchedBytes: number;
+  processId: number;
   processCount: number;
 }
 
@@ -82,7 +83,7 @@ export async function remotelyUsed(selection: Selection, leastAccesses: number):
         coalesce(least(if(unseen, NULL, sum(bytes) FILTER (stands_for_touch)), sum(site_bytes) FILTER (stands_for_site)), 0)
           AS "touchedBytes"
       FROM weighed GROUP BY process_id, key)
-    SELECT * EXCLUDE (process_id, key), count(*) OVER (PARTITION BY key) AS "processCount"
+    SELECT * EXCLUDE (process_id, key), process_id AS "processId", count(*) OVER (PARTITION BY key) AS "processCount"
     FROM allocations JOIN totals USING (process_id)
     WHERE remote >= greatest(${leastAccesses}, accesses * ${LEAST_REMOTE_SHARE}, "processAccesses" * ${LEAST_SHARE_OF_PROCESS})
       AND "touchedBytes" >= ${LEAST_BYTES}

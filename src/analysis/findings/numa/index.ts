@@ -1,10 +1,23 @@
 import { numaMethod } from "../../numa/method.ts";
-import type { Rule } from "../finding.ts";
+import type { Rule, RuleDescription } from "../finding.ts";
 import { remotelyUsed } from "./allocations.ts";
 import { remoteAccess } from "./remote-access.ts";
 import { serialFirstTouch } from "./serial-first-touch.ts";
 import { splitHugePage } from "./split-huge-page.ts";
 import { unpinnedThreads } from "./unpinned-threads.ts";
+
+export const NUMA_RULES = {
+  "split-huge-page": { description: "Threads on different nodes share huge pages.", question: { by: "allocation" } },
+  "serial-first-touch": {
+    description: "One thread placed the pages that threads on several nodes use.",
+    question: { by: "allocation" },
+  },
+  "remote-access": {
+    description: "Pages lie on another node than the threads that use them.",
+    question: { by: "allocation" },
+  },
+  "unpinned-threads": { description: "Threads are free to move away from their pages.", question: { by: "binding" } },
+} satisfies Record<string, RuleDescription>;
 
 /** Either is some tens of milliseconds of a thread's time. */
 const LEAST = { samples: 20, accesses: 100_000 };

@@ -1,11 +1,11 @@
 import type { NumaMethod } from "../../numa/method.ts";
 import { formatBytes } from "../../units.ts";
-import type { Finding } from "../finding.ts";
+import type { Found } from "../finding.ts";
 import type { PlacedAllocation } from "./allocations.ts";
 import { named, numaFinding, shareOf } from "./wording.ts";
 
 /** Pages lie elsewhere than the threads that use them, for none of the reasons that have a rule of their own. */
-export function remoteAccess(method: NumaMethod, allocation: PlacedAllocation): Finding | undefined {
+export function remoteAccess(method: NumaMethod, allocation: PlacedAllocation): Found | undefined {
   const { accesses, remote, lasting, bound, toucher, user, touchedBytes } = allocation;
   // Where the scheduler chose, the cause is the lack of pinning.
   if (lasting <= remote / 2) return undefined;

@@ -1,6 +1,6 @@
 import type { NumaMethod } from "../../numa/method.ts";
 import { counted, formatBytes } from "../../units.ts";
-import { type Finding, type Language, languageOf } from "../finding.ts";
+import { type Found, type Language, languageOf } from "../finding.ts";
 import type { PlacedAllocation } from "./allocations.ts";
 import { named, numaFinding, shareOf } from "./wording.ts";
 
@@ -13,7 +13,7 @@ const HINTS: Partial<Record<Language, string>> = {
 };
 
 /** One thread placed pages that threads on several nodes then work on. */
-export function serialFirstTouch(method: NumaMethod, allocation: PlacedAllocation): Finding | undefined {
+export function serialFirstTouch(method: NumaMethod, allocation: PlacedAllocation): Found | undefined {
   const { accesses, remote, bound, ofThread, thread, node, threadCount, nodeCount, toucher, user, touchedBytes } =
     allocation;
   if (

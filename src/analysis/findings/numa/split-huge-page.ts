@@ -1,10 +1,10 @@
 import type { NumaMethod } from "../../numa/method.ts";
-import type { Finding } from "../finding.ts";
+import type { Found } from "../finding.ts";
 import type { PlacedAllocation } from "./allocations.ts";
 import { named, numaFinding, shareOf } from "./wording.ts";
 
 /** Threads on several nodes each have a part of one huge page, which can lie on only one of them. */
-export function splitHugePage(method: NumaMethod, allocation: PlacedAllocation): Finding | undefined {
+export function splitHugePage(method: NumaMethod, allocation: PlacedAllocation): Found | undefined {
   const { accesses, remote, split, user } = allocation;
   // The first samples of each page only show who uses it, so this undercounts.
   if (split <= remote / 3) return undefined;

@@ -2,7 +2,7 @@ import type { NumaMethod } from "../../numa/method.ts";
 import { BLAME_OF_EVENT, placeAt } from "../../numa/top.ts";
 import type { Selection } from "../../selection.ts";
 import { counted, formatShare } from "../../units.ts";
-import type { Finding } from "../finding.ts";
+import type { Found } from "../finding.ts";
 import { numaFinding, shareOf } from "./wording.ts";
 
 interface Row {
@@ -13,6 +13,7 @@ interface Row {
   threadCount: number;
   /** Of the unpinned accesses, those by pinned threads to pages that were touched before their thread was pinned. */
   ofPagesOnly: number;
+  processId: number;
   processCount: number;
 }
 
@@ -27,14 +28,15 @@ export async function unpinnedThreads(
   leastAccesses: number,
   /** A serial first touch was found, whose cure also pins the pages. */
   isSerial: boolean,
-): Promise<Finding[]> {
+): Promise<Found[]> {
   const [row] = await selection.database.rows<Row>(`
     WITH uses AS (
       SELECT e.*, b.user_location, class LIKE 'unpinned%' AS loose,
         sum(count) FILTER (loose) OVER (PARTITION BY process_id, user_location) AS of_place
       FROM numa_accesses e SEMI JOIN selected_processes USING (process_id) ${BLAME_OF_EVENT} WHERE node IS NOT NULL
     ), processes AS (
-      SELECT arg_max(user_location, of_place) AS location, sum(count) AS accesses, sum(count) FILTER (loose) AS unpinned,
+      SELECT process_id AS "processId", arg_max(user_location, of_place) AS location,
+        sum(count) AS accesses, sum(count) FILTER (loose) AS unpinned,
         coalesce(sum(count) FILTER (loose AND cross_node), 0) AS crossed,
         count(DISTINCT thread) FILTER (loose AND class <> 'unpinnedPage') AS "threadCount",
         coalesce(sum(count) FILTER (class = 'unpinnedPage'), 0) AS "ofPagesOnly"
@@ -44,7 +46,7 @@ export async function unpinnedThreads(
       AND ("threadCount" > 1 OR crossed >= unpinned * ${LEAST_CROSSED_ALONE})
     ORDER BY unpinned DESC LIMIT 1`);
   if (!row) return [];
-  const { accesses, unpinned, crossed, threadCount, ofPagesOnly, processCount } = row;
+  const { accesses, unpinned, crossed, threadCount, ofPagesOnly, processId, processCount } = row;
   const isOfPages = ofPagesOnly > unpinned / 2;
   if (isOfPages && isSerial) return [];
   const share = shareOf(method, unpinned, accesses, "memory");
@@ -59,6 +61,6 @@ export async function unpinnedThreads(
         advice:
           "Pin the threads: OMP_PROC_BIND=spread OMP_PLACES=cores, the launcher's binding (srun --cpu-bind, mpirun --bind-to), or pthread_setaffinity_np. Then profile again, to see whether their pages follow.",
       };
-  const subject = { place: placeAt(selection, row.location), space: null, processCount };
+  const subject = { place: placeAt(selection, row.location), space: null, processId, processCount };
   return [numaFinding("unpinned-threads", method, subject, verdict)];
 }

@@ -4,7 +4,8 @@ import { plainName } from "../../function-name.ts";
 import { countedAccesses, type NumaMethod } from "../../numa/method.ts";
 import type { Place } from "../../sites.ts";
 import { counted, formatCount, formatShare } from "../../units.ts";
-import type { Finding } from "../finding.ts";
+import type { Found } from "../finding.ts";
+import type { RuleId } from "../index.ts";
 
 /** "fill (grid.c:12)". */
 export function named({ function: name, file, line }: Place): string {
@@ -20,16 +21,17 @@ export function shareOf(method: NumaMethod, part: number, whole: number, object:
 interface Subject {
   place: Place;
   space: Space | null;
+  processId: number;
   processCount: number;
 }
 
 /** No saving is given: the time that a remote access adds cannot be told from this run. */
 export function numaFinding(
-  rule: string,
+  rule: RuleId,
   method: NumaMethod,
-  { place, space, processCount }: Subject,
-  { evidence, advice }: Pick<Finding, "evidence" | "advice">,
-): Finding {
+  { place, space, processId, processCount }: Subject,
+  { evidence, advice }: Pick<Found, "evidence" | "advice">,
+): Found {
   const isInferred = method.estimatedShare >= 0.05;
   const parts = [
     method.simulated && `Simulated on ${method.nodeCount} nodes.`,
@@ -41,6 +43,7 @@ export function numaFinding(
   return {
     rule,
     space,
+    processId,
     ...place,
     evidence: parts.filter(Boolean).join(" "),
     advice,

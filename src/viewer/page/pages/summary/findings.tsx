@@ -12,32 +12,13 @@ import { PlaceLink } from "../../parts/place.tsx";
 import { type Run, useRun } from "../../run.ts";
 import { link, NOTHING_PICKED, WHOLE_RUN } from "../../store.ts";
 
-/** The metric that shows a rule's point in the margin of the source. */
-const METRIC_OF_RULE: Record<string, string> = {
-  leak: "leakedBytes",
-  "short-lived": "count",
-  "tiny-allocations": "count",
-  "realloc-growth": "count",
-  "allocation-churn": "count",
-  recycling: "bytes",
+/** The pages that show these tables of `top`, which have no moment. */
+const PAGE_OF_VIEW: Partial<Record<Finding["question"]["by"], string>> = {
+  variable: "globals",
+  "stack-use": "stack",
+  allocation: "numa",
+  binding: "numa-threads",
 };
-
-/** Memory that is not allocated has no moment, and a page of its own. */
-const PAGE_OF_RULE: Record<string, string> = {
-  "large-globals": "globals",
-  "large-stack": "stack",
-  "serial-first-touch": "numa",
-  "remote-access": "numa",
-  "split-huge-page": "numa",
-  "unpinned-threads": "numa-threads",
-};
-
-/** Bytes and time compare as shares of the peak and of the run. What ended the run comes first. */
-function weightOf({ peaks, startNs, endNs }: Run, { rule, space, savingBytes, savingNs }: Finding): number {
-  if (rule === "out-of-memory" || rule === "killed") return Number.MAX_VALUE;
-  const peakBytes = Math.max(...peaks.map((peak) => (space === null || peak.space === space ? peak.peakBytes : 0)), 1);
-  return Math.max((savingBytes ?? 0) / peakBytes, (savingNs ?? 0) / (endNs - startNs));
-}
 
 function momentOf(run: Run, timeNs: number, event: FindingPlace["event"]): Partial<State> {
   const margin = 20 * (event?.durationNs ?? 0);
@@ -50,8 +31,9 @@ function momentOf(run: Run, timeNs: number, event: FindingPlace["event"]): Parti
 
 function Item({ finding, found }: { finding: Finding; found: FindingPlace | undefined }): JSX.Element {
   const run = useRun();
-  const { rule, space, savingBytes, savingNs, estimated } = finding;
-  const view = { ...WHOLE_RUN, ...(space && { space }), blame: "user" as const, metric: METRIC_OF_RULE[rule] ?? "" };
+  const { rule, description, question, space, savingBytes, savingNs, estimated } = finding;
+  const page = PAGE_OF_VIEW[question.by];
+  const view = { ...WHOLE_RUN, ...(space && { space }), blame: "user" as const, metric: question.sort ?? "" };
   const savings = [
     savingBytes && figure("bytes", savingBytes, estimated),
     savingNs && figure("ns", savingNs, true),
@@ -66,7 +48,9 @@ function Item({ finding, found }: { finding: Finding; found: FindingPlace | unde
       </div>
       <div class="text">
         <header>
-          <span class={rule === "out-of-memory" ? "tag alarm" : "tag warning"}>{rule}</span>
+          <span class={rule === "out-of-memory" ? "tag alarm" : "tag warning"} title={description}>
+            {rule}
+          </span>
           <PlaceLink place={{ ...finding, functionId: found?.functionId }} change={view} />
           {space && run.peaks.length > 1 && <span class="help">in {space}</span>}
           {typeof found?.timeNs === "number" && (
@@ -75,15 +59,15 @@ function Item({ finding, found }: { finding: Finding; found: FindingPlace | unde
               href={link({
                 ...view,
                 ...momentOf(run, found.timeNs, found.event),
-                ...(finding.advice.includes("--at peak") && { at: "peak" }),
-                ...(finding.advice.includes("--by address") && { page: "addresses" }),
+                ...((question.at === "peak" || typeof question.at === "number") && { at: question.at }),
+                ...(question.by === "address" && { page: "addresses" }),
               })}
             >
               Show at {formatDuration(found.timeNs - run.originNs)}
             </a>
           )}
-          {rule in PAGE_OF_RULE && (
-            <a class="when" href={link({ page: PAGE_OF_RULE[rule] })}>
+          {page && (
+            <a class="when" href={link({ page })}>
               Show all
             </a>
           )}
@@ -107,10 +91,10 @@ export function Findings(): JSX.Element {
   const places = useAnswer("findingMoments").answer;
   const [showsAll, setShowsAll] = useState(false);
   const findings = reply.answer;
-  const ranked = [...(findings ?? []).entries()].sort(([, a], [, b]) => weightOf(run, b) - weightOf(run, a));
+  const ranked = findings ?? [];
   const isCut = !showsAll && ranked.length > SHOWN_AT_FIRST + 1;
   return (
-    <Card title="Findings" help={ranked.length > 1 && "Ranked by saving, as a share of the peak or of the run's time"}>
+    <Card title="Findings" help={ranked.length > 1 && "The gravest first"}>
       {!findings && <Pending reply={reply} />}
       {findings?.length === 0 && (
         <Empty
@@ -119,7 +103,7 @@ export function Findings(): JSX.Element {
         />
       )}
       <ol class="findings">
-        {ranked.slice(0, isCut ? SHOWN_AT_FIRST : undefined).map(([index, finding]) => (
+        {ranked.slice(0, isCut ? SHOWN_AT_FIRST : undefined).map((finding, index) => (
           <Item finding={finding} found={places?.[index]} />
         ))}
       </ol>
