@@ -1,105 +1,265 @@
-/** Every figure of a group of sites, and how it follows from `selected_sites`. docs/metrics.md explains each. */
+/**
+ * The catalogue of metrics: every figure of a group of sites. `top`, CSV, the viewer, the exports, `diff` and `check`
+ * all read it. docs/metrics.md explains each metric, and docs/development.md how to add one.
+ */
 
 export type Unit = "count" | "bytes" | "ns" | "ratio" | "share" | "flag";
 
-interface Metric {
+export interface Metric {
   unit: Unit;
-  /** An aggregate over the group's sites in one process and device. */
-  within?: string;
-  /** An aggregate over those results. `@` stands for this metric's own, and g."name" for another's. */
-  across: string;
+  /** SQL for one row of `selected_sites`. The sites of a group are summed, unless `combine` or `sql` says otherwise. */
+  column?: string;
+  combine?: "min" | "max";
+  /** Without a column, the metric is the quotient of these two metrics. */
+  quotient?: readonly [string, string];
+  /** Aggregates for a metric that follows none of those rules: see `aggregates`. */
+  sql?: Partial<Aggregates>;
+  /** A group in which no site has a value has null, not zero. */
+  nullable?: true;
+  /** The metric can be had for a chosen moment or interval. */
+  windowed?: true;
+
+  /** Its name and tooltip in the viewer. With these the viewer offers it, and so do the exports if it is a sum. */
+  menu?: readonly [label: string, help: string];
+  /** The heading of its column in the terminal. The default is its name in words. */
+  heading?: string;
+  /** Its title in exported files. The default is its label. */
+  title?: string;
+  /** Its name in Go's heap profiles, which pprof's flags know. The default is its own name. */
+  pprof?: string;
+  /** Each space has a total of it. A "budget" is a total that `diff` compares and `check` can limit. */
+  total?: "report" | "budget";
+  /** The heading under which `diff` lists the lines where it changed. */
+  changes?: string;
 }
 
-const summed = (unit: Unit, column: string): Metric => ({
-  unit,
-  within: `sum(${column})`,
-  across: `coalesce(sum(@), 0)`,
-});
-const extreme = (unit: Unit, pick: "min" | "max", column: string): Metric => ({
-  unit,
-  within: `${pick}(${column})`,
-  across: `${pick}(@)`,
-});
-const quotient = (unit: Unit, above: string, below: string): Metric => ({
-  unit,
-  across: `sum(g."${above}") / nullif(sum(g."${below}"), 0)`,
-});
+export interface Aggregates {
+  /** Over a group's sites in one process and device. */
+  within: string | undefined;
+  /** Over those results. `part` gives the column that holds a metric's `within`. */
+  across(part: (name: string) => string): string;
+}
 
-/** These can also be had for a moment or an interval. */
+/** These exist only for a moment or an interval. */
+const LIVE_METRICS = {
+  liveBytes: {
+    unit: "bytes",
+    column: "live_bytes",
+    windowed: true,
+    menu: ["Live", "Live at the moment, or at the end of the interval"],
+    heading: "live",
+    title: "Live bytes",
+    pprof: "inuse_space",
+  },
+  liveCount: {
+    unit: "count",
+    column: "live_count",
+    windowed: true,
+    menu: ["Live blocks", "Blocks live at the moment, or at the end of the interval"],
+    heading: "blocks",
+    pprof: "inuse_objects",
+  },
+  netBytes: { unit: "bytes", column: "bytes - freed_bytes", windowed: true, heading: "change" },
+} as const satisfies MetricTable;
+
+/** Every row of sites has these, whatever time it covers. */
 export const FLOW_METRICS = {
-  count: summed("count", "count"),
-  bytes: summed("bytes", "bytes"),
-  atPeakBytes: summed("bytes", "at_peak_bytes"),
-  leakedBytes: summed("bytes", "leaked_bytes"),
-  leakedCount: summed("count", "leaked_count"),
-  freedCount: summed("count", "freed_count"),
-  freedBytes: summed("bytes", "freed_bytes"),
-  meanSize: quotient("bytes", "bytes", "count"),
-  estimated: { unit: "flag", within: "bool_or(estimated)", across: "bool_or(@)" },
-} satisfies Record<string, Metric>;
+  count: {
+    unit: "count",
+    column: "count",
+    windowed: true,
+    menu: ["Allocations", "The number of blocks allocated"],
+    heading: "allocations",
+    pprof: "alloc_objects",
+    total: "budget",
+    changes: "allocations",
+  },
+  bytes: {
+    unit: "bytes",
+    column: "bytes",
+    windowed: true,
+    menu: ["Allocated", "All bytes requested, freed or not"],
+    heading: "allocated",
+    title: "Bytes allocated",
+    pprof: "alloc_space",
+    total: "budget",
+    changes: "allocated",
+  },
+  // Its total is the space's `peakBytes`.
+  atPeakBytes: {
+    unit: "bytes",
+    column: "at_peak_bytes",
+    menu: ["At the peak", "Held at the instant of the peak"],
+    heading: "at peak",
+    title: "Bytes at the peak",
+    pprof: "peak_space",
+    changes: "held at the peak",
+  },
+  leakedBytes: {
+    unit: "bytes",
+    column: "leaked_bytes",
+    menu: ["Never freed", "Live when the process ended"],
+    title: "Bytes never freed",
+    pprof: "inuse_space",
+    total: "budget",
+    changes: "never freed",
+  },
+  leakedCount: {
+    unit: "count",
+    column: "leaked_count",
+    menu: ["Blocks never freed", "Blocks live when the process ended"],
+    pprof: "inuse_objects",
+    total: "budget",
+  },
+  freedCount: {
+    unit: "count",
+    column: "freed_count",
+    windowed: true,
+    menu: ["Blocks freed", "Blocks allocated here and freed by any code"],
+    title: "Frees",
+    pprof: "free_objects",
+  },
+  freedBytes: {
+    unit: "bytes",
+    column: "freed_bytes",
+    windowed: true,
+    menu: ["Freed", "Bytes allocated here and freed by any code"],
+    heading: "freed",
+    title: "Bytes freed",
+    pprof: "free_space",
+  },
+  meanSize: { unit: "bytes", quotient: ["bytes", "count"], menu: ["Mean size", "Bytes allocated over allocations"] },
+  estimated: { unit: "flag", sql: { within: "bool_or(estimated)", across: (part) => `bool_or(${part("estimated")})` } },
+} as const satisfies MetricTable;
+
+const LEAST = { combine: "min", nullable: true } as const;
+const MOST = { combine: "max", nullable: true } as const;
+const OF_FREED = "Of the freed blocks";
 
 export const RUN_METRICS = {
   ...FLOW_METRICS,
-  suppressedBytes: summed("bytes", "suppressed_bytes"),
-  failedCount: summed("count", "failed_count"),
+  suppressedBytes: { unit: "bytes", column: "suppressed_bytes", total: "report" },
+  failedCount: {
+    unit: "count",
+    column: "failed_count",
+    menu: ["Failed requests", "Requests that were refused"],
+    pprof: "failed_objects",
+    total: "budget",
+  },
   peakShare: {
     unit: "share",
-    across: `sum(g."atPeakBytes") / nullif((SELECT max(peak_bytes) FROM selected_peaks WHERE space = $space), 0)`,
+    nullable: true,
+    sql: {
+      across: (part) =>
+        `sum(${part("atPeakBytes")}) / nullif((SELECT max(peak_bytes) FROM selected_peaks WHERE space = $space), 0)`,
+    },
+    heading: "share",
   },
   // Stacks may peak at different times, so their sum is only a bound, as is the peak of their process.
   ownPeakBytes: {
     unit: "bytes",
-    within: "least(sum(own_peak_bytes), greatest(any_value(gauge_peak_bytes), max(own_peak_bytes)))",
-    across: "max(@)",
+    column: "own_peak_bytes",
+    sql: {
+      within: "least(sum(own_peak_bytes), greatest(any_value(gauge_peak_bytes), max(own_peak_bytes)))",
+      across: (part) => `max(${part("ownPeakBytes")})`,
+    },
+    heading: "own peak",
   },
   // The bound is also exact when the group held that much at the peak, or at the end.
   ownPeakExact: {
     unit: "flag",
-    within: `(count(*) = 1 AND bool_and(own_peak_exact))
-      OR least(sum(own_peak_bytes), any_value(gauge_peak_bytes)) IN (sum(at_gauge_peak_bytes), sum(leaked_bytes))`,
-    across: `arg_max(@, g."ownPeakBytes")`,
+    sql: {
+      within: `(count(*) = 1 AND bool_and(own_peak_exact))
+        OR least(sum(own_peak_bytes), any_value(gauge_peak_bytes)) IN (sum(at_gauge_peak_bytes), sum(leaked_bytes))`,
+      across: (part) => `arg_max(${part("ownPeakExact")}, ${part("ownPeakBytes")})`,
+    },
   },
-  recyclingRatio: quotient("ratio", "bytes", "ownPeakBytes"),
-  minSize: extreme("bytes", "min", "min_size"),
-  maxSize: extreme("bytes", "max", "max_size"),
-  minLifetimeNs: extreme("ns", "min", "min_lifetime_ns"),
-  meanLifetimeNs: {
-    unit: "ns",
-    within: "sum(total_lifetime_ns)",
-    across: `sum(@) / nullif(sum(g."freedCount"), 0)`,
+  recyclingRatio: { unit: "ratio", quotient: ["bytes", "ownPeakBytes"] },
+  minSize: { unit: "bytes", column: "min_size", ...LEAST, menu: ["Smallest block", "The smallest request"] },
+  maxSize: { unit: "bytes", column: "max_size", ...MOST, menu: ["Largest block", "The largest request"] },
+  minLifetimeNs: { unit: "ns", column: "min_lifetime_ns", ...LEAST, menu: ["Shortest life", OF_FREED] },
+  meanLifetimeNs: { unit: "ns", quotient: ["totalLifetimeNs", "freedCount"], menu: ["Mean life", OF_FREED] },
+  maxLifetimeNs: { unit: "ns", column: "max_lifetime_ns", ...MOST, menu: ["Longest life", OF_FREED] },
+  reallocCount: { unit: "count", column: "realloc_count", menu: ["Reallocs", "Calls of realloc on an existing block"] },
+  reallocBytes: { unit: "bytes", column: "realloc_bytes" },
+  movedCount: { unit: "count", column: "moved_count" },
+  movedBytes: {
+    unit: "bytes",
+    column: "moved_bytes",
+    menu: ["Moved by realloc", "Bytes carried over when realloc moved a block"],
   },
-  maxLifetimeNs: extreme("ns", "max", "max_lifetime_ns"),
-  reallocCount: summed("count", "realloc_count"),
-  reallocBytes: summed("bytes", "realloc_bytes"),
-  movedCount: summed("count", "moved_count"),
-  movedBytes: summed("bytes", "moved_bytes"),
-  copyCount: summed("count", "copy_count"),
-  copiedBytes: summed("bytes", "copied_bytes"),
-  growCount: summed("count", "grow_count"),
-  smallGrowCount: summed("count", "small_grow_count"),
-  grownBytes: summed("bytes", "grown_bytes"),
-  minJumpBytes: extreme("bytes", "min", "min_jump_bytes"),
-  meanJumpBytes: quotient("bytes", "grownBytes", "growCount"),
-  maxJumpBytes: extreme("bytes", "max", "max_jump_bytes"),
-  firstNs: extreme("ns", "min", "first_ns"),
-  lastNs: extreme("ns", "max", "last_ns"),
-} satisfies Record<string, Metric>;
+  copyCount: {
+    unit: "count",
+    column: "copy_count",
+    menu: ["Resizes by copy", "A larger block, then the free of the previous one"],
+  },
+  copiedBytes: {
+    unit: "bytes",
+    column: "copied_bytes",
+    menu: ["Copied to resize", "Bytes carried over by resizes by copy"],
+  },
+  growCount: { unit: "count", column: "grow_count" },
+  smallGrowCount: { unit: "count", column: "small_grow_count" },
+  grownBytes: { unit: "bytes", column: "grown_bytes" },
+  minJumpBytes: { unit: "bytes", column: "min_jump_bytes", ...LEAST },
+  meanJumpBytes: { unit: "bytes", quotient: ["grownBytes", "growCount"] },
+  maxJumpBytes: { unit: "bytes", column: "max_jump_bytes", ...MOST },
+  firstNs: { unit: "ns", column: "first_ns", combine: "min" },
+  lastNs: { unit: "ns", column: "last_ns", combine: "max" },
+} as const satisfies MetricTable;
 
-export const WINDOW_METRICS = {
-  liveBytes: summed("bytes", "live_bytes"),
-  liveCount: summed("count", "live_count"),
-  netBytes: summed("bytes", "bytes - freed_bytes"),
-  ...FLOW_METRICS,
-} satisfies Record<string, Metric>;
+export const WINDOW_METRICS = { ...LIVE_METRICS, ...FLOW_METRICS };
 
-type Nullable = `${"min" | "mean" | "max"}${string}` | "peakShare" | "recyclingRatio";
-type Values<T> = {
-  [K in keyof T]: K extends "estimated" | "ownPeakExact" ? boolean : K extends Nullable ? number | null : number;
+/** It includes the parts of quotients that no row shows. */
+export const METRICS: MetricTable = {
+  ...WINDOW_METRICS,
+  ...RUN_METRICS,
+  totalLifetimeNs: { unit: "ns", column: "total_lifetime_ns" },
 };
+
+export type MetricTable = Record<string, Metric>;
+
+type Value<M> = M extends { unit: "flag" }
+  ? boolean
+  : M extends { nullable: true } | { quotient: unknown }
+    ? number | null
+    : number;
+type Values<T> = { -readonly [Name in keyof T]: Value<T[Name]> };
 
 export type FlowMetrics = Values<typeof FLOW_METRICS>;
 export type RunMetrics = Values<typeof RUN_METRICS>;
 export type WindowMetrics = Values<typeof WINDOW_METRICS>;
-export type MetricTable = Record<string, Metric>;
 
-export const METRICS: MetricTable = { ...RUN_METRICS, ...WINDOW_METRICS };
+type Total = NonNullable<Metric["total"]>;
+export type MetricWithTotal<Kind extends Total = Total> = {
+  [Name in keyof RunMetrics]: (typeof RUN_METRICS)[Name] extends { total: Kind } ? Name : never;
+}[keyof RunMetrics];
+
+export function metricsWithTotal<Kind extends Total>(...kinds: Kind[]): MetricWithTotal<Kind>[] {
+  return Object.keys(RUN_METRICS).filter((name) => kinds.includes(METRICS[name]!.total as Kind)) as never[];
+}
+
+export function isSum(name: string): boolean {
+  const { combine, quotient, sql } = METRICS[name]!;
+  return !(combine || quotient || sql);
+}
+
+/** What the viewer and the exports offer, the most used first. Only sums can be the widths of a flame graph. */
+export function offeredMetrics(hasWindow: boolean, kinds: "sums" | "all"): string[] {
+  return [...new Set(["atPeakBytes", "liveBytes", "liveCount", "bytes", ...Object.keys(METRICS)])].filter((name) => {
+    const { menu, windowed } = METRICS[name]!;
+    return menu && (hasWindow ? windowed : name in RUN_METRICS) && (kinds === "all" || isSum(name));
+  });
+}
+
+/** The SQL that turns sites into a group's figure, in two steps, since a peak is not a sum over processes. */
+export function aggregates(name: string): Aggregates {
+  const { column, combine, quotient, nullable, sql } = METRICS[name]!;
+  const of = (values: string): string =>
+    combine || nullable ? `${combine ?? "sum"}(${values})` : `coalesce(sum(${values}), 0)`;
+  return {
+    within: column && of(column),
+    across: (part) => (quotient ? `sum(${part(quotient[0])}) / nullif(sum(${part(quotient[1])}), 0)` : of(part(name))),
+    ...sql,
+  };
+}

@@ -3,6 +3,7 @@ import type { Blame } from "./blame/blame.ts";
 import type { Location, LocationIndex } from "./call-tree.ts";
 import { hasRanges, rangeSites } from "./gpu/ranges.ts";
 import {
+  aggregates,
   FLOW_METRICS,
   type FlowMetrics,
   type MetricTable,
@@ -103,9 +104,13 @@ async function sitesFor(selection: Selection, { by, space }: SiteQuery, window?:
 async function group<T>(selection: Selection, query: SiteQuery, sites: string, metrics: MetricTable): Promise<T[]> {
   const grouping: Grouping = GROUPINGS[query.by];
   const keys = Object.keys(grouping.keys).map((name) => `"${name}"`);
-  const entries = Object.entries(metrics);
-  const within = entries.flatMap(([name, { within }]) => (within ? [`${within} AS "m_${name}"`] : []));
-  const across = entries.map(([name, metric]) => `${metric.across.replaceAll("@", `g."${name}"`)} AS "${name}"`);
+  const part = (name: string): string => `"m_${name}"`;
+  const parts = new Set(Object.entries(metrics).flatMap(([name, { quotient }]) => quotient ?? name));
+  const within = [...parts].flatMap((name) => {
+    const { within } = aggregates(name);
+    return within ? `${within} AS ${part(name)}` : [];
+  });
+  const across = Object.keys(metrics).map((name) => `${aggregates(name).across(part)} AS "${name}"`);
   const rows = await selection.database.rows<GroupLabel & { key?: number; location: LocationIndex }>(
     `WITH per_gauge AS (
        SELECT ${Object.entries(grouping.keys).map(([name, expression]) => `${expression} AS "${name}"`)}, ${within},
@@ -113,10 +118,10 @@ async function group<T>(selection: Selection, query: SiteQuery, sites: string, m
        FROM ${sites} s ${await chargedLocation(selection, query, grouping)}
        WHERE space = $space GROUP BY ${Object.values(grouping.keys)}, process_id, s.device
      )
-     SELECT ${keys}, arg_max(location, m_bytes) AS location,
+     SELECT ${keys}, arg_max(location, ${part("bytes")}) AS location,
        ${grouping.hasOwnPeak ? `max(gauge_peak_bytes) AS "peakBytes",` : ""}
-       ${across.join(", ").replaceAll('g."', 'g."m_')}
-     FROM per_gauge g GROUP BY ${keys}
+       ${across}
+     FROM per_gauge GROUP BY ${keys}
      ORDER BY "${query.sort}" DESC NULLS LAST, bytes DESC, count DESC, ${keys}
      ${query.limit ? `LIMIT ${query.limit}` : ""}`,
     { space: query.space },

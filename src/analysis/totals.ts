@@ -1,20 +1,15 @@
 import type { Space } from "../profile/spaces.ts";
 import { SPACES } from "../profile/spaces.ts";
 import { groupBy } from "./group-by.ts";
+import { aggregates, METRICS, type MetricWithTotal, metricsWithTotal, type RunMetrics } from "./metrics.ts";
 import { type Selection, sameGauge } from "./selection.ts";
 
-export interface Totals {
-  count: number;
-  bytes: number;
+export interface Totals extends Pick<RunMetrics, MetricWithTotal> {
   /** Over several processes or GPUs, that of the largest. */
   peakBytes: number;
   peakNs: number;
   /** How far threads' batching can have moved the peak. 0 where it is exact. */
   peakErrorBytes: number;
-  leakedBytes: number;
-  leakedCount: number;
-  suppressedBytes: number;
-  failedCount: number;
   estimated: boolean;
 }
 
@@ -36,11 +31,11 @@ export interface Device {
   spaces: SpaceTotals;
 }
 
-const SUMMED = ["count", "bytes", "leakedBytes", "leakedCount", "suppressedBytes", "failedCount"] as const;
+const SUMMED = metricsWithTotal("report", "budget");
 
 /** Largest peak first, in the order that decides which one gives a space its peak. */
 export function gauges({ database }: Selection): Promise<Gauge[]> {
-  const sums = SUMMED.map((name) => `coalesce(sum(s.${name.replace(/[A-Z]/, "_$&")}), 0) AS "${name}"`);
+  const sums = SUMMED.map((name) => `${aggregates(name).within} AS "${name}"`);
   return database.rows(`
     SELECT g.process_id AS "processId", p.host, g.space, g.device, peak_bytes AS "peakBytes", peak_ns AS "peakNs",
       peak_error_bytes AS "peakErrorBytes", ${sums}, coalesce(bool_or(estimated), false) AS estimated
@@ -60,20 +55,13 @@ export function totalsBySpace(members: Gauge[]): SpaceTotals {
 }
 
 export function combined(members: Totals[]): Totals {
-  const sum = (name: (typeof SUMMED)[number]): number => members.reduce((total, each) => total + each[name], 0);
+  const sums = SUMMED.map((name) => {
+    const known = members.flatMap((each) => each[name] ?? []);
+    return [name, known.length === 0 && METRICS[name]!.nullable ? null : known.reduce((sum, each) => sum + each, 0)];
+  });
   const { peakBytes = 0, peakNs = 0, peakErrorBytes = 0 } = members[0] ?? {};
-  return {
-    count: sum("count"),
-    bytes: sum("bytes"),
-    peakBytes,
-    leakedBytes: sum("leakedBytes"),
-    failedCount: sum("failedCount"),
-    peakNs,
-    peakErrorBytes,
-    leakedCount: sum("leakedCount"),
-    suppressedBytes: sum("suppressedBytes"),
-    estimated: members.some((each) => each.estimated),
-  };
+  const estimated = members.some((each) => each.estimated);
+  return { peakBytes, peakNs, peakErrorBytes, ...Object.fromEntries(sums), estimated };
 }
 
 export async function devices({ database, options }: Selection, all: Gauge[]): Promise<Device[]> {

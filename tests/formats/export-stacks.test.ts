@@ -2,10 +2,11 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Ajv } from "ajv";
 import { beforeAll, describe, expect, test } from "vitest";
+import { offeredMetrics } from "../../src/analysis/metrics.ts";
 import { scenario } from "../analysis/scenario.ts";
 import { gpuProfile } from "../cuda/fixtures.ts";
 import { store } from "../profile/stored.ts";
-import { compileText, needs, output, ROOT, record, tidemarkJson } from "../support/index.ts";
+import { compile, compileText, needs, output, ROOT, record, tidemarkJson } from "../support/index.ts";
 import { exported } from "./files.ts";
 
 /** At the peak `keep` holds 3,000,000 bytes, beneath three levels of `descend`, and `spike` 5,000,000. */
@@ -51,6 +52,18 @@ describe("folded", () => {
       "main (app.c:7);keep (app.c:4) 3",
       "main (app.c:7);spike (app.c:5) 1",
     ]);
+  });
+
+  test("takes every sum that the viewer offers, and adds up to what top gives", () => {
+    const { profile: resized } = record([compile(join(ROOT, "examples/regrow.c"))]);
+    const rows: Record<string, number>[] = tidemarkJson(["top", resized, "--limit", "0"]);
+    const totals = offeredMetrics(false, "sums").map((metric) => {
+      const counts = folded(resized, "--metric", metric).map((line) => Number(line.split(" ").at(-1)));
+      const total = counts.reduce((sum, count) => sum + count, 0);
+      expect(total, metric).toBe(rows.reduce((sum, row) => sum + row[metric]!, 0));
+      return [metric, total];
+    });
+    expect(Object.fromEntries(totals).reallocCount).toBeGreaterThan(0);
   });
 
   test("keeps a name in one frame", () => {

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { METRICS } from "../../src/analysis/metrics.ts";
+import { RUN_METRICS, WINDOW_METRICS } from "../../src/analysis/metrics.ts";
 import { VIEWS as SQL_VIEWS } from "../../src/analysis/query.ts";
 import { VIEWS } from "../../src/analysis/top-question.ts";
 import { TABLES } from "../../src/profile/schema.ts";
@@ -33,7 +33,7 @@ test("docs/profile.md explains each of the GPU timeline's columns, with its tabl
 });
 
 test("docs/metrics.md names every metric", () => {
-  expect(missingFrom(page("metrics.md"), Object.keys(METRICS))).toEqual([]);
+  expect(missingFrom(page("metrics.md"), Object.keys({ ...RUN_METRICS, ...WINDOW_METRICS }))).toEqual([]);
 });
 
 test("the manual names every view and every option of the reading commands", () => {

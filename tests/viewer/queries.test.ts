@@ -2,13 +2,14 @@
 import { gunzipSync } from "node:zlib";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { offeredMetrics } from "../../src/analysis/metrics.ts";
 import { Selection } from "../../src/analysis/selection.ts";
 import { topTable } from "../../src/analysis/top.ts";
 import { openProfile } from "../../src/capture/finish/open-profile.ts";
 import type { Profile } from "../../src/profile/profile.ts";
 import { Loader } from "../../src/viewer/datasets/loader.ts";
 import { datasetKey, fromJson } from "../../src/viewer/embedded.ts";
-import { offeredMetrics } from "../../src/viewer/metrics.ts";
+import { hasWindow } from "../../src/viewer/metrics.ts";
 import type { Data } from "../../src/viewer/queries/data.ts";
 import { QUERIES } from "../../src/viewer/queries/index.ts";
 import { findingMoments } from "../../src/viewer/queries/moments.ts";
@@ -62,7 +63,7 @@ async function expectAgreement(state: State): Promise<number> {
   const { by, blame, inclusive, at, from, to } = state;
   const times = { at: at ?? undefined, from: from ?? undefined, to: to ?? undefined };
   const { rows } = await topTable(selection, { by: by as "line", space: "heap", blame, inclusive, limit: 0, ...times });
-  for (const metric of offeredMetrics(state, "all").filter((name) => name in (rows[0] ?? {}))) {
+  for (const metric of offeredMetrics(hasWindow(state), "all").filter((name) => name in (rows[0] ?? {}))) {
     const shown = (await QUERIES.ranking(data, { ...state, metric })).rows;
     expect(shown.map(({ place, figures }) => labelled(by, place, figures[metric]!)).sort(), metric).toEqual(
       rows.flatMap((row) => (Number(row[metric]) > 0 ? labelled(by, row, Number(row[metric])) : [])).sort(),

@@ -3,7 +3,7 @@ import { UserError } from "../../errors.ts";
 import { SPACES } from "../../profile/spaces.ts";
 import { parseSize } from "../../sizes.ts";
 import { readTextFile } from "../../text-file.ts";
-import { DIRECTIONS, FIGURES, type FigureUnit, SPACE_FIGURES } from "./figures.ts";
+import { DIRECTIONS, FIGURES, type FigureUnit, LINE_METRICS, totalOf } from "./figures.ts";
 
 export interface Budget {
   figure: string;
@@ -43,9 +43,9 @@ function figureNamed(name: string): string {
   if (known !== undefined) return known;
   const group = [...FIGURES.keys()].filter((figure) => figure.startsWith(`${wanted.replace(/\.[^.]*$/, "")}.`));
   const choices =
-    group.length > 0 && group.length <= 6
+    group.length > 0 && group.length <= LINE_METRICS.length
       ? group.join(", ")
-      : `{${SPACES}}.{${Object.keys(SPACE_FIGURES)}}, transfers.{${DIRECTIONS}}.{count,bytes,timeNs}, ` +
+      : `{${SPACES}}.{${LINE_METRICS.map(totalOf)}}, transfers.{${DIRECTIONS}}.{count,bytes,timeNs}, ` +
         "kernels.{count,timeNs}, memsets.{count,bytes}, resident.peakBytes, findings.count";
   throw new UserError(`no figure is named ${JSON.stringify(name)}; choose from ${choices}`);
 }

@@ -2,17 +2,16 @@ import type { Space } from "../../profile/spaces.ts";
 import type { Finding } from "../findings/finding.ts";
 import { stableName } from "../function-name.ts";
 import { groupBy } from "../group-by.ts";
+import type { RunMetrics } from "../metrics.ts";
 import type { Place } from "../sites.ts";
 import type { Warning } from "../warnings.ts";
-import { LINE_METRICS, type LineMetric, WORK_FIGURES, type WorkFigure } from "./figures.ts";
+import { FIGURES, isOptional, LINE_METRICS, type LineMetric, WORK_FIGURES, type WorkFigure } from "./figures.ts";
 import { matchLines, type Pair, takeUnique } from "./match.ts";
 import type { Measurement } from "./measure.ts";
 
-export interface Change<T = number> {
-  before: T;
-  after: T;
-  change: T;
-}
+/** Null stands for not recorded. The change is then unknown too. */
+export type Change<T = number> = Record<"before" | "after" | "change", T>;
+type Changes<Row, Key extends keyof Row> = { [K in Key]: Change<Row[K]> };
 
 export type Status = "new" | "gone" | "changed" | "same";
 
@@ -23,13 +22,12 @@ interface PlaceChange extends Place {
   was: Place | null;
 }
 
-export type LineChange = PlaceChange & { space: Space; estimated: boolean } & Record<LineMetric, Change>;
+export type LineChange = PlaceChange & { space: Space; estimated: boolean } & Changes<RunMetrics, LineMetric>;
 export type TransferChange = PlaceChange & { direction: string } & Record<WorkFigure, Change>;
 export type KernelChange = { name: string; status: Status } & Record<"count" | "timeNs", Change>;
 
 /** What `diff --json` prints, so keys may be added and never changed. Rows that did not change are left out. */
 export interface Comparison {
-  /** Null stands for not recorded. */
   figures: Record<string, Change<number | null> & { estimated: boolean }>;
   lines: LineChange[];
   transfers: TransferChange[];
@@ -85,24 +83,26 @@ function matchWithin<T extends Place, K extends keyof T>(
   });
 }
 
-function changes<K extends string>(
-  pair: Pair<Record<K, number>>,
-  keys: readonly K[],
-): { status: Status } & Record<K, Change> {
-  const entries = keys.map((key): [K, Change] => {
-    const [before, after] = [pair.before?.[key] ?? 0, pair.after?.[key] ?? 0];
-    return [key, { before, after, change: after - before }];
-  });
-  const differs = entries.some(([, { change }]) => change !== 0);
-  const status: Status = !pair.before ? "new" : !pair.after ? "gone" : differs ? "changed" : "same";
-  return { status, ...(Object.fromEntries(entries) as Record<K, Change>) };
+function changeOf(before: number | null, after: number | null): Change<number | null> {
+  return { before, after, change: before === null || after === null ? null : after - before };
 }
 
-function placeChange<K extends string>(
-  pair: Pair<Place & Record<NoInfer<K>, number>>,
+function changes<K extends string, T extends Record<K, number | null>>(
+  pair: Pair<T>,
   keys: readonly K[],
-): PlaceChange & Record<K, Change> {
-  return { ...placeOf(either(pair)), was: pair.before ? placeOf(pair.before) : null, ...changes<K>(pair, keys) };
+): { status: Status } & Changes<T, K> {
+  const { before, after } = pair;
+  const entries = keys.map((key) => [key, changeOf(before ? before[key] : 0, after ? after[key] : 0)] as const);
+  const differs = entries.some(([, { change }]) => change);
+  const status: Status = !before ? "new" : !after ? "gone" : differs ? "changed" : "same";
+  return { status, ...(Object.fromEntries(entries) as Changes<T, K>) };
+}
+
+function placeChange<K extends string, T extends Place & Record<K, number | null>>(
+  pair: Pair<T>,
+  keys: readonly K[],
+): PlaceChange & Changes<T, K> {
+  return { ...placeOf(either(pair)), was: pair.before ? placeOf(pair.before) : null, ...changes(pair, keys) };
 }
 
 function largestFirst<K extends string, T extends { status: Status } & Record<K, Change>>(
@@ -117,9 +117,10 @@ function largestFirst<K extends string, T extends { status: Status } & Record<K,
 function figureChanges(earlier: Measurement, later: Measurement): Comparison["figures"] {
   const sampled: string[] = [...earlier.estimated, ...later.estimated];
   const entries = Object.entries(later.figures).map(([name, after]) => {
-    const before = earlier.figures[name] ?? null;
-    const change = before === null || after === null ? null : after - before;
-    return [name, { before, after, change, estimated: sampled.includes(name.split(".")[0]!) }];
+    return [
+      name,
+      { ...changeOf(earlier.figures[name] ?? null, after), estimated: sampled.includes(name.split(".")[0]!) },
+    ];
   });
   return Object.fromEntries(entries);
 }
@@ -179,7 +180,8 @@ function cautions(before: Measurement, after: Measurement): Comparison["warnings
     const message = `the runs have ${earlier!.size} and ${later!.size} ranks; counts are sums over them, so compare one with --rank`;
     add("both", "different-ranks", message);
   }
-  const oneSided = Object.keys(after.figures).filter((name) =>
+  const required = Object.keys(after.figures).filter((name) => !isOptional(FIGURES.get(name)!));
+  const oneSided = required.filter((name) =>
     before.figures[name] === null ? after.figures[name] : after.figures[name] === null && before.figures[name],
   );
   const names = [...new Set(oneSided.map((name) => name.split(".")[0]))].filter((name) => name !== "resident");

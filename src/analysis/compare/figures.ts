@@ -1,25 +1,23 @@
 /** The figures of a whole run that can be compared and budgeted, each under its dotted name. */
 import { SPACES, type Space } from "../../profile/spaces.ts";
+import { METRICS, metricsWithTotal, RUN_METRICS } from "../metrics.ts";
 
 export type FigureUnit = "bytes" | "count" | "ns";
 
-export const SPACE_FIGURES = {
-  peakBytes: "bytes",
-  count: "count",
-  bytes: "bytes",
-  leakedBytes: "bytes",
-  leakedCount: "count",
-  failedCount: "count",
-} as const;
+/** The metrics of a line that are compared. Each is the line's part of a figure of its space. */
+export const LINE_METRICS = ["atPeakBytes", ...metricsWithTotal("budget")] as const;
+export type LineMetric = (typeof LINE_METRICS)[number];
+
+export const totalOf = (metric: LineMetric) => (metric === "atPeakBytes" ? "peakBytes" : metric);
+
 export const WORK_FIGURES = { count: "count", bytes: "bytes", timeNs: "ns" } as const;
 export const DIRECTIONS = ["h2d", "d2h", "d2d", "p2p", "managedH2d", "managedD2h"] as const;
 
-export type SpaceFigure = keyof typeof SPACE_FIGURES;
 export type WorkFigure = keyof typeof WORK_FIGURES;
 
 /** `of` says which rows make a figure up. */
 export type Figure = { unit: FigureUnit } & (
-  | { of: "space"; space: Space; key: SpaceFigure }
+  | { of: "space"; space: Space; key: LineMetric }
   | { of: "transfers"; direction: (typeof DIRECTIONS)[number]; key: WorkFigure }
   | { of: "kernels"; key: "count" | "timeNs" }
   | { of: "memsets"; key: "count" | "bytes" }
@@ -30,9 +28,9 @@ const keysOf = <T extends object>(object: T): (keyof T & string)[] => Object.key
 
 export const FIGURES: ReadonlyMap<string, Figure> = new Map<string, Figure>([
   ...SPACES.flatMap((space) =>
-    keysOf(SPACE_FIGURES).map((key): [string, Figure] => [
-      `${space}.${key}`,
-      { of: "space", space, key, unit: SPACE_FIGURES[key] },
+    LINE_METRICS.map((key): [string, Figure] => [
+      `${space}.${totalOf(key)}`,
+      { of: "space", space, key, unit: RUN_METRICS[key].unit },
     ]),
   ),
   ["resident.peakBytes", { of: "resident", unit: "bytes" }],
@@ -49,8 +47,7 @@ export const FIGURES: ReadonlyMap<string, Figure> = new Map<string, Figure>([
   ["findings.count", { of: "findings", unit: "count" }],
 ]);
 
-/** The metric of a line that is its part of a space's figure. */
-export const LINE_METRICS = ["atPeakBytes", "count", "bytes", "leakedBytes", "leakedCount", "failedCount"] as const;
-export type LineMetric = (typeof LINE_METRICS)[number];
-
-export const lineMetricOf = (key: SpaceFigure): LineMetric => (key === "peakBytes" ? "atPeakBytes" : key);
+/** A figure that a run may lack although its space was recorded. */
+export function isOptional(figure: Figure): boolean {
+  return figure.of === "space" && METRICS[figure.key]!.nullable === true;
+}

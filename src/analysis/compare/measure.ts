@@ -10,7 +10,7 @@ import { groupSites, type Place, type SiteGroup } from "../sites.ts";
 import { type Summary, summarise } from "../summary.ts";
 import type { Warning } from "../warnings.ts";
 import { endingWarnings } from "./endings.ts";
-import { FIGURES, type Figure } from "./figures.ts";
+import { FIGURES, type Figure, isOptional, totalOf } from "./figures.ts";
 
 /** All that a comparison or a budget needs of one profile. It outlives the profile's database. */
 export interface Measurement {
@@ -82,7 +82,7 @@ function valueIn(summary: Summary, figure: Figure, traced: Traced): number | nul
       const isTraced =
         traced[HOST_SPACES.includes(figure.space) ? "host" : figure.space === "pool" ? "pool" : "gpuMemory"];
       if (summary.processes.length === 0) return null;
-      return summary.spaces[figure.space]?.[figure.key] ?? (isTraced ? 0 : null);
+      return summary.spaces[figure.space]?.[totalOf(figure.key)] ?? (isTraced && !isOptional(figure) ? 0 : null);
     }
     case "transfers":
       return traced.timeline ? summary.transfers[figure.direction][figure.key] : null;

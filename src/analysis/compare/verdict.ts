@@ -3,7 +3,7 @@ import type { Place } from "../sites.ts";
 import type { Warning } from "../warnings.ts";
 import type { Budget } from "./budgets.ts";
 import { type Comparison, compare } from "./compare.ts";
-import { FIGURES, type Figure, type FigureUnit, lineMetricOf } from "./figures.ts";
+import { FIGURES, type Figure, type FigureUnit } from "./figures.ts";
 import { isGap } from "./gaps.ts";
 import type { Measurement } from "./measure.ts";
 
@@ -159,7 +159,7 @@ type Rows = Pick<Measurement, "lines" | "transfers" | "kernels" | "findings">;
 function partsOf(figure: Figure, { lines, transfers, kernels, findings }: Rows): Culprit[] {
   switch (figure.of) {
     case "space":
-      return lines.filter(({ space }) => space === figure.space).map((row) => at(row, row[lineMetricOf(figure.key)]));
+      return lines.filter(({ space }) => space === figure.space).map((row) => at(row, row[figure.key] ?? 0));
     case "resident":
       return lines.filter(({ space }) => space === "heap" || space === "mmap").map((row) => at(row, row.atPeakBytes));
     case "transfers":
@@ -177,7 +177,10 @@ function partsOf(figure: Figure, { lines, transfers, kernels, findings }: Rows):
 function growthOf(figure: Figure, { lines, transfers, kernels, findings }: Comparison): Culprit[] {
   const changesOf = <T>(rows: object[]): T[] =>
     rows.map(
-      (row) => Object.fromEntries(Object.entries(row).map(([key, value]) => [key, value?.change ?? value])) as T,
+      (row) =>
+        Object.fromEntries(
+          Object.entries(row).map(([key, value]) => [key, "change" in Object(value) ? value.change : value]),
+        ) as T,
     );
   return partsOf(figure, {
     lines: changesOf(lines),

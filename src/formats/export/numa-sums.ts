@@ -33,7 +33,7 @@ export async function sumStacksWithNuma(job: ExportJob, hasAll = false): Promise
     const isSampled = unit === "bytes" ? method.touchesEstimated : !method.exact;
     const tags = [isSampled && "sampled", method.simulated && "simulated"].filter(Boolean).join(", ");
     const title = `NUMA ${inWords(name)}${tags && ` (${tags})`}`;
-    return { name, column: name, unit: unit === "bytes" ? "bytes" : "count", title };
+    return { name, unit: unit === "bytes" ? "bytes" : "count", title };
   };
   const metrics = [...SUMMED.map(([name, { unit }]) => describe(name, unit)), describe(OF_ALLOCATION, "count")];
   const [stackIds, ...columns] = await selection.database.numbers(`

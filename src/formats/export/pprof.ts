@@ -1,22 +1,10 @@
 /** pprof's profile.proto. Messages that follow each other merge, so the samples go out in parts and the rest last. */
 import { emptyTableToken, Profile, type SampleInput, StringTable } from "pprof-format";
+import { METRICS } from "../../analysis/metrics.ts";
 import type { Exporter } from "./exporter.ts";
 import { sumStacksWithNuma } from "./numa-sums.ts";
 import { functionNamer, titleOf } from "./stack-sums.ts";
 
-/** The names of Go's heap profiles, which pprof's flags and other tools know. */
-const SAMPLE_TYPES: Record<string, string> = {
-  atPeakBytes: "peak_space",
-  bytes: "alloc_space",
-  count: "alloc_objects",
-  leakedBytes: "inuse_space",
-  leakedCount: "inuse_objects",
-  liveBytes: "inuse_space",
-  liveCount: "inuse_objects",
-  freedBytes: "free_space",
-  freedCount: "free_objects",
-  failedCount: "failed_objects",
-};
 const SAMPLES_PER_PART = 4096;
 
 export const exporter: Exporter = async function* (job) {
@@ -41,7 +29,7 @@ export const exporter: Exporter = async function* (job) {
   const modules = [...new Set([processes[0]?.executable ?? null, ...places.map(({ module }) => module)])];
   const mappingIds = new Map(modules.map((module, index) => [module, index + 1]));
   const symbolised = { hasFunctions: true, hasFilenames: true, hasLineNumbers: true, hasInlineFrames: true };
-  const sampleType = metrics.map(({ name, unit }) => ({ type: text(SAMPLE_TYPES[name] ?? name), unit: text(unit) }));
+  const sampleType = metrics.map(({ name, unit }) => ({ type: text(METRICS[name]?.pprof ?? name), unit: text(unit) }));
   yield new Profile({
     sampleType,
     defaultSampleType: sampleType[0]!.type,

@@ -3,6 +3,7 @@ import { basename } from "node:path/posix";
 import { classifier, Rank } from "../../analysis/blame/ownership.ts";
 import type { Location, LocationIndex } from "../../analysis/call-tree.ts";
 import { defaultSpace } from "../../analysis/default-space.ts";
+import { aggregates, METRICS, offeredMetrics, type Unit } from "../../analysis/metrics.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import { resolveWindow, sitesIn } from "../../analysis/window.ts";
 import { UserError } from "../../errors.ts";
@@ -11,29 +12,16 @@ import type { ExportJob } from "./exporter.ts";
 
 export interface StackMetric {
   name: string;
-  /** Of `selected_sites`, or of the sites of a window. */
-  column: string;
-  unit: "bytes" | "count";
+  unit: Unit;
   title: string;
 }
 
-const metric = (name: string, column: string, title: string): StackMetric => ({
-  name,
-  column,
-  unit: column.endsWith("bytes") ? "bytes" : "count",
-  title,
-});
-
-const ALLOCATED = [metric("bytes", "bytes", "Bytes allocated"), metric("count", "count", "Allocations")];
-const FREED = [metric("freedBytes", "freed_bytes", "Bytes freed"), metric("freedCount", "freed_count", "Frees")];
-const LIVE = [metric("liveBytes", "live_bytes", "Live bytes"), metric("liveCount", "live_count", "Live blocks")];
-const OF_RUN = [
-  metric("atPeakBytes", "at_peak_bytes", "Bytes at the peak"),
-  ...ALLOCATED,
-  metric("leakedBytes", "leaked_bytes", "Bytes never freed"),
-  metric("leakedCount", "leaked_count", "Blocks never freed"),
-];
-const FAILED = metric("failedCount", "failed_count", "Failed requests");
+/** What a file holds without --metric. */
+const USUAL = {
+  run: ["atPeakBytes", "bytes", "count", "leakedBytes", "leakedCount"],
+  interval: ["bytes", "count", "liveBytes", "liveCount"],
+  moment: ["liveBytes", "liveCount", "bytes", "count"],
+};
 
 export interface StackSum {
   /** Innermost first. */
@@ -57,11 +45,24 @@ export async function sumStacks(job: ExportJob, otherMetrics: string[]): Promise
   const to = options.at ?? options.to;
   const hasWindow = to !== undefined || options.from !== undefined;
   const sites = hasWindow ? sitesIn(await resolveWindow(selection, space, options.from, to)) : "selected_sites";
-  const usual = !hasWindow ? OF_RUN : options.at === undefined ? [...ALLOCATED, ...LIVE] : [...LIVE, ...ALLOCATED];
-  const metrics = ledBy(options.metric, usual, hasWindow ? FREED : [...FREED, FAILED], otherMetrics);
+  const usual = USUAL[!hasWindow ? "run" : options.at === undefined ? "interval" : "moment"];
+  const { metric: first = usual[0]! } = options;
+  const offered = offeredMetrics(hasWindow, "sums");
+  if (!offered.includes(first)) {
+    const choices = [...offered, ...otherMetrics].join(", ");
+    throw new UserError(`stacks cannot be weighed by ${JSON.stringify(first)} here; choose from ${choices}`);
+  }
+  const names = [...new Set([first, ...usual])];
+  const inSpace = `${sites} WHERE space = '${space}'`;
+  const { nullable, column } = METRICS[first]!;
+  if (
+    nullable &&
+    (await selection.database.rows(`SELECT 1 FROM ${inSpace} AND ${column} NOTNULL LIMIT 1`)).length === 0
+  )
+    throw new UserError(`${first} was not recorded in ${space}; choose another --metric`);
   const [stackIds, ...columns] = await selection.database.numbers(`
-    SELECT stack_id::DOUBLE, ${metrics.map(({ column }) => `greatest(sum(${column}), 0)::DOUBLE`)}
-    FROM ${sites} WHERE space = '${space}' GROUP BY stack_id ORDER BY stack_id`);
+    SELECT stack_id::DOUBLE, ${names.map((name) => `greatest(${aggregates(name).within}, 0)::DOUBLE`)}
+    FROM ${inSpace} GROUP BY stack_id ORDER BY stack_id`);
   const pathOf = pathFinder(selection);
   function* stacks(only?: number): Iterable<StackSum> {
     for (const [row, stackId] of stackIds!.entries()) {
@@ -69,20 +70,11 @@ export async function sumStacks(job: ExportJob, otherMetrics: string[]): Promise
       if (only === undefined ? values.some(Boolean) : values[only]) yield { path: pathOf(stackId), values };
     }
   }
+  const metrics = names.map((name): StackMetric => {
+    const { unit, title, menu } = METRICS[name]!;
+    return { name, unit, title: title ?? menu![0] };
+  });
   return { space, metrics, stacks };
-}
-
-function ledBy(
-  name: string | undefined,
-  usual: StackMetric[],
-  onRequest: StackMetric[],
-  others: string[],
-): StackMetric[] {
-  const all = [...usual, ...onRequest];
-  const first = name === undefined ? usual[0] : all.find((each) => each.name === name);
-  if (first) return [first, ...usual.filter((each) => each !== first)];
-  const names = [...all.map((each) => each.name), ...others].join(", ");
-  throw new UserError(`stacks cannot be weighed by ${JSON.stringify(name)} here; choose from ${names}`);
 }
 
 /** Refuses an empty space, whose file would look like that of a program that allocates nothing. */

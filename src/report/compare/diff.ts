@@ -1,5 +1,6 @@
 import type { Change, Comparison, LineChange } from "../../analysis/compare/compare.ts";
-import { FIGURES, type FigureUnit, type LineMetric } from "../../analysis/compare/figures.ts";
+import { FIGURES, type FigureUnit, LINE_METRICS, type LineMetric } from "../../analysis/compare/figures.ts";
+import { METRICS, RUN_METRICS } from "../../analysis/metrics.ts";
 import type { Place } from "../../analysis/sites.ts";
 import { counted } from "../../analysis/units.ts";
 import type { Space } from "../../profile/spaces.ts";
@@ -18,18 +19,16 @@ export interface DiffOptions {
   limit: number;
 }
 
+const LISTED = LINE_METRICS.filter((metric) => METRICS[metric]!.changes);
+
 /** Figures that say little more than their neighbours, unless they alone changed. */
-const SECONDARY = /leakedCount|failedCount|^mmap|^memsets|^transfers.*count/;
+function isSecondary(name: string): boolean {
+  const figure = FIGURES.get(name)!;
+  return (figure.of === "space" && !LISTED.includes(figure.key)) || /^mmap|^memsets|^transfers.*count/.test(name);
+}
 
 /** Beside a list's largest change, one below this share of it is noise. */
 const LEAST_SHARE = 0.01;
-
-const LISTS: [LineMetric, FigureUnit, string][] = [
-  ["atPeakBytes", "bytes", "held at the peak"],
-  ["count", "count", "allocations"],
-  ["bytes", "bytes", "allocated"],
-  ["leakedBytes", "bytes", "never freed"],
-];
 
 export function renderDiff(terminal: Terminal, comparison: Comparison, options: DiffOptions): string {
   const { lines, transfers, kernels, findings, warnings } = comparison;
@@ -62,7 +61,7 @@ export function renderDiff(terminal: Terminal, comparison: Comparison, options: 
 function figuresTable(terminal: Terminal, { figures }: Comparison): string[] {
   const rows = Object.entries(figures)
     .map(([name, values]) => ({ name, unit: FIGURES.get(name)!.unit, ...values }))
-    .filter(({ name, before, after, change }) => (before || after) && (change !== 0 || !SECONDARY.test(name)));
+    .filter(({ name, before, after, change }) => (before || after) && (change !== 0 || !isSecondary(name)));
   const columns: Column<(typeof rows)[number]>[] = [
     { title: "", cell: ({ name }) => name, text: "whole" },
     { title: "before", cell: (row) => figure(row.unit, row.before, row.estimated) },
@@ -86,12 +85,12 @@ const byDirection =
 function spaceBlocks(terminal: Terminal, space: Space, all: LineChange[], limit: number): string[][] {
   const lines = all.filter((line) => line.space === space);
   const repeats = (metric: LineMetric, index: number): boolean =>
-    LISTS.slice(0, index).some(([other]) => lines.every((line) => line[other].change === line[metric].change));
-  return LISTS.map(([metric, unit, title], index) =>
-    metric === "bytes" && repeats(metric, index)
-      ? []
-      : listBlock(terminal, `${space}: ${title}`, lines, (line) => line[metric], unit, limit),
-  );
+    LISTED.slice(0, index).some((other) => lines.every((line) => line[other].change === line[metric].change));
+  return LISTED.map((metric, index) => {
+    if (metric === "bytes" && repeats(metric, index)) return [];
+    const title = `${space}: ${METRICS[metric]!.changes}`;
+    return listBlock(terminal, title, lines, (line) => line[metric], RUN_METRICS[metric].unit, limit);
+  });
 }
 
 type Row = Place & { status: string; was?: Place | null; estimated?: boolean; direction?: string };
@@ -100,12 +99,12 @@ function listBlock<T extends Row>(
   terminal: Terminal,
   title: string,
   all: T[],
-  of: (row: T) => Change,
+  of: (row: T) => Change<number | null>,
   unit: FigureUnit,
   limit: number,
 ): string[] {
-  const changed = all.filter((row) => of(row).change !== 0);
-  const size = (row: T): number => Math.abs(of(row).change);
+  const changed = all.filter((row) => of(row).change);
+  const size = (row: T): number => Math.abs(of(row).change!);
   changed.sort((a, b) => size(b) - size(a));
   const isShown = (row: T): boolean =>
     limit === Number.POSITIVE_INFINITY || size(row) >= size(changed[0]!) * LEAST_SHARE;

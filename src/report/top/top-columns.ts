@@ -14,22 +14,10 @@ import { type Columns, type Context, label, number, pid, place, text } from "./c
 import { GPU_COLUMNS } from "./gpu-columns.ts";
 import { numaColumns } from "./numa-columns.ts";
 
-const TITLES: Record<string, string> = {
-  atPeakBytes: "at peak",
-  peakShare: "share",
-  peakBytes: "peak",
-  ownPeakBytes: "own peak",
-  count: "allocations",
-  bytes: "allocated",
-  freedBytes: "freed",
-  liveBytes: "live",
-  liveCount: "blocks",
-  netBytes: "change",
-};
-
 /** "meanLifetimeNs" becomes "mean lifetime". */
 function titleOf(metric: string): string {
-  return TITLES[metric] ?? metric.replace(/Ns$/, "").replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+  const inWords = metric.replace(/Ns$/, "").replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+  return METRICS[metric]?.heading ?? inWords;
 }
 
 const moment = (key: string, title: string, { originNs }: Context): Column<TopRow> => ({
@@ -41,7 +29,7 @@ function metric(key: string, context: Context): Column<TopRow> {
   if (key === "firstNs" || key === "lastNs") return moment(key, titleOf(key), context);
   const isBound = (row: TopRow): boolean => key === "ownPeakBytes" && !row.ownPeakExact;
   return {
-    title: key === "leakedBytes" ? context.unfreed : titleOf(key),
+    title: key === "leakedBytes" ? context.unfreed : key === "peakBytes" ? "peak" : titleOf(key),
     cell: (row) => (isBound(row) ? "≤" : "") + figure(METRICS[key]?.unit ?? "bytes", row[key], context.estimated),
     paint: key === context.top.sort ? context.terminal.bold : undefined,
   };

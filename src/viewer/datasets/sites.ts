@@ -1,8 +1,8 @@
 import { BLOCK_HISTORY, hasAllBlocks } from "../../analysis/block-history.ts";
+import { METRICS, offeredMetrics } from "../../analysis/metrics.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import type { Space } from "../../profile/spaces.ts";
 import { sqlText } from "../../profile/sql.ts";
-import { METRICS } from "../metrics.ts";
 import { nodeOfStack, type Tree, UNKNOWN_NODE } from "../queries/tree.ts";
 import { doubles } from "./dataset.ts";
 import { treeOf } from "./tree.ts";
@@ -15,7 +15,7 @@ export interface Sites {
   gauge: Int32Array;
   /** One for each process and device. `largest` marks the one that gives the space its peak. */
   gauges: { endNs: number; peakBytes: number; largest: boolean }[];
-  /** By metric. One that is nowhere above zero is left out. */
+  /** By metric. One that is zero everywhere is left out, and so is a nullable one that no site has. */
   columns: Record<string, Float64Array>;
   estimated: boolean;
 }
@@ -27,7 +27,8 @@ export interface History {
   flows: Record<"count" | "bytes" | "freedCount" | "freedBytes", Float64Array>;
 }
 
-const COLUMNS = Object.entries(METRICS).filter(([, { column }]) => column);
+const NEEDED = offeredMetrics(false, "all").flatMap((name) => METRICS[name]!.quotient ?? name);
+const COLUMNS = Object.entries(METRICS).filter(([name]) => NEEDED.includes(name) || name === "ownPeakBytes");
 
 /** A table of a space's sites, whose rowid numbers them. A query of `selected_sites`, which may be a view, has no fixed order. */
 async function numbered({ database }: Selection, space: Space): Promise<string> {
@@ -43,7 +44,7 @@ export async function loadSites(selection: Selection, space: Space): Promise<Sit
   const { database } = selection;
   const sites = await numbered(selection, space);
   const [found] = await database.rows<Record<string, boolean | null>>(
-    `SELECT ${COLUMNS.map(([name, { combine }]) => `bool_or("${name}" ${combine ? ">=" : ">"} 0) AS "${name}"`)} FROM ${sites}`,
+    `SELECT ${COLUMNS.map(([name, { nullable }]) => `bool_or("${name}" ${nullable ? ">=" : ">"} 0) AS "${name}"`)} FROM ${sites}`,
   );
   const present = COLUMNS.filter(([name]) => found![name]);
   const expressions = present.map(([name, { combine }]) => (combine ? `"${name}"` : `coalesce("${name}", 0)`));

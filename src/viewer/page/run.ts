@@ -1,9 +1,10 @@
 /** The chosen processes and space, for every part of the page. */
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
+import { METRICS } from "../../analysis/metrics.ts";
 import type { Space } from "../../profile/spaces.ts";
 import type { Outline } from "../datasets/outline.ts";
-import { chosenMetric, METRICS } from "../metrics.ts";
+import { chosenMetric } from "../metrics.ts";
 import type { State } from "../state.ts";
 import { state } from "./store.ts";
 
@@ -50,7 +51,7 @@ export function useSiteQuestion(kinds: "sums" | "all"): SiteQuestion {
 
 /** Blocks are leaks only if the program had the chance to free them. */
 export function metricLabel({ unfreedTitle }: Run, metric: string): string {
-  return metric === "leakedBytes" ? capitalised(unfreedTitle) : METRICS[metric]!.label;
+  return metric === "leakedBytes" ? capitalised(unfreedTitle) : METRICS[metric]!.menu![0];
 }
 
 export function capitalised(text: string): string {

@@ -1,5 +1,6 @@
 /** Functions, lines and files, with their figures. */
-import { hasWindow, METRICS, offeredMetrics } from "../metrics.ts";
+import { isSum, METRICS, offeredMetrics } from "../../analysis/metrics.ts";
+import { hasWindow } from "../metrics.ts";
 import type { State } from "../state.ts";
 import { type Data, derived, largest, type SourceText } from "./data.ts";
 import { matches } from "./flame.ts";
@@ -21,8 +22,12 @@ export interface Ranking {
 
 const orNull = (value: number): number | null => (Number.isNaN(value) ? null : value);
 
-function totalOf({ column }: Weights, metric: string): number | null {
-  return METRICS[metric]!.combine || METRICS[metric]!.quotient ? null : total(column(metric));
+function isRecorded({ sites }: Weights, metric: string): boolean {
+  return !METRICS[metric]!.nullable || metric in sites.columns;
+}
+
+function totalOf(weights: Weights, metric: string): number | null {
+  return isSum(metric) && isRecorded(weights, metric) ? total(weights.column(metric)) : null;
 }
 
 export async function ranking(data: Data, state: State): Promise<Ranking> {
@@ -56,7 +61,9 @@ export async function ranking(data: Data, state: State): Promise<Ranking> {
 /** Each metric that is a sum, over all sites. */
 export async function totals(data: Data, state: State): Promise<Figures> {
   const weights = await weightsOf(data, state);
-  return Object.fromEntries(offeredMetrics(state, "sums").map((metric) => [metric, totalOf(weights, metric)]));
+  return Object.fromEntries(
+    offeredMetrics(hasWindow(state), "sums").map((metric) => [metric, totalOf(weights, metric)]),
+  );
 }
 
 function placeGrouping({ places, locations }: Tree): Grouping {
@@ -166,16 +173,19 @@ export async function detail(data: Data, state: State): Promise<Detail> {
   const allInOne = new Int32Array(members.length);
   const figure = (metric: string): number => {
     const { combine, quotient } = METRICS[metric]!;
+    if (!isRecorded(weights, metric)) return Number.NaN;
     if (quotient) return figure(quotient[0]) / (figure(quotient[1]) || Number.NaN);
     return gather(valuesOf(metric), allInOne, undefined, 1, combine)[0]!;
   };
   // These are the same whichever metric is chosen.
   const { figures, ownPeakBytes } = derived(members, JSON.stringify([state.at, state.from, state.to]), () => ({
-    figures: Object.fromEntries(offeredMetrics(state, "all").map((metric) => [metric, orNull(figure(metric))])),
+    figures: Object.fromEntries(
+      offeredMetrics(hasWindow(state), "all").map((metric) => [metric, orNull(figure(metric))]),
+    ),
     ownPeakBytes: hasWindow(state) ? null : ownPeak(weights, members),
   }));
   const stackMetric =
-    offeredMetrics(state, "sums").includes(state.metric) && figures[state.metric] ? state.metric : "bytes";
+    offeredMetrics(hasWindow(state), "sums").includes(state.metric) && figures[state.metric] ? state.metric : "bytes";
   const [values, counts] = [stackMetric, "count"].map((metric) =>
     gather(valuesOf(metric), stackOfMember, undefined, leaves.length),
   );

@@ -1,7 +1,9 @@
 /** Each site's value of a metric, and sums of those. They follow src/analysis/window.ts and sites.ts, as tests check. */
+
+import { METRICS, type Metric } from "../../analysis/metrics.ts";
 import type { Outline } from "../datasets/outline.ts";
 import type { History, Sites } from "../datasets/sites.ts";
-import { hasWindow, METRICS, type Metric, type TimeChoice } from "../metrics.ts";
+import { hasWindow, type TimeChoice } from "../metrics.ts";
 import type { State } from "../state.ts";
 import { type Data, derived, firstAbove } from "./data.ts";
 import { type Grouping, lookUp, type Shape, type Tree } from "./tree.ts";

@@ -1,7 +1,9 @@
 /** Cuts a large profile down to what a browser opens quickly, keeping every line's and function's own figures exact. */
+
+import { LINE_METRICS } from "../../analysis/compare/figures.ts";
+import { METRICS } from "../../analysis/metrics.ts";
 import type { Events } from "../datasets/events.ts";
 import type { Blocks, History, Sites } from "../datasets/sites.ts";
-import { METRICS } from "../metrics.ts";
 import { largest } from "../queries/data.ts";
 import { type Frame, nodeOfStack, renumber, type Tree, UNKNOWN_NODE } from "../queries/tree.ts";
 import { gather, total } from "../queries/weights.ts";
@@ -82,9 +84,9 @@ export class Prunings {
 export function thinSpace({ sites, history, blocks }: SpaceData, prunings: Prunings, most: number): SpaceData {
   const { locations } = prunings.tree;
   const shares = new Float64Array(sites.gauge.length);
-  for (const metric of ["atPeakBytes", "bytes", "count", "leakedBytes", "failedCount"]) {
+  for (const metric of LINE_METRICS) {
     const values = sites.columns[metric] ?? new Float64Array();
-    const sum = total(values);
+    const sum = total(values) || 1;
     for (let site = 0; site < values.length; site++) shares[site] = Math.max(shares[site]!, values[site]! / sum);
   }
   const kept = new Set(largest(shares, most));

@@ -1,8 +1,8 @@
 /** What the flame graph and the call tree share. */
 import type { JSX } from "preact";
+import { METRICS } from "../../../analysis/metrics.ts";
 import { formatShare } from "../../../analysis/units.ts";
 import { figure } from "../../../report/figures.ts";
-import { METRICS } from "../../metrics.ts";
 import type { Box, Flame } from "../../queries/flame.ts";
 import type { Frame, Owner } from "../../queries/tree.ts";
 import type { State } from "../../state.ts";
@@ -59,7 +59,7 @@ export function callsHelp({ boxes, matched, estimated }: Flame, asked: State): s
   const total = boxes[0]!.value;
   if (asked.search !== "")
     return `${amount(asked, matched, estimated)} (${formatShare(matched / (total || 1))}) passes through a match`;
-  return `${METRICS[asked.metric]!.help}: ${amount(asked, total, estimated)}`;
+  return `${METRICS[asked.metric]!.menu![1]}: ${amount(asked, total, estimated)}`;
 }
 
 export function callRows(calls: Call[], { metric, inverted }: State): Rows {

@@ -3,8 +3,9 @@ import { useMemo } from "preact/hooks";
 import type { Change, Comparison } from "../../../analysis/compare/compare.ts";
 import { FIGURES } from "../../../analysis/compare/figures.ts";
 import type { Unit } from "../../../analysis/metrics.ts";
+import { METRICS, offeredMetrics } from "../../../analysis/metrics.ts";
 import { figure, signed, signedShare } from "../../../report/figures.ts";
-import { chosenMetric, METRICS, offeredMetrics } from "../../metrics.ts";
+import { chosenMetric } from "../../metrics.ts";
 import type { ChangedFrame, FlameChanges } from "../../queries/changes.ts";
 import type { State } from "../../state.ts";
 import { colour } from "../charts/scales.ts";
@@ -144,7 +145,7 @@ export function ChangesPage(): JSX.Element {
       </Card>
     );
   }
-  const metrics = offeredMetrics(WHOLE_RUN, "sums").map((name): Option<string> => [name, metricLabel(run, name)]);
+  const metrics = offeredMetrics(false, "sums").map((name): Option<string> => [name, metricLabel(run, name)]);
   const painter = answer && painterOf(answer, asked);
   const rows = () =>
     calls.map(({ depth, frame }) => {

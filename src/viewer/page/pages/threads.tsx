@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
+import { METRICS } from "../../../analysis/metrics.ts";
 import { formatBytes } from "../../../analysis/units.ts";
 import { figure } from "../../../report/figures.ts";
-import { METRICS } from "../../metrics.ts";
 import type { StackFrame, Thread } from "../../queries/details.ts";
 import { useAnswer } from "../client.ts";
 import { Pending, Prose } from "../parts/card.tsx";
@@ -59,7 +59,7 @@ export function ThreadsPage(): JSX.Element {
           thread,
           { title: "Tid", value: ({ tid }) => tid },
           isChosen
-            ? figureColumn("Live", "liveBytes", "bytes", { bar: true, help: METRICS.liveBytes!.help })
+            ? figureColumn("Live", "liveBytes", "bytes", { bar: true, help: METRICS.liveBytes!.menu![1] })
             : figureColumn("At the peak", "atPeakBytes", "bytes", { bar: true }),
           figureColumn("Allocations", "count", "count", { bar: true }),
           figureColumn("Allocated", "bytes", "bytes"),

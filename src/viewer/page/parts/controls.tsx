@@ -1,5 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
-import { chosenMetric, METRICS, offeredMetrics } from "../../metrics.ts";
+import { METRICS, offeredMetrics } from "../../../analysis/metrics.ts";
+import { chosenMetric, hasWindow } from "../../metrics.ts";
 import type { State } from "../../state.ts";
 import { metricLabel, useRun } from "../run.ts";
 import { adjust, go, state } from "../store.ts";
@@ -61,8 +62,8 @@ export function Toolbar({ children }: { children: ComponentChildren }): JSX.Elem
 
 export function MetricMenu({ kinds }: { kinds: "sums" | "all" }): JSX.Element {
   const run = useRun();
-  const options = offeredMetrics(state.value, kinds).map(
-    (name): Option<string> => [name, metricLabel(run, name), METRICS[name]!.help],
+  const options = offeredMetrics(hasWindow(state.value), kinds).map(
+    (name): Option<string> => [name, metricLabel(run, name), METRICS[name]!.menu![1]],
   );
   return (
     <Menu

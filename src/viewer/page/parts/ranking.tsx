@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { METRICS } from "../../metrics.ts";
+import { METRICS } from "../../../analysis/metrics.ts";
 import type { Ranking } from "../../queries/code.ts";
 import type { Frame } from "../../queries/tree.ts";
 import type { State } from "../../state.ts";
@@ -35,12 +35,12 @@ function nameColumn(by: State["by"]): Column<Row> {
 
 export function rankingTable(run: Run, { rows, metrics, total, estimated }: Ranking, asked: State): TableProps<Row> {
   const columns = metrics.flatMap((metric): Column<Row>[] => {
-    const { unit, help } = METRICS[metric]!;
+    const { unit, menu } = METRICS[metric]!;
     const isChosen = metric === asked.metric;
     const column: Column<Row> = {
       title: metricLabel(run, metric),
       unit,
-      help,
+      help: menu![1],
       bar: isChosen,
       value: ({ figures }) => figures[metric],
     };
@@ -61,9 +61,10 @@ export function rankingTable(run: Run, { rows, metrics, total, estimated }: Rank
 export function NothingWeighs({ asked }: { asked: State }): JSX.Element {
   if (asked.search !== "")
     return <Empty title="Nothing matches the search" remedy="Only code with a figure for this metric is listed." />;
+  const orMissing = METRICS[asked.metric]!.nullable ? ", or was not recorded" : "";
   return (
     <Empty
-      title={`“${metricLabel(useRun(), asked.metric)}” is zero everywhere in ${asked.space}`}
+      title={`“${metricLabel(useRun(), asked.metric)}” is zero everywhere in ${asked.space}${orMissing}`}
       remedy="Choose another metric, space or time."
     />
   );

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import { METRICS } from "../../../../analysis/metrics.ts";
 import { counted, formatBytes, formatCount, formatDuration, formatRate } from "../../../../analysis/units.ts";
 import { figure } from "../../../../report/figures.ts";
-import { METRICS } from "../../../metrics.ts";
 import type { Detail } from "../../../queries/code.ts";
 import type { State } from "../../../state.ts";
 import { useAnswer } from "../../client.ts";

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { METRICS } from "../../../../analysis/metrics.ts";
 import { counted, formatDuration } from "../../../../analysis/units.ts";
 import { figure } from "../../../../report/figures.ts";
-import { METRICS } from "../../../metrics.ts";
 import type { Margin } from "../../../queries/code.ts";
 import { useAnswer } from "../../client.ts";
 import { baseName } from "../../names.ts";

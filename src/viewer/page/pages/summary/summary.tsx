@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
+import { METRICS } from "../../../../analysis/metrics.ts";
 import { counted, formatBytes, formatDuration } from "../../../../analysis/units.ts";
 import { figure } from "../../../../report/figures.ts";
-import { hasWindow, METRICS } from "../../../metrics.ts";
+import { hasWindow } from "../../../metrics.ts";
 import type { Answer } from "../../../queries/index.ts";
 import type { State } from "../../../state.ts";
 import { useWidth } from "../../charts/scales.ts";
@@ -150,7 +151,7 @@ function ChosenTiles({ summary }: { summary: Summary | undefined }): JSX.Element
     <div class="tiles">
       {CHOSEN_TILES.map((metric) => (
         <Tile
-          title={METRICS[metric]!.label + (metric === "liveBytes" ? ` in ${run.space}` : "")}
+          title={METRICS[metric]!.menu![0] + (metric === "liveBytes" ? ` in ${run.space}` : "")}
           value={totals && figure(METRICS[metric]!.unit, totals[metric], summary?.spaces[run.space]?.estimated)}
           help={metric === "liveBytes" ? end : describeSums(run)}
           to={{ page: "flame", metric, focus: "" }}
