@@ -1,8 +1,7 @@
 /** A GPU's blocks are logged one by one. While none is missing, they tell any moment exactly, which steps cannot. */
-import { DRIVER_SPACES, type Space } from "../profile/spaces.ts";
+import { LOGGED_SPACES, type Space } from "../profile/spaces.ts";
 import { type Scope, selected } from "./selection.ts";
 
-const LOGGED_SPACES: Space[] = [...DRIVER_SPACES, "pool"];
 /** Each is two rows of history, which the viewer holds in memory. */
 const MOST_BLOCKS = 250_000;
 

@@ -1,6 +1,52 @@
 /** Every allocation belongs to one space. Spaces can nest, so they are never summed blindly. */
-export const SPACES = ["heap", "mmap", "device", "pinned", "managed", "pool", "custom"] as const;
-export type Space = (typeof SPACES)[number];
 
-/** Spaces whose allocations are seen from inside the GPU's driver. */
-export const DRIVER_SPACES: Space[] = ["device", "pinned", "managed"];
+export interface SpaceDescription {
+  /** What it holds, for people. */
+  help: string;
+  /** What records it: hooks in host code, the GPU's driver, or a framework's hooks. The last two log every block. */
+  seenBy: "host" | "driver" | "pool";
+  /** It fills a GPU rather than the host. */
+  onGpu?: true;
+  /** Its blocks stay on one GPU, so its peak is a GPU's and not a process's. */
+  perGpu?: true;
+  /** The program asks the system for it directly. These spaces do not overlap, and explain its resident memory. */
+  fromSystem?: true;
+  /** A block may be released a part at a time. */
+  freedInParts?: true;
+  /** The report lists its lines however small it is beside the others. */
+  alwaysListed?: true;
+}
+
+/** Reports show them in this order. */
+const DESCRIPTIONS = {
+  heap: { help: "malloc, new and Fortran's allocate", seenBy: "host", fromSystem: true, alwaysListed: true },
+  mmap: {
+    help: "Anonymous mappings that the program made itself",
+    seenBy: "host",
+    fromSystem: true,
+    freedInParts: true,
+  },
+  device: { help: "CUDA device memory", seenBy: "driver", onGpu: true, perGpu: true },
+  pinned: { help: "Page-locked host memory", seenBy: "driver" },
+  managed: { help: "Unified memory", seenBy: "driver", onGpu: true },
+  pool: {
+    help: "Blocks that a GPU framework handed out of its own reserve",
+    seenBy: "pool",
+    onGpu: true,
+    perGpu: true,
+  },
+  custom: { help: "Reported through tidemark.h, and Python's small objects", seenBy: "host", alwaysListed: true },
+} satisfies Record<string, SpaceDescription>;
+
+export type Space = keyof typeof DESCRIPTIONS;
+export const SPACE: Record<Space, SpaceDescription> = DESCRIPTIONS;
+export const SPACES = Object.keys(SPACE) as Space[];
+
+export function spacesWhere(test: (space: SpaceDescription) => unknown): Space[] {
+  return SPACES.filter((space) => test(SPACE[space]));
+}
+
+export const DRIVER_SPACES = spacesWhere(({ seenBy }) => seenBy === "driver");
+export const LOGGED_SPACES = spacesWhere(({ seenBy }) => seenBy !== "host");
+export const PER_GPU_SPACES = spacesWhere(({ perGpu }) => perGpu);
+export const SYSTEM_SPACES = spacesWhere(({ fromSystem }) => fromSystem);

@@ -57,6 +57,15 @@ test.each([
   expect(stderr).toMatch(cause);
 });
 
+test("only the sampled space is called an estimate", async () => {
+  const blocks = ["heap", "custom"].map((space) => ({ stack: "main a.c:1", size: 100, space }));
+  const sampled = await scenario([{ sample_bytes: 4096, blocks }]);
+  const notes = (space: string) =>
+    tidemark(["export", sampled, "--format", "folded", "--space", space, "-o", join(scratch(), "out")]).stderr;
+  expect(notes("heap")).toContain("estimates");
+  expect(notes("custom")).not.toContain("estimates");
+});
+
 test("a failure keeps its message when the output is standard output", () => {
   const { status, stderr } = tidemark(["export", profile, "--format", "folded", "--metric", "nope", "-o", "-"]);
   expect([status, stderr]).toEqual([2, expect.stringContaining('weighed by "nope"')]);

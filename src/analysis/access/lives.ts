@@ -1,6 +1,7 @@
 /** The blocks of each GPU with their uses, for the rules that would change their lives or sizes. */
 
-import type { Space } from "../../profile/spaces.ts";
+import { PER_GPU_SPACES, type Space } from "../../profile/spaces.ts";
+import { sqlList } from "../../profile/sql.ts";
 import { inScope, perSelection, places } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
 import { isInLibrary } from "./libraries.ts";
@@ -99,7 +100,7 @@ export const allLives = perSelection(async (selection): Promise<Lives[]> => {
   const gauges = await selection.database.rows<Pick<Lives, "processId" | "space" | "device">>(`
     SELECT process_id AS "processId", space, device FROM selected_peaks
     SEMI JOIN (FROM ${inScope(selection, "access_blocks")} WHERE doubt IS NULL) USING (process_id, space, device)
-    WHERE space IN ('device', 'pool') ORDER BY peak_bytes DESC, 1, 2, 3 LIMIT ${MOST_GAUGES}`);
+    WHERE space IN ${sqlList(PER_GPU_SPACES)} ORDER BY peak_bytes DESC, 1, 2, 3 LIMIT ${MOST_GAUGES}`);
   await loadUses(selection);
   const lives: Lives[] = [];
   for (const gauge of gauges) lives.push(await livesIn(selection, gauge));

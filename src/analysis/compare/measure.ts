@@ -1,4 +1,4 @@
-import type { Space } from "../../profile/spaces.ts";
+import { SPACE, type Space, type SpaceDescription } from "../../profile/spaces.ts";
 import type { Blame } from "../blame/blame.ts";
 import type { Finding } from "../findings/finding.ts";
 import { recorded } from "../gpu/scope.ts";
@@ -25,8 +25,6 @@ export interface Measurement {
   warnings: Warning[];
   processes: Process[];
 }
-
-const HOST_SPACES: Space[] = ["heap", "mmap", "custom"];
 
 /** A report labels this in its NUMA section, which a comparison lacks. */
 const SIMULATED: Warning = {
@@ -59,7 +57,7 @@ export async function measure(selection: Selection, blame: Blame = "user"): Prom
   };
 }
 
-type Traced = Record<"host" | "gpuMemory" | "pool" | "timeline", boolean>;
+type Traced = Record<SpaceDescription["seenBy"] | "timeline", boolean>;
 
 /** An absent space is zero only where something would have seen it. */
 function tracedKinds(trace: string[], { warnings, processes }: Summary, hasTimeline: boolean): Traced {
@@ -70,7 +68,7 @@ function tracedKinds(trace: string[], { warnings, processes }: Summary, hasTimel
   const gpuMemory = cudaWorked && (trace.includes("cuda") || trace.includes("cuda-memory"));
   return {
     host: wasRecorded && trace.includes("heap"),
-    gpuMemory,
+    driver: gpuMemory,
     pool: gpuMemory && !warns("pool-unseen"),
     timeline: !warns("cuda-no-activity") && (hasTimeline || (cudaWorked && trace.includes("cuda"))),
   };
@@ -79,8 +77,7 @@ function tracedKinds(trace: string[], { warnings, processes }: Summary, hasTimel
 function valueIn(summary: Summary, figure: Figure, traced: Traced): number | null {
   switch (figure.of) {
     case "space": {
-      const isTraced =
-        traced[HOST_SPACES.includes(figure.space) ? "host" : figure.space === "pool" ? "pool" : "gpuMemory"];
+      const isTraced = traced[SPACE[figure.space].seenBy];
       if (summary.processes.length === 0) return null;
       return summary.spaces[figure.space]?.[totalOf(figure.key)] ?? (isTraced && !isOptional(figure) ? 0 : null);
     }

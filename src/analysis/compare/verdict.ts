@@ -1,4 +1,5 @@
 import { UserError } from "../../errors.ts";
+import { SPACE } from "../../profile/spaces.ts";
 import type { Place } from "../sites.ts";
 import type { Warning } from "../warnings.ts";
 import type { Budget } from "./budgets.ts";
@@ -161,7 +162,7 @@ function partsOf(figure: Figure, { lines, transfers, kernels, findings }: Rows):
     case "space":
       return lines.filter(({ space }) => space === figure.space).map((row) => at(row, row[figure.key] ?? 0));
     case "resident":
-      return lines.filter(({ space }) => space === "heap" || space === "mmap").map((row) => at(row, row.atPeakBytes));
+      return lines.filter(({ space }) => SPACE[space].fromSystem).map((row) => at(row, row.atPeakBytes));
     case "transfers":
       return transfers.filter((row) => row.direction === figure.direction).map((row) => at(row, row[figure.key]));
     case "kernels":

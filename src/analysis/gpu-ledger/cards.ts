@@ -1,6 +1,8 @@
 import type { AllocatorModel } from "../../allocator-model/model.ts";
 import { parseModel } from "../../allocator-model/parse.ts";
 import { savedModel } from "../../allocator-model/store.ts";
+import { PER_GPU_SPACES } from "../../profile/spaces.ts";
+import { sqlList } from "../../profile/sql.ts";
 import { inScope, type OfProcess } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
 
@@ -29,7 +31,7 @@ export async function cards(selection: Selection, given?: AllocatorModel): Promi
     SELECT process_id AS "processId", host, pid, rank, device, d.name, driver, total_bytes AS "totalBytes",
       allocator_model AS stored,
       coalesce(exit_code <> 0, ending IN ('signal', 'running') OR process_id IN (
-        SELECT process_id FROM sites WHERE failed_count > 0 AND space IN ('device', 'pool'))) AS "isUnfinished"
+        SELECT process_id FROM sites WHERE failed_count > 0 AND space IN ${sqlList(PER_GPU_SPACES)})) AS "isUnfinished"
     FROM ${inScope(selection, "devices")} d JOIN selected_processes USING (process_id)
     LEFT JOIN gpu_drivers USING (process_id, device)
     LEFT JOIN (SELECT process_id, device, peak_bytes FROM peaks WHERE space = 'device') USING (process_id, device)

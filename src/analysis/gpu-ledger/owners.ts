@@ -1,4 +1,5 @@
 import { basename } from "node:path/posix";
+import { frameworkName } from "../../profile/frameworks.ts";
 import { type Border, isUsersModule } from "../blame/ownership.ts";
 
 const LIBRARIES: [RegExp, string][] = [
@@ -15,11 +16,10 @@ const LIBRARIES: [RegExp, string][] = [
   [/^xla_cuda|^libxla/, "XLA"],
   [/^lib(?:c10|torch)/, "PyTorch"],
 ];
-export const FRAMEWORK_NAMES: Record<string, string> = { pytorch: "PyTorch", cupy: "CuPy", jax: "JAX" };
 
 /** Whose a block is, given the framework whose pool reserved it, or else the module that called CUDA. */
 export function ownerName(pool: string | null, module: string | null, border: Border): string {
-  if (pool !== null) return `${FRAMEWORK_NAMES[pool] ?? pool}'s pool`;
+  if (pool !== null) return `${frameworkName(pool)}'s pool`;
   if (module === null) return "unknown code";
   const file = basename(module);
   const library = LIBRARIES.find(([pattern]) => pattern.test(file));

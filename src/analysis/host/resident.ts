@@ -1,3 +1,5 @@
+import { SYSTEM_SPACES } from "../../profile/spaces.ts";
+import { sqlList } from "../../profile/sql.ts";
 import type { Selection } from "../selection.ts";
 
 /** The largest sample of any one process, and what it was made of. Tidemark's own memory is not in it. */
@@ -81,7 +83,7 @@ const KNOWN_USES = `
       SELECT coalesce(
         arg_min(high_bytes, time_ns) FILTER (time_ns >= $time),
         arg_max(live_bytes, time_ns) FILTER (time_ns < $time)) AS bytes
-      FROM levels JOIN this USING (process_id) WHERE space IN ('heap', 'mmap') GROUP BY space)) AS requested,
+      FROM levels JOIN this USING (process_id) WHERE space IN ${sqlList(SYSTEM_SPACES)} GROUP BY space)) AS requested,
     (SELECT greatest(coalesce(sum(count - freed_count), 0), 0) FROM site_history
       SEMI JOIN (FROM selected_sites WHERE space = 'heap') USING (process_id, site)
       WHERE process_id = $process AND time_ns <= $time) AS blocks,

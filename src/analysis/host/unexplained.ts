@@ -1,4 +1,6 @@
 import { basename } from "node:path/posix";
+import { SYSTEM_SPACES } from "../../profile/spaces.ts";
+import { sqlList } from "../../profile/sql.ts";
 import { groupBy } from "../group-by.ts";
 import type { Scope } from "../selection.ts";
 import { formatBytes, MiB } from "../units.ts";
@@ -20,7 +22,7 @@ const SUSPECTS = `
     JOIN resident r ON r.host = p.host AND r.pid = p.pid AND time_ns >= start_ns AND (time_ns <= end_ns OR ending = 'unknown')
     ANTI JOIN (FROM warnings WHERE code IN ${ALREADY_TOLD}) USING (process_id) GROUP BY ALL)
   SELECT process_id, bytes FROM held
-  LEFT JOIN (SELECT process_id, sum(peak_bytes) AS peak FROM peaks WHERE space IN ('heap', 'mmap') GROUP BY ALL) USING (process_id)
+  LEFT JOIN (SELECT process_id, sum(peak_bytes) AS peak FROM peaks WHERE space IN ${sqlList(SYSTEM_SPACES)} GROUP BY ALL) USING (process_id)
   WHERE bytes > coalesce(peak, 0) + ${LEAST_BYTES}`;
 
 /**

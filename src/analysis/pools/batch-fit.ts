@@ -1,5 +1,7 @@
 /** From two runs that differ in their batch size, to the largest batch that fits. */
+
 import { UserError } from "../../errors.ts";
+import { frameworkName, HOOKED_FRAMEWORKS } from "../../profile/frameworks.ts";
 import { inScope } from "../gpu/scope.ts";
 import { ledgers } from "../gpu-ledger/ledger.ts";
 import { bytesOf } from "../gpu-ledger/lines.ts";
@@ -56,7 +58,8 @@ export async function batchRun(
       coalesce(exit_code, 1) <> 0 AND p.process_id IN (SELECT process_id FROM pool_failures) AS "ranOut"
     FROM ${inScope(selection, "pools")} p JOIN selected_processes USING (process_id) LEFT JOIN devices d USING (process_id, device)
     WHERE peak_bytes > 0 ORDER BY peak_bytes DESC LIMIT 1`);
-  if (!run) throw new UserError(`${name} has no pool; record a PyTorch or CuPy program on a GPU, with cuda in --trace`);
+  const frameworks = HOOKED_FRAMEWORKS.map(frameworkName).join(" or ");
+  if (!run) throw new UserError(`${name} has no pool; record a ${frameworks} program on a GPU, with cuda in --trace`);
   const { phases, ranOut, processId, device, ...figures } = run;
   if (ranOut) throw new UserError(`${name} ran out of memory, so its peak is not its need; record a smaller batch`);
   const highs = Object.fromEntries(phases.map(({ phase, high }) => [phase, high]));

@@ -1,5 +1,6 @@
 /** What made a pool's blocks. Under a library such as transformers, one line of the user's is blamed for nearly all. */
 
+import { FRAMEWORKS } from "../../profile/frameworks.ts";
 import { GENERATED_SOURCE } from "../blame/known-code.ts";
 import type { Selection } from "../selection.ts";
 
@@ -24,7 +25,8 @@ export interface Made {
   node: string | null;
 }
 
-const FRAMEWORK = /-packages\/(?:torch|cupyx?)\//;
+const PACKAGES = Object.values(FRAMEWORKS).flatMap(({ hookedPackages = [] }) => hookedPackages);
+const FRAMEWORK = new RegExp(`-packages/(?:${PACKAGES.join("|")})/`);
 /** PyTorch keeps it for good, under whichever product ran first on a thread. */
 const WORKSPACE = /^at::cuda::getC(?:urrentCUDABlasHandle|UDABlasLtWorkspace)/;
 

@@ -1,4 +1,5 @@
 /** An SQLite file with the tables that scripts read in Nsight Systems' exports. Nsight's own window cannot open it. */
+
 import { createReadStream } from "node:fs";
 import { join } from "node:path";
 import { SQLite3Error, Database as Sqlite } from "node-sqlite3-wasm";
@@ -7,6 +8,7 @@ import { plainName } from "../../analysis/function-name.ts";
 import { ofProcesses } from "../../analysis/gpu/scope.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import { UserError } from "../../errors.ts";
+import { DRIVER_SPACES } from "../../profile/spaces.ts";
 import * as nsys from "../nsys-enums.ts";
 import type { Exporter } from "./exporter.ts";
 import { noteDroppedEvents } from "./gpu-events.ts";
@@ -27,7 +29,7 @@ export const exporter: Exporter = async function* (job) {
   const { selection } = job;
   await numberEverything(selection);
   await noteDroppedEvents(job);
-  const left = selection.spaces.filter((space) => !["device", "pinned", "managed"].includes(space));
+  const left = selection.spaces.filter((space) => !DRIVER_SPACES.includes(space));
   if (left.length > 0) job.note(`The format has no place for ${left.join(" or ")} allocations.`);
   const path = join(job.scratchFolder(), "export.sqlite");
   const file = new Sqlite(path);

@@ -79,7 +79,7 @@ export async function sumStacks(job: ExportJob, otherMetrics: string[]): Promise
 
 /** Refuses an empty space, whose file would look like that of a program that allocates nothing. */
 export function chosenSpace({ selection, options, note }: ExportJob): Space {
-  const { spaces, processes } = selection;
+  const { spaces } = selection;
   const space = options.space ?? defaultSpace(selection);
   if (spaces.length === 0) throw new UserError("the profile has no allocations; try --format chrome for its timeline");
   if (!spaces.includes(space)) {
@@ -87,9 +87,7 @@ export function chosenSpace({ selection, options, note }: ExportJob): Space {
   }
   const others = spaces.filter((each) => each !== space);
   if (!options.space && others.length > 0) note(`It holds the space ${space}; --space chooses ${others.join(" or ")}.`);
-  if ((space === "heap" || space === "custom") && processes.some(({ sampleBytes }) => sampleBytes !== null)) {
-    note("The run was sampled, so the figures are estimates.");
-  }
+  if (selection.isEstimated(space)) note("The run was sampled, so the figures are estimates.");
   return space;
 }
 

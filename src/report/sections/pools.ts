@@ -1,8 +1,8 @@
-import { FRAMEWORK_NAMES } from "../../analysis/gpu-ledger/owners.ts";
 import { type PoolUse, poolCourse } from "../../analysis/pools/pools.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import { resample } from "../../analysis/timeline.ts";
 import { formatDuration } from "../../analysis/units.ts";
+import { frameworkName } from "../../profile/frameworks.ts";
 import { areaChart, CHART_MARGIN } from "../chart.ts";
 import { figure } from "../figures.ts";
 import { type Column, table } from "../table.ts";
@@ -19,7 +19,7 @@ export function poolName(
   pool: Pick<PoolUse, "owner" | "device" | "pid" | "rank"> & { number?: number },
   among: Selection,
 ) {
-  const owner = pool.owner === "cuda" ? `CUDA's pool ${pool.number}` : (FRAMEWORK_NAMES[pool.owner] ?? pool.owner);
+  const owner = pool.owner === "cuda" ? `CUDA's pool ${pool.number}` : frameworkName(pool.owner);
   const process = pool.rank !== null ? `, rank ${pool.rank}` : among.processes.length > 1 ? `, pid ${pool.pid}` : "";
   return harmless(`${owner} on GPU ${pool.device}${process}`);
 }

@@ -4,7 +4,7 @@ import { areSeveral } from "../../analysis/processes.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import { sumSites } from "../../analysis/sites.ts";
 import type { Summary } from "../../analysis/summary.ts";
-import type { Space } from "../../profile/spaces.ts";
+import { SPACE, type Space } from "../../profile/spaces.ts";
 import { shortCommand, unfreedTitle } from "../names.ts";
 import type { RankedMetric, Ranking } from "./top-lines.ts";
 
@@ -19,7 +19,7 @@ interface Wanted {
   others: number;
 }
 
-const onGpu = (space: Space): boolean => space === "device" || space === "managed" || space === "pool";
+const onGpu = (space: Space): boolean => SPACE[space].onGpu ?? false;
 
 /** The spaces worth a list of lines, the most telling first: those near the largest of the host's, or of the GPU's. */
 export function notableSpaces(summary: Summary, present: Space[]): Space[] {
@@ -28,8 +28,7 @@ export function notableSpaces(summary: Summary, present: Space[]): Space[] {
   const peak = (space: Space): number => Math.max(summary.spaces[space]!.peakBytes - reserved(space), 0);
   const largestBeside = (space: Space): number =>
     Math.max(...present.filter((other) => onGpu(other) === onGpu(space)).map(peak));
-  const least = (space: Space): number =>
-    space === "heap" || space === "custom" ? 0 : Math.max(largestBeside(space) / 4, 0);
+  const least = (space: Space): number => (SPACE[space].alwaysListed ? 0 : Math.max(largestBeside(space) / 4, 0));
   const weight = (space: Space): number => peak(space) * (onGpu(space) ? 10 : space === "mmap" ? 0.25 : 1);
   return present.filter((space) => peak(space) > least(space)).sort((a, b) => weight(b) - weight(a));
 }

@@ -16,16 +16,6 @@ export function useRun(): Run {
   return useContext(RunContext);
 }
 
-export const SPACE_HELP: Record<Space, string> = {
-  heap: "malloc, new and Fortran's allocate",
-  mmap: "Anonymous mappings that the program made itself",
-  device: "CUDA device memory",
-  pinned: "Page-locked host memory",
-  managed: "Unified memory",
-  pool: "Blocks that a GPU framework handed out of its own reserve",
-  custom: "Reported through tidemark.h, and Python's small objects",
-};
-
 /** Without a choice: the GPU's memory if there is any, else the space that held most. */
 export function chosenSpace(peaks: Outline["peaks"], asked: string): Space {
   const has = (space: string): Space | undefined => peaks.find((peak) => peak.space === space)?.space;

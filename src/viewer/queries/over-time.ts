@@ -1,4 +1,4 @@
-import type { Space } from "../../profile/spaces.ts";
+import { SPACE, type Space } from "../../profile/spaces.ts";
 import type { Outline, Series } from "../datasets/outline.ts";
 import type { Blocks, History, Sites } from "../datasets/sites.ts";
 import type { State } from "../state.ts";
@@ -92,7 +92,7 @@ export async function bandsOf(data: Data, { space, blame }: Pick<State, "space" 
     const blockCount = blocks.site.length;
     // A program with only large blocks has them all logged too. A mapping can be released in parts, which its row does not tell.
     const isExact =
-      space !== "mmap" &&
+      !SPACE[space as Space].freedInParts &&
       blockCount > 0 &&
       blockCount <= MOST_EXACT_BLOCKS &&
       blockCount === total(sites.columns.count ?? new Float64Array());

@@ -1,4 +1,7 @@
 /** From allocations and frees, one by one, to the tables that the collectors sum inside a program. */
+
+import { DRIVER_SPACES } from "../../../profile/spaces.ts";
+import { sqlList } from "../../../profile/sql.ts";
 import { GAUGE, type Placeholders, STEP_END } from "./ledger.ts";
 import type { TableStore } from "./table-store.ts";
 
@@ -96,7 +99,7 @@ async function writeBlockTables(store: TableStore, { earlier }: Placeholders): P
     "gpu_allocations",
     `SELECT * REPLACE (nullif(stack_id, ${earlier}) AS stack_id),
        row_number() OVER (PARTITION BY process_id ORDER BY start_step, step) AS allocation_id
-     FROM site_lives WHERE space IN ('device', 'pinned', 'managed')`,
+     FROM site_lives WHERE space IN ${sqlList(DRIVER_SPACES)}`,
     "process_id, allocation_id",
   );
   await store.write(

@@ -1,12 +1,12 @@
 import type { JSX } from "preact";
-import type { Space } from "../../../profile/spaces.ts";
+import { SPACE, type Space } from "../../../profile/spaces.ts";
 import { figure } from "../../../report/figures.ts";
 import type { Points, Stacked } from "../../queries/over-time.ts";
 import type { State } from "../../state.ts";
 import { useAnswer } from "../client.ts";
 import { nameOf, whereIs } from "../names.ts";
 import { PlaceLink } from "../parts/place.tsx";
-import { SPACE_HELP, useRun, useTimeQuestion } from "../run.ts";
+import { useRun, useTimeQuestion } from "../run.ts";
 import { state } from "../store.ts";
 import { colour } from "./scales.ts";
 import { highestOf, type Layer, Steps } from "./steps.tsx";
@@ -76,7 +76,7 @@ export function SpaceTrack({ space, scale, height, zoom, mostLines }: SpaceTrack
   return (
     <Track
       title={title}
-      heading={<span title={SPACE_HELP[space]}>{gaugeCount > 1 ? `${space}, all together` : space}</span>}
+      heading={<span title={SPACE[space].help}>{gaugeCount > 1 ? `${space}, all together` : space}</span>}
       rows={() => seriesRows(originNs, [{ ...total, label: "highest total" }, ...named], "bytes")}
       side={<Readings readings={[total, ...readings]} unit="bytes" estimated={stacked?.estimated} />}
     >

@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { LOGGED_SPACES } from "../../../profile/spaces.ts";
 import type { HistoryName, Outline } from "../../datasets/outline.ts";
 import type { TimeNotes } from "../parts/time-bar.tsx";
 import { CallGraphPage } from "./call-graph.tsx";
@@ -7,7 +8,7 @@ import { ChangesPage } from "./changes.tsx";
 import { FlamePage } from "./flame.tsx";
 import { GlobalsPage } from "./globals.tsx";
 import { AccessPage } from "./gpu/access.tsx";
-import { AddressMapPage, MAPPED_SPACES } from "./gpu/address-map.tsx";
+import { AddressMapPage } from "./gpu/address-map.tsx";
 import { LedgerPage } from "./gpu/ledger.tsx";
 import { PoolsPage } from "./gpu/pools.tsx";
 import { TrainingPage } from "./gpu/training.tsx";
@@ -118,7 +119,7 @@ export const PAGES: Page[] = [
     id: "addresses",
     title: "Address map",
     Body: AddressMapPage,
-    spaces: MAPPED_SPACES,
+    spaces: LOGGED_SPACES,
     timeNotes: { moment: "exactly", interval: "exactly, at its end" },
   },
   {

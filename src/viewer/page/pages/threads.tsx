@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { METRICS } from "../../../analysis/metrics.ts";
 import { formatBytes } from "../../../analysis/units.ts";
+import { SPACE } from "../../../profile/spaces.ts";
 import { figure } from "../../../report/figures.ts";
 import type { StackFrame, Thread } from "../../queries/details.ts";
 import { useAnswer } from "../client.ts";
@@ -33,7 +34,7 @@ export function ThreadsPage(): JSX.Element {
   const isChosen = useFollowsTime(reply, "threads");
   if (!reply.answer) return <Pending reply={reply} />;
   // Calls, their time and the depth of stacks are measured in the host's allocator only.
-  const onHost = run.space === "heap" || run.space === "mmap";
+  const onHost = SPACE[run.space].fromSystem ?? false;
   const rows = reply.answer.threads.filter(
     ({ count, freedCount, liveBytes }) => run.space === "heap" || count > 0 || freedCount > 0 || liveBytes,
   );

@@ -1,11 +1,12 @@
 import type { JSX } from "preact";
 import { counted, formatBytes } from "../../../analysis/units.ts";
+import { SPACE } from "../../../profile/spaces.ts";
 import type { Outline } from "../../datasets/outline.ts";
 import { processChoices } from "../../scopes.ts";
 import { readState, type ScopeChoice, scopeKey } from "../../state.ts";
 import { embedded } from "../client.ts";
 import { processName } from "../names.ts";
-import { type Run, SPACE_HELP } from "../run.ts";
+import type { Run } from "../run.ts";
 import { go, NOTHING_PICKED, state } from "../store.ts";
 import { Menu, type Option, Segments } from "./controls.tsx";
 
@@ -64,7 +65,7 @@ export function Header({
   hasSpaces: boolean;
 }): JSX.Element {
   const spaces = run?.peaks.map(
-    ({ space, peakBytes }): Option<string> => [space, space, `${SPACE_HELP[space]}. Peak: ${formatBytes(peakBytes)}`],
+    ({ space, peakBytes }): Option<string> => [space, space, `${SPACE[space].help}. Peak: ${formatBytes(peakBytes)}`],
   );
   return (
     <header class="top">

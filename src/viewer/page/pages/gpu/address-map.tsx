@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { PAGE_BYTES } from "../../../../analysis/gpu/address-map.ts";
 import { formatBytes, formatCount, formatDuration, formatShare } from "../../../../analysis/units.ts";
+import { LOGGED_SPACES } from "../../../../profile/spaces.ts";
 import { hasWindow } from "../../../metrics.ts";
 import type { AddressMaps, Stretch } from "../../../queries/address-maps.ts";
 import { colour, LETTER_PIXELS, rectangle, roundStep, useWidth } from "../../charts/scales.ts";
@@ -152,8 +153,6 @@ function MapCard({ map, places }: { map: AddressMaps["maps"][number] } & Pick<Ad
   );
 }
 
-export const MAPPED_SPACES = ["pool", "device", "pinned", "managed"];
-
 function Maps(): JSX.Element {
   const { space } = useRun();
   const reply = useAnswer("addressMaps", { ...useTimeQuestion(), blame: state.value.blame });
@@ -175,5 +174,5 @@ function Maps(): JSX.Element {
 }
 
 export function AddressMapPage(): JSX.Element {
-  return MAPPED_SPACES.includes(useRun().space) ? <Maps /> : <NoGpuData title="Address map" />;
+  return LOGGED_SPACES.includes(useRun().space) ? <Maps /> : <NoGpuData title="Address map" />;
 }

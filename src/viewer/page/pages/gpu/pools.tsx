@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import type { PoolUse } from "../../../../analysis/pools/pools.ts";
+import { frameworkName, HOOKED_FRAMEWORKS } from "../../../../profile/frameworks.ts";
 import { figure } from "../../../../report/figures.ts";
 import type { ShownPool } from "../../../queries/gpu.ts";
 import { zoomOf } from "../../../queries/over-time.ts";
@@ -14,12 +15,6 @@ import { figureColumn, TableCard } from "../../parts/table.tsx";
 import { describeTime } from "../../parts/time-bar.tsx";
 import { useRun, useTimeQuestion } from "../../run.ts";
 import { NoGpuData, ownerName } from "./common.tsx";
-
-const FRAMEWORKS = new Map([
-  ["pytorch", "PyTorch"],
-  ["cupy", "CuPy"],
-  ["jax", "JAX"],
-]);
 
 const LAYERS = [
   ["reserved", "Reserved", colour("envelope")],
@@ -40,7 +35,7 @@ function Pools(): JSX.Element {
   const reply = useAnswer("pools", { ...time, ...zoom });
   const pools = reply.answer;
   const nameOf = ({ owner, number, ...pool }: PoolUse): string =>
-    `${ownerName(run, pool)}, ${owner === "cuda" ? `stream-ordered pool ${number}` : `${FRAMEWORKS.get(owner) ?? owner}'s pool`}`;
+    `${ownerName(run, pool)}, ${owner === "cuda" ? `stream-ordered pool ${number}` : `${frameworkName(owner)}'s pool`}`;
   return (
     <>
       <TableCard<ShownPool>
@@ -81,7 +76,7 @@ function Pools(): JSX.Element {
             {pools?.length === 0 && (
               <Empty
                 title="The program used no pool"
-                remedy="`--trace cuda` and `--trace cuda-memory` record those of PyTorch and CuPy, and those behind `cudaMallocAsync`."
+                remedy={`\`--trace cuda\` and \`--trace cuda-memory\` record those of ${HOOKED_FRAMEWORKS.map(frameworkName).join(" and ")}, and those behind \`cudaMallocAsync\`.`}
               />
             )}
             {scale.width > 0 &&

@@ -3,12 +3,12 @@ import type { Resident } from "../../../../analysis/host/resident.ts";
 import type { Figures } from "../../../../analysis/summary.ts";
 import type { Device, Totals } from "../../../../analysis/totals.ts";
 import { formatBytes, formatDuration } from "../../../../analysis/units.ts";
-import type { Space } from "../../../../profile/spaces.ts";
+import { SPACE, type Space } from "../../../../profile/spaces.ts";
 import { Breakdown } from "../../charts/breakdown.tsx";
 import { colour } from "../../charts/scales.ts";
 import { isOffered } from "../../parts/header.tsx";
 import { type Column, figureColumn, TableCard } from "../../parts/table.tsx";
-import { capitalised, SPACE_HELP, useRun } from "../../run.ts";
+import { capitalised, useRun } from "../../run.ts";
 import { link, NOTHING_PICKED } from "../../store.ts";
 
 function useTotalColumns<Row extends Partial<Totals>>(): Column<Row>[] {
@@ -26,7 +26,7 @@ export function Spaces({ summary }: { summary: Figures }): JSX.Element | null {
   type Row = (typeof rows)[number];
   const columns: Column<Row>[] = [
     { title: "Space", value: ({ space }) => space, cell: ({ space }) => <a href={link({ space })}>{space}</a> },
-    { title: "Holds", value: ({ space }) => SPACE_HELP[space], wide: true },
+    { title: "Holds", value: ({ space }) => SPACE[space].help, wide: true },
     ...useTotalColumns<Row>(),
   ];
   return (

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { METRICS } from "../../../../analysis/metrics.ts";
 import { counted, formatBytes, formatDuration } from "../../../../analysis/units.ts";
+import { SPACE } from "../../../../profile/spaces.ts";
 import { figure } from "../../../../report/figures.ts";
 import { hasWindow } from "../../../metrics.ts";
 import type { Answer } from "../../../queries/index.ts";
@@ -86,8 +87,7 @@ function Tiles({ summary }: { summary: Summary | undefined }): JSX.Element | nul
     totals && figure(unit, value, totals.estimated);
   const error =
     totals && totals.peakErrorBytes > totals.peakBytes / 1000 ? `, within ${formatBytes(totals.peakErrorBytes)}` : "";
-  const who =
-    peak.gaugeCount > 1 ? `Largest ${space === "device" || space === "pool" ? "GPU" : "process"}` : "Most at once";
+  const who = peak.gaugeCount > 1 ? `Largest ${SPACE[space].perGpu ? "GPU" : "process"}` : "Most at once";
   const copies = Object.values(summary?.transfers ?? {}).filter(({ count }) => count);
   const copied = (name: "bytes" | "timeNs"): number => copies.reduce((sum, each) => sum + each[name]!, 0);
   const flame = (metric: string): Partial<State> => ({ page: "flame", metric, focus: "" });
