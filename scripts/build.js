@@ -1,4 +1,5 @@
 // Bundles the command line into dist/. CommonJS, since Node starts it sooner and loads DuckDB only when it is asked for.
+import { createHash } from "node:crypto";
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { setFlagsFromString } from "node:v8";
@@ -46,7 +47,9 @@ async function bundle(entry, options = {}) {
     write: false,
     ...options,
   }).catch(() => process.exit(1));
-  return outputFiles[0].text;
+  const { text } = outputFiles[0];
+  // See src/build-id.ts.
+  return text.replace('"unbundled-build"', `"${createHash("sha256").update(text).digest("hex")}"`);
 }
 
 /** The file that src/cli/loader.ts reads. Cache and source share it, since V8 would not notice a mismatch. */

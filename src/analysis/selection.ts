@@ -3,6 +3,7 @@ import type { Database } from "../profile/database.ts";
 import type { Profile } from "../profile/profile.ts";
 import { DRIVER_SPACES, SPACES, type Space } from "../profile/spaces.ts";
 import { sqlList } from "../profile/sql.ts";
+import type { Progress } from "../progress.ts";
 import { assignBlame } from "./blame/blame.ts";
 import type { Border } from "./blame/ownership.ts";
 import { CallTree } from "./call-tree.ts";
@@ -16,6 +17,9 @@ export interface SelectionOptions extends ProcessFilter, Border {
 }
 
 const SAMPLED_SPACES: Space[] = ["heap"];
+
+/** The call tree, the blame, the sites, and the question that follows. */
+const STEPS = 4;
 
 const ALWAYS_STORED_SITES = 500_000;
 const STORED_SITES_PER_STACK = 8;
@@ -101,13 +105,20 @@ export class Selection extends Scope {
     super(profile, options, database, processes, spaces, originNs);
   }
 
-  static override async create(profile: Profile, options: SelectionOptions = {}): Promise<Selection> {
+  static override async create(
+    profile: Profile,
+    options: SelectionOptions = {},
+    progress?: Progress,
+  ): Promise<Selection> {
     const scope = await Scope.create(profile, options);
     const { database } = scope;
     try {
       const tree = await CallTree.load(database);
+      progress?.("Analysing", 1, STEPS);
       await assignBlame(database, tree, BLAMED_STACKS, options);
+      progress?.("Analysing", 2, STEPS);
       await selectSites(database);
+      progress?.("Analysing", 3, STEPS);
       return new Selection(scope, tree);
     } catch (error) {
       scope.close();

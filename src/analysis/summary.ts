@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Space } from "../profile/spaces.ts";
 import { type AccessSummary, accessSummary } from "./access/summary.ts";
 import type { Finding } from "./findings/finding.ts";
@@ -49,8 +50,14 @@ export interface Summary extends Activity {
 /** The part that needs no look at single events, and so is quick. */
 export type Figures = Omit<Summary, "findings" | "gpu" | "ledgers" | "pools" | "training" | "access">;
 
+const latest = new WeakMap<Selection, { given: unknown; summary: Summary }>();
+
+/** Two reports of one selection share their summary. */
 export async function summarise(selection: Selection, levels: HostLevels[], ledger?: LedgerOptions): Promise<Summary> {
-  return {
+  const given = { levels, ledger };
+  const known = latest.get(selection);
+  if (known && isDeepStrictEqual(known.given, given)) return known.summary;
+  const summary = {
     ...(await figures(selection, levels)),
     findings: await findAll(selection),
     gpu: await gpuOverview(selection),
@@ -59,6 +66,8 @@ export async function summarise(selection: Selection, levels: HostLevels[], ledg
     training: await training(selection),
     access: await accessSummary(selection),
   };
+  latest.set(selection, { given, summary });
+  return summary;
 }
 
 export async function figures(selection: Selection, levels: HostLevels[]): Promise<Figures> {

@@ -82,6 +82,7 @@ export class JobCode {
     const described = new Set<number>();
     const addedFrames = new IdSet();
     let done = 0;
+    progress("Reading symbols", done, modules.length);
     try {
       await Promise.all(
         modules.map(async (module) => {

@@ -52,6 +52,7 @@ export async function addCodeRows(
   const room = sharedRoom();
   let keptBytes = 0;
   for (const [index, capture] of captures.entries()) {
+    progress("Reading captures", index, captures.length);
     const isKept = capture.live || keptBytes < mostKeptBytes;
     const file = open(capture, sink, isKept ? undefined : room);
     if (file) {
@@ -60,7 +61,6 @@ export async function addCodeRows(
       keptBytes += file.bytes;
       readable.set(capture, isKept ? file : null);
     }
-    progress("Reading captures", index + 1, captures.length);
   }
   await code.resolve(sink, progress);
   await hotCode.addRows(sink);
@@ -98,9 +98,9 @@ export function addCaptureRows(
   const room = sharedRoom();
   let done = 0;
   for (const [capture, kept] of readable) {
+    progress("Building the profile", done++, readable.size);
     const file = kept ?? open(capture, sink, room);
     if (file) addRows(file, capture.live, job, sink);
-    progress("Building the profile", ++done, readable.size);
   }
 }
 

@@ -5,7 +5,8 @@ const UNFINISHED = 1;
 async function finish(path: string, { ended }: { ended: boolean }): Promise<void> {
   const { finishProfile } = await import("../capture/finish/open-profile.ts");
   const { counted } = await import("../analysis/units.ts");
-  const { withoutInlining, withProgress } = await import("./reading.ts");
+  const { withProgress } = await import("./progress-bar.ts");
+  const { withoutInlining } = await import("./reading.ts");
   const { left, problems } = await withProgress((progress) =>
     withoutInlining(() => finishProfile(path, ended, progress)),
   );

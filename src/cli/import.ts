@@ -7,7 +7,7 @@ interface Options {
 }
 
 async function importTrace(file: string, { output, force }: Options): Promise<void> {
-  const { withProgress } = await import("./reading.ts");
+  const { withProgress } = await import("./progress-bar.ts");
   const { importFile } = await import("../formats/import/import-file.ts");
   const { harmless } = await import("../report/text.ts");
   const title = await withProgress((progress) => importFile(file, output, force, progress));

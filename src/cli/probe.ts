@@ -10,7 +10,7 @@ interface Options {
 async function measure(device: number): Promise<AllocatorModel> {
   const { Executor } = await import("../probe/executor.ts");
   const { probe } = await import("../probe/probe.ts");
-  const { withProgress } = await import("./reading.ts");
+  const { withProgress } = await import("./progress-bar.ts");
   return withProgress(async (progress) => {
     const executor = await Executor.start(device, progress);
     return probe(executor, progress).finally(() => executor.close());

@@ -2,19 +2,20 @@ import type { Command } from "commander";
 import { addReadingOptions, type ReadingOptions, selectionOptions } from "./reading-options.ts";
 
 async function query(path: string, sql: string, options: ReadingOptions): Promise<void> {
-  const { printFromProfile } = await import("./reading.ts");
+  const { withProfile } = await import("./reading.ts");
   const { runQuery } = await import("../analysis/query.ts");
   const { renderQuery } = await import("../report/query.ts");
   const { terminalOf } = await import("../report/terminal.ts");
   const { harmlessJson } = await import("../report/text.ts");
   const viewOptions = { ...selectionOptions(options), blame: options.blame };
-  await printFromProfile(path, async (profile) => {
+  const text = await withProfile(path, async (profile) => {
     const result = await runQuery(profile, sql, viewOptions);
     if (!options.json) return renderQuery(terminalOf(process.stdout, process.env), result);
     return harmlessJson(
       result.rows.map((row) => Object.fromEntries(result.columns.map((name, at) => [name, row[at]]))),
     );
   });
+  process.stdout.write(text);
 }
 
 export function register(program: Command): void {

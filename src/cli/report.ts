@@ -1,37 +1,10 @@
 import { type Command, Option } from "commander";
-import { quoted } from "../shell.ts";
-import { addReadingOptions, type ReadingOptions } from "./reading-options.ts";
+import { addReadingOptions } from "./reading-options.ts";
+import type { ReportFlags } from "./reporting.ts";
 
-interface Options extends ReadingOptions {
-  short: boolean;
-  verbose: boolean;
-  output?: string;
-  allocatorModel?: string;
-}
-
-async function report(path: string, options: Options): Promise<void> {
-  const { printFromSelection } = await import("./reading.ts");
-  const { renderReport, reportJson } = await import("../report/report.ts");
-  const { terminalOf } = await import("../report/terminal.ts");
-  const { readModel } = await import("../allocator-model/store.ts");
-  const allocatorModel = options.allocatorModel === undefined ? undefined : readModel(options.allocatorModel);
-  const ledger = { allocatorModel, everyCall: options.verbose };
-  const terminal = terminalOf(options.output === undefined ? process.stdout : {}, process.env);
-  const length = options.short ? "short" : options.verbose ? "verbose" : "normal";
-  await printFromSelection(
-    path,
-    options,
-    (selection) =>
-      options.json
-        ? reportJson(selection, ledger)
-        : renderReport(terminal, selection, {
-            length,
-            blame: options.blame,
-            shellPath: quoted(path),
-            ledger,
-          }),
-    options.output,
-  );
+async function report(path: string, flags: ReportFlags): Promise<void> {
+  const { printReport } = await import("./reporting.ts");
+  await printReport(path, flags);
 }
 
 export function register(program: Command): void {

@@ -32,14 +32,14 @@ async function view(path: string, options: ViewOptions): Promise<void> {
   const { openProfile } = await import("../capture/finish/open-profile.ts");
   const { hasDesktop, openBrowser } = await import("../server/browser.ts");
   const { writableCache } = await import("../launch/collectors/cache.ts");
-  const { KeptAnswers } = await import("../server/kept-answers.ts");
+  const { AnswerCache } = await import("../analysis/answer-cache.ts");
   const { serve } = await import("../server/server.ts");
   const { warmUp } = await import("../server/warm-up.ts");
   const { ComparingLoader } = await import("../viewer/datasets/comparing-loader.ts");
   const { Loader } = await import("../viewer/datasets/loader.ts");
   const { parseSourceMap } = await import("../viewer/datasets/source-files.ts");
   const { WHOLE_PROFILE, writeState } = await import("../viewer/state.ts");
-  const { withProgress } = await import("./reading.ts");
+  const { withProgress } = await import("./progress-bar.ts");
   const narrowing = selectionOptions(options);
   const sourceMap = parseSourceMap(options.sourceMap ?? []);
   const profile = await withProgress((progress) => openProfile(path, progress));
@@ -49,11 +49,11 @@ async function view(path: string, options: ViewOptions): Promise<void> {
     ? new ComparingLoader({ before, after: profile }, narrowing, sourceMap)
     : new Loader(profile, narrowing, sourceMap);
   // A choice that matches no process is an error here, rather than in the page.
-  const { processes } = await loader.dataFor(WHOLE_PROFILE).load("outline");
+  await loader.dataFor(WHOLE_PROFILE).load("outline");
   await loader.dataFor(WHOLE_PROFILE).baseline?.data.load("outline");
-  const isRunning = processes.some(({ ending }) => ending === "running");
-  const kept = isRunning ? undefined : KeptAnswers.open(profile.folder, narrowing, writableCache);
-  const { url: home, port, isLoopback } = await serve(loader, options.host, options.port, kept);
+  const fingerprints = (before ? [before, profile] : [profile]).map(({ fingerprint }) => fingerprint);
+  const cache = AnswerCache.open(fingerprints, { folder: profile.folder, narrowing }, writableCache);
+  const { url: home, port, isLoopback } = await serve(loader, options.host, options.port, cache);
   const start = writeState({ blame: options.blame, page: before && "changes" });
   const url = start ? `${home}#${start}` : home;
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => process.exit(0));

@@ -1,15 +1,21 @@
 /** Where a profile's files lie, and how their names tell whose they are. Format version 1 has no id in any of them. */
 import { randomBytes } from "node:crypto";
 import { readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { errorCode, UserError } from "../errors.ts";
-import { CAPTURES_FOLDER, JOURNAL_FOLDER, type Manifest, PROFILE_ID } from "./manifest.ts";
+import { reachable } from "../reachable.ts";
+import { CAPTURES_FOLDER, JOURNAL_FOLDER, type Manifest, PROFILE_ID, readManifest } from "./manifest.ts";
 import { TABLES, type TableName } from "./schema.ts";
 
 /** A profile on disk. Its folder may also hold files of the profiles that it replaced, or was copied over. */
 export interface ProfileFolder {
   folder: string;
   manifest: Manifest;
+}
+
+export function locate(path: string): ProfileFolder {
+  const folder = reachable(resolve(path));
+  return { manifest: readManifest(path.includes("\uFFFD") ? folder : path), folder };
 }
 
 const CAPTURE_NAME = /^[^.].*?(?:\.([0-9a-f]{16}))?\.capture$/s;

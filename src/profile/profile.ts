@@ -3,6 +3,7 @@ import { UserError } from "../errors.ts";
 import { OFFSET_PATTERN } from "../unnamed-code.ts";
 import { Batch, TABLE_NAMES } from "./batch.ts";
 import { Database } from "./database.ts";
+import { fingerprintOf } from "./fingerprint.ts";
 import { sizeOf } from "./folder.ts";
 import { checkFiles, type Journal } from "./journal.ts";
 import type { Manifest } from "./manifest.ts";
@@ -35,12 +36,15 @@ export class Profile {
     readonly folder: string,
     readonly manifest: Manifest,
     readonly database: Database,
+    /** Undefined unless all its rows are in files. */
+    readonly fingerprint: string | undefined,
   ) {}
 
   /** The journal's `folder` is absolute. `unstored` adds rows that are in no file, such as those of a running program. */
   static async load(journal: Journal, unstored?: (sink: RowSink) => Promise<void> | void): Promise<Profile> {
     const { folder, manifest, files } = journal;
     const pathsOf = (table: TableName): string[] => files.flatMap((file) => (file.table === table ? file.path : []));
+    const fingerprint = unstored ? undefined : fingerprintOf(journal);
     const opening = Database.create({
       diagnose: async (error) => (await findDamage(files.map(({ path }) => path))) ?? error,
       oneThread: !unstored && files.reduce((bytes, { path }) => bytes + sizeOf(path), 0) < SMALL_PROFILE_BYTES,
@@ -55,7 +59,7 @@ export class Profile {
         tableView(table, pathsOf(table), inMemory.includes(table), manifest.version),
       );
       await database.run(views.join(";\n"));
-      return new Profile(folder, manifest, database);
+      return new Profile(folder, manifest, database, fingerprint);
     } catch (error) {
       database.close();
       throw error;

@@ -1,13 +1,14 @@
 import type { IncomingMessage, RequestListener } from "node:http";
 import { gzipSync } from "node:zlib";
+import type { AnswerCache } from "../analysis/answer-cache.ts";
 import { UserError } from "../errors.ts";
 import type { Loader } from "../viewer/datasets/loader.ts";
 import { viewerDocument } from "../viewer/document.ts";
 import { chosenMetric } from "../viewer/metrics.ts";
 import { QUERIES, type QueryName } from "../viewer/queries/index.ts";
 import { readState } from "../viewer/state.ts";
+import { cachedAnswer } from "./first-page.ts";
 import type { Guard } from "./guard.ts";
-import type { KeptAnswers } from "./kept-answers.ts";
 
 interface Reply {
   status: number;
@@ -27,7 +28,7 @@ const HEADERS = {
 const COMPRESS_FROM_BYTES = 8192;
 
 /** Serves the page at `/`, and its queries at `/api/NAME`. */
-export function requestListener(loader: Loader, guard: Guard, kept?: KeptAnswers): RequestListener {
+export function requestListener(loader: Loader, guard: Guard, cache?: AnswerCache): RequestListener {
   const page = viewerDocument();
 
   async function reply(request: IncomingMessage): Promise<Reply> {
@@ -46,7 +47,7 @@ export function requestListener(loader: Loader, guard: Guard, kept?: KeptAnswers
     return {
       status: 200,
       type: "application/json",
-      body: await (kept?.obtain(name as QueryName, state, ask) ?? ask()),
+      body: await cachedAnswer(cache, name as QueryName, state, ask),
     };
   }
 

@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { hostname, networkInterfaces } from "node:os";
+import type { AnswerCache } from "../analysis/answer-cache.ts";
 import { errorCode, UserError } from "../errors.ts";
 import type { Loader } from "../viewer/datasets/loader.ts";
 import { Guard } from "./guard.ts";
-import type { KeptAnswers } from "./kept-answers.ts";
 import { requestListener } from "./requests.ts";
 
 export interface Listening {
@@ -25,10 +25,10 @@ export async function serve(
   loader: Loader,
   host: string,
   port: number | undefined,
-  kept?: KeptAnswers,
+  cache?: AnswerCache,
 ): Promise<Listening> {
   const guard = new Guard(namesOf(host));
-  const server = createServer(requestListener(loader, guard, kept));
+  const server = createServer(requestListener(loader, guard, cache));
   const usual = Array.from({ length: NEXT_PORTS_TRIED }, (_, index) => USUAL_PORT + index);
   await listen(server, host, port === undefined ? [...usual, 0] : [port]);
   const { address, port: taken } = server.address() as AddressInfo;

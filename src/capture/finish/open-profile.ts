@@ -1,14 +1,12 @@
-import { resolve } from "node:path";
 import { errorCode, UserError } from "../../errors.ts";
 import { settledJournal, store } from "../../profile/commit.ts";
-import { capturePath, entryNumbers, type ProfileFolder } from "../../profile/folder.ts";
+import { capturePath, entryNumbers, locate, type ProfileFolder } from "../../profile/folder.ts";
 import { checkFiles, despiteOtherReaders, type Journal, readJournal } from "../../profile/journal.ts";
 import { removeLeftovers } from "../../profile/leftovers.ts";
-import { type Manifest, readManifest } from "../../profile/manifest.ts";
+import type { Manifest } from "../../profile/manifest.ts";
 import { Profile } from "../../profile/profile.ts";
 import type { RowSink } from "../../profile/schema.ts";
 import type { Progress } from "../../progress.ts";
-import { reachable } from "../../reachable.ts";
 import { debuginfodUrls } from "../../symbols/debuginfod-settings.ts";
 import { type Capture, type CaptureState, checkLiveness } from "./liveness.ts";
 import { clearDeadHolders, withLock } from "./lock.ts";
@@ -68,11 +66,6 @@ export async function finishProfile(path: string, hasEnded: boolean, progress: P
     if (!cannotWrite(error)) throw error;
     throw new UserError(`cannot write to ${path} (${errorCode(error) ?? "EIO"}); copy it to where you can`);
   }
-}
-
-function locate(path: string): ProfileFolder {
-  const folder = reachable(resolve(path));
-  return { manifest: readManifest(path.includes("\uFFFD") ? folder : path), folder };
 }
 
 function cannotWrite(error: unknown): boolean {
