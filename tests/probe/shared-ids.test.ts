@@ -9,7 +9,7 @@ import { loadMoves } from "../../src/analysis/gpu/moves.ts";
 import { writeManifest } from "../../src/profile/manifest.ts";
 import { ask, summary } from "../analysis/ask.ts";
 import { recordingOf } from "../cuda/fixtures.ts";
-import { ROOT, scratch } from "../support/index.ts";
+import { ROOT, scratch, tidemark } from "../support/index.ts";
 import { linesOf, MiB } from "./cards.ts";
 
 const profile = scratch();
@@ -39,3 +39,11 @@ test("work is not multiplied by the calls that share its id", () =>
     const inGraphs = (await graphs(selection)).reduce((sum, { kernelCount }) => sum + kernelCount, 0);
     expect(inGraphs).toBeLessThanOrEqual(await count("gpu_kernels"));
   }));
+
+test("a Chrome trace has each memset once", async () => {
+  const trace = join(scratch(), "trace.json");
+  tidemark(["export", profile, "--format", "chrome", "-o", trace]);
+  const { traceEvents } = JSON.parse(readFileSync(trace, "utf8"));
+  const memsets = await ask(profile, {}, ({ database }) => database.run("FROM gpu_memsets"));
+  expect(traceEvents.filter(({ cat, ph }) => cat === "gpu-memset" && ph === "X")).toHaveLength(memsets.rowCount);
+});

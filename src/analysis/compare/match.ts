@@ -66,8 +66,7 @@ export function matchLines<T extends Place>(
     // Lines that changed places are known by their figures alone, and would mislead the alignment.
     const [oldLeft, nowLeft] = [new Set(old), new Set(now)];
     const unchanged = takeUnique(new Set(old), new Set(now), figuresOf);
-    const crossing = unchanged.filter((one) => unchanged.some((other) => crosses(one, other)));
-    for (const match of crossing) {
+    for (const match of crossing(unchanged)) {
       pair(match);
       oldLeft.delete(match.before);
       nowLeft.delete(match.after);
@@ -80,6 +79,17 @@ export function matchLines<T extends Place>(
   return [...pairs, ...[...gone].map((row) => ({ before: row })), ...[...added].map((row) => ({ after: row }))];
 }
 
-function crosses(a: Required<Pair<Place>>, b: Required<Pair<Place>>): boolean {
-  return (positionOf(a.before) - positionOf(b.before)) * (positionOf(a.after) - positionOf(b.after)) < 0;
+/** The pairs that changed their order with another: an earlier one now lies after it, or a later one before it. */
+function crossing<T extends Place>(pairs: Required<Pair<T>>[]): Required<Pair<T>>[] {
+  const sorted = pairs.toSorted(
+    (a, b) => positionOf(a.before) - positionOf(b.before) || positionOf(a.after) - positionOf(b.after),
+  );
+  const overtaken = (list: typeof sorted, sign: number): typeof sorted => {
+    let furthest = -Infinity;
+    return list.filter(({ after }) => {
+      furthest = Math.max(furthest, sign * positionOf(after));
+      return sign * positionOf(after) < furthest;
+    });
+  };
+  return [...new Set([...overtaken(sorted, 1), ...overtaken(sorted.toReversed(), -1)])];
 }

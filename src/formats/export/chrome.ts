@@ -1,5 +1,5 @@
 /** Trace-event JSON, for Perfetto and chrome://tracing: counters of memory, lanes of threads and streams, and flows. */
-import { inScope, ofProcesses, places } from "../../analysis/gpu/scope.ts";
+import { byCallId, inScope, ofProcesses, places } from "../../analysis/gpu/scope.ts";
 import type { Process } from "../../analysis/processes.ts";
 import { type Selection, selected } from "../../analysis/selection.ts";
 import { LANES, layOutLanes, SideLanes } from "./chrome-lanes.ts";
@@ -143,7 +143,7 @@ function work(job: ExportJob): string {
     SELECT '${cat}' AS cat, l.name AS lane, ${SLICE}, ${columns}, t.range, ${SOURCE}, least(c.start_ns + 1, c.end_ns) AS call_ns,
       cl.tid AS call_tid
     FROM ${onLane(inScope(job.selection, table), "t.device || ' ' || t.stream")} ${join} ${sources(job)}
-    LEFT JOIN gpu_calls c ON c.process_id = t.process_id AND c.call_id = t.call_id
+    LEFT JOIN ${byCallId("gpu_calls")} c ON c.process_id = t.process_id AND c.call_id = t.call_id
     LEFT JOIN ${LANES} cl ON cl.process_id = c.process_id AND cl.thread = c.thread`;
   const shape = (name: string): string => `concat_ws(' x ', ${name}_x, ${name}_y, ${name}_z) AS ${name}`;
   const parts = [

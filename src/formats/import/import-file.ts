@@ -11,6 +11,7 @@ import { listFolder } from "../../profile/folder.ts";
 import { readJournal } from "../../profile/journal.ts";
 import { removeLeftovers, removeOtherCaptures, removeStored } from "../../profile/leftovers.ts";
 import { type Manifest, newProfileId, SCRATCH_PREFIX, writeManifest } from "../../profile/manifest.ts";
+import { memoryLimit } from "../../profile/memory-limit.ts";
 import { FORMAT_VERSION } from "../../profile/schema.ts";
 import type { Progress } from "../../progress.ts";
 import { reachable } from "../../reachable.ts";
@@ -33,7 +34,7 @@ export async function importFile(
   output: string,
   force: boolean,
   progress: Progress,
-  engineBytes = ENGINE_BYTES,
+  engineBytes = Math.min(ENGINE_BYTES, memoryLimit().bytes),
 ): Promise<string> {
   try {
     const target = reachable(resolve(output));

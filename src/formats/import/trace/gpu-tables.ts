@@ -84,17 +84,22 @@ const SYNCS = `
   LEFT JOIN functions f USING (function_id) LEFT JOIN paths p USING (path_id)
   WHERE coalesce(s.kind, f.kind) IS NOT NULL AND NOT coalesce(ends_with(f.name, 'Query'), false)`;
 
-/** Blocks and events meet by their 2 MiB pages, since a join on ranges alone would try every pair. */
+/**
+ * Blocks and events meet by their 2 MiB pages, since a join on ranges alone would try every pair. A loop gets the same
+ * addresses again and again, so each extent is matched once, and its block is then found by time.
+ */
 const MANAGED_EVENTS = `
-  WITH pages AS (
+  WITH blocks AS (FROM gpu_allocations WHERE space = 'managed' AND bytes < ${2 ** 42}), pages AS (
     SELECT *, unnest(generate_series(address >> 21, (address + bytes - 1) >> 21)) AS page
-    FROM gpu_allocations WHERE space = 'managed' AND bytes < ${2 ** 42}
-  ), owners AS (
-    SELECT e.process_id, sequence, max(a.allocation_id) AS allocation_id
+    FROM (SELECT DISTINCT process_id, address, bytes FROM blocks)
+  ), meetings AS (
+    SELECT e.process_id, sequence, e.start_ns, a.address, a.bytes
     FROM read_gpu_managed_events e JOIN pages a ON a.process_id = e.process_id AND page = e.address >> 21
     WHERE e.address < a.address + a.bytes AND a.address < e.address + greatest(e.bytes, 1)
-      AND e.start_ns BETWEEN a.start_ns AND coalesce(a.end_ns, e.start_ns)
-    GROUP BY ALL)
+  ), owners AS (
+    SELECT process_id, sequence, max(allocation_id) AS allocation_id
+    FROM meetings e ASOF JOIN blocks a USING (process_id, address, bytes, start_ns)
+    WHERE e.start_ns <= coalesce(a.end_ns, e.start_ns) GROUP BY ALL)
   SELECT e.* REPLACE (o.allocation_id AS allocation_id)
   FROM read_gpu_managed_events e LEFT JOIN owners o USING (process_id, sequence)`;
 
