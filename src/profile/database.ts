@@ -12,10 +12,11 @@ import {
 import { UserError } from "../errors.ts";
 import { type Chunk, type Columns, fillVectors, vectorTypes } from "./chunks.ts";
 import { MEMORY_VARIABLE, type MemoryLimit, memoryLimit } from "./memory-limit.ts";
-import { chunksOf, numbersOf, rowsOf } from "./results.ts";
+import { checked, chunksOf, numbersOf, rowsOf } from "./results.ts";
 import { newSpillFolder, removeAbandonedSpills, spillRoom } from "./spill.ts";
 import { sqlType } from "./sql.ts";
 import { TableWriter } from "./table-writer.ts";
+import type { Query, Result, ResultColumns } from "./typed-sql.ts";
 
 export type Parameters = Record<string, string | number | boolean | null>;
 
@@ -102,6 +103,21 @@ export class Database {
     } catch (error) {
       throw await this.explained(error as Error);
     }
+  }
+
+  async select<C extends ResultColumns>(query: Query<C>, parameters?: Parameters): Promise<Result<C>[]> {
+    return checked(await this.rows(query.sql, parameters), query);
+  }
+
+  /** For a query that always has a row, such as one of aggregates alone. */
+  async selectOne<C extends ResultColumns>(query: Query<C>, parameters?: Parameters): Promise<Result<C>> {
+    const [row] = await this.select(query, parameters);
+    if (!row) throw new Error(`a row is missing from: ${query.sql.trim()}`);
+    return row;
+  }
+
+  async exists(sql: string, parameters?: Parameters): Promise<boolean> {
+    return (await this.run(`SELECT 1 FROM (${sql}) LIMIT 1`, parameters)).rowCount > 0;
   }
 
   /** The rows as objects, with integers as numbers. */

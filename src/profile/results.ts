@@ -9,6 +9,7 @@ import {
 } from "@duckdb/node-api";
 import duckdb from "@duckdb/node-bindings";
 import { isValid } from "./chunks.ts";
+import type { Query, Result, ResultColumns } from "./typed-sql.ts";
 
 const withPlainNumbers: DuckDBValueConverter<JS> = (value, type, converter) =>
   typeof value === "bigint" && type.toString().endsWith("INT")
@@ -37,6 +38,18 @@ export function rowsOf<T>(chunk: DuckDBDataChunk, names: string[]): T[] {
     }
   }
   return rows as T[];
+}
+
+/** Throws unless each value is what the query declared. */
+export function checked<C extends ResultColumns>(rows: Record<string, unknown>[], query: Query<C>): Result<C>[] {
+  for (const [name, { kind, isNullable }] of Object.entries(query.columns)) {
+    for (const { [name]: value } of rows) {
+      if (value === null ? isNullable : typeof value === kind) continue;
+      const found = value === null ? "null" : value === undefined ? "missing" : `of type ${typeof value}`;
+      throw new Error(`the column ${name} is declared as ${kind}, but is ${found}, in: ${query.sql.trim()}`);
+    }
+  }
+  return rows as Result<C>[];
 }
 
 export function numbersOf(result: DuckDBMaterializedResult): Float64Array[] {
