@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { errorCode, UserError } from "../errors.ts";
 import { makeFolder } from "../make-folder.ts";
+import { decodeText } from "../text-file.ts";
 import type { AllocatorModel } from "./model.ts";
 import { parseModel } from "./parse.ts";
 
@@ -20,16 +21,11 @@ export function savedPath(card: string, driver: string): string {
   return join(modelsFolder(), `${`${card}-${driver}`.replace(/[^\w.]+/g, "-").slice(0, 200)}.json`);
 }
 
-function decode(data: Buffer): string {
-  const mark = data.subarray(0, 2).toString("hex");
-  return new TextDecoder(mark === "fffe" ? "utf-16le" : mark === "feff" ? "utf-16be" : "utf-8").decode(data);
-}
-
 export function readModel(path: string): AllocatorModel {
   try {
     const status = statSync(path);
     const isPlausible = status.size <= LARGEST_FILE && (status.isFile() || status.isFIFO());
-    return parseModel(isPlausible ? decode(readFileSync(path)) : "", path);
+    return parseModel(isPlausible ? decodeText(readFileSync(path)) : "", path);
   } catch (error) {
     if (errorCode(error) === undefined) throw error;
     throw new UserError(`cannot read ${path} (${errorCode(error)}); give a file that \`tidemark probe\` wrote`);

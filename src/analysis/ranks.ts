@@ -1,4 +1,5 @@
 /** How the ranks of a job differ. */
+import { sum } from "d3-array";
 import type { Space } from "../profile/spaces.ts";
 import type { Selection } from "./selection.ts";
 import type { Place } from "./sites.ts";
@@ -70,7 +71,7 @@ export async function rankSpreads(selection: Selection, all: Gauge[]): Promise<R
     for (const metric of Object.keys(METRICS) as Metric[]) {
       const members = [...byRank.values()].map(({ rank, host, gauges }): Member => {
         const own = gauges.filter((gauge) => gauge.space === space).slice(0, metric === "peakBytes" ? 1 : undefined);
-        return { rank, host, gauges: own, value: own.reduce((sum, gauge) => sum + gauge[metric], 0) };
+        return { rank, host, gauges: own, value: sum(own, (gauge) => gauge[metric]) };
       });
       const { unit, least } = METRICS[metric];
       const spread = spreadOf(

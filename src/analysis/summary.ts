@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { group, sum } from "d3-array";
 import type { Space } from "../profile/spaces.ts";
 import { type AccessSummary, accessSummary } from "./access/summary.ts";
 import type { Finding } from "./findings/finding.ts";
@@ -6,7 +7,6 @@ import { findAll } from "./findings/index.ts";
 import { type Activity, activity } from "./gpu/activity.ts";
 import { type GpuOverview, gpuOverview } from "./gpu/overview.ts";
 import { type Ledger, type LedgerOptions, ledgers } from "./gpu-ledger/ledger.ts";
-import { groupBy } from "./group-by.ts";
 import { type Kill, worstKill } from "./host/kill.ts";
 import { largestResident, type Resident } from "./host/resident.ts";
 import { type NumaSummary, numaSummary } from "./numa/summary.ts";
@@ -91,12 +91,12 @@ export async function figures(selection: Selection, levels: HostLevels[]): Promi
 }
 
 function hosts(processes: Process[], all: Gauge[], levels: HostLevels[]): Host[] {
-  const byHost = <T extends { host: string }>(items: T[]): Map<string, T[]> => groupBy(items, ({ host }) => host);
+  const byHost = <T extends { host: string }>(items: T[]): Map<string, T[]> => group(items, ({ host }) => host);
   const [processesOn, gaugesOn, levelsOn] = [byHost(processes), byHost(all), byHost(levels)];
   return [...processesOn.keys()].sort().map((host) => {
     const totals = (levelsOn.get(host) ?? []).map(({ space, steps }) => {
       const peaks = (gaugesOn.get(host) ?? []).filter((gauge) => gauge.space === space).map((g) => g.peakBytes);
-      const sumOfPeaks = peaks.reduce((sum, peak) => sum + peak, 0);
+      const sumOfPeaks = sum(peaks);
       return [space, Math.min(Math.max(highest(steps), peaks[0] ?? 0), sumOfPeaks)];
     });
     const pids = new Set(processesOn.get(host)!.map(({ pid }) => pid));

@@ -1,6 +1,6 @@
+import { group, sum } from "d3-array";
 import type { Space } from "../profile/spaces.ts";
 import { SPACES } from "../profile/spaces.ts";
-import { groupBy } from "./group-by.ts";
 import { aggregates, METRICS, type MetricWithTotal, metricsWithTotal, type RunMetrics } from "./metrics.ts";
 import { type Selection, sameGauge } from "./selection.ts";
 
@@ -57,7 +57,7 @@ export function totalsBySpace(members: Gauge[]): SpaceTotals {
 export function combined(members: Totals[]): Totals {
   const sums = SUMMED.map((name) => {
     const known = members.flatMap((each) => each[name] ?? []);
-    return [name, known.length === 0 && METRICS[name]!.nullable ? null : known.reduce((sum, each) => sum + each, 0)];
+    return [name, known.length === 0 && METRICS[name]!.nullable ? null : sum(known)];
   });
   const { peakBytes = 0, peakNs = 0, peakErrorBytes = 0 } = members[0] ?? {};
   const estimated = members.some((each) => each.estimated);
@@ -72,7 +72,7 @@ export async function devices({ database, options }: Selection, all: Gauge[]): P
      WHERE device = coalesce($device, device) GROUP BY ALL ORDER BY host, device`,
     { device: options.device ?? null },
   );
-  const byDevice = groupBy(all, ({ host, device }) => `${device} ${host}`);
+  const byDevice = group(all, ({ host, device }) => `${device} ${host}`);
   return rows.map((row) => ({
     ...row,
     spaces: totalsBySpace(byDevice.get(`${row.index} ${row.host}`) ?? []),

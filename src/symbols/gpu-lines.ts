@@ -1,7 +1,7 @@
 import { resolve } from "node:path/posix";
+import { bisectLeft } from "d3-array";
 import { ExtendedOpcode, Opcode } from "./dwarf/constants.ts";
 import { Cursor, corrupt } from "./dwarf/cursor.ts";
-import { lowerBound } from "./sorted-addresses.ts";
 import type { SourcePlace } from "./types.ts";
 
 /** NVIDIA's extended opcode. It gives the row, from 1, of the call at which the following rows were inlined. */
@@ -40,7 +40,7 @@ export class GpuLines {
 
   /** The innermost line that is not in an installed header. */
   placeAt(address: number): SourcePlace | undefined {
-    return this.rows[lowerBound(this.addresses, address + 1) - 1]?.place;
+    return this.rows[bisectLeft(this.addresses, address + 1) - 1]?.place;
   }
 
   private readUnit(cursor: Cursor): void {

@@ -159,6 +159,7 @@ test("a suppressions file reads the same however it was saved", () => {
   for (const data of [...forms, Buffer.from(utf16).swap16(), Buffer.from(text, "latin1")]) {
     expect(read(data)).toEqual(["café", "^init$"]);
   }
+  expect(read(Buffer.from("leak:\x9cuvre_è", "latin1"))).toEqual(["œuvre_è"]);
   expect(() => read("leak:a\nmy_function\n")).toThrow(/:2: "my_function" is not a suppression/);
 });
 

@@ -1,7 +1,7 @@
+import { group, sum } from "d3-array";
 import type { Space } from "../../profile/spaces.ts";
 import type { Finding } from "../findings/finding.ts";
 import { stableName } from "../function-name.ts";
-import { groupBy } from "../group-by.ts";
 import type { RunMetrics } from "../metrics.ts";
 import type { Place } from "../sites.ts";
 import type { Warning } from "../warnings.ts";
@@ -132,11 +132,11 @@ function transferChanges(before: Measurement, after: Measurement): TransferChang
 }
 
 function kernelChanges(before: Measurement, after: Measurement): KernelChange[] {
-  const [earlier, later] = [before, after].map(({ kernels }) => groupBy(kernels, ({ name }) => name));
+  const [earlier, later] = [before, after].map(({ kernels }) => group(kernels, ({ name }) => name));
   const total = (kernels: Measurement["kernels"] | undefined): Record<"count" | "timeNs", number> | undefined =>
     kernels && {
-      count: kernels.reduce((sum, { count }) => sum + count, 0),
-      timeNs: kernels.reduce((sum, { timeNs }) => sum + timeNs, 0),
+      count: sum(kernels, ({ count }) => count),
+      timeNs: sum(kernels, ({ timeNs }) => timeNs),
     };
   return [...new Set([...later!.keys(), ...earlier!.keys()])].map((name) => ({
     name,

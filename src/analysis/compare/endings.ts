@@ -1,7 +1,8 @@
 /** Endings that cut a run's figures short. A report has them in its headline; a comparison needs them as warnings. */
+
 import { hostname } from "node:os";
 import { basename } from "node:path/posix";
-import { groupBy } from "../group-by.ts";
+import { group } from "d3-array";
 import type { Process } from "../processes.ts";
 import type { Run } from "../runs.ts";
 import type { Warning } from "../warnings.ts";
@@ -36,8 +37,8 @@ function childNote({ exit, signal, executable }: Process, parents: Process[]): N
 }
 
 export function endingWarnings(processes: Process[], runs: Run[]): Warning[] {
-  const images = groupBy(processes, ({ host, pid }) => `${host} ${pid}`);
-  const runsOn = groupBy(runs, ({ host }) => host);
+  const images = group(processes, ({ host, pid }) => `${host} ${pid}`);
+  const runsOn = group(runs, ({ host }) => host);
   const started = new Set(runs.flatMap(({ host, pid, exit }) => (exit === null ? [] : [`${host} ${pid}`])));
   const noteOf = (process: Process): Note | undefined => {
     const { host, pid, parentPid, ending, endNs } = process;
@@ -52,7 +53,7 @@ export function endingWarnings(processes: Process[], runs: Run[]): Warning[] {
     return parents.length === 0 && !runsOn.has(host) ? programNote(process) : childNote(process, parents);
   };
   const notes = [...runs.filter(({ exit }) => exit !== null).map(programNote), ...processes.map(noteOf)];
-  const alike = groupBy(
+  const alike = group(
     notes.filter((note) => note !== undefined),
     (note) => note.join(),
   );

@@ -1,8 +1,8 @@
 /** Finds the same line in two builds, although its number, its address or its folder changed. */
 
 import { basename } from "node:path/posix";
+import { group } from "d3-array";
 import { isUnnamed, plainName, stableName } from "../function-name.ts";
-import { groupBy } from "../group-by.ts";
 import type { Place } from "../sites.ts";
 import { align, type Traits } from "./align.ts";
 
@@ -27,8 +27,8 @@ const FUNCTION_KEYS: ((place: Place) => string)[] = [
 
 /** Takes from both sets the items whose key no other has on either side. An empty key matches nothing. */
 export function takeUnique<T>(before: Set<T>, after: Set<T>, keyOf: (item: T) => string): Required<Pair<T>>[] {
-  const later = groupBy(after, keyOf);
-  return [...groupBy(before, keyOf)].flatMap(([key, earlier]) => {
+  const later = group(after, keyOf);
+  return [...group(before, keyOf)].flatMap(([key, earlier]) => {
     const others = later.get(key);
     if (key === "" || earlier.length > 1 || others?.length !== 1) return [];
     before.delete(earlier[0]!);
@@ -45,7 +45,7 @@ export function matchLines<T extends Place>(
 ): Pair<T>[] {
   const functionsOf = (rows: T[]): Set<T[]> =>
     new Set(
-      groupBy(
+      group(
         rows.toSorted((a, b) => positionOf(a) - positionOf(b)),
         FUNCTION_KEYS[0]!,
       ).values(),

@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import { type AllocatorModel, type HeapSpace, knownOrNull } from "../../allocator-model/model.ts";
 import type { Block, Moment, Sample } from "./events.ts";
 import { type LedgerLine, LINE_KINDS, type LineKind, type LineSource } from "./lines.ts";
@@ -10,12 +11,6 @@ const MAPPING_CALL = /^cuMem(?:Map|Unmap|SetAccess)/;
 
 const fromDriver = ({ space, kind }: Block): boolean =>
   space === "device" && kind !== "stream-ordered" && kind !== "graph";
-
-function sum(values: Iterable<number>): number {
-  let total = 0;
-  for (const value of values) total += value;
-  return total;
-}
 
 const add = <K>(totals: Map<K, number>, key: K, bytes: number): unknown =>
   totals.set(key, (totals.get(key) ?? 0) + bytes);

@@ -1,5 +1,7 @@
 /** The ledger's lines. They add up to what the driver reports, and only the last is a remainder. */
 
+import { sum } from "d3-array";
+
 export const LINE_NAMES = {
   tensors: "tensors in use",
   poolCache: "the pool's cache",
@@ -28,5 +30,5 @@ export interface LedgerLine {
 export const lineName = ({ kind, owner }: LedgerLine): string => (owner ? `allocated by ${owner}` : LINE_NAMES[kind]);
 
 export function bytesOf(lines: LedgerLine[], ...kinds: LedgerLine["kind"][]): number {
-  return lines.reduce((sum, { kind, bytes }) => sum + (kinds.includes(kind) ? bytes : 0), 0);
+  return sum(lines, ({ kind, bytes }) => (kinds.includes(kind) ? bytes : 0));
 }

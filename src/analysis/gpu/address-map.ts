@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import type { Space } from "../../profile/spaces.ts";
 import type { Blame } from "../blame/blame.ts";
 import type { Selection } from "../selection.ts";
@@ -88,8 +89,8 @@ export function layOut(blocks: (Extent & { inPages: boolean })[]): AddressMap {
   fillUpTo(takenUntil, "hole");
 
   const sizes = (kind: Extent["kind"]): number[] => extents.flatMap((each) => (each.kind === kind ? each.bytes : []));
-  const liveBytes = sizes("block").reduce((sum, bytes) => sum + bytes, 0);
-  const holeBytes = sizes("hole").reduce((sum, bytes) => sum + bytes, 0);
+  const liveBytes = sum(sizes("block"));
+  const holeBytes = sum(sizes("hole"));
   const largestHoleBytes = sizes("hole").reduce((most, bytes) => Math.max(most, bytes), 0);
   return {
     ...owner,

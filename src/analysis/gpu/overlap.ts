@@ -1,3 +1,4 @@
+import { bisectRight } from "d3-array";
 import { sqlText } from "../../profile/sql.ts";
 import type { Selection } from "../selection.ts";
 import { inScope } from "./scope.ts";
@@ -33,13 +34,8 @@ class Cover {
   }
 
   lengthUpTo(time: number): number {
-    let [low, high] = [0, this.starts.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if (this.starts[middle]! <= time) low = middle + 1;
-      else high = middle;
-    }
-    return low === 0 ? 0 : this.before[low - 1]! + Math.min(time, this.ends[low - 1]!) - this.starts[low - 1]!;
+    const last = bisectRight(this.starts, time) - 1;
+    return last < 0 ? 0 : this.before[last]! + Math.min(time, this.ends[last]!) - this.starts[last]!;
   }
 }
 

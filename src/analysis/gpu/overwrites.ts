@@ -1,3 +1,4 @@
+import { bisector } from "d3-array";
 import { perSelection } from "./scope.ts";
 import { loadTouches } from "./touches.ts";
 
@@ -26,6 +27,8 @@ interface Piece {
 /** Forgetting a piece can only hide a dead write. */
 const MOST_PIECES = 4096;
 
+const byEnd = bisector((piece: Piece) => piece.to);
+
 /** The bytes that later writes replace before anything reads them, as the touches of a group are taken last to first. */
 export class Overwritten {
   private readonly pieces: Piece[] = [];
@@ -34,7 +37,7 @@ export class Overwritten {
   take(touch: Touch): Touch | undefined {
     const { pieces } = this;
     const { from, to, writes } = touch;
-    const first = this.firstPast(from);
+    const first = byEnd.right(this.pieces, from);
     let end = first;
     while (end < pieces.length && pieces[end]!.from < to) end++;
     const met = pieces.slice(first, end);
@@ -45,16 +48,6 @@ export class Overwritten {
     ];
     pieces.splice(first, met.length, ...kept.filter((piece): piece is Piece => !!piece && piece.from < piece.to));
     return writes && covers(met, touch) ? met[0]!.write : undefined;
-  }
-
-  private firstPast(address: number): number {
-    let low = 0;
-    for (let high = this.pieces.length; low < high; ) {
-      const middle = (low + high) >>> 1;
-      if (this.pieces[middle]!.to <= address) low = middle + 1;
-      else high = middle;
-    }
-    return low;
   }
 }
 

@@ -1,5 +1,5 @@
 /** Who was killed, and whether anything shows that it was for want of memory. */
-import { groupBy } from "../group-by.ts";
+import { group } from "d3-array";
 import { isNarrowed, SIGKILL } from "../processes.ts";
 import type { Scope } from "../selection.ts";
 import { counted, formatBytes } from "../units.ts";
@@ -88,8 +88,8 @@ const WITNESSES = `
 export async function worstKill({ database, options }: Scope): Promise<Kill | null> {
   const victims = await database.rows<Victim>(VICTIMS, { whole: !isNarrowed(options) });
   if (victims.length === 0) return null;
-  const witnesses = groupBy(await database.rows<Witness>(WITNESSES), ({ host }) => host);
-  const intervals = groupBy(
+  const witnesses = group(await database.rows<Witness>(WITNESSES), ({ host }) => host);
+  const intervals = group(
     await database.rows<Interval>(
       `SELECT run_id AS "runId", start_ns AS "startNs", end_ns AS "endNs", oom_kills AS "oomKills" FROM memory_pressure`,
     ),

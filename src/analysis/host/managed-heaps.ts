@@ -1,4 +1,5 @@
 import { basename } from "node:path/posix";
+import { sum } from "d3-array";
 import type { Scope } from "../selection.ts";
 import type { Warning } from "../warnings.ts";
 
@@ -14,7 +15,7 @@ export async function managedHeapWarnings({ database }: Scope): Promise<Warning[
     SEMI JOIN (FROM selected_peaks WHERE space = 'mmap') USING (process_id) GROUP BY path`);
   return Object.entries(RUNTIMES).flatMap(([language, { pattern, tool }]) => {
     const users = modules.filter(({ path }) => pattern.test(basename(path)));
-    const processCount = users.reduce((sum, module) => sum + module.processCount, 0);
+    const processCount = sum(users, (module) => module.processCount);
     const message = `${language} objects and frames are not seen: their heap shows as the runtime's mappings in mmap, and \`${tool}\` sees inside it`;
     return processCount > 0 ? [{ code: "managed-heap", message, processCount }] : [];
   });

@@ -1,7 +1,7 @@
 import { basename } from "node:path/posix";
+import { group } from "d3-array";
 import { SYSTEM_SPACES } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
-import { groupBy } from "../group-by.ts";
 import type { Scope } from "../selection.ts";
 import { formatBytes, MiB } from "../units.ts";
 import type { Warning } from "../warnings.ts";
@@ -61,7 +61,7 @@ export async function unexplainedResident({ database, profile, processes }: Scop
   const found = processes.filter(
     ({ processId: id }) => excess(id) > Math.max(LEAST_BYTES, LEAST_SHARE * held.get(id)!),
   );
-  return [...groupBy(found, ({ executable }) => basename(executable))].map(([name, all]) => {
+  return [...group(found, ({ executable }) => basename(executable))].map(([name, all]) => {
     const most = all.reduce((bytes, { processId }) => Math.max(bytes, excess(processId)), 0);
     return {
       code: "unexplained-resident",

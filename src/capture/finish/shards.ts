@@ -1,7 +1,9 @@
 /** The captures of a large job are turned into rows on several threads. Its symbols are still read once. */
+
 import { availableParallelism } from "node:os";
 import { basename, join } from "node:path";
 import { Worker } from "node:worker_threads";
+import { sum } from "d3-array";
 import { PACKAGE_ROOT } from "../../package-root.ts";
 import type { Staged } from "../../profile/commit.ts";
 import { sizeOf } from "../../profile/folder.ts";
@@ -25,7 +27,7 @@ const MOST_THREADS = 8;
 const PROGRESS_MS = 100;
 
 export function threadsFor(paths: string[]): number {
-  const bytes = paths.reduce((sum, path) => sum + sizeOf(path), 0);
+  const bytes = sum(paths, (path) => sizeOf(path));
   return Math.min(Math.floor(bytes / LEAST_SHARD_BYTES), availableParallelism(), MOST_THREADS, paths.length);
 }
 

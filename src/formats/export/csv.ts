@@ -1,8 +1,10 @@
-/** CSV as RFC 4180 has it: each transfer, or any table of `top`. */
+/** CSV of each transfer, or any table of `top`. */
+
 import { LIMITS } from "../../analysis/gpu/links.ts";
 import { inScope, places } from "../../analysis/gpu/scope.ts";
 import type { Place } from "../../analysis/sites.ts";
-import { type TopRow, topTable } from "../../analysis/top.ts";
+import { topTable } from "../../analysis/top.ts";
+import { type Cell, csvLines } from "../../csv.ts";
 import { UserError } from "../../errors.ts";
 import type { Exporter, ExportJob } from "./exporter.ts";
 import { noteDroppedEvents } from "./gpu-events.ts";
@@ -34,8 +36,8 @@ async function* topLines({ selection, options, note }: ExportJob): AsyncIterable
   }
   for (const message of notes) note(message);
   const columns = [...new Set(rows.flatMap(Object.keys))];
-  yield line(columns);
-  for (const row of rows) yield line(columns.map((column) => row[column]));
+  yield csvLines([columns]);
+  for (const row of rows) yield csvLines([columns.map((column) => cell(row[column]))]);
 }
 
 /** A copy that beats its limit by much took another path, so it has no efficiency, as in the report. */
@@ -55,24 +57,16 @@ async function* transferLines({ selection, options }: ExportJob): AsyncIterable<
     LEFT JOIN ${LIMITS} USING (process_id, device, direction) LEFT JOIN ${places(options.blame)} USING (stack_id)
     ORDER BY start_ns, process_id, device, stream, end_ns`;
   let isFirst = true;
-  for await (const rows of selection.database.stream<TopRow>(transfers)) {
-    if (isFirst) yield line(Object.keys(rows[0]!));
+  for await (const rows of selection.database.stream<Record<string, Cell>>(transfers)) {
+    if (isFirst) yield csvLines([Object.keys(rows[0]!)]);
     isFirst = false;
-    yield rows.map((row) => line(Object.values(row))).join("");
+    yield csvLines(rows.map(Object.values));
   }
 }
 
-function line(values: unknown[]): string {
-  return `${values.map(cell).join(",")}\r\n`;
-}
-
-function cell(value: unknown): string {
-  if (value === null || value === undefined) return "";
-  if (typeof value === "number" || typeof value === "boolean") return String(value);
-  const text = typeof value === "string" ? value : Array.isArray(value) ? value.map(item).join(" < ") : item(value);
-  // A spreadsheet would run such a text as a formula, quoted or not.
-  const inert = /^\s*[=+\-@]|^[\t\r\n]/.test(text) ? `'${text}` : text;
-  return /[",;\t\r\n]/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
+function cell(value: unknown): Cell {
+  if (Array.isArray(value)) return value.map(item).join(" < ");
+  return value && typeof value === "object" ? item(value) : (value as Cell);
 }
 
 /** A frame of a stack, mostly. */

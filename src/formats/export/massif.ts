@@ -1,7 +1,9 @@
 /**
  * Massif's format, for ms_print and massif-visualizer: snapshots of one space of one process, with trees of callers.
  */
+
 import { basename } from "node:path/posix";
+import { sum } from "d3-array";
 import type { Location, LocationIndex } from "../../analysis/call-tree.ts";
 import type { Process } from "../../analysis/processes.ts";
 import { harmless } from "../../report/text.ts";
@@ -124,7 +126,7 @@ function* treeLines(
 }
 
 function sumOf(members: { bytes: number }[]): number {
-  return members.reduce((sum, { bytes }) => sum + bytes, 0);
+  return sum(members, ({ bytes }) => bytes);
 }
 
 /** ms_print drops all that follows a #, as in {lambda()#1}. */

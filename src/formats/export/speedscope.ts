@@ -1,4 +1,5 @@
 /** speedscope's own format: a sampled profile for each metric, whose weights are bytes or counts. */
+import { sum } from "d3-array";
 import packageJson from "../../../package.json" with { type: "json" };
 import type { Exporter } from "./exporter.ts";
 import { sumStacksWithNuma } from "./numa-sums.ts";
@@ -39,7 +40,7 @@ export const exporter: Exporter = async function* (job) {
       yield `${weights.length > 0 ? "," : ""}\n[${path.reverse().map(frameOf)}]`;
       weights.push(values[index]!);
     }
-    yield `],"weights":[${weights}],"startValue":0,"endValue":${weights.reduce((sum, weight) => sum + weight, 0)}}`;
+    yield `],"weights":[${weights}],"startValue":0,"endValue":${sum(weights)}}`;
   }
   yield `],\n"shared":{"frames":[`;
   for (const [index, frame] of frames.entries()) yield `${index > 0 ? "," : ""}\n${frame}`;

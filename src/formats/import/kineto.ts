@@ -1,10 +1,10 @@
 /** Traces of torch.profiler (Kineto): Chrome's trace-event JSON, of one process, in microseconds. */
+import { decodeChunks, decodeText } from "../../text-file.ts";
 import type { Importer, ImportJob } from "./importer.ts";
 import { addCopy, addCopyRequest, addKernel, addMemoryEvent, addMemset, addSync, type Event } from "./kineto/events.ts";
 import { operatorScope, pythonScope } from "./kineto/frames.ts";
 import { warnOfGaps } from "./kineto/gaps.ts";
 import { readJsonList } from "./streams/json-list.ts";
-import { decoded, encodingOf } from "./streams/text.ts";
 import { remembering } from "./trace/code.ts";
 import type { Trace, TracedProcess } from "./trace/trace.ts";
 import { type Fields, fieldsOf, int, listOf, long, real, size, text } from "./trace/values.ts";
@@ -26,10 +26,10 @@ const KINDS = new Map(
 
 export const kineto: Importer = {
   title: "a PyTorch profiler trace",
-  recognises: (head) => /^\s*[[{]/.test(new TextDecoder(encodingOf(head)).decode(head)),
+  recognises: (head) => /^\s*[[{]/.test(decodeText(head)),
   async read({ input, head, trace, onRead }: ImportJob) {
     const reader = new EventReader(trace);
-    const texts = decoded(input.chunks(onRead), encodingOf(head));
+    const texts = decodeChunks(input.chunks(onRead), head);
     const hasEvents = await readJsonList(texts, "traceEvents", reader, input);
     if (!reader.isKineto) {
       throw input.foreign(hasEvents ? "JSON without any event of PyTorch's profiler" : "JSON without traceEvents");

@@ -1,5 +1,7 @@
 /** SQLite exports of Nsight Systems. Versions differ in their tables and columns, so each is looked for. */
+
 import { basename } from "node:path/posix";
+import { sum } from "d3-array";
 import { counted } from "../../analysis/units.ts";
 import { NVTX_DOMAIN_CREATE, NVTX_THREAD_NAME, NVTX_TYPES } from "../nsys-enums.ts";
 import type { Importer } from "./importer.ts";
@@ -23,7 +25,7 @@ export const nsysSqlite: Importer = {
     ExportFile.read(job, async (file) => {
       if (file.has("StringTable")) throw job.input.foreign("a file of nvprof, whose tables only look like an export's");
       if (!SIGNATURES.some((table) => file.has(table))) throw job.input.foreign("an SQLite database of something else");
-      const total = TABLES.reduce((sum, table) => sum + file.rowCount(table), 1);
+      const total = 1 + sum(TABLES, (table) => file.rowCount(table));
       let done = 0;
       file.onRows = (count) => {
         done += count;

@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import { allocatorName } from "../../analysis/host/allocators.ts";
 import { memoryPressure } from "../../analysis/runs.ts";
 import type { Summary } from "../../analysis/summary.ts";
@@ -18,7 +19,7 @@ export function headline(terminal: Terminal, summary: Summary, isNarrowed: boole
   if (command === undefined) return [];
   const title = terminal.bold(clip(harmless(command), terminal.width));
   if (!first) return [title];
-  const processCount = hosts.reduce((sum, host) => sum + host.processCount, 0);
+  const processCount = sum(hosts, (host) => host.processCount);
   const threads = processes.reduce((most, process) => Math.max(most, process.peakThreads), 0);
   const allocators = new Set(processes.flatMap(({ allocator }) => (allocator ? [allocatorName(allocator)] : [])));
   const sampleBytes = processes.find((process) => process.sampleBytes !== null)?.sampleBytes;

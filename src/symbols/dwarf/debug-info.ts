@@ -1,6 +1,6 @@
+import { bisectLeft } from "d3-array";
 import { type Bytes, bytesInMemory } from "../elf/bytes.ts";
 import type { ElfFile } from "../elf/elf-file.ts";
-import { lowerBound } from "../sorted-addresses.ts";
 import { tableBytes } from "./cursor.ts";
 import { Unit } from "./unit.ts";
 
@@ -83,6 +83,6 @@ export class DebugInfo {
   /** The unit that holds this offset in .debug_info. */
   unitAround(offset: number): Unit {
     const offsets = this.unitOffsets();
-    return this.unitAt(offsets[lowerBound(offsets, offset + 1) - 1] ?? 0);
+    return this.unitAt(offsets[bisectLeft(offsets, offset + 1) - 1] ?? 0);
   }
 }

@@ -1,5 +1,5 @@
 import { isAbsolute, join } from "node:path";
-import { lowerBound } from "../sorted-addresses.ts";
+import { bisectLeft } from "d3-array";
 import type { SourcePlace } from "../types.ts";
 import { Attribute, ExtendedOpcode, LOWEST_CODE_ADDRESS, Opcode } from "./constants.ts";
 import { Cursor, corrupt, tableBytes } from "./cursor.ts";
@@ -84,7 +84,7 @@ export class LineTable {
         continue;
       }
 
-      if (startsSequence) next = address < LOWEST_CODE_ADDRESS ? addresses.length : lowerBound(addresses, address);
+      if (startsSequence) next = address < LOWEST_CODE_ADDRESS ? addresses.length : bisectLeft(addresses, address);
       for (; next < addresses.length && addresses[next]! < address; next++) {
         places[next] ??= this.place(rowFile, rowLine);
       }

@@ -1,5 +1,5 @@
+import { bisectLeft } from "d3-array";
 import { stringAt } from "../elf/bytes.ts";
-import { lowerBound } from "../sorted-addresses.ts";
 import { Abbreviations } from "./abbreviations.ts";
 import { Attribute, Form, UnitType } from "./constants.ts";
 import { Cursor, corrupt } from "./cursor.ts";
@@ -78,7 +78,7 @@ export class Unit {
 
   parentOf(position: number): Entry | undefined {
     const { positions, parents } = this.outline;
-    const index = lowerBound(positions, position);
+    const index = bisectLeft(positions, position);
     const parent = positions[index] === position ? parents[index]! : -1;
     return parent < 0 ? undefined : this.entryAt(positions[parent]!);
   }

@@ -6,6 +6,7 @@ import { join, normalize, resolve, sep } from "node:path";
 import type { Scope } from "../../analysis/selection.ts";
 import { errorCode, UserError } from "../../errors.ts";
 import { reachable, realPath } from "../../reachable.ts";
+import { decodeText } from "../../text-file.ts";
 import type { SourceText } from "../queries/data.ts";
 
 export type SourceMap = [old: string, moved: string][];
@@ -88,21 +89,11 @@ export class SourceFiles {
       const notSource = { problem: "This is not a source file, so it is not shown." };
       if (!status.isFile()) return notSource;
       if (status.size > LARGEST_BYTES) return { problem: "This file is larger than 8 MiB, so it is not shown." };
-      const text = decoded(await handle.readFile());
+      const text = decodeText(await handle.readFile());
       if (!(isSystem || SOURCE_NAME.test(path) || /^#!.*python/.test(text))) return notSource;
       return { text: text.replace(/\r\n?/g, "\n"), changed: status.mtimeMs > Date.parse(this.startedAt) + 1 };
     } finally {
       await handle.close();
     }
-  }
-}
-
-/** Drops any byte-order mark. Old sources are often Latin-1. */
-function decoded(bytes: Buffer): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder("utf-16le").decode(bytes);
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    return bytes.toString("latin1");
   }
 }

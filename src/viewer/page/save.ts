@@ -1,4 +1,5 @@
-export type Cell = string | number | boolean | null | undefined;
+import { type Cell, csvLines } from "../../csv.ts";
+
 export type Rows = Record<string, Cell>[];
 
 export function download(name: string, type: string, text: string): void {
@@ -7,17 +8,9 @@ export function download(name: string, type: string, text: string): void {
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
 
-function csvCell(cell: Cell): string {
-  if (typeof cell !== "string") return String(cell ?? "");
-  // A spreadsheet would run a name that starts like a formula.
-  const text = /^\s*[=+\-@]|^[\t\r]/.test(cell) ? `'${cell}` : cell;
-  return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
-}
-
 export function asCsv(rows: Rows): string {
   const names = [...new Set(rows.flatMap(Object.keys))];
-  const lines = [names, ...rows.map((row) => names.map((name) => row[name]))];
-  return lines.map((cells) => `${cells.map(csvCell).join(",")}\r\n`).join("");
+  return csvLines([names, ...rows.map((row) => names.map((name) => row[name]))]);
 }
 
 const SVG = "http://www.w3.org/2000/svg";

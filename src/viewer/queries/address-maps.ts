@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import { type AddressMap, type Extent, layOut } from "../../analysis/gpu/address-map.ts";
 import type { Placements } from "../datasets/placements.ts";
 import type { State } from "../state.ts";
@@ -92,7 +93,7 @@ function withCache(map: AddressMap, segments: Columns & { joins: Float64Array },
   }
   addBlocksBelow(Infinity, "gap");
   const holes = extents.flatMap(({ kind, bytes }) => (kind === "hole" ? bytes : []));
-  const holeBytes = holes.reduce((sum, bytes) => sum + bytes, 0);
+  const holeBytes = sum(holes);
   const largestHoleBytes = holes.reduce((most, bytes) => Math.max(most, bytes), 0);
   return { ...map, extents, holeBytes, largestHoleBytes, fragmentation: holeBytes / (holeBytes + map.liveBytes) };
 }

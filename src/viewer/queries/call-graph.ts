@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import { isUnnamed } from "../../analysis/function-name.ts";
 import type { State } from "../state.ts";
 import { type Data, largest } from "./data.ts";
@@ -88,7 +89,7 @@ export async function callGraph(data: Data, state: State): Promise<CallGraph> {
       )
       .map(({ until: _, ...edge }) => edge),
     total: totals[0]!,
-    functionCount: inclusive.reduce((sum, value) => sum + Number(value > 0), 0),
+    functionCount: sum(inclusive, (value) => Number(value > 0)),
     estimated: sites.estimated,
   };
 }

@@ -32,16 +32,6 @@ export function derived<T>(dataset: object, key: string, compute: () => T): T {
   return value;
 }
 
-/** The first index from `low` up to `high` whose value is above `limit`. The values ascend. */
-export function firstAbove(values: Float64Array, limit: number, low = 0, high = values.length): number {
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (values[middle]! <= limit) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
 /** The indices of the `count` largest positive values, largest first. */
 export function largest(values: Float64Array, count: number): number[] {
   const byValue = (a: number, b: number): number => values[b]! - values[a]! || a - b;

@@ -1,5 +1,6 @@
 /** Threads, stack use, resizes and sizes: of the whole run, or of the chosen time. */
 
+import { group, sum } from "d3-array";
 import type { StackFrameRow } from "../../analysis/host/stack-use.ts";
 import type { ThreadRow } from "../../analysis/host/threads.ts";
 import type { SiteGroup } from "../../analysis/sites.ts";
@@ -9,7 +10,7 @@ import type { ThreadKey } from "../datasets/steps.ts";
 import type { State } from "../state.ts";
 import type { Data } from "./data.ts";
 import type { Span } from "./over-time.ts";
-import { chosenWindow, grouped, rowsIn, spanIn, sumOf, sumsIn } from "./sums.ts";
+import { chosenWindow, rowsIn, spanIn, sumsIn } from "./sums.ts";
 import type { Window } from "./weights.ts";
 
 const threadOf = ({ host, pid, thread, startNs }: ThreadKey): string => `${host} ${pid} ${thread} ${startNs}`;
@@ -27,9 +28,11 @@ export async function threads(data: Data, state: State): Promise<{ threads: Thre
     data.load("callSteps"),
     data.load("depthSteps"),
   ]);
-  const did = grouped(sumsIn(flows, window), threadOf);
-  const soFar = grouped(sumsIn(flows, upToEnd(window)), threadOf);
-  const called = grouped(sumsIn(calls, window), threadOf);
+  const total = <Row>(rows: Row[] | undefined, value: (row: Row) => number): number =>
+    Math.max(sum(rows ?? [], value), 0);
+  const did = group(sumsIn(flows, window), threadOf);
+  const soFar = group(sumsIn(flows, upToEnd(window)), threadOf);
+  const called = group(sumsIn(calls, window), threadOf);
   const deepest = new Map(
     rowsIn(depths, upToEnd(window)).map((row) => [
       threadOf(depths.keys[depths.key[row]!]!),
@@ -40,7 +43,7 @@ export async function threads(data: Data, state: State): Promise<{ threads: Thre
   const rows = whole.threads.flatMap((thread): Thread[] => {
     const key = threadOf(thread);
     // The first thread's figures are a difference, and a block that two threads put on either side of a step may be in it.
-    const flow = (name: keyof typeof flows.figures): number => Math.max(sumOf(did.get(key), name), 0);
+    const flow = (name: keyof typeof flows.figures): number => total(did.get(key), (row) => row[name]);
     // The memory of a process that has ended is gone, freed or not.
     const held = soFar.get(key)?.filter(({ goneNs, holdsPeak }) => goneNs >= window.toNs && !(atPeak && holdsPeak));
     const row = {
@@ -49,9 +52,9 @@ export async function threads(data: Data, state: State): Promise<{ threads: Thre
       bytes: flow("bytes"),
       freedCount: flow("freedCount"),
       freedBytes: flow("freedBytes"),
-      liveBytes: Math.max(sumOf(held, "bytes") - sumOf(held, "freedBytes"), 0) + (atPeak ? thread.atPeakBytes : 0),
+      liveBytes: total(held, (row) => row.bytes - row.freedBytes) + (atPeak ? thread.atPeakBytes : 0),
       calls: Object.fromEntries(called.get(key)?.map((call) => [call.function, call.count]) ?? []),
-      allocatorNs: Math.max(sumOf(called.get(key), "allocatorNs"), 0),
+      allocatorNs: total(called.get(key), (row) => row.allocatorNs),
       stackBytes: deepest.get(key) ?? 0,
     };
     return did.has(key) || called.has(key) || row.liveBytes > 0 ? [row] : [];
@@ -114,13 +117,13 @@ export async function sizes(data: Data, state: State): Promise<DatasetValue<"siz
     data.load("lifetimeSteps", state.space),
   ]);
   const rows = sumsIn(made, window);
-  const classes = grouped(rows, ({ minSize }) => minSize);
+  const classes = group(rows, ({ minSize }) => minSize);
   const spans = [spanIn(made, window), spanIn(freed, window)].filter((span) => span !== null);
   return {
     ...whole,
     classes: whole.classes.map((each) => {
-      const own = classes.get(each.minSize);
-      return { ...each, count: sumOf(own, "count"), bytes: sumOf(own, "bytes") };
+      const own = classes.get(each.minSize) ?? [];
+      return { ...each, count: sum(own, (row) => row.count), bytes: sum(own, (row) => row.bytes) };
     }),
     common: rows
       .flatMap(({ size, count, bytes }) => (size === null ? [] : { size, count, bytes, rounded: false }))

@@ -1,3 +1,4 @@
+import { bisectRight, sum } from "d3-array";
 import { LINE_KINDS } from "../../analysis/gpu-ledger/lines.ts";
 import type { Events } from "../datasets/events.ts";
 import type { DatasetValue } from "../datasets/index.ts";
@@ -5,9 +6,8 @@ import type { Balance } from "../datasets/ledgers.ts";
 import type { Series } from "../datasets/outline.ts";
 import type { Pool } from "../datasets/pools.ts";
 import type { State } from "../state.ts";
-import { type Data, firstAbove } from "./data.ts";
+import type { Data } from "./data.ts";
 import { type Points, visiblePoints, zoomOf } from "./over-time.ts";
-import { sumOf } from "./sums.ts";
 import { type Window, windowOf } from "./weights.ts";
 
 /** A series at the end of a chosen time, and its highest in it. Null where the pool's owner does not tell. */
@@ -17,7 +17,7 @@ export type ShownPool = Omit<Pool, "reserved" | "used"> &
 
 function levelIn({ timeNs, values }: Series, { fromNs, toNs }: Window): Level {
   if (values.length === 0) return { last: null, most: null };
-  const held = values.subarray(Math.max(firstAbove(timeNs, fromNs ?? -1) - 1, 0), firstAbove(timeNs, toNs));
+  const held = values.subarray(Math.max(bisectRight(timeNs, fromNs ?? -1) - 1, 0), bisectRight(timeNs, toNs));
   return { last: held.at(-1) ?? 0, most: held.reduce((a, b) => Math.max(a, b), 0) };
 }
 
@@ -51,13 +51,7 @@ function keptBalance({ processId, device, peak, timeline }: Ledger, ns: number):
 function withBalance(ledger: Ledger, chosen: Balance | undefined): Ledger & { chosen: Balance | null } {
   if (!chosen) return { ...ledger, chosen: null };
   const { timeNs, usedBytes, lines } = chosen;
-  const kinds = LINE_KINDS.map((kind) => [
-    kind,
-    sumOf(
-      lines.filter((line) => line.kind === kind),
-      "bytes",
-    ),
-  ]);
+  const kinds = LINE_KINDS.map((kind) => [kind, sum(lines, (line) => (line.kind === kind ? line.bytes : 0))]);
   const point = { ...Object.fromEntries(kinds), timeNs, usedBytes };
   return { ...ledger, chosen, timeline: [...ledger.timeline, point].sort((a, b) => a.timeNs - b.timeNs) };
 }
@@ -88,8 +82,8 @@ export async function eventSums(data: Data, state: State): Promise<EventSum[]> {
     return sums.get(key) ?? sums.set(key, { ...each, count: 0, bytes: 0, timeNs: 0 }).get(key)!;
   });
   for (const lane of lanes) {
-    const end = firstAbove(startNs, chosen?.toNs ?? Infinity, lane.first, lane.end);
-    for (let event = firstAbove(startNs, chosen?.fromNs ?? -Infinity, lane.first, end); event < end; event++) {
+    const end = bisectRight(startNs, chosen?.toNs ?? Infinity, lane.first, lane.end);
+    for (let event = bisectRight(startNs, chosen?.fromNs ?? -Infinity, lane.first, end); event < end; event++) {
       const sum = sumOf[label[event]!]!;
       sum.count++;
       sum.bytes += bytes[event]!;

@@ -1,6 +1,7 @@
+import { bisectRight } from "d3-array";
 import type { EventKind, Events, Lane } from "../datasets/events.ts";
 import type { State } from "../state.ts";
-import { type Data, derived, firstAbove } from "./data.ts";
+import { type Data, derived } from "./data.ts";
 import { bandsOf, type Span, zoomOf } from "./over-time.ts";
 import { type Frame, grouping, nodeOfStack, stackOf } from "./tree.ts";
 
@@ -37,12 +38,12 @@ function marksOf(events: Events, lane: Lane, { fromNs, toNs }: Span, grainNs: nu
   const { startNs, endNs, label } = events;
   const { reach, busy } = runningTotals(events);
   const marks: Mark[] = [];
-  const end = firstAbove(startNs, toNs, lane.first, lane.end);
-  for (let event = firstAbove(reach, fromNs - 1, lane.first, lane.end); event < end; ) {
+  const end = bisectRight(startNs, toNs, lane.first, lane.end);
+  for (let event = bisectRight(reach, fromNs - 1, lane.first, lane.end); event < end; ) {
     const start = startNs[event]!;
     const isWide = (index: number): boolean => endNs[index]! - startNs[index]! >= grainNs;
     const grainEnd = start < fromNs ? fromNs - 1 : start + grainNs;
-    let last = isWide(event) ? event : firstAbove(startNs, grainEnd, event, end) - 1;
+    let last = isWide(event) ? event : bisectRight(startNs, grainEnd, event, end) - 1;
     if (last > event && isWide(last)) last--;
     const timeNs = busy[last]! - busy[event]! + endNs[event]! - start;
     const finish = last === event ? endNs[event]! : Math.max(endNs[last]!, endNs[event]!);

@@ -1,8 +1,9 @@
+import { bisectRight, sum } from "d3-array";
 import { SPACE, type Space } from "../../profile/spaces.ts";
 import type { Outline, Series } from "../datasets/outline.ts";
 import type { Blocks, History, Sites } from "../datasets/sites.ts";
 import type { State } from "../state.ts";
-import { type Data, derived, firstAbove, largest } from "./data.ts";
+import { type Data, derived, largest } from "./data.ts";
 import { type Frame, grouping, lookUp, type Tree } from "./tree.ts";
 import { gather, total, windowOf } from "./weights.ts";
 
@@ -25,9 +26,9 @@ export function zoomOf(
 /** The steps to draw: where several share a pixel, the highest and the last. */
 function visibleSteps({ timeNs, values }: Series, { fromNs, toNs }: Span, width: number): number[] {
   const pixelOf = (step: number): number => Math.floor(((timeNs[step]! - fromNs) / (toNs - fromNs)) * width);
-  const end = firstAbove(timeNs, toNs);
+  const end = bisectRight(timeNs, toNs);
   const steps: number[] = [];
-  for (let step = Math.max(firstAbove(timeNs, fromNs) - 1, 0); step < end; step++) {
+  for (let step = Math.max(bisectRight(timeNs, fromNs) - 1, 0); step < end; step++) {
     let highest = step;
     for (const pixel = pixelOf(step); step + 1 < end && pixelOf(step + 1) === pixel; ) {
       if (values[++step]! > values[highest]!) highest = step;
@@ -176,7 +177,7 @@ function stack(tree: Tree, sites: Sites, { site, timeNs, flows }: History, blame
   return {
     ...columns,
     timeNs: Float64Array.from(times),
-    values: Float64Array.from(result.live, (bands) => bands.reduce((a, b) => a + b, 0)),
+    values: Float64Array.from(result.live, (bands) => sum(bands)),
     steadiness: lines.map((line, band) =>
       times
         .slice(1)
@@ -208,7 +209,7 @@ function withStepsOfLegend({ live, timeNs }: Bands, drawn: number[], chosenNs: n
     for (let step = first; step <= last; step++) if (live[step]![band]! > live[best]![band]!) best = step;
     return best;
   });
-  const chosen = chosenNs === undefined ? first : firstAbove(timeNs, chosenNs) - 1;
+  const chosen = chosenNs === undefined ? first : bisectRight(timeNs, chosenNs) - 1;
   return [...new Set([...drawn, ...highest, Math.min(Math.max(chosen, first), last)])].sort((a, b) => a - b);
 }
 
@@ -244,7 +245,7 @@ export async function rates(data: Data, state: State): Promise<{ count: Points; 
   const anchorNs = bands.timeNs[0] ?? 0;
   // Half a step of slack keeps a step whose end was rounded in its own bin.
   const upTo = (totals: number[], ns: number): number =>
-    totals[firstAbove(bands.timeNs, ns + resolutionNs / 2) - 1] ?? 0;
+    totals[bisectRight(bands.timeNs, ns + resolutionNs / 2) - 1] ?? 0;
   const rate = (totals: number[]): Points => {
     const points: Points = [];
     for (let ns = anchorNs + Math.floor((fromNs - anchorNs) / binNs) * binNs; ns < toNs; ns += binNs) {

@@ -54,13 +54,3 @@ export function spanIn(steps: Steps<unknown, never>, window: Window): Span | nul
   const toNs = rows.reduce((last, row) => Math.max(last, steps.endNs[row]!), window.toNs);
   return rows.length === 0 ? null : { fromNs: Math.min(steps.startNs[rows[0]!]!, window.fromNs ?? Infinity), toNs };
 }
-
-export function grouped<Row>(rows: Row[], keyOf: (row: Row) => unknown): Map<unknown, Row[]> {
-  const groups = new Map<unknown, Row[]>();
-  for (const row of rows) (groups.get(keyOf(row)) ?? groups.set(keyOf(row), []).get(keyOf(row))!).push(row);
-  return groups;
-}
-
-export function sumOf<Name extends string>(rows: Record<Name, number>[] | undefined, name: Name): number {
-  return rows?.reduce((sum, row) => sum + row[name], 0) ?? 0;
-}

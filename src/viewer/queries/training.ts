@@ -1,10 +1,11 @@
+import { group, sum } from "d3-array";
 import type { PoolHolder, TrainingStep, TrainingSums } from "../../analysis/pools/training.ts";
 import { TRAINING_PHASES, type TrainingPhase } from "../../profile/tables/pools.ts";
 import type { DatasetValue } from "../datasets/index.ts";
 import type { State } from "../state.ts";
 import type { Data } from "./data.ts";
 import type { Span } from "./over-time.ts";
-import { chosenWindow, grouped, rowsIn, spanIn, sumOf, sumsIn } from "./sums.ts";
+import { chosenWindow, rowsIn, spanIn, sumsIn } from "./sums.ts";
 import type { Window } from "./weights.ts";
 
 type Course = NonNullable<DatasetValue<"trainingCourse">>;
@@ -46,7 +47,7 @@ function trainingIn({ stretches, isExact, modules, nodes }: Course, window: Wind
     return all.length === 0 ? null : all.reduce((a, b) => combine(a, b));
   };
   const sums = (own: number[]) => ({
-    timeNs: own.reduce((sum, row) => sum + endNs[row]! - startNs[row]!, 0),
+    timeNs: sum(own, (row) => endNs[row]! - startNs[row]!),
     count: fold(own, figures.count) ?? 0,
     bytes: fold(own, figures.bytes) ?? 0,
     highBytes: fold(own, figures.highBytes, Math.max),
@@ -54,7 +55,7 @@ function trainingIn({ stretches, isExact, modules, nodes }: Course, window: Wind
     d2hBytes: fold(own, figures.d2hBytes),
     endBytes: known(own, figures.endBytes).at(-1) ?? null,
   });
-  const byPhase = grouped(rows, (row) => keys[key[row]!]!.phase);
+  const byPhase = group(rows, (row) => keys[key[row]!]!.phase);
   const inSteps = rows.filter((row) => !Number.isNaN(figures.step[row]));
   const { highBytes, endBytes } = sums(rows);
   return {
@@ -65,7 +66,7 @@ function trainingIn({ stretches, isExact, modules, nodes }: Course, window: Wind
       phase,
       ...sums(byPhase.get(phase)!),
     })),
-    steps: [...grouped(inSteps, (row) => figures.step[row])].map(([step, own]) => ({
+    steps: [...group(inSteps, (row) => figures.step[row])].map(([step, own]) => ({
       step: step as number,
       ...sums(own),
     })),
@@ -76,12 +77,12 @@ function trainingIn({ stretches, isExact, modules, nodes }: Course, window: Wind
 }
 
 function holdersIn(steps: Course["modules"], window: Window): HolderThen[] {
-  const did = grouped(sumsIn(steps, window), ({ name }) => name);
+  const did = group(sumsIn(steps, window), ({ name }) => name);
   return sumsIn(steps, { ...window, fromNs: null })
     .map(({ name, bytes, freedBytes, goneNs }) => ({
       name,
-      count: sumOf(did.get(name), "count"),
-      bytes: sumOf(did.get(name), "bytes"),
+      count: sum(did.get(name) ?? [], (row) => row.count),
+      bytes: sum(did.get(name) ?? [], (row) => row.bytes),
       liveBytes: goneNs >= window.toNs ? bytes - freedBytes : 0,
     }))
     .filter(({ count, liveBytes }) => count > 0 || liveBytes > 0)

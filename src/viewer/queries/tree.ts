@@ -1,6 +1,7 @@
+import { bisectRight } from "d3-array";
 import type { Location } from "../../analysis/call-tree.ts";
 import type { State } from "../state.ts";
-import { derived, firstAbove } from "./data.ts";
+import { derived } from "./data.ts";
 
 export type Owner = "user" | "python" | "library" | "runtime";
 export type Frame = Location & { owner: Owner };
@@ -30,7 +31,7 @@ export function nodeOfStack({ stackIds, stackNodes }: Tree, stackId: number): nu
   let guess = Math.floor((stackId / 2 ** 53) * length);
   guess += Math.round(((stackId - stackIds[guess]!) / 2 ** 53) * length);
   const isNear = stackIds[guess - 64]! <= stackId && stackId < stackIds[guess + 64]!;
-  const index = (isNear ? firstAbove(stackIds, stackId, guess - 64, guess + 64) : firstAbove(stackIds, stackId)) - 1;
+  const index = (isNear ? bisectRight(stackIds, stackId, guess - 64, guess + 64) : bisectRight(stackIds, stackId)) - 1;
   return stackIds[index] === stackId ? stackNodes[index]! : UNKNOWN_NODE;
 }
 

@@ -1,11 +1,12 @@
 /** Each site's value of a metric, and sums of those. They follow src/analysis/window.ts and sites.ts, as tests check. */
 
+import { bisectRight } from "d3-array";
 import { METRICS, type Metric } from "../../analysis/metrics.ts";
 import type { Outline } from "../datasets/outline.ts";
 import type { History, Sites } from "../datasets/sites.ts";
 import { hasWindow, type TimeChoice } from "../metrics.ts";
 import type { State } from "../state.ts";
-import { type Data, derived, firstAbove } from "./data.ts";
+import { type Data, derived } from "./data.ts";
 import { type Grouping, lookUp, type Shape, type Tree } from "./tree.ts";
 
 /** In the profile's own time. A moment is the interval from the start up to it. */
@@ -52,7 +53,7 @@ export async function weightsOf(data: Data, state: State): Promise<Weights> {
 /** Each is worked out when it is first read. */
 function windowColumns(sites: Sites, history: History, { fromNs, toNs }: Window, atPeak: boolean): Sites["columns"] {
   const { site, timeNs, flows } = history;
-  const end = firstAbove(timeNs, toNs);
+  const end = bisectRight(timeNs, toNs);
   const sum = (values: Float64Array, first: number, totals = new Float64Array(sites.gauge.length), sign = 1) => {
     for (let row = first; row < end; row++) totals[site[row]!]! += sign * values[row]!;
     return totals;
@@ -67,7 +68,7 @@ function windowColumns(sites: Sites, history: History, { fromNs, toNs }: Window,
     }
     return totals;
   };
-  const first = firstAbove(timeNs, fromNs ?? -1);
+  const first = bisectRight(timeNs, fromNs ?? -1);
   const recipes = {
     ...Object.fromEntries(Object.entries(flows).map(([name, values]) => [name, () => sum(values, first)])),
     liveBytes: () => live(flows.bytes, flows.freedBytes, atPeak ? sites.columns.atPeakBytes : undefined),

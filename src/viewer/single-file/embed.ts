@@ -1,4 +1,5 @@
 import { gzipSync } from "node:zlib";
+import { sum } from "d3-array";
 import { counted, formatCount, MiB } from "../../analysis/units.ts";
 import { DATASETS, type DatasetName } from "../datasets/index.ts";
 import type { Loader } from "../datasets/loader.ts";
@@ -24,8 +25,7 @@ export const LIMITS = {
 type Limits = typeof LIMITS;
 
 const pack = (value: unknown): string => gzipSync(toJson(value)).toString("base64");
-const sizeOf = (entries: Embedded["entries"]): number =>
-  Object.values(entries).reduce((sum, text) => sum + text.length, 0);
+const sizeOf = (entries: Embedded["entries"]): number => sum(Object.values(entries), (text) => text.length);
 
 /** Every dataset of one choice of processes, by its key. */
 async function loadAll(data: Data, scope: string): Promise<Map<string, unknown>> {

@@ -1,5 +1,6 @@
 /** What the rules on blocks' lives and sizes share: replaying a change to each line, and telling of it. */
 
+import { group, sum } from "d3-array";
 import { allLives, type Life, type Lives } from "../../access/lives.ts";
 import type { Relief } from "../../access/replay.ts";
 import { plainKernel } from "../../access/views.ts";
@@ -47,14 +48,13 @@ export const isAtPeak = ({ startNs, endNs }: Life, { replay }: Lives): boolean =
   startNs <= replay.peakNs && replay.peakNs < endNs;
 
 function casesIn(selection: Selection, lives: Lives, { choose, isWaste }: LifeRule): Case[] {
-  const lines = new Map<number, Life[]>();
-  for (const life of lives.judged) lines.get(life.lineId)?.push(life) ?? lines.set(life.lineId, [life]);
+  const lines = group(lives.judged, ({ lineId }) => lineId);
   const weighed = [...lines.values()].flatMap((all) => {
     const blocks = choose(all, lives);
     if (blocks.length === 0 || (isWaste && lives.space === "pool" && !isHabit(blocks, all))) return [];
     const weight = (life: Life): number => life.bytes * (isAtPeak(life, lives) ? 2 : 1);
     const example = blocks.reduce((a, b) => (weight(b) > weight(a) ? b : a));
-    const atPeak = blocks.reduce((sum, life) => sum + (isAtPeak(life, lives) ? life.bytes : 0), 0);
+    const atPeak = sum(blocks, (life) => (isAtPeak(life, lives) ? life.bytes : 0));
     return { found: { selection, lives, blocks, example, all }, bytes: Math.max(atPeak, example.bytes) };
   });
   const material = weighed.filter(({ bytes }) => bytes >= Math.max(MiB, lives.replay.peakBytes / 100));

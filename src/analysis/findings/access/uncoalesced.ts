@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import { libraryKernels } from "../../access/libraries.ts";
 import { gapsByAllocation, type LineTraffic, trafficByKernel, trafficByLine } from "../../access/traffic.ts";
 import { formatPercent } from "../../access/views.ts";
@@ -30,7 +31,7 @@ const allocationOf = (row: Pick<LineTraffic, "space" | "function" | "file" | "li
 export const uncoalesced: Rule = async (selection) => {
   const ofLibraries = await libraryKernels(selection);
   const kernels = new Map((await trafficByKernel(selection)).map(({ kernel, movedBytes }) => [kernel, movedBytes]));
-  const runBytes = [...kernels.values()].reduce((sum, bytes) => sum + bytes, 0);
+  const runBytes = sum(kernels.values());
   const guilty = (await gapsByAllocation(selection)).filter(
     ({ space, kernel, gapBytes, movedBytes, workingSetBytes }) => {
       if (space === null || (space !== "pool" && ofLibraries.has(kernel))) return false;

@@ -1,5 +1,7 @@
 /** Reads a profile's binaries again, and takes from them only what says more than the profile does. */
+
 import { isAbsolute } from "node:path";
+import { sum } from "d3-array";
 import type { RowSink } from "../../../profile/schema.ts";
 import { sqlText } from "../../../profile/sql.ts";
 import type { Progress } from "../../../progress.ts";
@@ -113,6 +115,6 @@ function worthOfVariables(variables: Variable[]): Worth {
     ...new Map(list.map((each) => [`${each.kind} ${each.bytes} ${each.name}`, each])).values(),
   ];
   const [all, placed] = [once(variables), once(variables.filter(hasLine))];
-  const bytes = all.reduce((sum, variable) => sum + variable.bytes, 0);
+  const bytes = sum(all, (variable) => variable.bytes);
   return [placed.length, bytes, count(all, ({ name }) => !isMangled(name)), count(placed, hasFolder)];
 }

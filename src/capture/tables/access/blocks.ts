@@ -1,6 +1,6 @@
+import { bisectLeft, sum } from "d3-array";
 import type { Row, RowSink } from "../../../profile/schema.ts";
 import { SECTOR_BYTES } from "../../../profile/tables/access.ts";
-import { lowerBound } from "../../../symbols/sorted-addresses.ts";
 import type { CaptureRecord } from "../../capture-file.ts";
 import { byRef, deviceOf } from "../cuda/process.ts";
 import { type AccessProcess, trafficOf } from "./process.ts";
@@ -42,8 +42,8 @@ export function addBlockRows(process: AccessProcess, work: Map<number, Work>, si
       bytes,
       start_ns,
       end_ns,
-      touched_bytes: stretches.reduce((sum, stretch) => sum + stretch.touched_bytes, 0),
-      needed_bytes: stretches.reduce((sum, stretch) => sum + stretch.bytes, 0),
+      touched_bytes: sum(stretches, (stretch) => stretch.touched_bytes),
+      needed_bytes: sum(stretches, (stretch) => stretch.bytes),
       use_count: used?.count ?? 0,
       first_use_ns: used?.firstNs ?? null,
       last_use_ns: used?.lastNs ?? null,
@@ -99,7 +99,7 @@ function unseenTimes(process: AccessProcess, work: Map<number, Work>): (fromNs: 
   });
   const fullNs = process.timeOrNull(process.recording.fullTime);
   return (fromNs, untilNs) =>
-    (fullNs !== null && untilNs >= fullNs) || (ends[lowerBound(starts, untilNs) - 1] ?? -Infinity) >= fromNs;
+    (fullNs !== null && untilNs >= fullNs) || (ends[bisectLeft(starts, untilNs) - 1] ?? -Infinity) >= fromNs;
 }
 
 /**

@@ -1,3 +1,4 @@
+import { bisector, bisectRight } from "d3-array";
 import type { CaptureFile } from "../../capture-file.ts";
 
 /** A block's addresses, from the call that made it to the one that freed it. */
@@ -9,22 +10,7 @@ export interface Tenancy {
   untilCall: number;
 }
 
-/** The number of leading items that are `before`. */
-export function partitionPoint<T>(items: T[], before: (item: T) => boolean): number {
-  let low = 0;
-  for (let high = items.length; low < high; ) {
-    const middle = (low + high) >>> 1;
-    if (before(items[middle]!)) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
-export function append<K, V>(lists: Map<K, V[]>, key: K, value: V): void {
-  const list = lists.get(key);
-  if (list) list.push(value);
-  else lists.set(key, [value]);
-}
+const byCall = bisector((tenancy: Tenancy) => tenancy.fromCall);
 
 /**
  * Finds the block that held an address during a call. It is a segment tree over the blocks' edges: the blocks that
@@ -39,8 +25,8 @@ export class TenancyIndex {
     for (const tenancy of [...tenancies].sort((a, b) => a.fromCall - b.fromCall)) {
       let [low, high] = [this.leafOf(tenancy.start), this.leafOf(tenancy.end)];
       for (; low < high; low >>= 1, high >>= 1) {
-        if (low & 1) append(this.nodes, low++, tenancy);
-        if (high & 1) append(this.nodes, --high, tenancy);
+        if (low & 1) this.add(low++, tenancy);
+        if (high & 1) this.add(--high, tenancy);
       }
     }
   }
@@ -50,14 +36,18 @@ export class TenancyIndex {
     if (!(address >= this.edges[0]!)) return null;
     for (let node = this.leafOf(address); node > 0; node >>= 1) {
       const list = this.nodes.get(node);
-      const latest = list?.[partitionPoint(list, ({ fromCall }) => fromCall <= call) - 1];
+      const latest = list?.[byCall.right(list, call) - 1];
       if (latest && call <= latest.untilCall) return latest.allocation;
     }
     return null;
   }
 
+  private add(node: number, tenancy: Tenancy): void {
+    if (!this.nodes.get(node)?.push(tenancy)) this.nodes.set(node, [tenancy]);
+  }
+
   private leafOf(address: number): number {
-    return this.edges.length + partitionPoint(this.edges, (edge) => edge <= address) - 1;
+    return this.edges.length + bisectRight(this.edges, address) - 1;
   }
 }
 

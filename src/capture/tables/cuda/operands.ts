@@ -1,5 +1,5 @@
+import { bisector, group, sum } from "d3-array";
 import type { CaptureFile, CaptureRecord } from "../../capture-file.ts";
-import { append, partitionPoint } from "./address-history.ts";
 
 export type Operands = Omit<CaptureRecord<"CudaOperands">, "ref" | "index" | "call"> & { index?: number };
 
@@ -14,6 +14,8 @@ export interface Timed {
   startNs: number;
 }
 
+const inCallOrder = bisector(({ call }: { call: number }) => call);
+
 export const bytesOf = ({ width, height, depth }: Operands): number => width * height * depth;
 
 /**
@@ -26,7 +28,7 @@ export function matchInOrder(asked: Operands[], timed: Timed[]): Map<number, Ope
   for (const { ref, bytes, count = 1 } of timed) {
     const parts = asked.slice(next, next + count);
     next += count;
-    if (parts.length !== count || parts.reduce((sum, part) => sum + bytesOf(part), 0) !== bytes) return new Map();
+    if (parts.length !== count || sum(parts, bytesOf) !== bytes) return new Map();
     matches.set(ref, parts);
   }
   return next === asked.length ? matches : new Map();
@@ -34,18 +36,17 @@ export function matchInOrder(asked: Operands[], timed: Timed[]): Map<number, Ope
 
 /** Joins CUPTI's records, which have times, to the calls' operands, which have pointers. */
 export class OperandJoin {
-  private readonly byCall = new Map<number, Operands[]>();
-  private readonly byNode = new Map<string, CaptureRecord<"CudaNodeOperands">[]>();
+  private readonly byCall: Map<number, Operands[]>;
+  private readonly byNode: Map<string, CaptureRecord<"CudaNodeOperands">[]>;
   private readonly hashes = new Map<string, number>();
   private readonly matches = new Map<number, Operands[]>();
 
   constructor(capture: CaptureFile, work: Timed[]) {
-    for (const operands of capture.all("CudaOperands")) append(this.byCall, operands.call, operands);
-    for (const each of capture.all("CudaNodeOperands")) append(this.byNode, `${each.graph} ${each.node}`, each);
+    this.byCall = group(capture.all("CudaOperands"), ({ call }) => call);
+    this.byNode = group(capture.all("CudaNodeOperands"), ({ graph, node }) => `${graph} ${node}`);
     for (const { call, index, hash } of capture.all("CudaHash")) this.hashes.set(`${call} ${index}`, hash);
 
-    const timedByCall = new Map<number, Timed[]>();
-    for (const timed of work) append(timedByCall, timed.call, timed);
+    const timedByCall = group(work, ({ call }) => call);
     for (const [call, asked] of this.byCall) {
       asked.sort((a, b) => a.index! - b.index!);
       const timed = timedByCall.get(call)?.sort((a, b) => a.startNs - b.startNs) ?? [];
@@ -71,6 +72,6 @@ export class OperandJoin {
 
   private lastSet({ graph, call }: Timed, node: number): CaptureRecord<"CudaNodeOperands"> | undefined {
     const history = this.byNode.get(`${graph} ${node}`);
-    return history?.[partitionPoint(history, (each) => each.call < call) - 1];
+    return history?.[inCallOrder.left(history, call) - 1];
   }
 }

@@ -1,8 +1,8 @@
 import { basename } from "node:path";
+import { bisector, group } from "d3-array";
 import type { CaptureRecord } from "../../capture-file.ts";
 import type { NativePlace } from "../../job-code.ts";
 import type { ProcessContext } from "../context.ts";
-import { append, partitionPoint } from "../cuda/address-history.ts";
 import type { Ledger } from "../ledger.ts";
 import type { CaptureStacks } from "../stacks.ts";
 import { Pool } from "./pool.ts";
@@ -33,12 +33,12 @@ function ownerOf(places: NativePlace[]): string | undefined {
 
 /** CuPy names each segment just after the driver has made it. */
 function namedSegments({ capture }: ProcessContext, blocks: CaptureRecord<"CudaAllocation">[]): Map<number, number> {
-  const byAddress = new Map<number, CaptureRecord<"CudaAllocation">[]>();
-  for (const block of blocks) append(byAddress, block.address, block);
+  const byAddress = group(blocks, ({ address }) => address);
+  const byStart = bisector(({ start }: { start: number }) => start);
   const poolRefs = new Map<number, number>();
   for (const { pool, address, time } of capture.all("PoolSegment")) {
     const tenants = byAddress.get(address) ?? [];
-    const block = tenants[partitionPoint(tenants, ({ start }) => start <= time) - 1];
+    const block = tenants[byStart.right(tenants, time) - 1];
     if (block) poolRefs.set(block.ref, pool);
   }
   return poolRefs;

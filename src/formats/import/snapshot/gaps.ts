@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import { counted, formatCount } from "../../../analysis/units.ts";
 import type { Trace } from "../trace/trace.ts";
 import type { Allocator } from "./allocator.ts";
@@ -6,7 +7,7 @@ const REMEDY = "Call torch.cuda.memory._record_memory_history() as the program s
 
 export function warnOfGaps(trace: Trace, allocators: Allocator[], has: { times: boolean; frames: boolean }): void {
   const total = (count: keyof Allocator["blocks"]["counts"]): number =>
-    allocators.reduce((sum, { blocks }) => sum + blocks.counts[count], 0);
+    sum(allocators, ({ blocks }) => blocks.counts[count]);
   trace.warn(
     "import-tensors-only",
     "The file tells only of PyTorch's allocator, as far back as its history goes: not of kernels, copies or leaks.",

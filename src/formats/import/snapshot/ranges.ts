@@ -1,7 +1,11 @@
+import { bisector } from "d3-array";
+
 export interface Range {
   address: number;
   bytes: number;
 }
+
+const byEnd = bisector(({ address, bytes }: Range) => address + bytes);
 
 /** Ranges of addresses that do not overlap, in order. */
 export class Ranges<R extends Range> {
@@ -41,13 +45,7 @@ export class Ranges<R extends Range> {
 
   /** The first range that ends after this address. */
   private firstAfter(address: number): number {
-    let low = 0;
-    for (let high = this.all.length; low < high; ) {
-      const middle = (low + high) >>> 1;
-      if (this.all[middle]!.address + this.all[middle]!.bytes <= address) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+    return byEnd.right(this.all, address);
   }
 }
 

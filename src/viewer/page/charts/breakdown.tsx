@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import type { ComponentChildren, JSX } from "preact";
 import { formatBytes, formatShare } from "../../../analysis/units.ts";
 import { Card, Legend } from "../parts/card.tsx";
@@ -30,7 +31,7 @@ export function Breakdown({ title, help, parts, actions, children }: BreakdownPr
     .map((part, index) => ({ colour: colour(index), ...part }))
     .filter(({ bytes, isAlwaysNamed }) => bytes > 0 || isAlwaysNamed);
   const shown = named.filter(({ bytes }) => bytes > 0);
-  const before = (index: number): number => shown.slice(0, index).reduce((sum, { bytes }) => sum + bytes, 0);
+  const before = (index: number): number => sum(shown.slice(0, index), ({ bytes }) => bytes);
   const total = before(shown.length);
   return (
     <Card

@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { formatShare } from "../../../analysis/units.ts";
@@ -38,8 +39,7 @@ function Tree({ flame, calls, asked }: { flame: Flame; calls: Call[]; asked: Sta
     (call.depth <= focus.depth ||
       (searched?.has(call) ?? (!asked.inverted && (call.children[0]?.value ?? 0) >= focus.value * OPEN_SHARE)));
   const setOpen = (call: Call, open: boolean): void => setToggled({ ...toggled, [call.path]: open });
-  const unlisted = (call: Call): number =>
-    call.value - call.self - call.children.reduce((sum, { value }) => sum + value, 0);
+  const unlisted = (call: Call): number => call.value - call.self - sum(call.children, ({ value }) => value);
   const shown = (value: number): string => amount(asked, value, flame.estimated);
 
   const onKeyDown = (call: Call, event: JSX.TargetedKeyboardEvent<HTMLElement>): void => {

@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import type { JSX } from "preact";
 import type { BinaryRow, VariableRow } from "../../../analysis/host/globals.ts";
 import { Breakdown } from "../charts/breakdown.tsx";
@@ -13,7 +14,6 @@ export function GlobalsPage(): JSX.Element {
   const reply = useAnswer("globals");
   if (!reply.answer) return <Pending reply={reply} />;
   const { binaries, variables } = reply.answer;
-  const sum = (bytes: (row: BinaryRow) => number): number => binaries.reduce((total, row) => total + bytes(row), 0);
   return (
     <>
       {binaries.length > 0 && (
@@ -21,9 +21,9 @@ export function GlobalsPage(): JSX.Element {
           title="Static memory"
           help="Of every binary that was loaded, each counted once"
           parts={[
-            { label: "Writable variables", bytes: sum((row) => row.globalBytes) },
-            { label: "Constants", bytes: sum((row) => row.constantBytes) },
-            { label: "Thread-local, for all threads", bytes: sum((row) => row.tlsBytes * row.threads) },
+            { label: "Writable variables", bytes: sum(binaries, (row) => row.globalBytes) },
+            { label: "Constants", bytes: sum(binaries, (row) => row.constantBytes) },
+            { label: "Thread-local, for all threads", bytes: sum(binaries, (row) => row.tlsBytes * row.threads) },
           ]}
         />
       )}

@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import type { JSX } from "preact";
 import { PAGE_BYTES } from "../../../../analysis/gpu/address-map.ts";
 import { formatBytes, formatCount, formatDuration, formatShare } from "../../../../analysis/units.ts";
@@ -26,7 +27,7 @@ function Picture({ stretches }: { stretches: Stretch[] }): JSX.Element {
   const { originNs } = useRun();
   const [box, width] = useWidth();
   const across = Math.max(width - LEFT, 1);
-  const takenBytes = stretches.reduce((sum, { kind, bytes }) => sum + (kind === "gap" ? 0 : bytes), 0);
+  const takenBytes = sum(stretches, ({ kind, bytes }) => (kind === "gap" ? 0 : bytes));
   const rowBytes = Math.max(roundStep(takenBytes / MOST_ROWS, "bytes"), Math.min(PAGE_BYTES, takenBytes));
   const addresses: number[] = [];
   const gaps: string[] = [];

@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import type { JSX } from "preact";
 import type { SizeClass } from "../../../../analysis/gpu/transfers.ts";
 import { counted, formatBytes, formatDuration, formatRate } from "../../../../analysis/units.ts";
@@ -47,7 +48,7 @@ export function Bandwidth({ classes }: { classes: SizeClass[] }): JSX.Element {
   const rates = wholeSteps([...classes.map(({ bytesPerSecond }) => bytesPerSecond!), ...limits], 10);
   const x = (bytes: number): number => LEFT + along(sizes, bytes) * (width - LEFT - 24);
   const y = (rate: number): number => BOTTOM - along(rates, rate) * (BOTTOM - AXIS.top);
-  const totalNs = classes.reduce((sum, { timeNs }) => sum + timeNs, 0);
+  const totalNs = sum(classes, ({ timeNs }) => timeNs);
   const series = new Map<string, SizeClass[]>();
   for (const row of classes.toSorted((a, b) => a.meanSize - b.meanSize)) {
     const name = directionName(row.direction) + (row.hostKind ? `, ${row.hostKind}` : "");

@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import type { JSX } from "preact";
 import { type LedgerLine, LINE_NAMES, type LineKind, lineName } from "../../../../analysis/gpu-ledger/lines.ts";
 import type { ModelRow } from "../../../../analysis/gpu-ledger/model-words.ts";
@@ -110,7 +111,7 @@ function OverTime({ ledger }: { ledger: Ledger }): JSX.Element {
   const scale = timeScale({ fromNs: run.startNs, toNs: run.endNs }, width - TRACK_SIDE_PIXELS);
   const { timeline } = ledger;
   const sumOf = (kinds: LineKind[]): Points =>
-    timeline.map((point) => [point.timeNs, kinds.reduce((sum, kind) => sum + Math.max(point[kind], 0), 0)]);
+    timeline.map((point) => [point.timeNs, sum(kinds, (kind) => Math.max(point[kind], 0))]);
   const kinds = STACKED.filter((kind) => kind === "unexplained" || timeline.some((point) => point[kind] !== 0));
   const layers = kinds.map(
     (kind, index): NamedLayer => ({

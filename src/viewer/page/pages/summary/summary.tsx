@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import type { JSX } from "preact";
 import { METRICS } from "../../../../analysis/metrics.ts";
 import { counted, formatBytes, formatDuration } from "../../../../analysis/units.ts";
@@ -89,7 +90,7 @@ function Tiles({ summary }: { summary: Summary | undefined }): JSX.Element | nul
     totals && totals.peakErrorBytes > totals.peakBytes / 1000 ? `, within ${formatBytes(totals.peakErrorBytes)}` : "";
   const who = peak.gaugeCount > 1 ? `Largest ${SPACE[space].perGpu ? "GPU" : "process"}` : "Most at once";
   const copies = Object.values(summary?.transfers ?? {}).filter(({ count }) => count);
-  const copied = (name: "bytes" | "timeNs"): number => copies.reduce((sum, each) => sum + each[name]!, 0);
+  const copied = (name: "bytes" | "timeNs"): number => sum(copies, (each) => each[name]!);
   const flame = (metric: string): Partial<State> => ({ page: "flame", metric, focus: "" });
   return (
     <div class="tiles">
