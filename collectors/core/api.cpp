@@ -1,6 +1,6 @@
 #include "core/api.h"
 
-#include "core/ledger/recorder.h"
+#include "core/counters/recorder.h"
 #include "core/process/startup.h"
 #include "core/rank.h"
 
@@ -24,8 +24,8 @@ bool tracing(const char* word) { return settings.recorded && isTraced(word); }
 const char* setting(const char* name) { return findVariable(settings.variables, name); }
 
 uint32_t threadIndex() {
-  const Visit visit;
-  return visit ? visit.thread().index : 0;
+  const RecursionGuard guard;
+  return guard ? guard.thread().index : 0;
 }
 
 void notice(const char* code, const char* detail) {
@@ -33,31 +33,31 @@ void notice(const char* code, const char* detail) {
 }
 
 Stack currentStack() {
-  const Visit visit;
-  return visit ? stackInFramework(visit.thread(), TM_CALLER) : Stack{};
+  const RecursionGuard guard;
+  return guard ? stackInFramework(guard.thread(), TM_CALLER) : Stack{};
 }
 
 void recordAllocation(const Request& request, uint64_t address) {
-  const Visit visit;
-  if (!visit) return Visit::miss();
+  const RecursionGuard guard;
+  if (!guard) return RecursionGuard::miss();
   if (load(process.pauses) != 0) return;
   const Ref tally = tallyOfStack(request.stack, gaugeIndex(request.space, request.device));
   if (tally == 0) return noteLoss();
-  LiveBlock block{request.bytes, tidemark::now(), tally, 0, 1, visit.thread().index};
+  LiveBlock block{request.bytes, tidemark::now(), tally, 0, 1, guard.thread().index};
   if (request.kind != nullptr) block.logged = logBlock(address, block, request.kind, request.stream);
-  addBlock(visit.thread(), request.space, address, block);
+  addBlock(guard.thread(), request.space, address, block);
 }
 
 void recordFailure(const Request& request) {
-  const Visit visit;
-  if (!visit) return Visit::miss();
+  const RecursionGuard guard;
+  if (!guard) return RecursionGuard::miss();
   countFailure(tallyOfStack(request.stack, gaugeIndex(request.space, request.device)), request.bytes);
 }
 
 bool recordFree(Space space, uint64_t address) {
-  const Visit visit(Visit::kIfRecording);
-  if (!visit) Visit::miss();
-  return visit && removeBlock(visit.thread(), space, address);
+  const RecursionGuard guard(RecursionGuard::kIfRecording);
+  if (!guard) RecursionGuard::miss();
+  return guard && removeBlock(guard.thread(), space, address);
 }
 
 void hideLibrary(const char* name) { store(sites.hiddenLibrary, name); }

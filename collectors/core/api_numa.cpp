@@ -1,8 +1,8 @@
 #include "core/api_numa.h"
 
-#include "core/ledger/block_search.h"
-#include "core/ledger/mappings.h"
-#include "core/ledger/recorder.h"
+#include "core/counters/block_search.h"
+#include "core/counters/mappings.h"
+#include "core/counters/recorder.h"
 
 namespace tidemark::api {
 namespace {
@@ -20,9 +20,10 @@ bool isInInterpreter(uintptr_t pc) { return load(python.layout) != nullptr && py
 
 bool enter(Entry entry, void (*work)(void*), void* argument) {
   if (entry != Entry::Call && isRecording() && (isBusy() || local.unrecorded != 0)) return false;
-  const Visit visit(entry == Entry::IfRecording ? Visit::kIfRecording : Visit::kStartRecording);
-  if (visit) work(argument);
-  return static_cast<bool>(visit);
+  const RecursionGuard guard(entry == Entry::IfRecording ? RecursionGuard::kIfRecording
+                                                         : RecursionGuard::kStartRecording);
+  if (guard) work(argument);
+  return static_cast<bool>(guard);
 }
 
 uint32_t enteredThread() { return local.thread->index; }

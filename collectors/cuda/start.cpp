@@ -9,7 +9,7 @@
 #include "cuda/calls/calls.h"
 #include "cuda/calls/graphs.h"
 #include "cuda/calls/streams.h"
-#include "cuda/hooks/guest.h"
+#include "cuda/hooks/client.h"
 #include "cuda/hooks/libraries.h"
 #include "cuda/nvtx/ranges.h"
 #include "cuda/usage/watch.h"
@@ -56,7 +56,7 @@ bool record(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) 
 }
 
 void CUPTIAPI onCallback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
-  if (record(domain, id, data)) tellGuest(domain, id, data);
+  if (record(domain, id, data)) notifyClient(domain, id, data);
 }
 
 void followResources(CUpti_SubscriberHandle subscriber) {
@@ -73,9 +73,9 @@ void writeVersions(const Entry& entry) {
   uint32_t cuptiVersion = 0;
   driver.DriverGetVersion(&driverVersion);
   cupti.GetVersion(&cuptiVersion);
-  const Writing journal = entry.write();
-  journal->recording().driverVersion = driverVersion;
-  journal->recording().cuptiVersion = cuptiVersion;
+  const LockedLog eventLog = entry.write();
+  eventLog->recording().driverVersion = driverVersion;
+  eventLog->recording().cuptiVersion = cuptiVersion;
 }
 
 void atExit() {
@@ -86,7 +86,7 @@ void atExit() {
 
 void inForkedChild() {
   traced = false;
-  Journal::forgetAfterFork();
+  EventLog::forgetAfterFork();
   Thread::forgetAfterFork();
   forgetRangesAfterFork();
 }
@@ -123,7 +123,7 @@ extern "C" TM_EXPORT int tidemarkStartCuda() {
   watchUsage(entry, subscriber);
   store(traced, true);
   startActivities(entry);
-  welcomeGuests(subscriber);
+  acceptClients(subscriber);
   hookLibraryUsers();
   atexit(atExit);
   api::atQuickExit(atExit);

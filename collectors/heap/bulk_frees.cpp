@@ -2,7 +2,7 @@
 
 #include <initializer_list>
 
-#include "core/ledger/block_search.h"
+#include "core/counters/block_search.h"
 #include "core/text_buffer.h"
 #include "heap/hooks.h"
 
@@ -27,8 +27,8 @@ Function find(const LoadedFile& file, const char* name, const char* otherName = 
 }
 
 uintptr_t lastBlockIn(uintptr_t start, uintptr_t end) {
-  const Visit visit(Visit::kIfRecording);
-  const uintptr_t block = visit && start < end ? blocksOf(Space::Heap).lastStartingIn(start, end - 1).range.start : 0;
+  const RecursionGuard guard(RecursionGuard::kIfRecording);
+  const uintptr_t block = guard && start < end ? blocksOf(Space::Heap).lastStartingIn(start, end - 1).range.start : 0;
   return block >= start ? block : 0;
 }
 

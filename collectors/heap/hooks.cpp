@@ -1,7 +1,7 @@
 #include "heap/hooks.h"
 
-#include "core/ledger/block_search.h"
-#include "core/process/give_way.h"
+#include "core/counters/block_search.h"
+#include "core/process/release_memory.h"
 
 namespace tidemark {
 namespace {
@@ -16,18 +16,18 @@ TM_INLINE void countCall(Thread& thread, Call call, uint64_t weight) {
 }
 
 // Returns the site's tally, or 0.
-template <Lane kLane = Lane::General>
+template <CodePath kPath = CodePath::General>
 TM_INLINE Ref enterBlock(Thread& thread, Space space, const void* block, Request request, const Registers& caller) {
   blocksOf(space).prefetch(addressOf(block));
   const Ref tally = tallyOfCaller(thread, space, caller);
   if (TM_UNLIKELY(tally == 0)) return 0;
   LiveBlock live{request.bytes, now(), tally, 0, request.weight, thread.index};
-  if (kLane == Lane::General && request.bytes >= kLoggedBytes) {
+  if (kPath == CodePath::General && request.bytes >= kLoggedBytes) {
     live.logged = logHostBlock(thread, addressOf(block), live);
     if (space == Space::Heap) indexLargeBlock({addressOf(block), request.bytes});
   }
-  if (TM_UNLIKELY(!insertBlock<kLane>(thread, space, addressOf(block), live))) return 0;
-  countAllocation<kLane>(thread, live);
+  if (TM_UNLIKELY(!insertBlock<kPath>(thread, space, addressOf(block), live))) return 0;
+  countAllocation<kPath>(thread, live);
   return tally;
 }
 
@@ -44,17 +44,17 @@ TM_COLD void noteFailure(Request request, const Registers& caller) {
   const bool isRetry = hookLocal.retryAt - caller.sp < 1024 && request.bytes - hookLocal.retryBytes < kLoggedBytes &&
                        (hookLocal.retryCode.contains(caller.pc) || real.collector.contains(caller.pc));
   if (isRetry || hookLocal.expectsFailure || request.bytes == 0 || !settings.heap || isIgnored()) return;
-  const Visit visit;
-  if (!visit) return countLateFailure(request.bytes), Visit::miss();
-  countFailure(findTally(visit.thread(), Space::Heap, caller), request.bytes);
+  const RecursionGuard guard;
+  if (!guard) return countLateFailure(request.bytes), RecursionGuard::miss();
+  countFailure(findTally(guard.thread(), Space::Heap, caller), request.bytes);
 }
 
 TM_COLD void deferAllocation(Space space, const void* block, Request request, uintptr_t pc) {
-  Visit::defer({addressOf(block), request.bytes, pc, request.weight, space, request.call});
+  RecursionGuard::defer({addressOf(block), request.bytes, pc, request.weight, space, request.call});
 }
 
 TM_COLD void deferFree(Space space, const void* block, Call call) {
-  Visit::defer({addressOf(block), 0, 0, 0, space, call});
+  RecursionGuard::defer({addressOf(block), 0, 0, 0, space, call});
 }
 
 }  // namespace
@@ -62,55 +62,56 @@ TM_COLD void deferFree(Space space, const void* block, Call call) {
 bool makeRoom(size_t bytes, const Registers& caller) {
   if (bytes == 0) return false;
   if (freeInheritedTables(bytes)) return true;
-  if (!isInTheWay(bytes)) return false;
-  if (const Visit visit(Visit::kIfRecording); visit) expectFailure(findTally(visit.thread(), Space::Heap, caller));
-  giveWay();
+  if (!wouldFitWithoutCollector(bytes)) return false;
+  if (const RecursionGuard guard(RecursionGuard::kIfRecording); guard)
+    expectFailure(findTally(guard.thread(), Space::Heap, caller));
+  releaseCollectorMemory();
   return true;
 }
 
-template <Lane kLane>
+template <CodePath kPath>
 void noteAllocation(void* block, Request request, const Registers& caller) {
   if (TM_UNLIKELY(block == nullptr)) return noteFailure(request, caller);
   if (TM_UNLIKELY(request.weight == 0) || isIgnored()) return;
-  if (kLane == Lane::General) markSampled(block, 1);
-  if (kLane != Lane::General) request.weight = 1;
-  const Visit visit;
-  if (!visit) return deferAllocation(Space::Heap, block, request, caller.pc);
-  Thread& thread = visit.thread();
-  const Ref tally = enterBlock<kLane>(thread, Space::Heap, block, request, caller);
+  if (kPath == CodePath::General) markSampled(block, 1);
+  if (kPath != CodePath::General) request.weight = 1;
+  const RecursionGuard guard;
+  if (!guard) return deferAllocation(Space::Heap, block, request, caller.pc);
+  Thread& thread = guard.thread();
+  const Ref tally = enterBlock<kPath>(thread, Space::Heap, block, request, caller);
   countCall(thread, request.call, request.weight);
   recentOf(thread, tally) = {tally, addressOf(block), request.bytes};
 }
 
-template <Lane kLane>
+template <CodePath kPath>
 Freed noteFree(void* block, Call call) {
   {
-    const Visit visit(Visit::kIfRecording);
-    if (!visit) return deferFree(Space::Heap, block, call), Freed{};
+    const RecursionGuard guard(RecursionGuard::kIfRecording);
+    if (!guard) return deferFree(Space::Heap, block, call), Freed{};
     LiveBlock live;
-    if (TM_LIKELY(blocksOf(Space::Heap).remove<kLane>(addressOf(block), live))) {
-      if (kLane == Lane::General) markSampled(block, -1);
-      countRelease<kLane>(visit.thread(), live, live.bytes * live.weight, true, now());
-      countCall(visit.thread(), call, live.weight);
-      detectCopy(visit.thread(), addressOf(block), live);
+    if (TM_LIKELY(blocksOf(Space::Heap).remove<kPath>(addressOf(block), live))) {
+      if (kPath == CodePath::General) markSampled(block, -1);
+      countRelease<kPath>(guard.thread(), live, live.bytes * live.weight, true, now());
+      countCall(guard.thread(), call, live.weight);
+      detectCopy(guard.thread(), addressOf(block), live);
       return {live.bytes, live.weight};
     }
   }
-  return kLane != Lane::General ? noteFree(block, call) : Freed{};
+  return kPath != CodePath::General ? noteFree(block, call) : Freed{};
 }
 
-template void noteAllocation<Lane::OneThread>(void*, Request, const Registers&);
-template void noteAllocation<Lane::Threads>(void*, Request, const Registers&);
-template void noteAllocation<Lane::General>(void*, Request, const Registers&);
-template Freed noteFree<Lane::OneThread>(void*, Call);
-template Freed noteFree<Lane::Threads>(void*, Call);
-template Freed noteFree<Lane::General>(void*, Call);
+template void noteAllocation<CodePath::OneThread>(void*, Request, const Registers&);
+template void noteAllocation<CodePath::Threads>(void*, Request, const Registers&);
+template void noteAllocation<CodePath::General>(void*, Request, const Registers&);
+template Freed noteFree<CodePath::OneThread>(void*, Call);
+template Freed noteFree<CodePath::Threads>(void*, Call);
+template Freed noteFree<CodePath::General>(void*, Call);
 
 Released detachBlock(void* block) {
   Released released{};
   if (block == nullptr || skipsFree(block)) return released;
-  const Visit visit(Visit::kIfRecording);
-  released.found = visit && blocksOf(Space::Heap).remove(addressOf(block), released.block);
+  const RecursionGuard guard(RecursionGuard::kIfRecording);
+  released.found = guard && blocksOf(Space::Heap).remove(addressOf(block), released.block);
   return released;
 }
 
@@ -120,13 +121,13 @@ void noteResize(void* old, const Released& released, void* block, Request reques
   if (failed) noteFailure(request, caller);
   if (!allocates && !released.found && (old == nullptr || skipsFree(old))) return;
   if (allocates) markSampled(block, 1);
-  const Visit visit(allocates ? Visit::kStartRecording : Visit::kIfRecording);
-  if (!visit) {
+  const RecursionGuard guard(allocates ? RecursionGuard::kStartRecording : RecursionGuard::kIfRecording);
+  if (!guard) {
     if (old != nullptr && !failed) deferFree(Space::Heap, old, Call::Free);
     if (allocates) deferAllocation(Space::Heap, block, request, caller.pc);
     return;
   }
-  Thread& thread = visit.thread();
+  Thread& thread = guard.thread();
   const LiveBlock& before = released.block;
   if (released.found && failed) insertBlock(thread, Space::Heap, addressOf(old), before);
   if (released.found && !failed) {
@@ -143,31 +144,32 @@ void noteResize(void* old, const Released& released, void* block, Request reques
 void noteCustomAllocation(const void* block, uint64_t bytes, const Registers& caller) {
   if (isIgnored()) return;
   const Request request{bytes, 1, Call::Malloc};
-  const Visit visit;
-  if (!visit) return block != nullptr ? deferAllocation(Space::Custom, block, request, caller.pc) : Visit::miss();
-  if (block == nullptr) return countFailure(findTally(visit.thread(), Space::Custom, caller), bytes);
-  enterBlock(visit.thread(), Space::Custom, block, request, caller);
+  const RecursionGuard guard;
+  if (!guard)
+    return block != nullptr ? deferAllocation(Space::Custom, block, request, caller.pc) : RecursionGuard::miss();
+  if (block == nullptr) return countFailure(findTally(guard.thread(), Space::Custom, caller), bytes);
+  enterBlock(guard.thread(), Space::Custom, block, request, caller);
 }
 
 void noteCustomFree(const void* block) {
-  const Visit visit(Visit::kIfRecording);
-  if (!visit) return deferFree(Space::Custom, block, Call::Free);
-  removeBlock(visit.thread(), Space::Custom, addressOf(block));
+  const RecursionGuard guard(RecursionGuard::kIfRecording);
+  if (!guard) return deferFree(Space::Custom, block, Call::Free);
+  removeBlock(guard.thread(), Space::Custom, addressOf(block));
 }
 
 void noteLoaderFree(void* block) {
-  if (const Visit visit(Visit::kIfRecording); visit && block != nullptr) onLoaderFree(block);
+  if (const RecursionGuard guard(RecursionGuard::kIfRecording); guard && block != nullptr) onLoaderFree(block);
 }
 
 void InAllocator::addTime(uint64_t counted, int64_t weight) {
   if (local.thread == nullptr || !local.thread->attached || isBusy()) return;
-  const Visit visit(Visit::kIfRecording);
-  if (!visit) return;
+  const RecursionGuard guard(RecursionGuard::kIfRecording);
+  if (!guard) return;
   // A sample in which the thread lost its CPU would otherwise stand for many such calls.
   constexpr int64_t kLongestUsual = 1 << 17;
   const auto time = static_cast<int64_t>(counted - process.timerCost);
   const int64_t usual = lesser(time, kLongestUsual);
-  visit.thread().record->allocatorTicks += (usual * weight + time - usual) / (1 << kCounterShift);
+  guard.thread().record->allocatorTicks += (usual * weight + time - usual) / (1 << kCounterShift);
 }
 
 }  // namespace tidemark

@@ -1,6 +1,6 @@
 // What every allocation function does around the real one.
 #pragma once
-#include "core/ledger/recorder.h"
+#include "core/counters/recorder.h"
 #include "heap/allocator.h"
 #include "heap/sampler.h"
 
@@ -26,10 +26,10 @@ struct Released {
 };
 
 // A null `block` is a failed request.
-template <Lane kLane = Lane::General>
+template <CodePath kPath = CodePath::General>
 void noteAllocation(void* block, Request request, const Registers& caller);
 // Call before the real free, after which another thread may get the address.
-template <Lane kLane = Lane::General>
+template <CodePath kPath = CodePath::General>
 Freed noteFree(void* block, Call call);
 // The two halves of a realloc. The old block stays counted until the outcome is known.
 Released detachBlock(void* block);
@@ -83,7 +83,8 @@ TM_INLINE void* allocateWith(Call call, size_t bytes, const Registers& caller, R
   if (TM_UNLIKELY(bytes >= Bucket::kSeeSecond || settings.sampleBytes != 0)) {
     noteAllocation(block, request, caller);
   } else {
-    (isSingleThreaded() ? noteAllocation<Lane::OneThread> : noteAllocation<Lane::Threads>)(block, request, caller);
+    (isSingleThreaded() ? noteAllocation<CodePath::OneThread> : noteAllocation<CodePath::Threads>)(block, request,
+                                                                                                   caller);
   }
   return block;
 }
@@ -109,8 +110,8 @@ TM_INLINE void freeWith(Call call, void* block, uintptr_t pc, Real realCall) {
   if (block == nullptr || InAllocator::isInnerCall(pc)) return realCall();
   __builtin_prefetch(static_cast<char*>(block) - 8, 1);  // The allocator's miss then overlaps ours.
   const Freed freed = TM_UNLIKELY(settings.sampleBytes != 0) ? noteFree(block, call)
-                      : isSingleThreaded()                   ? noteFree<Lane::OneThread>(block, call)
-                                                             : noteFree<Lane::Threads>(block, call);
+                      : isSingleThreaded()                   ? noteFree<CodePath::OneThread>(block, call)
+                                                             : noteFree<CodePath::Threads>(block, call);
   const InAllocator inside(freed.bytes, freed.weight);
   realCall();
 }

@@ -21,11 +21,11 @@ void noteExit(int status, void* /*argument*/) {
   if (!ownsCapture()) return;
   process.record->exitCode = status & 0xff;
   process.record->ending = Ending::Exit;
-  if (const Visit visit(Visit::kIfRecording); visit) {
-    if (status != 0 && process.record->calledExit == 0 && isBelowMain(visit.thread(), TM_CALLER)) {
+  if (const RecursionGuard guard(RecursionGuard::kIfRecording); guard) {
+    if (status != 0 && process.record->calledExit == 0 && isBelowMain(guard.thread(), TM_CALLER)) {
       process.record->calledExit = 1;
     }
-    readThreadName(visit.thread());
+    readThreadName(guard.thread());
     readAllThreadNames();
     if (const Held held(process.tables); held) listModules();
   }

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "core/ledger/mappings.h"
-#include "core/process/give_way.h"
+#include "core/counters/mappings.h"
+#include "core/process/release_memory.h"
 #include "heap/hooks.h"
 
 using namespace tidemark;  // NOLINT: the hooks must be global
@@ -41,18 +41,18 @@ bool isZeroDevice(int file) {
 // Call before the system call, after which another thread may map the addresses.
 Unmapped heldIn(AddressRange range) {
   if (!load(mappings.inUse)) return {};
-  const Visit visit(Visit::kIfRecording);
-  if (!visit) return Visit::miss(), Unmapped{};
+  const RecursionGuard guard(RecursionGuard::kIfRecording);
+  if (!guard) return RecursionGuard::miss(), Unmapped{};
   return measureMappings(range);
 }
 
 void noteUnmapped(AddressRange range, uint64_t before, bool isCall) {
   if (!load(mappings.inUse)) return;
-  const Visit visit(Visit::kIfRecording);
-  if (!visit) return Visit::miss();
-  removeMappings(visit.thread(), range, before);
-  reachTime(visit.thread(), now());
-  if (isCall) visit.thread().record->calls[static_cast<size_t>(Call::Munmap)]++;
+  const RecursionGuard guard(RecursionGuard::kIfRecording);
+  if (!guard) return RecursionGuard::miss();
+  removeMappings(guard.thread(), range, before);
+  reachTime(guard.thread(), now());
+  if (isCall) guard.thread().record->calls[static_cast<size_t>(Call::Munmap)]++;
 }
 
 void noteMapped(void* start, size_t bytes, int protection, int flags, int file, const Registers& caller) {
@@ -63,11 +63,11 @@ void noteMapped(void* start, size_t bytes, int protection, int flags, int file, 
   }
   // Programs probe for huge pages and for address space, and expect to be refused.
   if (failed && (errno != ENOMEM || protection == PROT_NONE || (flags & MAP_HUGETLB) != 0)) return;
-  const Visit visit;
-  if (!visit && failed) countLateFailure(bytes);
-  if (!visit) return Visit::miss();
-  const Ref tally = protection != PROT_NONE ? tallyOfCall(visit.thread(), Call::Mmap, caller) : 0;
-  failed ? countFailure(tally, bytes) : addMapping(visit.thread(), rangeAt(start, bytes), tally);
+  const RecursionGuard guard;
+  if (!guard && failed) countLateFailure(bytes);
+  if (!guard) return RecursionGuard::miss();
+  const Ref tally = protection != PROT_NONE ? tallyOfCall(guard.thread(), Call::Mmap, caller) : 0;
+  failed ? countFailure(tally, bytes) : addMapping(guard.thread(), rangeAt(start, bytes), tally);
 }
 
 void noteRemapped(AddressRange old, Unmapped was, void* start, size_t bytes, int flags, uint64_t before,
@@ -75,9 +75,9 @@ void noteRemapped(AddressRange old, Unmapped was, void* start, size_t bytes, int
   constexpr int kKeepOld = 4;  // MREMAP_DONTUNMAP
   const bool failed = start == MAP_FAILED;
   if (!load(mappings.inUse) || (failed && (errno != ENOMEM || (flags & MREMAP_MAYMOVE) == 0))) return;
-  const Visit visit(Visit::kIfRecording);
-  if (!visit) return Visit::miss();
-  Thread& thread = visit.thread();
+  const RecursionGuard guard(RecursionGuard::kIfRecording);
+  if (!guard) return RecursionGuard::miss();
+  Thread& thread = guard.thread();
   if (!failed && (flags & kKeepOld) == 0) removeMappings(thread, old, before);
   const bool counts = was.bytes > 0 && isPrograms(caller.pc);
   const Ref tally = counts ? tallyOfCall(thread, Call::Mremap, caller) : 0;
@@ -135,9 +135,9 @@ TM_HOOK int mprotect(void* start, size_t bytes, int protection) noexcept {
   const Registers caller = TM_CALLER;
   if (result != 0 || protection == PROT_NONE || !load(mappings.hasReservations) || !isPrograms(caller.pc))
     return result;
-  const Visit visit(Visit::kIfRecording);
-  if (!visit || measureMappings(rangeAt(start, bytes)).reservedBytes == 0) return result;
-  if (const Ref tally = tallyOfCall(visit.thread(), Call::Mmap, caller))
-    commitReservations(visit.thread(), rangeAt(start, bytes), tally);
+  const RecursionGuard guard(RecursionGuard::kIfRecording);
+  if (!guard || measureMappings(rangeAt(start, bytes)).reservedBytes == 0) return result;
+  if (const Ref tally = tallyOfCall(guard.thread(), Call::Mmap, caller))
+    commitReservations(guard.thread(), rangeAt(start, bytes), tally);
   return result;
 }

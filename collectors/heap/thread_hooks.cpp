@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 #include <threads.h>
 
-#include "core/ledger/stack_use.h"
+#include "core/counters/stack_use.h"
 #include "heap/hooks.h"
 
 using namespace tidemark;  // NOLINT: the hooks must be global

@@ -23,5 +23,5 @@ TM_HOOK void tidemark_v1_resume() {
 }
 
 TM_HOOK void tidemark_v1_phase(const char* name) {
-  if (const Visit visit; visit) startPhase(name);
+  if (const RecursionGuard guard; guard) startPhase(name);
 }

@@ -2,8 +2,8 @@
 
 #include <unwind.h>
 
-#include "core/ledger/sites.h"
-#include "core/ledger/visit.h"
+#include "core/counters/recursion_guard.h"
+#include "core/counters/sites.h"
 #include "core/process/startup.h"
 #include "core/text_buffer.h"
 #include "pools/api.h"
@@ -38,10 +38,10 @@ void lendFromLatest() {
 }
 
 bool startWaiting(const EngineCall& call, const Registers& caller) {
-  const Visit visit;
-  if (!visit || startState() == nullptr) return false;
-  visit.thread().trail.encourage();
-  const api::Stack stack = stackInFramework(visit.thread(), caller);
+  const RecursionGuard guard;
+  if (!guard || startState() == nullptr) return false;
+  guard.thread().predictor.noteTrainingEvent();
+  const api::Stack stack = stackInFramework(guard.thread(), caller);
   const Held held(state->lock);
   if (!held || state->waiterCount == State::kMaxWaiters) return false;
   if (state->poolCount > 0 && state->waiterCount > 0 && state->waiters[0].stack.python != stack.python) {

@@ -1,6 +1,6 @@
 #include "pools/blocks.h"
 
-#include "core/ledger/recorder.h"
+#include "core/counters/recorder.h"
 #include "pools/autograd.h"
 #include "pools/context.h"
 #include "pools/driver.h"
@@ -60,20 +60,20 @@ class Request : Scoped {
 
 // Returns the pool's record if the device is to be sampled now.
 PoolRecord* allocate(const Event& event, const Registers& caller) {
-  const Visit visit;
-  if (!visit || load(process.pauses) != 0) return nullptr;
-  visit.thread().trail.encourage();  // It serves the heap too, so even where the pool is not traced.
+  const RecursionGuard guard;
+  if (!guard || load(process.pauses) != 0) return nullptr;
+  guard.thread().predictor.noteTrainingEvent();  // It serves the heap too, so even where the pool is not traced.
   if (startState() == nullptr) return nullptr;
   prefetchList(event.address);
-  const Request request(visit.thread(), event, caller, currentRange());
+  const Request request(guard.thread(), event, caller, currentRange());
   if (!request) return nullptr;
-  takeFromPool(visit.thread(), *request->pool, event);  // In case its free went unseen.
-  LiveBlock block{event.bytes, state->nextTime(), request->tally, 0, 1, visit.thread().index};
+  takeFromPool(guard.thread(), *request->pool, event);  // In case its free went unseen.
+  LiveBlock block{event.bytes, state->nextTime(), request->tally, 0, 1, guard.thread().index};
   if (state->loggedBlocks < kLoggedBlocks) {
     state->loggedBlocks++;
     block.logged = logBlock(event.address, block, event.owner == PoolOwner::Cupy ? "cupy" : "pytorch", -1);
   }
-  addToPool(visit.thread(), *request->pool, event, request->site, block);
+  addToPool(guard.thread(), *request->pool, event, request->site, block);
 
   PoolRecord* record = request->pool->record;
   if (!state->hasStepped || record->sampleTime != 0) return nullptr;
@@ -95,21 +95,21 @@ void onAllocated(const Event& event) {
 
 void onFreed(const Event& event) {
   tellWatcher(event, true);
-  const Visit visit(Visit::kIfRecording);
-  if (!visit || load(state) == nullptr) return;
+  const RecursionGuard guard(RecursionGuard::kIfRecording);
+  if (!guard || load(state) == nullptr) return;
   const Held held(state->lock);
   Pool* pool = held ? findPool(event, false) : nullptr;
-  if (pool != nullptr) takeFromPool(visit.thread(), *pool, event);
+  if (pool != nullptr) takeFromPool(guard.thread(), *pool, event);
 }
 
 void onRefused(const Event& event) {
   const KeepErrno keep;
-  if (const Visit visit; !visit || startState() == nullptr) return;
+  if (const RecursionGuard guard; !guard || startState() == nullptr) return;
   const DeviceMemory memory = askDriver(event.device);
-  const Visit visit;
-  if (!visit) return;
+  const RecursionGuard guard;
+  if (!guard) return;
   // In no range, or a line that is refused at every step would use up the detailed failures.
-  const Request request(visit.thread(), event, TM_CALLER, 0);
+  const Request request(guard.thread(), event, TM_CALLER, 0);
   if (!request) return;
   countFailure(request->tally, event.bytes);
   if (state->failures.count() == kDetailedFailures) return;
@@ -129,8 +129,8 @@ void onRefused(const Event& event) {
 }
 
 void onReserved(const Event& event) {
-  const Visit visit;
-  if (!visit || startState() == nullptr) return;
+  const RecursionGuard guard;
+  if (!guard || startState() == nullptr) return;
   const Held held(state->lock);
   if (const Pool* pool = held ? findPool(event, true) : nullptr) {
     process.capture.append(PoolSegmentRecord{{}, pool->ref, event.address, state->nextTime()});

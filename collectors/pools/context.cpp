@@ -1,6 +1,6 @@
 #include "pools/context.h"
 
-#include "core/ledger/sites.h"
+#include "core/counters/sites.h"
 #include "core/process/startup.h"
 #include "core/stacks/stack_table.h"
 #include "core/text_buffer.h"
@@ -125,7 +125,7 @@ Context* contextOf(Thread& thread, const Registers& caller) {
   readClasses(running, evaluation.nodeType != nullptr);
   const uint64_t node = mixHash(running.hash, reinterpret_cast<uintptr_t>(evaluation.nodeType));
   const uint64_t key = mixHash(mixHash(node, wordOf(own)), wordOf(evaluation.waiter)) | 1;
-  void** memo = thread.trail.memo(wordOf(own));
+  void** memo = thread.predictor.memo(wordOf(own));
   auto* context = memo != nullptr ? static_cast<Context*>(*memo) : nullptr;
   if (context == nullptr || context->key != key) context = internContext(key, own, running, evaluation);
   if (memo != nullptr) *memo = context;

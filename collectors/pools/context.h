@@ -20,7 +20,7 @@ struct Context {
   Ref poolSite;
 };
 
-// Of the calling thread's stack, or null if that could not be recorded. It needs a Visit, and the state.
+// Of the calling thread's stack, or null if that could not be recorded. It needs a RecursionGuard, and the state.
 Context* contextOf(Thread& thread, const Registers& caller);
 
 }  // namespace tidemark::pools

@@ -8,7 +8,7 @@ struct DeviceMemory {
   uint64_t totalBytes;
 };
 
-// Zeros unless the device is the calling thread's current one. Call it outside a Visit.
+// Zeros unless the device is the calling thread's current one. Call it outside a RecursionGuard.
 DeviceMemory askDriver(int device);
 
 }  // namespace tidemark::pools

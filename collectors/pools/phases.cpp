@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "core/ledger/visit.h"
+#include "core/counters/recursion_guard.h"
 #include "pools/api.h"
 
 namespace tidemark::pools {
@@ -65,20 +65,20 @@ bool isBystander(uint32_t thread) { return state->trainingThread != 0 && thread 
 
 void enterStage(const Stage& stage) {
   if (!hasPool()) return;
-  const Visit visit;
-  if (!visit) return;
+  const RecursionGuard guard;
+  if (!guard) return;
   const Held held(state->lock);
   if (!held || state->stageCount == State::kMaxStages) return;
-  if (stage.phase == Training::Data && isBystander(visit.thread().index)) return;
-  if (stage.phase == Training::Backward) state->trainingThread = visit.thread().index;
+  if (stage.phase == Training::Data && isBystander(guard.thread().index)) return;
+  if (stage.phase == Training::Backward) state->trainingThread = guard.thread().index;
   state->stages[state->stageCount++] = stage;
   startPhase(stage.phase);
 }
 
 void leaveStage(uintptr_t token) {
   if (!hasPool() || load(state->stageCount) == 0) return;
-  const Visit visit(Visit::kIfRecording);
-  if (!visit) return;
+  const RecursionGuard guard(RecursionGuard::kIfRecording);
+  if (!guard) return;
   const Held held(state->lock);
   size_t index = held ? state->stageCount : 0;
   while (index > 0 && state->stages[index - 1].token != token) index--;

@@ -1,6 +1,6 @@
 #include "pools/pool.h"
 
-#include "core/ledger/recorder.h"
+#include "core/counters/recorder.h"
 
 namespace tidemark::pools {
 namespace {

@@ -8,7 +8,7 @@ namespace tidemark::pools {
 
 // Null if there is none, and none is to be made or can be.
 Pool* findPool(const Event& event, bool make);
-// These also enter the block in the ledger, and take it out if it was live.
+// These also enter the block in the counters, and take it out if it was live.
 void addToPool(Thread& thread, Pool& pool, const Event& event, Ref site, const LiveBlock& live);
 void takeFromPool(Thread& thread, Pool& pool, const Event& event);
 

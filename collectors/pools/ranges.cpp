@@ -1,6 +1,6 @@
 #include "pools/ranges.h"
 
-#include "core/ledger/sites.h"
+#include "core/counters/sites.h"
 #include "core/process/startup.h"
 #include "core/stacks/stack_table.h"
 #include "pools/api.h"

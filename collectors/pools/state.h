@@ -75,7 +75,7 @@ bool tracesGpuMemory();
 
 // Null until `startState`, and again in a forked child.
 inline State* state;
-// Null if GPU memory is not being recorded. It needs a Visit.
+// Null if GPU memory is not being recorded. It needs a RecursionGuard.
 State* startState();
 
 }  // namespace tidemark::pools

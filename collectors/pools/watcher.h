@@ -7,7 +7,7 @@ namespace tidemark::pools {
 using Watcher = void (*)(const Event& event, bool isFree);
 inline Watcher watcher;
 
-// Outside a Visit, so that the watcher can take a stack and allocate.
+// Outside a RecursionGuard, so that the watcher can take a stack and allocate.
 inline void tellWatcher(const Event& event, bool isFree) {
   if (const Watcher watching = load(watcher)) watching(event, isFree);
 }

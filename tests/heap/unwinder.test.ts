@@ -30,15 +30,15 @@ function expectAgreement(command: string[], cwd = scratch(), preloads = [oracle]
   );
 }
 
-// cc1plus has more stacks than a trail has room for.
-test.each(["by shortcuts", "on a trail"])("every stack of cc1plus is libgcc's, %s", (way) => {
+// cc1plus has more stacks than the predictor has room for.
+test.each(["from the cache", "by prediction"])("every stack of cc1plus is libgcc's, %s", (way) => {
   const cwd = scratch();
   output(["g++", "-std=c++17", "-E", join(WORKLOADS, "templates.cpp"), "-o", "input.ii"], { cwd });
   const cc1plus = output(["g++", "-print-prog-name=cc1plus"]).trim();
   expectAgreement(
     [cc1plus, "-quiet", "-fpreprocessed", "-std=c++17", "input.ii", "-o", "output.s"],
     cwd,
-    way === "on a trail" ? [oracle, likeTraining] : [oracle],
+    way === "by prediction" ? [oracle, likeTraining] : [oracle],
   );
 });
 

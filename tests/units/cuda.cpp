@@ -1,6 +1,6 @@
-// The CUDA collector's containers and journal, which need none of NVIDIA's headers.
+// The CUDA collector's containers and event log, which need none of NVIDIA's headers.
 #include "cuda/activity/buffers.h"
-#include "cuda/journal/journal.h"
+#include "cuda/events/event_log.h"
 #include "unit.h"
 
 namespace cuda = tidemark::cuda;
@@ -90,7 +90,7 @@ UNIT(windowKeepsTheLatestEvents) {
 
 UNIT(gateAdmitsTimesInChosenRanges) {
   cuda::settings.ranges = "step";
-  cuda::Gate& gate = cuda::Journal::current()->gate;
+  cuda::Gate& gate = cuda::EventLog::current()->gate;
   gate.countChosenRanges(1, 10);
   gate.countChosenRanges(1, 12);
   gate.countChosenRanges(-1, 15);
@@ -100,20 +100,20 @@ UNIT(gateAdmitsTimesInChosenRanges) {
 }
 
 UNIT(callIdsGoOnPastTheirWrap) {
-  cuda::Journal& journal = *cuda::Journal::current();
+  cuda::EventLog& eventLog = *cuda::EventLog::current();
   for (uint64_t call = 1000; call < uint64_t{5} << 32; call += 1 << 30) {
-    CHECK(journal.callId(call) == call && journal.callId(call - 500) == call - 500);
+    CHECK(eventLog.callId(call) == call && eventLog.callId(call - 500) == call - 500);
   }
 }
 
-UNIT(journalWritesANameOnceForAllThreads) {
+UNIT(eventLogWritesANameOnceForAllThreads) {
   constexpr int kNames = 1000;
   static Ref paths[kThreads][kNames];
   onThreads([](int number) {
     REPEAT(kNames) {
       char name[16];
       snprintf(name, sizeof name, "range %d", i);
-      paths[number][i] = cuda::Writing(*cuda::Journal::current())->rangePath(0, "domain", name);
+      paths[number][i] = cuda::LockedLog(*cuda::EventLog::current())->rangePath(0, "domain", name);
     }
   });
   for (const auto& own : paths) CHECK(memcmp(own, paths[0], sizeof own) == 0);

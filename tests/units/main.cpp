@@ -1,5 +1,5 @@
 // units [NAME]: runs a unit, or lists them all. It stands in for the heap collector, which the core is linked with.
-#include "core/ledger/sites.h"
+#include "core/counters/sites.h"
 #include "core/process/startup.h"
 #include "unit.h"
 

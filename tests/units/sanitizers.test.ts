@@ -8,7 +8,7 @@ import { compile } from "../../src/launch/collectors/compile.ts";
 import { execute, output, ROOT, scratch } from "../support/index.ts";
 
 const HERE = join(ROOT, "tests/units");
-const CUDA_PARTS = /\/(journal\/journal|support\/settings)\.cpp$/;
+const CUDA_PARTS = /\/(events\/event_log|support\/settings)\.cpp$/;
 
 const units = readdirSync(HERE)
   .filter((name) => name.endsWith(".cpp"))

@@ -72,7 +72,7 @@ void* allocatePrivate(size_t bytes, Life life) {
   return chunk.next - bytes;
 }
 
-void* allocateSparse(size_t bytes) { return mapPrivate(bytes, Life::UntilGivingWay); }
+void* allocateSparse(size_t bytes) { return mapPrivate(bytes, Life::Releasable); }
 
 size_t unmappableBytes() {
   size_t bytes = 0;

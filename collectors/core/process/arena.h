@@ -1,12 +1,12 @@
-// The collector's private memory. It is zeroed, and zeroed again in a forked child. It is unmapped only to give way
-// to the program, so it may be used inside a Visit alone.
+// The collector's private memory. It is zeroed, and zeroed again in a forked child. It is unmapped only to make room
+// to the program, so it may be used inside a RecursionGuard alone.
 // When none can be had, these return null and recording stops.
 #pragma once
 #include "core/process/process.h"
 
 namespace tidemark {
 
-enum class Life : uint8_t { UntilGivingWay, Lasting };
+enum class Life : uint8_t { Releasable, Lasting };
 
 struct Arena {
   struct Chunk {
@@ -24,7 +24,7 @@ struct Arena {
 inline PerProcess<Arena> arena;
 
 // Aligned to a cache line.
-void* allocatePrivate(size_t bytes, Life life = Life::UntilGivingWay);
+void* allocatePrivate(size_t bytes, Life life = Life::Releasable);
 // For a table of which little will be touched.
 void* allocateSparse(size_t bytes);
 // Gives whole pages back to the kernel. They stay readable, as zeros.
@@ -38,7 +38,7 @@ void noteInheritedMappings();
 // Returns whether there were any.
 bool unmapInherited();
 
-// For state that is read outside a Visit.
+// For state that is read outside a RecursionGuard.
 template <class T>
 T* allocateLasting() {
   return static_cast<T*>(allocatePrivate(sizeof(T), Life::Lasting));

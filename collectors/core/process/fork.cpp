@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 
-#include "core/ledger/mappings.h"
-#include "core/ledger/recorder.h"
+#include "core/counters/mappings.h"
+#include "core/counters/recorder.h"
 #include "core/loader/modules.h"
 #include "core/stacks/stack_table.h"
 
@@ -22,7 +22,7 @@ void forEachState(Visit visit) {
   visit(&stackTable, sizeof stackTable);
   visit(&gauges, sizeof gauges);
   visit(&sites, sizeof sites);
-  visit(&ledger, sizeof ledger);
+  visit(&recorder, sizeof recorder);
   visit(&mappings, sizeof mappings);
 }
 

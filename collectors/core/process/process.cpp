@@ -1,6 +1,6 @@
 #include "core/process/process.h"
 
-#include "core/ledger/history.h"
+#include "core/counters/history.h"
 #include "core/loader/modules.h"
 #include "core/process/arena.h"
 #include "core/process/clock.h"

@@ -28,8 +28,8 @@ struct Process {
   uint64_t timerCost;  // What reading the counter adds to an interval.
   ProcessRecord* record;
   void (*atQuickExit)();
-  bool gaveWay;
-  SpinLock givingWay;
+  bool hasReleased;
+  SpinLock releasing;
   FailureRecord* lateFailure;
   // Guards every table that changes only when something is seen for the first time.
   alignas(kCacheLine) SpinLock tables;
@@ -39,7 +39,7 @@ struct Process {
 
 inline PerProcess<Process> process;
 
-// The CUDA and NUMA collectors use our memory outside any Visit, so with them it can never be unmapped.
+// The CUDA and NUMA collectors use our memory outside any RecursionGuard, so with them it can never be unmapped.
 inline bool hasOtherCollector;
 // Set by a collector that takes signals, and called before a sandbox forbids the return from a handler.
 inline void (*signalStopper)();
@@ -61,7 +61,7 @@ inline bool ownsCapture() { return isRecording() && isOwnProcess(); }
 TM_INLINE bool isSingleThreaded() { return &__libc_single_threaded != nullptr && __libc_single_threaded != 0; }
 
 // The hot path is compiled for each of these. The first two take only plain blocks: small, unlogged and unsampled.
-enum class Lane : uint8_t { OneThread, Threads, General };
+enum class CodePath : uint8_t { OneThread, Threads, General };
 
 // Backs off, and returns false once the holder of a lock must be thought gone: a signal handler may have parked it or
 // jumped away. Recording then stops, and the program goes on.

@@ -2,7 +2,7 @@
 
 #include <sys/prctl.h>
 
-#include "core/ledger/visit.h"
+#include "core/counters/recursion_guard.h"
 #include "core/text_buffer.h"
 
 namespace tidemark {
@@ -55,8 +55,8 @@ Thread* claimThread() {
   thread->handle = pthread_self();
   thread->lowestSp = UINTPTR_MAX;
   thread->unwinder.forget();
-  thread->shortcuts.clear();
-  thread->trail.close();
+  thread->stackCache.clear();
+  thread->predictor.close();
   thread->busyAt = 0;
   thread->ended = false;
   thread->attached = true;
@@ -65,12 +65,12 @@ Thread* claimThread() {
 }
 
 void onThreadEnd(void* /*value*/) {
-  const Visit visit(Visit::kIfRecording);
-  if (!visit) return;
-  Thread& thread = visit.thread();
+  const RecursionGuard guard(RecursionGuard::kIfRecording);
+  if (!guard) return;
+  Thread& thread = guard.thread();
   const uint64_t time = now();
-  for (Account* account : thread.accounts) {
-    if (account != nullptr) account->gauge.publish(time);
+  for (ThreadGauge* threadGauge : thread.threadGauges) {
+    if (threadGauge != nullptr) threadGauge->gauge.publish(time);
   }
   readThreadName(thread);
   thread.record->end = time;
@@ -115,8 +115,8 @@ void readAllThreadNames() {
 }
 
 void renameThread(pthread_t handle, const char* name) {
-  const Visit visit(Visit::kIfRecording);
-  if (!visit) return;
+  const RecursionGuard guard(RecursionGuard::kIfRecording);
+  if (!guard) return;
   for (Thread* thread = load(threads.first); thread != nullptr; thread = thread->next) {
     if (load(thread->attached) && !load(thread->ended) && thread->handle == handle)
       TextBuffer(thread->record->name).add(name);

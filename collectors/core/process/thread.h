@@ -3,12 +3,12 @@
 #pragma once
 #include <pthread.h>
 
-#include "core/ledger/account.h"
-#include "core/ledger/block_table.h"
-#include "core/ledger/history.h"
+#include "core/counters/block_table.h"
+#include "core/counters/history.h"
+#include "core/counters/thread_gauge.h"
 #include "core/stacks/python_stack.h"
-#include "core/stacks/shortcuts.h"
-#include "core/stacks/trail.h"
+#include "core/stacks/stack_cache.h"
+#include "core/stacks/stack_predictor.h"
 #include "core/stacks/unwinder.h"
 
 namespace tidemark {
@@ -48,9 +48,9 @@ struct Thread {
   Thread* next;
   uint64_t recordedStackBytes;
   uintptr_t lowestSp;
-  uintptr_t callerBp;  // In memory, so that a shortcut can check it.
-  uint32_t contendedVisits;
-  Trail trail;
+  uintptr_t callerBp;  // In memory, so that the stack cache can check it.
+  uint32_t contendedWrites;
+  StackPredictor predictor;
   WordMap privateTallies;
   WordMap loggedCounts;
   PythonStack python;
@@ -58,8 +58,8 @@ struct Thread {
   BucketPool buckets;
   HistoryWriter history;
   RecentBlock recent[kRecentBlocks];
-  Shortcuts shortcuts;
-  Account* accounts[kMaxGauges];
+  StackCache stackCache;
+  ThreadGauge* threadGauges[kMaxGauges];
   DeferredEvent deferred[kMaxDeferred];
 };
 
@@ -77,7 +77,7 @@ struct ThreadLocal {
   uint32_t deferredCount;
   uint32_t unrecorded;  // While not 0, this thread's allocations are the collector's.
   bool attaching;
-  bool seenGivenWay;
+  bool seenRelease;
 };
 
 inline thread_local ThreadLocal local;

@@ -2,14 +2,14 @@
 
 #include "cuda/activity/buffers.h"
 #include "cuda/activity/flusher.h"
-#include "cuda/hooks/guest.h"
+#include "cuda/hooks/client.h"
 
 namespace tidemark::cuda {
 namespace {
 
 struct Kind {
   CUpti_ActivityKind id;
-  void (*add)(Journal&, const CUpti_Activity&);
+  void (*add)(EventLog&, const CUpti_Activity&);
   bool timelineOnly;
 };
 
@@ -44,16 +44,16 @@ void CUPTIAPI readBuffer(CUcontext context, uint32_t stream, uint8_t* buffer, si
   bufferSizes.countDelivery(bytes, validBytes);
   const KeepErrno keep;
   const api::Unrecorded unrecorded;
-  if (Journal* journal = Journal::current()) {
+  if (EventLog* eventLog = EventLog::current()) {
     CUpti_Activity* activity = nullptr;
     while (validBytes > 0 && cupti.ActivityGetNextRecord(buffer, validBytes, &activity) == CUPTI_SUCCESS) {
       for (const Kind& kind : kKinds) {
-        if (kind.id == activity->kind) kind.add(*Writing(*journal), *activity);
+        if (kind.id == activity->kind) kind.add(*LockedLog(*eventLog), *activity);
       }
     }
     size_t dropped = 0;
     cupti.ActivityGetNumDroppedRecords(context, stream, &dropped);
-    if (dropped > 0) Writing(*journal)->recording().lost += dropped;
+    if (dropped > 0) LockedLog(*eventLog)->recording().lost += dropped;
   }
   free(buffer);
 }
@@ -88,7 +88,7 @@ void startManagedActivities() {
   CUptiResult result = cupti.ActivityConfigureUnifiedMemoryCounter(counters, kCounters);
   if (result == CUPTI_SUCCESS) result = cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
   // The reader warns only if the program has managed memory.
-  if (Journal* journal = Journal::current()) journal->recording().managedError = result;
+  if (EventLog* eventLog = EventLog::current()) eventLog->recording().managedError = result;
 }
 
 void yieldActivities(const Entry& entry) {

@@ -1,6 +1,6 @@
 // CUPTI's activity records: what the GPU did, reported some time after.
 #pragma once
-#include "cuda/journal/thread.h"
+#include "cuda/events/thread.h"
 #include "cuda/support/cupti.h"
 
 namespace tidemark::cuda {
@@ -13,14 +13,14 @@ void startManagedActivities();
 void yieldActivities(const Entry& entry);
 
 // Each turns one record into the capture's.
-void addKernel(Journal& journal, const CUpti_Activity& activity);
-void addCopy(Journal& journal, const CUpti_Activity& activity);
-void addPeerCopy(Journal& journal, const CUpti_Activity& activity);
-void addMemset(Journal& journal, const CUpti_Activity& activity);
-void addManagedEvent(Journal& journal, const CUpti_Activity& activity);
-void addMemoryChange(Journal& journal, const CUpti_Activity& activity);
-void addPoolChange(Journal& journal, const CUpti_Activity& activity);
-void addStream(Journal& journal, const CUpti_Activity& activity);
+void addKernel(EventLog& eventLog, const CUpti_Activity& activity);
+void addCopy(EventLog& eventLog, const CUpti_Activity& activity);
+void addPeerCopy(EventLog& eventLog, const CUpti_Activity& activity);
+void addMemset(EventLog& eventLog, const CUpti_Activity& activity);
+void addManagedEvent(EventLog& eventLog, const CUpti_Activity& activity);
+void addMemoryChange(EventLog& eventLog, const CUpti_Activity& activity);
+void addPoolChange(EventLog& eventLog, const CUpti_Activity& activity);
+void addStream(EventLog& eventLog, const CUpti_Activity& activity);
 
 // Records are read through the types of CUDA 12.0, which are the start of every later version's.
 template <class Record>

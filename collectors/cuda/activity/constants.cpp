@@ -17,10 +17,10 @@ struct Constant {
 
 Map<Constant, bool> written;
 
-void write(Journal& journal, const char* name, uint64_t bytes) {
-  const Ref symbol = journal.text(name);
+void write(EventLog& eventLog, const char* name, uint64_t bytes) {
+  const Ref symbol = eventLog.text(name);
   if (!written.get({symbol, bytes}))
-    written.set({symbol, bytes}, journal.keep(CudaConstantRecord{{}, symbol, bytes}) != 0);
+    written.set({symbol, bytes}, eventLog.keep(CudaConstantRecord{{}, symbol, bytes}) != 0);
 }
 
 // Python may import a framework later.

@@ -1,6 +1,6 @@
 // CUPTI reports a constant variable as any other of the device. The section that holds it in its module tells.
 #pragma once
-#include "cuda/journal/thread.h"
+#include "cuda/events/thread.h"
 #include "cuda/support/cupti.h"
 
 namespace tidemark::cuda {

@@ -26,43 +26,43 @@ constexpr Counter kCounters[] = {
 
 Map<uint64_t, Ref> variables;
 
-void writeVariable(Journal& journal, const CUpti_ActivityMemory3& memory) {
+void writeVariable(EventLog& eventLog, const CUpti_ActivityMemory3& memory) {
   if (const Ref earlier = variables.get(memory.address)) {
-    journal.at<CudaVariableRecord>(earlier).endNs = memory.timestamp;
+    eventLog.at<CudaVariableRecord>(earlier).endNs = memory.timestamp;
     variables.erase(memory.address);
   }
   if (memory.memoryOperationType != CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION || memory.name == nullptr) return;
-  CudaVariableRecord record{{}, static_cast<int>(memory.deviceId), journal.text(memory.name)};
+  CudaVariableRecord record{{}, static_cast<int>(memory.deviceId), eventLog.text(memory.name)};
   record.managed = memory.memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC;
   record.address = memory.address;
   record.bytes = memory.bytes;
   record.startNs = memory.timestamp;
-  variables.set(memory.address, journal.keep(record));
+  variables.set(memory.address, eventLog.keep(record));
 }
 
 template <class Activity, class Pool>
-void writePoolLevel(Journal& journal, const Activity& activity, const Pool& pool, uint64_t bytes,
+void writePoolLevel(EventLog& eventLog, const Activity& activity, const Pool& pool, uint64_t bytes,
                     CudaPoolChange change) {
-  if (!journal.gate.admits(activity.timestamp)) return;
+  if (!eventLog.gate.admits(activity.timestamp)) return;
   CudaPoolLevelRecord event{{}, static_cast<int>(activity.deviceId), pool.address, activity.timestamp};
-  event.call = activity.correlationId != 0 ? journal.callId(activity.correlationId) : 0;
+  event.call = activity.correlationId != 0 ? eventLog.callId(activity.correlationId) : 0;
   event.reservedBytes = bytes;
   event.usedBytes = pool.utilizedSize;
   event.releaseThreshold = pool.releaseThreshold;
   event.change = change;
-  journal.gpuEvents.add(event, event.timeNs);
+  eventLog.gpuEvents.add(event, event.timeNs);
 }
 
 }  // namespace
 
-void addManagedEvent(Journal& journal, const CUpti_Activity& activity) {
+void addManagedEvent(EventLog& eventLog, const CUpti_Activity& activity) {
   const auto& counted = as<CUpti_ActivityUnifiedMemoryCounter2>(activity);
   const unsigned index = counted.counterKind - 1U;
-  if (index >= sizeof kCounters / sizeof *kCounters || !journal.gate.admits(counted.start)) return;
+  if (index >= sizeof kCounters / sizeof *kCounters || !eventLog.gate.admits(counted.start)) return;
   const Counter& counter = kCounters[index];
   const uint32_t devices[] = {counted.srcId, counted.dstId, UINT32_MAX};
 
-  CudaManagedEventRecord event{{}, journal.text(counter.name), counted.start};
+  CudaManagedEventRecord event{{}, eventLog.text(counter.name), counted.start};
   event.endNs = counter.hasEnd ? greater(counted.start, counted.end) : counted.start;
   event.address = counted.address;
   event.bytes = counter.value == Counter::kBytes ? counted.value : 0;
@@ -70,44 +70,45 @@ void addManagedEvent(Journal& journal, const CUpti_Activity& activity) {
   event.flags = counted.flags;
   event.device = static_cast<int>(devices[counter.device]);
   event.sourceDevice = static_cast<int>(counted.srcId);
-  event.allocation = managedBlockAt(journal, counted.address, counted.start);
-  journal.gpuEvents.add(event, event.startNs);
+  event.allocation = managedBlockAt(eventLog, counted.address, counted.start);
+  eventLog.gpuEvents.add(event, event.startNs);
 
   CudaTotalRecord total = totalOf(CudaTotalKind::Managed, event.kind, 0, event.endNs - event.startNs);
   total.device = event.device;
   total.allocation = event.allocation;
   total.count = event.count;
   total.bytes = event.bytes;
-  journal.count(total);
+  eventLog.count(total);
 }
 
 // Allocations themselves are taken from the calls, which a kill cannot lose.
-void addMemoryChange(Journal& journal, const CUpti_Activity& activity) {
+void addMemoryChange(EventLog& eventLog, const CUpti_Activity& activity) {
   const auto& memory = as<CUpti_ActivityMemory3>(activity);
   const auto& pool = memory.memoryPoolConfig;
   if (memory.memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC ||
       memory.memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC) {
-    writeVariable(journal, memory);
+    writeVariable(eventLog, memory);
   } else if (pool.memoryPoolType == CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL) {
     const bool allocates = memory.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION;
     struct {
       uint64_t address, utilizedSize, releaseThreshold;
     } level{pool.address, pool.utilizedSize, pool.releaseThreshold};
     if (!allocates) level.utilizedSize -= lesser(level.utilizedSize, memory.bytes);  // CUPTI looks before a free.
-    writePoolLevel(journal, memory, level, pool.pool.size, allocates ? CudaPoolChange::Allocate : CudaPoolChange::Free);
+    writePoolLevel(eventLog, memory, level, pool.pool.size,
+                   allocates ? CudaPoolChange::Allocate : CudaPoolChange::Free);
   }
 }
 
-void addPoolChange(Journal& journal, const CUpti_Activity& activity) {
+void addPoolChange(EventLog& eventLog, const CUpti_Activity& activity) {
   const auto& pool = as<CUpti_ActivityMemoryPool2>(activity);
   const unsigned change = pool.memoryPoolOperationType - 1U;  // Created, destroyed, trimmed.
   if (pool.memoryPoolType != CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL || change > 2) return;
-  writePoolLevel(journal, pool, pool, pool.size, static_cast<CudaPoolChange>(change));
+  writePoolLevel(eventLog, pool, pool, pool.size, static_cast<CudaPoolChange>(change));
 }
 
-void addStream(Journal& journal, const CUpti_Activity& activity) {
+void addStream(EventLog& eventLog, const CUpti_Activity& activity) {
   const auto& stream = as<CUpti_ActivityStream>(activity);
-  CudaStreamRecord* record = streamRecord(journal, stream.streamId);
+  CudaStreamRecord* record = streamRecord(eventLog, stream.streamId);
   if (record == nullptr) return;
   record->context = stream.contextId;
   record->priority = static_cast<int>(stream.priority);

@@ -16,21 +16,21 @@ struct KernelCode {
 Map<KernelCode, Ref> kernelCodes;
 
 // Work of a graph has the stack of its node, and the rest from its launch.
-Ref originInGraph(Journal& journal, Ref launchOrigin, Ref node) {
-  const auto read = [&journal](Ref ref) { return ref != 0 ? journal.at<CudaOriginRecord>(ref) : CudaOriginRecord{}; };
-  const CudaOriginRecord made = read(journal.at<CudaNodeRecord>(node).origin);
-  return journal.origin({{made.native, made.python}, read(launchOrigin).range, made.library});
+Ref originInGraph(EventLog& eventLog, Ref launchOrigin, Ref node) {
+  const auto read = [&eventLog](Ref ref) { return ref != 0 ? eventLog.at<CudaOriginRecord>(ref) : CudaOriginRecord{}; };
+  const CudaOriginRecord made = read(eventLog.at<CudaNodeRecord>(node).origin);
+  return eventLog.origin({{made.native, made.python}, read(launchOrigin).range, made.library});
 }
 
 // Fills the fields that all work has, and returns whether it is to be kept.
 template <class Event, class Activity>
-bool admit(Journal& journal, Event& event, const Activity& activity) {
+bool admit(EventLog& eventLog, Event& event, const Activity& activity) {
   Cause cause{};
-  if (!journal.causes.find(activity.correlationId, cause) && settings.limited()) return false;
-  CudaRecordingRecord& recording = journal.recording();
-  event.node = programNode(journal, activity.graphNodeId);
-  if (event.node != 0) cause.origin = originInGraph(journal, cause.origin, event.node);
-  setCause(event, activity.correlationId != 0 ? journal.callId(activity.correlationId) : 0, cause);
+  if (!eventLog.causes.find(activity.correlationId, cause) && settings.limited()) return false;
+  CudaRecordingRecord& recording = eventLog.recording();
+  event.node = programNode(eventLog, activity.graphNodeId);
+  if (event.node != 0) cause.origin = originInGraph(eventLog, cause.origin, event.node);
+  setCause(event, activity.correlationId != 0 ? eventLog.callId(activity.correlationId) : 0, cause);
   recording.lastReported = greater(recording.lastReported, event.call);
   event.startNs = activity.start;
   event.endNs = activity.end;
@@ -74,15 +74,15 @@ uint32_t copiesIn(const CUpti_ActivityMemcpy5& copy, uint32_t cuptiVersion) {
 }
 
 template <class Activity>
-void writeCopy(Journal& journal, const Activity& copy, CudaCopyRecord event) {
-  if (!admit(journal, event, copy)) return;
+void writeCopy(EventLog& eventLog, const Activity& copy, CudaCopyRecord event) {
+  if (!admit(eventLog, event, copy)) return;
   event.bytes = copy.bytes;
   event.graph = copy.graphId;
-  event.direction = journal.text(directionOf(copy.copyKind));
+  event.direction = eventLog.text(directionOf(copy.copyKind));
   event.sourceKind = memoryKindOf(copy.srcKind);
   event.targetKind = memoryKindOf(copy.dstKind);
   event.isAsync = (copy.flags & CUPTI_ACTIVITY_FLAG_MEMCPY_ASYNC) != 0;
-  journal.gpuEvents.add(event, event.startNs);
+  eventLog.gpuEvents.add(event, event.startNs);
 
   CudaTotalRecord total = totalOfWork(CudaTotalKind::Copy, event.direction, event);
   total.sourceKind = event.sourceKind;
@@ -90,27 +90,27 @@ void writeCopy(Journal& journal, const Activity& copy, CudaCopyRecord event) {
   total.sizeBits = bitWidth(event.bytes / event.count);
   total.count = event.count;
   total.bytes = event.bytes;
-  journal.count(total);
+  eventLog.count(total);
 }
 
-Ref codeOf(Journal& journal, const KernelCode& code, const char* symbol) {
+Ref codeOf(EventLog& eventLog, const KernelCode& code, const char* symbol) {
   if (const Ref* known = kernelCodes.find(code)) return *known;
   const CudaKernelCodeRecord record{{}, code.symbol, code.registers, code.staticSharedBytes, code.localBytes};
-  const Ref ref = settings.kernels.admitsKernel(symbol) ? journal.capture().append(record) : 0;
+  const Ref ref = settings.kernels.admitsKernel(symbol) ? eventLog.capture().append(record) : 0;
   kernelCodes.set(code, ref);
   return ref;
 }
 
 }  // namespace
 
-void addKernel(Journal& journal, const CUpti_Activity& activity) {
+void addKernel(EventLog& eventLog, const CUpti_Activity& activity) {
   const auto& kernel = as<CUpti_ActivityKernel9>(activity);
   CudaKernelRecord event{};
-  if (!admit(journal, event, kernel)) return;
+  if (!admit(eventLog, event, kernel)) return;
   const char* symbol = kernel.name != nullptr ? kernel.name : "(unnamed)";
-  const KernelCode code{journal.text(symbol), kernel.registersPerThread,
+  const KernelCode code{eventLog.text(symbol), kernel.registersPerThread,
                         static_cast<uint32_t>(kernel.staticSharedMemory), kernel.localMemoryPerThread};
-  event.code = codeOf(journal, code, symbol);
+  event.code = codeOf(eventLog, code, symbol);
   if (event.code == 0) return;
   event.dynamicSharedBytes = kernel.dynamicSharedMemory;
   event.gridX = kernel.gridX;
@@ -119,41 +119,41 @@ void addKernel(Journal& journal, const CUpti_Activity& activity) {
   event.blockX = kernel.blockX;
   event.blockY = kernel.blockY;
   event.blockZ = kernel.blockZ;
-  journal.gpuEvents.add(event, event.startNs);
-  journal.count(totalOfWork(CudaTotalKind::Kernel, code.symbol, event));
+  eventLog.gpuEvents.add(event, event.startNs);
+  eventLog.count(totalOfWork(CudaTotalKind::Kernel, code.symbol, event));
 }
 
-void addCopy(Journal& journal, const CUpti_Activity& activity) {
+void addCopy(EventLog& eventLog, const CUpti_Activity& activity) {
   const auto& copy = as<CUpti_ActivityMemcpy5>(activity);
   CudaCopyRecord event{};
-  event.count = copiesIn(copy, journal.recording().cuptiVersion);
-  writeCopy(journal, copy, event);
+  event.count = copiesIn(copy, eventLog.recording().cuptiVersion);
+  writeCopy(eventLog, copy, event);
 }
 
-void addPeerCopy(Journal& journal, const CUpti_Activity& activity) {
+void addPeerCopy(EventLog& eventLog, const CUpti_Activity& activity) {
   const auto& copy = as<CUpti_ActivityMemcpyPtoP4>(activity);
   CudaCopyRecord event{};
   event.count = 1;
   event.sourceDevice = copy.srcDeviceId;
   event.targetDevice = copy.dstDeviceId;
-  writeCopy(journal, copy, event);
+  writeCopy(eventLog, copy, event);
 }
 
-void addMemset(Journal& journal, const CUpti_Activity& activity) {
+void addMemset(EventLog& eventLog, const CUpti_Activity& activity) {
   const auto& fill = as<CUpti_ActivityMemset4>(activity);
   CudaMemsetRecord event{};
-  if (!admit(journal, event, fill)) return;
+  if (!admit(eventLog, event, fill)) return;
   event.bytes = fill.bytes;
   event.value = fill.value;
   event.graph = fill.graphId;
   event.targetKind = memoryKindOf(fill.memoryKind);
   event.isAsync = (fill.flags & CUPTI_ACTIVITY_FLAG_MEMSET_ASYNC) != 0;
-  journal.gpuEvents.add(event, event.startNs);
+  eventLog.gpuEvents.add(event, event.startNs);
 
   CudaTotalRecord total = totalOfWork(CudaTotalKind::Memset, 0, event);
   total.targetKind = event.targetKind;
   total.bytes = event.bytes;
-  journal.count(total);
+  eventLog.count(total);
 }
 
 }  // namespace tidemark::cuda

@@ -30,47 +30,47 @@ api::Request requestFor(const NewBlock& block, api::Stack stack) {
   return {block.space, device, block.bytes, stack, block.kind, block.stream != 0 ? int64_t{block.stream} : -1};
 }
 
-void endBlock(Journal& journal, Thread& thread, uint64_t key, LiveBlock block) {
+void endBlock(EventLog& eventLog, Thread& thread, uint64_t key, LiveBlock block) {
   api::recordFree(block.space, key);
   liveBlocks.erase(key);
   if (block.record == 0) return;
-  auto& record = journal.at<CudaAllocationRecord>(block.record);
-  record.freeCall = journal.callId(thread.call.correlation);
+  auto& record = eventLog.at<CudaAllocationRecord>(block.record);
+  record.freeCall = eventLog.callId(thread.call.correlation);
   record.end = api::now();
   if (record.node == 0) thread.call.freed = block.record;
 }
 
-void rememberManaged(Journal& journal, uint64_t address, Ref record) {
+void rememberManaged(EventLog& eventLog, uint64_t address, Ref record) {
   const size_t index = managedStarts.partitionPoint([address](auto& start) { return start.address < address; });
   if (index < managedStarts.size() && managedStarts[index].address == address) {
-    journal.at<CudaAllocationRecord>(record).previous = managedStarts[index].record;
+    eventLog.at<CudaAllocationRecord>(record).previous = managedStarts[index].record;
     managedStarts[index].record = record;
   } else {
     managedStarts.insert(index, {address, record});
   }
 }
 
-api::Stack stackOfNode(Journal& journal, Ref node, api::Stack otherwise) {
-  const Ref origin = node != 0 ? journal.at<CudaNodeRecord>(node).origin : 0;
+api::Stack stackOfNode(EventLog& eventLog, Ref node, api::Stack otherwise) {
+  const Ref origin = node != 0 ? eventLog.at<CudaNodeRecord>(node).origin : 0;
   if (origin == 0) return otherwise;
-  return {journal.at<CudaOriginRecord>(origin).native, journal.at<CudaOriginRecord>(origin).python};
+  return {eventLog.at<CudaOriginRecord>(origin).native, eventLog.at<CudaOriginRecord>(origin).python};
 }
 
 }  // namespace
 
 uint64_t allocationCount() { return load(allocations); }
 
-Ref addBlock(Journal& journal, Thread& thread, const NewBlock& block) {
+Ref addBlock(EventLog& eventLog, Thread& thread, const NewBlock& block) {
   const uint64_t key = block.key != 0 ? block.key : block.address;
-  if (const LiveBlock* stale = liveBlocks.find(key)) endBlock(journal, thread, key, *stale);
+  if (const LiveBlock* stale = liveBlocks.find(key)) endBlock(eventLog, thread, key, *stale);
   thread.call.freed = 0;
 
-  api::Request request = requestFor(block, stackOfNode(journal, block.node, thread.call.stack));
+  api::Request request = requestFor(block, stackOfNode(eventLog, block.node, thread.call.stack));
   CudaAllocationRecord record{};
-  setCause(record, journal.callId(thread.call.correlation), thread.causeWith(journal, request.stack));
+  setCause(record, eventLog.callId(thread.call.correlation), thread.causeWith(eventLog, request.stack));
   record.space = block.space;
   record.device = request.device;
-  record.kind = journal.text(block.kind);
+  record.kind = eventLog.text(block.kind);
   record.thread = thread.index;
   record.stream = block.stream;
   record.node = block.node;
@@ -79,13 +79,13 @@ Ref addBlock(Journal& journal, Thread& thread, const NewBlock& block) {
   record.pitch = block.pitch;
   record.callStartNs = thread.call.startNs;
   record.start = api::now();
-  const Ref ref = journal.keep(record);
+  const Ref ref = eventLog.keep(record);
 
   noteDevice(request.device);
   if (ref == 0) request.kind = nullptr;
   api::recordAllocation(request, key);
   liveBlocks.set(key, {block.space, ref, atomicAdd(allocations, 1), block.owner});
-  if (ref != 0 && block.space == Space::Managed) rememberManaged(journal, block.address, ref);
+  if (ref != 0 && block.space == Space::Managed) rememberManaged(eventLog, block.address, ref);
   if (block.node == 0) thread.call.allocated = ref;
   return ref;
 }
@@ -94,23 +94,23 @@ void refuseBlock(Thread& thread, const NewBlock& block) {
   thread.call.failedRequest = requestFor(block, thread.stack());
 }
 
-void freeBlock(Journal& journal, Thread& thread, uint64_t key) {
+void freeBlock(EventLog& eventLog, Thread& thread, uint64_t key) {
   const LiveBlock* block = liveBlocks.find(key);
-  if (block != nullptr && block->number <= thread.call.allocationsBefore) endBlock(journal, thread, key, *block);
+  if (block != nullptr && block->number <= thread.call.allocationsBefore) endBlock(eventLog, thread, key, *block);
 }
 
-void freeBlocksOf(Journal& journal, Thread& thread, CUcontext context) {
+void freeBlocksOf(EventLog& eventLog, Thread& thread, CUcontext context) {
   Vector<uint64_t> keys{};
   liveBlocks.forEach([&](uint64_t key, const LiveBlock& block) {
     if (block.owner == context) keys.push(key);
   });
-  for (const uint64_t key : keys) endBlock(journal, thread, key, liveBlocks.get(key));
+  for (const uint64_t key : keys) endBlock(eventLog, thread, key, liveBlocks.get(key));
   keys.release();
   thread.call.freed = 0;  // The call's time is not that of one free.
 }
 
-Ref managedBlockAt(Journal& journal, uint64_t address, uint64_t timeNs) {
-  const auto block = [&journal](Ref ref) -> auto& { return journal.at<CudaAllocationRecord>(ref); };
+Ref managedBlockAt(EventLog& eventLog, uint64_t address, uint64_t timeNs) {
+  const auto block = [&eventLog](Ref ref) -> auto& { return eventLog.at<CudaAllocationRecord>(ref); };
   const size_t end = managedStarts.partitionPoint([address](auto& start) { return start.address <= address; });
   Ref latest = 0;
   for (size_t index = end; index > 0 && end - index < kMostStartsInside; index--) {

@@ -1,6 +1,6 @@
 // The live blocks of the spaces device, pinned and managed.
 #pragma once
-#include "cuda/journal/thread.h"
+#include "cuda/events/thread.h"
 
 namespace tidemark::cuda {
 
@@ -21,14 +21,14 @@ struct NewBlock {
 uint64_t allocationCount();
 
 // Returns its CudaAllocation record, if there was room for one. The thread's stack must have been taken.
-Ref addBlock(Journal& journal, Thread& thread, const NewBlock& block);
+Ref addBlock(EventLog& eventLog, Thread& thread, const NewBlock& block);
 // Counts as a failure if the whole call fails for lack of memory.
 void refuseBlock(Thread& thread, const NewBlock& block);
 // Spares a block that another thread was given while this one's call was on its way back.
-void freeBlock(Journal& journal, Thread& thread, uint64_t key);
-void freeBlocksOf(Journal& journal, Thread& thread, CUcontext context);
+void freeBlock(EventLog& eventLog, Thread& thread, uint64_t key);
+void freeBlocksOf(EventLog& eventLog, Thread& thread, CUcontext context);
 
 // The CudaAllocation record of the managed block that held `address` at a time that may be long past, or 0.
-Ref managedBlockAt(Journal& journal, uint64_t address, uint64_t timeNs);
+Ref managedBlockAt(EventLog& eventLog, uint64_t address, uint64_t timeNs);
 
 }  // namespace tidemark::cuda

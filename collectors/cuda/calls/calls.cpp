@@ -24,7 +24,7 @@ void begin(Thread& thread, const Function& function, uint32_t correlation) {
   call.startNs = kernel::monotonicNs();
 }
 
-void writeCall(Journal& journal, const Thread& thread, CudaCallRecord& record) {
+void writeCall(EventLog& eventLog, const Thread& thread, CudaCallRecord& record) {
   const ApiCall& call = thread.call;
   const Function& function = *call.function;
   record.name = function.name;
@@ -36,22 +36,22 @@ void writeCall(Journal& journal, const Thread& thread, CudaCallRecord& record) {
   record.driver = function.driver;
   record.listed = function.listed;
   if (function.listed) {
-    journal.count(totalOf(CudaTotalKind::Call, function.name, record.origin, record.endNs - record.startNs));
+    eventLog.count(totalOf(CudaTotalKind::Call, function.name, record.origin, record.endNs - record.startNs));
   }
-  if (function.listed || call.role != CudaRole::None) journal.hostEvents.add(record, record.startNs);
+  if (function.listed || call.role != CudaRole::None) eventLog.hostEvents.add(record, record.startNs);
 }
 
-void writeOperands(Journal& journal, const Thread& thread, uint64_t id) {
+void writeOperands(EventLog& eventLog, const Thread& thread, uint64_t id) {
   for (size_t index = 0; index < thread.operands.size(); index++) {
     CudaOperandsRecord record{};
     record.call = id;
     record.index = index;
     thread.operands[index].writeTo(record);
-    journal.hostEvents.add(record, thread.call.startNs);
+    eventLog.hostEvents.add(record, thread.call.startNs);
   }
 }
 
-void writeRefusal(Journal& journal, const Operands& copy, const CudaCallRecord& call) {
+void writeRefusal(EventLog& eventLog, const Operands& copy, const CudaCallRecord& call) {
   CudaRefusedCopyRecord record{};
   setCause(record, call.call, {call.origin, call.libraryCall});
   record.result = call.result;
@@ -60,37 +60,37 @@ void writeRefusal(Journal& journal, const Operands& copy, const CudaCallRecord& 
   record.target = copy.target.address;
   record.sourceBytes = copy.span(copy.source);
   record.targetBytes = copy.span(copy.target);
-  journal.hostEvents.add(record, call.startNs);
+  eventLog.hostEvents.add(record, call.startNs);
 }
 
 // Returns the call's id if it is in the timeline, or 0.
-uint64_t writeEvents(Journal& journal, const Thread& thread, int result, uint64_t endNs) {
+uint64_t writeEvents(EventLog& eventLog, const Thread& thread, int result, uint64_t endNs) {
   const ApiCall& call = thread.call;
-  const uint64_t id = journal.callId(call.correlation);
+  const uint64_t id = eventLog.callId(call.correlation);
   if (call.allocated != 0 && !call.madeContext)
-    journal.at<CudaAllocationRecord>(call.allocated).allocateNs = endNs - call.startNs - call.samplingNs;
-  if (call.freed != 0) journal.at<CudaAllocationRecord>(call.freed).freeNs = endNs - call.startNs - call.samplingNs;
-  if (!settings.timeline || !journal.gate.admits(call.startNs)) return 0;
+    eventLog.at<CudaAllocationRecord>(call.allocated).allocateNs = endNs - call.startNs - call.samplingNs;
+  if (call.freed != 0) eventLog.at<CudaAllocationRecord>(call.freed).freeNs = endNs - call.startNs - call.samplingNs;
+  if (!settings.timeline || !eventLog.gate.admits(call.startNs)) return 0;
 
   CudaCallRecord record{};
-  setCause(record, id, thread.cause(journal));
+  setCause(record, id, thread.cause(eventLog));
   record.startNs = call.startNs;
   record.endNs = endNs;
   record.result = result;
-  writeCall(journal, thread, record);
-  if (result != 0 && !call.refusedCopy.empty()) writeRefusal(journal, call.refusedCopy, record);
+  writeCall(eventLog, thread, record);
+  if (result != 0 && !call.refusedCopy.empty()) writeRefusal(eventLog, call.refusedCopy, record);
   if (call.submitsWork) {
-    writeOperands(journal, thread, id);
-    journal.recording().lastSubmitted = greater(journal.recording().lastSubmitted, id);
+    writeOperands(eventLog, thread, id);
+    eventLog.recording().lastSubmitted = greater(eventLog.recording().lastSubmitted, id);
   }
   return id;
 }
 
 // CUPTI may report the work before its call returns, so the cause is left for it at the start.
-void leaveCause(Journal& journal, const Thread& thread) {
-  if (settings.limited() && !journal.gate.admits(thread.call.startNs)) return;
-  const Cause cause = thread.cause(journal);
-  if (cause.origin != 0 || settings.limited()) journal.causes.set(thread.call.correlation, cause);
+void leaveCause(EventLog& eventLog, const Thread& thread) {
+  if (settings.limited() && !eventLog.gate.admits(thread.call.startNs)) return;
+  const Cause cause = thread.cause(eventLog);
+  if (cause.origin != 0 || settings.limited()) eventLog.causes.set(thread.call.correlation, cause);
 }
 
 void finish(const Entry& entry, int result) {

@@ -41,7 +41,7 @@ uint64_t hashRows(const Operands& copy, const Side& host) {
 
 void run(const Job& job) {
   const CudaHashRecord record{{}, job.index, job.call, hashRows(job.copy, job.host)};
-  if (Journal* journal = Journal::current()) Writing(*journal)->hostEvents.add(record, job.callStartNs);
+  if (EventLog* eventLog = EventLog::current()) LockedLog(*eventLog)->hostEvents.add(record, job.callStartNs);
 }
 
 void CUDA_CB runInStream(void* job) {

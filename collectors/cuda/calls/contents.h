@@ -1,5 +1,5 @@
 #pragma once
-#include "cuda/journal/thread.h"
+#include "cuda/events/thread.h"
 
 namespace tidemark::cuda {
 

@@ -1,6 +1,6 @@
 // The GPUs that the program uses. The driver cannot be asked about one while it is making its context, so that waits.
 #pragma once
-#include "cuda/journal/thread.h"
+#include "cuda/events/thread.h"
 
 namespace tidemark::cuda {
 

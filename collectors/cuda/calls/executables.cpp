@@ -24,11 +24,11 @@ Map<CUgraphExec, Executable> executables;
 
 void writeOperands(const DriverCall& call, CUgraphExec executable, uint64_t node, const Operands& operands) {
   if (!settings.timeline) return;
-  const Writing journal = call.entry.write();
-  CudaNodeOperandsRecord record{{}, programNode(*journal, node), journal->callId(call.thread.call.correlation)};
+  const LockedLog eventLog = call.entry.write();
+  CudaNodeOperandsRecord record{{}, programNode(*eventLog, node), eventLog->callId(call.thread.call.correlation)};
   record.graph = executables.get(executable).graph;
   operands.writeTo(record);
-  if (record.node != 0 || node == 0) journal->keep(record);
+  if (record.node != 0 || node == 0) eventLog->keep(record);
 }
 
 // Reads the nodes that the call has just copied into the executable, which come in the order they were made in.
@@ -61,7 +61,7 @@ Executable readNodes(const DriverCall& call, CUgraphExec handle) {
 
 void learnNodes(const DriverCall& call, CUgraphExec handle) {
   Executable learnt = readNodes(call, handle);
-  const Writing journal = call.entry.write();
+  const LockedLog eventLog = call.entry.write();
   Executable* executable = executables.find(handle);
   if (executable != nullptr) executable->hasWork |= learnt.hasWork;
   if (executable == nullptr || learnt.steps.size() < executable->steps.size()) return learnt.steps.release();
@@ -84,7 +84,7 @@ void instantiate(const DriverCall& call) {
   const CUgraphExec handle = *parameters.phGraphExec;
   recordGraph(call.entry, call.thread.firstNewGraph, graphId(parameters.hGraph), true);
   {
-    const Writing journal = call.entry.write();
+    const LockedLog eventLog = call.entry.write();
     executables.set(handle, {call.thread.firstNewGraph, false, {}});
   }
   if (hasChildGraph(call.thread)) followChildNodes(call.entry);
@@ -131,16 +131,16 @@ void launch(const DriverCall& call) {
   ApiCall& outer = call.thread.call;
   outer.role = CudaRole::GraphLaunch;
   outer.stream = call.idOf(stream);
-  const Writing journal = call.entry.write();
+  const LockedLog eventLog = call.entry.write();
   const Executable executable = executables.get(handle);
   outer.object = executable.graph;
   outer.submitsWork = executable.hasWork;
   for (const MemoryStep& step : executable.steps) {
     if (step.bytes == 0) {
       outer.allocationsBefore = allocationCount();
-      freeBlock(*journal, call.thread, step.address);
+      freeBlock(*eventLog, call.thread, step.address);
     } else {
-      addBlock(*journal, call.thread,
+      addBlock(*eventLog, call.thread,
                {Space::Device, step.device, "graph", step.bytes, step.address, 0, 0, outer.stream, nullptr, step.node});
     }
   }
@@ -148,11 +148,11 @@ void launch(const DriverCall& call) {
 
 void destroy(const DriverCall& call) {
   if (!call.succeeded) return;
-  const Writing journal = call.entry.write();
+  const LockedLog eventLog = call.entry.write();
   Executable executable = executables.get(call.as<CUgraphExec>());
   executables.erase(call.as<CUgraphExec>());
   executable.steps.release();
-  endGraph(*journal, executable.graph);
+  endGraph(*eventLog, executable.graph);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 // The functions of the runtime and driver: which are followed, and who reads their parameters.
 #pragma once
-#include "cuda/journal/thread.h"
+#include "cuda/events/thread.h"
 #include "cuda/support/cupti.h"
 
 namespace tidemark::cuda {

@@ -25,8 +25,8 @@ void onNodeCloned(const Entry& entry, CUgraphNode copy, CUgraphNode source) {
   const uint64_t copyId = nodeId(copy);
   const uint64_t sourceId = nodeId(source);
   thread.nodePairs.push({copyId, source, copy, 0});
-  const Writing journal = entry.write();
-  nodes.set(copyId, programNode(*journal, sourceId));
+  const LockedLog eventLog = entry.write();
+  nodes.set(copyId, programNode(*eventLog, sourceId));
 }
 
 // A graph that is the child of several nodes runs as that many sets of nodes, whose parameters can differ.
@@ -34,10 +34,10 @@ void findProgramNodes(const Entry& entry) {
   Map<Ref, bool> taken{};
   for (NodePair& pair : entry.thread().nodePairs) {
     const uint64_t sourceId = nodeId(pair.source);
-    const Writing journal = entry.write();
-    pair.node = programNode(*journal, pair.copyId);
+    const LockedLog eventLog = entry.write();
+    pair.node = programNode(*eventLog, pair.copyId);
     if (pair.node != 0 && taken.get(pair.node)) {
-      pair.node = journal->keep(journal->at<CudaNodeRecord>(pair.node));
+      pair.node = eventLog->keep(eventLog->at<CudaNodeRecord>(pair.node));
       nodes.set(sourceId, pair.node);
     }
     taken.set(pair.node, true);
@@ -104,7 +104,7 @@ void followChildNodes(const Entry& entry) {
     NodePair& pair = thread.nodePairs[index];
     if (thread.destroyedNodes.get(pair.copy) > index) continue;
     if (const uint64_t id = nodeId(pair.copy)) pair.copyId = id;
-    const Writing journal = entry.write();
+    const LockedLog eventLog = entry.write();
     nodes.set(pair.copyId, pair.node);
   }
 }
@@ -117,13 +117,13 @@ void recordNewNodes(const Entry& entry) {
     if (driver.GraphNodeGetType(node, &type) != CUDA_SUCCESS) continue;
     CudaNodeRecord record{{}, graphId(graph), type, thread.call.function->name};
     const uint64_t id = nodeId(node);
-    const Writing journal = entry.write();
-    setCause(record, journal->callId(thread.call.correlation), thread.cause(*journal));
-    nodes.set(id, journal->keep(record));
+    const LockedLog eventLog = entry.write();
+    setCause(record, eventLog->callId(thread.call.correlation), thread.cause(*eventLog));
+    nodes.set(id, eventLog->keep(record));
   }
 }
 
-Ref programNode(Journal&, uint64_t id) {
+Ref programNode(EventLog&, uint64_t id) {
   Ref node = 0;
   return id != 0 && nodes.find(id, node) ? node : 0;
 }
@@ -133,13 +133,13 @@ void recordGraph(const Entry& entry, uint32_t graph, uint32_t source, bool execu
   thread.stack();
   CudaGraphRecord record{{}, graph, source, executable};
   record.startNs = thread.call.startNs;
-  const Writing journal = entry.write();
-  setCause(record, journal->callId(thread.call.correlation), thread.cause(*journal));
-  graphs.set(graph, journal->keep(record));
+  const LockedLog eventLog = entry.write();
+  setCause(record, eventLog->callId(thread.call.correlation), thread.cause(*eventLog));
+  graphs.set(graph, eventLog->keep(record));
 }
 
-void endGraph(Journal& journal, uint32_t graph) {
-  if (const Ref ref = graphs.get(graph)) journal.at<CudaGraphRecord>(ref).endNs = kernel::monotonicNs();
+void endGraph(EventLog& eventLog, uint32_t graph) {
+  if (const Ref ref = graphs.get(graph)) eventLog.at<CudaGraphRecord>(ref).endNs = kernel::monotonicNs();
   graphs.erase(graph);
 }
 

@@ -14,11 +14,11 @@ void recordNewNodes(const Entry& entry);
 void followChildNodes(const Entry& entry);
 
 // The CudaNode record of the program's node that the node with CUPTI's `id` is or copies, or 0.
-Ref programNode(Journal& journal, uint64_t id);
+Ref programNode(EventLog& eventLog, uint64_t id);
 
 // CudaGraph records, which end when their graphs do.
 void recordGraph(const Entry& entry, uint32_t graph, uint32_t source, bool executable);
-void endGraph(Journal& journal, uint32_t graph);
+void endGraph(EventLog& eventLog, uint32_t graph);
 
 // 0 if CUPTI knows none.
 uint32_t graphId(CUgraph graph);

@@ -48,35 +48,35 @@ void switchProfiler(const DriverCall& call) {
 
 }  // namespace
 
-CudaStreamRecord* streamRecord(Journal& journal, uint32_t stream) {
+CudaStreamRecord* streamRecord(EventLog& eventLog, uint32_t stream) {
   Ref ref = streams.get(stream);
   if (ref == 0 && stream != 0) {
-    ref = journal.keep(CudaStreamRecord{{}, stream});
+    ref = eventLog.keep(CudaStreamRecord{{}, stream});
     if (ref != 0) streams.set(stream, ref);
   }
-  return ref != 0 ? &journal.at<CudaStreamRecord>(ref) : nullptr;
+  return ref != 0 ? &eventLog.at<CudaStreamRecord>(ref) : nullptr;
 }
 
 void onContextCreated(const Entry& entry, CUcontext context) {
   const CudaContextRecord record{{}, contextId(context), deviceOf(context), kernel::monotonicNs(), 0};
-  const Writing journal = entry.write();
-  contexts.set(context, journal->keep(record));
+  const LockedLog eventLog = entry.write();
+  contexts.set(context, eventLog->keep(record));
   noteDevice(record.device);
   entry.thread().call.madeContext = true;
 }
 
 void onContextDestroyed(const Entry& entry, CUcontext context) {
-  const Writing journal = entry.write();
-  if (const Ref ref = contexts.get(context)) journal->at<CudaContextRecord>(ref).endNs = kernel::monotonicNs();
+  const LockedLog eventLog = entry.write();
+  if (const Ref ref = contexts.get(context)) eventLog->at<CudaContextRecord>(ref).endNs = kernel::monotonicNs();
   contexts.erase(context);
-  freeBlocksOf(*journal, entry.thread(), context);
+  freeBlocksOf(*eventLog, entry.thread(), context);
 }
 
 void onStreamCreated(const Entry& entry, CUcontext context, CUstream stream) {
   const uint32_t id = streamId(context, stream);
   const uint32_t owner = contextId(context);
-  const Writing journal = entry.write();
-  if (CudaStreamRecord* record = streamRecord(*journal, id)) {
+  const LockedLog eventLog = entry.write();
+  if (CudaStreamRecord* record = streamRecord(*eventLog, id)) {
     record->context = owner;
     record->startNs = kernel::monotonicNs();
   }
@@ -84,8 +84,8 @@ void onStreamCreated(const Entry& entry, CUcontext context, CUstream stream) {
 
 void onStreamDestroyed(const Entry& entry, CUcontext context, CUstream stream) {
   const uint32_t id = streamId(context, stream);
-  const Writing journal = entry.write();
-  if (CudaStreamRecord* record = streamRecord(*journal, id)) record->endNs = kernel::monotonicNs();
+  const LockedLog eventLog = entry.write();
+  if (CudaStreamRecord* record = streamRecord(*eventLog, id)) record->endNs = kernel::monotonicNs();
 }
 
 const NamedHandler kStreamHandlers[] = {

@@ -10,6 +10,6 @@ void onStreamCreated(const Entry& entry, CUcontext context, CUstream stream);
 void onStreamDestroyed(const Entry& entry, CUcontext context, CUstream stream);
 
 // Made at first use, since callbacks, CUPTI's records and NVTX each know a part. Null if there is no room.
-CudaStreamRecord* streamRecord(Journal& journal, uint32_t stream);
+CudaStreamRecord* streamRecord(EventLog& eventLog, uint32_t stream);
 
 }  // namespace tidemark::cuda

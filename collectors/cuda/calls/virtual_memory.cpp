@@ -37,12 +37,12 @@ const Mapping* mappingAt(uint64_t address) {
                                                                                         : nullptr;
 }
 
-void dropReference(Journal& journal, Thread& thread, uint64_t key) {
+void dropReference(EventLog& eventLog, Thread& thread, uint64_t key) {
   VirtualBlock* block = blocksByKey.find(key);
   if (block == nullptr || --block->references > 0) return;
   if (keysByHandle.get(block->handle) == key) keysByHandle.erase(block->handle);
   blocksByKey.erase(key);
-  freeBlock(journal, thread, key);
+  freeBlock(eventLog, thread, key);
 }
 
 void create(const DriverCall& call) {
@@ -53,22 +53,22 @@ void create(const DriverCall& call) {
                  parameters.size};
   if (!call.succeeded) return refuseBlock(call.thread, block);
   call.thread.stack();
-  const Writing journal = call.entry.write();
+  const LockedLog eventLog = call.entry.write();
   block.key = ++lastKey;
-  blocksByKey.set(block.key, {addBlock(*journal, call.thread, block), 1, *parameters.handle});
+  blocksByKey.set(block.key, {addBlock(*eventLog, call.thread, block), 1, *parameters.handle});
   keysByHandle.set(*parameters.handle, block.key);
 }
 
 void release(const DriverCall& call) {
   if (!call.succeeded) return;
-  const Writing journal = call.entry.write();
-  dropReference(*journal, call.thread, keysByHandle.get(call.as<cuMemRelease_params>().handle));
+  const LockedLog eventLog = call.entry.write();
+  dropReference(*eventLog, call.thread, keysByHandle.get(call.as<cuMemRelease_params>().handle));
 }
 
 void retain(const DriverCall& call) {
   if (!call.succeeded) return;
   const auto& [handle, address] = call.as<cuMemRetainAllocationHandle_params>();
-  const Writing journal = call.entry.write();
+  const LockedLog eventLog = call.entry.write();
   const Mapping* mapping = mappingAt(reinterpret_cast<uint64_t>(address));
   VirtualBlock* block = mapping != nullptr ? blocksByKey.find(mapping->key) : nullptr;
   if (block == nullptr) return;
@@ -79,20 +79,20 @@ void retain(const DriverCall& call) {
 // Another process's block gets a handle here, which an earlier block of this one may have had.
 void import(const DriverCall& call) {
   if (!call.succeeded) return;
-  const Writing journal = call.entry.write();
+  const LockedLog eventLog = call.entry.write();
   keysByHandle.erase(*call.as<cuMemImportFromShareableHandle_params>().handle);
 }
 
 void map(const DriverCall& call) {
   if (!call.succeeded) return;
   const auto& parameters = call.as<cuMemMap_params>();
-  const Writing journal = call.entry.write();
+  const LockedLog eventLog = call.entry.write();
   Mapping mapping{parameters.ptr, parameters.size, keysByHandle.get(parameters.handle), 0};
   VirtualBlock* block = blocksByKey.find(mapping.key);
   if (block != nullptr) block->references++;
   if (block != nullptr && block->record != 0) {
-    const uint64_t id = journal->callId(call.thread.call.correlation);
-    mapping.record = journal->keep(CudaMappingRecord{{}, block->record, mapping.address, mapping.bytes, id, 0});
+    const uint64_t id = eventLog->callId(call.thread.call.correlation);
+    mapping.record = eventLog->keep(CudaMappingRecord{{}, block->record, mapping.address, mapping.bytes, id, 0});
   }
   mappings.insert(mappingsBelow(mapping.address), mapping);
 }
@@ -100,21 +100,21 @@ void map(const DriverCall& call) {
 void unmap(const DriverCall& call) {
   if (!call.succeeded) return;
   const auto& [address, bytes] = call.as<cuMemUnmap_params>();
-  const Writing journal = call.entry.write();
+  const LockedLog eventLog = call.entry.write();
   const size_t first = mappingsBelow(address);
   for (size_t index = mappingsBelow(address + bytes); index > first; index--) {
     const Mapping mapping = mappings[index - 1];
     mappings.erase(index - 1);
     if (mapping.record != 0) {
-      journal->at<CudaMappingRecord>(mapping.record).unmapCall = journal->callId(call.thread.call.correlation);
+      eventLog->at<CudaMappingRecord>(mapping.record).unmapCall = eventLog->callId(call.thread.call.correlation);
     }
-    dropReference(*journal, call.thread, mapping.key);
+    dropReference(*eventLog, call.thread, mapping.key);
   }
 }
 
 }  // namespace
 
-bool isMapped(Journal&, uint64_t address) { return mappingAt(address) != nullptr; }
+bool isMapped(EventLog&, uint64_t address) { return mappingAt(address) != nullptr; }
 
 const NamedHandler kVirtualMemoryHandlers[] = {
     {"cuMemCreate", create},

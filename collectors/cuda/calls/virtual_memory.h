@@ -1,9 +1,9 @@
 #pragma once
-#include "cuda/journal/journal.h"
+#include "cuda/events/event_log.h"
 
 namespace tidemark::cuda {
 
 // Whether cuMemMap put something at this address.
-bool isMapped(Journal& journal, uint64_t address);
+bool isMapped(EventLog& eventLog, uint64_t address);
 
 }  // namespace tidemark::cuda

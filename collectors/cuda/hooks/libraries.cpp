@@ -1,9 +1,9 @@
 #include "cuda/hooks/libraries.h"
 
 #include "core/loader/redirect.h"
+#include "cuda/events/thread.h"
 #include "cuda/hooks/loader.h"
 #include "cuda/hooks/thunks.h"
-#include "cuda/journal/thread.h"
 
 namespace tidemark::cuda {
 namespace {
@@ -23,12 +23,12 @@ void* thunk(unsigned index) { return tidemarkThunks + index * TM_THUNK_BYTES; }
 
 bool isThunk(const void* address) { return address >= thunk(0) && address < thunk(TM_THUNKS); }
 
-void write(Journal& journal, const Thread& thread, api::Stack stack, uint64_t endNs) {
-  if (!journal.gate.admits(thread.libraryStartNs)) return;
-  const Ref origin = thread.causeWith(journal, stack).origin;
+void write(EventLog& eventLog, const Thread& thread, api::Stack stack, uint64_t endNs) {
+  if (!eventLog.gate.admits(thread.libraryStartNs)) return;
+  const Ref origin = thread.causeWith(eventLog, stack).origin;
   const CudaLibraryCallRecord event{{}, origin, thread.libraryCall, thread.index, thread.libraryStartNs, endNs};
-  journal.hostEvents.add(event, event.startNs);
-  journal.count(totalOf(CudaTotalKind::LibraryCall, thread.libraryFunction, origin, endNs - event.startNs));
+  eventLog.hostEvents.add(event, event.startNs);
+  eventLog.count(totalOf(CudaTotalKind::LibraryCall, thread.libraryFunction, origin, endNs - event.startNs));
 }
 
 // `name` is a function's, or with `skipped` 3 a file's.

@@ -64,7 +64,7 @@ const char* handleFor(Text given) {
   if (!entry) return nullptr;
   const Name name(given);
   const uint64_t hash = hashBytes(name.text(), strlen(name.text()));
-  const Writing journal = entry.write();
+  const LockedLog eventLog = entry.write();
   if (handles.find(hash) == nullptr) handles.set(hash, strdup(name.text()));
   return handles.get(hash);  // NOLINT(clang-analyzer-unix.Malloc): the map keeps it
 }
@@ -98,8 +98,8 @@ void nameStream(CUstream stream, Text name) {
   const Entry entry;
   if (!entry || !cudaIsTraced()) return;
   const uint32_t id = streamId(nullptr, stream);
-  const Writing journal = entry.write();
-  if (CudaStreamRecord* record = streamRecord(*journal, id)) record->name = journal->text(Name(name).text());
+  const LockedLog eventLog = entry.write();
+  if (CudaStreamRecord* record = streamRecord(*eventLog, id)) record->name = eventLog->text(Name(name).text());
 }
 
 // Fills consecutive slots. Those left alone do nothing.

@@ -1,6 +1,6 @@
 #include "cuda/nvtx/ranges.h"
 
-#include "cuda/journal/thread.h"
+#include "cuda/events/thread.h"
 #include "pools/api.h"
 
 namespace tidemark::cuda {
@@ -45,32 +45,32 @@ CudaRangeRecord eventOf(const OpenRange& range, uint64_t endNs) {
 }
 
 // The event is written at once, so that a kill leaves the ranges that the program died in.
-OpenRange open(Journal& journal, const Thread& thread, CudaRangeKind kind, const char* domain, const char* name) {
-  OpenRange range{domain, journal.rangePath(enclosingRange(thread), domain, name)};
+OpenRange open(EventLog& eventLog, const Thread& thread, CudaRangeKind kind, const char* domain, const char* name) {
+  OpenRange range{domain, eventLog.rangePath(enclosingRange(thread), domain, name)};
   range.startNs = kernel::monotonicNs();
   if (kind != CudaRangeKind::Mark) api::rangeOpened(name, range.startNs);
   range.thread = thread.index;
   range.kind = kind;
   range.chosen = kind != CudaRangeKind::Mark && matchesAny(settings.ranges, name);
-  if (range.chosen) journal.gate.countChosenRanges(1, range.startNs);
-  range.kept = settings.timeline && journal.gate.admits(range.startNs);
+  if (range.chosen) eventLog.gate.countChosenRanges(1, range.startNs);
+  range.kept = settings.timeline && eventLog.gate.admits(range.startNs);
   const uint64_t endNs = kind == CudaRangeKind::Mark ? range.startNs : 0;
-  if (range.kept) range.event = journal.hostEvents.add(eventOf(range, endNs), range.startNs);
+  if (range.kept) range.event = eventLog.hostEvents.add(eventOf(range, endNs), range.startNs);
   return range;
 }
 
-void close(Journal& journal, const OpenRange& range) {
+void close(EventLog& eventLog, const OpenRange& range) {
   const uint64_t endNs = kernel::monotonicNs();
   api::rangeClosed(range.startNs);
-  if (range.chosen) journal.gate.countChosenRanges(-1, endNs);
+  if (range.chosen) eventLog.gate.countChosenRanges(-1, endNs);
   if (!range.kept) return;
-  if (auto* event = journal.hostEvents.find<CudaRangeRecord>(range.event)) {
+  if (auto* event = eventLog.hostEvents.find<CudaRangeRecord>(range.event)) {
     event->endNs = endNs;
   } else {
-    journal.hostEvents.add(eventOf(range, endNs), range.startNs);
+    eventLog.hostEvents.add(eventOf(range, endNs), range.startNs);
   }
-  const Ref name = range.path != 0 ? journal.at<CudaRangePathRecord>(range.path).name : 0;
-  journal.count(totalOf(CudaTotalKind::Range, name, journal.origin({{}, range.path, 0}), endNs - range.startNs));
+  const Ref name = range.path != 0 ? eventLog.at<CudaRangePathRecord>(range.path).name : 0;
+  eventLog.count(totalOf(CudaTotalKind::Range, name, eventLog.origin({{}, range.path, 0}), endNs - range.startNs));
 }
 
 int depthIn(const Thread& thread, const char* domain) {
@@ -85,8 +85,8 @@ int pushRange(const char* domain, const char* name) {
   const Entry entry;
   if (!entry) return 0;
   Thread& thread = entry.thread();
-  const Writing journal = entry.write();
-  thread.ranges.push(open(*journal, thread, CudaRangeKind::Push, domain, name));
+  const LockedLog eventLog = entry.write();
+  thread.ranges.push(open(*eventLog, thread, CudaRangeKind::Push, domain, name));
   follow(thread);
   return depthIn(thread, domain) - 1;
 }
@@ -98,8 +98,8 @@ int popRange(const char* domain) {
   Thread& thread = entry.thread();
   for (size_t index = thread.ranges.size(); index-- > 0;) {
     if (thread.ranges[index].domain != domain) continue;
-    const Writing journal = entry.write();
-    close(*journal, thread.ranges[index]);
+    const LockedLog eventLog = entry.write();
+    close(*eventLog, thread.ranges[index]);
     thread.ranges.erase(index);
     chooseLatest(thread);
     return depthIn(thread, domain);
@@ -110,9 +110,9 @@ int popRange(const char* domain) {
 uint64_t startRange(const char* domain, const char* name) {
   const Entry entry;
   if (!entry) return 0;
-  const Writing journal = entry.write();
+  const LockedLog eventLog = entry.write();
   Thread& thread = entry.thread();
-  const OpenRange range = open(*journal, thread, CudaRangeKind::Start, domain, name);
+  const OpenRange range = open(*eventLog, thread, CudaRangeKind::Start, domain, name);
   if (thread.startedRanges.size() == kMostStartedRanges) {
     disown(thread.startedRanges[0].id);
     thread.startedRanges.erase(0);
@@ -126,10 +126,10 @@ uint64_t startRange(const char* domain, const char* name) {
 void endRange(uint64_t id) {
   const Entry entry;
   if (!entry) return;
-  const Writing journal = entry.write();
+  const LockedLog eventLog = entry.write();
   const Started* started = startedRanges.find(id);
   if (started == nullptr) return;
-  close(*journal, started->range);
+  close(*eventLog, started->range);
   if (Thread* starter = started->starter) {
     starter->startedRanges.erase(starter->startedRanges.partitionPoint([id](auto& each) { return each.id < id; }));
     chooseLatest(*starter);
@@ -139,9 +139,9 @@ void endRange(uint64_t id) {
 
 bool leaveStartedRanges(const Thread& thread) {
   if (!load(usesRanges)) return true;
-  Journal* journal = Journal::current();
-  if (journal == nullptr) return false;
-  const Writing writing(*journal);
+  EventLog* eventLog = EventLog::current();
+  if (eventLog == nullptr) return false;
+  const LockedLog writing(*eventLog);
   for (const StartedRange& range : thread.startedRanges) disown(range.id);
   return true;
 }

@@ -36,7 +36,7 @@ Card* Card::ifOpen(int device) {
   return device >= 0 && device < kMost && load(cards[device].state_) == State::Open ? &cards[device] : nullptr;
 }
 
-Card* Card::open(Journal& journal, int device) {
+Card* Card::open(EventLog& eventLog, int device) {
   if (Card* card = ifOpen(device)) return card;
   if (device < 0 || device >= kMost) return nullptr;
   uint8_t uuid[16] = {};
@@ -50,9 +50,9 @@ Card* Card::open(Journal& journal, int device) {
   card.nvml_.list(card.earlier_);
   CudaDriverRecord record{{}, device, {}};
   memcpy(record.version, card.nvml_.driverVersion, sizeof record.version - 1);
-  Writing(journal)->keep(record);
+  LockedLog(eventLog)->keep(record);
   card.openedNs_ = kernel::monotonicNs();
-  card.sample(journal, {CudaUsageCause::Start, 0, 0}, false);
+  card.sample(eventLog, {CudaUsageCause::Start, 0, 0}, false);
   store(card.state_, State::Open);
   return &card;
 }
@@ -90,7 +90,7 @@ void Card::describeProcesses(CudaUsageRecord& record) {
   }
 }
 
-uint64_t Card::sample(Journal& journal, UsageCause cause, bool isCurrent) {
+uint64_t Card::sample(EventLog& eventLog, UsageCause cause, bool isCurrent) {
   const uint64_t startNs = kernel::monotonicNs();
   CudaUsageRecord record{};
   const bool known = nvml_.used(record.usedBytes) || (isCurrent && usedByCuda(record.usedBytes));
@@ -102,7 +102,7 @@ uint64_t Card::sample(Journal& journal, UsageCause cause, bool isCurrent) {
     record.cause = cause.kind;
     record.name = cause.name;
     describeProcesses(record);
-    const Writing writing(journal);
+    const LockedLog writing(eventLog);
     // Another thread may have looked later, and written first.
     if (startNs > load(sampledNs_)) {
       record.time = api::now();

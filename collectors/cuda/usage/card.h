@@ -1,7 +1,7 @@
 // Samples of what the driver reports as used on one card. One is recorded whenever the figure has changed.
-// These functions take the journal's lock themselves, and never hold it while they ask the driver.
+// These functions take the event log's lock themselves, and never hold it while they ask the driver.
 #pragma once
-#include "cuda/journal/journal.h"
+#include "cuda/events/event_log.h"
 #include "cuda/usage/nvml.h"
 
 namespace tidemark::cuda {
@@ -18,11 +18,11 @@ class Card {
   static constexpr int kMost = 64;
 
   // Opens it on first use. Null while another thread does that, and for a number that is no device's.
-  static Card* open(Journal& journal, int device);
+  static Card* open(EventLog& eventLog, int device);
   static Card* ifOpen(int device);
 
   // Without NVML only a thread whose current context is on this card can take one. Returns how long it took.
-  uint64_t sample(Journal& journal, UsageCause cause, bool isCurrent);
+  uint64_t sample(EventLog& eventLog, UsageCause cause, bool isCurrent);
 
   // Whether the last sample is so old that another costs next to nothing in all.
   bool isStale(uint64_t nowNs) const;

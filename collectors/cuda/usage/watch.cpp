@@ -94,7 +94,7 @@ bool takesKernel(const Watched& watched) {
 void sampleFor(const Entry& entry, UsageCause cause) {
   Thread& thread = entry.thread();
   const WatchedCall& call = thread.watched;
-  const uint64_t tookNs = call.card->sample(entry.unlockedJournal(), cause, call.isCurrent);
+  const uint64_t tookNs = call.card->sample(entry.unlockedLog(), cause, call.isCurrent);
   if (thread.depth > 0) thread.call.samplingNs += tookNs;
 }
 
@@ -127,7 +127,7 @@ void beforeDriverCall(const Entry& entry, CUpti_CallbackId id, const CUpti_Callb
   if (takesKernel(watched) && !isRare) return;
   const int current = currentDevice(call, data);
   const int device = watched.deviceOffset != kNone ? parameterAt<int>(data, watched.deviceOffset) : current;
-  call.card = Card::open(entry.unlockedJournal(), device);
+  call.card = Card::open(entry.unlockedLog(), device);
   if (call.card == nullptr) return;
 
   call.function = id;
@@ -158,10 +158,10 @@ void afterDriverCall(const Entry& entry, CUpti_CallbackId id, const CUpti_Callba
 }
 
 void sampleIdleCards() {
-  Journal* journal = Journal::current();
-  for (int device = 0; journal != nullptr && device < Card::kMost; device++) {
+  EventLog* eventLog = EventLog::current();
+  for (int device = 0; eventLog != nullptr && device < Card::kMost; device++) {
     Card* card = Card::ifOpen(device);
-    if (card != nullptr && load(card->calls) == 0) card->sample(*journal, {}, false);
+    if (card != nullptr && load(card->calls) == 0) card->sample(*eventLog, {}, false);
   }
 }
 

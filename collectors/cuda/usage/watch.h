@@ -1,6 +1,6 @@
 // Finds out which calls make the driver take or give back device memory, by sampling the card around them.
 #pragma once
-#include "cuda/journal/thread.h"
+#include "cuda/events/thread.h"
 #include "cuda/support/cupti.h"
 
 namespace tidemark::cuda {

@@ -1,4 +1,4 @@
-/* Preloaded, it reports tensors as PyTorch does, so that the collector follows the main thread's stacks as a trail. */
+/* Preloaded, it reports tensors as PyTorch does, so that the collector predicts the main thread's stacks. */
 #include <stddef.h>
 #include <stdint.h>
 

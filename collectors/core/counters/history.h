@@ -1,0 +1,55 @@
+// Past states of tallies and of other counters, from which a reader tells what happened in any interval.
+#pragma once
+#include "core/counters/history_pages.h"
+
+namespace tidemark {
+
+// One thread's part of it. Must start zeroed.
+class HistoryWriter {
+ public:
+  // Call before a tally changes.
+  TM_INLINE void advance(TallyRecord& tally, Ref ref, uint64_t time) {
+    if (TM_UNLIKELY((time ^ tally.lastTime) >> load(process.record->historyShift) != 0)) return save(tally, ref, time);
+    tally.lastTime = time;
+  }
+
+  // Other counters are not checked at each change. Instead the thread notices a new step, and forgets where they are.
+  TM_INLINE bool isPastStep(uint64_t time) const { return time >= stepEnd_; }
+  void endStep() { stepEnd_ = 0; }
+  // Returns whether a coarse step begins too.
+  bool beginStep(uint64_t time);
+
+  // Call before a record's counters first change in a step. `first` is its ref, plus the place of these among them.
+  void keep(Ref first, uint32_t& stamp, const uint64_t* counters, size_t count);
+  void keepCoarsely(Ref first, uint32_t& stamp, const uint64_t* counters, size_t count);
+  // False only where `keep` has nothing to do.
+  TM_INLINE bool isBehind(uint32_t stamp) const {
+    return stamp != stampOf(stepTime_, load(process.record->historyShift));
+  }
+
+ private:
+  struct TallyState {
+    Ref tally;
+    uint32_t stamp;
+    uint64_t allocated[2];
+    uint64_t freed[2];
+  };
+  struct CounterState {
+    Ref counter;
+    uint32_t stamp;
+    uint64_t value;
+  };
+
+  void save(TallyRecord& tally, Ref ref, uint64_t time);
+  template <class Pages>
+  void keepIn(Pages& pages, const HistoryScale& scale, Ref first, uint32_t& stamp, const uint64_t* counters,
+              size_t count);
+
+  uint64_t stepEnd_;
+  uint64_t stepTime_;
+  HistoryPages<HistoryPageRecord, TallyState> tallies_;
+  HistoryPages<CounterPageRecord, CounterState> counters_;
+  HistoryPages<CoarsePageRecord, CounterState> coarse_;
+};
+
+}  // namespace tidemark

@@ -1,0 +1,144 @@
+#include "core/counters/mappings.h"
+
+namespace tidemark {
+
+struct Mapping {
+  LiveBlock block;
+  uint64_t liveBytes;
+  Mapping* nextSpare;
+};
+
+namespace {
+
+using Path = MappedRange * [MappedRange::kLevels];
+
+// Fills `path` with the last range of each level that ends at or before `address`, and returns the range after them.
+MappedRange* seek(uintptr_t address, Path& path) {
+  MappedRange* range = &mappings.head;
+  for (unsigned level = MappedRange::kLevels; level-- > 0; path[level] = range) {
+    while (range->next[level] != nullptr && range->next[level]->end <= address) range = range->next[level];
+  }
+  return range->next[0];
+}
+
+void link(uintptr_t start, uintptr_t end, uint64_t time, Mapping* mapping) {
+  MappedRange* range = mappings.spareRanges;
+  if (range != nullptr) mappings.spareRanges = range->next[0];
+  if (range == nullptr && (range = allocatePrivate<MappedRange>()) == nullptr) return;
+  *range = {start, end, time, mapping, {}};
+  Path path;
+  seek(start, path);
+  const unsigned levels = lesser(1U + __builtin_clzll(mixHash(mixHash(5, start), 0) | 1) / 2, MappedRange::kLevels);
+  for (unsigned level = 0; level < levels; level++) {
+    range->next[level] = path[level]->next[level];
+    path[level]->next[level] = range;
+  }
+}
+
+void unlink(MappedRange* range) {
+  Path path;
+  seek(range->start, path);
+  for (unsigned level = 0; level < MappedRange::kLevels && path[level]->next[level] == range; level++) {
+    path[level]->next[level] = range->next[level];
+  }
+  range->next[0] = mappings.spareRanges;
+  mappings.spareRanges = range;
+}
+
+// Calls visit(range, start, end) with each part of a range that lies in `within`. `visit` may change the list.
+template <class Visit>
+void forEachPart(AddressRange within, Visit visit) {
+  const uintptr_t limit = within.start + within.bytes;
+  Path path;
+  for (uintptr_t at = within.start; at < limit;) {
+    MappedRange* range = seek(at, path);
+    if (range == nullptr || range->start >= limit) return;
+    const uintptr_t start = greater(at, range->start);
+    at = lesser(limit, range->end);
+    visit(*range, start, at);
+  }
+}
+
+void cut(Thread& thread, MappedRange& range, uintptr_t start, uintptr_t end) {
+  const MappedRange old = range;
+  unlink(&range);
+  if (old.start < start) link(old.start, start, old.time, old.mapping);
+  if (end < old.end) link(end, old.end, old.time, old.mapping);
+  Mapping* mapping = old.mapping;
+  if (mapping == nullptr) return;
+  mapping->liveBytes -= end - start;
+  releaseBlock(thread, mapping->block, end - start, mapping->liveBytes == 0);
+  if (mapping->liveBytes != 0) return;
+  mapping->nextSpare = mappings.spareMappings;
+  mappings.spareMappings = mapping;
+}
+
+void add(Thread& thread, AddressRange range, Ref tally) {
+  const uint64_t time = now();
+  Mapping* mapping = nullptr;
+  if (tally != 0) {
+    mapping = mappings.spareMappings;
+    if (mapping != nullptr) mappings.spareMappings = mapping->nextSpare;
+    if (mapping == nullptr && (mapping = allocatePrivate<Mapping>()) == nullptr) return;
+    *mapping = {{range.bytes, time, tally, 0, 1, thread.index}, range.bytes, nullptr};
+    mapping->block.logged = logHostBlock(thread, range.start, mapping->block);
+    addBlock(thread, Space::Mmap, range.start, mapping->block);
+  } else {
+    store(mappings.hasReservations, true);
+  }
+  link(range.start, range.start + range.bytes, time, mapping);
+}
+
+// The kernel works in whole pages, while sizes are the bytes requested.
+AddressRange wholePages(AddressRange range) { return {range.start, roundUp(range.bytes, getpagesize())}; }
+
+}  // namespace
+
+void addMapping(Thread& thread, AddressRange range, Ref tally) {
+  const Held held(mappings.lock);
+  if (!held) return;
+  store(mappings.inUse, true);
+  forEachPart(wholePages(range),
+              [&](MappedRange& old, uintptr_t start, uintptr_t end) { cut(thread, old, start, end); });
+  add(thread, range, tally);
+}
+
+void removeMappings(Thread& thread, AddressRange range, uint64_t before) {
+  const Held held(mappings.lock);
+  if (!held) return;
+  forEachPart(wholePages(range), [&](MappedRange& old, uintptr_t start, uintptr_t end) {
+    if (old.time <= before) cut(thread, old, start, end);
+  });
+}
+
+Unmapped measureMappings(AddressRange range) {
+  Unmapped total{};
+  const Held held(mappings.lock);
+  if (!held) return total;
+  forEachPart(wholePages(range), [&](MappedRange& old, uintptr_t start, uintptr_t end) {
+    (old.mapping != nullptr ? total.bytes : total.reservedBytes) += end - start;
+  });
+  return total;
+}
+
+Ref mappingHolding(uintptr_t address, AddressRange& part, uint64_t& time) {
+  const Held held(mappings.lock);
+  Path path;
+  const MappedRange* range = held ? seek(address, path) : nullptr;
+  if (range == nullptr || range->start > address || range->mapping == nullptr) return 0;
+  part = {range->start, range->end - range->start};
+  time = range->time;
+  return range->mapping->block.tally;
+}
+
+void commitReservations(Thread& thread, AddressRange range, Ref tally) {
+  const Held held(mappings.lock);
+  if (!held) return;
+  forEachPart(wholePages(range), [&](MappedRange& old, uintptr_t start, uintptr_t end) {
+    if (old.mapping != nullptr) return;
+    cut(thread, old, start, end);
+    add(thread, {start, end - start}, tally);
+  });
+}
+
+}  // namespace tidemark

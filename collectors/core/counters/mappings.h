@@ -1,0 +1,49 @@
+// The program's anonymous mappings. Unlike blocks they can go in parts, so they are kept as ordered ranges.
+// All of this runs within a RecursionGuard, after the system call. Ranges that were made after `before` are left alone:
+// another thread has mapped them since.
+#pragma once
+#include "core/counters/recorder.h"
+
+namespace tidemark {
+
+struct Mapping;
+
+// What is left of a mapping in one place: a node of a skip list.
+struct MappedRange {
+  static constexpr unsigned kLevels = 10;
+
+  uintptr_t start;
+  uintptr_t end;
+  uint64_t time;
+  Mapping* mapping;  // Null for a reservation, which is not memory until the program makes it accessible.
+  MappedRange* next[kLevels];
+};
+
+struct Mappings {
+  SpinLock lock;
+  bool inUse;  // Set for good: the list is empty for a moment while its only range is split.
+  bool hasReservations;
+  MappedRange head;
+  MappedRange* spareRanges;
+  Mapping* spareMappings;
+};
+
+inline PerProcess<Mappings> mappings;
+
+// A tally of 0 makes a reservation.
+void addMapping(Thread& thread, AddressRange range, Ref tally);
+
+void removeMappings(Thread& thread, AddressRange range, uint64_t before);
+
+struct Unmapped {
+  uint64_t bytes;
+  uint64_t reservedBytes;
+};
+// Tells what unmapping the range would take away.
+Unmapped measureMappings(AddressRange range);
+// Returns the tally of the mapping that holds `address`, or 0, and sets `part` to what is left of it there.
+Ref mappingHolding(uintptr_t address, AddressRange& part, uint64_t& time);
+// The reserved parts of `range` become mappings of `tally`.
+void commitReservations(Thread& thread, AddressRange range, Ref tally);
+
+}  // namespace tidemark

@@ -1,0 +1,114 @@
+// Enters a block into every counter, and takes it out again. All of this runs within a RecursionGuard.
+#pragma once
+#include "core/counters/recursion_guard.h"
+#include "core/counters/sites.h"
+#include "core/counters/tally.h"
+
+namespace tidemark {
+
+struct RecorderState {
+  uint32_t historyPages;
+  uint32_t coarsePages;
+  uint32_t exactSizes;
+  uint32_t loggedBlocks[2];  // Of the host, and of other collectors.
+  alignas(kCacheLine) BlockTable blocks[static_cast<size_t>(Space::Custom) + 1];
+};
+
+inline PerProcess<RecorderState> recorder;
+
+TM_INLINE BlockTable& blocksOf(Space space) { return recorder.blocks[static_cast<size_t>(space)]; }
+
+TM_COLD ThreadGauge* openThreadGauge(Thread& thread, unsigned gauge);
+ThreadShareRecord* findShare(ThreadGauge& threadGauge, uint16_t thread);
+TM_COLD void beginStep(Thread& thread, uint64_t time);
+
+// Call before any counter changes at `time`.
+TM_INLINE void reachTime(Thread& thread, uint64_t time) {
+  if (TM_UNLIKELY(thread.history.isPastStep(time))) beginStep(thread, time);
+}
+
+// The code paths for plain blocks serve only the heap.
+template <CodePath kPath>
+TM_INLINE ThreadGauge* threadGaugeOf(Thread& thread, Ref tally) {
+  const unsigned gauge = kPath == CodePath::General ? process.capture.at<TallyRecord>(tally).gaugeIndex
+                                                    : static_cast<unsigned>(Space::Heap);
+  return TM_LIKELY(thread.threadGauges[gauge] != nullptr) ? thread.threadGauges[gauge] : openThreadGauge(thread, gauge);
+}
+
+// Null for the first thread.
+template <CodePath kPath>
+TM_INLINE ThreadShareRecord* shareOf(ThreadGauge& threadGauge, uint16_t thread) {
+  if (kPath == CodePath::OneThread) return nullptr;
+  return TM_LIKELY(threadGauge.shareThread == thread) ? threadGauge.share : findShare(threadGauge, thread);
+}
+
+TM_INLINE RecentBlock& recentOf(Thread& thread, Ref tally) { return thread.recent[tally / 16 % Thread::kRecentBlocks]; }
+
+template <CodePath kPath = CodePath::General>
+TM_INLINE void countAllocation(Thread& thread, const LiveBlock& block) {
+  reachTime(thread, block.time);
+  ThreadGauge* threadGauge = threadGaugeOf<kPath>(thread, block.tally);
+  if (TM_UNLIKELY(threadGauge == nullptr)) return;
+  const GaugeRecord& gauge = threadGauge->gauge.record();
+  const uint64_t bytes = block.bytes * block.weight;
+  if (const OpenTally tally(thread, block.tally, kPath); tally) {
+    thread.history.advance(*tally, tally.ref(), block.time);
+    countIn(*tally, tally->allocated, gauge, block.weight, bytes);
+    tally->ownPeak = greater(tally->ownPeak, tally.siteLiveBytes());
+    tally->minSize = lesser(tally->minSize, block.bytes);
+    tally->maxSize = greater(tally->maxSize, block.bytes);
+  }
+  if (ThreadShareRecord* share = shareOf<kPath>(*threadGauge, block.thread))
+    countIn(*share, share->allocated, gauge, block.weight, bytes);
+  threadGauge->gauge.template change<kPath>(static_cast<int64_t>(bytes), block.time);
+  threadGauge->sizes.allocated(block.bytes, block.weight, block.time);
+}
+
+// `bytes` of the block go. If `isLast`, nothing of it is left.
+template <CodePath kPath = CodePath::General>
+TM_INLINE void countRelease(Thread& thread, const LiveBlock& block, uint64_t bytes, bool isLast, uint64_t time) {
+  reachTime(thread, time);
+  ThreadGauge* threadGauge = threadGaugeOf<kPath>(thread, block.tally);
+  if (TM_UNLIKELY(threadGauge == nullptr)) return;
+  const GaugeRecord& gauge = threadGauge->gauge.record();
+  const uint64_t count = isLast ? block.weight : 0;
+  // Signed within the bits that were kept: another core's clock may be a little behind.
+  const uint64_t lifetime =
+      greater<int64_t>(static_cast<int64_t>((time - block.time) << (64 - kTimeBits)), 0) >> (64 - kTimeBits);
+  threadGauge->gauge.template change<kPath>(-static_cast<int64_t>(bytes), time);
+  if (const OpenTally tally(thread, block.tally, kPath); tally) {
+    thread.history.advance(*tally, tally.ref(), time);
+    countIn(*tally, tally->freed, gauge, count, bytes);
+    tally.siteLiveBytes();
+    if (isLast) {
+      tally->minLifetime = lesser(tally->minLifetime, lifetime);
+      tally->maxLifetime = greater(tally->maxLifetime, lifetime);
+      tally->totalLifetime += static_cast<double>(static_cast<int64_t>(lifetime * count));
+    }
+  }
+  if (ThreadShareRecord* share = shareOf<kPath>(*threadGauge, block.thread))
+    countIn(*share, share->freed, gauge, count, bytes);
+  threadGauge->sizes.freed(block.bytes, count, lifetime);
+  if (TM_UNLIKELY(block.logged != 0) && isLast) process.capture.at<BlockRecord>(block.logged).end = greater(time, 1UL);
+}
+
+// Returns whether the address was live. Its free went unseen if it is being allocated again.
+bool removeBlock(Thread& thread, Space space, uint64_t address);
+TM_COLD bool insertAgain(Thread& thread, Space space, uint64_t address, const LiveBlock& block);
+
+template <CodePath kPath = CodePath::General>
+TM_INLINE bool insertBlock(Thread& thread, Space space, uint64_t address, const LiveBlock& block) {
+  if (TM_LIKELY(blocksOf(space).add<kPath>(address, block, thread.buckets) == BlockTable::Added::Yes)) return true;
+  return insertAgain(thread, space, address, LiveBlock(block));
+}
+
+// For the hooks that are not hot.
+void addBlock(Thread& thread, Space space, uint64_t address, const LiveBlock& block);
+void releaseBlock(Thread& thread, const LiveBlock& block, uint64_t bytes, bool isLast);
+void countResize(Thread& thread, Ref tally, OpenTally::Resize how, uint64_t oldBytes, uint64_t bytes, uint64_t weight);
+
+// These return a Block record, or 0 past the limits.
+Ref logHostBlock(Thread& thread, uint64_t address, LiveBlock block);
+Ref logBlock(uint64_t address, const LiveBlock& block, const char* kind, int64_t stream);
+
+}  // namespace tidemark

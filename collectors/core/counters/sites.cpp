@@ -1,0 +1,221 @@
+#include "core/counters/sites.h"
+
+#include "core/counters/recorder.h"
+#include "core/counters/stack_use.h"
+#include "core/process/startup.h"
+
+namespace tidemark {
+namespace {
+
+// Stands in `tallies` for a stack through the hidden library. No record lies there.
+constexpr Ref kHiddenTally = 1;
+constexpr unsigned kNoSpace = static_cast<unsigned>(Space::Custom) + 1;
+static_assert(kNoSpace < 8);
+
+static_assert(sizeof(TallyRecord) == 2 * kCacheLine);
+
+Ref makeTally(api::Stack stack, unsigned gauge, Ref phase) {
+  if (gauge == kMaxGauges) return 0;
+  const Ref site =
+      process.capture.append(SiteRecord{{}, load(gauges.refs[gauge]), stack.native, stack.python, phase, now()});
+  const Placed<TallyRecord> tally =
+      site != 0 ? process.capture.reserve<TallyRecord>(0, kCacheLine) : Placed<TallyRecord>{};
+  if (!tally) return 0;
+  tally->site = site;
+  tally->gaugeIndex = gauge;
+  tally->minSize = tally->minLifetime = UINT64_MAX;
+  return tally.publish();
+}
+
+uint64_t keyOf(api::Stack stack, unsigned gauge, Ref phase) {
+  return mixHash(mixHash(4, wordOf(stack)), uint64_t{phase} << 8 | gauge);
+}
+
+TM_INLINE uint64_t keyOf(uint64_t stackHash, Space space) {
+  return mixHash(stackHash, uint64_t{load(process.phase)} << 8 | static_cast<uint64_t>(space));
+}
+
+Ref internTally(api::Stack stack, unsigned gauge, Ref phase = load(process.phase)) {
+  return sites.tallies.obtain(keyOf(stack, gauge, phase), [&] { return makeTally(stack, gauge, phase); });
+}
+
+// After the native walk, which may be the one that discovers Python.
+TM_INLINE uint64_t walkPython(Thread& thread) {
+  thread.python.findThread();
+  return thread.python.walk();
+}
+
+api::Stack nodesOfWalk(Thread& thread, uint64_t pythonHash) {
+  const api::Stack stack{thread.unwinder.node(), pythonHash != 0 ? thread.python.node(pythonHash) : 0};
+  return pythonHash != 0 && stack.python == 0 ? api::Stack{} : stack;
+}
+
+bool isHidden(Ref node) {
+  Capture& capture = process.capture;
+  const char* name = load(sites.hiddenLibrary);
+  for (; name != nullptr && node != 0; node = capture.at<NodeRecord>(node).parent) {
+    const auto& frame = capture.at<NativeFrameRecord>(capture.at<NodeRecord>(node).frame);
+    if (frame.header.kind != NativeFrameRecord::kKind || frame.module == 0) continue;
+    const Ref path = capture.at<ModuleRecord>(frame.module).path;
+    if (path != 0 && memmem(capture.blobData(path), capture.at<BlobRecord>(path).length, name, strlen(name)))
+      return true;
+  }
+  return false;
+}
+
+TM_NOINLINE Ref tallyOfWalk(Thread& thread, Space space, uint64_t pythonHash, uint64_t key) {
+  if (pythonHash != 0) onPythonRunning();
+  const Held held(process.tables);
+  if (!held) return 0;
+  return sites.tallies.obtain(key, [&]() -> Ref {
+    const api::Stack stack = nodesOfWalk(thread, pythonHash);
+    if (stack.native == 0) return 0;
+    if (isHidden(stack.native)) return kHiddenTally;
+    const unsigned gauge = gaugeIndex(space, -1);
+    // Several instructions of one Python line make one site.
+    return pythonHash != 0 ? internTally(stack, gauge) : makeTally(stack, gauge, load(process.phase));
+  });
+}
+
+// A stack of which only the innermost frame is known. It needs process.tables.
+Ref loneFrameNode(Ref frame, Cut reason) {
+  const Ref cut = cutFrame(reason);
+  const Ref root = frame != 0 && cut != 0 ? internNode(0, cut) : 0;
+  return root != 0 ? internNode(root, frame) : 0;
+}
+
+// Importing PyTorch makes a million native stacks, nearly all of them once. So an import keeps only the direct caller.
+TM_NOINLINE Ref tallyOfImport(Thread& thread, Space space, uint64_t pythonHash, uintptr_t pc) {
+  const Ref frame = placeAt(pc).frame();
+  const uint64_t key = keyOf(hashPair(7, frame) + pythonHash, space);
+  if (const Ref known = sites.tallies.find(key)) return known;
+  onPythonRunning();
+  const Held held(process.tables);
+  return !held ? 0 : sites.tallies.obtain(key, [&]() -> Ref {
+    const api::Stack stack{loneFrameNode(frame, Cut::PythonImport), thread.python.nodeWithoutImportlib(pythonHash)};
+    if (stack.native == 0 || stack.python == 0) return 0;
+    return isHidden(stack.native) ? kHiddenTally : internTally(stack, gaugeIndex(space, -1));
+  });
+}
+
+TM_INLINE Ref counted(Ref tally) {
+  if (tally == 0) noteLoss();
+  return tally != kHiddenTally ? tally : 0;
+}
+
+Check* copyNativeChecks(Thread& thread, Check* end, const Check* limit) {
+  if (thread.unwinder.neededBp()) *end++ = {&thread.callerBp, thread.callerBp};
+  return thread.unwinder.copyChecks(end, limit);
+}
+
+TM_NOINLINE void addLeg(Thread& thread, uint64_t key, uint64_t result) {
+  Check* const native = thread.predictor.draft(StackPredictor::kNative);
+  Check* const python = thread.predictor.draft(StackPredictor::kPython);
+  const Check* nativeEnd = copyNativeChecks(thread, native, native + StackPredictor::kMaxChecks);
+  const Check* pythonEnd = thread.python.copyChecks(python, python + StackPredictor::kMaxChecks);
+  if (nativeEnd == nullptr || pythonEnd == nullptr) return;
+  thread.predictor.add(key, {static_cast<size_t>(nativeEnd - native), static_cast<size_t>(pythonEnd - python)}, result);
+}
+
+api::Stack stackByWalking(Thread& thread, const Registers& caller) {
+  if (!walkStack(thread, caller)) return {};
+  const uint64_t pythonHash = walkPython(thread);
+  const api::Stack known{static_cast<Ref>(stackTable.nodes.find(thread.unwinder.hash())),
+                         pythonHash != 0 ? static_cast<Ref>(stackTable.nodes.find(pythonHash)) : 0};
+  if (known.native != 0 && (known.python != 0 || pythonHash == 0)) return known;
+  const Held held(process.tables);
+  return held ? nodesOfWalk(thread, pythonHash) : api::Stack{};
+}
+
+TM_NOINLINE void addToStackCache(Thread& thread, uint64_t key, Ref tally) {
+  Check* const first = thread.stackCache.draft();
+  if (first == nullptr) return;
+  Check* end = copyNativeChecks(thread, first, first + StackCache::kMaxChecks);
+  if (end != nullptr) end = thread.python.copyChecks(end, first + StackCache::kMaxChecks);
+  if (end != nullptr) thread.stackCache.add(key, end - first, tally);
+}
+
+}  // namespace
+
+Ref tallyByWalking(Thread& thread, Space space, const Registers& caller, uint64_t callerKey) {
+  uint64_t pythonHash = thread.python.walk();
+  if (pythonHash != 0 && thread.python.isImporting() && !settings.pythonImports) {
+    return counted(tallyOfImport(thread, space, pythonHash, caller.pc));
+  }
+  const bool knewPython = load(python.layout) != nullptr;
+  if (TM_UNLIKELY(!thread.unwinder.walk(caller))) return counted(0);
+  if (TM_UNLIKELY(thread.unwinder.stackBytes() > thread.record->stackBytes)) recordDeepestStack(thread);
+  if (!knewPython) pythonHash = walkPython(thread);
+  const uint64_t key = keyOf(thread.unwinder.hash() + pythonHash, space);
+  const Ref known = sites.tallies.find(key);
+  const Ref tally = known != 0 ? known : tallyOfWalk(thread, space, pythonHash, key);
+  if (TM_UNLIKELY(thread.predictor.isOpen())) {
+    if (tally != 0) addLeg(thread, callerKey, tally);
+  } else if (tally > kHiddenTally && thread.stackCache.isDue()) {
+    addToStackCache(thread, callerKey, tally);
+  }
+  return counted(tally);
+}
+
+Ref tallyByPrediction(Thread& thread, Space space, const Registers& caller, uint64_t callerKey) {
+  const auto tally = static_cast<Ref>(thread.predictor.find(callerKey));
+  if (TM_UNLIKELY(tally == 0)) return tallyByWalking(thread, space, caller, callerKey);
+  if (void** memo = thread.predictor.memo(tally); *memo == nullptr) *memo = &process.capture.at<TallyRecord>(tally);
+  return counted(tally);
+}
+
+Ref findTally(Thread& thread, Space space, const Registers& caller) { return tallyOfCaller(thread, space, caller); }
+
+api::Stack findStack(Thread& thread, const Registers& caller) {
+  if (!thread.predictor.isOpen()) return stackByWalking(thread, caller);
+  const uint64_t key = keyOfCaller(thread, kNoSpace, caller);
+  if (const uint64_t word = thread.predictor.find(key)) return stackOf(word);
+  const api::Stack stack = stackByWalking(thread, caller);
+  if (stack.native != 0) addLeg(thread, key, wordOf(stack));
+  return stack;
+}
+
+bool walkStack(Thread& thread, const Registers& caller) { return thread.unwinder.walk(caller); }
+
+Ref tallyOfStack(api::Stack stack, unsigned gauge, Ref range) {
+  if (gauge == kMaxGauges) return 0;
+  const Ref phase = range != 0 ? range : load(process.phase);
+  if (const Ref tally = sites.tallies.find(keyOf(stack, gauge, phase))) return tally;
+  const Held held(process.tables);
+  return held ? internTally(stack, gauge, phase) : 0;
+}
+
+Ref tallyInHandler(Space space, uintptr_t pc) {
+  const Ref frame = placeAt(pc).frame();
+  const Held held(process.tables);
+  const Ref node = held ? loneFrameNode(frame, Cut::SignalHandler) : 0;
+  return node != 0 ? internTally({node, 0}, gaugeIndex(space, -1)) : 0;
+}
+
+Ref appendFailure(Ref tally) {
+  const TallyRecord& counters = process.capture.at<TallyRecord>(tally);
+  const int64_t live = load(process.capture.at<GaugeRecord>(gauges.refs[counters.gaugeIndex]).live);
+  return process.capture.append(FailureRecord{{}, counters.site, 0, now(), 0, live});
+}
+
+void countFailure(Ref tally, uint64_t bytes) {
+  const Held held(process.tables);
+  const Ref ref = !held || tally == 0 ? 0 : sites.failures.obtain(tally, [&] { return appendFailure(tally); });
+  if (ref == 0) return noteLoss();
+  auto& failure = process.capture.at<FailureRecord>(ref);
+  failure.maxBytes = greater(failure.maxBytes, bytes);
+  failure.count++;
+  calibrateClock();  // The program is likely to die next.
+}
+
+void startPhase(const char* name) {
+  constexpr uint32_t kMaxChanges = 1 << 20;
+  const Held held(process.tables);
+  if (!held) return;
+  const Ref phase = name != nullptr && *name != 0 ? internText(name) : 0;
+  if (exchange(process.phase, phase) == phase) return;
+  if (++sites.phaseChanges > kMaxChanges) return notice("phases-unlogged", "");
+  if (process.capture.append(PhaseRecord{{}, phase, now()}) == 0) noteLoss();
+}
+
+}  // namespace tidemark

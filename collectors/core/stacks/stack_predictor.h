@@ -1,0 +1,120 @@
+// Recognises the stacks of a thread that makes thousands of them in the same order again and again, as each step of
+// a training loop does. They are too many for shortcuts, and a walk misses the cache at every frame.
+//
+// The trail holds the checks of the current stack. A leg leads from there to another stack: it has the checks that
+// differ, and names the leg that came after it last time. Legs lie in the order of their first use, so a step reads
+// them as one stream.
+#pragma once
+#include "core/process/arena.h"
+#include "core/stacks/check.h"
+
+namespace tidemark {
+
+// Must start zeroed.
+class StackPredictor {
+ public:
+  static constexpr size_t kMaxChecks = 2048;
+  // Each list of checks begins at the innermost frame, and changes independently of the other.
+  enum List : uint8_t { kNative, kPython, kLists };
+
+  // The thread has done what a training loop does. After enough of that, the trail opens.
+  TM_INLINE void noteTrainingEvent() {
+    if (TM_UNLIKELY(!open_) && --eventsUntilOpen_ < -kEventsToOpen) open();
+  }
+  TM_INLINE bool isOpen() const { return open_; }
+  void close();
+
+  // Returns what was added for this stack, or 0. `key` stands for all that is not in memory.
+  TM_INLINE uint64_t find(uint64_t key) {
+    key = mixHash(stack_, key);
+    Transition* transition = last_ != nullptr ? last_->next : nullptr;
+    if (TM_UNLIKELY(transition == nullptr || !leads(*transition, key)) && (transition = search(key)) == nullptr)
+      return 0;
+    take(*transition);
+    return transition->result;
+  }
+
+  // Room for kMaxChecks. Fill both lists with all that the walk read, and then call add.
+  Check* draft(List list) { return store_->drafts[list]; }
+  void add(uint64_t key, const size_t (&counts)[kLists], uint64_t result);
+
+  // A place for the address of what the caller looks up next, which is then fetched ahead. Null unless the last leg
+  // gave `result`.
+  TM_INLINE void** memo(uint64_t result) { return open_ && last_ && last_->result == result ? &last_->memo : nullptr; }
+
+ private:
+  static constexpr int32_t kEventsToOpen = 256;
+  static constexpr unsigned kBucketBits = 14;
+
+  // Its added checks follow it, list by list.
+  struct Transition {
+    uint64_t key;  // Of the stack that it starts from, too.
+    uint64_t stack;
+    uint64_t result;
+    void* memo;
+    Transition* next;
+    Transition* sibling;  // In its bucket.
+    uint16_t kept[kLists];
+    uint16_t added[kLists];
+
+    TM_INLINE const Check* checks() const { return reinterpret_cast<const Check*>(this + 1); }
+  };
+
+  struct Store {
+    // The current stack. Each list ends where its array does, in a check that never holds.
+    Check lists[kLists][kMaxChecks + 1];
+    Check drafts[kLists][kMaxChecks];
+    Transition* buckets[size_t{1} << kBucketBits];
+  };
+
+  TM_INLINE Check* endOf(unsigned list) const { return store_->lists[list] + kMaxChecks; }
+  TM_INLINE Transition*& bucketOf(uint64_t key) const { return store_->buckets[key >> (64 - kBucketBits)]; }
+
+  TM_INLINE bool leads(const Transition& transition, uint64_t key) const {
+    if (transition.key != key) return false;
+    const Check* added = transition.checks();
+    for (unsigned list = 0; list < kLists; list++) {
+      for (const Check* end = added + transition.added[list]; added != end; added++) {
+        if (!added->holds()) return false;
+      }
+      if (firstFailing(endOf(list) - transition.kept[list]) != endOf(list)) return false;
+    }
+    return true;
+  }
+
+  TM_INLINE void take(Transition& transition) {
+    const Check* added = transition.checks();
+    for (unsigned list = 0; list < kLists; list++) {
+      Check* const end = endOf(list) - transition.kept[list];
+      for (Check* check = end - transition.added[list]; check != end; check++) *check = *added++;
+    }
+    stack_ = transition.stack;
+    last_ = &transition;
+    hits_++;
+    if (transition.next != nullptr) fetch(*transition.next);
+  }
+
+  // The leg's own line came with the fetch before, unless the order has changed.
+  static TM_INLINE void fetch(const Transition& transition) {
+    for (size_t line = 1; line <= 6; line++)
+      __builtin_prefetch(reinterpret_cast<const char*>(&transition) + line * kCacheLine);
+    __builtin_prefetch(transition.next);
+    __builtin_prefetch(transition.memo, 1);
+    __builtin_prefetch(static_cast<char*>(transition.memo) + kCacheLine, 1);
+  }
+
+  TM_COLD void open();
+  Transition* search(uint64_t key);
+  Transition* makeRoom(size_t bytes);
+
+  bool open_;
+  int32_t eventsUntilOpen_;
+  uint64_t stack_;  // A hash of the current stack's checks, or 0 if there is none.
+  Transition* last_;
+  Store* store_;
+  char* unused_;
+  uint64_t hits_;
+  uint64_t transitions_;
+};
+
+}  // namespace tidemark
