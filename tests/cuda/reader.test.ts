@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { type Tenancy, TenancyIndex } from "../../src/capture/tables/cuda/address-history.ts";
+import { type BlockSpan, BlockSpanIndex } from "../../src/capture/tables/cuda/address-history.ts";
 import { matchInOrder, type Operands, type Timed } from "../../src/capture/tables/cuda/operands.ts";
 import { capturesOf, gpuTables } from "./fixtures.ts";
 
@@ -8,7 +8,7 @@ test("an address is found in the block that held it during a call", () => {
   const step = fc.record({ start: fc.integer({ min: 1, max: 40 }), bytes: fc.integer({ min: 1, max: 15 }) });
   const property = fc.property(fc.array(step, { maxLength: 40 }), (steps) => {
     // Each new block comes one call after the free of those that it overlaps.
-    const blocks: Tenancy[] = [];
+    const blocks: BlockSpan[] = [];
     for (const [index, { start, bytes }] of steps.entries()) {
       const overlapped = blocks.filter(
         (old) => old.untilCall === Infinity && old.start < start + bytes && start < old.end,
@@ -16,7 +16,7 @@ test("an address is found in the block that held it during a call", () => {
       for (const old of overlapped) old.untilCall = 2 * index;
       blocks.push({ allocation: index, start, end: start + bytes, fromCall: 2 * index + 1, untilCall: Infinity });
     }
-    const index = new TenancyIndex(blocks);
+    const index = new BlockSpanIndex(blocks);
     for (let address = 0; address < 60; address++) {
       for (let call = 0; call <= 2 * steps.length; call++) {
         const holder = blocks.find(

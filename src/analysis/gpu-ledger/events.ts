@@ -71,7 +71,7 @@ function ownChange(before: Reading, after: Reading): number {
 
 /**
  * The times of the samples that show each of `blocks` being made and freed. Between a block's own time and its sample's
- * the books do not balance. The sample is the next with the call's id, unless a block with that id comes first: CUPTI
+ * the ledger does not balance. The sample is the next with the call's id, unless a block with that id comes first: CUPTI
  * can give one id to many calls.
  */
 function sampledAt(samples: string): string {

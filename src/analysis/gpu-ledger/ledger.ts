@@ -3,7 +3,7 @@
 import { type AllocatorModel, HEAP_SPACES, type HeapSpace } from "../../allocator-model/model.ts";
 import { UserError } from "../../errors.ts";
 import type { Selection } from "../selection.ts";
-import { Books } from "./books.ts";
+import { CardState } from "./card-state.ts";
 import { type Card, cards, type ModelledCard } from "./cards.ts";
 import { type Block, forEachMoment, type Moment, span } from "./events.ts";
 import type { LedgerLine } from "./lines.ts";
@@ -60,17 +60,17 @@ export async function ledgers(selection: Selection, options: LedgerOptions = {})
   return all;
 }
 
-function realBytes(books: Books, space: HeapSpace): number | null {
-  const { requested, replays, usedBytes } = books;
+function realBytes(state: CardState, space: HeapSpace): number | null {
+  const { requested, replays, usedBytes } = state;
   if (space === "pinned") return replays.pinned ? requested.pinned + replays.pinned.roundingBytes : null;
   return replays.device || usedBytes !== null
-    ? requested.device + books.idleStreamPoolBytes + books.roundingBytes
+    ? requested.device + state.idleStreamPoolBytes + state.roundingBytes
     : null;
 }
 
 async function account(selection: Selection, modelled: ModelledCard, options: LedgerOptions): Promise<Ledger> {
   const { hasPinned: _, isUnfinished, model, ...card } = modelled;
-  const books = new Books(model);
+  const state = new CardState(model);
   const predictor = options.allocatorModel && new Predictor(options.allocatorModel);
   const nothing = (): Consumption => ({ requestedBytes: 0, realBytes: null, source: null });
   const consumption = { device: nothing(), pinned: nothing() };
@@ -80,14 +80,14 @@ async function account(selection: Selection, modelled: ModelledCard, options: Le
   const peaks = new Peaks();
 
   await forEachMoment(selection, modelled, (moment) => {
-    books.apply(moment);
+    state.apply(moment);
     const { timeNs } = moment;
-    const { usedBytes } = books;
-    const balance = books.balance();
-    const predicted = predictor?.apply(moment, books, balance);
+    const { usedBytes } = state;
+    const balance = state.balance();
+    const predicted = predictor?.apply(moment, state, balance);
     for (const space of HEAP_SPACES) {
-      const now = { requestedBytes: books.requested[space], realBytes: realBytes(books, space) };
-      raise(consumption[space], now, books.replays[space] ? "modelled" : "measured");
+      const now = { requestedBytes: state.requested[space], realBytes: realBytes(state, space) };
+      raise(consumption[space], now, state.replays[space] ? "modelled" : "measured");
       if (!options.everyCall) continue;
       const totals = { timeNs, space, ...now, predictedBytes: predicted?.[space] ?? null, usedBytes };
       for (const change of changes(moment, space)) calls.push({ ...totals, ...change });
@@ -95,10 +95,10 @@ async function account(selection: Selection, modelled: ModelledCard, options: Le
     if (usedBytes === null) return;
     const held = {
       point: Object.assign(balance, { timeNs, usedBytes }),
-      ownBytes: books.ownBytes ?? usedBytes - balance.otherProcesses,
+      ownBytes: state.ownBytes ?? usedBytes - balance.otherProcesses,
     };
     timeline.add(held);
-    peaks.add(held, () => books.lines());
+    peaks.add(held, () => state.lines());
   });
   const peak = peaks.chosen();
   return {

@@ -1,6 +1,6 @@
 import { type AllocatorModel, type HeapSpace, knownOrNull } from "../../allocator-model/model.ts";
 import { UserError } from "../../errors.ts";
-import type { Balance, Books } from "./books.ts";
+import type { Balance, CardState } from "./card-state.ts";
 import type { Moment } from "./events.ts";
 import { modelTitle } from "./model-words.ts";
 import { Replay } from "./replay.ts";
@@ -33,13 +33,13 @@ export class Predictor {
     this.pinned = Replay.of(model, "pinned");
   }
 
-  /** `books` have seen the moment already. Returns what the blocks of each space would take now. */
-  apply(moment: Moment, books: Books, balance: Balance): Prediction["realBytes"] {
+  /** `state` has seen the moment already. Returns what the blocks of each space would take now. */
+  apply(moment: Moment, state: CardState, balance: Balance): Prediction["realBytes"] {
     const { most } = this;
     this.device.apply(moment);
     this.pinned?.apply(moment);
-    const device = books.requested.device + books.idleStreamPoolBytes + this.device.roundingBytes;
-    const pinned = this.pinned ? books.requested.pinned + this.pinned.roundingBytes : null;
+    const device = state.requested.device + state.idleStreamPoolBytes + this.device.roundingBytes;
+    const pinned = this.pinned ? state.requested.pinned + this.pinned.roundingBytes : null;
     const { tensors, poolCache, allocations, modules, streamsAndGraphs } = balance;
     const needed = tensors + poolCache + allocations + this.device.roundingBytes + modules + streamsAndGraphs;
     most.device = Math.max(most.device, device);

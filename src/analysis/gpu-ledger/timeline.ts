@@ -1,4 +1,4 @@
-import type { Balance } from "./books.ts";
+import type { Balance } from "./card-state.ts";
 
 export type LedgerPoint = Balance & { timeNs: number; usedBytes: number };
 

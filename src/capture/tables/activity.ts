@@ -3,8 +3,8 @@ import type { RowSink } from "../../profile/schema.ts";
 import { CALLS } from "../records/process.ts";
 import type { ProcessContext } from "./context.ts";
 import { addChange, type Changes, type CounterHistory } from "./counter-history.ts";
+import type { Counters } from "./counters.ts";
 import type { GaugeFlows } from "./history.ts";
-import type { Ledger } from "./ledger.ts";
 import { twoTo } from "./powers.ts";
 import type { CaptureStacks } from "./stacks.ts";
 
@@ -20,7 +20,7 @@ function within<Key, Value>(map: Map<Key, Map<number, Value>>, key: Key): Map<nu
 /** Adds the rows of `thread_history`. The first thread did what the others leave of `flows`. */
 export function addThreadHistory(
   process: ProcessContext,
-  ledger: Ledger,
+  counters: Counters,
   flows: GaugeFlows,
   history: CounterHistory,
   sink: RowSink,
@@ -30,7 +30,7 @@ export function addThreadHistory(
   const shares = new Map<number, Map<number, Changes>>();
   for (const { ref, gauge, thread, stamp, allocated, freed } of process.capture.all("ThreadShare"))
     history.changesOf(ref, stamp, [...allocated, ...freed], within(within(shares, gauge), thread));
-  for (const [ref, gauge] of ledger.gauges) {
+  for (const [ref, gauge] of counters.gauges) {
     const { process_id, space, device } = gauge.key;
     const threads = within(shares, ref);
     const rest = within(flows, gauge);
@@ -67,8 +67,8 @@ export function addCallHistory(
   const { id: process_id } = process;
   for (const record of process.capture.all("Thread")) {
     const { ref, index: thread } = record;
-    const counters = [record.allocatorTicks, ...record.calls];
-    history.changesOf(ref + STACK_COUNTERS, record.stamp, counters).forEach((row, step) => {
+    const values = [record.allocatorTicks, ...record.calls];
+    history.changesOf(ref + STACK_COUNTERS, record.stamp, values).forEach((row, step) => {
       const time_ns = history.endOf(step);
       let allocator_ns = process.durationOf(row[0]!);
       for (let call = 0; call + 1 < row.length; call++) {
@@ -92,16 +92,16 @@ export function addCallHistory(
 /** Adds the rows of `resize_history`. */
 export function addResizeHistory(
   process: ProcessContext,
-  ledger: Ledger,
+  counters: Counters,
   history: CounterHistory,
   sink: RowSink,
 ): void {
   const bySite = new Map<number, Changes>();
   for (const growth of process.capture.all("Growth")) {
     const { reallocs, movedBytes, copies, copiedBytes, grows, smallGrows, grownBytes } = growth;
-    const site = ledger.siteNumber(growth.site);
-    const counters = [reallocs, movedBytes, copies, copiedBytes, grows, smallGrows, grownBytes];
-    if (site) history.changesOf(growth.ref, growth.stamp, counters, within(bySite, site));
+    const site = counters.siteNumber(growth.site);
+    const values = [reallocs, movedBytes, copies, copiedBytes, grows, smallGrows, grownBytes];
+    if (site) history.changesOf(growth.ref, growth.stamp, values, within(bySite, site));
   }
   for (const [site, changes] of bySite) {
     for (const [step, row] of changes) {
@@ -125,9 +125,14 @@ const classOf = (size: number): number =>
   size === 0 ? 0 : twoTo(size < 2 ** 32 ? 31 - Math.clz32(size) : 63 - Math.clz32(size / 2 ** 32));
 
 /** Adds the rows of `size_history`. */
-export function addSizeHistory(process: ProcessContext, ledger: Ledger, history: CounterHistory, sink: RowSink): void {
+export function addSizeHistory(
+  process: ProcessContext,
+  counters: Counters,
+  history: CounterHistory,
+  sink: RowSink,
+): void {
   const records = [...process.capture.all("SizeCount")];
-  for (const [ref, { key }] of ledger.gauges) {
+  for (const [ref, { key }] of counters.gauges) {
     const { process_id, space, device } = key;
     const own = records.filter(({ gauge }) => gauge === ref);
     const totals = new Map<number, number>();
@@ -163,7 +168,7 @@ export function addSizeHistory(process: ProcessContext, ledger: Ledger, history:
 /** Adds the rows of `lifetime_history`. */
 export function addLifetimeHistory(
   process: ProcessContext,
-  ledger: Ledger,
+  counters: Counters,
   history: CounterHistory,
   sink: RowSink,
 ): void {
@@ -175,7 +180,7 @@ export function addLifetimeHistory(
       history.follow(ref + bits, stamp, count, (step, change) => addChange(changes, step, 1, 0, change));
     });
   }
-  for (const [ref, { key }] of ledger.gauges) {
+  for (const [ref, { key }] of counters.gauges) {
     const { process_id, space, device } = key;
     within(byGauge, ref).forEach((byLifetime, sizeBits) => {
       const min_size = Math.floor(twoTo(sizeBits - 1));

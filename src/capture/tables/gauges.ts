@@ -1,6 +1,6 @@
 import type { RowSink } from "../../profile/schema.ts";
 import type { ProcessContext } from "./context.ts";
-import { type Gauge, type Ledger, liveBytes } from "./ledger.ts";
+import { type Counters, type Gauge, liveBytes } from "./counters.ts";
 
 interface Level {
   start: number;
@@ -10,10 +10,10 @@ interface Level {
 }
 
 /** Adds the rows of `peaks` and `levels`. */
-export function addGaugeRows(process: ProcessContext, ledger: Ledger, sink: RowSink): void {
-  const levels = new Map<number, Level[]>([...ledger.gauges.keys()].map((ref) => [ref, []]));
+export function addGaugeRows(process: ProcessContext, counters: Counters, sink: RowSink): void {
+  const levels = new Map<number, Level[]>([...counters.gauges.keys()].map((ref) => [ref, []]));
   for (const level of process.capture.all("Level")) levels.get(level.gauge)?.push(level);
-  for (const [ref, gauge] of ledger.gauges) {
+  for (const [ref, gauge] of counters.gauges) {
     const { record, peakBytes } = gauge;
     const peakTime = gauge.peaksAtEnd ? gauge.lastTime : record.peakTime;
     sink.add("peaks", {

@@ -3,7 +3,7 @@ import { ABSENT } from "../../profile/sorted-index.ts";
 import type { CaptureFile } from "../capture-file.ts";
 import type { ProcessContext } from "./context.ts";
 import { type Changes, stepOf } from "./counter-history.ts";
-import type { Flow, Gauge, Ledger } from "./ledger.ts";
+import type { Counters, Flow, Gauge } from "./counters.ts";
 
 const ENTRY_BYTES = 40;
 
@@ -87,7 +87,7 @@ function sortByStep(states: State[]): State[] {
 
 /** What each of a site's tallies did between its states, in the order of the steps. */
 function changesOf(
-  { tallies, firstTally, nextTally }: Ledger,
+  { tallies, firstTally, nextTally }: Counters,
   site: number,
   past: PastStates,
   stepTicks: number,
@@ -128,15 +128,15 @@ const difference = (state: State, before: State): State => ({
 export type GaugeFlows = Map<Gauge, Changes>;
 
 /** Adds the rows of `site_history`. A step lasts 2^shift ticks. */
-export function addHistoryRows(process: ProcessContext, ledger: Ledger, shift: number, sink: RowSink): GaugeFlows {
-  const flows: GaugeFlows = new Map([...ledger.gauges.values()].map((gauge) => [gauge, new Map()]));
+export function addHistoryRows(process: ProcessContext, counters: Counters, shift: number, sink: RowSink): GaugeFlows {
+  const flows: GaugeFlows = new Map([...counters.gauges.values()].map((gauge) => [gauge, new Map()]));
   const past = new PastStates(process.capture, shift);
   const stepTicks = 2 ** shift;
-  ledger.gaugeOfSite.forEach((gauge, place) => {
+  counters.gaugeOfSite.forEach((gauge, place) => {
     if (!gauge) return;
-    const site = ledger.siteNumbers[place]!;
+    const site = counters.siteNumbers[place]!;
     const steps = flows.get(gauge)!;
-    const changes = changesOf(ledger, place, past, stepTicks);
+    const changes = changesOf(counters, place, past, stepTicks);
     for (let index = 0; index < changes.length; index++) {
       const { step, count, bytes, freed_count, freed_bytes } = changes[index]!;
       const next = index + 1 < changes.length ? changes[index + 1] : undefined;

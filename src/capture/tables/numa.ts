@@ -2,7 +2,7 @@ import type { RowSink } from "../../profile/schema.ts";
 import type { CaptureRecord } from "../capture-file.ts";
 import type { ProcessContext } from "./context.ts";
 import type { CounterHistory } from "./counter-history.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Counters } from "./counters.ts";
 import { Nodes } from "./numa/nodes.ts";
 import { warnOfNumaGaps } from "./numa/notices.ts";
 import type { CaptureStacks } from "./stacks.ts";
@@ -10,7 +10,7 @@ import type { CaptureStacks } from "./stacks.ts";
 /** Adds the rows of the `numa_` tables, all but `numa_instructions`. */
 export function addNumaRows(
   process: ProcessContext,
-  ledger: Ledger,
+  counters: Counters,
   stacks: CaptureStacks,
   history: CounterHistory,
   sink: RowSink,
@@ -36,7 +36,7 @@ export function addNumaRows(
     process_id,
     thread: record.thread,
     stack_id: stacks.stackId(record.native, record.python, false),
-    site: ledger.siteNumber(siteRefs[tallies.placeOf(record.tally)] ?? 0) || null,
+    site: counters.siteNumber(siteRefs[tallies.placeOf(record.tally)] ?? 0) || null,
     thread_node: record.threadNode,
   });
   const touches = new Map<number, number>();

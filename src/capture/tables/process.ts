@@ -8,10 +8,10 @@ import { addAccessRows } from "./access.ts";
 import { addCallHistory, addLifetimeHistory, addResizeHistory, addSizeHistory, addThreadHistory } from "./activity.ts";
 import { monotonicClock, type ProcessContext } from "./context.ts";
 import { CounterHistory } from "./counter-history.ts";
+import { Counters } from "./counters.ts";
 import { addCudaRows } from "./cuda.ts";
 import { addGaugeRows } from "./gauges.ts";
 import { addHistoryRows } from "./history.ts";
-import { Ledger } from "./ledger.ts";
 import { addNumaRows } from "./numa.ts";
 import { addPoolRows } from "./pools.ts";
 import { addSiteRows } from "./sites.ts";
@@ -36,7 +36,7 @@ type Source = Pick<ProcessContext, "capture" | "id" | "live" | "warn">;
 export function addProcessRows(source: Source, record: CaptureRecord<"Process">, job: Job, sink: RowSink): void {
   const { capture, id, live } = source;
   const writer = capture.first("Writer")!;
-  const ledger = new Ledger(capture, id);
+  const counters = new Counters(capture, id);
   const stacks = new CaptureStacks(capture, job.code, job.stackRows);
   const timeOfMonotonic = monotonicClock(writer, job.manifest);
   const startNs = timeOfMonotonic(writer.startMonotonicNs);
@@ -46,7 +46,7 @@ export function addProcessRows(source: Source, record: CaptureRecord<"Process">,
   const isRunning = live && record.ending === "unknown";
   const nowNs = isRunning && !writer.stopped ? (Date.now() - Date.parse(job.manifest.startedAt)) * 1e6 : 0;
   const gpuNs = capture.first("CudaRecording")?.latestNs;
-  const endNs = Math.max(timeOf(Math.max(ticks, ledger.lastTime)), gpuNs ? timeOfMonotonic(gpuNs) : 0, nowNs);
+  const endNs = Math.max(timeOf(Math.max(ticks, counters.lastTime)), gpuNs ? timeOfMonotonic(gpuNs) : 0, nowNs);
   const process: ProcessContext = {
     ...source,
     endNs,
@@ -80,22 +80,22 @@ export function addProcessRows(source: Source, record: CaptureRecord<"Process">,
   });
   addModules(capture, id, job.code, sink);
   addPhases(process, sink);
-  addGaugeRows(process, ledger, sink);
-  addSiteRows(process, ledger, stacks, sink);
-  const flows = addHistoryRows(process, ledger, shift, sink);
+  addGaugeRows(process, counters, sink);
+  addSiteRows(process, counters, stacks, sink);
+  const flows = addHistoryRows(process, counters, shift, sink);
   const history = new CounterHistory(process, "CounterPage", shift);
   const coarseHistory = new CounterHistory(process, "CoarsePage", Math.min(record.coarseShift, 63));
-  addThreadHistory(process, ledger, flows, history, sink);
+  addThreadHistory(process, counters, flows, history, sink);
   addCallHistory(process, stacks, history, sink);
-  addResizeHistory(process, ledger, history, sink);
-  addSizeHistory(process, ledger, coarseHistory, sink);
-  addLifetimeHistory(process, ledger, coarseHistory, sink);
-  addSizeRows(process, ledger, sink);
-  addThreadRows(process, ledger, stacks, sink);
-  addNumaRows(process, ledger, stacks, coarseHistory, sink);
+  addResizeHistory(process, counters, history, sink);
+  addSizeHistory(process, counters, coarseHistory, sink);
+  addLifetimeHistory(process, counters, coarseHistory, sink);
+  addSizeRows(process, counters, sink);
+  addThreadRows(process, counters, stacks, sink);
+  addNumaRows(process, counters, stacks, coarseHistory, sink);
   addCudaRows(process, sink);
   addAccessRows(process, sink);
-  addPoolRows(process, ledger, stacks, sink);
+  addPoolRows(process, counters, stacks, sink);
 }
 
 /** From arguments that are each ended by a NUL. The collectors of format version 1 did not mask them. */

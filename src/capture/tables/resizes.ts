@@ -1,13 +1,13 @@
 import type { RowSink } from "../../profile/schema.ts";
 import type { CaptureRecord } from "../capture-file.ts";
 import type { ProcessContext } from "./context.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Counters } from "./counters.ts";
 
 /** Adds the rows of `resizes`. A site has a Growth record for each tally that resized. */
-export function addResizes(process: ProcessContext, ledger: Ledger, sink: RowSink): void {
+export function addResizes(process: ProcessContext, counters: Counters, sink: RowSink): void {
   const bySite = new Map<number, CaptureRecord<"Growth">>();
   for (const growth of process.capture.all("Growth")) {
-    const site = ledger.siteNumber(growth.site);
+    const site = counters.siteNumber(growth.site);
     const known = bySite.get(site);
     if (known) addGrowth(known, growth);
     else if (site) bySite.set(site, growth);

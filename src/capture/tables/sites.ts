@@ -2,7 +2,7 @@ import type { Row, RowSink } from "../../profile/schema.ts";
 import { ABSENT } from "../../profile/sorted-index.ts";
 import type { CaptureFile } from "../capture-file.ts";
 import type { ProcessContext } from "./context.ts";
-import type { Gauge, Ledger } from "./ledger.ts";
+import type { Counters, Gauge } from "./counters.ts";
 import { addResizes } from "./resizes.ts";
 import type { CaptureStacks } from "./stacks.ts";
 
@@ -22,28 +22,28 @@ const readColumns = (capture: CaptureFile) => ({
 });
 
 /** Adds the rows of `sites`, `failures`, `resizes` and `blocks`. */
-export function addSiteRows(process: ProcessContext, ledger: Ledger, stacks: CaptureStacks, sink: RowSink): void {
-  const failedCounts = addFailures(process, ledger, sink);
+export function addSiteRows(process: ProcessContext, counters: Counters, stacks: CaptureStacks, sink: RowSink): void {
+  const failedCounts = addFailures(process, counters, sink);
   const columns = readColumns(process.capture);
-  ledger.gaugeOfSite.forEach((gauge, site) => {
+  counters.gaugeOfSite.forEach((gauge, site) => {
     if (!gauge) return;
-    const row = siteRow(process, ledger, columns, site, gauge);
+    const row = siteRow(process, counters, columns, site, gauge);
     row.stack_id = stacks.stackId(columns.natives[site]!, columns.pythons[site]!, !HOST_SPACES.includes(row.space));
     row.failed_count = failedCounts.get(row.site) ?? 0;
     sink.add("sites", row);
   });
-  addResizes(process, ledger, sink);
-  addBlocks(process, ledger, sink);
+  addResizes(process, counters, sink);
+  addBlocks(process, counters, sink);
 }
 
 function siteRow(
   process: ProcessContext,
-  ledger: Ledger,
+  counters: Counters,
   columns: ReturnType<typeof readColumns>,
   site: number,
   gauge: Gauge,
 ): Row<"sites"> {
-  const { tallies, firstTally, nextTally } = ledger;
+  const { tallies, firstTally, nextTally } = counters;
   const firstTime = columns.firstTimes[site]!;
   let tallyCount = 0;
   let count = 0;
@@ -64,7 +64,7 @@ function siteRow(
     bytes += tallies.bytes[tally]!;
     freedCount += tallies.freedCount[tally]!;
     freedBytes += tallies.freedBytes[tally]!;
-    atPeak += ledger.tallyAtPeak(tally, gauge);
+    atPeak += counters.tallyAtPeak(tally, gauge);
     ownPeak = Math.max(ownPeak, columns.ownPeaks[tally]!);
     minSize = Math.min(minSize, columns.minSizes[tally]!);
     maxSize = Math.max(maxSize, columns.maxSizes[tally]!);
@@ -80,7 +80,7 @@ function siteRow(
     process_id: process.id,
     space: gauge.key.space,
     device: gauge.key.device,
-    site: ledger.siteNumbers[site]!,
+    site: counters.siteNumbers[site]!,
     stack_id: 0,
     phase: columns.phases[site] || null,
     count,
@@ -101,10 +101,10 @@ function siteRow(
   };
 }
 
-function addFailures(process: ProcessContext, ledger: Ledger, sink: RowSink): Map<number, number> {
+function addFailures(process: ProcessContext, counters: Counters, sink: RowSink): Map<number, number> {
   const counts = new Map<number, number>();
   for (const failure of process.capture.all("Failure")) {
-    const site = ledger.siteNumber(failure.site);
+    const site = counters.siteNumber(failure.site);
     if (!site || failure.count === 0) continue;
     counts.set(site, (counts.get(site) ?? 0) + failure.count);
     sink.add("failures", {
@@ -119,9 +119,9 @@ function addFailures(process: ProcessContext, ledger: Ledger, sink: RowSink): Ma
   return counts;
 }
 
-function addBlocks(process: ProcessContext, ledger: Ledger, sink: RowSink): void {
+function addBlocks(process: ProcessContext, counters: Counters, sink: RowSink): void {
   for (const block of process.capture.all("Block")) {
-    const site = ledger.siteNumber(block.site);
+    const site = counters.siteNumber(block.site);
     if (!site) continue;
     sink.add("blocks", {
       process_id: process.id,

@@ -1,6 +1,6 @@
 import type { Row, RowSink } from "../../profile/schema.ts";
 import type { ProcessContext } from "./context.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Counters } from "./counters.ts";
 import { twoTo } from "./powers.ts";
 
 type SizeTable = "sizes" | "sizes_over_time" | "size_lifetimes";
@@ -23,10 +23,10 @@ class Counts<T extends SizeTable> {
 }
 
 /** Adds the rows of `sizes`, `sizes_over_time` and `size_lifetimes`. */
-export function addSizeRows(process: ProcessContext, ledger: Ledger, sink: RowSink): void {
+export function addSizeRows(process: ProcessContext, counters: Counters, sink: RowSink): void {
   const sizes = new Counts("sizes");
   for (const { gauge, size, count, rounded } of process.capture.all("SizeCount")) {
-    const key = ledger.gauges.get(gauge)?.key;
+    const key = counters.gauges.get(gauge)?.key;
     if (!key) continue;
     const { process_id, space, device } = key;
     sizes.add(`${gauge} ${size} ${rounded}`, { process_id, space, device, size, count, rounded: rounded !== 0 });
@@ -37,7 +37,7 @@ export function addSizeRows(process: ProcessContext, ledger: Ledger, sink: RowSi
   const overTime = new Counts("sizes_over_time");
   const lifetimes = new Counts("size_lifetimes");
   for (const { gauge, sizeBits, timeShift, byTime, byLifetime } of classes) {
-    const key = ledger.gauges.get(gauge)?.key;
+    const key = counters.gauges.get(gauge)?.key;
     if (!key) continue;
     // Spreading the key into each row would take longer than all else here.
     const { process_id, space, device } = key;

@@ -2,7 +2,7 @@ import type { RowSink } from "../../profile/schema.ts";
 import type { CaptureRecord } from "../capture-file.ts";
 import { CALLS } from "../records/process.ts";
 import type { ProcessContext } from "./context.ts";
-import { addFlow, bytesAtPeak, type Flow, type Ledger, noFlow } from "./ledger.ts";
+import { addFlow, bytesAtPeak, type Counters, type Flow, noFlow } from "./counters.ts";
 import type { CaptureStacks } from "./stacks.ts";
 
 const FIRST_THREAD = 1;
@@ -29,7 +29,7 @@ function threadsByNumber(process: ProcessContext): Iterable<CaptureRecord<"Threa
 }
 
 /** Adds the rows of `threads`, `thread_calls`, `stack_use` and `thread_totals`. */
-export function addThreadRows(process: ProcessContext, ledger: Ledger, stacks: CaptureStacks, sink: RowSink): void {
+export function addThreadRows(process: ProcessContext, counters: Counters, stacks: CaptureStacks, sink: RowSink): void {
   for (const thread of threadsByNumber(process)) {
     const key = { process_id: process.id, thread: thread.index };
     sink.add("threads", {
@@ -50,18 +50,18 @@ export function addThreadRows(process: ProcessContext, ledger: Ledger, stacks: C
     for (const [frame_id, bytes] of stacks.frameBytes(thread.deepestStack))
       sink.add("stack_use", { ...key, frame_id, bytes });
   }
-  addThreadTotals(process, ledger, sink);
+  addThreadTotals(process, counters, sink);
 }
 
-function addThreadTotals(process: ProcessContext, ledger: Ledger, sink: RowSink): void {
+function addThreadTotals(process: ProcessContext, counters: Counters, sink: RowSink): void {
   type Total = Flow & { at_peak_bytes: number };
   const totals = new Map(
-    [...ledger.gauges.values()].map((gauge) => {
+    [...counters.gauges.values()].map((gauge) => {
       return [gauge, new Map<number, Total>([[FIRST_THREAD, { ...gauge.total, at_peak_bytes: gauge.peakBytes }]])];
     }),
   );
   for (const share of process.capture.all("ThreadShare")) {
-    const gauge = ledger.gauges.get(share.gauge);
+    const gauge = counters.gauges.get(share.gauge);
     if (!gauge) continue;
     const byThread = totals.get(gauge)!;
     if (!byThread.has(share.thread)) byThread.set(share.thread, { ...noFlow(), at_peak_bytes: 0 });

@@ -1,5 +1,5 @@
 import { BLOCK_HISTORY, hasAllBlocks } from "../../analysis/block-history.ts";
-import { Books } from "../../analysis/gpu-ledger/books.ts";
+import { CardState } from "../../analysis/gpu-ledger/card-state.ts";
 import { cards } from "../../analysis/gpu-ledger/cards.ts";
 import { forEachMoment } from "../../analysis/gpu-ledger/events.ts";
 import { type Ledger, ledgers } from "../../analysis/gpu-ledger/ledger.ts";
@@ -40,12 +40,12 @@ export async function loadBalances(selection: Selection, timeNs: number): Promis
   for (const card of await cards(selection, undefined)) {
     const { processId, device } = card;
     if (selection.processes.find((process) => process.processId === processId)!.endNs < timeNs) continue;
-    const books = new Books(card.model);
-    await forEachMoment(selection, card, (moment) => moment.timeNs <= timeNs && books.apply(moment));
+    const state = new CardState(card.model);
+    await forEachMoment(selection, card, (moment) => moment.timeNs <= timeNs && state.apply(moment));
     const tensors = levels.filter((level) => level.processId === processId && level.device === device);
-    books.apply({ timeNs, tensors, freed: [], allocated: [], samples: [], streamPools: [] });
-    if (books.usedBytes !== null)
-      balances.push({ processId, device, timeNs, usedBytes: books.usedBytes, lines: books.lines() });
+    state.apply({ timeNs, tensors, freed: [], allocated: [], samples: [], streamPools: [] });
+    if (state.usedBytes !== null)
+      balances.push({ processId, device, timeNs, usedBytes: state.usedBytes, lines: state.lines() });
   }
   return balances;
 }

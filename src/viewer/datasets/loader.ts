@@ -15,11 +15,11 @@ import { namedFiles, SourceFiles, type SourceMap } from "./source-files.ts";
 const KEPT_SCOPES = 4;
 
 /** A connection that opens when it is first needed, and serves one piece of work at a time. */
-function lender<S extends Scope>(open: () => Promise<S>) {
+function lazyConnection<S extends Scope>(open: () => Promise<S>) {
   const inTurn = pLimit(1);
   let opened: S | undefined;
   return {
-    lend: <T>(work: (scope: S) => Promise<T>): Promise<T> =>
+    use: <T>(work: (scope: S) => Promise<T>): Promise<T> =>
       inTurn(async () => {
         opened ??= await open();
         return work(opened);
@@ -108,10 +108,10 @@ export class Loader {
       rank: rank ?? this.options.rank,
       device: device ?? this.options.device,
     };
-    const scope = lender(() => Scope.create(profile, options));
-    const selection = lender(() => Selection.create(profile, options));
+    const scope = lazyConnection(() => Scope.create(profile, options));
+    const selection = lazyConnection(() => Selection.create(profile, options));
     return {
-      context: { profile, withScope: scope.lend, withSelection: selection.lend },
+      context: { profile, withScope: scope.use, withSelection: selection.use },
       loaded: new Map(),
       close: () => Promise.all([scope.close(), selection.close()]),
     };

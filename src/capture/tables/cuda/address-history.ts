@@ -2,7 +2,7 @@ import { bisector, bisectRight } from "d3-array";
 import type { CaptureFile } from "../../capture-file.ts";
 
 /** A block's addresses, from the call that made it to the one that freed it. */
-export interface Tenancy {
+export interface BlockSpan {
   allocation: number;
   start: number;
   end: number;
@@ -10,23 +10,23 @@ export interface Tenancy {
   untilCall: number;
 }
 
-const byCall = bisector((tenancy: Tenancy) => tenancy.fromCall);
+const byCall = bisector((span: BlockSpan) => span.fromCall);
 
 /**
  * Finds the block that held an address during a call. It is a segment tree over the blocks' edges: the blocks that
  * cover one node never lived at once, so each node's list is searched by call.
  */
-export class TenancyIndex {
+export class BlockSpanIndex {
   private readonly edges: number[];
-  private readonly nodes = new Map<number, Tenancy[]>();
+  private readonly nodes = new Map<number, BlockSpan[]>();
 
-  constructor(tenancies: Tenancy[]) {
-    this.edges = [...new Set(tenancies.flatMap(({ start, end }) => [start, end]))].sort((a, b) => a - b);
-    for (const tenancy of [...tenancies].sort((a, b) => a.fromCall - b.fromCall)) {
-      let [low, high] = [this.leafOf(tenancy.start), this.leafOf(tenancy.end)];
+  constructor(spans: BlockSpan[]) {
+    this.edges = [...new Set(spans.flatMap(({ start, end }) => [start, end]))].sort((a, b) => a - b);
+    for (const span of [...spans].sort((a, b) => a.fromCall - b.fromCall)) {
+      let [low, high] = [this.leafOf(span.start), this.leafOf(span.end)];
       for (; low < high; low >>= 1, high >>= 1) {
-        if (low & 1) this.add(low++, tenancy);
-        if (high & 1) this.add(--high, tenancy);
+        if (low & 1) this.add(low++, span);
+        if (high & 1) this.add(--high, span);
       }
     }
   }
@@ -42,8 +42,8 @@ export class TenancyIndex {
     return null;
   }
 
-  private add(node: number, tenancy: Tenancy): void {
-    if (!this.nodes.get(node)?.push(tenancy)) this.nodes.set(node, [tenancy]);
+  private add(node: number, span: BlockSpan): void {
+    if (!this.nodes.get(node)?.push(span)) this.nodes.set(node, [span]);
   }
 
   private leafOf(address: number): number {
@@ -52,12 +52,11 @@ export class TenancyIndex {
 }
 
 /** Where a capture's blocks lay. */
-export class AddressHistory extends TenancyIndex {
+export class AddressHistory extends BlockSpanIndex {
   constructor(capture: CaptureFile) {
-    const tenancies: Tenancy[] = [];
+    const spans: BlockSpan[] = [];
     const add = (allocation: number, start: number, bytes: number, fromCall: number, until: number): void => {
-      if (start !== 0)
-        tenancies.push({ allocation, start, end: start + bytes, fromCall, untilCall: until || Infinity });
+      if (start !== 0) spans.push({ allocation, start, end: start + bytes, fromCall, untilCall: until || Infinity });
     };
     for (const block of capture.all("CudaAllocation")) {
       add(block.ref, block.address, block.bytes, block.call, block.freeCall);
@@ -65,6 +64,6 @@ export class AddressHistory extends TenancyIndex {
     for (const { allocation, address, bytes, call, unmapCall } of capture.all("CudaMapping")) {
       add(allocation, address, bytes, call, unmapCall);
     }
-    super(tenancies);
+    super(spans);
   }
 }

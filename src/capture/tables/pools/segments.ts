@@ -3,7 +3,7 @@ import { bisector, group } from "d3-array";
 import type { CaptureRecord } from "../../capture-file.ts";
 import type { NativePlace } from "../../job-code.ts";
 import type { ProcessContext } from "../context.ts";
-import type { Ledger } from "../ledger.ts";
+import type { Counters } from "../counters.ts";
 import type { CaptureStacks } from "../stacks.ts";
 import { Pool } from "./pool.ts";
 
@@ -37,15 +37,20 @@ function namedSegments({ capture }: ProcessContext, blocks: CaptureRecord<"CudaA
   const byStart = bisector(({ start }: { start: number }) => start);
   const poolRefs = new Map<number, number>();
   for (const { pool, address, time } of capture.all("PoolSegment")) {
-    const tenants = byAddress.get(address) ?? [];
-    const block = tenants[byStart.right(tenants, time) - 1];
+    const candidates = byAddress.get(address) ?? [];
+    const block = candidates[byStart.right(candidates, time) - 1];
     if (block) poolRefs.set(block.ref, pool);
   }
   return poolRefs;
 }
 
 /** Gives the pools their segments. It returns them with those that cannot be seen into, and the owners of `device` sites. */
-export function findSegments(process: ProcessContext, seen: Map<number, Pool>, ledger: Ledger, stacks: CaptureStacks) {
+export function findSegments(
+  process: ProcessContext,
+  seen: Map<number, Pool>,
+  counters: Counters,
+  stacks: CaptureStacks,
+) {
   const { capture, timeOf } = process;
   const pools = [...seen.values()];
   const owners = new Map<number, string | undefined>();
@@ -79,7 +84,7 @@ export function findSegments(process: ProcessContext, seen: Map<number, Pool>, l
   }
 
   const sites = new Map<number, string>();
-  for (const { number, record, gauge } of pools.length > 0 ? ledger.sites.values() : []) {
+  for (const { number, record, gauge } of pools.length > 0 ? counters.sites.values() : []) {
     const pool = gauge.key.space === "device" && find(ownerAt(record.native), gauge.key.device);
     if (pool) sites.set(number, pool.key.owner);
   }

@@ -1,6 +1,6 @@
 import type { Row, RowSink } from "../../../profile/schema.ts";
 import type { ProcessContext } from "../context.ts";
-import type { Ledger } from "../ledger.ts";
+import type { Counters } from "../counters.ts";
 import type { CaptureStacks } from "../stacks.ts";
 import type { Pool } from "./pool.ts";
 import { refinedPhases, stepNumbers } from "./steps.ts";
@@ -15,11 +15,11 @@ export class Training {
   private readonly stretches: Stretch[] = [];
   private readonly byRef = new Map<number, Stretch>();
 
-  constructor({ capture, id, timeOf, endNs }: ProcessContext, ledger: Ledger, stacks: CaptureStacks) {
+  constructor({ capture, id, timeOf, endNs }: ProcessContext, counters: Counters, stacks: CaptureStacks) {
     const records = [...capture.all("PoolPhase")];
     if (records.every(({ phase, ended }) => phase === "other" && ended === "none")) return;
     const uploads = [...new Set(records.map(({ site }) => site))].filter((site) =>
-      stacks.places(ledger.sites.get(site)?.record.native ?? 0).some((place) => UPLOAD.test(place.function)),
+      stacks.places(counters.sites.get(site)?.record.native ?? 0).some((place) => UPLOAD.test(place.function)),
     );
     const changes = records.map((record) => ({ ...record, isUpload: uploads.includes(record.site) }));
     const phases = refinedPhases(changes);

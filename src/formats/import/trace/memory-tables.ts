@@ -2,7 +2,7 @@
 
 import { DRIVER_SPACES } from "../../../profile/spaces.ts";
 import { sqlList } from "../../../profile/sql.ts";
-import { GAUGE, type Placeholders, STEP_END } from "./ledger.ts";
+import { GAUGE, type Placeholders, STEP_END } from "./lifetimes.ts";
 import type { TableStore } from "./table-store.ts";
 
 const FLOW = ["count", "bytes", "freed_count", "freed_bytes"].map((name) => `sum(${name}) AS ${name}`).join(", ");
@@ -50,7 +50,7 @@ const LEVELS = `
     GROUP BY gauge, end_ns HAVING end_ns > max(time_ns))
   FROM points JOIN gauges USING (gauge)`;
 
-/** Needs the ledger. */
+/** Needs the tables of `findLifetimes`. */
 export async function writeMemoryTables(store: TableStore, placeholders: Placeholders): Promise<void> {
   await store.write("failures", FAILURES);
   await store.write("sites", SITES);

@@ -1,6 +1,6 @@
 /** The tables of a framework's pool. Only PyTorch's files have one, and there the `device` space is its segments. */
 import { runScript } from "./engine.ts";
-import { STEP_END } from "./ledger.ts";
+import { STEP_END } from "./lifetimes.ts";
 import type { TableStore } from "./table-store.ts";
 
 const OWNER = "'pytorch' AS owner";
@@ -43,7 +43,7 @@ const BLOCKS = `
     FROM (SELECT gauge, peak_step AS moment FROM tops UNION SELECT gauge, step FROM pool_refusals) m
     WHERE m.gauge = l.gauge AND start_step <= moment AND coalesce(end_step > moment, true))`;
 
-/** Needs the ledger, the tables of memory, and `devices`. */
+/** Needs the tables of `findLifetimes`, those of memory, and `devices`. */
 export async function writePoolTables(store: TableStore): Promise<void> {
   const owned = (table: string, spaces: string): string =>
     `SELECT *, ${OWNER} FROM ${table} SEMI JOIN ${POOLS} USING (process_id, device) WHERE space IN (${spaces})`;

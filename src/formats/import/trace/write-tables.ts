@@ -5,7 +5,7 @@ import type { Progress } from "../../../progress.ts";
 import { maskSecrets } from "../../../secrets/mask.ts";
 import { completeCopies } from "./copy-sizes.ts";
 import { moveWork, writeCalls, writeGpuTables } from "./gpu-tables.ts";
-import { fillLedger } from "./ledger.ts";
+import { findLifetimes } from "./lifetimes.ts";
 import { writeMemoryTables } from "./memory-tables.ts";
 import { findOrigins } from "./origins.ts";
 import { writePoolTables } from "./pool-tables.ts";
@@ -46,7 +46,7 @@ export async function writeTables(
   await writeProcesses(store, processes);
   for (const table of CODE_TABLES) await store.write(table, `FROM read_${table}`);
   await writeCalls(store, placeholders.unknown);
-  await fillLedger(database, placeholders);
+  await findLifetimes(database, placeholders);
   await writeMemoryTables(store, placeholders);
   await completeCopies(database, trace);
   if (trace.deviceOfAllWork !== undefined) await moveWork(database, trace.deviceOfAllWork);

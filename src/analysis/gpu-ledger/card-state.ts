@@ -15,8 +15,8 @@ const fromDriver = ({ space, kind }: Block): boolean =>
 const add = <K>(totals: Map<K, number>, key: K, bytes: number): unknown =>
   totals.set(key, (totals.get(key) ?? 0) + bytes);
 
-/** One card's accounts, as the run goes by. */
-export class Books {
+/** What is in use on one card, brought up to date moment by moment. */
+export class CardState {
   /** What the driver last reported. */
   usedBytes: number | null = null;
   /** What it charged to this process, if it said. */

@@ -110,6 +110,6 @@ const flows = ({ unknown, earlier }: Placeholders): string => `
  * Needs `processes`, `calls`, `origins` and `paths`. It leaves `gauges` (the spaces of each process and device), `events`,
  * `lives` and `site_lives` (blocks), `site_keys`, `refusals`, `flows`, `totals` (after each step) and `tops` (peaks).
  */
-export async function fillLedger(database: Database, placeholders: Placeholders): Promise<void> {
+export async function findLifetimes(database: Database, placeholders: Placeholders): Promise<void> {
   for (const statements of [EVENTS, lives(placeholders), flows(placeholders)]) await runScript(database, statements);
 }

@@ -26,11 +26,11 @@ export interface Site {
   gauge: Gauge;
 }
 
-type Counters = Pick<CaptureRecord<"Tally">, "allocated" | "freed" | "seenPeak" | "atPeak">;
+type TallyFields = Pick<CaptureRecord<"Tally">, "allocated" | "freed" | "seenPeak" | "atPeak">;
 
 export const noFlow = (): Flow => ({ count: 0, bytes: 0, freed_count: 0, freed_bytes: 0 });
 
-export function addFlow(flow: Flow, { allocated, freed }: Pick<Counters, "allocated" | "freed">, sign = 1): Flow {
+export function addFlow(flow: Flow, { allocated, freed }: Pick<TallyFields, "allocated" | "freed">, sign = 1): Flow {
   flow.count += sign * allocated[0]!;
   flow.bytes += sign * allocated[1]!;
   flow.freed_count += sign * freed[0]!;
@@ -43,7 +43,7 @@ export const liveBytes = (flow: Flow): number => flow.bytes - flow.freed_bytes;
 const changedSincePeak = (seenPeak: number, gauge: Gauge): boolean =>
   !gauge.peaksAtEnd && seenPeak === gauge.record.peak;
 
-export function bytesAtPeak({ seenPeak, atPeak, allocated, freed }: Counters, gauge: Gauge): number {
+export function bytesAtPeak({ seenPeak, atPeak, allocated, freed }: TallyFields, gauge: Gauge): number {
   return changedSincePeak(seenPeak, gauge) ? atPeak : allocated[1]! - freed[1]!;
 }
 
@@ -61,7 +61,7 @@ const readTallies = (capture: CaptureFile) => ({
  * A capture's gauges by their refs, its sites, and the tallies that belong to them. A job has millions of sites and
  * tallies, so they are known by their places among the records of their kind.
  */
-export class Ledger {
+export class Counters {
   readonly gauges = new Map<number, Gauge>();
   /** By site. One that has no gauge is damaged, has the number 0, and is left out everywhere. */
   readonly gaugeOfSite: (Gauge | undefined)[] = [];
