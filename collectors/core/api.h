@@ -1,11 +1,13 @@
-// What libtidemark.so offers to collectors that are loaded later, such as the CUDA one. They link against it, and are
-// built with it, so this is no stable interface. Any thread may call these; they do nothing in an unrecorded process.
+// The functions that libtidemark.so offers to collectors that are loaded later, such as the CUDA one. They are built
+// together with it, so this interface may change. Any thread may call these functions. They do nothing in a process
+// that is not recorded.
 #pragma once
 #include "core/capture.h"
 
 namespace tidemark::api {
 
-// Null if this process is not recorded, or no longer. A forked child has a capture of its own: refs do not carry over.
+// Returns null if this process is not being recorded. A forked child has its own capture, in which its parent's refs
+// mean nothing.
 TM_EXPORT Capture* capture();
 
 // The time in ticks, as all records of a process give it.
@@ -17,7 +19,7 @@ TM_EXPORT const char* setting(const char* name);
 // The calling thread's number, as in its Thread record.
 TM_EXPORT uint32_t threadIndex();
 
-// Becomes a warning. The same code and detail are recorded once.
+// Records a warning for the report. Repeats of the same code and detail are dropped.
 TM_EXPORT void notice(const char* code, const char* detail);
 
 // The innermost Node records of a native and a Python stack. The reader interleaves them.
@@ -44,14 +46,14 @@ TM_EXPORT void recordFailure(const Request& request);
 // Returns whether such a block was live.
 TM_EXPORT bool recordFree(Space space, uint64_t address);
 
-// From now on, heap blocks and mappings count for nobody if a library whose path holds `name` is in their stack.
-// `name` must be a string literal.
+// From now on, ignores heap blocks and mappings whose stack passes through a library with `name` in its path. `name`
+// must be a string literal.
 TM_EXPORT void hideLibrary(const char* name);
 
 // Has `work` run when this process calls _exit, which may be from a signal handler.
 TM_EXPORT void atQuickExit(void (*work)());
 
-// While one exists, this thread's heap blocks and mappings are the collector's, and count for nobody.
+// While one of these exists, this thread's heap blocks and mappings belong to the collector and are not counted.
 class TM_EXPORT Unrecorded {
  public:
   Unrecorded();

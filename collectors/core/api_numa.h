@@ -11,7 +11,8 @@ enum class Entry : uint8_t {
   IfRecording,  // Likewise, and in a forked child that has not begun to record.
 };
 
-// Runs `work` as the collector, so that no signal handler enters meanwhile. Returns false if it was refused.
+// Runs `work` under a RecursionGuard, so that no signal handler enters the collector meanwhile. Returns false if the
+// thread could not enter.
 TM_EXPORT bool enter(Entry entry, void (*work)(void*), void* argument);
 
 template <class Work>
@@ -20,12 +21,12 @@ bool enter(Entry entry, Work work) {
       entry, [](void* argument) { (*static_cast<Work*>(argument))(); }, &work);
 }
 
-// The calls from here to `releaseMemory` are for such work only.
+// The functions from here to `releaseMemory` may be called only from the `work` of `enter`.
 TM_EXPORT uint32_t enteredThread();
-// The stack of an interrupted thread. It has no Python frames while the interpreter itself runs, and may be changing
-// them.
+// The stack of an interrupted thread. If the Python interpreter's own code was running, it may have been changing its
+// frames, so they are left out.
 TM_EXPORT Stack stackAt(const Registers& registers);
-// Call before the one counter of a record changes, so that its past is kept in the coarse steps of the history.
+// Call this before `counter` changes. It saves the old value in the coarse history.
 TM_EXPORT void keepPast(Ref record, uint32_t& stamp, const uint64_t& counter);
 // A stack of one frame.
 TM_EXPORT Ref frameAt(uintptr_t returnAddress);

@@ -1,9 +1,10 @@
-// The capture file. Records live in a shared mapping of it, so they outlast any death of the process.
-// It holds no descriptor, calls no allocator, and any thread may append.
+// The capture file. Records are written to a shared mapping of it, so they survive however the process dies. It holds
+// no descriptor and calls no allocator, and any thread may append.
 //
-// The file is opened only once, since a daemon may soon give up its descriptors or its right to open files. It grows in
-// three steps: its length is raised by path, the last part of its mapping is enlarged by mremap, and its blocks are
-// claimed by page faults. Only the first step needs any right, and it is taken ahead when the program confines itself.
+// The file is opened only once, since a daemon may soon close its descriptors or lose its right to open files. It grows
+// in three steps: its length is raised by path, the last part of its mapping is enlarged by mremap, and page faults
+// allocate its disk blocks. Only the first step needs permission, so it is done in advance when the program is about to
+// enter a sandbox.
 #pragma once
 #include <string.h>
 
@@ -34,8 +35,9 @@ class Capture {
   static constexpr size_t kConfinedBytes = size_t{1} << 30;
   static constexpr size_t kMaxBlobBytes = kChunkBytes / 2;
 
-  // The claim of a profile leaves an empty file of this name and the id. Where no inode is left, a process renames it
-  // to be its capture, so that the profile still says that one is missing.
+  // When a profile is claimed, an empty file is made with this name and the profile's id. If the file system runs out
+  // of inodes, a process renames that file to be its capture, so that the profile still shows that a process is
+  // missing.
   static constexpr char kSparePrefix[] = ".claim-spare-";
 
   // Creates PROFILE/captures/HOST-PID-TIME.ID.capture. Returns 0 or an errno.
@@ -69,18 +71,19 @@ class Capture {
     return *reinterpret_cast<Record*>(chunks_[ref / kChunkWords] + ref % kChunkWords * 8);
   }
 
-  // Takes the page faults of the records to come, as many as came since the last call. For one background thread.
+  // Touches the pages that the next records will use, so that the program's threads do not take those page faults. It
+  // touches as many as were used since the last call. Only one background thread may call it.
   TM_EXPORT void prepareAhead();
 
-  // Gives the file a length that will last, as a hole that takes no space.
+  // Makes the file long enough for the rest of the run. The added part is a hole, which takes no disk space.
   void prepareForConfinement();
-  // Frees the address space of all but the first and the latest records, which only appending may touch afterwards.
+  // Unmaps all but the first and the latest records. Afterwards the capture may only be appended to.
   void unmapOldRecords();
   size_t unmappableBytes() const;
 
   WriterRecord& writer() { return *writer_; }
   const char* path() const { return path_; }
-  // Once the file cannot grow for good, the collector stops recording.
+  // The collector stops recording once the file can never grow again.
   bool stopped() const { return load(writer_->stopped) != 0; }
 
  private:
@@ -97,7 +100,7 @@ class Capture {
   void describeWriter(WriterRecord& writer, Role role, pid_t pid);
 
   WriterRecord* writer_;
-  // Each of these is at most the next.
+  // Offsets in the file: used_ <= claimed_ <= mapped_ <= length_.
   alignas(kCacheLine) uint64_t used_;
   uint64_t claimed_;
   uint64_t mapped_;

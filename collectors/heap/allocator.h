@@ -41,7 +41,7 @@ inline bool isTooEarly() { return real.hasSanitizer && environ == nullptr; }
 void addAllocatorCode(const LoadedFile& file);
 bool isAllocatorCode(uintptr_t address);
 
-// Each is beside the hooks that it concerns.
+// Each of these is defined beside the hooks that it concerns.
 bool canServeNew();
 void withdrawUnneededOperators();
 bool redirectMallocLookups();

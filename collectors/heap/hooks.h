@@ -40,10 +40,10 @@ void noteCustomFree(const void* block);
 // The loader's frees tell when a library is unloaded.
 TM_COLD void noteLoaderFree(void* block);
 
-// After a request for `bytes` more has failed: gives the program the collector's memory, if that is what it lacks.
+// Call after a request for `bytes` has failed. If the collector's memory is what the program lacks, this releases it.
 TM_COLD bool makeRoom(size_t bytes, const Registers& caller);
 
-// Marks the stay in the real allocator, and times all large calls and a sample of the others.
+// Marks the thread as being inside the real allocator. It times every large call, and a sample of the others.
 class InAllocator : Scoped {
  public:
   TM_INLINE InAllocator(uint64_t bytes, uint32_t weight) {
@@ -59,7 +59,8 @@ class InAllocator : Scoped {
     if (TM_UNLIKELY(weight_ != 0)) addTime(readCounter() - start_, weight_);
   }
 
-  // An allocator may build one of its functions on another. A signal handler's call comes from other code.
+  // Whether the allocator is calling one of its own functions, as when calloc calls malloc. A signal handler's call
+  // comes from other code, and so is not taken for one.
   static TM_INLINE bool isInnerCall(uintptr_t pc) {
     return TM_UNLIKELY(hookLocal.inAllocator) && (real.collector.contains(pc) || isAllocatorCode(pc));
   }

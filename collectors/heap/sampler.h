@@ -13,8 +13,8 @@ struct HookLocal {
   uint32_t untimedCalls;
   bool inAllocator;
   bool expectsFailure;
-  // While the runtime's `new` tries again what was counted as failed, the frames below here are its own.
-  // An exception leaves this set, so the caller must also be in the runtime's code.
+  // After a failed request, the C++ runtime's `new` tries again, and those calls must not count as further failures.
+  // They come from frames below `retryAt`. An exception leaves this set, so the caller must also lie in `retryCode`.
   uintptr_t retryAt;
   AddressRange retryCode;
   uint64_t retryBytes;
@@ -22,7 +22,8 @@ struct HookLocal {
 
 inline thread_local HookLocal hookLocal;
 
-// A forked child keeps this. Its parent's marks only send a few frees the long way.
+// A counting filter that tells, at a free, whether the block may have been sampled. A forked child keeps its parent's
+// marks, which only send a few frees down the slow path.
 struct SampleFilter {
   static constexpr size_t kMarks = 1 << 15;
   bool active;

@@ -17,7 +17,7 @@ inline constexpr bool kExact = false;
 
 inline constexpr uintptr_t kPageBytes = 4096;
 
-// What names records of the capture. A forked child finds it zeroed.
+// The state that refers to records of the capture. A forked child has its own capture, so it finds this zeroed.
 struct Recording {
   uint32_t generation;  // 0 until the process has its records.
   SpinLock lock;
@@ -32,7 +32,7 @@ struct Recording {
 
 inline PerProcess<Recording> recording;
 
-// What holds for the image, and for its forks.
+// The state that lasts until exec, and that forked children inherit.
 struct Image {
   pid_t pid;  // 0 if nothing is recorded.
   uint32_t generations;
@@ -104,7 +104,8 @@ inline bool isWatched() { return image.pid != 0 && kernel::pid() == image.pid; }
 // Makes the records of the process and the thread, if they are still to be made.
 bool prepareRecords();
 
-// Runs `work` where it may record. Returns false if it may not.
+// Enters the collector, makes the process's and the thread's records if needed, and runs `work`. Returns false if
+// nothing may be recorded now.
 template <class Work>
 bool record(api::Entry entry, Work work) {
   bool prepared = false;
@@ -116,7 +117,8 @@ bool record(api::Entry entry, Work work) {
          prepared;
 }
 
-// The record that began as `wanted`, whose count is still 0. It is 0 if the capture is full.
+// Finds or appends the record whose fields are those of `wanted`, which has a count of 0. Returns 0 if the capture is
+// full.
 template <class Record>
 Ref counterLike(const Record& wanted) {
   uint64_t words[sizeof wanted / 8];

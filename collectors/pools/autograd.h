@@ -9,9 +9,9 @@ struct Evaluation {
   api::Stack waiter;     // Empty if this thread called backward() itself.
 };
 
-// It needs the state.
+// Call only after startState has succeeded.
 Evaluation currentEvaluation();
-// The thread's own NVTX range, or else its waiter's.
+// The thread's own NVTX range, or else that of the thread that waits in backward().
 Ref currentRange();
 // The class in a mangled type, without its namespaces and template arguments.
 const char* className(const char* type, char (&buffer)[256]);

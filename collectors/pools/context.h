@@ -1,4 +1,5 @@
-// Adds to a stack what PyTorch knows of it: the classes of its modules, its autograd node, and who waits for that.
+// Adds to a stack what PyTorch knows of it: the classes of its modules, its autograd node, and the stack of the thread
+// that waits in backward().
 #pragma once
 #include "core/process/thread.h"
 #include "pools/state.h"
@@ -11,7 +12,7 @@ struct Context {
   Ref autogradNode;
   uint64_t key;
 
-  // What its latest request led to. These are under the state's lock.
+  // These cache the lookups of this context's latest allocation. They are guarded by the state's lock.
   Pool* pool;
   Ref phase;
   Ref range;
@@ -20,7 +21,8 @@ struct Context {
   Ref poolSite;
 };
 
-// Of the calling thread's stack, or null if that could not be recorded. It needs a RecursionGuard, and the state.
+// Returns the context of the calling thread's stack, or null if that could not be recorded. Call it under a
+// RecursionGuard, after startState has succeeded.
 Context* contextOf(Thread& thread, const Registers& caller);
 
 }  // namespace tidemark::pools

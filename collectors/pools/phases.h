@@ -8,7 +8,8 @@ namespace tidemark::pools {
 void enterStage(const Stage& stage);
 void leaveStage(uintptr_t token);
 
-// A forward pass has no stage, and is known by its blocks. This needs the lock.
+// Nothing announces a forward pass, so it is recognised by where blocks are allocated. The caller holds the state's
+// lock.
 void notePlaceOfAllocation(uint32_t thread, Ref site, bool inModule);
 
 }  // namespace tidemark::pools

@@ -67,7 +67,7 @@ struct State {
   WordMap contexts;  // These two are under process.tables.
   Vector<Ref> frames;
 
-  // Never the same twice, so times order the events.
+  // Never returns the same time twice, so that times put the events in order.
   uint64_t nextTime();
 };
 

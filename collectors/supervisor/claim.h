@@ -26,13 +26,13 @@ class Claim {
 
   // Returns false after a message.
   bool take();
-  // The program has started, so the profile that --force replaced is given up.
+  // Call once the program has started. It discards the profile that --force replaced.
   void confirm();
-  // The program has not started. The last rank to withdraw puts the folder back as it was.
+  // Call if the program did not start. The last rank to withdraw puts the folder back as it was.
   void withdraw();
-  // No process is left that could need the spare file of capture.h.
+  // Call once no process is left that could need the spare file of capture.h.
   void removeSpare() const;
-  // Cuts off the holes that the captures of confined processes end in, which many ways of copying would fill.
+  // The capture of a sandboxed process ends in a long hole, which many ways of copying would fill. This cuts it off.
   void trimCaptures() const;
   // Notes which captures there are, for src/profile/capture-list.ts.
   void listCaptures() const;

@@ -1,4 +1,4 @@
-// Tells whether a parallel launcher started us, and by what its other ranks know the same job.
+// Tells whether a parallel launcher started us, and finds the id by which all ranks recognise the same job.
 #pragma once
 #include <limits.h>
 

@@ -9,10 +9,10 @@ namespace tidemark {
 // Until `open` succeeds, it records nothing.
 class Recorder {
  public:
-  // Comes before the program starts, so that no kill is missed.
+  // Call before the program starts, so that no kill is missed.
   Recorder();
 
-  // Returns 0 or an errno. It too comes first, so that the profile of a program that died with us says so.
+  // Returns 0 or an errno. Call this too before the program starts, so that the profile tells if both died together.
   int open(const char* profile, const char* profileId, char* const* command, JobPlace place);
   // `witness` is our own child, and not part of the tree.
   void watch(pid_t program, pid_t witness);

@@ -1,5 +1,6 @@
-// A shell makes us the leader of the job's process group. Started by the shell itself, a program that makes a group of
-// its own, as `timeout` does, would have stayed in the job's group and kept the terminal. So we lend it the terminal.
+// Hands the terminal to a program that makes its own process group, as `timeout` does. Without Tidemark that program
+// would already lead the job's group, and so keep the terminal. Under Tidemark the supervisor leads that group, so the
+// program's new group would be in the background.
 #pragma once
 #include <sys/types.h>
 

@@ -1,5 +1,6 @@
-// The kernel does not tell whether a signal was sent to us alone or to our whole group or job. The witness is an idle
-// process beside the program: what reached it has reached the program too.
+// The kernel does not tell whether a signal was sent to the supervisor alone, or to its whole process group or job. The
+// witness is an idle process beside the program. A signal that reached the witness has reached the program too, and so
+// must not be passed on a second time.
 #pragma once
 #include <signal.h>
 
@@ -16,7 +17,7 @@ class Witness {
 
   // Whether it got the same signal from the same sender. It waits a moment for one that is sent pid by pid.
   bool alsoGot(const siginfo_t& signal);
-  // While this is on, it continues us whenever the program is not stopped.
+  // While this is on, the witness sends the supervisor SIGCONT whenever the program is not stopped.
   void wakeUsWithProgram(bool on) const;
 
   pid_t pid() const { return pid_; }

@@ -1,4 +1,4 @@
-// What the host and the patch both know of the memory that they share on the GPU.
+// The layout of the GPU memory that the host shares with the patch, which is our code inside instrumented kernels.
 #pragma once
 #include <stdint.h>
 
@@ -8,13 +8,15 @@ inline constexpr unsigned kSectorBytes = 32;
 inline constexpr unsigned kSectorsPerWord = 32;
 inline constexpr unsigned kWordBytes = kSectorBytes * kSectorsPerWord;
 
-// One allocation. Its shadow has a word in each array for every kWordBytes, counted from the one that holds `start`.
+// One allocation. Its shadow is two bitmaps with a bit for each sector, so each has a word for every kWordBytes. The
+// first word is the one that covers `start`.
 struct alignas(16) Range {
   uint64_t start;
   uint64_t end;
-  // The sectors that one launch touched, below that launch's tag: a new launch needs nothing cleared. 0: no shadow.
+  // The address of the bitmap of sectors that one launch touched, or 0 without a shadow. Each word has that launch's
+  // tag above its bits, so nothing needs clearing for a new launch.
   uint64_t recentWords;
-  // From there, in words of 32 bits, to those of the sectors that any launch touched.
+  // The distance from `recentWords` to the bitmap of sectors that any launch touched, in words of 32 bits.
   uint32_t everOffset;
   uint32_t firstWord;  // The low half of start / kWordBytes.
 };

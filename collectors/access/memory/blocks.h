@@ -16,22 +16,23 @@ struct NewBlock {
 
 // These take the lock themselves.
 void addBlock(const NewBlock& block);
-// A call that was captured has made a node, whose blocks get its stack.
+// Call when stream capture has turned an allocation into a graph node. The node's blocks get this call's stack.
 void noteGraphBlock(uint64_t address);
-// A call that began at `since` spares a block that another thread was given while it was on its way back.
+// `since` is when the free began. A block that another thread was given at the same address after that is left alone.
 void freeBlocks(uint64_t from, uint64_t until, uint64_t since);
 void freeBlocksOf(CUcontext context);
 void addPoolBlock(int device, uint64_t address, uint64_t bytes);
 void freePoolBlock(uint64_t address);
-// Marks the block that holds `address` as within others' reach, or with 0 all those of virtual memory from now on.
+// Marks the block that holds `address` as shared, so that others may use it unseen. With 0, marks all blocks of virtual
+// memory from now on.
 void shareBlock(uint64_t address);
 // Memory that is mapped more than once may be used at any of its addresses.
 void noteMapping(uint64_t handle, uint64_t address);
 void forgetMappings(uint64_t handle);
-// By how much the number of graphs that are being captured changes.
+// Adds `change` to the number of graphs that are being captured.
 void countCaptures(int change);
 
-// These need the lock. A pool's blocks stand in for its segments.
+// The caller holds the lock. These give a pool's blocks in place of the segments that hold them.
 uint64_t blocksVersion();
 Block* firstBlockEndingAfter(uint64_t address);
 

@@ -1,10 +1,11 @@
-// Finds the heap block that holds an address. It takes no lock and costs allocations nothing, but for large ones.
+// Finds the heap block that contains an address. It takes no lock. Only large blocks are indexed for it, so other
+// allocations cost no more.
 #pragma once
 #include "core/counters/block_table.h"
 
 namespace tidemark {
 
-// A smaller block is found by looking back from the address.
+// A block below this size is found by searching the block table backward from the address.
 inline constexpr uint64_t kLargeBlockBytes = 1 << 20;
 
 struct FoundBlock {

@@ -1,5 +1,5 @@
-// The live blocks of one space, by address. A radix tree leads to each 4 KiB page's few buckets, so that blocks which
-// are close in the heap are close here too, and threads that use different pages share nothing.
+// The live blocks of one space, by address. A radix tree maps each 4 KiB page to a few buckets. Blocks that are close
+// in the heap are therefore close here too, and threads that use different pages share no memory.
 #pragma once
 #include "core/process/arena.h"
 
@@ -29,7 +29,8 @@ struct alignas(kCacheLine) Bucket {
   uint16_t thread[4];        // whether it is the weight,
   uint64_t timeAndBytes[4];  // and the whole size.
 
-  // These return a mask of ways, of which only the lowest is to be trusted.
+  // A way is one of the bucket's four entries. These return a bit mask of ways, in which only the lowest set bit is
+  // sure to be right.
   TM_INLINE uint64_t matching(uint16_t key) const {
     const uint64_t differences = keys ^ key * kWays;
     return (differences - kWays) & ~differences & kUsed * kWays;
@@ -75,7 +76,7 @@ class BlockTable {
     __builtin_prefetch(bucket, 1);
     __builtin_prefetch(bucket + 1, 1);
   }
-  // The code paths for plain blocks leave others where they are.
+  // The two fast code paths remove only plain blocks. For any other they return false and change nothing.
   template <CodePath kPath = CodePath::General>
   TM_INLINE bool remove(uint64_t address, LiveBlock& block);
   struct FoundBlock lastStartingIn(uint64_t lowest, uint64_t highest) const;  // In block_search.cpp.

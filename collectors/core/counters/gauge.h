@@ -1,14 +1,17 @@
-// The live total of a space, its peak, and its course over time.
+// A gauge holds the live bytes of one space on one device, their peak, and their course over time.
 //
-// A counter's share of the peak is kept lazily. The peak's value numbers the peaks, and a counter saves its live bytes
-// when it first changes after a new one. So a block enters its counters before the gauge, and leaves the gauge first.
+// Nothing is copied when a new peak is reached. Instead each counter remembers the peak that it last saw. When it is
+// about to change and the peak is a different one, it first saves its live bytes as its share of that peak. For
+// example, a site holds 10 MB when the peak is reached, and later frees 4 MB: it saves 10 MB just before the free. For
+// this to work, an allocation updates its counters before the gauge, and a free updates the gauge first.
 #pragma once
 #include "core/process/clock.h"
 
 namespace tidemark {
 
 inline constexpr unsigned kMaxGauges = 256;
-// A thread that collides with others on a host gauge holds its changes back, more after each collision, up to this.
+// A thread that contends with others for a host gauge batches its changes. The batch grows with each collision, up to
+// this size.
 inline constexpr int64_t kBatchBytes = 16 << 10;
 
 struct Gauges {
@@ -31,7 +34,7 @@ TM_INLINE void countIn(Flow& flow, uint64_t (&side)[2], const GaugeRecord& gauge
   storePair(side, side[0] + count, side[1] + bytes);
 }
 
-// One thread's way to a gauge.
+// One thread's handle on a gauge, with the changes that it has not published yet.
 class GaugeLink {
  public:
   void open(Ref ref) {

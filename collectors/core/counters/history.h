@@ -1,10 +1,12 @@
-// Past states of tallies and of other counters, from which a reader tells what happened in any interval.
+// The history holds past values of tallies and other counters, from which a reader works out what happened in any
+// interval. Time is cut into steps, and a counter saves its old value when it first changes in a new step. Sizes and
+// NUMA counts use a second history with coarser steps.
 #pragma once
 #include "core/counters/history_pages.h"
 
 namespace tidemark {
 
-// One thread's part of it. Must start zeroed.
+// Writes one thread's part of the history. Must start zeroed.
 class HistoryWriter {
  public:
   // Call before a tally changes.
@@ -13,16 +15,18 @@ class HistoryWriter {
     tally.lastTime = time;
   }
 
-  // Other counters are not checked at each change. Instead the thread notices a new step, and forgets where they are.
+  // Only tallies check the time at every change. For other counters, a thread drops its cached pointers to them when a
+  // new step begins. The lookup that follows saves their old values.
   TM_INLINE bool isPastStep(uint64_t time) const { return time >= stepEnd_; }
   void endStep() { stepEnd_ = 0; }
   // Returns whether a coarse step begins too.
   bool beginStep(uint64_t time);
 
-  // Call before a record's counters first change in a step. `first` is its ref, plus the place of these among them.
+  // Call before a record's counters first change in a step. `first` identifies the first of them: it is the record's
+  // ref plus that counter's index in the record.
   void keep(Ref first, uint32_t& stamp, const uint64_t* counters, size_t count);
   void keepCoarsely(Ref first, uint32_t& stamp, const uint64_t* counters, size_t count);
-  // False only where `keep` has nothing to do.
+  // Returns false only if `keep` would do nothing.
   TM_INLINE bool isBehind(uint32_t stamp) const {
     return stamp != stampOf(stepTime_, load(process.record->historyShift));
   }

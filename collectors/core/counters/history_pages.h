@@ -1,5 +1,7 @@
-// One thread's pages of past states. A state lies in a page of the level of the step that ended it. The steps double
-// as the run grows, and the pages of the finer ones are used again. See HistoryPage in src/capture/records.
+// One thread's pages of saved counter values. The history's steps double in length as the run grows, so each value is
+// filed by level: the longest step, as a power of two, whose boundary lies between that value and the next. Once steps
+// are 2^n ticks long, the pages of levels below n are not needed and are used again. See HistoryPage in
+// src/capture/records.
 #pragma once
 #include "core/process/clock.h"
 
@@ -7,7 +9,7 @@ namespace tidemark {
 
 inline constexpr uint32_t kFirstHistoryShift = 18;  // About a millisecond.
 
-// The steps of one history, and the pages that all threads have taken for it.
+// The step length of one history, as a power of two, and the number of pages that all threads have taken for it.
 struct HistoryScale {
   uint32_t& shift;
   uint32_t& pages;
@@ -20,7 +22,7 @@ struct HistoryScale {
   }
 };
 
-// The step of a time, in 32 bits. It is never 0.
+// Encodes the step that holds a time, and that step's length, in 32 bits. The result is never 0.
 inline uint32_t stampOf(uint64_t time, uint32_t shift) { return static_cast<uint32_t>(time >> shift << 6 | shift); }
 inline uint64_t timeOfStamp(uint32_t stamp) { return uint64_t{stamp >> 6} << (stamp & 63); }
 
@@ -41,7 +43,8 @@ class HistoryPages {
   static constexpr uint32_t kPageEntries = kPageBytes / sizeof(Entry);
   static constexpr uint64_t kFewestSteps = 16;
 
-  // Past its budget, the history gets coarser. Each time the budget grows a little, since pages are per thread.
+  // When the pages exceed their budget, the steps double. The budget then grows a little, since each thread needs pages
+  // of its own.
   Ref freePage(const HistoryScale& scale, uint64_t time) {
     const uint32_t shift = load(scale.shift);
     for (unsigned level = kFirstHistoryShift; level < shift; level++) {

@@ -1,6 +1,6 @@
-// The program's anonymous mappings. Unlike blocks they can go in parts, so they are kept as ordered ranges.
-// All of this runs within a RecursionGuard, after the system call. Ranges that were made after `before` are left alone:
-// another thread has mapped them since.
+// The program's anonymous mappings. Unlike blocks, they can be unmapped in parts, so they are kept as ordered ranges.
+// These functions run under a RecursionGuard, after the system call. They leave alone any range that was made after the
+// time `before`, since another thread has mapped it in the meantime.
 #pragma once
 #include "core/counters/recorder.h"
 
@@ -30,7 +30,7 @@ struct Mappings {
 
 inline PerProcess<Mappings> mappings;
 
-// A tally of 0 makes a reservation.
+// With a tally of 0 it adds a reservation, such as a PROT_NONE mapping.
 void addMapping(Thread& thread, AddressRange range, Ref tally);
 
 void removeMappings(Thread& thread, AddressRange range, uint64_t before);

@@ -1,4 +1,4 @@
-// Enters a block into every counter, and takes it out again. All of this runs within a RecursionGuard.
+// Adds a block to every counter, and removes it again. These functions run under a RecursionGuard.
 #pragma once
 #include "core/counters/recursion_guard.h"
 #include "core/counters/sites.h"
@@ -27,7 +27,7 @@ TM_INLINE void reachTime(Thread& thread, uint64_t time) {
   if (TM_UNLIKELY(thread.history.isPastStep(time))) beginStep(thread, time);
 }
 
-// The code paths for plain blocks serve only the heap.
+// The two fast code paths serve only the heap, so they need not look the gauge up.
 template <CodePath kPath>
 TM_INLINE ThreadGauge* threadGaugeOf(Thread& thread, Ref tally) {
   const unsigned gauge = kPath == CodePath::General ? process.capture.at<TallyRecord>(tally).gaugeIndex
@@ -64,7 +64,7 @@ TM_INLINE void countAllocation(Thread& thread, const LiveBlock& block) {
   threadGauge->sizes.allocated(block.bytes, block.weight, block.time);
 }
 
-// `bytes` of the block go. If `isLast`, nothing of it is left.
+// Counts the release of `bytes` of the block. `isLast` says that nothing of it is left.
 template <CodePath kPath = CodePath::General>
 TM_INLINE void countRelease(Thread& thread, const LiveBlock& block, uint64_t bytes, bool isLast, uint64_t time) {
   reachTime(thread, time);
@@ -72,7 +72,7 @@ TM_INLINE void countRelease(Thread& thread, const LiveBlock& block, uint64_t byt
   if (TM_UNLIKELY(threadGauge == nullptr)) return;
   const GaugeRecord& gauge = threadGauge->gauge.record();
   const uint64_t count = isLast ? block.weight : 0;
-  // Signed within the bits that were kept: another core's clock may be a little behind.
+  // The difference is signed, and within the kTimeBits that a block keeps, since another core's clock may lag a little.
   const uint64_t lifetime =
       greater<int64_t>(static_cast<int64_t>((time - block.time) << (64 - kTimeBits)), 0) >> (64 - kTimeBits);
   threadGauge->gauge.template change<kPath>(-static_cast<int64_t>(bytes), time);
@@ -92,7 +92,7 @@ TM_INLINE void countRelease(Thread& thread, const LiveBlock& block, uint64_t byt
   if (TM_UNLIKELY(block.logged != 0) && isLast) process.capture.at<BlockRecord>(block.logged).end = greater(time, 1UL);
 }
 
-// Returns whether the address was live. Its free went unseen if it is being allocated again.
+// Returns whether a block was live at the address. If an address is allocated while live, its free was missed.
 bool removeBlock(Thread& thread, Space space, uint64_t address);
 TM_COLD bool insertAgain(Thread& thread, Space space, uint64_t address, const LiveBlock& block);
 

@@ -1,5 +1,8 @@
-// A thread's stay in the collector. A signal handler that allocates meanwhile cannot enter too, so what it does is
-// queued, and recorded when the interrupted visit ends.
+// Marks a thread as being inside the collector. A signal handler that allocates meanwhile cannot enter as well, so its
+// calls are queued, and recorded when the interrupted guard ends. A guard converts to false if the thread may not
+// record:
+//
+//   if (const RecursionGuard guard; guard) addBlock(guard.thread(), ...);
 #pragma once
 #include "core/process/thread.h"
 
@@ -29,7 +32,8 @@ class RecursionGuard : Scoped {
   TM_INLINE explicit operator bool() const { return TM_LIKELY(thread_ != nullptr); }
   TM_INLINE Thread& thread() const { return *thread_; }
 
-  // After a visit was refused. They do nothing unless it was refused to a signal handler.
+  // Call one of these after a guard was refused: `defer` queues the event, and `miss` counts it as lost. They do
+  // nothing unless the caller is a signal handler that interrupted the collector.
   static TM_COLD void defer(const DeferredEvent& event);
   static TM_COLD void miss();
 

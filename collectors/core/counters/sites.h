@@ -1,4 +1,4 @@
-// From a stack to the shared tally of its site. These return 0 if the site could not be recorded.
+// Finds the shared tally of a stack's site. These functions return 0 if the site could not be recorded.
 #pragma once
 #include "core/api.h"
 #include "core/process/thread.h"
@@ -20,7 +20,8 @@ inline api::Stack stackOf(uint64_t word) { return {static_cast<Ref>(word >> 32),
 Ref tallyByWalking(Thread& thread, Space space, const Registers& caller, uint64_t callerKey);
 Ref tallyByPrediction(Thread& thread, Space space, const Registers& caller, uint64_t callerKey);
 
-// All that decides a stack and is not among its checks. `use` is a space, or tells another use apart from those.
+// Hashes what identifies a stack besides the words in memory: the caller's registers, the phase and the number of
+// unloaded libraries. `use` is the space, or a number that no space has.
 TM_INLINE uint64_t keyOfCaller(Thread& thread, unsigned use, const Registers& caller) {
   thread.python.findThread();
   thread.callerBp = caller.bp;
@@ -28,7 +29,7 @@ TM_INLINE uint64_t keyOfCaller(Thread& thread, unsigned use, const Registers& ca
   return hashPair(caller.pc, caller.sp) + context * 0x9e3779b97f4a7c15;
 }
 
-// It notes the loss itself, since a hidden stack gives 0 too.
+// This counts a lost block itself. Its caller could not, since a stack through a hidden library also gives 0.
 TM_INLINE Ref tallyOfCaller(Thread& thread, Space space, const Registers& caller) {
   const uint64_t key = keyOfCaller(thread, static_cast<unsigned>(space), caller);
   if (TM_UNLIKELY(thread.predictor.isOpen())) return tallyByPrediction(thread, space, caller, key);
@@ -40,9 +41,9 @@ TM_INLINE Ref tallyOfCaller(Thread& thread, Space space, const Registers& caller
 Ref findTally(Thread& thread, Space space, const Registers& caller);
 api::Stack findStack(Thread& thread, const Registers& caller);
 bool walkStack(Thread& thread, const Registers& caller);
-// `range` is a text that stands in for the phase.
+// If `range` is not 0, it is the text of an NVTX range, which the site has in place of its phase.
 Ref tallyOfStack(api::Stack stack, unsigned gauge, Ref range = 0);
-// The stack of a deferred event is gone, but for its caller.
+// For an event that a signal handler queued. Its stack is gone by now, so the site has only the caller's frame.
 Ref tallyInHandler(Space space, uintptr_t pc);
 
 // A Failure record whose count is still 0.

@@ -12,7 +12,8 @@ class SizeCounts {
     gauge_ = gauge;
     history_ = &history;
   }
-  // Has each record looked up again, and so its history kept, before it next changes.
+  // Drops the cached records. Each is then looked up again before it next changes, which saves its value in the
+  // history.
   void forget();
 
   TM_INLINE void allocated(uint64_t bytes, uint64_t count, uint64_t time) {
@@ -44,7 +45,7 @@ class SizeCounts {
 
   Ref gauge_;
   HistoryWriter* history_;
-  // These three hold what was used in this coarse step, and the rest all records.
+  // The next three cache the records that were used in this coarse step. Those after them hold every record.
   SizeClassRecord* classes_[64];
   WordMap others_;
   Ref direct_[kDirectSizes];

@@ -4,9 +4,9 @@
 
 namespace tidemark {
 
-// The stack that the thread has just walked is deeper than any before it.
+// Call when the stack that the thread has just walked is its deepest so far.
 TM_COLD void recordDeepestStack(Thread& thread);
-// Under `--trace stack`, a function has started outside the extent of the deepest stack so far.
+// Under `--trace stack`, call when a function starts outside the addresses that the deepest stack so far has covered.
 TM_NOINLINE void noteDescent(const Registers& caller);
 
 }  // namespace tidemark

@@ -1,4 +1,6 @@
-// Gives a thread a site's counters to write. It never waits: a thread that finds the shared tally taken gets its own.
+// A tally holds the counters of one site: blocks and bytes allocated and freed, sizes and lifetimes. OpenTally gives a
+// thread write access to one. It never waits: a thread that finds the shared tally locked gets a private one, and the
+// reader adds them up.
 #pragma once
 #include "core/process/thread.h"
 
@@ -25,7 +27,7 @@ class OpenTally : Scoped {
   TM_INLINE TallyRecord* operator->() const { return own_; }
   TM_INLINE Ref ref() const { return ref_; }
 
-  // The site's live bytes over all threads. Private tallies pass theirs on in batches.
+  // The site's live bytes over all threads. Private tallies add theirs to the shared one in batches.
   TM_INLINE int64_t siteLiveBytes() const {
     if (alone_) return static_cast<int64_t>(shared_.allocated[1] - shared_.freed[1]);
     int64_t unpassed = 0;

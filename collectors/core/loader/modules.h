@@ -1,4 +1,4 @@
-// The Module records of this process. All of this needs process.tables, unless it says otherwise.
+// The Module records of this process. The caller must hold process.tables, unless a function says otherwise.
 #pragma once
 #include "core/loader/loaded_file.h"
 #include "core/process/word_map.h"
@@ -24,9 +24,9 @@ inline PerProcess<Modules> modules;
 
 // Null for code that belongs to no file. `isNew` tells whether it was loaded since it was last asked for.
 Module* moduleAt(uintptr_t address, bool& isNew);
-// Records the files that no stack has passed through too, for their variables.
+// Also records the files that no stack has passed through, since the report lists their variables.
 void listModules();
-// Returns the addresses of the file that `block` described, if it was the link map of one.
+// If `block` is the link map of a loaded file, forgets that file and returns the addresses that it covered.
 AddressRange forgetModule(const void* block);
 
 }  // namespace tidemark

@@ -1,5 +1,6 @@
-// Interposes a library's function without exporting its name, which would tell a program that probes for that library
-// that it is there. It also reaches libraries that are loaded with RTLD_DEEPBIND. Only for start-up.
+// Interposes a library's function by rewriting symbol tables. Exporting the same name would mislead a program that
+// looks the name up to tell whether the library is loaded. This also reaches libraries that are loaded with
+// RTLD_DEEPBIND. Use it only at start-up.
 #pragma once
 #include "core/loader/loaded_file.h"
 

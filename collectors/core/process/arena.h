@@ -1,6 +1,6 @@
-// The collector's private memory. It is zeroed, and zeroed again in a forked child. It is unmapped only to make room
-// to the program, so it may be used inside a RecursionGuard alone.
-// When none can be had, these return null and recording stops.
+// The collector's private memory. It starts zeroed, and is zeroed again in a forked child. It may be unmapped when the
+// program runs short of memory (release_memory.h), so use it only under a RecursionGuard. When no memory can be had,
+// these functions return null and recording stops.
 #pragma once
 #include "core/process/process.h"
 
@@ -31,9 +31,9 @@ void* allocateSparse(size_t bytes);
 void releasePrivate(void* memory, size_t bytes);
 
 size_t unmappableBytes();
-// Unmaps all but what is lasting.
+// Unmaps all memory but that of Life::Lasting.
 void unmapPrivate();
-// Call as a process starts to record: whatever is mapped by then is an ancestor's.
+// Call when a process starts to record. Whatever is mapped by then was inherited from its parent.
 void noteInheritedMappings();
 // Returns whether there were any.
 bool unmapInherited();

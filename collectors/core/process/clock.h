@@ -12,7 +12,7 @@ inline constexpr unsigned kCounterShift = 2;
 TM_INLINE uint64_t readCounter() { return kernel::monotonicNs(); }
 #endif
 
-// Cores' counters may differ a little, so the start is not to be passed backward.
+// Cores' counters may differ a little, so a reading from before the start must not wrap around.
 TM_INLINE uint64_t now() { return greater<int64_t>(readCounter() - process.startCounter, 0) >> kCounterShift; }
 
 // Writes both words with one instruction, so that a kill cannot come between them.

@@ -6,9 +6,9 @@ namespace tidemark {
 
 // Has the kernel zero these private pages in a child, however it was forked.
 void wipeOnFork(void* pages, size_t bytes);
-// Does so for all PerProcess state.
+// Does the same for all PerProcess state.
 void prepareForFork();
-// Kernels before 4.14 cannot, so a handler does it too. Not to be called inside malloc.
+// Kernels before 4.14 cannot zero pages on fork, so a fork handler does it too. Do not call this inside malloc.
 void watchForks();
 bool isForked();
 

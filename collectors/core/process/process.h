@@ -60,11 +60,12 @@ inline bool ownsCapture() { return isRecording() && isOwnProcess(); }
 // While this holds, no lock is needed.
 TM_INLINE bool isSingleThreaded() { return &__libc_single_threaded != nullptr && __libc_single_threaded != 0; }
 
-// The hot path is compiled for each of these. The first two take only plain blocks: small, unlogged and unsampled.
+// The hot path is compiled once for each of these. OneThread needs no atomic operation. It and Threads take only plain
+// blocks, which are small, have no Block record and are not sampled. General takes any block.
 enum class CodePath : uint8_t { OneThread, Threads, General };
 
-// Backs off, and returns false once the holder of a lock must be thought gone: a signal handler may have parked it or
-// jumped away. Recording then stops, and the program goes on.
+// Pauses between attempts to take a lock. It returns false once the holder seems gone for good, as when a signal
+// handler has parked it or jumped away. Recording then stops, and the program goes on.
 TM_COLD bool keepWaiting(unsigned attempt);
 
 class Held : Scoped {

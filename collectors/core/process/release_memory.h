@@ -11,8 +11,7 @@ TM_COLD bool freeInheritedTables(size_t bytes);
 // Whether a request for `bytes` more, which has just failed, would fit without the collector's memory.
 TM_COLD bool wouldFitWithoutCollector(size_t bytes);
 
-// Needs a RecursionGuard. Should the program run out of memory after recording has stopped, this site is named as the
-// place.
+// Names the site to blame if the program runs out of memory after recording has stopped. It needs a RecursionGuard.
 TM_COLD void expectFailure(Ref tally);
 // Counts a failure after recording has stopped for lack of memory.
 TM_COLD void countLateFailure(size_t bytes);

@@ -1,5 +1,5 @@
-// What the collector keeps per thread. A dead thread's state goes to the next new one, so it grows with the threads
-// that run at once.
+// The collector's state for one thread. A new thread reuses the state of a dead one, so the memory for it grows only
+// with the number of threads that run at once.
 #pragma once
 #include <pthread.h>
 
@@ -23,7 +23,7 @@ struct DeferredEvent {
   Call call;
 };
 
-// The last block that a site gave this thread, until the site frees one.
+// The last block that a site gave this thread, kept until the site frees a block.
 struct RecentBlock {
   Ref tally;
   uint64_t address;

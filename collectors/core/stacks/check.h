@@ -3,8 +3,10 @@
 
 namespace tidemark {
 
-// A word that a walk read. A stack is the same while all of its words are. They must be compared in the order in which
-// they were read, up to the first that differs: then none is touched that a new walk would not touch.
+// A check is a word of memory that a stack walk read, such as a return address, with the value that it had. If all
+// checks of an earlier walk still hold, the stack is the same, and need not be walked again. Compare them in the order
+// in which they were read, and stop at the first that differs. That way no memory is read that a new walk would not
+// read.
 struct Check {
   const uintptr_t* slot;
   uintptr_t value;

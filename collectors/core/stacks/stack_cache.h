@@ -1,7 +1,8 @@
-// Recognises a thread's frequent stacks without walking them, by comparing the words that their walks read.
+// Recognises a thread's frequent stacks without walking them, by comparing the words that their walks read (check.h).
 //
-// The stacks form a trie. A key leads to a list of checks. If they all hold, that is the stack; if one does not, the
-// value that was found there leads to the next list.
+// The stacks form a trie. A key leads to a list of checks, and if they all hold, the stack is found. If one fails, the
+// value that is there now leads to the next list. For example, main > a > f and main > b > f share a list up to the
+// return address of f, where the second branches off.
 #pragma once
 #include "core/process/arena.h"
 #include "core/stacks/check.h"
@@ -13,7 +14,8 @@ class StackCache {
  public:
   static constexpr size_t kMaxChecks = 1024;
 
-  // Returns what was added for this stack, or 0. `key` stands for all that is not in memory.
+  // Returns the result that was added for the current stack, or 0. `key` covers what the checks cannot, such as
+  // registers.
   TM_INLINE Ref find(uint64_t key) const {
     for (;;) {
       const Entry& entry = entries_[indexOf(key)];
@@ -25,11 +27,11 @@ class StackCache {
     }
   }
 
-  // Most stacks are rare, and not worth a shortcut. So one miss in several makes one, and the frequent ones soon have
-  // it.
+  // Most stacks are rare, and not worth caching. So only one miss in several adds an entry, which soon catches the
+  // frequent stacks.
   TM_INLINE bool isDue() { return ++misses_ % kMissesPerEntry == 0; }
 
-  // Room for kMaxChecks, or null. Fill it with all that the walk read, and then call add.
+  // Returns room for kMaxChecks, or null. Fill it with the words that the walk read, and then call add.
   Check* draft();
   void add(uint64_t key, size_t count, Ref result);
   void clear();
@@ -47,7 +49,8 @@ class StackCache {
   };
 
   static TM_INLINE size_t indexOf(uint64_t key) { return key >> (64 - kIndexBits); }
-  // By the check's own address: a list relies on the checks before it, so it must not outlive their entry.
+  // The key includes the failed check's own address. A list is valid only after the checks that led to it, so it must
+  // become unreachable when their entry is replaced.
   static TM_INLINE uint64_t keyAfter(const Check& failed) {
     return hashPair(reinterpret_cast<uintptr_t>(&failed), *failed.slot);
   }

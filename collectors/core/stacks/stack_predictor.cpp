@@ -5,7 +5,7 @@ namespace {
 
 constexpr size_t kStoreBytes = size_t{6} << 20;
 constexpr unsigned kMostCandidates = 32;
-// A trail that fills before each leg was followed this often is not worth its cost, and closes for a long while.
+// If the store fills before its transitions were used this often on average, the predictor closes for a long while.
 constexpr uint64_t kFewestUses = 4;
 constexpr int32_t kEventsToReopen = 1 << 20;
 

@@ -1,9 +1,10 @@
-// Recognises the stacks of a thread that makes thousands of them in the same order again and again, as each step of
-// a training loop does. They are too many for shortcuts, and a walk misses the cache at every frame.
+// Recognises the stacks of a thread that makes thousands of them in the same order again and again, as each step of a
+// training loop does. They are too many for the StackCache, and walking them misses the CPU's cache at every frame.
 //
-// The trail holds the checks of the current stack. A leg leads from there to another stack: it has the checks that
-// differ, and names the leg that came after it last time. Legs lie in the order of their first use, so a step reads
-// them as one stream.
+// The predictor holds the checks of the current stack. A transition leads from that stack to another: it has the checks
+// that differ, and points to the transition that came after it last time. If a step allocates from stacks A, B and C,
+// the next step tries A > B and then B > C, with no search. Transitions are stored in the order of their first use, so
+// a step reads them sequentially.
 #pragma once
 #include "core/process/arena.h"
 #include "core/stacks/check.h"
@@ -17,14 +18,16 @@ class StackPredictor {
   // Each list of checks begins at the innermost frame, and changes independently of the other.
   enum List : uint8_t { kNative, kPython, kLists };
 
-  // The thread has done what a training loop does. After enough of that, the trail opens.
+  // Call when the thread does something typical of training, such as making a tensor. After enough calls, the predictor
+  // opens.
   TM_INLINE void noteTrainingEvent() {
     if (TM_UNLIKELY(!open_) && --eventsUntilOpen_ < -kEventsToOpen) open();
   }
   TM_INLINE bool isOpen() const { return open_; }
   void close();
 
-  // Returns what was added for this stack, or 0. `key` stands for all that is not in memory.
+  // Returns the result that was added for the current stack, or 0. `key` covers what the checks cannot, such as
+  // registers.
   TM_INLINE uint64_t find(uint64_t key) {
     key = mixHash(stack_, key);
     Transition* transition = last_ != nullptr ? last_->next : nullptr;
@@ -34,19 +37,19 @@ class StackPredictor {
     return transition->result;
   }
 
-  // Room for kMaxChecks. Fill both lists with all that the walk read, and then call add.
+  // Returns room for kMaxChecks. Fill both lists with the words that the walk read, and then call add.
   Check* draft(List list) { return store_->drafts[list]; }
   void add(uint64_t key, const size_t (&counts)[kLists], uint64_t result);
 
-  // A place for the address of what the caller looks up next, which is then fetched ahead. Null unless the last leg
-  // gave `result`.
+  // Returns a slot in which the caller may store the address that it will read next. That address is prefetched the
+  // next time round. It is null unless the last transition gave `result`.
   TM_INLINE void** memo(uint64_t result) { return open_ && last_ && last_->result == result ? &last_->memo : nullptr; }
 
  private:
   static constexpr int32_t kEventsToOpen = 256;
   static constexpr unsigned kBucketBits = 14;
 
-  // Its added checks follow it, list by list.
+  // In memory, a transition is followed by the checks that it adds, list by list.
   struct Transition {
     uint64_t key;  // Of the stack that it starts from, too.
     uint64_t stack;
@@ -94,7 +97,7 @@ class StackPredictor {
     if (transition.next != nullptr) fetch(*transition.next);
   }
 
-  // The leg's own line came with the fetch before, unless the order has changed.
+  // The previous call has prefetched the transition's first cache line, unless the order has changed.
   static TM_INLINE void fetch(const Transition& transition) {
     for (size_t line = 1; line <= 6; line++)
       __builtin_prefetch(reinterpret_cast<const char*>(&transition) + line * kCacheLine);

@@ -5,7 +5,8 @@
 
 namespace tidemark {
 
-// What is known of a return address, in one word: its NativeFrame record and, if it is of the usual form, its rule.
+// Packs into one word what is known of a return address: its NativeFrame record and, if it has the usual form, its
+// unwind rule.
 struct CodePlace {
   uint64_t word;
 
@@ -39,8 +40,9 @@ TM_INLINE CodePlace placeAt(uintptr_t pc) {
 UnwindRule unusualRule(CodePlace place);
 Ref cutFrame(Cut reason);
 
-// The loader is about to free `block`. That is how an unload shows: wrapping dlclose would miss libc's own calls.
-// Taking the lock also keeps the loader's list whole for any thread that walks it.
+// Call when the dynamic loader is about to free `block`. This is how an unloaded library is noticed, since wrapping
+// dlclose would miss libc's own calls of it. Taking the lock here also keeps the loader's list intact for any thread
+// that is walking it.
 void onLoaderFree(const void* block);
 
 // These need process.tables. They return 0 if the record could not be made.

@@ -1,5 +1,6 @@
-// Walks one thread's stack. It keeps the last stack and the memory words that it was read from. A walk ends at the
-// first frame that the last one had too, if those words are unchanged: usually after two or three frames.
+// Walks one thread's stack. It remembers the previous stack and the words of memory that it was read from. A walk stops
+// at the first frame that the previous stack had too, if the words beyond it are unchanged. That is usually after two
+// or three frames.
 #pragma once
 #include "core/stacks/check.h"
 #include "core/stacks/registers.h"

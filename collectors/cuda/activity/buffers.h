@@ -1,6 +1,6 @@
-// The size of the buffers that CUPTI fills. It holds one back until all its work has run, so a large one keeps work
-// from a kill; but each delivery slows the program, by 6% in all for a PyTorch loop with 16 KiB. So a buffer holds
-// about as much as the GPU finishes between two flushes.
+// Chooses the size of the buffers that CUPTI fills. CUPTI holds a buffer back until all its work has run, so a kill
+// loses more with large buffers. But each delivery slows the program: a PyTorch loop by 6% with buffers of 16 KiB. So a
+// buffer is sized to hold about as much as the GPU finishes between two flushes.
 #pragma once
 #include "core/base.h"
 

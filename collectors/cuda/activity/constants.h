@@ -1,4 +1,5 @@
-// CUPTI reports a constant variable as any other of the device. The section that holds it in its module tells.
+// CUPTI reports a __constant__ variable like any other device variable. The section that holds it in its module tells
+// them apart.
 #pragma once
 #include "cuda/events/thread.h"
 #include "cuda/support/cupti.h"

@@ -22,9 +22,9 @@ uint64_t allocationCount();
 
 // Returns its CudaAllocation record, if there was room for one. The thread's stack must have been taken.
 Ref addBlock(EventLog& eventLog, Thread& thread, const NewBlock& block);
-// Counts as a failure if the whole call fails for lack of memory.
+// Notes a refused request. It counts as a failure only if the outermost call fails for lack of memory.
 void refuseBlock(Thread& thread, const NewBlock& block);
-// Spares a block that another thread was given while this one's call was on its way back.
+// If another thread was given the same address before this thread's free returned, that new block is left alone.
 void freeBlock(EventLog& eventLog, Thread& thread, uint64_t key);
 void freeBlocksOf(EventLog& eventLog, Thread& thread, CUcontext context);
 

@@ -1,4 +1,5 @@
-// The GPUs that the program uses. The driver cannot be asked about one while it is making its context, so that waits.
+// The GPUs that the program uses. The driver cannot be asked about a GPU while it is making a context on it, so a GPU
+// is first noted and described later.
 #pragma once
 #include "cuda/events/thread.h"
 

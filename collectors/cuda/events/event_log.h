@@ -1,5 +1,6 @@
-// The collector's share of a process's capture: names, totals and the window of events. One lock guards it and the
-// collector's other shared tables. Nothing that may wait, such as a call of CUDA or CUPTI, is done under it.
+// The CUDA collector's part of a process's capture: names, totals and the rings of recent events. One lock guards it
+// and the collector's other shared tables. Nothing that may block, such as a call of CUDA or CUPTI, is done under that
+// lock.
 #pragma once
 #include "core/api.h"
 #include "cuda/events/gate.h"
@@ -82,7 +83,7 @@ class EventLog {
   Map<TotalKey, Ref> totals_;
 };
 
-// Holds the event log's lock. Every function that takes a EventLog& expects it to be held.
+// Holds the event log's lock. Every function that takes an EventLog& expects that lock to be held.
 class LockedLog : Scoped {
  public:
   explicit LockedLog(EventLog& eventLog) : eventLog_(eventLog) { eventLog_.lock_.lock(); }

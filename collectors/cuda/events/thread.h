@@ -106,7 +106,8 @@ struct Thread {
   uint64_t libraryStartNs;
 };
 
-// Every way into the collector starts with one. It is false where there is nothing to record.
+// Every callback and hook of the collector starts by making one of these. It converts to false if there is nothing to
+// record.
 class Entry : Scoped {
  public:
   Entry() : eventLog_(EventLog::current()), thread_(eventLog_ != nullptr ? Thread::current() : nullptr) {

@@ -39,7 +39,8 @@ class Window {
   }
 
  private:
-  // Times are remembered for groups of slots, and the timeline counts as incomplete until the end of a broken group.
+  // The latest time is kept for each group of slots, not for each slot. Once a group begins to be overwritten, the
+  // timeline counts as incomplete up to that group's latest time.
   static constexpr size_t kGroupSlots = 16;
 
   Ref takeSlot() { return added_ < capacity_ ? newSlot() : oldestSlot(); }

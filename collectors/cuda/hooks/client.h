@@ -1,5 +1,5 @@
-// CUPTI takes one subscriber. A program that wants to be one, as under torch.profiler, becomes the collector's client:
-// it gets the callbacks that it asks for, and takes the activity records over.
+// CUPTI accepts only one subscriber, which is the collector. A program that subscribes too, as under torch.profiler,
+// becomes the collector's client: it is passed the callbacks that it asks for, and takes over the activity records.
 #pragma once
 #include "cuda/support/cupti.h"
 

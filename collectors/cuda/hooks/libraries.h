@@ -1,6 +1,6 @@
-// The calls of cuBLAS and cuDNN, which no callback reports. They are caught in the import tables of the modules that
-// make them, and for dlsym in the libraries' tables of symbols. Unlike preloading, that leaves alone which library a
-// name resolves to, and which names exist.
+// Catches the calls of cuBLAS and cuDNN, which no callback reports. It rewrites the import tables of the modules that
+// call them and, for dlsym, the libraries' symbol tables. Unlike preloading, this changes neither which library a name
+// resolves to nor which names exist.
 #pragma once
 
 namespace tidemark::cuda {

@@ -63,8 +63,9 @@ inline uint64_t countLoads() {
   return loads;
 }
 
-// Runs `work` in one thread at a time, while the loader's list cannot change. Returns countLoads() as of then.
-// A module is listed before it is relocated, but dladdr waits for any dlopen, so those counted before it are whole.
+// Runs `work` in one thread at a time, while the loader's list cannot change, and returns countLoads() as of then. The
+// loader lists a module before relocating it. But dladdr waits for any dlopen in progress, so the modules that were
+// counted before calling it are fully loaded.
 inline uint64_t whileModulesAreWhole(void (*work)()) {
   struct Attempt {
     void (*work)();

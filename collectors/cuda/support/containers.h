@@ -155,7 +155,7 @@ class Map {
   size_t capacity_;
 };
 
-// A map that forgets a key once kKeys to twice as many others were set or found after it.
+// A map of recently used keys. A key is forgotten after between kKeys and 2 * kKeys others were set or found.
 template <class Key, class Value>
 class RecentMap {
  public:

@@ -24,7 +24,7 @@ class Card {
   // Without NVML only a thread whose current context is on this card can take one. Returns how long it took.
   uint64_t sample(EventLog& eventLog, UsageCause cause, bool isCurrent);
 
-  // Whether the last sample is so old that another costs next to nothing in all.
+  // Whether the last sample is old enough that taking another adds almost nothing to the overhead.
   bool isStale(uint64_t nowNs) const;
   // Whether sampling has taken so little of the time that it may be done at every call that can change the figure.
   bool isWithinBudget(uint64_t nowNs) const;

@@ -1,5 +1,5 @@
-// Counts the accesses that code compiled with -fsanitize=thread reports. Each thread remembers which count an
-// instruction's accesses to a page go to, so that nearly all of them take a few loads and an increment.
+// Counts the accesses that code compiled with -fsanitize=thread reports. Each thread caches the counter for each pair
+// of an instruction and a page, so nearly every access takes only a few loads and an increment.
 #pragma once
 #include "numa/state.h"
 

@@ -4,7 +4,7 @@
 namespace tidemark::numa {
 
 void noteNewPages();
-// Takes a census if there are new pages, within a budget of time. It is for work that may record.
+// Takes a census if there are new pages and the time budget allows. Call it only inside `record`.
 void considerCensus();
 
 }  // namespace tidemark::numa

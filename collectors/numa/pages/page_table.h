@@ -26,7 +26,7 @@ struct Leaf {
   Page pages[kPages];
   uintptr_t start;
   Leaf* next;
-  // Of a huge page: the thirty-seconds of it that its own node was seen to use.
+  // For a huge page, one bit for each of its 32 parts, set if the page's own node was seen to use that part.
   uint32_t localParts;
   uint64_t claim;  // The time of the block for which it was last counted.
 };

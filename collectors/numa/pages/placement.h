@@ -1,4 +1,5 @@
-// Where a page lies: by the kernel's word if there is one to be had, and otherwise by who touched it first.
+// Finds the node on which a page lies. It asks the kernel where it can, and otherwise goes by the thread that first
+// touched the page.
 #pragma once
 #include "numa/pages/page_table.h"
 

@@ -1,4 +1,4 @@
-// First touches. All of this is for work that may record.
+// Records which thread first touched each page. Call these functions only inside `record`.
 #pragma once
 #include <ucontext.h>
 
@@ -6,7 +6,8 @@
 
 namespace tidemark::numa {
 
-// `context` is where the thread is now, if it was interrupted. Returns whether the fault goes on with a known sweep.
+// `context` holds the thread's registers, if a signal interrupted it. Returns whether the fault continues a known
+// sweep, which is one instruction touching page after page of a large block.
 bool recordFault(const PerfSample& fault, const ucontext_t* context, bool isLast);
 // Without perf events: the thread has had this many faults since the last tick of its timer.
 void estimateTouches(const ucontext_t& context, uint64_t faults);

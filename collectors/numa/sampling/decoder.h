@@ -16,9 +16,10 @@ struct Access {
 void loadDecoder();
 bool hasDecoder();
 
-// That of the instruction which is about to run, as after a page fault.
+// The access of the instruction that is about to run, as after a page fault.
 Access nextAccess(const ucontext_t& context);
-// An interrupt waits for a slow instruction to end, so this is that of the instruction before, if it can be told.
+// An interrupt is delivered only after a slow instruction ends. So this gives the access of the previous instruction,
+// if that can be worked out.
 Access slowAccess(const ucontext_t& context);
 
 inline uintptr_t pcOf(const ucontext_t& context) { return context.uc_mcontext.gregs[REG_RIP]; }

@@ -11,7 +11,7 @@ namespace tidemark::numa {
 bool watchFaults();
 void stopWatchingFaults();
 
-// These are for work that may record. The first takes the faults up to `end` in the log, and returns whether there were
+// Call these only inside `record`. The first records the faults in the log up to `end`, and returns whether there were
 // any.
 bool recordFaults(uint64_t end, const ucontext_t* context);
 void adjustFaultWatch(bool isQuiet);

@@ -1,5 +1,5 @@
-// The signal that brings samples, and how the program still has it for its own use: it sets and reads the handler, the
-// mask and the signal stack as ever, and gets every signal that is not ours.
+// Shares the signal that delivers samples with the program. The program can still set and read its handler, mask and
+// signal stack, and it receives every such signal that the collector did not cause.
 #pragma once
 #include <signal.h>
 

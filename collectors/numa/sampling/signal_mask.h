@@ -1,5 +1,5 @@
-// A thread that blocks our signal is only told that it does. Were it blocked in earnest, the thread would have no
-// samples, and one that is pending would show in sigwait or end a ppoll.
+// When a thread blocks our signal, we leave it unblocked and only report it as blocked. If it were really blocked, the
+// thread would give no samples, and a pending sample would show in sigwait or interrupt a ppoll.
 #pragma once
 #include "numa/sampling/shared_signal.h"
 

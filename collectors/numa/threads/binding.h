@@ -5,7 +5,7 @@
 
 namespace tidemark::numa {
 
-// These are for work that may record. The first logs what changed since it was last called.
+// Call these only inside `record`. The first logs what has changed since it was last called.
 void checkBinding();
 inline void checkBindingIfChanged() {
   if (self.binding.seenChanges != load(image.bindingChanges)) checkBinding();

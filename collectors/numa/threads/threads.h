@@ -1,4 +1,4 @@
-// The start and the end of each thread's watch.
+// Starts and stops the sampling of each thread.
 #pragma once
 #include "numa/state.h"
 
