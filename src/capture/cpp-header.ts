@@ -1,3 +1,4 @@
+import { SPACES } from "../profile/spaces.ts";
 import { MASK, PROGRAM_OPTIONS, SECRET_LISTS, TOKEN_LETTERS, VALUE_FORMS } from "../secrets/rule.ts";
 import { type FieldType, type PlacedRecord, placeRecords, type Scalar } from "./record-type.ts";
 import { RECORDS } from "./records/index.ts";
@@ -80,6 +81,7 @@ struct RecordHeader {
 };
 
 ${[...enumerations(records)].join("\n")}
+inline constexpr unsigned kSpaceCount = ${SPACES.length};
 
 ${records.map(structure).join("\n\n")}
 

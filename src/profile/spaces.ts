@@ -46,6 +46,7 @@ export function spacesWhere(test: (space: SpaceDescription) => unknown): Space[]
   return SPACES.filter((space) => test(SPACE[space]));
 }
 
+export const HOST_SPACES: string[] = spacesWhere(({ seenBy }) => seenBy === "host");
 export const DRIVER_SPACES = spacesWhere(({ seenBy }) => seenBy === "driver");
 export const LOGGED_SPACES = spacesWhere(({ seenBy }) => seenBy !== "host");
 export const PER_GPU_SPACES = spacesWhere(({ perGpu }) => perGpu);

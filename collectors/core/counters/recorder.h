@@ -11,7 +11,7 @@ struct RecorderState {
   uint32_t coarsePages;
   uint32_t exactSizes;
   uint32_t loggedBlocks[2];  // Of the host, and of other collectors.
-  alignas(kCacheLine) BlockTable blocks[static_cast<size_t>(Space::Custom) + 1];
+  alignas(kCacheLine) BlockTable blocks[kSpaceCount];
 };
 
 inline PerProcess<RecorderState> recorder;

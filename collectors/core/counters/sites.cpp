@@ -9,8 +9,8 @@ namespace {
 
 // Stands in `tallies` for a stack through the hidden library. No record lies there.
 constexpr Ref kHiddenTally = 1;
-constexpr unsigned kNoSpace = static_cast<unsigned>(Space::Custom) + 1;
-static_assert(kNoSpace < 8);
+constexpr unsigned kNoSpace = kSpaceCount;
+static_assert(kNoSpace < 16, "keyOfCaller has four bits for it");
 
 static_assert(sizeof(TallyRecord) == 2 * kCacheLine);
 

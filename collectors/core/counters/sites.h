@@ -25,7 +25,7 @@ Ref tallyByPrediction(Thread& thread, Space space, const Registers& caller, uint
 TM_INLINE uint64_t keyOfCaller(Thread& thread, unsigned use, const Registers& caller) {
   thread.python.findThread();
   thread.callerBp = caller.bp;
-  const uint64_t context = uint64_t{load(process.phase)} << 32 | load(stackTable.unloads) << 3 | use;
+  const uint64_t context = uint64_t{load(process.phase)} << 32 | load(stackTable.unloads) << 4 | use;
   return hashPair(caller.pc, caller.sp) + context * 0x9e3779b97f4a7c15;
 }
 

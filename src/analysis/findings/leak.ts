@@ -1,10 +1,9 @@
+import { LOGGED_SPACES } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
 import { plainName } from "../function-name.ts";
 import { counted, formatBytes, formatCount, formatShare, KiB, MiB } from "../units.ts";
 import { type Language, languageOf, type Rule } from "./finding.ts";
 import { findingAt, type Suspect, suspects } from "./user-lines.ts";
-
-const ON_GPU = ["device", "pinned", "managed", "pool"];
 
 /** Only a process that exited had the chance to free, and only a whole recording saw its frees. */
 const HAD_ITS_CHANCE = `ending = 'exit' AND kind = 'native'
@@ -13,7 +12,7 @@ const HAD_ITS_CHANCE = `ending = 'exit' AND kind = 'native'
 
 const MATERIAL = `(leakedBytes >= ${64 * KiB} AND leakedBytes >= spacePeakBytes / 10 AND leakedCount >= 1000
   OR leakedBytes >= ${256 * KiB} AND leakedBytes >= spacePeakBytes / 100
-  OR leakedBytes >= ${MiB} AND (leakedBytes >= spacePeakBytes / 1000 OR space IN ${sqlList(ON_GPU)}))`;
+  OR leakedBytes >= ${MiB} AND (leakedBytes >= spacePeakBytes / 1000 OR space IN ${sqlList(LOGGED_SPACES)}))`;
 
 const ADVICE: Partial<Record<Language, string>> = {
   "c++": "Give each block an owner, such as std::unique_ptr or a container, or delete it after its last use.",
@@ -45,7 +44,7 @@ function isLost(line: Suspect): boolean {
   if (line.calledExit && (line.leaksHaveOwners || languageOf(line) === "rust")) return false;
   const repeats = leakedCount >= 8 * stackCount || leakedCount >= 100;
   if (line.gaveUp && !repeats) return false;
-  if (ON_GPU.includes(space)) return true;
+  if (LOGGED_SPACES.includes(space)) return true;
   // Fortran never deallocates the arrays of modules and of the main program.
   if (languageOf(line) === "fortran") return repeats && line.lastNs > line.startNs + line.runNs / 4;
   const isLarge = line.leakedBytes >= (leakedCount > stackCount ? 4 : 16) * MiB;
@@ -55,7 +54,7 @@ function isLost(line: Suspect): boolean {
 
 function adviceFor(line: Suspect): string {
   if (line.throughLibrary) return "Release what the library call on this line returns.";
-  if (ON_GPU.includes(line.space))
+  if (LOGGED_SPACES.includes(line.space))
     return "Free each block after its last use, with the call that matches its allocation.";
   if (line.space === "mmap") return "Unmap the whole of each mapping after its last use.";
   return ADVICE[languageOf(line)] ?? "Free each block after its last use.";

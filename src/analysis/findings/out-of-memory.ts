@@ -1,4 +1,5 @@
 import { basename } from "node:path/posix";
+import { HOOKED_FRAMEWORKS } from "../../profile/frameworks.ts";
 import type { Space } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
 import { hasAllBlocks } from "../block-history.ts";
@@ -38,7 +39,7 @@ async function failures(selection: Selection): Promise<Found[]> {
       arg_min(live_bytes >= 0.95 * gauge_peak_bytes, f.first_ns) AS "wasPeak"
     FROM failures f JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.user_location
     JOIN selected_processes p USING (process_id)
-    ANTI JOIN (FROM pool_sites WHERE owner <> 'jax') USING (process_id, site)
+    ANTI JOIN (FROM pool_sites WHERE owner IN ${sqlList(HOOKED_FRAMEWORKS)}) USING (process_id, site)
     WHERE NOT (in_setup OR space = 'mmap' AND (through_library OR NOT in_user_code))
       OR p.ending = 'signal' OR p.exit_code <> 0
     GROUP BY ALL ORDER BY "timeNs" LIMIT 10`);

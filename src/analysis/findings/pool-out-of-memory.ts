@@ -1,3 +1,4 @@
+import { frameworkAdvice } from "../../profile/frameworks.ts";
 import { plainName } from "../function-name.ts";
 import { LIVE, largestFree, POOL } from "../pools/largest-free.ts";
 import { MADE, type Made, makerName, makerOf } from "../pools/makers.ts";
@@ -65,10 +66,8 @@ function causeInWords(refusal: Refusal): string {
 }
 
 function adviceFor(refusal: Refusal): string {
-  const [fragments, limit] =
-    refusal.owner === "cupy"
-      ? ["Call free_all_blocks() between arrays of different sizes", "set_limit or CUPY_GPU_MEMORY_LIMIT"]
-      : ["Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True", "set_per_process_memory_fraction"];
+  const fragments = frameworkAdvice(refusal.owner, "defragment");
+  const limit = frameworkAdvice(refusal.owner, "limits");
   const shrink =
     "Release or shrink what is held: a smaller batch with gradient accumulation, checkpointing, or a narrower type.";
   const remedies = {

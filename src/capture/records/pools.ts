@@ -1,9 +1,10 @@
+import { HOOKED_FRAMEWORKS } from "../../profile/frameworks.ts";
 import { enumeration } from "../record-type.ts";
 
 export const poolRecords = {
   /** A framework's pool on one device. `totalBytes` and `freeBytes` are the driver's, at `sampleTime`. */
   Pool: {
-    owner: enumeration("PoolOwner", ["pytorch", "cupy"]),
+    owner: enumeration("PoolOwner", HOOKED_FRAMEWORKS),
     device: "i32",
     peak: "u64",
     peakTime: "u64",

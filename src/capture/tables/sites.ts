@@ -1,12 +1,11 @@
 import type { Row, RowSink } from "../../profile/schema.ts";
 import { ABSENT } from "../../profile/sorted-index.ts";
+import { HOST_SPACES } from "../../profile/spaces.ts";
 import type { CaptureFile } from "../capture-file.ts";
 import type { ProcessContext } from "./context.ts";
 import type { Counters, Gauge } from "./counters.ts";
 import { addResizes } from "./resizes.ts";
 import type { CaptureStacks } from "./stacks.ts";
-
-export const HOST_SPACES: string[] = ["heap", "mmap", "custom"];
 
 const readColumns = (capture: CaptureFile) => ({
   natives: capture.column("Site", "native"),

@@ -2,7 +2,7 @@
  * The tables of frameworks' pools, and of the training that used them. docs/profile.md explains them.
  *
  * A pool reserves segments, which are blocks of the `device` space, and hands out parts of them: the blocks of the
- * `pool` space. `owner` is pytorch, cupy or jax. JAX's pool cannot be seen into, so only its segments are known.
+ * `pool` space. `owner` is a key of FRAMEWORKS. Of a framework without hooks, only the segments are known.
  * CUDA's own stream-ordered pools are in `gpu_pool_levels`.
  */
 

@@ -1,5 +1,6 @@
 /** What the two rules on pageable memory share. */
 
+import { frameworkAdvice } from "../../../profile/frameworks.ts";
 import { type LimitSource, SMALL_BYTES } from "../../gpu/links.ts";
 import { perSelection } from "../../gpu/scope.ts";
 import type { Selection } from "../../selection.ts";
@@ -57,17 +58,10 @@ export function slowness({ ns, bytes, bestRate, rateSource }: Pageable): string 
   return `${own} By its properties the link carries up to ${best}, which the saving assumes.`;
 }
 
-function pinningCalls({ framework, direction }: Pageable): string {
-  const isUpload = direction === "h2d";
-  const cupy = `cupyx.empty_pinned, and ${isUpload ? "set()" : "get(out=...)"}`;
-  const pytorch = isUpload ? "pin_memory=True in a DataLoader or tensor" : "a tensor with pin_memory=True, and copy_()";
-  if (framework === "cupy") return cupy;
-  return framework === "pytorch" ? pytorch : `in PyTorch, ${pytorch}; in CuPy, ${cupy}`;
-}
-
 export function pinningAdvice(line: Pageable): string {
   if (!isPython(line))
     return "Allocate the host's buffer once with cudaMallocHost, or pin it once with cudaHostRegister.";
+  const calls = frameworkAdvice(line.framework, line.direction === "h2d" ? "pinUpload" : "pinDownload");
   const kept = line.direction === "d2h" ? " The next download overwrites it, so copy out what must be kept." : "";
-  return `Keep the host's array in pinned memory that is made once and reused (${pinningCalls(line)}).${kept}`;
+  return `Keep the host's array in pinned memory that is made once and reused (${calls}).${kept}`;
 }

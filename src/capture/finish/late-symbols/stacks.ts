@@ -6,12 +6,12 @@ import { entryFolder } from "../../../profile/folder.ts";
 import { type Journal, sumIfPresent } from "../../../profile/journal.ts";
 import { TABLES, type TableName } from "../../../profile/schema.ts";
 import { ABSENT, SortedIndex } from "../../../profile/sorted-index.ts";
+import { HOST_SPACES } from "../../../profile/spaces.ts";
 import { sqlList } from "../../../profile/sql.ts";
 import type { Progress } from "../../../progress.ts";
 import { JobCode } from "../../job-code.ts";
 import { addCaptureRows, survey } from "../../read-captures.ts";
 import { isAllocator } from "../../tables/frames.ts";
-import { HOST_SPACES } from "../../tables/sites.ts";
 import type { Revision } from "./revision.ts";
 import type { StoredPlace } from "./stored-code.ts";
 

@@ -1,20 +1,12 @@
 import { basename } from "node:path";
 import { bisector, group } from "d3-array";
+import { FRAMEWORKS, HOOKED_FRAMEWORKS } from "../../../profile/frameworks.ts";
 import type { CaptureRecord } from "../../capture-file.ts";
 import type { NativePlace } from "../../job-code.ts";
 import type { ProcessContext } from "../context.ts";
 import type { Counters } from "../counters.ts";
 import type { CaptureStacks } from "../stacks.ts";
 import { Pool } from "./pool.ts";
-
-const UNSEEN: Record<string, string> = {
-  jax:
-    "JAX reserves GPU memory in a pool that cannot be seen into, so its arrays are missing; " +
-    "set XLA_PYTHON_CLIENT_ALLOCATOR=platform to have each show in the device space",
-  pytorch:
-    "PyTorch took GPU memory without reporting any tensor, so there is no pool space: its caching is turned off " +
-    "(PYTORCH_NO_CUDA_MEMORY_CACHING), or it was loaded with RTLD_DEEPBIND. The device space is whole",
-};
 
 const STREAM_ORDERED =
   "PyTorch ran with backend:cudaMallocAsync, so its tensors are in the device space, and there is no pool space and " +
@@ -23,15 +15,13 @@ const STREAM_ORDERED =
 /** Whose pool's code a stack passes through. */
 function ownerOf(places: NativePlace[]): string | undefined {
   for (const { path, function: name } of places) {
-    const file = basename(path);
-    if (file.startsWith("libc10_cuda.")) return "pytorch";
-    if (/xla|jax|pjrt/.test(file) && name.includes("BFCAllocator")) return "jax";
-    if (name.includes("cupy") && name.includes("SingleDeviceMemoryPool")) return "cupy";
+    const owner = Object.keys(FRAMEWORKS).find((each) => FRAMEWORKS[each]!.isPoolFrame(basename(path), name));
+    if (owner) return owner;
   }
   return undefined;
 }
 
-/** CuPy names each segment just after the driver has made it. */
+/** A hook may name each segment just after the driver has made it. */
 function namedSegments({ capture }: ProcessContext, blocks: CaptureRecord<"CudaAllocation">[]): Map<number, number> {
   const byAddress = group(blocks, ({ address }) => address);
   const byStart = bisector(({ start }: { start: number }) => start);
@@ -69,14 +59,16 @@ export function findSegments(
   const unseen = new Set<string>();
   for (const { ref, space, device, origin, address, bytes, start, end } of blocks) {
     const owner = space === "device" ? ownerAt(natives.get(origin) ?? 0) : undefined;
-    if (owner === "jax" && !find(owner, device)) pools.push(new Pool({ process_id: process.id, device, owner }));
+    if (owner && !HOOKED_FRAMEWORKS.includes(owner) && !find(owner, device))
+      pools.push(new Pool({ process_id: process.id, device, owner }));
     const pool = seen.get(named.get(ref) ?? 0) ?? find(owner, device);
-    if (owner && !pool?.record) unseen.add(owner);
+    const warning = owner && !pool?.record && FRAMEWORKS[owner]!.unseenWarning;
+    if (warning) unseen.add(warning);
     if (space !== "device") continue;
     const times = { start_ns: timeOf(start), end_ns: end === 0 ? null : timeOf(end) };
     pool?.segments.push({ allocation_id: ref, address: address || (mapped.get(ref) ?? null), bytes, ...times });
   }
-  for (const owner of unseen) if (UNSEEN[owner]) process.warn("pool-unseen", UNSEEN[owner]);
+  for (const warning of unseen) process.warn("pool-unseen", warning);
   const isAsync = ({ kind, origin }: CaptureRecord<"CudaAllocation">): boolean =>
     kind === "stream-ordered" && ownerAt(natives.get(origin) ?? 0) === "pytorch";
   if (!pools.some(({ key }) => key.owner === "pytorch") && allocations.some(isAsync)) {
