@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { metricsWithTotal } from "../analysis/metrics.ts";
 import { UserError } from "../errors.ts";
 import { addReadingOptions, type ReadingOptions, repeated } from "./reading-options.ts";
 
@@ -80,7 +81,7 @@ export function register(program: Command): void {
     .addHelpText(
       "after",
       `\nFigures:
-  SPACE.peakBytes, .count, .bytes, .leakedBytes, .leakedCount, .failedCount    SPACE is heap, device, pool...
+  SPACE.${["peakBytes", ...metricsWithTotal("budget")].join(", .")}    SPACE is heap, device, pool...
   transfers.DIRECTION.count, .bytes, .timeNs                                   DIRECTION is h2d, d2h, d2d...
   kernels.count, kernels.timeNs, memsets.count, memsets.bytes, resident.peakBytes, findings.count`,
     );
