@@ -1,13 +1,10 @@
 import { existsSync } from "node:fs";
 import { dirname, isAbsolute, join, normalize, resolve } from "node:path";
+import { memoize } from "../memoize.ts";
 
 /** Makes one module's source paths normal, and absolute where the file can be found. */
 export function sourcePathResolver(modulePath: string): (path: string) => string {
-  const known = new Map<string, string>();
-  return (path) => {
-    if (!known.has(path)) known.set(path, isAbsolute(path) ? normalize(path) : locate(path, resolve(modulePath)));
-    return known.get(path)!;
-  };
+  return memoize((path: string) => (isAbsolute(path) ? normalize(path) : locate(path, resolve(modulePath))));
 }
 
 /** A build with -ffile-prefix-map records no absolute folder. The source may lie under a folder above the binary. */

@@ -1,4 +1,5 @@
 import { basename, normalize } from "node:path/posix";
+import { memoize } from "../../memoize.ts";
 import type { Location } from "../call-tree.ts";
 import { isUnnamed, plainName } from "../function-name.ts";
 import { globMatcher } from "../glob.ts";
@@ -58,9 +59,9 @@ export function isUsers(rank: number): boolean {
 export function classifier(border: Border): (location: Code) => Ownership {
   const chosen = locationMatcher(border.userCode ?? []);
   const skipped = locationMatcher(border.skipFrames ?? []);
-  const describeModule = cached(moduleFacts);
-  const describeFile = cached(fileFacts);
-  const describeFunction = cached(functionFacts);
+  const describeModule = memoize(moduleFacts);
+  const describeFile = memoize(fileFacts);
+  const describeFunction = memoize(functionFacts);
   return (location) => {
     const module = describeModule(location.module ?? "");
     const file = location.file === null ? undefined : describeFile(location.file);
@@ -145,20 +146,12 @@ function interpretedOwnership(location: Code, file: FileFacts, name: FunctionFac
 /** Tells which part of a location matches. */
 function locationMatcher(globs: string[]): (location: Code) => "function" | "file" | "module" | undefined {
   if (globs.length === 0) return () => undefined;
-  const matches = cached(globMatcher(globs));
+  const matches = memoize(globMatcher(globs));
   return ({ function: name, file, module }) => {
     // Nameless code is named after its binary.
     if (matches(name) || matches(plainName(name)))
       return isUnnamed(name) && matches(module ?? "") ? "module" : "function";
     if (matches(normalize(file ?? ""))) return "file";
     return matches(module ?? "") ? "module" : undefined;
-  };
-}
-
-function cached<T>(compute: (key: string) => T): (key: string) => T {
-  const results = new Map<string, T>();
-  return (key) => {
-    if (!results.has(key)) results.set(key, compute(key));
-    return results.get(key)!;
   };
 }

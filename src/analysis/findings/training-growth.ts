@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import { LIVE } from "../pools/largest-free.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
@@ -59,7 +60,7 @@ const RISING = `
   SELECT "processId", function, file, line, module, steps, grown, bytes, "isSteady" FROM lines JOIN locations USING (location)
   QUALIFY row_number() OVER (PARTITION BY lines.line_id ORDER BY bytes DESC) = 1 ORDER BY bytes DESC LIMIT 10`;
 
-const totalOf = (lines: { bytes: number }[]): number => lines.reduce((sum, { bytes }) => sum + bytes, 0);
+const totalOf = (lines: { bytes: number }[]): number => sum(lines, ({ bytes }) => bytes);
 
 /** A line that also falls may only have been sampled at its highs late in the run. It is suspect if no other explains the rise. */
 function suspects(rising: Rising[], survivors: Survivors[]): Rising[] {

@@ -16,7 +16,7 @@ const traffic = {
   scattered: "u64",
 } as const;
 
-export const HEAT_PARTS = 64;
+const HEAT_PARTS = 64;
 
 /** What `--trace kernel-access` keeps. Times are ticks. */
 export const accessRecords = {

@@ -1,11 +1,11 @@
 /** Traces of torch.profiler (Kineto): Chrome's trace-event JSON, of one process, in microseconds. */
+import { memoize } from "../../memoize.ts";
 import { decodeChunks, decodeText } from "../../text-file.ts";
 import type { Importer, ImportJob } from "./importer.ts";
 import { addCopy, addCopyRequest, addKernel, addMemoryEvent, addMemset, addSync, type Event } from "./kineto/events.ts";
 import { operatorScope, pythonScope } from "./kineto/frames.ts";
 import { warnOfGaps } from "./kineto/gaps.ts";
 import { readJsonList } from "./streams/json-list.ts";
-import { remembering } from "./trace/code.ts";
 import type { Trace, TracedProcess } from "./trace/trace.ts";
 import { type Fields, fieldsOf, int, listOf, long, real, size, text } from "./trace/values.ts";
 
@@ -49,11 +49,11 @@ class EventReader {
   private readonly pids = new Set<string>();
   private readonly names = new Map<string, string>();
   private hasPython = false;
-  private readonly kernelId = remembering((name: string) => this.trace.code.kernel(name, name));
-  private readonly runtimeId = remembering((name: string) => this.trace.code.cudaFunction("runtime", name));
-  private readonly driverId = remembering((name: string) => this.trace.code.cudaFunction("driver", name));
-  private readonly operatorScope = remembering((name: string) => operatorScope(name, this.trace.code));
-  private readonly pythonScope = remembering((name: string) => pythonScope(name, this.trace.code));
+  private readonly kernelId = memoize((name: string) => this.trace.code.kernel(name, name));
+  private readonly runtimeId = memoize((name: string) => this.trace.code.cudaFunction("runtime", name));
+  private readonly driverId = memoize((name: string) => this.trace.code.cudaFunction("driver", name));
+  private readonly operatorScope = memoize((name: string) => operatorScope(name, this.trace.code));
+  private readonly pythonScope = memoize((name: string) => pythonScope(name, this.trace.code));
 
   constructor(private readonly trace: Trace) {
     this.process = trace.process(0);

@@ -3,12 +3,12 @@
 import { basename } from "node:path/posix";
 import { sum } from "d3-array";
 import { counted } from "../../analysis/units.ts";
+import { memoize } from "../../memoize.ts";
 import { NVTX_DOMAIN_CREATE, NVTX_THREAD_NAME, NVTX_TYPES } from "../nsys-enums.ts";
 import type { Importer } from "./importer.ts";
 import { readDescriptions } from "./nsys/descriptions.ts";
 import { EVENT_TABLES, processOf, type Reading, readEvents } from "./nsys/events.ts";
 import { ExportFile } from "./nsys/export-file.ts";
-import { remembering } from "./trace/code.ts";
 import { int, long, size, text } from "./trace/values.ts";
 
 const TABLES = ["CUDA_CALLCHAINS", "NVTX_EVENTS", ...Object.keys(EVENT_TABLES)];
@@ -42,7 +42,7 @@ export const nsysSqlite: Importer = {
 
 /** The rows of a chain are adjacent, since its id leads the table's key. */
 async function readCallChains({ file, trace, stacks }: Reading): Promise<void> {
-  const frameOf = remembering((key: string): number | null => {
+  const frameOf = memoize((key: string): number | null => {
     const [symbol, moduleId, address] = JSON.parse(key) as unknown[];
     const module = file.string(moduleId);
     if (RECORDER.test(basename(module ?? ""))) return null;

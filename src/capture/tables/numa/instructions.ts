@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import type { RowSink } from "../../../profile/schema.ts";
 import { reachable } from "../../../reachable.ts";
 import { type ModuleIdentity, Symbolizer } from "../../../symbols/module-symbols.ts";
@@ -63,7 +64,7 @@ export class HotCode {
       const objdump = findTool("objdump");
       if (!objdump) throw new Error("objdump was not found; install binutils");
       const functions = [...this.modules.values()].flatMap(functionsOf).sort((a, b) => b.count - a.count);
-      const total = functions.reduce((sum, { count }) => sum + count, 0);
+      const total = sum(functions, ({ count }) => count);
       const kept = functions.slice(0, MOST_FUNCTIONS).filter(({ count }) => count >= total * LEAST_SHARE);
       for (const module of new Set(kept.map((each) => each.module))) {
         const own = kept.filter((each) => each.module === module);

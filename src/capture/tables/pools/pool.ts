@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import type { Row } from "../../../profile/schema.ts";
 import type { CaptureRecord } from "../../capture-file.ts";
 import type { ProcessContext } from "../context.ts";
@@ -19,7 +20,7 @@ export class Pool {
   /** Null where the driver's allocations were not traced. */
   reservedAt(timeNs: number): number | null {
     const live = this.segments.filter(({ start_ns, end_ns }) => start_ns <= timeNs && (end_ns ?? Infinity) > timeNs);
-    return this.segments.length > 0 ? live.reduce((sum, { bytes }) => sum + bytes, 0) : null;
+    return this.segments.length > 0 ? sum(live, ({ bytes }) => bytes) : null;
   }
 }
 

@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import { bisector, group } from "d3-array";
+import { memoize } from "../../../memoize.ts";
 import { FRAMEWORKS, HOOKED_FRAMEWORKS } from "../../../profile/frameworks.ts";
 import type { CaptureRecord } from "../../capture-file.ts";
 import type { NativePlace } from "../../job-code.ts";
@@ -43,11 +44,7 @@ export function findSegments(
 ) {
   const { capture, timeOf } = process;
   const pools = [...seen.values()];
-  const owners = new Map<number, string | undefined>();
-  const ownerAt = (native: number): string | undefined => {
-    if (!owners.has(native)) owners.set(native, ownerOf(stacks.places(native)));
-    return owners.get(native);
-  };
+  const ownerAt = memoize((native: number) => ownerOf(stacks.places(native)));
   const find = (owner: string | undefined, device: number | null): Pool | undefined =>
     pools.find(({ key }) => key.owner === owner && key.device === device);
 

@@ -1,7 +1,7 @@
 /** The tables of events of an Nsight Systems export. */
+import { memoize } from "../../../memoize.ts";
 import * as nsys from "../../nsys-enums.ts";
 import { wordOf } from "../../nsys-enums.ts";
-import { remembering } from "../trace/code.ts";
 import type { Trace, TracedProcess } from "../trace/trace.ts";
 import { type Fields, handle, int, long, size, text } from "../trace/values.ts";
 import type { ExportFile } from "./export-file.ts";
@@ -78,7 +78,7 @@ function workOf(row: Fields, { start_ns, end_ns }: Span) {
 
 function calls({ file, trace, stacks }: Reading): Visit {
   const [runtime, driver] = ["runtime", "driver"].map((api) =>
-    remembering((nameId: unknown) => trace.code.cudaFunction(api, file.string(nameId) ?? "(unnamed)")),
+    memoize((nameId: unknown) => trace.code.cudaFunction(api, file.string(nameId) ?? "(unnamed)")),
   );
   return (row, process, { start_ns, end_ns }) =>
     void process.add("gpu_calls", {
@@ -93,8 +93,8 @@ function calls({ file, trace, stacks }: Reading): Visit {
 }
 
 function kernels({ file, trace }: Reading): Visit {
-  const kernelIds = remembering((nameId: unknown) =>
-    remembering((symbolId: unknown) => {
+  const kernelIds = memoize((nameId: unknown) =>
+    memoize((symbolId: unknown) => {
       const [name, symbol] = [file.string(nameId), file.string(symbolId)];
       return trace.code.kernel(name ?? symbol ?? "(unnamed)", symbol ?? name ?? "");
     }),

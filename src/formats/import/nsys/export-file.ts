@@ -3,10 +3,10 @@ import { join, resolve } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import type { Database } from "node-sqlite3-wasm";
 import { UserError } from "../../../errors.ts";
+import { memoize } from "../../../memoize.ts";
 import { reachable } from "../../../reachable.ts";
 import { ID_BITS } from "../../nsys-enums.ts";
 import type { ImportJob } from "../importer.ts";
-import { remembering } from "../trace/code.ts";
 import { type Fields, text } from "../trace/values.ts";
 import { type Cell, HEADER_BYTES, pageBytesOf, TableScanner } from "./table-scan.ts";
 
@@ -90,7 +90,7 @@ export class ExportFile {
     return this.has(table) ? Number(this.database.get(`SELECT max(rowid) AS count FROM ${table}`)!.count) : 0;
   }
 
-  readonly string = remembering((id: unknown): string | null =>
+  readonly string = memoize((id: unknown): string | null =>
     typeof id === "number" && this.has("StringIds", "value")
       ? text(this.database.get("SELECT value FROM StringIds WHERE id = ?", [id])?.value)
       : text(id),

@@ -72,18 +72,3 @@ export class Code {
     return this.added.add(id).size > size;
   }
 }
-
-const MOST_REMEMBERED = 50_000;
-
-/** Spares working out a name or an id for each event. It forgets all when it is full, so that memory stays bounded. */
-export function remembering<K, V>(compute: (key: K) => V): (key: K) => V {
-  const results = new Map<K, V>();
-  return (key) => {
-    const known = results.get(key);
-    if (known !== undefined) return known;
-    if (results.size === MOST_REMEMBERED) results.clear();
-    const result = compute(key);
-    results.set(key, result);
-    return result;
-  };
-}

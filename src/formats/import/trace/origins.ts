@@ -1,11 +1,13 @@
 /**
  * Finds the ranges and functions that each call and allocation was made in, by walking each thread's events in order.
  */
+
 import type { DuckDBDataChunk } from "@duckdb/node-api";
 import duckdb from "@duckdb/node-bindings";
+import { memoize } from "../../../memoize.ts";
 import type { Database } from "../../../profile/database.ts";
 import type { TableWriter } from "../../../profile/table-writer.ts";
-import { type Code, remembering } from "./code.ts";
+import type { Code } from "./code.ts";
 import { workOnDisk } from "./engine.ts";
 
 interface Frame {
@@ -67,7 +69,7 @@ export async function findOrigins(database: Database, code: Code): Promise<void>
   );
   const paths = await database.createTable("paths", { path_id: "long", name: "text", range: "text" }, "shared");
   const reader = await database.connect();
-  const rangeStack = remembering((name: string) => code.standIn(`[in ${name}]`));
+  const rangeStack = memoize((name: string) => code.standIn(`[in ${name}]`));
   const pathWithin = pathFinder(paths);
   let open: Scope[] = [];
   let [lastProcess, lastThread] = [-1, -1];
@@ -119,7 +121,7 @@ function doublesOf({ chunk, rowCount }: DuckDBDataChunk, columnCount: number): F
 /** A path that has been forgotten gets another row. */
 function pathFinder(paths: TableWriter): (around: Path | null, name: string) => Path {
   let outer: Path | null = null;
-  const find = remembering((key: string): Path => {
+  const find = memoize((key: string): Path => {
     const name = key.slice(key.indexOf(" ") + 1);
     const text = outer ? `${outer.text} > ${name}` : name;
     paths.add({ path_id: paths.rowCount + 1, name, range: text });
