@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, renameSync, rmSync, type Stats, statSync, wr
 import { join } from "node:path";
 import { deserialize, serialize } from "node:v8";
 import { BUILD_ID } from "./build-id.ts";
+import { writableCache } from "./cache-folder.ts";
 import { crc32 } from "./checksum.ts";
 import { makeFolder } from "./make-folder.ts";
 
@@ -21,6 +22,15 @@ export class DiskCache {
     private readonly folder: string,
     private readonly mostBytes: number,
   ) {}
+
+  /** The one of this name in the user's cache folder, if there is such a folder. */
+  static open(name: string, mostBytes: number): DiskCache | undefined {
+    try {
+      return new DiskCache(join(writableCache(), name), mostBytes);
+    } catch {
+      return undefined;
+    }
+  }
 
   /** A key is anything that JSON can hold. */
   get<T>(key: unknown): T | undefined {

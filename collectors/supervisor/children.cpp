@@ -6,14 +6,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "supervisor/clock.h"
 #include "supervisor/list.h"
 #include "supervisor/proc_files.h"
 
 namespace tidemark {
-namespace {
 
-// SIGKILL cannot be passed on, yet whoever sends it to us means the program.
 pid_t forkTiedToUs() {
   const pid_t supervisor = getpid();
   const pid_t pid = fork();
@@ -23,8 +20,6 @@ pid_t forkTiedToUs() {
   }
   return pid;
 }
-
-}  // namespace
 
 pid_t startProgram(char** command, char** environment, const char* profile, const char* id,
                    const InheritedSignals& signals) {
@@ -65,32 +60,6 @@ void releaseDescriptors() {
   while ((null = open("/dev/null", O_RDWR)) >= 0 && null <= STDERR_FILENO) {
   }
   if (null >= 0) close(null);
-}
-
-void printReport(const char* reporter, const char* profile, const InheritedSignals& signals) {
-  siginfo_t signal{};
-  while (awaitSignal(0, signal)) {  // These were meant for the program.
-  }
-  const pid_t pid = forkTiedToUs();
-  if (pid == 0) {
-    dup2(STDERR_FILENO, STDOUT_FILENO);
-    signals.restore();
-    execl(reporter, reporter, "report", "--short", profile, nullptr);
-    perror(reporter);
-    _exit(126);
-  }
-  for (int status = 0; pid > 0;) {
-    const pid_t changed = waitpid(pid, &status, WNOHANG | WUNTRACED);
-    if (changed > 0 && WIFSTOPPED(status)) {
-      stopLike(WSTOPSIG(status), Witness());
-    } else if (changed != 0) {
-      return;
-    } else if (awaitSignal(kSecondNs, signal)) {
-      // Only a request to end or go on concerns the report; a scheduler's SIGUSR1 would kill it.
-      const int number = signal.si_signo;
-      if (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGCONT) kill(pid, number);
-    }
-  }
 }
 
 }  // namespace tidemark

@@ -6,6 +6,8 @@
 namespace tidemark {
 namespace {
 
+pid_t overlooked = 0;
+
 Path childrenFile(pid_t pid, pid_t thread) {
   char name[48];
   return {pid, TextBuffer(name).add("task/").addNumber(thread).add("/children").text()};
@@ -15,7 +17,8 @@ void addChildren(pid_t pid, uint64_t threads, List<Descendant>& found) {
   const auto addChildrenOfThread = [&](pid_t thread) {
     findLine(childrenFile(pid, thread), [&](char* rest) {
       while (const char* word = strsep(&rest, " ")) {
-        if (const auto child = static_cast<pid_t>(parseNumber(word))) found.add({child, readStat(child)});
+        const auto child = static_cast<pid_t>(parseNumber(word));
+        if (child != 0 && child != overlooked) found.add({child, readStat(child)});
       }
       return true;
     });
@@ -30,7 +33,9 @@ void addChildren(pid_t pid, uint64_t threads, List<Descendant>& found) {
 // For a kernel built without the `children` files.
 void scanAllProcesses(List<Descendant>& found) {
   List<Descendant> all;
-  forEachNumberIn(Path("", "proc"), [&](pid_t pid) { all.add({pid, readStat(pid)}); });
+  forEachNumberIn(Path("", "proc"), [&](pid_t pid) {
+    if (pid != overlooked) all.add({pid, readStat(pid)});
+  });
   const auto moveChildren = [&](pid_t parent) {
     all.removeIf([&](const Descendant& process) {
       if (process.stat.parent == parent) found.add(process);
@@ -42,6 +47,8 @@ void scanAllProcesses(List<Descendant>& found) {
 }
 
 }  // namespace
+
+void overlook(pid_t child) { overlooked = child; }
 
 void listDescendants(List<Descendant>& found) {
   static const bool hasChildrenFiles = access(childrenFile(getpid(), getpid()).text(), R_OK) == 0;

@@ -11,5 +11,7 @@ struct Descendant {
 
 // Adds every process below this one, parents first. Orphans are among them, since the supervisor adopts them.
 void listDescendants(List<Descendant>& found);
+// From now on this child, and all below it, is left out. 0 names none.
+void overlook(pid_t child);
 
 }  // namespace tidemark

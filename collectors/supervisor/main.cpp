@@ -10,12 +10,14 @@
 #include "core/rank.h"
 #include "supervisor/children.h"
 #include "supervisor/clock.h"
+#include "supervisor/descendants.h"
 #include "supervisor/environment.h"
 #include "supervisor/failed_start.h"
 #include "supervisor/messages.h"
 #include "supervisor/names.h"
 #include "supervisor/options.h"
 #include "supervisor/recorder.h"
+#include "supervisor/reporter.h"
 #include "supervisor/scratch.h"
 #include "supervisor/terminal.h"
 
@@ -32,6 +34,7 @@ struct Supervision {
   Witness& witness;
   Recorder& recorder;
   Scratch& scratch;
+  Reporter& reporter;
 };
 
 // Reaps the program and the orphans that we adopted. Returns whether the program has ended, with its `status`.
@@ -51,6 +54,7 @@ bool reapChildren(const Supervision& run, Terminal& terminal, int& status) {
       stopLike(signal, run.witness);
       continue;
     }
+    if (run.reporter.wasReaped(child.si_pid)) continue;
     run.recorder.childEnded(child.si_pid, childStatus, wasChildless ? usage.ru_maxrss * 1024 : 0);
     if (child.si_pid == run.program) {
       ended = true;
@@ -66,7 +70,9 @@ int superviseToEnd(const Supervision& run) {
     siginfo_t signal{};
     if (!awaitSignal(run.recorder.sampleIfDue(), signal)) {
       terminal.follow();
-      if (kernel::monotonicNs() - startNs > kStartedAfterNs) run.claim.confirm();
+      const uint64_t elapsedNs = kernel::monotonicNs() - startNs;
+      if (elapsedNs > kStartedAfterNs) run.claim.confirm();
+      run.reporter.review(elapsedNs);
     } else if (signal.si_signo == SIGCHLD) {
       if (reapChildren(run, terminal, status)) return status;
     } else if (!(wantsTerminal(signal.si_signo) && signal.si_code == SI_KERNEL && terminal.serveOurGroup())) {
@@ -96,12 +102,11 @@ bool mayHaveDiedOfFullDisk(int status, const char* profile) {
          disk.f_bavail * disk.f_bsize < kLittleRoom;
 }
 
-void report(const Options& options, const Claim& claim, bool printsReport, const InheritedSignals& signals) {
-  if (printsReport) {
-    printReport(options.reporter, claim.shown(), signals);
-  } else {
-    say("read the profile with: tidemark report %s", ShellWord(claim.shown()).text());
-  }
+bool isProcessLeft(const Reporter& reporter) {
+  if (!reporter.isStandingBy()) return waitpid(-1, nullptr, WNOHANG) >= 0;
+  List<Descendant> others;
+  listDescendants(others);
+  return others.size() > 0;
 }
 
 int supervise(char** arguments, const Options& options, char** environment, const Job& job) {
@@ -143,12 +148,14 @@ int supervise(char** arguments, const Options& options, char** environment, cons
     dup2(STDIN_FILENO, STDERR_FILENO);  // That is /dev/null by now.
   }
   if (unseen != nullptr) recorder.notice(unseen, image);
+  Reporter reporter(options.reporter, claim.shown(), signals);
+  if (reports && printsReport && options.scratch == nullptr) reporter.standBy();
 
-  const int status = superviseToEnd({program, claim, witness, recorder, scratch});
+  const int status = superviseToEnd({program, claim, witness, recorder, scratch, reporter});
   if (mayHaveDiedOfFullDisk(status, written)) recorder.notice("disk-full-crash", "");
   recorder.close(status);
   witness.end();
-  if (waitpid(-1, nullptr, WNOHANG) < 0) claim.removeSpare();
+  if (!isProcessLeft(reporter)) claim.removeSpare();
   scratch.finish();
   if (claim.holdsEarlierProfile() && unseen == nullptr &&
       gaveUpBeforeMain(program, status, image, claim.folder(), isFiltered)) {
@@ -160,7 +167,8 @@ int supervise(char** arguments, const Options& options, char** environment, cons
     claim.confirm();
     claim.trimCaptures();
     if (place.rank <= 0 || !job.shared) claim.listCaptures();
-    if (reports) report(options, claim, printsReport, signals);
+    if (reports && printsReport) reporter.print();
+    if (reports && !printsReport) say("read the profile with: tidemark report %s", ShellWord(claim.shown()).text());
   }
   endLike(status);
 }

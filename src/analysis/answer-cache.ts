@@ -17,12 +17,13 @@ export class AnswerCache {
   ) {}
 
   /** For the profiles with these fingerprints, read with `options`. Undefined where nothing can be kept. */
-  static open(fingerprints: (string | undefined)[], options: object, cache: () => string): AnswerCache | undefined {
-    if (fingerprints.includes(undefined)) return undefined;
+  static open(fingerprints: (string | undefined)[], options: object): AnswerCache | undefined {
+    const files = !fingerprints.includes(undefined) && DiskCache.open("answers", MOST_BYTES);
+    if (!files) return undefined;
     try {
       const folder = modelsFolder();
       const models = listFolder(folder).map((name) => [name, fileStamp(statSync(join(folder, name)))]);
-      return new AnswerCache(new DiskCache(join(cache(), "answers"), MOST_BYTES), [fingerprints, options, models]);
+      return new AnswerCache(files, [fingerprints, options, models]);
     } catch {
       return undefined;
     }

@@ -1,5 +1,6 @@
 import type { Database } from "../profile/database.ts";
-import { ABSENT, SortedIndex } from "../profile/sorted-index.ts";
+import { IdIndex } from "../profile/id-index.ts";
+import { ABSENT } from "../profile/sorted-index.ts";
 
 export type NodeIndex = number;
 export type LocationIndex = number;
@@ -29,9 +30,9 @@ export class CallTree {
   private constructor(
     /** The locations of a frame are adjacent, innermost first. */
     readonly locations: Location[],
-    /** In ascending order. */
+    /** In any order. As they are stored, a parent mostly lies just before its child, which keeps walks in the cache. */
     readonly stackIds: Float64Array,
-    private readonly nodes: SortedIndex,
+    private readonly nodes: IdIndex,
     readonly parents: Int32Array,
     /** The innermost location of each node's frame. */
     readonly frames: Int32Array,
@@ -64,9 +65,9 @@ export class CallTree {
       FROM locations ORDER BY location`);
     const [ids, parentIds, frames] = await database.numbers(`
       SELECT stack_id::DOUBLE, coalesce(parent_id::DOUBLE, 'NaN'), coalesce(location, 0)::DOUBLE
-      FROM stacks LEFT JOIN (FROM locations WHERE inline_depth = 0) USING (frame_id) ORDER BY stack_id`);
-    const nodes = new SortedIndex(ids!);
-    return new CallTree(locations, ids!, nodes, nodes.placesOf(parentIds!), new Int32Array(frames!));
+      FROM stacks LEFT JOIN (FROM locations WHERE inline_depth = 0) USING (frame_id)`);
+    const nodes = new IdIndex(ids!);
+    return new CallTree(locations, ids!, nodes, parentsOf(ids!, parentIds!, nodes), new Int32Array(frames!));
   }
 
   nodeOf(stackId: number): NodeIndex {
@@ -84,13 +85,22 @@ export class CallTree {
   }
 }
 
-/** Also cuts any cycle, which only a damaged profile has, so that every walk ends. */
-function parentsFirst(parents: Int32Array): Int32Array {
+function parentsOf(ids: Float64Array, parentIds: Float64Array, nodes: IdIndex): Int32Array {
+  const parents = new Int32Array(ids.length);
+  for (let node = 0; node < ids.length; node++) {
+    parents[node] = node > 0 && parentIds[node] === ids[node - 1] ? node - 1 : nodes.placeOf(parentIds[node]!);
+  }
+  return parents;
+}
+
+/** Takes the nodes as `starts` has them, or by index. Also cuts any cycle, which only a damaged profile has. */
+export function parentsFirst(parents: Int32Array, starts?: Int32Array): Int32Array {
   const order = new Int32Array(parents.length);
   const reachedFrom = new Int32Array(parents.length).fill(NONE);
   const climbed: NodeIndex[] = [];
   let placed = 0;
-  for (let start = 0; start < parents.length; start++) {
+  for (let index = 0; index < parents.length; index++) {
+    const start = starts ? starts[index]! : index;
     let node = start;
     for (; node !== NONE && reachedFrom[node] === NONE; node = parents[node]!) {
       reachedFrom[node] = start;
@@ -99,5 +109,5 @@ function parentsFirst(parents: Int32Array): Int32Array {
     if (climbed.length > 0 && node !== NONE && reachedFrom[node] === start) parents[climbed.at(-1)!] = NONE;
     while (climbed.length > 0) order[placed++] = climbed.pop()!;
   }
-  return order;
+  return order.subarray(0, placed);
 }

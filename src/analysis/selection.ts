@@ -35,11 +35,10 @@ const GPU_STACKS = [
 const NUMA_STACKS = ["numa_touches", "numa_accesses"].map(
   (table) => `UNION ALL SELECT process_id, stack_id, false FROM ${table}`,
 );
-/** In the order of the tree's nodes, which halves the time that a million of them take. */
 const BLAMED_STACKS = `SELECT DISTINCT stack_id::DOUBLE, on_gpu::DOUBLE
   FROM (SELECT process_id, stack_id, space IN ${sqlList(DRIVER_SPACES)} AS on_gpu FROM sites
     ${[...GPU_STACKS, ...NUMA_STACKS].join(" ")})
-  SEMI JOIN selected_processes USING (process_id) ORDER BY ALL`;
+  SEMI JOIN selected_processes USING (process_id)`;
 
 /**
  * The processes and the GPU that a question is about. It reads no stack, so it opens at once on a profile of any size.

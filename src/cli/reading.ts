@@ -1,6 +1,6 @@
 import { setFlagsFromString } from "node:v8";
 import { Selection, type SelectionOptions } from "../analysis/selection.ts";
-import { openProfile } from "../capture/finish/open-profile.ts";
+import { openProfile, openWhileFinishing } from "../capture/finish/open-profile.ts";
 import type { Profile } from "../profile/profile.ts";
 import type { Progress } from "../progress.ts";
 import { print } from "./print.ts";
@@ -11,14 +11,16 @@ import { type SelectionFlags, selectionOptions } from "./reading-options.ts";
 export function withProfile<T>(
   path: string,
   work: (profile: Profile, progress: Progress, endProgress: () => void) => Promise<T>,
+  open = openProfile,
 ): Promise<T> {
   return withProgress(async (progress, endProgress) => {
-    const profile = await withoutInlining(() => openProfile(path, progress));
+    const profile = await withoutInlining(() => open(path, progress));
     try {
       progress("Analysing", 0, 1);
       return await work(profile, progress, endProgress);
     } finally {
       profile.close();
+      await profile.fingerprint;
     }
   });
 }
@@ -28,14 +30,18 @@ export function withSelection<T>(
   narrowing: SelectionOptions,
   work: (selection: Selection, endProgress: () => void) => Promise<T>,
 ): Promise<T> {
-  return withProfile(path, async (profile, progress, endProgress) => {
-    const selection = await Selection.create(profile, narrowing, progress);
-    try {
-      return await work(selection, endProgress);
-    } finally {
-      selection.close();
-    }
-  });
+  return withProfile(
+    path,
+    async (profile, progress, endProgress) => {
+      const selection = await Selection.create(profile, narrowing, progress);
+      try {
+        return await work(selection, endProgress);
+      } finally {
+        selection.close();
+      }
+    },
+    openWhileFinishing,
+  );
 }
 
 export async function printFromSelection(

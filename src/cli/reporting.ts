@@ -3,7 +3,6 @@ import { readModel } from "../allocator-model/store.ts";
 import { AnswerCache } from "../analysis/answer-cache.ts";
 import type { Selection } from "../analysis/selection.ts";
 import { UserError } from "../errors.ts";
-import { writableCache } from "../launch/collectors/cache.ts";
 import { fingerprintOf } from "../profile/fingerprint.ts";
 import { locate } from "../profile/folder.ts";
 import { checkFiles, readJournal } from "../profile/journal.ts";
@@ -30,8 +29,7 @@ export async function printReport(path: string, { short, json, output, ...flags 
   const shellPath = quoted(path.replace(/(?<=[^/])\/+$/, ""));
   const asked: Form = json ? "json" : short ? "short" : flags.verbose ? "verbose" : "normal";
 
-  const cacheFor = (fingerprint: string | undefined) =>
-    AnswerCache.open([fingerprint], { flags, narrowing, ledger }, writableCache);
+  const cacheFor = (fingerprint: string | undefined) => AnswerCache.open([fingerprint], { flags, narrowing, ledger });
   const questionOf = (form: Form): string =>
     JSON.stringify(["report", form, form !== "json" && [terminal, shellPath]], (_, value) =>
       typeof value === "function" ? value("painted") : value,
@@ -46,13 +44,14 @@ export async function printReport(path: string, { short, json, output, ...flags 
       ? reportJson(selection, ledger)
       : renderReport(terminal, selection, { length: form, blame: flags.blame, shellPath, ledger });
   await withSelection(path, narrowing, async (selection, endProgress) => {
-    const cache = cacheFor(selection.profile.fingerprint);
     const text = await make(selection, asked);
     endProgress();
     await print(text, output);
-    cache?.set(questionOf(asked), text);
     // The short report tells its reader to ask for this one, which costs little now that the summary is made.
-    if (asked === "short") cache?.set(questionOf("normal"), await make(selection, "normal"));
+    const normal = asked === "short" && (await make(selection, "normal"));
+    const cache = cacheFor(await selection.profile.fingerprint);
+    cache?.set(questionOf(asked), text);
+    if (normal) cache?.set(questionOf("normal"), normal);
   });
 }
 

@@ -31,7 +31,6 @@ function address(text: string): string {
 async function view(path: string, options: ViewOptions): Promise<void> {
   const { openProfile } = await import("../capture/finish/open-profile.ts");
   const { hasDesktop, openBrowser } = await import("../server/browser.ts");
-  const { writableCache } = await import("../launch/collectors/cache.ts");
   const { AnswerCache } = await import("../analysis/answer-cache.ts");
   const { serve } = await import("../server/server.ts");
   const { warmUp } = await import("../server/warm-up.ts");
@@ -51,8 +50,10 @@ async function view(path: string, options: ViewOptions): Promise<void> {
   // A choice that matches no process is an error here, rather than in the page.
   await loader.dataFor(WHOLE_PROFILE).load("outline");
   await loader.dataFor(WHOLE_PROFILE).baseline?.data.load("outline");
-  const fingerprints = (before ? [before, profile] : [profile]).map(({ fingerprint }) => fingerprint);
-  const cache = AnswerCache.open(fingerprints, { folder: profile.folder, narrowing }, writableCache);
+  const fingerprints = await Promise.all(
+    (before ? [before, profile] : [profile]).map(({ fingerprint }) => fingerprint),
+  );
+  const cache = AnswerCache.open(fingerprints, { folder: profile.folder, narrowing });
   const { url: home, port, isLoopback } = await serve(loader, options.host, options.port, cache);
   const start = writeState({ blame: options.blame, page: before && "changes" });
   const url = start ? `${home}#${start}` : home;

@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import { type Chunk, ChunkPacker, LARGEST_LONG } from "./chunks.ts";
 import type { Database } from "./database.ts";
 import { type ColumnType, type Row, type RowSink, TABLES, type TableName } from "./schema.ts";
@@ -23,6 +24,8 @@ function largestPossible(name: string, type: ColumnType): number | undefined {
 
 const largestIn = (name: string, type: ColumnType): number =>
   largestPossible(name, type) ?? (name.endsWith("bytes") && name !== "max_bytes" ? LARGEST_SIZE : LARGEST_LONG);
+
+const SMALL_ROWS = 1_500_000;
 
 interface Held {
   table: TableName;
@@ -55,6 +58,17 @@ export class Batch implements RowSink {
   /** The tables that have rows. */
   get tables(): TableName[] {
     return TABLE_NAMES.filter((table) => this.held.has(table));
+  }
+
+  get isSmall(): boolean {
+    return sum(this.held.values(), ({ packer }) => packer.rowCount) < SMALL_ROWS;
+  }
+
+  /** One that can be drained apart from this. They share the rows' memory. */
+  copy(): Batch {
+    const copy = new Batch();
+    for (const [table, held] of this.held) copy.held.set(table, { ...held, chunks: [...held.chunks] });
+    return copy;
   }
 
   /** A query for a table's rows, which gives them up as it runs. A database takes each `name` once. */

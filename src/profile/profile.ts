@@ -1,13 +1,14 @@
 import { existsSync } from "node:fs";
+import { sum } from "d3-array";
 import { UserError } from "../errors.ts";
 import { OFFSET_PATTERN } from "../unnamed-code.ts";
-import { Batch, TABLE_NAMES } from "./batch.ts";
+import { type Batch, TABLE_NAMES } from "./batch.ts";
 import { Database } from "./database.ts";
 import { fingerprintOf } from "./fingerprint.ts";
 import { sizeOf } from "./folder.ts";
 import { checkFiles, type Journal } from "./journal.ts";
 import type { Manifest } from "./manifest.ts";
-import { type RowSink, TABLES, type TableName } from "./schema.ts";
+import { TABLES, type TableName } from "./schema.ts";
 import { readParquet, sqlType } from "./sql.ts";
 import { upgraded } from "./upgrade.ts";
 
@@ -28,38 +29,39 @@ const PREFERENCES: Partial<Record<TableName, string>> = {
   modules: "build_id NULLS LAST",
 };
 
-const SMALL_PROFILE_BYTES = 1 << 20;
+/** Below this, more threads only wait for each other. */
+const SMALL_PROFILE_BYTES = 16 << 20;
 
-/** An open profile: a database in which every table of the schema is a view, with every column. */
+/** An open profile: a database that has every table of the schema, with every column. */
 export class Profile {
   private constructor(
     readonly folder: string,
     readonly manifest: Manifest,
     readonly database: Database,
-    /** Undefined unless all its rows are in files. */
-    readonly fingerprint: string | undefined,
+    /** Comes once all its rows are in files. Undefined if they will not be. */
+    public fingerprint: Promise<string | undefined>,
   ) {}
 
   /** The journal's `folder` is absolute. `unstored` adds rows that are in no file, such as those of a running program. */
-  static async load(journal: Journal, unstored?: (sink: RowSink) => Promise<void> | void): Promise<Profile> {
+  static async load(journal: Journal, unstored?: Batch): Promise<Profile> {
     const { folder, manifest, files } = journal;
     const pathsOf = (table: TableName): string[] => files.flatMap((file) => (file.table === table ? file.path : []));
     const fingerprint = unstored ? undefined : fingerprintOf(journal);
     const opening = Database.create({
       diagnose: async (error) => (await findDamage(files.map(({ path }) => path))) ?? error,
-      oneThread: !unstored && files.reduce((bytes, { path }) => bytes + sizeOf(path), 0) < SMALL_PROFILE_BYTES,
+      oneThread: (unstored?.isSmall ?? true) && sum(files.map(({ path }) => sizeOf(path))) < SMALL_PROFILE_BYTES,
     });
     // The engine starts on another thread meanwhile.
     const [checked] = await Promise.allSettled([(async () => checkFiles(journal))(), opening]);
     const database = await opening;
     try {
       if (checked.status === "rejected") throw checked.reason;
-      const inMemory = unstored ? await loadBatch(await Batch.collect(unstored), database) : [];
-      const views = TABLE_NAMES.map((table) =>
-        tableView(table, pathsOf(table), inMemory.includes(table), manifest.version),
-      );
-      await database.run(views.join(";\n"));
-      return new Profile(folder, manifest, database, fingerprint);
+      const definitions = TABLE_NAMES.map((table) => {
+        const rows = unstored?.tables.includes(table) ? unstored.drain(table, database) : undefined;
+        return definition(table, pathsOf(table), rows, manifest.version);
+      });
+      await database.run(definitions.join(";\n"));
+      return new Profile(folder, manifest, database, Promise.resolve(fingerprint));
     } catch (error) {
       database.close();
       throw error;
@@ -71,28 +73,25 @@ export class Profile {
   }
 }
 
-const batchTable = (table: TableName): string => `batch_${table}`;
-
-async function loadBatch(batch: Batch, database: Database): Promise<TableName[]> {
-  for (const table of batch.tables) {
-    await database.run(`CREATE TABLE ${batchTable(table)} AS ${batch.drain(table, database)}`);
-  }
-  return batch.tables;
-}
-
-function tableView(table: TableName, files: string[], inMemory: boolean, version: number): string {
+/** `rows` is a query that can run only once. A view is planned anew in every question, so each is as plain as it can be. */
+function definition(table: TableName, files: string[], rows: string | undefined, version: number): string {
   const columns = Object.entries(TABLES[table]);
-  // This empty relation supplies the columns that older files lack.
-  const sources = [`SELECT ${columns.map(([name, type]) => `NULL::${sqlType(type)} AS "${name}"`)} WHERE false`];
-  if (files.length > 0) sources.push(`FROM ${upgraded(table, readParquet(files), version)}`);
-  if (inMemory) sources.push(`FROM ${batchTable(table)}`);
   // Even one batch may repeat kernels, which each process names, and frames, which each copy of a library has.
-  const mayRepeat = files.length + Number(inMemory) > 1 || table === "gpu_kernel_names" || table === "frames";
+  const mayRepeat = files.length + Number(Boolean(rows)) > 1 || table === "gpu_kernel_names" || table === "frames";
   const key = mayRepeat ? CONTENT_KEYS[table] : undefined;
   const preference = key && PREFERENCES[table] ? `ORDER BY ${PREFERENCES[table]}` : "";
-  return `CREATE VIEW ${table} AS
-    SELECT ${key ? `DISTINCT ON (${key})` : ""} ${columns.map(([name]) => `"${name}"`)}
-    FROM (${sources.join(" UNION ALL BY NAME ")}) ${preference}`;
+  const distinct = (source: string): string =>
+    `SELECT ${key ? `DISTINCT ON (${key})` : ""} ${columns.map(([name]) => `"${name}"`)} FROM (${source}) ${preference}`;
+  if (files.length === 0) {
+    if (rows) return `CREATE TABLE ${table} AS ${key ? distinct(rows) : rows}`;
+    return `CREATE TABLE ${table} (${columns.map(([name, type]) => `"${name}" ${sqlType(type)}`)})`;
+  }
+  // The empty relation supplies the columns that older files lack.
+  const empty = `SELECT ${columns.map(([name, type]) => `NULL::${sqlType(type)} AS "${name}"`)} WHERE false`;
+  const stored = `${empty} UNION ALL BY NAME FROM ${upgraded(table, readParquet(files), version)}`;
+  if (!rows) return `CREATE VIEW ${table} AS ${distinct(stored)}`;
+  return `CREATE TABLE batch_${table} AS ${rows};
+    CREATE VIEW ${table} AS ${distinct(`${stored} UNION ALL BY NAME FROM batch_${table}`)}`;
 }
 
 /** Damage shows as any of a dozen engine errors, and few name the file. Reading each file in full finds it. */

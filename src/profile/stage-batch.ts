@@ -17,6 +17,7 @@ export async function stageBatch(
   folder: string,
   fill: (sink: RowSink) => Promise<void> | void,
   progress: Progress,
+  onCollected?: (batch: Batch) => void,
 ): Promise<TableName[]> {
   // The engine starts on another thread meanwhile.
   const [opened, collected] = await Promise.allSettled([Database.create({ oneThread: true }), Batch.collect(fill)]);
@@ -24,6 +25,7 @@ export async function stageBatch(
   const database = opened.value;
   try {
     if (collected.status === "rejected") throw collected.reason;
+    onCollected?.(collected.value);
     return await writeTables(collected.value, database, folder, progress);
   } finally {
     database.close();

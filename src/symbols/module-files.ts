@@ -1,6 +1,7 @@
 import { closeSync, constants, existsSync, fstatSync, openSync, statSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { crc32 } from "../checksum.ts";
+import { fileStamp } from "../disk-cache.ts";
 import { reachable, realPath } from "../reachable.ts";
 import { debuginfodCachePath, debuginfodUrls } from "./debuginfod-settings.ts";
 import { type Bytes, bytesInFile, bytesInMemory, readUpTo, stringAt } from "./elf/bytes.ts";
@@ -28,6 +29,9 @@ export class ModuleFiles {
   readonly binary: OpenElf | null = null;
   /** The file with the DWARF or the full symbol table: the binary itself, or a separate one. */
   readonly debug: OpenElf | null;
+  /** Of every file that was opened. */
+  readonly stamps: number[][] = [];
+  bytes = 0;
   private readonly descriptors: number[] = [];
 
   constructor(module: ModuleIdentity, warn: Warn) {
@@ -76,7 +80,10 @@ export class ModuleFiles {
   private open(path: string): { elf: ElfFile; descriptor: number } {
     const descriptor = openSync(reachable(path), OPEN_FLAGS);
     this.descriptors.push(descriptor);
-    return { elf: new ElfFile(bytesInFile(descriptor, fstatSync(descriptor).size)), descriptor };
+    const status = fstatSync(descriptor);
+    this.stamps.push(fileStamp(status));
+    this.bytes += status.size;
+    return { elf: new ElfFile(bytesInFile(descriptor, status.size)), descriptor };
   }
 
   private findDebugFile(module: ModuleIdentity, link: DebugLink | null, warn: Warn): OpenElf | null {

@@ -1,21 +1,29 @@
 import { setMaxListeners } from "node:events";
 import { basename } from "node:path";
 import pLimit from "p-limit";
+import { DiskCache } from "../disk-cache.ts";
 import { offsetName } from "../unnamed-code.ts";
 import { Demangler } from "./demangler.ts";
 import { fortranName, tidyName, withoutCloneSuffix } from "./names.ts";
-import { readModule } from "./read-module.ts";
+import { moduleStamp, readModule } from "./read-module.ts";
 import { sourcePathResolver } from "./source-path.ts";
-import { type ModuleIdentity, type ModuleSymbols, reasonOf, type Warn } from "./types.ts";
+import { type ModuleIdentity, type ModuleSymbols, reasonOf, type SourceFrame, type Warn } from "./types.ts";
 
 export type { ModuleIdentity, ModuleSymbols } from "./types.ts";
 
 /** Each holds descriptors and expanded sections until it is read. */
 const MODULES_OPEN_AT_ONCE = 2;
+const CACHE_BYTES = 128 << 20;
+
+/** What has been read of a module, with paths as it records them. An unknown function is "". */
+interface Known extends Pick<ModuleSymbols, "variables" | "dataBytes"> {
+  frames: Map<number, SourceFrame[]>;
+}
 
 /** Turns addresses into functions and lines, and lists variables. Any number of reads may be under way at once. */
 export class Symbolizer {
   private readonly limit = pLimit(MODULES_OPEN_AT_ONCE);
+  private readonly cache = DiskCache.open("symbols", CACHE_BYTES);
   private readonly closing = new AbortController();
   private readonly demangler = new Demangler(this.closing.signal);
 
@@ -32,25 +40,21 @@ export class Symbolizer {
     const warn: Warn = (code, problem) => {
       if (addresses.length > 0) warnings.push({ code, message: `${module.path} ${problem}` });
     };
-    const sorted = [...new Set(addresses)].sort((a, b) => a - b);
-    const raw = await this.limit(() => readModule(module, sorted, warn, this.closing.signal));
-
-    const symbols = [...raw.frames.flat().map((frame) => frame.function), ...raw.variables.map(({ name }) => name)];
-    const names = await this.readableNames(symbols, warn);
+    const known = await this.lookUp(module, addresses, warn);
     const resolvePath = sourcePathResolver(module.path);
-    const framesAt = new Map(sorted.map((address, index) => [address, raw.frames[index]!]));
     return {
       frames: addresses.map((address) =>
-        framesAt.get(address)!.map((frame) => ({
-          function: names.get(frame.function) || offsetName(basename(module.path), address),
+        known.frames.get(address)!.map((frame) => ({
+          function: frame.function || offsetName(basename(module.path), address),
           file: frame.file && resolvePath(frame.file),
           line: frame.line,
         })),
       ),
-      variables: raw.variables.map(({ kind, name, bytes, file, line }) => {
-        return { kind, name: names.get(name)!, bytes, file: file && resolvePath(file), line };
-      }),
-      dataBytes: raw.dataBytes,
+      variables: known.variables.map((variable) => ({
+        ...variable,
+        file: variable.file && resolvePath(variable.file),
+      })),
+      dataBytes: known.dataBytes,
       warnings,
     };
   }
@@ -58,6 +62,42 @@ export class Symbolizer {
   /** Stops any tool that is still running. */
   async close(): Promise<void> {
     this.closing.abort();
+  }
+
+  /** Reads only the addresses that the cache lacks. What was read with a problem is not kept, so its warning comes again. */
+  private async lookUp(module: ModuleIdentity, addresses: number[], warn: Warn): Promise<Known> {
+    let isSound = true;
+    const key = moduleStamp(module, () => (isSound = false));
+    const cached = key && isSound ? this.cache?.get<Known>(key) : undefined;
+    const wanted = [...new Set(addresses)].filter((address) => !cached?.frames.has(address)).sort((a, b) => a - b);
+    if (cached && wanted.length === 0) return cached;
+
+    const noteProblem: Warn = (code, problem) => {
+      isSound = false;
+      warn(code, problem);
+    };
+    const raw = await this.limit(() => readModule(module, wanted, !cached, noteProblem, this.closing.signal));
+    const symbols = [...raw.frames.flat().map((frame) => frame.function), ...raw.variables.map(({ name }) => name)];
+    const names = await this.readableNames(symbols, noteProblem);
+    const known: Known = cached ?? {
+      frames: new Map(),
+      variables: raw.variables.map(({ kind, name, bytes, file, line }) => ({
+        kind,
+        name: names.get(name)!,
+        bytes,
+        file,
+        line,
+      })),
+      dataBytes: raw.dataBytes,
+    };
+    for (const [index, frames] of raw.frames.entries()) {
+      known.frames.set(
+        wanted[index]!,
+        frames.map((frame) => ({ ...frame, function: names.get(frame.function)! })),
+      );
+    }
+    if (key && isSound) this.cache?.set(key, known);
+    return known;
   }
 
   private async readableNames(symbols: string[], warn: Warn): Promise<Map<string, string>> {

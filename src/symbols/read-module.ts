@@ -14,14 +14,25 @@ import { dataBytesOf, largestVariables, type PlacedVariable } from "./variables.
 const LARGE_VARIABLE_BYTES = 64 << 10;
 const SMALL_DWARF_BYTES = 4 << 20;
 const SEARCHED_DWARF_BYTES = 256 << 20;
+const LEAST_CACHED_BYTES = 1 << 20;
 
 /** What a module's files say, with names still mangled. An unknown function is "". */
 type RawSymbols = Omit<ModuleSymbols, "warnings">;
+
+/** Changes whenever the files that `readModule` would read do. Undefined if they are too small to be worth caching. */
+export function moduleStamp(module: ModuleIdentity, warn: Warn): unknown {
+  const files = new ModuleFiles(module, warn);
+  files.close();
+  return files.bytes < LEAST_CACHED_BYTES
+    ? undefined
+    : [module.buildId, !files.binary, files.debug?.path, files.stamps];
+}
 
 /** `addresses` is ascending. Whatever cannot be read is left out, with a warning. */
 export async function readModule(
   module: ModuleIdentity,
   addresses: number[],
+  withVariables: boolean,
   warn: Warn,
   signal: AbortSignal,
 ): Promise<RawSymbols> {
@@ -37,7 +48,7 @@ export async function readModule(
     if (!elves[0]) return result;
     result.dataBytes = dataBytesOf(elves[0]);
     const table = SymbolTable.of(elves);
-    const variables = table ? largestVariables(table) : [];
+    const variables = table && withVariables ? largestVariables(table) : [];
     result.variables = variables;
 
     const symbols = table?.functionsAt(addresses) ?? [];

@@ -67,7 +67,8 @@ test.runIf(needs("script", "bsdutils"))("a terminal sees progress, and gets its 
 
 test("captures that come later, late symbols and a profile that is copied over it all show", async () => {
   const profile = copyOf(raw);
-  const captures = capturesIn(profile);
+  const lists = readdirSync(profile).filter((name) => name.startsWith(".claim-captures-"));
+  const captures = [...capturesIn(profile), ...lists.map((name) => join(profile, name))];
   for (const path of captures) renameSync(path, `${path}.away`);
   expect(report([profile]).stdout).toContain("no process was recorded");
   for (const path of captures) renameSync(`${path}.away`, path);

@@ -1,14 +1,15 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { AnswerCache } from "../../src/analysis/answer-cache.ts";
 import { cachedAnswer } from "../../src/server/first-page.ts";
 import { readState } from "../../src/viewer/state.ts";
 import { scratch } from "../support/index.ts";
 
 test("the first page's answers are kept while the profiles, the options and the question are the same", async () => {
-  const folder = scratch();
+  vi.stubEnv("TIDEMARK_CACHE", scratch());
+  onTestFinished(() => void vi.unstubAllEnvs());
   let asked = 0;
   const answer = (fingerprints: (string | undefined)[], options = {}, state = "") => {
-    const cache = AnswerCache.open(fingerprints, options, () => folder);
+    const cache = AnswerCache.open(fingerprints, options);
     return cachedAnswer(cache, "findings", readState(state), async () => `${++asked}`);
   };
   expect([await answer(["a"]), await answer(["a"])]).toEqual(["1", "1"]);

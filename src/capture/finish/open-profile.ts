@@ -1,11 +1,12 @@
 import { errorCode, UserError } from "../../errors.ts";
+import { Batch } from "../../profile/batch.ts";
 import { settledJournal, store } from "../../profile/commit.ts";
+import { fingerprintOf } from "../../profile/fingerprint.ts";
 import { capturePath, entryNumbers, locate, type ProfileFolder } from "../../profile/folder.ts";
 import { checkFiles, despiteOtherReaders, type Journal, readJournal } from "../../profile/journal.ts";
 import { removeLeftovers } from "../../profile/leftovers.ts";
 import type { Manifest } from "../../profile/manifest.ts";
 import { Profile } from "../../profile/profile.ts";
-import type { RowSink } from "../../profile/schema.ts";
 import type { Progress } from "../../progress.ts";
 import { debuginfodUrls } from "../../symbols/debuginfod-settings.ts";
 import { type Capture, type CaptureState, checkLiveness } from "./liveness.ts";
@@ -26,19 +27,48 @@ export async function openProfile(path: string, progress: Progress): Promise<Pro
   const place = locate(path);
   return despiteOtherReaders(place, async () => {
     for (;;) {
-      // What cannot be stored stays a capture, and is read into memory.
-      const journal = await finishCaptures(place, ["ended"], progress).catch((error) => {
-        if (!cannotWrite(error)) throw error;
-        return readJournal(place);
-      });
+      const journal = await finishWhereWritable(place, progress);
       const captures = unfinishedCaptures(journal);
-      const unstored = captures.length > 0 ? captureReader(captures, place.manifest, progress) : undefined;
+      const unstored = captures.length > 0 ? await readIntoMemory(captures, place.manifest, progress) : undefined;
       const profile = await Profile.load(journal, unstored);
       // Had another reader committed meanwhile, a capture could be here twice, or not at all.
       if (entryNumbers(place.folder, place.manifest.id).length <= journal.length || !unstored) return profile;
       profile.close();
     }
   });
+}
+
+/**
+ * Likewise, but a run that has just ended is opened from memory while its files are written on another core. Await the
+ * profile's fingerprint before you exit.
+ */
+export async function openWhileFinishing(path: string, progress: Progress): Promise<Profile> {
+  const place = locate(path);
+  if (entryNumbers(place.folder, place.manifest.id).length > 0) return openProfile(path, progress);
+  let early: Promise<Profile> | undefined;
+  const untilOpened: Progress = (...step) => void (early || progress(...step));
+  await new Promise((proceed, fail) => {
+    const openEarly: OnWhole = (before, batch) => {
+      if (early || !batch.isSmall) return;
+      const fingerprint = finishing.then((after) => {
+        const hasSameRows = after.entries.flatMap(({ captures }) => captures).length === before.unstored.length;
+        return hasSameRows ? fingerprintOf(after) : undefined;
+      });
+      // Its failure waits for whoever awaits it.
+      fingerprint.catch(() => {});
+      early = Profile.load(before, batch.copy()).then((profile) => Object.assign(profile, { fingerprint }));
+      proceed(early);
+    };
+    const finishing = despiteOtherReaders(place, () => finishWhereWritable(place, untilOpened, openEarly));
+    finishing.then(proceed, fail);
+  });
+  return early ?? openProfile(path, progress);
+}
+
+/** Reads every capture into memory, and writes nothing. */
+export async function peekAtProfile(path: string, progress: Progress): Promise<Profile> {
+  const journal = readJournal(locate(path));
+  return Profile.load(journal, await readIntoMemory(unfinishedCaptures(journal), journal.manifest, progress));
 }
 
 export interface Finished {
@@ -72,8 +102,24 @@ function cannotWrite(error: unknown): boolean {
   return CANNOT_WRITE.includes(errorCode(error) ?? "") || ENGINE_CANNOT_WRITE.test((error as Error).message);
 }
 
+/** Gets the journal as it was and the rows that are about to be written, if those are the whole profile. */
+type OnWhole = (before: Journal, batch: Batch) => void;
+
+/** What cannot be stored stays a capture. */
+function finishWhereWritable(place: ProfileFolder, progress: Progress, onWhole?: OnWhole): Promise<Journal> {
+  return finishCaptures(place, ["ended"], progress, onWhole).catch((error) => {
+    if (!cannotWrite(error)) throw error;
+    return readJournal(place);
+  });
+}
+
 /** Returns the journal as it is afterwards. */
-async function finishCaptures(place: ProfileFolder, states: CaptureState[], progress: Progress): Promise<Journal> {
+async function finishCaptures(
+  place: ProfileFolder,
+  states: CaptureState[],
+  progress: Progress,
+  onWhole?: OnWhole,
+): Promise<Journal> {
   const due = (journal: Journal): string[] =>
     unfinishedCaptures(journal).flatMap(({ path, state }) => (states.includes(state) ? path : []));
   const seen = settledJournal(place);
@@ -87,7 +133,9 @@ async function finishCaptures(place: ProfileFolder, states: CaptureState[], prog
     const ended = journal.length === seen.length ? found : due(journal);
     if (ended.length === 0) return journal;
     const { stageCaptures } = await import("./stage.ts");
-    return store(journal, await stageCaptures(ended, place.manifest, staging, progress));
+    const isWhole = journal.length === 0 && journal.files.length === 0 && ended.length === journal.unstored.length;
+    const onCollected = (batch: Batch): void => (isWhole ? onWhole?.(journal, batch) : undefined);
+    return store(journal, await stageCaptures(ended, place.manifest, staging, progress, onCollected));
   });
 }
 
@@ -95,11 +143,11 @@ function unfinishedCaptures(journal: Journal): Capture[] {
   return checkLiveness(journal.unstored.map((name) => capturePath(journal, name)));
 }
 
-function captureReader(captures: Capture[], manifest: Manifest, progress: Progress): (sink: RowSink) => Promise<void> {
-  return async (sink) => {
+function readIntoMemory(captures: Capture[], manifest: Manifest, progress: Progress): Promise<Batch> {
+  return Batch.collect(async (sink) => {
     const { readCaptures } = await import("../read-captures.ts");
     const files = captures.map(({ path, state }) => ({ path, live: state === "running" || state === "unseen" }));
     await readCaptures(files, manifest, sink, progress);
     if (captures.some(({ state }) => state === "silent")) sink.add("warnings", { process_id: null, ...SILENT });
-  };
+  });
 }

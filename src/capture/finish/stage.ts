@@ -1,5 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { basename, join } from "node:path";
+import type { Batch } from "../../profile/batch.ts";
 import type { Staged } from "../../profile/commit.ts";
 import { sumIfPresent } from "../../profile/journal.ts";
 import type { Manifest } from "../../profile/manifest.ts";
@@ -13,12 +14,16 @@ import { stageShards, threadsFor } from "./shards.ts";
 
 const asEnded = (paths: string[]) => paths.map((path) => ({ path, live: false }));
 
-/** Writes the rows of ended captures into folders inside `staging`. They are to be committed in order: symbols first. */
+/**
+ * Writes the rows of ended captures into folders inside `staging`. They are to be committed in order: symbols first.
+ * `onCollected` gets the rows before they are written, if one batch has them all.
+ */
 export async function stageCaptures(
   paths: string[],
   manifest: Manifest,
   staging: string,
   progress: Progress,
+  onCollected?: (batch: Batch) => void,
 ): Promise<Staged[]> {
   const unended = sumsOf(paths.filter((path) => !showsItsEnd(path)));
   const captures = asEnded(paths);
@@ -41,7 +46,7 @@ export async function stageCaptures(
   };
   const folder = join(staging, "batch");
   mkdirSync(folder);
-  const tables = await stageBatch(folder, fill, progress);
+  const tables = await stageBatch(folder, fill, progress, threads > 1 ? undefined : onCollected);
   const kept = sumsOf(code?.lacksTellingNames() ? paths : []);
   const inShards = new Set(shards.flatMap((shard) => shard.captures));
   const own = paths.map((path) => basename(path)).filter((name) => !inShards.has(name));

@@ -3,13 +3,13 @@ import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
+import { readableCaches, writableCache } from "../../cache-folder.ts";
 import { errorCode, UserError } from "../../errors.ts";
 import { onceUnderLock } from "../../file-lock.ts";
 import { PACKAGE_ROOT } from "../../package-root.ts";
 import type { Progress } from "../../progress.ts";
 import { type Artefact, IN_PROCESS_FLAGS, sharedLibraryFlags, sourcesIn } from "../collectors/artefacts.ts";
 import { ensureBuilt } from "../collectors/build.ts";
-import { readableCaches, writableCache } from "../collectors/cache.ts";
 import { whyOnlyHeap } from "../platform.ts";
 import { type AccessToolkit, findAccessToolkit } from "./toolkit.ts";
 

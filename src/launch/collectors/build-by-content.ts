@@ -1,13 +1,13 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { readableCaches, writableCache } from "../../cache-folder.ts";
 import { cppHeader } from "../../capture/cpp-header.ts";
 import { onceUnderLock } from "../../file-lock.ts";
 import { isExecutable } from "../../find-program.ts";
 import { PACKAGE_ROOT } from "../../package-root.ts";
 import type { Progress } from "../../progress.ts";
 import type { Artefact } from "./artefacts.ts";
-import { readableCaches, writableCache } from "./cache.ts";
 import { compile } from "./compile.ts";
 import { type Compiler, missingCompiler } from "./compiler.ts";
 

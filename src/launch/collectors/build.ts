@@ -4,12 +4,12 @@
  */
 import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { readableCaches } from "../../cache-folder.ts";
 import { RECORDS } from "../../capture/records/index.ts";
 import { isExecutable } from "../../find-program.ts";
 import type { Progress } from "../../progress.ts";
 import { requireLinux } from "../platform.ts";
 import type { Artefact } from "./artefacts.ts";
-import { readableCaches } from "./cache.ts";
 import { findCompiler } from "./compiler.ts";
 
 /** Nodes that share a home folder may run different systems. */

@@ -1,5 +1,5 @@
 import { classifier, isUsers, Rank } from "../../analysis/blame/ownership.ts";
-import { type CallTree, type Location, NONE } from "../../analysis/call-tree.ts";
+import { type CallTree, type Location, NONE, parentsFirst } from "../../analysis/call-tree.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import { type Owner, type Tree, UNKNOWN_NODE } from "../queries/tree.ts";
 
@@ -14,9 +14,13 @@ export function treeOf(selection: Selection): Tree {
 
 /** Gives each inlined function a node of its own, and numbers the nodes depth first. */
 function expand({ tree, options }: Selection): Tree {
-  const { order, parents: callers, frames } = tree;
+  const { parents: callers, frames } = tree;
+  // By id, since the call tree's own order may differ from one load to the next.
+  const stackIds = tree.stackIds.toSorted();
+  const stacks = new Int32Array(stackIds.length).map((_, index) => tree.nodeOf(stackIds[index]!));
+  const order = parentsFirst(callers, stacks);
   const lengths = tree.frameEnds.map((end, frame) => end - frame);
-  const sizes = new Int32Array(order.length);
+  const sizes = new Int32Array(callers.length);
   let count = UNKNOWN_NODE + 1;
   for (let index = order.length - 1; index >= 0; index--) {
     const stack = order[index]!;
@@ -27,7 +31,7 @@ function expand({ tree, options }: Selection): Tree {
   const parents = new Int32Array(count);
   const ends = new Int32Array(count);
   const locations = new Int32Array(count);
-  const stackNodes = new Int32Array(order.length);
+  const stackNodes = new Int32Array(callers.length);
   // While its children are placed, a stack's innermost node ends where the next child goes.
   ends.fill(UNKNOWN_NODE + 1, 0, UNKNOWN_NODE + 1);
   for (let index = 0; index < order.length; index++) {
@@ -47,7 +51,7 @@ function expand({ tree, options }: Selection): Tree {
   }
   const classify = classifier(options);
   const places = tree.locations.map((location) => ({ ...location, owner: ownerOf(location, classify(location).rank) }));
-  return { parents, ends, locations, places, stackIds: tree.stackIds, stackNodes };
+  return { parents, ends, locations, places, stackIds, stackNodes: stacks.map((stack) => stackNodes[stack]!) };
 }
 
 function ownerOf({ kind }: Location, rank: number): Owner {

@@ -1,8 +1,8 @@
 import { lstatSync, rmSync, writeFileSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
-import { errorCode, UserError } from "../../errors.ts";
-import { isExecutable } from "../../find-program.ts";
-import { makeFolder } from "../../make-folder.ts";
+import { errorCode, UserError } from "./errors.ts";
+import { isExecutable } from "./find-program.ts";
+import { makeFolder } from "./make-folder.ts";
 
 export interface Cache {
   folder: string;

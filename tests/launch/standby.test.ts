@@ -1,0 +1,35 @@
+// The reader that starts beside the program shows neither to the program nor in its profile.
+import { readdirSync } from "node:fs";
+import { availableParallelism, freemem } from "node:os";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { execute, needs, scratch, TIDEMARK, tidemarkJson } from "../support/index.ts";
+
+const FIND_READER = 'pgrep -P $PPID -f "[-]-standby"';
+const isLimited = (process.constrainedMemory() || Infinity) < 2 ** 50;
+const hasRoom = availableParallelism() > 1 && !isLimited && freemem() > 3 * 2 ** 30;
+
+function run(script: string, prefix: string[] = []) {
+  const profile = join(scratch(), "p");
+  const outcome = execute([...prefix, TIDEMARK, "run", "-o", profile, "--", "sh", "-c", script]);
+  expect(outcome.stderr.match(/More: tidemark report/g)).toHaveLength(1);
+  return { ...outcome, profile };
+}
+
+test.runIf(hasRoom && needs("pgrep", "procps"))("it leaves the profile and the program's stderr alone", () => {
+  const flags = "grep flags /proc/$$/fdinfo/2";
+  const { stdout, profile } = run(`${flags}; sleep 2; ${flags}; ${FIND_READER}`);
+  const [before, after, reader] = stdout.split("\n");
+  expect([after, reader]).toEqual([before, expect.stringMatching(/^\d+$/)]);
+  const sql = `SELECT pid FROM resident WHERE pid = ${reader} UNION ALL SELECT pid FROM endings WHERE pid = ${reader}`;
+  expect(tidemarkJson(["query", profile, sql])).toEqual([]);
+  expect(readdirSync(join(profile, "captures"))).toEqual([]);
+});
+
+test.runIf(hasRoom && needs("pgrep", "procps"))("the report comes even if it was killed", () => {
+  expect(run(`sleep 1; kill -9 $(${FIND_READER})`).status).toBe(0);
+});
+
+test.runIf(needs("pgrep", "procps") && needs("taskset", "util-linux"))("on one core there is none", () => {
+  expect(run(`sleep 1; ${FIND_READER}`, ["taskset", "-c", "0"]).stdout).toBe("");
+});
