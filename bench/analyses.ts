@@ -5,7 +5,8 @@ import { measure } from "../src/analysis/compare/measure.ts";
 import { recorded } from "../src/analysis/gpu/scope.ts";
 import { Selection } from "../src/analysis/selection.ts";
 import { topTable } from "../src/analysis/top.ts";
-import { isSiteView, type TopQuestion, VIEWS } from "../src/analysis/top-question.ts";
+import { type TopQuestion, VIEWS } from "../src/analysis/top-question.ts";
+import { viewOf } from "../src/analysis/views/index.ts";
 import { openProfile } from "../src/capture/finish/open-profile.ts";
 import { exporter as callgrind } from "../src/formats/export/callgrind.ts";
 import { exporter as chrome } from "../src/formats/export/chrome.ts";
@@ -42,7 +43,7 @@ const inEverySpace =
   };
 
 function top(question: TopQuestion): Analysis {
-  const hasSpaces = !question.sort && (isSiteView(question.by) || /^(thread|size|lifetime|time)/.test(question.by));
+  const hasSpaces = !question.sort && !viewOf(question).title;
   return hasSpaces
     ? inEverySpace((selection, space) => topTable(selection, { ...question, space }))
     : (selection) => topTable(selection, question);

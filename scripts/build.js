@@ -21,7 +21,7 @@ const lazyChildProcess = {
   },
 };
 
-/** Commands import their work only when they run. Without it the bundle starts in half the time. */
+/** Commands and views import their work only when they run. Without it a bundle starts in half the time, or fits a browser. */
 const withoutWork = {
   name: "without-work",
   setup(bundler) {
@@ -86,7 +86,7 @@ await writeCached("help", "src/cli/main.ts", { minifyWhitespace: true, plugins: 
 
 // The viewer's page has files of its own, so that only the commands which show it read it.
 const forBrowsers = { platform: "browser", target: "es2023", format: "iife", minify: true, define: {}, banner: {} };
-write("viewer.js", await bundle("src/viewer/page/main.tsx", forBrowsers));
+write("viewer.js", await bundle("src/viewer/page/main.tsx", { ...forBrowsers, plugins: [withoutWork] }));
 write("viewer.css", await bundle("src/viewer/page/styles/index.css", forBrowsers));
 write("shard-worker.cjs", await bundle("src/capture/finish/shard-worker.ts"));
 write("api.cjs", await bundle("src/api/index.ts", { external: [...LOADED_ON_DEMAND, "@duckdb/node-api"] }));

@@ -62,7 +62,6 @@ const GROUPINGS = {
 } satisfies Record<string, Grouping>;
 
 export type SiteGrouping = keyof typeof GROUPINGS;
-export const SITE_GROUPINGS = Object.keys(GROUPINGS) as SiteGrouping[];
 
 export interface SiteQuery {
   space: Space;
@@ -74,10 +73,6 @@ export interface SiteQuery {
   sort?: string;
   /** 0 for all rows. */
   limit?: number;
-}
-
-export function canBeInclusive(by: string): boolean {
-  return by in GROUPINGS && "locationKey" in GROUPINGS[by as SiteGrouping];
 }
 
 export async function groupSites(selection: Selection, query: SiteQuery): Promise<SiteGroup[]> {

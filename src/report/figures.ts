@@ -1,7 +1,7 @@
 import type { Unit } from "../analysis/metrics.ts";
 import { formatBytes, formatCount, formatDuration, formatShare } from "../analysis/units.ts";
 
-const FORMATS: Record<Unit, (value: number) => string> = {
+export const FORMATS: Record<Unit, (value: number) => string> = {
   bytes: formatBytes,
   count: formatCount,
   ns: formatDuration,

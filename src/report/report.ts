@@ -10,8 +10,8 @@ import type { Selection } from "../analysis/selection.ts";
 import { type Summary, summarise } from "../analysis/summary.ts";
 import { busiest, type HostLevels, highestAt, hostLevels, resample } from "../analysis/timeline.ts";
 import { topTable } from "../analysis/top.ts";
-import type { View } from "../analysis/top-question.ts";
 import { formatDuration } from "../analysis/units.ts";
+import type { ViewName } from "../analysis/views/index.ts";
 import type { Space } from "../profile/spaces.ts";
 import { areaChart, CHART_MARGIN } from "./chart.ts";
 import { findingsBlock, warningsBlock } from "./findings.ts";
@@ -49,8 +49,8 @@ export interface ReportOptions {
 }
 
 const WIDEST_CHART = 72;
-const VERBOSE_VIEWS: View[] = ["thread", "size", "size-class", "variable", "gpu-variable", "stack-use"];
-const VERBOSE_GPU_VIEWS: View[] = ["transfer", "kernel", "call", "library-call", "stream", "graph", "migration"];
+const VERBOSE_VIEWS: ViewName[] = ["thread", "size", "size-class", "variable", "gpu-variable", "stack-use"];
+const VERBOSE_GPU_VIEWS: ViewName[] = ["transfer", "kernel", "call", "library-call", "stream", "graph", "migration"];
 
 export async function reportJson(selection: Selection, ledger?: LedgerOptions): Promise<string> {
   return harmlessJson(await summarise(selection, await hostLevels(selection), ledger));
@@ -86,7 +86,7 @@ export async function renderReport(terminal: Terminal, selection: Selection, opt
       phases: length !== "short",
       hint: "; more: tidemark training",
     }),
-    gpuBlock(terminal, summary),
+    gpuBlock(terminal, selection, summary),
     ...accessBlocks(terminal, selection, summary.access, limits.atPeak),
     ...(await numaBlocks(terminal, selection, summary.numa, { ...limits, ...options })),
     ...(length === "verbose" ? await details(terminal, selection, summary) : []),
@@ -135,8 +135,7 @@ async function details(terminal: Terminal, selection: Selection, { runs, gpu }: 
   const blocks: string[][] = [];
   for (const by of gpu ? [...VERBOSE_GPU_VIEWS, ...VERBOSE_VIEWS] : VERBOSE_VIEWS) {
     const question = { by, limit: by === "size-class" ? 0 : LENGTHS.verbose.others };
-    const top = await topTable(selection, question);
-    if (top.rows.length > 0) blocks.push(topBlock(terminal, selection, question, top));
+    blocks.push(topBlock(terminal, selection, question, await topTable(selection, question)));
   }
   const pressures = runs.slice(0, LENGTHS.verbose.others).map((run) => `${run.host}: ${memoryPressure(run)}`);
   const machines = pressures.flatMap((text) => paragraph(text, terminal.width, "  ", "    "));

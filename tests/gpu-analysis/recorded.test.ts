@@ -1,8 +1,9 @@
 // The expected figures follow from the programs' sources, in tests/cuda/programs and examples/cuda.
 import { describe, expect, test } from "vitest";
 import { plainName } from "../../src/analysis/function-name.ts";
-import { GPU_VIEWS, type GpuView } from "../../src/analysis/gpu/views.ts";
 import { topTable } from "../../src/analysis/top.ts";
+import { GPU_VIEWS } from "../../src/analysis/views/gpu.ts";
+import { TABLE_VIEWS, type ViewName } from "../../src/analysis/views/index.ts";
 import { terminalOf } from "../../src/report/terminal.ts";
 import { renderTop } from "../../src/report/top/top.ts";
 import { ask, column, summary, top } from "../analysis/ask.ts";
@@ -186,7 +187,8 @@ describe("top", () => {
       ...{ graph: "graphs", "graph-node": "graphs", migration: "timeline", "library-call": "products" },
       "gpu-variable": "copies",
     };
-    for (const [by, figures] of Object.entries(GPU_VIEWS) as [GpuView, readonly string[]][]) {
+    for (const by of [...Object.keys(GPU_VIEWS), "address"] as ViewName[]) {
+      const figures = TABLE_VIEWS[by].sorts;
       await ask(await profile(homes[by] ?? "transfers"), {}, async (selection) => {
         const question = { by, sort: figures.at(-1) };
         const table = await topTable(selection, question);

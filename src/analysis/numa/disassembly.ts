@@ -1,6 +1,6 @@
 import type { Selection } from "../selection.ts";
+import { BLAME_OF_EVENT, HOLDS_FRAME } from "./groups.ts";
 import { NUMA_EVENTS, NUMA_FIGURES, type NumaFigures } from "./metrics.ts";
-import { BLAME_OF_EVENT, HOLDS_FRAME } from "./top.ts";
 
 export interface AnnotatedInstruction {
   address: number;

@@ -1,7 +1,7 @@
 import { methodNotes, numaMethod } from "../../analysis/numa/method.ts";
 import { NUMA_EVENTS, NUMA_METRICS } from "../../analysis/numa/metrics.ts";
+import { inWords } from "../../analysis/views/column.ts";
 import { UserError } from "../../errors.ts";
-import { inWords } from "../../report/numa-names.ts";
 import type { ExportJob } from "./exporter.ts";
 import { pathFinder, type StackMetric, type StackSum, type StackSums, sumStacks } from "./stack-sums.ts";
 

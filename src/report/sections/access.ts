@@ -1,7 +1,7 @@
 import type { AccessSummary } from "../../analysis/access/summary.ts";
-import type { AccessView } from "../../analysis/access/views.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import { formatBytes } from "../../analysis/units.ts";
+import type { ViewName } from "../../analysis/views/index.ts";
 import type { Terminal } from "../terminal.ts";
 import { paragraph } from "../text.ts";
 import { topBlock } from "../top/top.ts";
@@ -14,12 +14,10 @@ export function accessBlocks(
   limit: number,
 ): string[][] {
   if (access === null) return [];
-  const block = (by: AccessView, all: object[], more: string): string[] => {
+  const block = (by: ViewName, all: object[], more: string): string[] => {
     const rows = all.slice(0, limit).map((row) => ({ ...row }));
-    if (rows.length === 0) return [];
-    const top = { space: "device", sort: undefined, window: undefined, rows, isCut: false } as const;
-    const [title, ...lines] = topBlock(terminal, selection, { by }, top);
-    return [title + terminal.dim(`  more: top --by ${more}`), ...lines];
+    const [title, ...lines] = topBlock(terminal, selection, { by }, { space: "device", rows });
+    return title ? [title + terminal.dim(`  more: top --by ${more}`), ...lines] : [];
   };
   const peaks = access.peaks
     .filter(({ peakBytes, leastPeakBytes }) => leastPeakBytes < 0.95 * peakBytes)

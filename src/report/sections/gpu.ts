@@ -1,14 +1,18 @@
 import { limitNote } from "../../analysis/gpu/links.ts";
+import type { Selection } from "../../analysis/selection.ts";
 import type { Summary } from "../../analysis/summary.ts";
-import type { TopRow } from "../../analysis/top.ts";
 import { counted, formatBytes, formatDuration } from "../../analysis/units.ts";
-import { table } from "../table.ts";
+import { BRIEF_DIRECTION } from "../../analysis/views/gpu.ts";
 import type { Terminal } from "../terminal.ts";
 import { paragraph } from "../text.ts";
-import { DIRECTION_COLUMNS } from "../top/gpu-columns.ts";
+import { viewLines } from "../top/columns.ts";
 
 /** What the GPUs did, and what each direction's copies and migrations achieved. */
-export function gpuBlock(terminal: Terminal, { gpu, kernels, memsets, transfers }: Summary): string[] {
+export function gpuBlock(
+  terminal: Terminal,
+  selection: Selection,
+  { gpu, kernels, memsets, transfers }: Summary,
+): string[] {
   if (!gpu) return [];
   const { calls, directions } = gpu;
   const waiting = calls.waitNs > 0 ? `, ${formatDuration(calls.waitNs)} of it synchronising` : "";
@@ -24,13 +28,13 @@ export function gpuBlock(terminal: Terminal, { gpu, kernels, memsets, transfers 
       ...each,
       bytesPerSecond: each.timeNs && (each.bytes! / each.timeNs) * 1e9,
     }));
-  const rows: TopRow[] = [...directions, ...migrations].map((row) => ({ ...row }));
+  const rows = [...directions, ...migrations];
   if (work.length + rows.length === 0) return [];
   const note = limitNote(directions);
   return [
     terminal.bold("GPU work") + terminal.dim("  more: top --by transfer, kernel, call or stream"),
     ...(work.length > 0 ? paragraph(work.join(" "), terminal.width, "  ") : []),
-    ...table(terminal, DIRECTION_COLUMNS, rows, "  "),
+    ...viewLines(terminal, selection, BRIEF_DIRECTION, { rows }),
     ...(note ? paragraph(note, terminal.width, "  ").map(terminal.dim) : []),
   ];
 }

@@ -1,24 +1,29 @@
 import type { Blame } from "../../analysis/blame/blame.ts";
+import { groupNuma } from "../../analysis/numa/groups.ts";
 import { countedAccesses, methodNotes } from "../../analysis/numa/method.ts";
+import { CLASS_NAMES } from "../../analysis/numa/names.ts";
 import { hasNuma, type NumaNode, type NumaOverview, type NumaSummary } from "../../analysis/numa/summary.ts";
-import type { NumaThread } from "../../analysis/numa/threads.ts";
-import { groupNuma } from "../../analysis/numa/top.ts";
 import type { Selection } from "../../analysis/selection.ts";
-import type { Place } from "../../analysis/sites.ts";
-import type { TopRow } from "../../analysis/top.ts";
-import { formatCount, formatDuration, formatShare } from "../../analysis/units.ts";
+import { formatCount, formatShare } from "../../analysis/units.ts";
+import { place } from "../../analysis/views/column.ts";
+import { ALLOCATION, numaFigures, numaThreadColumns } from "../../analysis/views/numa.ts";
 import { ACCESS_CLASSES } from "../../profile/tables/numa.ts";
 import { figure } from "../figures.ts";
-import { functionName, whereIs } from "../names.ts";
-import { CLASS_NAMES, nodeOf, policyOf } from "../numa-names.ts";
 import { type Column, table } from "../table.ts";
 import type { Terminal } from "../terminal.ts";
 import { paragraph } from "../text.ts";
-import type { Columns } from "../top/columns.ts";
-import { allocationColumns } from "../top/numa-columns.ts";
+import { viewLines } from "../top/columns.ts";
 
 /** More would not fit beside each other. */
 const MOST_MATRIX_NODES = 8;
+
+const RANKED_FIGURES = {
+  crossNodeAccesses: numaFigures(["crossNodeAccesses", "remoteShare"]),
+  firstTouchBytes: numaFigures(["firstTouchBytes", "unpinnedFirstTouchBytes", "hugeFirstTouchBytes"]).map((column) => ({
+    ...column,
+    hidesZero: true,
+  })),
+};
 
 interface Limits {
   /** Rows of each ranking. */
@@ -39,9 +44,9 @@ export async function numaBlocks(
   const tag = numa.simulated ? ", simulated" : "";
   const ranked = async (title: string, by: "allocation" | "line", sort: "crossNodeAccesses" | "firstTouchBytes") => {
     const groups = await groupNuma(selection, { by, sort, blame: limits.blame, limit: limits.others });
-    const rows: TopRow[] = groups.filter((row) => row[sort] > numa[sort] / 100).map((row) => ({ ...row }));
-    const labels = by === "allocation" ? allocationColumns(terminal) : placeColumns(terminal);
-    const lines = table(terminal, [...figureColumns(numa, sort), ...labels], rows, "  ");
+    const rows = groups.filter((row) => row[sort] > numa[sort] / 100);
+    const columns = [...RANKED_FIGURES[sort], ...(by === "allocation" ? ALLOCATION : place())];
+    const lines = viewLines(terminal, selection, columns, { rows });
     return rows.length > 0 ? [terminal.bold(title + tag), ...lines] : [];
   };
   return [
@@ -101,54 +106,16 @@ function nodesTable(terminal: Terminal, { nodes, matrix, accesses }: NumaOvervie
   return table(terminal, columns, nodes, "  ");
 }
 
-function figureColumns({ exact }: NumaOverview, sort: string): Columns {
-  if (sort === "firstTouchBytes") {
-    const bytes = (key: string, title: string): Column<TopRow> => ({
-      title,
-      cell: (row) => (row[key] ? figure("bytes", row[key], row.touchesEstimated) : ""),
-    });
-    return [
-      bytes(sort, "bytes"),
-      bytes("unpinnedFirstTouchBytes", "unpinned"),
-      bytes("hugeFirstTouchBytes", "huge pages"),
-    ];
-  }
-  return [
-    { title: exact ? "accesses" : "samples", cell: (row) => figure("count", row.crossNodeAccesses) },
-    { title: "of its own", cell: (row) => figure("share", row.remoteShare) },
-  ];
-}
-
-function placeColumns(terminal: Terminal): Columns {
-  return [
-    { title: "function", cell: (row) => functionName(row as unknown as Place), text: "start" },
-    { title: "where", cell: (row) => whereIs(terminal, row as unknown as Place), text: "end", paint: terminal.dim },
-  ];
-}
-
 function threadsBlock(
   terminal: Terminal,
-  { processes, originNs }: Selection,
+  selection: Selection,
   numa: NumaOverview,
   limit: number,
   title: string,
 ): string[] {
   const busiest = numa.threads.toSorted((a, b) => b.accesses - a.accesses).slice(0, limit);
   const rows = numa.threads.filter((thread) => busiest.includes(thread));
-  const time = (ns: number): string => formatDuration(Math.max(ns - originNs, 0));
-  const columns: Column<NumaThread>[] = [
-    { title: "pid", cell: ({ pid }) => (processes.length > 1 ? String(pid) : "") },
-    { title: "thread", cell: ({ thread, name }) => `${thread} ${name}`, text: "whole" },
-    { title: "from", cell: ({ startNs }) => time(startNs) },
-    { title: "to", cell: ({ endNs }) => time(endNs) },
-    { title: "CPUs", cell: ({ cpus }) => cpus, text: "start" },
-    { title: "node", cell: (row) => nodeOf(row) },
-    { title: "policy", cell: (row) => policyOf(row), text: "start" },
-    { title: "changes", cell: ({ changeCount }) => (changeCount > 0 ? formatCount(changeCount) : "") },
-    { title: numa.exact ? "accesses" : "samples", cell: ({ accesses }) => formatCount(accesses) },
-    { title: "cross-node", cell: ({ remoteShare }) => figure("share", remoteShare) },
-    { title: "first touched", cell: (row) => figure("bytes", row.firstTouchBytes, row.touchesEstimated) },
-  ];
+  const lines = viewLines(terminal, selection, numaThreadColumns(numa.exact), { rows });
   const more = numa.threadCount > rows.length ? `  the busiest ${rows.length} of ${formatCount(numa.threadCount)}` : "";
-  return rows.length > 0 ? [terminal.bold(title) + terminal.dim(more), ...table(terminal, columns, rows, "  ")] : [];
+  return rows.length > 0 ? [terminal.bold(title) + terminal.dim(more), ...lines] : [];
 }

@@ -1,11 +1,10 @@
-import { blockUses } from "../../analysis/access/blocks.ts";
-import { hasAccesses, trafficByAllocation, trafficByKernel, trafficByLine } from "../../analysis/access/traffic.ts";
+import { hasAccesses } from "../../analysis/access/traffic.ts";
 import { loadUses } from "../../analysis/access/uses.ts";
 import { inScope, places } from "../../analysis/gpu/scope.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import type { Place } from "../../analysis/sites.ts";
 import type { Space } from "../../profile/spaces.ts";
-import { MOST_ROWS } from "./dataset.ts";
+import { loadViews } from "./views.ts";
 
 /** One or more uses that fall on the same spot. The rest tells of the first. */
 export interface UseMark {
@@ -129,12 +128,6 @@ async function loadLives(selection: Selection): Promise<GaugeLives[]> {
 export async function loadAccess(selection: Selection) {
   if (!(await hasAccesses(selection))) return null;
   await loadUses(selection);
-  const query = { limit: MOST_ROWS };
-  return {
-    lives: await loadLives(selection),
-    allocations: await trafficByAllocation(selection, query),
-    lines: await trafficByLine(selection, query),
-    kernels: await trafficByKernel(selection, query),
-    blocks: await blockUses(selection, query),
-  };
+  const tables = await loadViews(selection, ["access", "access-line", "access-kernel", "access-block"]);
+  return { lives: await loadLives(selection), tables };
 }

@@ -88,6 +88,6 @@ export const DATASETS = {
 } satisfies Record<string, Dataset<unknown>>;
 
 export type DatasetName = keyof typeof DATASETS;
-/** These read only tables that ./during.ts can narrow to an interval. */
+/** These read only tables that analysis/during.ts can narrow to an interval. */
 export type NarrowedName = "transfers" | "copyLines" | "work" | "numa" | "numaLines" | "numaThreads" | "numaCode";
 export type DatasetValue<Name extends DatasetName> = Awaited<ReturnType<(typeof DATASETS)[Name]["load"]>>;

@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { during } from "../../analysis/during.ts";
 import { Scope, Selection, type SelectionOptions } from "../../analysis/selection.ts";
 import { UserError } from "../../errors.ts";
 import type { Profile } from "../../profile/profile.ts";
@@ -6,7 +7,6 @@ import { SPACES } from "../../profile/spaces.ts";
 import { type Data, derived } from "../queries/data.ts";
 import { type ScopeChoice, scopeKey, WHOLE_PROFILE } from "../state.ts";
 import type { Context } from "./dataset.ts";
-import { during } from "./during.ts";
 import { DATASETS, type DatasetName } from "./index.ts";
 import { loadBalances } from "./ledgers.ts";
 import { namedFiles, SourceFiles, type SourceMap } from "./source-files.ts";

@@ -1,7 +1,7 @@
+import { groupNuma } from "../../analysis/numa/groups.ts";
 import { methodNotes, numaMethod } from "../../analysis/numa/method.ts";
 import { hasNuma, numaSummary } from "../../analysis/numa/summary.ts";
 import { bindings } from "../../analysis/numa/threads.ts";
-import { groupNuma } from "../../analysis/numa/top.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import { MOST_ROWS } from "./dataset.ts";
 

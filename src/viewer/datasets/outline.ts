@@ -1,6 +1,7 @@
 /** What the first page needs. None of it reads a stack, so it is quick on a profile of any size. */
 import { basename } from "node:path";
 import { hasAllBlocks } from "../../analysis/block-history.ts";
+import { type HistoryName, historiesOf } from "../../analysis/histories.ts";
 import { allocatorName } from "../../analysis/host/allocators.ts";
 import type { Process } from "../../analysis/processes.ts";
 import { runs } from "../../analysis/runs.ts";
@@ -39,29 +40,10 @@ export interface Outline {
   usedGpu: boolean;
   /** The rolling window dropped some of the GPU's events. */
   lacksEvents: boolean;
-  /** What the profile has over time, besides its sites. Older and imported ones have less. */
   histories: HistoryName[];
   /** There is an earlier run to compare with. */
   hasBaseline?: boolean;
   warnings: Warning[];
-}
-
-/** For each kind of figure: a table of the whole run, and the one that has it over time. */
-const HISTORIES = {
-  threads: ["thread_totals", "thread_history"],
-  stacks: ["stack_use", "stack_history"],
-  resizes: ["resizes", "resize_history"],
-  sizes: ["sizes", "size_history"],
-  numa: ["numa_touches", "numa_touch_history"],
-};
-export type HistoryName = keyof typeof HISTORIES;
-
-async function historiesOf({ database }: Scope): Promise<HistoryName[]> {
-  const kept = Object.entries(HISTORIES).map(
-    ([name, [whole, history]]) =>
-      `SELECT '${name}' AS name WHERE EXISTS (FROM ${history} LIMIT 1) OR NOT EXISTS (FROM ${whole} LIMIT 1)`,
-  );
-  return (await database.rows<{ name: HistoryName }>(kept.join(" UNION ALL "))).map(({ name }) => name);
 }
 
 export async function loadOutline(scope: Scope): Promise<Outline> {

@@ -1,6 +1,7 @@
 /** Sums of the datasets in ../datasets/steps.ts over a chosen time. */
+
+import type { HistoryName } from "../../analysis/histories.ts";
 import type { DatasetValue, NarrowedName } from "../datasets/index.ts";
-import type { HistoryName } from "../datasets/outline.ts";
 import type { Steps } from "../datasets/steps.ts";
 import type { State } from "../state.ts";
 import type { Data } from "./data.ts";

@@ -1,9 +1,9 @@
 import { gzipSync } from "node:zlib";
 import { sum } from "d3-array";
+import type { HistoryName } from "../../analysis/histories.ts";
 import { counted, formatCount, MiB } from "../../analysis/units.ts";
 import { DATASETS, type DatasetName } from "../datasets/index.ts";
 import type { Loader } from "../datasets/loader.ts";
-import type { HistoryName } from "../datasets/outline.ts";
 import type { Steps } from "../datasets/steps.ts";
 import { datasetKey, type Embedded, sourceKey, toJson } from "../embedded.ts";
 import type { Data } from "../queries/data.ts";

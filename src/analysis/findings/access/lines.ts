@@ -3,7 +3,7 @@
 import { group, sum } from "d3-array";
 import { allLives, type Life, type Lives } from "../../access/lives.ts";
 import type { Relief } from "../../access/replay.ts";
-import { plainKernel } from "../../access/views.ts";
+import { plainKernel } from "../../access/wording.ts";
 import { PLACE, places } from "../../gpu/scope.ts";
 import type { Selection } from "../../selection.ts";
 import type { Place } from "../../sites.ts";

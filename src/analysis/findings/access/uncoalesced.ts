@@ -1,7 +1,7 @@
 import { sum } from "d3-array";
 import { libraryKernels } from "../../access/libraries.ts";
 import { gapsByAllocation, type LineTraffic, trafficByKernel, trafficByLine } from "../../access/traffic.ts";
-import { formatPercent } from "../../access/views.ts";
+import { formatPercent } from "../../access/wording.ts";
 import { formatBytes, MiB } from "../../units.ts";
 import type { Found, Rule } from "../finding.ts";
 import { kernelName, lineNote } from "./lines.ts";

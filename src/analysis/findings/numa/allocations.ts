@@ -1,5 +1,5 @@
 import type { Space } from "../../../profile/spaces.ts";
-import { BLAME_OF_EVENT, placeAt } from "../../numa/top.ts";
+import { BLAME_OF_EVENT, placeAt } from "../../numa/groups.ts";
 import type { Selection } from "../../selection.ts";
 import type { Place } from "../../sites.ts";
 

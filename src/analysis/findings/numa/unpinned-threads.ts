@@ -1,5 +1,5 @@
+import { BLAME_OF_EVENT, placeAt } from "../../numa/groups.ts";
 import type { NumaMethod } from "../../numa/method.ts";
-import { BLAME_OF_EVENT, placeAt } from "../../numa/top.ts";
 import type { Selection } from "../../selection.ts";
 import { counted, formatShare } from "../../units.ts";
 import type { Found } from "../finding.ts";

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
+import type { HistoryName } from "../../../analysis/histories.ts";
 import { LOGGED_SPACES } from "../../../profile/spaces.ts";
-import type { HistoryName, Outline } from "../../datasets/outline.ts";
+import type { Outline } from "../../datasets/outline.ts";
 import type { TimeNotes } from "../parts/time-bar.tsx";
 import { CallGraphPage } from "./call-graph.tsx";
 import { CallTreePage } from "./call-tree.tsx";

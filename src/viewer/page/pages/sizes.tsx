@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
-import type { LifetimeRow, SizeRow, SizeTimeRow } from "../../../analysis/host/sizes.ts";
-import { counted, formatCount, formatDuration } from "../../../analysis/units.ts";
+import type { LifetimeRow, SizeTimeRow } from "../../../analysis/host/sizes.ts";
+import { counted, formatDuration } from "../../../analysis/units.ts";
 import { figure } from "../../../report/figures.ts";
 import type { Answer } from "../../queries/index.ts";
 import { HeatMap } from "../charts/heat-map.tsx";
@@ -8,8 +8,8 @@ import { Histogram } from "../charts/histogram.tsx";
 import { colour, tickLabel, timeLabel } from "../charts/scales.ts";
 import { useAnswer } from "../client.ts";
 import { Card, Empty, Pending } from "../parts/card.tsx";
-import { figureColumn, TableCard } from "../parts/table.tsx";
 import { describeSpan } from "../parts/time-bar.tsx";
+import { ViewCard } from "../parts/view.tsx";
 import { useRun, useTimeQuestion } from "../run.ts";
 
 /** The powers of two that some values span. Zero has the class below 1. */
@@ -145,22 +145,12 @@ export function SizesPage(): JSX.Element {
         <Lifetimes rows={sizes.lifetimes} when={when} />
         <OverTime rows={sizes.overTime} />
       </div>
-      <TableCard<SizeRow>
+      <ViewCard
+        by="size"
         title="Most used sizes"
         help={span ? `${when}. Of the 100 sizes that each process used most in the run` : undefined}
         rows={sizes.common}
-        first={10}
         estimated={sizes.estimated}
-        columns={[
-          {
-            title: "Size in bytes",
-            wide: true,
-            value: ({ size }) => size,
-            cell: ({ size, rounded }) => formatCount(size) + (rounded ? " or a little more" : ""),
-          },
-          figureColumn("Allocations", "count", "count", { bar: true }),
-          figureColumn("Allocated", "bytes", "bytes", { bar: true }),
-        ]}
       />
     </>
   );

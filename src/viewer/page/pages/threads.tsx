@@ -1,32 +1,22 @@
 import type { JSX } from "preact";
-import { METRICS } from "../../../analysis/metrics.ts";
-import { formatBytes } from "../../../analysis/units.ts";
+import { metric, type Column as ViewColumn } from "../../../analysis/views/column.ts";
+import { HOST_VIEWS } from "../../../analysis/views/host.ts";
+import { columnsOf } from "../../../analysis/views/view.ts";
 import { SPACE } from "../../../profile/spaces.ts";
-import { figure } from "../../../report/figures.ts";
 import type { StackFrame, Thread } from "../../queries/details.ts";
 import { useAnswer } from "../client.ts";
 import { Pending, Prose } from "../parts/card.tsx";
-import { placeColumn } from "../parts/place.tsx";
-import { type Column, figureColumn, TableCard } from "../parts/table.tsx";
+import { type Column, TableCard } from "../parts/table.tsx";
 import { describeSums, useFollowsTime } from "../parts/time-bar.tsx";
-import { metricLabel, type Run, useRun, useTimeQuestion } from "../run.ts";
+import { ViewCard, viewColumns } from "../parts/view.tsx";
+import { useRun, useTimeQuestion } from "../run.ts";
 
-type OfThread = Pick<Thread, "pid" | "thread" | "name" | "stackBytes" | "stackExact">;
-
-function threadColumn({ processes }: Run): Column<OfThread> {
-  const process = (pid: number): string => (processes.some((each) => each.pid !== pid) ? ` · pid ${pid}` : "");
-  return { title: "Thread", value: ({ thread, name, pid }) => `${thread} · ${name}${process(pid)}` };
-}
-
-function deepestColumn(isChosen: boolean): Column<OfThread> {
-  return {
-    title: isChosen ? "Deepest so far" : "Deepest stack",
-    help: isChosen ? "Its deepest stack from its start to the end of the chosen time" : undefined,
-    unit: "bytes",
-    value: ({ stackBytes }) => stackBytes || null,
-    cell: ({ stackBytes, stackExact }) => (stackBytes === 0 ? "-" : (stackExact ? "" : "≥ ") + formatBytes(stackBytes)),
-  };
-}
+/** What stands in, for a chosen time, for the figures that only the whole run has. */
+const IN_CHOSEN_TIME = new Map<string, ViewColumn>([
+  ["atPeakBytes", metric("liveBytes", { bar: true })],
+  ["leakedBytes", metric("freedBytes")],
+]);
+const SO_FAR = { title: "Deepest so far", help: "Its deepest stack from its start to the end of the chosen time" };
 
 export function ThreadsPage(): JSX.Element {
   const run = useRun();
@@ -42,45 +32,31 @@ export function ThreadsPage(): JSX.Element {
   for (const { calls } of rows)
     for (const [name, count] of Object.entries(calls)) totals.set(name, (totals.get(name) ?? 0) + count);
   const functions = [...totals].sort((a, b) => b[1] - a[1]).map(([name]) => name);
-  const thread = { ...threadColumn(run), wide: true };
+  const { estimated } = reply.answer;
+  const usual = columnsOf(HOST_VIEWS.thread, { rows: [] });
+  const chosen = usual.map((column) => IN_CHOSEN_TIME.get(column.key) ?? column);
+  const custom = { allocatorNs: onHost && {}, stackBytes: onHost && (isChosen ? SO_FAR : {}) };
+  const columns = viewColumns(run, isChosen ? chosen : usual, rows, { estimated, custom });
   const when = isChosen ? describeSums(run) : "Whole run";
   return (
     <>
       <TableCard<Thread>
         title="Threads"
-        help={`${when}. A block counts for the thread that allocated it`}
+        help={`${when}. ${HOST_VIEWS.thread.help}`}
         empty={
           isChosen
             ? [`No thread held or allocated anything in ${run.space} then`, "Choose another time above."]
             : ["No thread was recorded", "`tidemark run` records every thread. Other tools' files may lack them."]
         }
         rows={rows}
-        estimated={reply.answer.estimated}
-        columns={[
-          thread,
-          { title: "Tid", value: ({ tid }) => tid },
-          isChosen
-            ? figureColumn("Live", "liveBytes", "bytes", { bar: true, help: METRICS.liveBytes!.menu![1] })
-            : figureColumn("At the peak", "atPeakBytes", "bytes", { bar: true }),
-          figureColumn("Allocations", "count", "count", { bar: true }),
-          figureColumn("Allocated", "bytes", "bytes"),
-          isChosen
-            ? figureColumn("Freed", "freedBytes", "bytes")
-            : figureColumn(metricLabel(run, "leakedBytes"), "leakedBytes", "bytes"),
-          onHost &&
-            figureColumn("In the allocator", "allocatorNs", "ns", {
-              help: "Estimated from a sample of calls. A dash: none was timed",
-              cell: (row) => figure("ns", row.allocatorNs || null, true),
-            }),
-          onHost && deepestColumn(isChosen),
-        ]}
+        columns={columns}
       />
       <TableCard<Thread>
         title="Calls by function"
         help={`${when}. For the heap and for mappings`}
         rows={onHost ? rows.filter(({ calls }) => Object.keys(calls).length > 0) : []}
         columns={[
-          thread,
+          ...columns.filter(({ unit }) => !unit),
           ...functions.map(
             (name): Column<Thread> => ({ title: name, unit: "count", value: ({ calls }) => calls[name] }),
           ),
@@ -100,6 +76,20 @@ export function StackUsePage(): JSX.Element {
   const threads = [
     ...new Map(frames.toReversed().map((row) => [`${row.host} ${row.pid} ${row.thread}`, row])).values(),
   ];
+  const thread = { value: (row: StackFrame) => `${row.thread} ${row.name}`, cell: undefined };
+  const reachedBy: Column<StackFrame> = {
+    title: "Reached by",
+    unit: "ns",
+    value: ({ reachedNs = 0 }) => reachedNs - run.originNs,
+  };
+  const largest = viewColumns<StackFrame>(run, columnsOf(HOST_VIEWS["stack-use"], { rows: [] }), threads, {
+    custom: {
+      thread,
+      function: { title: "Largest function" },
+      bytes: { title: "Its frames", bar: false },
+      stackBytes: { title: "Deepest stack", bar: true, ...(isChosen && SO_FAR) },
+    },
+  });
   return (
     <>
       {frames.some(({ stackExact }) => !stackExact) && (
@@ -121,25 +111,9 @@ export function StackUsePage(): JSX.Element {
         }
         rows={threads.sort((a, b) => b.stackBytes - a.stackBytes)}
         first={10}
-        columns={[
-          threadColumn(run),
-          placeColumn("Largest function"),
-          figureColumn("Its frames", "bytes", "bytes"),
-          { ...deepestColumn(isChosen), bar: true },
-          isChosen && { title: "Reached by", unit: "ns", value: ({ reachedNs = 0 }) => reachedNs - run.originNs },
-        ]}
+        columns={[...largest, isChosen && reachedBy]}
       />
-      <TableCard<StackFrame>
-        title="Functions in those stacks"
-        help="All the recursive calls of a function count together"
-        rows={frames}
-        columns={[
-          placeColumn("Function"),
-          threadColumn(run),
-          figureColumn("Frames", "bytes", "bytes", { bar: true }),
-          { title: "Share of its stack", unit: "share", value: ({ bytes, stackBytes }) => bytes / stackBytes },
-        ]}
-      />
+      <ViewCard by="stack-use" title="Functions in those stacks" rows={frames} custom={{ thread }} first={15} />
     </>
   );
 }

@@ -4,7 +4,7 @@ import type { Unit } from "../../../analysis/metrics.ts";
 import { formatCount } from "../../../analysis/units.ts";
 import { figure } from "../../../report/figures.ts";
 import type { Rows } from "../save.ts";
-import { Card, Empty } from "./card.tsx";
+import { Card, Empty, Prose } from "./card.tsx";
 
 export interface Column<Row> {
   title: string;
@@ -135,14 +135,16 @@ export function savedRows<Row>({ columns, rows }: TableProps<Row>): Rows {
   );
 }
 
-interface TableCardProps<Row> extends TableProps<Row> {
+export interface TableCardProps<Row> extends TableProps<Row> {
   title: string;
   help?: string;
+  /** What a reader of the rows has to know. */
+  notes?: string[];
   /** What to say without rows. If it is not given, the card is left out then. */
   empty?: [title: string, remedy?: string];
 }
 
-export function TableCard<Row>({ title, help, empty, ...table }: TableCardProps<Row>): JSX.Element | null {
+export function TableCard<Row>({ title, help, notes = [], empty, ...table }: TableCardProps<Row>): JSX.Element | null {
   if (table.rows.length === 0) {
     return empty ? (
       <Card title={title}>
@@ -153,6 +155,13 @@ export function TableCard<Row>({ title, help, empty, ...table }: TableCardProps<
   return (
     <Card title={title} help={help} rows={() => savedRows(table)} isTable>
       <Table {...table} />
+      {notes.length > 0 && (
+        <footer class="help">
+          <span>
+            <Prose text={notes.join(" ")} />
+          </span>
+        </footer>
+      )}
     </Card>
   );
 }

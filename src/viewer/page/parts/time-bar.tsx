@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
+import type { HistoryName } from "../../../analysis/histories.ts";
 import { formatDuration } from "../../../analysis/units.ts";
-import type { HistoryName } from "../../datasets/outline.ts";
 import { hasWindow } from "../../metrics.ts";
 import { type Span, zoomOf } from "../../queries/over-time.ts";
 import { windowOf } from "../../queries/weights.ts";

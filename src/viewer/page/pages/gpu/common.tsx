@@ -28,18 +28,9 @@ export function NoGpuData({ title, flag = "--trace cuda" }: { title: string; fla
   );
 }
 
-export function rateColumn<Row>(value: (row: Row) => number | null): Column<Row> {
+function rateColumn<Row>(value: (row: Row) => number | null): Column<Row> {
   const cell = (row: Row): string => (value(row) === null ? "-" : formatRate(value(row)!));
   return { title: "Bandwidth", savedAs: "Bandwidth (bytes/s)", unit: "ratio", value, cell };
-}
-
-export function nameColumn<Row extends { name: string }>(title: string): Column<Row> {
-  return {
-    title,
-    wide: true,
-    value: ({ name }) => name,
-    cell: ({ name }) => <span title={name}>{plainName(name)}</span>,
-  };
 }
 
 /** Names a GPU, and its process where several may have used one. */

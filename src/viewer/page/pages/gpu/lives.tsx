@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { DOUBTS, formatPercent } from "../../../../analysis/access/views.ts";
+import { DOUBTS, formatPercent } from "../../../../analysis/access/wording.ts";
 import { plainName } from "../../../../analysis/function-name.ts";
 import { counted, formatBytes, formatCount } from "../../../../analysis/units.ts";
 import type { BlockLife, GaugeLives, Stretch, UseMark } from "../../../datasets/access.ts";

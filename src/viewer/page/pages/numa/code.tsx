@@ -1,21 +1,21 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import type { NumaGroup } from "../../../../analysis/numa/groups.ts";
 import { isNumaMetric, NUMA_METRICS, type NumaMetricName } from "../../../../analysis/numa/metrics.ts";
-import type { NumaGroup } from "../../../../analysis/numa/top.ts";
 import { counted } from "../../../../analysis/units.ts";
-import { inWords } from "../../../../report/numa-names.ts";
+import { inWords } from "../../../../analysis/views/column.ts";
+import { USUAL_METRICS } from "../../../../analysis/views/numa.ts";
 import { useAnswer } from "../../client.ts";
 import { baseName } from "../../names.ts";
 import { Card, Empty, Pending } from "../../parts/card.tsx";
 import { Menu, type Option, Toolbar } from "../../parts/controls.tsx";
-import { figureColumn, savedRows, Table, type TableProps } from "../../parts/table.tsx";
-import { capitalised, useTimeQuestion } from "../../run.ts";
+import { savedRows, Table, type TableProps } from "../../parts/table.tsx";
+import { capitalised, useRun, useTimeQuestion } from "../../run.ts";
 import { go, state } from "../../store.ts";
 import { Code } from "../source/listing.tsx";
-import { figureColumns, LINE_COLUMN, type Numa, tagged, WithNuma } from "./common.tsx";
+import { groupColumns, type Numa, numaColumns, tagged, WithNuma } from "./common.tsx";
 import { DisassemblyCard } from "./disassembly.tsx";
 
-const IN_EVERY_TABLE: NumaMetricName[] = ["crossNodeAccesses", "accesses", "remoteShare", "firstTouchBytes"];
 const labelOf = (metric: string): string =>
   capitalised(inWords(metric).replace("cross node", "cross-node").replace("cpuless", "CPU-less"));
 
@@ -56,6 +56,7 @@ function Source({
 }
 
 function Lines({ numa }: { numa: Numa }): JSX.Element {
+  const run = useRun();
   const reply = useAnswer("numaLines", useTimeQuestion());
   if (!reply.answer) return <Pending reply={reply} />;
   const { lines } = reply.answer;
@@ -64,7 +65,7 @@ function Lines({ numa }: { numa: Numa }): JSX.Element {
     file ? row.file === file && row.line === line : search && row.function === search,
   );
   const offered = (Object.keys(NUMA_METRICS) as NumaMetricName[]).filter(
-    (name) => name !== "remoteShare" && (numa[name] || IN_EVERY_TABLE.includes(name)),
+    (name) => name !== "remoteShare" && (numa[name] || USUAL_METRICS.includes(name)),
   );
   const metric = isNumaMetric(asked) && offered.includes(asked) ? asked : defaultMetric(named ?? numa);
   const rows = lines.filter((row) => row[metric]).sort((a, b) => b[metric]! - a[metric]!);
@@ -75,11 +76,7 @@ function Lines({ numa }: { numa: Numa }): JSX.Element {
     rowClass: (row) => (row === chosen ? "pickable chosen" : "pickable"),
     onChoose: (row) =>
       go({ metric, file: row.file ?? "", line: row.line, search: row.file ? "" : (row.function ?? "") }),
-    columns: [
-      LINE_COLUMN,
-      !IN_EVERY_TABLE.includes(metric) && figureColumn(labelOf(metric), metric, NUMA_METRICS[metric].unit),
-      ...figureColumns<NumaGroup>(numa),
-    ],
+    columns: numaColumns(run, groupColumns(numa, "line", metric), rows),
   };
   return (
     <>

@@ -1,20 +1,22 @@
 import type { JSX } from "preact";
+import type { NumaGroup } from "../../../../analysis/numa/groups.ts";
 import type { NumaMethod } from "../../../../analysis/numa/method.ts";
 import type { NumaFigures } from "../../../../analysis/numa/metrics.ts";
-import type { NumaGroup } from "../../../../analysis/numa/top.ts";
+import { CLASS_NAMES } from "../../../../analysis/numa/names.ts";
 import { formatCount, formatShare } from "../../../../analysis/units.ts";
+import type { Column as ViewColumn } from "../../../../analysis/views/column.ts";
+import { viewOf } from "../../../../analysis/views/index.ts";
+import { ALLOCATION } from "../../../../analysis/views/numa.ts";
+import { columnsOf } from "../../../../analysis/views/view.ts";
 import { ACCESS_CLASSES, type AccessClass } from "../../../../profile/tables/numa.ts";
-import { figure } from "../../../../report/figures.ts";
-import { CLASS_NAMES, OUTSIDE } from "../../../../report/numa-names.ts";
 import type { Answer } from "../../../queries/index.ts";
 import { colour } from "../../charts/scales.ts";
 import { useAnswer } from "../../client.ts";
-import { nameOf, whereIs } from "../../names.ts";
 import { Card, Empty, Legend, Pending } from "../../parts/card.tsx";
-import { PlaceLink } from "../../parts/place.tsx";
-import { type Column, figureColumn } from "../../parts/table.tsx";
+import { type Column, TableCard } from "../../parts/table.tsx";
 import { tipFor } from "../../parts/tooltip.tsx";
-import { useTimeQuestion } from "../../run.ts";
+import { type ViewOptions, viewColumns } from "../../parts/view.tsx";
+import { type Run, useRun, useTimeQuestion } from "../../run.ts";
 
 export type Numa = NonNullable<Answer<"numa">>;
 
@@ -98,46 +100,39 @@ export function Classes({ numa, figures }: { numa: Numa; figures: NumaFigures })
   );
 }
 
-export function figureColumns<Row extends NumaFigures>(method: NumaMethod): Column<Row>[] {
-  const columns: Column<NumaFigures>[] = [
-    figureColumn<NumaFigures>("Cross-node", "crossNodeAccesses", "count", {
-      bar: true,
-      help: "Those that went to another node",
-    }),
-    figureColumn<NumaFigures>(accessesTitle(method), "accesses", "count"),
-    figureColumn<NumaFigures>("Share", "remoteShare", "share", { help: "The share of them that crossed nodes" }),
-    {
-      title: "Classes",
-      savedAs: "Local",
-      value: (row) => row.localAccesses,
-      cell: (row) => <ClassBar figures={row} />,
-    },
-    figureColumn<NumaFigures>("First touched", "firstTouchBytes", "bytes", {
-      cell: (row) => figure("bytes", row.firstTouchBytes, row.touchesEstimated),
-    }),
-  ];
-  return columns;
+const ON_CODE_PAGE = { page: "numa-code" };
+const CLASSES: Column<NumaFigures> = {
+  title: "Classes",
+  savedAs: "Local",
+  value: (row) => row.localAccesses,
+  cell: (row) => <ClassBar figures={row} />,
+};
+
+/** Renders a view's columns, and adds each row's classes. Code that accesses memory leads to the NUMA page of code. */
+export function numaColumns<Row extends NumaFigures>(
+  run: Run,
+  columns: ViewColumn[],
+  rows: Row[],
+  custom?: ViewOptions<Row>["custom"],
+): Column<Row>[] {
+  const firstTouch = { ...ON_CODE_PAGE, metric: "firstTouchBytes" };
+  const links = { firstTouch, function: columns.includes(ALLOCATION[0]!) ? {} : ON_CODE_PAGE };
+  return [...viewColumns(run, columns, rows, { custom, links }), CLASSES];
 }
 
-const ON_CODE_PAGE = { page: "numa-code" };
+/** The columns of `top` for accesses by line or by allocation. */
+export function groupColumns({ exact }: NumaMethod, by: "line" | "allocation", sort?: string): ViewColumn[] {
+  return columnsOf(viewOf({ by, sort: "accesses" }), { sort, rows: [{ exact }] });
+}
 
-export const LINE_COLUMN: Column<NumaGroup> = {
-  title: "Line",
-  wide: true,
-  value: (row) => `${nameOf(row)} ${whereIs(row)}`.trim(),
-  cell: (row) => <PlaceLink place={row} change={ON_CODE_PAGE} />,
-};
-
-export const ALLOCATION_COLUMN: Column<NumaGroup> = {
-  title: "Allocated at",
-  wide: true,
-  value: (row) => (row.function === null ? OUTSIDE : LINE_COLUMN.value(row)),
-  cell: (row) => (row.function === null ? OUTSIDE : <PlaceLink place={row} />),
-};
-
-export const FIRST_TOUCH_COLUMN: Column<NumaGroup> = {
-  title: "First touched at",
-  value: ({ firstTouch }) => firstTouch && `${nameOf(firstTouch)} ${whereIs(firstTouch)}`.trim(),
-  cell: ({ firstTouch }) =>
-    firstTouch && <PlaceLink place={firstTouch} change={{ ...ON_CODE_PAGE, metric: "firstTouchBytes" }} />,
-};
+export function GroupCard(props: {
+  numa: Numa;
+  by: "line" | "allocation";
+  title: string;
+  help?: string;
+  rows: NumaGroup[];
+}): JSX.Element | null {
+  const { numa, by, title, help, rows } = props;
+  const columns = numaColumns(useRun(), groupColumns(numa, by), rows);
+  return <TableCard {...{ help, rows, columns }} title={tagged(numa, title)} first={10} />;
+}

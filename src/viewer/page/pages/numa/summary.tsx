@@ -1,22 +1,12 @@
 import type { JSX } from "preact";
 import { countedAccesses } from "../../../../analysis/numa/method.ts";
 import type { NumaNode } from "../../../../analysis/numa/summary.ts";
-import type { NumaGroup } from "../../../../analysis/numa/top.ts";
 import { counted, formatCount, formatShare } from "../../../../analysis/units.ts";
 import { figure } from "../../../../report/figures.ts";
 import { Card, Empty } from "../../parts/card.tsx";
 import { figureColumn, TableCard } from "../../parts/table.tsx";
 import { tipFor } from "../../parts/tooltip.tsx";
-import {
-  ALLOCATION_COLUMN,
-  accessesTitle,
-  Classes,
-  FIRST_TOUCH_COLUMN,
-  figureColumns,
-  type Numa,
-  tagged,
-  WithNuma,
-} from "./common.tsx";
+import { accessesTitle, Classes, GroupCard, type Numa, tagged, WithNuma } from "./common.tsx";
 
 function Tiles({ numa }: { numa: Numa }): JSX.Element {
   const { exact, accesses, threads, firstTouchBytes, touchesEstimated } = numa;
@@ -140,12 +130,12 @@ function Overview({ numa }: { numa: Numa }): JSX.Element {
           ]}
         />
       </div>
-      <TableCard<NumaGroup>
-        title={tagged(numa, "Allocations")}
+      <GroupCard
+        numa={numa}
+        by="allocation"
+        title="Allocations"
         help="By the accesses that reached their blocks"
         rows={numa.allocations}
-        first={10}
-        columns={[ALLOCATION_COLUMN, FIRST_TOUCH_COLUMN, ...figureColumns<NumaGroup>(numa)]}
       />
     </>
   );

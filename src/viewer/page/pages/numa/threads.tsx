@@ -1,30 +1,15 @@
 import type { JSX } from "preact";
-import type { Binding, NumaThread } from "../../../../analysis/numa/threads.ts";
-import type { NumaGroup } from "../../../../analysis/numa/top.ts";
+import type { NumaThread } from "../../../../analysis/numa/threads.ts";
 import { counted, formatCount, formatDuration } from "../../../../analysis/units.ts";
-import { nodeOf, policyOf } from "../../../../report/numa-names.ts";
+import { numaThreadColumns } from "../../../../analysis/views/numa.ts";
 import { threadKey } from "../../../queries/numa.ts";
 import { useAnswer } from "../../client.ts";
 import { Pending } from "../../parts/card.tsx";
-import { type Column, figureColumn, TableCard } from "../../parts/table.tsx";
+import { figureColumn, TableCard } from "../../parts/table.tsx";
+import { ViewCard } from "../../parts/view.tsx";
 import { type Run, useRun, useTimeQuestion } from "../../run.ts";
 import { go, link, state } from "../../store.ts";
-import {
-  ALLOCATION_COLUMN,
-  accessesTitle,
-  Classes,
-  figureColumns,
-  LINE_COLUMN,
-  type Numa,
-  tagged,
-  WithNuma,
-} from "./common.tsx";
-
-const BINDING: Column<NumaThread | Binding>[] = [
-  { title: "CPUs", value: ({ cpus }) => cpus },
-  { title: "Node", value: nodeOf },
-  { title: "Memory policy", value: policyOf },
-];
+import { accessesTitle, Classes, GroupCard, type Numa, numaColumns, tagged, WithNuma } from "./common.tsx";
 
 function threadName({ processes }: Run, { thread, name, pid }: NumaThread): string {
   return `${thread} · ${name}${processes.some((each) => each.pid !== pid) ? ` · pid ${pid}` : ""}`;
@@ -46,7 +31,6 @@ function Details({ numa, thread }: { numa: Numa; thread: NumaThread }): JSX.Elem
   const reply = useAnswer("numaThread", { ...useTimeQuestion(), thread: threadKey(thread) });
   if (!reply.answer) return <Pending reply={reply} />;
   const { bindings, lines, allocations, nodes } = reply.answer;
-  const figures = figureColumns<NumaGroup>(numa);
   return (
     <>
       <h2 class="section">Thread {threadName(run, thread)}</h2>
@@ -61,27 +45,14 @@ function Details({ numa, thread }: { numa: Numa; thread: NumaThread }): JSX.Elem
           ]}
         />
       </div>
-      <TableCard<Binding>
+      <ViewCard
+        by="binding"
         title="Changes of binding and memory policy"
         rows={bindings}
-        first={8}
-        columns={[
-          { title: "Time", unit: "ns", value: ({ timeNs }) => Math.max(timeNs - run.originNs, 0) },
-          { title: "Change", wide: true, value: ({ change }) => change },
-          ...BINDING,
-          figureColumn("Range", "bytes", "bytes"),
-        ]}
+        custom={{ pid: false, thread: false }}
       />
-      <TableCard<NumaGroup>
-        title={tagged(numa, "Its busiest lines")}
-        rows={lines}
-        columns={[LINE_COLUMN, ...figures]}
-      />
-      <TableCard<NumaGroup>
-        title={tagged(numa, "The allocations that it used most")}
-        rows={allocations}
-        columns={[ALLOCATION_COLUMN, ...figures]}
-      />
+      <GroupCard numa={numa} by="line" title="Its busiest lines" rows={lines} />
+      <GroupCard numa={numa} by="allocation" title="The allocations that it used most" rows={allocations} />
     </>
   );
 }
@@ -102,22 +73,16 @@ function Threads({ numa }: { numa: Numa }): JSX.Element {
         first={8}
         rowClass={(row) => (row === chosen ? "pickable chosen" : "pickable")}
         onChoose={(row) => go({ thread: threadKey(row) })}
-        columns={[
-          {
-            title: "Thread",
-            wide: true,
-            value: (row) => threadName(run, row),
-            cell: (row) => <a href={link({ thread: threadKey(row) })}>{threadName(run, row)}</a>,
-          },
-          {
+        columns={numaColumns(run, numaThreadColumns(numa.exact), threads, {
+          thread: { cell: (row) => <a href={link({ thread: threadKey(row) })}>{threadName(run, row)}</a> },
+          pid: false,
+          startNs: false,
+          endNs: {
             title: "Lifetime",
-            savedAs: "Lifetime (ns)",
             value: (row) => row.endNs - row.startNs,
             cell: (row) => <Lifetime thread={row} />,
           },
-          ...BINDING,
-          ...figureColumns<NumaThread>(numa).map((column) => ({ ...column, bar: false })),
-        ]}
+        })}
       />
       {chosen && <Details numa={numa} thread={chosen} />}
     </>

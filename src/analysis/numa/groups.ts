@@ -3,7 +3,9 @@ import type { LocationIndex } from "../call-tree.ts";
 import type { Selection } from "../selection.ts";
 import type { GroupLabel, Place } from "../sites.ts";
 import { NUMA_EVENTS, NUMA_FIGURES, type NumaFigures, type NumaMetricName } from "./metrics.ts";
-import type { NumaGrouping } from "./views.ts";
+
+export type NumaGrouping =
+  "function" | "line" | "stack" | "module" | "thread" | "process" | "allocation" | "instruction";
 
 export interface NumaQuery {
   by: NumaGrouping;

@@ -2,8 +2,10 @@
  * Lets the analyses of the GPU's work and of NUMA answer for an interval. A temporary view hides the table of its name
  * from this connection, so for as long as these stand, the profile seems to hold only what happened then.
  */
-import type { Selection } from "../../analysis/selection.ts";
-import type { Window } from "../queries/weights.ts";
+import type { Selection } from "./selection.ts";
+import type { Window } from "./window.ts";
+
+type Interval = Pick<Window, "fromNs" | "toNs">;
 
 const whole = (table: string): string => `memory.main.${table}`;
 const GPU_EVENTS = [
@@ -37,7 +39,7 @@ const GPU_TOTALS = [
    FROM gpu_managed_events`,
 ].join(" UNION ALL BY NAME ");
 
-function viewsOf({ fromNs, toNs }: Window): Record<string, string> {
+function viewsOf({ fromNs, toNs }: Interval): Record<string, string> {
   const [from, to] = [Math.round(fromNs ?? -1), Math.round(toNs)];
   const summed = (table: string, key: string, column: string): string => `(
     SELECT process_id, ${key}, sum(${column})::BIGINT AS part FROM ${table} WHERE end_ns > ${from} AND start_ns <= ${to} GROUP BY ALL)`;
@@ -46,6 +48,7 @@ function viewsOf({ fromNs, toNs }: Window): Record<string, string> {
       GPU_EVENTS.map((table) => [table, `FROM ${whole(table)} WHERE start_ns > ${from} AND start_ns <= ${to}`]),
     ),
     gpu_totals: GPU_TOTALS,
+    gpu_graphs: `FROM ${whole("gpu_graphs")} SEMI JOIN gpu_graph_launches USING (process_id, graph_id)`,
     numa_accesses: `SELECT a.* REPLACE (part AS count)
       FROM ${whole("numa_accesses")} a JOIN ${summed("numa_access_history", "access", "count")} USING (process_id, access)`,
     // Where the pages that were reached had their first touch is of interest, however long ago that was.
@@ -58,7 +61,7 @@ function viewsOf({ fromNs, toNs }: Window): Record<string, string> {
 
 export async function during<T>(
   selection: Selection,
-  window: Window,
+  window: Interval,
   ask: (selection: Selection) => Promise<T>,
 ): Promise<T> {
   const views = Object.entries(viewsOf(window));

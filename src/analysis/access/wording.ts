@@ -1,22 +1,5 @@
 import { plainName } from "../function-name.ts";
 
-const TRAFFIC = ["movedBytes", "excessBytes", "readBytes", "writtenBytes", "efficiency", "requests"];
-const LAUNCHES = [...TRAFFIC, "launches", "reuse", "workingSetBytes"];
-
-/** The views of `top` for `--trace kernel-access`, and what each can be sorted by. */
-export const ACCESS_VIEWS = {
-  access: LAUNCHES,
-  "access-kernel": LAUNCHES,
-  "access-line": TRAFFIC,
-  "access-block": ["bytes", "count", "touchedBytes", "untouchedBytes", "touchedShare", "useCount"],
-};
-
-export type AccessView = keyof typeof ACCESS_VIEWS;
-
-export function isAccessView(by: string): by is AccessView {
-  return Object.hasOwn(ACCESS_VIEWS, by);
-}
-
 /** Without the inner namespaces of Thrust and CUB, which would fill a column. */
 export const plainKernel = (name: string): string => plainName(name).replace(/^(cub|thrust)::.*::/, "$1::");
 

@@ -1,0 +1,54 @@
+/** The views that are sums of allocation sites. */
+import { type MetricTable, RUN_METRICS, WINDOW_METRICS } from "../metrics.ts";
+import type { SiteGrouping } from "../sites.ts";
+import { BINARY, bytes, type Column, id, metric, PROCESS, place, text } from "./column.ts";
+import type { Shown, View } from "./view.ts";
+
+const OWN_PEAK = bytes("peakBytes", "peak", { sampled: true });
+
+function usualFigures({ window, at }: Shown, hasOwnPeak: boolean): string[] {
+  if (at !== undefined) return at === "peak" ? ["liveBytes"] : ["liveBytes", "liveCount"];
+  if (window) return ["count", "bytes", "freedBytes", "netBytes", "liveBytes"];
+  return hasOwnPeak
+    ? ["peakBytes", "count", "bytes", "leakedBytes"]
+    : ["atPeakBytes", "peakShare", "count", "bytes", "leakedBytes", "ownPeakBytes"];
+}
+
+function siteView(by: SiteGrouping, labels: Column[], { hasOwnPeak = false, takesInclusive = false } = {}): View {
+  const sortsOf = (metrics: MetricTable): string[] => [
+    ...(hasOwnPeak ? [OWN_PEAK.key] : []),
+    ...Object.keys(metrics).filter((name) => metrics[name]!.unit !== "flag"),
+  ];
+  return {
+    time: "window",
+    takesInclusive,
+    sorts: sortsOf(RUN_METRICS),
+    windowSorts: sortsOf(WINDOW_METRICS),
+    columns(shown) {
+      const usual = usualFigures(shown, hasOwnPeak);
+      const keys = !shown.sort || usual.includes(shown.sort) ? usual : [shown.sort, ...usual.slice(0, 5)];
+      return [...keys.map((key) => (key === OWN_PEAK.key ? OWN_PEAK : metric(key))), ...labels];
+    },
+    async answer(selection, { window, at, ...query }) {
+      const { groupSites, groupSitesIn } = await import("../sites.ts");
+      if (!window) {
+        const sort = query.sort ?? (hasOwnPeak ? "peakBytes" : "atPeakBytes");
+        return { sort, rows: await groupSites(selection, { ...query, by, sort }) };
+      }
+      const sort = query.sort ?? (at === undefined ? "bytes" : "liveBytes");
+      const { fromNs, toNs, resolutionNs } = window;
+      const rows = await groupSitesIn(selection, { ...query, by, sort }, window);
+      return { sort, rows: rows.map((row) => ({ ...row, fromNs, toNs, resolutionNs })) };
+    },
+  };
+}
+
+export const SITE_VIEWS = {
+  function: siteView("function", place(), { takesInclusive: true }),
+  line: siteView("line", place(), { takesInclusive: true }),
+  stack: siteView("stack", place()),
+  module: siteView("module", [BINARY], { takesInclusive: true }),
+  process: siteView("process", PROCESS, { hasOwnPeak: true }),
+  device: siteView("device", [text("host"), id("device", "device", { absent: "host" })], { hasOwnPeak: true }),
+  range: siteView("range", [text("range", "range", { absent: "(none)" })]),
+};
