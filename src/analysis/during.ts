@@ -39,14 +39,20 @@ const GPU_TOTALS = [
    FROM gpu_managed_events`,
 ].join(" UNION ALL BY NAME ");
 
-function viewsOf({ fromNs, toNs }: Interval): Record<string, string> {
-  const [from, to] = [Math.round(fromNs ?? -1), Math.round(toNs)];
+const endsOf = ({ fromNs, toNs }: Interval): number[] => [Math.round(fromNs ?? -1), Math.round(toNs)];
+
+/** An SQL condition on an event of the GPU. */
+export function beganIn(window: Interval): string {
+  const [from, to] = endsOf(window);
+  return `start_ns > ${from} AND start_ns <= ${to}`;
+}
+
+function viewsOf(window: Interval): Record<string, string> {
+  const [from, to] = endsOf(window);
   const summed = (table: string, key: string, column: string): string => `(
     SELECT process_id, ${key}, sum(${column})::BIGINT AS part FROM ${table} WHERE end_ns > ${from} AND start_ns <= ${to} GROUP BY ALL)`;
   return {
-    ...Object.fromEntries(
-      GPU_EVENTS.map((table) => [table, `FROM ${whole(table)} WHERE start_ns > ${from} AND start_ns <= ${to}`]),
-    ),
+    ...Object.fromEntries(GPU_EVENTS.map((table) => [table, `FROM ${whole(table)} WHERE ${beganIn(window)}`])),
     gpu_totals: GPU_TOTALS,
     gpu_graphs: `FROM ${whole("gpu_graphs")} SEMI JOIN gpu_graph_launches USING (process_id, graph_id)`,
     numa_accesses: `SELECT a.* REPLACE (part AS count)

@@ -1,6 +1,7 @@
 /** The package's entry for programs. tidemark.d.ts is its contract, which the build ships as it is. */
 import { BLAMES } from "../analysis/blame/blame.ts";
 import { readSuppressions } from "../analysis/blame/suppressions.ts";
+import { timeJson } from "../analysis/chosen-time.ts";
 import { checkBudgets, parseBudget } from "../analysis/compare/budgets.ts";
 import { compare } from "../analysis/compare/compare.ts";
 import { parseAccepted } from "../analysis/compare/gaps.ts";
@@ -8,10 +9,12 @@ import { type Measurement, measure } from "../analysis/compare/measure.ts";
 import { judge } from "../analysis/compare/verdict.ts";
 import { runQuery } from "../analysis/query.ts";
 import { Selection, type SelectionOptions } from "../analysis/selection.ts";
-import type { SiteGroup } from "../analysis/sites.ts";
 import { summarise } from "../analysis/summary.ts";
 import { hostLevels } from "../analysis/timeline.ts";
 import { topTable } from "../analysis/top.ts";
+import { type ChosenTime, hasTime, VIEWS } from "../analysis/top-question.ts";
+import type { ViewName } from "../analysis/views/index.ts";
+import { parseMoment } from "../analysis/window.ts";
 import { openProfile } from "../capture/finish/open-profile.ts";
 import { UserError } from "../errors.ts";
 import type { Profile } from "../profile/profile.ts";
@@ -22,10 +25,10 @@ export const TidemarkError: typeof Api.TidemarkError = UserError;
 
 export const open: typeof Api.open = async (path) => new OpenProfile(await openProfile(path, () => {}));
 
-const CHOICES = { blame: BLAMES, space: SPACES, by: ["line", "function", "stack", "module"] };
+const CHOICES = { blame: BLAMES, space: SPACES, by: VIEWS };
 
 /** JavaScript callers have no compiler to stop them, and some options end up in SQL. */
-function checkedOptions(options: Api.TopOptions): SelectionOptions {
+function checkedOptions(options: Api.ViewOptions): SelectionOptions {
   for (const name of ["blame", "space", "by"] as const) {
     const [value, choices]: [string | undefined, readonly string[]] = [options[name], CHOICES[name]];
     if (value !== undefined && !choices.includes(value))
@@ -39,6 +42,12 @@ function checkedOptions(options: Api.TopOptions): SelectionOptions {
   return { pid, rank, exe, device, userCode, skipFrames, suppressions: suppressions?.flatMap(readSuppressions) };
 }
 
+function timeOf({ at, from, to }: Api.Time): ChosenTime {
+  const moment = (time?: string | number) =>
+    time === undefined ? undefined : parseMoment(typeof time === "number" ? `${time}ns` : String(time));
+  return { at: moment(at), from: moment(from), to: moment(to) };
+}
+
 class OpenProfile implements Api.Profile {
   #profile: Profile | undefined;
   readonly #calls = new Set<Promise<unknown>>();
@@ -47,15 +56,19 @@ class OpenProfile implements Api.Profile {
     this.#profile = profile;
   }
 
-  report(options: Api.Filter = {}): Promise<Api.Report> {
-    return this.#select(options, async (selection) => summarise(selection, await hostLevels(selection)));
+  report(options: Api.Filter & Api.Time = {}): Promise<Api.Report> {
+    return this.#select(options, async (selection) => {
+      const time = timeOf(options);
+      const summary = await summarise(selection, await hostLevels(selection));
+      return hasTime(time) ? { ...summary, chosenTime: await timeJson(selection, time, options.blame) } : summary;
+    });
   }
 
-  top(options: Api.TopOptions = {}): Promise<Api.Site[]> {
+  top<Row>(options: Api.ViewOptions = {}): Promise<Row[]> {
     const { space, by = "line", blame, sort, inclusive, limit } = options;
     return this.#select(options, async (selection) => {
-      const { rows } = await topTable(selection, { space, by, blame, sort, inclusive, limit });
-      return rows as unknown as SiteGroup[];
+      const question = { space, by: by as ViewName, blame, sort, inclusive, limit, ...timeOf(options) };
+      return (await topTable(selection, question)).rows as Row[];
     });
   }
 

@@ -12,9 +12,11 @@ export class TidemarkError extends Error {}
 /** A profile as it was when it was opened. Its methods may be called at the same time. */
 export interface Profile {
   /** Totals, findings and warnings, as `tidemark report`. */
-  report(options?: Filter): Promise<Report>;
+  report(options?: Filter & Time): Promise<Report>;
   /** The largest lines, functions or stacks, as `tidemark top`. */
   top(options?: TopOptions): Promise<Site[]>;
+  /** Any view of `tidemark top`, for the whole run or for a time. */
+  top<Row = Record<string, unknown>>(options: ViewOptions): Promise<Row[]>;
   /** Runs SQL over the profile's tables and views, as `tidemark query`. */
   query<Row = Record<string, unknown>>(sql: string, options?: Filter): Promise<Row[]>;
   /** What changed from `baseline` to this profile, as `tidemark diff`. */
@@ -49,6 +51,18 @@ export interface TopOptions extends Filter {
   inclusive?: boolean;
   /** 20 by default, and 0 for all rows. */
   limit?: number;
+}
+
+/** Each is written as on the command line, such as "1.5s", "50%" or "peak", or is nanoseconds since the first process began. */
+export interface Time {
+  at?: string | number;
+  from?: string | number;
+  to?: string | number;
+}
+
+export interface ViewOptions extends Omit<TopOptions, "by" | "sort">, Time {
+  by?: string;
+  sort?: string;
 }
 
 export interface CheckOptions extends Filter {
@@ -121,6 +135,13 @@ export interface Report {
   kernels: Record<"count" | "timeNs", number | null>;
   memsets: Record<"count" | "bytes", number | null>;
   numa: { remoteShare: number | null };
+  /** Only with a time. The other keys are of the whole run. */
+  chosenTime?: {
+    fromNs: number | null;
+    toNs: number;
+    spaces: Partial<Record<Space, Record<"liveBytes" | "count" | "bytes" | "freedBytes", number>>>;
+    tables: { by: string; space: Space | null; rows: Record<string, unknown>[] }[];
+  };
   findings: Finding[];
   warnings: Warning[];
 }

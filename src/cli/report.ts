@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { addReadingOptions } from "./reading-options.ts";
 import type { ReportFlags } from "./reporting.ts";
+import { addTimeOptions } from "./top.ts";
 
 async function report(path: string, { standby, ...flags }: ReportFlags & { standby?: true }): Promise<void> {
   const { printReport } = await import("./reporting.ts");
@@ -18,5 +19,5 @@ export function register(program: Command): void {
     .option("--verbose", "every space, finding and warning, every CUDA memory call, and longer lists")
     .option("-o, --output <file>", "save the report in this file")
     .option("--allocator-model <file>", "predict the run on the card of this model, which `probe` wrote");
-  addReadingOptions(command).action(report);
+  addReadingOptions(addTimeOptions(command)).action(report);
 }

@@ -2,6 +2,7 @@
 import { readModel } from "../allocator-model/store.ts";
 import { AnswerCache } from "../analysis/answer-cache.ts";
 import type { Selection } from "../analysis/selection.ts";
+import type { ChosenTime } from "../analysis/top-question.ts";
 import { UserError } from "../errors.ts";
 import { fingerprintOf } from "../profile/fingerprint.ts";
 import { locate } from "../profile/folder.ts";
@@ -11,7 +12,7 @@ import { quoted } from "../shell.ts";
 import { print } from "./print.ts";
 import { type ReadingOptions, selectionOptions } from "./reading-options.ts";
 
-export interface ReportFlags extends ReadingOptions {
+export interface ReportFlags extends ReadingOptions, ChosenTime {
   short?: boolean;
   verbose?: boolean;
   output?: string;
@@ -41,8 +42,8 @@ export async function printReport(path: string, { short, json, output, ...flags 
   const { renderReport, reportJson } = await import("../report/report.ts");
   const make = (selection: Selection, form: Form): Promise<string> =>
     form === "json"
-      ? reportJson(selection, ledger)
-      : renderReport(terminal, selection, { length: form, blame: flags.blame, shellPath, ledger });
+      ? reportJson(selection, { ...flags, ledger })
+      : renderReport(terminal, selection, { ...flags, length: form, shellPath, ledger });
   await withSelection(path, narrowing, async (selection, endProgress) => {
     const text = await make(selection, asked);
     endProgress();

@@ -24,9 +24,16 @@ async function top(path: string, options: ReadingOptions & TopQuestion): Promise
   for (const line of cautions) process.stderr.write(`${line}\n`);
 }
 
+export function addTimeOptions(command: Command): Command {
+  return command
+    .option("--at <time>", "what was live at a moment: 1.5s, 200ms, 50%, peak or end", parseMoment)
+    .option("--from <time>", "only what happened after this", parseMoment)
+    .option("--to <time>", "only what happened up to this", parseMoment);
+}
+
 /** All of a question but `--by`. */
 export function addQuestionOptions(command: Command): Command {
-  return command
+  command
     .addOption(
       new Option(
         "--space <space>",
@@ -35,10 +42,8 @@ export function addQuestionOptions(command: Command): Command {
     )
     .option("--sort <metric>", "such as atPeakBytes, count, bytes, leakedBytes, ownPeakBytes or meanLifetimeNs")
     .option("--limit <n>", "the most rows; 0 for all (default: 20)", wholeNumber)
-    .option("--inclusive", "charge callers too, each once")
-    .option("--at <time>", "what was live at a moment: 1.5s, 200ms, 50%, peak or end", parseMoment)
-    .option("--from <time>", "only what happened after this", parseMoment)
-    .option("--to <time>", "only what happened up to this", parseMoment);
+    .option("--inclusive", "charge callers too, each once");
+  return addTimeOptions(command);
 }
 
 export function register(program: Command): void {

@@ -1,5 +1,6 @@
 import { basename } from "node:path/posix";
 import type { Blame } from "../analysis/blame/blame.ts";
+import { timeJson } from "../analysis/chosen-time.ts";
 import { isGap } from "../analysis/compare/gaps.ts";
 import { isPoolAlone } from "../analysis/default-space.ts";
 import { unjudgedBinary } from "../analysis/findings/unjudged.ts";
@@ -10,12 +11,14 @@ import type { Selection } from "../analysis/selection.ts";
 import { type Summary, summarise } from "../analysis/summary.ts";
 import { busiest, type HostLevels, highestAt, hostLevels, resample } from "../analysis/timeline.ts";
 import { topTable } from "../analysis/top.ts";
+import { type ChosenTime, hasTime } from "../analysis/top-question.ts";
 import { formatDuration } from "../analysis/units.ts";
 import type { ViewName } from "../analysis/views/index.ts";
 import type { Space } from "../profile/spaces.ts";
 import { areaChart, CHART_MARGIN } from "./chart.ts";
 import { findingsBlock, warningsBlock } from "./findings.ts";
 import { accessBlocks } from "./sections/access.ts";
+import { chosenTimeBlocks } from "./sections/chosen-time.ts";
 import { gpuBlock } from "./sections/gpu.ts";
 import { ledgerBlocks } from "./sections/gpu-ledger.ts";
 import { devicesBlock, hostsBlock, processesBlock } from "./sections/members.ts";
@@ -40,7 +43,7 @@ const LENGTHS = {
   verbose: { atPeak: 15, others: 10, members: 64, findings: ALL, warnings: ALL, chartHeight: 8, leastShare: 0 },
 };
 
-export interface ReportOptions {
+export interface ReportOptions extends ChosenTime {
   length: keyof typeof LENGTHS;
   blame: Blame;
   /** The profile's path as a shell takes it. */
@@ -52,23 +55,47 @@ const WIDEST_CHART = 72;
 const VERBOSE_VIEWS: ViewName[] = ["thread", "size", "size-class", "variable", "gpu-variable", "stack-use"];
 const VERBOSE_GPU_VIEWS: ViewName[] = ["transfer", "kernel", "call", "library-call", "stream", "graph", "migration"];
 
-export async function reportJson(selection: Selection, ledger?: LedgerOptions): Promise<string> {
-  return harmlessJson(await summarise(selection, await hostLevels(selection), ledger));
+export async function reportJson(selection: Selection, options: Partial<ReportOptions> = {}): Promise<string> {
+  const summary = await summarise(selection, await hostLevels(selection), options.ledger);
+  const chosenTime = hasTime(options) ? await timeJson(selection, options, options.blame) : undefined;
+  return harmlessJson({ ...summary, chosenTime });
 }
 
 export async function renderReport(terminal: Terminal, selection: Selection, options: ReportOptions): Promise<string> {
   const { length } = options;
   const limits = LENGTHS[length];
-  const { originNs } = selection;
   const levels = await hostLevels(selection);
   const summary = await summarise(selection, levels, options.ledger);
-  const { processes } = summary;
-  const notable: Space[] = isPoolAlone(selection) ? ["pool"] : notableSpaces(summary, selection.spaces);
-  const spaces = length === "verbose" ? selection.spaces : notable;
-  const charted = length === "verbose" ? spaces : spaces.slice(0, 1);
   const blocks = [
     headline(terminal, summary, isNarrowed(selection.options)),
     deathNotice(terminal, summary),
+    ...(hasTime(options)
+      ? [
+          ...(await chosenTimeBlocks(terminal, selection, options, { limit: limits.atPeak, blame: options.blame })),
+          [terminal.bold("The whole run")],
+        ]
+      : await wholeRunBlocks(terminal, selection, summary, levels, options)),
+    summary.processes.length > 0 ? await verdict(terminal, selection, summary, limits.findings) : [],
+    warningsBlock(terminal, summary.warnings, limits.warnings),
+    length === "short" ? [terminal.dim(`More: tidemark report ${harmless(options.shellPath)}`)] : [],
+  ];
+  return (length === "short" ? "\n" : "") + joinBlocks(blocks);
+}
+
+async function wholeRunBlocks(
+  terminal: Terminal,
+  selection: Selection,
+  summary: Summary,
+  levels: HostLevels[],
+  options: ReportOptions,
+): Promise<string[][]> {
+  const { length } = options;
+  const limits = LENGTHS[length];
+  const { originNs } = selection;
+  const notable: Space[] = isPoolAlone(selection) ? ["pool"] : notableSpaces(summary, selection.spaces);
+  const spaces = length === "verbose" ? selection.spaces : notable;
+  const charted = length === "verbose" ? spaces : spaces.slice(0, 1);
+  return [
     [...spacesTable(terminal, summary, originNs), ...residentNote(terminal, summary, originNs, limits.leastShare * 2)],
     ...charted.map((space) => chartBlock(terminal, selection, levels, space, limits.chartHeight)),
     ...ranksBlocks(terminal, summary, spaces, Math.max(limits.members, 1)),
@@ -90,11 +117,7 @@ export async function renderReport(terminal: Terminal, selection: Selection, opt
     ...accessBlocks(terminal, selection, summary.access, limits.atPeak),
     ...(await numaBlocks(terminal, selection, summary.numa, { ...limits, ...options })),
     ...(length === "verbose" ? await details(terminal, selection, summary) : []),
-    processes.length > 0 ? await verdict(terminal, selection, summary, limits.findings) : [],
-    warningsBlock(terminal, summary.warnings, limits.warnings),
-    length === "short" ? [terminal.dim(`More: tidemark report ${harmless(options.shellPath)}`)] : [],
   ];
-  return (length === "short" ? "\n" : "") + joinBlocks(blocks);
 }
 
 /** "No findings" is a claim, so what the rules could not look at stands beside it. */

@@ -27,7 +27,7 @@ test.runIf(needs("chromium"))("the viewer draws each block's life, its uses and 
   ]);
   await lives.nth(5).locator(".use").last().hover();
   expect(await page.getByRole("tooltip").textContent()).toBe("moveA kernel writes");
-  const strided = (await rowsOf(page, "Accesses by line")).filter(({ Pattern }) => Pattern === "strided");
+  const strided = (await rowsOf(page, "Accesses by the kernels' lines")).filter(({ Pattern }) => Pattern === "strided");
   expect(strided).toMatchObject([{ Efficiency: 0.125, Moved: 64 << 20 }]);
-  expect(await visitAll(page)).toContain("Working sets");
+  expect(await visitAll(page)).toContain("Accesses by kernel");
 });

@@ -202,7 +202,7 @@ test.each([
   [["run", "--trace", "numa", "--sample", "1M", "true"], /leave out --sample/],
   [["env", "--numa-flags", "icc"], /gcc, clang/],
   [["top", "x", "--by", "allocation", "--sort", "count"], /choose from accesses/],
-  [["top", "x", "--sort", "remoteAccesses", "--at", "peak"], /whole run/],
+  [["top", "x", "--sort", "remoteAccesses", "--space", "heap"], /covers all memory/],
 ])("%j is refused in one line", (words, message) => {
   const { status, stderr } = tidemark(words, { cwd: scratch() });
   expect({ status, lines: stderr.trim().split("\n").length }).toEqual({ status: 2, lines: 1 });

@@ -40,8 +40,8 @@ describe.runIf(needs("chromium"))("a chosen time drives the pages of details", (
 
     await turnTo(page, "Sizes and lifetimes");
     expect((await rowsOf(page, "Most used sizes")).slice(0, 2)).toMatchObject([
-      { "Size in bytes": 3000, Allocations: 700 },
-      { "Size in bytes": 48, Allocations: 1 },
+      { Size: 3000, Allocations: 700 },
+      { Size: 48, Allocations: 1 },
     ]);
     expect(sumOf(JSON.parse(await saved(page, "Bytes by size", "JSON")), "bytes")).toBe(sumOf(top, "bytes"));
     const lifetimes = JSON.parse(await saved(page, "Lifetime against size", "JSON"));

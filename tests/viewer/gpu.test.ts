@@ -69,24 +69,24 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
     expect(copied.count).toBeGreaterThan(0);
     expect(copied.count).toBeLessThan(tidemarkJson(["query", profile, "SELECT count(*) AS n FROM gpu_copies"])[0].n);
     const sums = (rows, count: string, bytes: string) => ({ count: sumOf(rows, count), bytes: sumOf(rows, bytes) });
-    expect(sums(await rowsOf(page, "Directions"), "Copies", "Moved")).toEqual(copied);
-    expect(sums(JSON.parse(await saved(page, "Copies by line", "JSON")), "Copies", "Moved (bytes)")).toEqual(copied);
+    expect(sums(await rowsOf(page, "Copies by direction"), "Copies", "Bytes")).toEqual(copied);
+    expect(sums(JSON.parse(await saved(page, "Copies by line", "JSON")), "Copies", "Bytes")).toEqual(copied);
     await turnTo(page, "Kernels and calls");
     const ran = tidemarkJson([
       "query",
       profile,
       sql.replace("sum(bytes)", "sum(end_ns - start_ns)").replace("gpu_copies", "gpu_kernels"),
     ]);
-    expect([sums(await rowsOf(page, "Kernels"), "Count", "Time")]).toEqual(ran);
+    expect([sums(await rowsOf(page, "Kernels"), "Launches", "Time")]).toEqual(ran);
     expect([sums(await rowsOf(page, "Streams"), "Kernels", "In kernels")]).toEqual(ran);
 
     // The views of the interval are gone by now.
     await page.keyboard.press("Escape");
     await turnTo(page, "Transfers");
-    expect(await rowsOf(page, "Directions")).toMatchObject(
+    expect(await rowsOf(page, "Copies by direction")).toMatchObject(
       tidemarkJson(["top", profile, "--by", "direction"]).map((row) => ({
         Time: row.timeNs,
-        Moved: row.bytes,
+        Bytes: row.bytes,
         Efficiency: row.efficiency,
       })),
     );
@@ -96,7 +96,7 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
     "an interval that is all of %s gives its totals",
     async (name) => {
       const [whole, all] = await Promise.all([answers(name), answers(name, "&from=0")]);
-      expect(whole.work.kernels.length).toBeGreaterThan(0);
+      expect(whole.work.kernel.rows.length).toBeGreaterThan(0);
       expect(all).toEqual(whole);
     },
   );
@@ -111,7 +111,7 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
           : value,
       );
     // Some cheap calls are counted but not logged.
-    const { calls: _, ...work } = await ask("work");
+    const { call: _, ...work } = await ask("work");
     return { transfers: await ask("transfers"), work };
   }
 
@@ -120,7 +120,7 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
     expect(Object.keys((await rowsOf(page, "Threads"))[0])).toEqual([
       "Thread",
       "Tid",
-      "At the peak",
+      "At peak",
       "Allocations",
       "Allocated",
       "Leaked",
@@ -149,7 +149,7 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
     expect(await visitAll(page)).toEqual(
       expect.arrayContaining([
         "Bandwidth against size",
-        "Unified memory",
+        "Unified memory by block",
         "Kernels",
         "Pinned memory",
         "GPU 0, default stream",

@@ -15,6 +15,7 @@ import {
   PID,
   PROCESS,
   place,
+  share,
   THREAD,
   text,
   WHERE,
@@ -64,11 +65,10 @@ export function numaThreadColumns(exact: boolean): Column[] {
     moment("endNs", "to"),
     ...BINDING,
     count("changeCount", "changes", { hidesZero: true }),
-    ...numaFigures(USUAL_METRICS, exact).map((column) => ({
-      ...column,
-      bar: false,
-      detail: column.key === "crossNodeAccesses",
-    })),
+    ...numaFigures(["accesses"], exact),
+    count("crossNodeAccesses", "crossed", { detail: true }),
+    share("remoteShare", "cross-node"),
+    ...numaFigures(["firstTouchBytes"]),
   ];
 }
 

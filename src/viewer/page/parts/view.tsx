@@ -51,7 +51,7 @@ function rendered(column: ViewColumn, context: CellContext, change?: Partial<Sta
   if (isFigure(unit)) {
     const value = (row: TopRow): number | null =>
       unit === "moment" && row[key] !== null ? Math.max(Number(row[key]) - context.originNs, 0) : (row[key] as number);
-    const savedAs = unit === "rate" ? `${title} (bytes/s)` : undefined;
+    const savedAs = unit === "rate" ? `${title} (bytes/s)` : column.heading === unit ? title : undefined;
     return { title, help, bar, savedAs, value, cell: text, unit: PLAIN_UNITS[unit] ?? (unit as Unit) };
   }
   if (unit === "symbol" || unit === "kernel" || unit === "binary") {
