@@ -1,3 +1,4 @@
+import { group } from "d3-array";
 import type { RowSink } from "../../profile/schema.ts";
 import type { ProcessContext } from "./context.ts";
 import { type Counters, type Gauge, liveBytes } from "./counters.ts";
@@ -11,8 +12,7 @@ interface Level {
 
 /** Adds the rows of `peaks` and `levels`. */
 export function addGaugeRows(process: ProcessContext, counters: Counters, sink: RowSink): void {
-  const levels = new Map<number, Level[]>([...counters.gauges.keys()].map((ref) => [ref, []]));
-  for (const level of process.capture.all("Level")) levels.get(level.gauge)?.push(level);
+  const levels = group(process.capture.all("Level"), ({ gauge }) => gauge);
   for (const [ref, gauge] of counters.gauges) {
     const { record, peakBytes } = gauge;
     const peakTime = gauge.peaksAtEnd ? gauge.lastTime : record.peakTime;
@@ -29,7 +29,7 @@ export function addGaugeRows(process: ProcessContext, counters: Counters, sink: 
       high: record.high,
       live: liveBytes(gauge.total),
     };
-    const closed = levels.get(ref)!.sort((a, b) => a.end - b.end);
+    const closed = levels.get(ref)?.sort((a, b) => a.end - b.end) ?? [];
     addLevels(process, gauge, [...closed, open], peakTime, sink);
   }
 }

@@ -1,3 +1,4 @@
+import { rollup } from "d3-array";
 import type { Row, RowSink } from "../../../profile/schema.ts";
 import { GpuLines } from "../../../symbols/gpu-lines.ts";
 import { kernelId } from "../cuda/names.ts";
@@ -5,11 +6,9 @@ import { deviceOf } from "../cuda/process.ts";
 import { type AccessProcess, type Traffic, trafficOf } from "./process.ts";
 
 function lineTables({ context }: AccessProcess): Map<number, GpuLines> {
-  const pieces = new Map<number, Buffer[]>();
-  for (const { code, data } of context.capture.all("AccessLineTable")) {
-    pieces.set(code, [...(pieces.get(code) ?? []), data]);
-  }
-  return new Map(Array.from(pieces, ([code, parts]) => [code, new GpuLines(Buffer.concat(parts))]));
+  const pieces = context.capture.all("AccessLineTable");
+  const join = (parts: { data: Buffer }[]): GpuLines => new GpuLines(Buffer.concat(parts.map(({ data }) => data)));
+  return rollup(pieces, join, ({ code }) => code);
 }
 
 /** Sums the instructions of each source line. */

@@ -10,7 +10,7 @@ import type { Run } from "../run.ts";
 import { go, NOTHING_PICKED, state } from "../store.ts";
 import { Menu, type Option, Segments } from "./controls.tsx";
 
-export function chooseScope(choice: Partial<ScopeChoice>): void {
+function chooseScope(choice: Partial<ScopeChoice>): void {
   go({ ...choice, ...NOTHING_PICKED, zoomFrom: null, zoomTo: null });
 }
 

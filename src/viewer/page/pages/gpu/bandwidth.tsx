@@ -1,4 +1,4 @@
-import { sum } from "d3-array";
+import { group, sum } from "d3-array";
 import type { JSX } from "preact";
 import type { SizeClass } from "../../../../analysis/gpu/transfers.ts";
 import { counted, formatBytes, formatDuration, formatRate } from "../../../../analysis/units.ts";
@@ -49,11 +49,8 @@ export function Bandwidth({ classes }: { classes: SizeClass[] }): JSX.Element {
   const x = (bytes: number): number => LEFT + along(sizes, bytes) * (width - LEFT - 24);
   const y = (rate: number): number => BOTTOM - along(rates, rate) * (BOTTOM - AXIS.top);
   const totalNs = sum(classes, ({ timeNs }) => timeNs);
-  const series = new Map<string, SizeClass[]>();
-  for (const row of classes.toSorted((a, b) => a.meanSize - b.meanSize)) {
-    const name = directionName(row.direction) + (row.hostKind ? `, ${row.hostKind}` : "");
-    series.set(name, [...(series.get(name) ?? []), row]);
-  }
+  const bySize = classes.toSorted((a, b) => a.meanSize - b.meanSize);
+  const series = group(bySize, (row) => directionName(row.direction) + (row.hostKind ? `, ${row.hostKind}` : ""));
   const directions = [...new Set(classes.map(({ direction }) => direction))];
   return (
     <Card

@@ -1,3 +1,4 @@
+import { group } from "d3-array";
 import type { JSX } from "preact";
 import { plainName } from "../../../../analysis/function-name.ts";
 import { counted, formatBytes, formatCount, formatDuration, formatShare } from "../../../../analysis/units.ts";
@@ -196,13 +197,8 @@ export function EventTracks({ scale, zoom }: TrackProps): JSX.Element | null {
   if (!reply.answer) return usedGpu ? <Pending reply={reply} /> : null;
   const { lanes, labels, laneCount } = reply.answer;
   const several = lanes.some(({ processId }) => processId !== lanes[0]!.processId);
-  const groups = new Map<string, Lanes["lanes"]>();
-  for (const lane of lanes) {
-    const title =
-      lane.group +
-      (several ? ` · ${processName(processes.find(({ processId }) => processId === lane.processId)!)}` : "");
-    groups.set(title, [...(groups.get(title) ?? []), lane]);
-  }
+  const nameOf = (id: number): string => processName(processes.find(({ processId }) => processId === id)!);
+  const groups = group(lanes, (lane) => (several ? `${lane.group} · ${nameOf(lane.processId)}` : lane.group));
   return (
     <>
       {[...groups].map(([title, members]) => (
