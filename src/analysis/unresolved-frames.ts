@@ -4,21 +4,26 @@ import { type Scope, Selection } from "./selection.ts";
 import type { Warning } from "./warnings.ts";
 
 const MOST_NAMED = 3;
+/** A distribution strips its files. What a runtime's start or a shell allocates there is not worth their debug files. */
+const SYSTEM_FILE = "^(/usr)?/(lib[^/]*|s?bin)/";
+const LEAST_SYSTEM_BYTES = 1 << 20;
 
 /** Says how to get names, if most of what is blamed in some space is code without one. A mere scope blames nothing. */
 export async function unresolvedFrames(scope: Scope): Promise<Warning[]> {
   if (!(scope instanceof Selection)) return [];
   const modules = await scope.database.rows<{ module: string }>(`
     WITH blamed AS (
-      SELECT space, if(regexp_matches(function, '${OFFSET_PATTERN}'), module, NULL) AS module, bytes, at_peak_bytes
+      SELECT space, bytes, at_peak_bytes, regexp_matches(function, '${OFFSET_PATTERN}') AS is_offset,
+        regexp_matches(module, '${SYSTEM_FILE}') AND sum(bytes) OVER (PARTITION BY module) < ${LEAST_SYSTEM_BYTES} AS is_slight,
+        if(is_offset AND NOT is_slight, module, NULL) AS nameless
       FROM (SELECT space, user_location AS location, sum(bytes) AS bytes, sum(at_peak_bytes) AS at_peak_bytes
         FROM selected_sites GROUP BY ALL) JOIN locations USING (location)),
-    nameless AS (
+    spaces AS (
       SELECT space FROM blamed GROUP BY space
-      HAVING 2 * sum(at_peak_bytes) FILTER (module IS NOT NULL) > sum(at_peak_bytes)
-        OR 2 * sum(bytes) FILTER (module IS NOT NULL) > sum(bytes))
-    SELECT module FROM blamed SEMI JOIN nameless USING (space) WHERE module IS NOT NULL
-    GROUP BY module ORDER BY sum(at_peak_bytes) DESC, module LIMIT ${MOST_NAMED}`);
+      HAVING 2 * sum(at_peak_bytes) FILTER (nameless NOTNULL) > sum(at_peak_bytes)
+        OR 2 * sum(bytes) FILTER (nameless NOTNULL) > sum(bytes))
+    SELECT nameless AS module FROM blamed SEMI JOIN spaces USING (space) WHERE nameless NOTNULL
+    GROUP BY nameless ORDER BY sum(at_peak_bytes) DESC, module LIMIT ${MOST_NAMED}`);
   if (modules.length === 0) return [];
   const message =
     `much of this is shown as offsets, for lack of the symbols of ${modules.map(({ module }) => basename(module)).join(", ")}; ` +

@@ -164,10 +164,11 @@ describe("when the capture cannot grow", () => {
     expect((await callers(profile)).branch.count).toSatisfy((count: number) => count > 100 && count < 2 ** 15);
   });
 
-  test("a lack of descriptors is counted", async () => {
+  test("a lack of descriptors loses nothing", async () => {
     const { profile, stdout } = recorded(["sh", "-c", 'ulimit -n 64; exec "$0" 12 full', manyStacks]);
     expect(stdout).toBe("done\n");
-    expect(await warningCodes(profile)).toEqual(["lost-events"]);
+    expect(await warningCodes(profile)).toEqual([]);
+    expect((await callers(profile)).branch.count).toBe(2 ** 12);
   });
 
   test("a limit on address space stops the recording, and not the program", async () => {

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -43,7 +43,10 @@ test("damaged captures are a warning, and cost the others nothing", async () => 
     const start = (writer.ref + data.readUInt16LE(writer.ref * 8 + 2)) * 8;
     const used = data.findLastIndex((byte) => byte !== 0) - start;
     for (const { at, length, byte } of smears) data.subarray(start + (at % used)).fill(byte, 0, length);
-    writeFileSync(join(folder, `${index}.capture`), index % 10 === 1 ? data.subarray(0, cut % (start + used)) : data);
+    writeFileSync(
+      join(folder, `${index}-${basename(own)}`),
+      index % 10 === 1 ? data.subarray(0, cut % (start + used)) : data,
+    );
   }
   const { warnings } = await summary(profile);
   expect(warnings.map(({ message }) => message)).toContainEqual(expect.stringContaining("impossible numbers"));

@@ -25,7 +25,7 @@ test("a child that cannot write a capture is a warning", async () => {
     #include <sys/resource.h>
     #include <sys/wait.h>
     #include <unistd.h>
-    int main(void) { return fork() ? wait(0) < 0 : setrlimit(RLIMIT_NOFILE, &(struct rlimit){0}) || !malloc(1); }`;
+    int main(void) { return setrlimit(RLIMIT_NOFILE, &(struct rlimit){0}) || (fork() ? wait(0) < 0 : !malloc(1)); }`;
   const { profile } = recorded([compileText("closed.c", source, ["-fno-builtin"])]);
   expect(await warningCodes(profile)).toEqual(["unrecorded-child"]);
 });

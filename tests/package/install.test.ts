@@ -97,7 +97,7 @@ test.runIf(hasGit)(
     expect(output(["node", "-p", "Object.keys(require('tidemark')).sort().join()"], { cwd })).toBe(
       "TidemarkError,open\n",
     );
-    for (const path of ["python/tidemark/py.typed", "python/spark/reduce_ranks.py", "collectors/bundle/job.sh"]) {
+    for (const path of ["python/tidemark/py.typed", "python/spark/reduce_ranks.py", "collectors/bundle/tidemark.sh"]) {
       expect(existsSync(join(cwd, "node_modules/tidemark", path))).toBe(true);
     }
   },

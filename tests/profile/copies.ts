@@ -1,4 +1,4 @@
-import { cpSync, renameSync } from "node:fs";
+import { cpSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { finishProfile, openProfile } from "../../src/capture/finish/open-profile.ts";
 import { capturesIn } from "../clusters/support.ts";
@@ -18,10 +18,16 @@ export async function finished(profile: string): Promise<string> {
   return profile;
 }
 
+/** Leaves the profile as `tidemark env` would, with no list of the captures that it must have. */
+export function unlisted(profile: string): string {
+  for (const name of readdirSync(profile)) if (name.startsWith(".claim-captures-")) rmSync(join(profile, name));
+  return profile;
+}
+
 /** Finishes a raw profile as if its captures had ended one by one. The last `left` stay raw. */
 export async function finishedInBatches(profile: string, left = 0): Promise<string> {
   const aside = scratch();
-  const paths = capturesIn(profile);
+  const paths = capturesIn(unlisted(profile));
   for (const path of paths) renameSync(path, join(aside, basename(path)));
   for (const [index, path] of paths.entries()) {
     renameSync(join(aside, basename(path)), path);

@@ -7,8 +7,10 @@
 
 using namespace tidemark;
 
-extern "C" void* __real__ZN8tidemark15allocatePrivateEm(size_t bytes);
-static char* fromArena(size_t bytes) { return static_cast<char*>(__real__ZN8tidemark15allocatePrivateEm(bytes)); }
+extern "C" void* __real__ZN8tidemark15allocatePrivateEmNS_4LifeE(size_t bytes, Life life);
+static char* fromArena(size_t bytes) {
+  return static_cast<char*>(__real__ZN8tidemark15allocatePrivateEmNS_4LifeE(bytes, Life{}));
+}
 
 static bool isAll(const char* bytes, size_t count, int value) {
   return count == 0 || (bytes[0] == static_cast<char>(value) && memcmp(bytes, bytes + 1, count - 1) == 0);
