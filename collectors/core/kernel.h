@@ -15,24 +15,25 @@ namespace tidemark::kernel {
 TM_EXPORT __attribute__((weak)) bool isForbidden(long number, const long (&arguments)[6]);
 
 TM_INLINE long enter(long number, const long* arguments) {
+  // Plain variables: a sanitizer's check of an array is a call, which would clobber the registers that are set so far.
+  const long a = arguments[0], b = arguments[1], c = arguments[2], d = arguments[3], e = arguments[4], f = arguments[5];
 #ifdef __x86_64__
-  register long fourth asm("r10") = arguments[3];
-  register long fifth asm("r8") = arguments[4];
-  register long sixth asm("r9") = arguments[5];
+  register long fourth asm("r10") = d;
+  register long fifth asm("r8") = e;
+  register long sixth asm("r9") = f;
   asm volatile("syscall"
                : "+a"(number)
-               : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(fourth), "r"(fifth), "r"(sixth)
+               : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
                : "rcx", "r11", "memory");
   return number;
 #else
-  const long values[] = {arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]};
   register long which asm("x8") = number;
-  register long first asm("x0") = values[0];
-  register long second asm("x1") = values[1];
-  register long third asm("x2") = values[2];
-  register long fourth asm("x3") = values[3];
-  register long fifth asm("x4") = values[4];
-  register long sixth asm("x5") = values[5];
+  register long first asm("x0") = a;
+  register long second asm("x1") = b;
+  register long third asm("x2") = c;
+  register long fourth asm("x3") = d;
+  register long fifth asm("x4") = e;
+  register long sixth asm("x5") = f;
   asm volatile("svc 0"
                : "+r"(first)
                : "r"(which), "r"(second), "r"(third), "r"(fourth), "r"(fifth), "r"(sixth)

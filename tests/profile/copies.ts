@@ -19,7 +19,7 @@ export async function finished(profile: string): Promise<string> {
 }
 
 /** Leaves the profile as `tidemark env` would, with no list of the captures that it must have. */
-export function unlisted(profile: string): string {
+function unlisted(profile: string): string {
   for (const name of readdirSync(profile)) if (name.startsWith(".claim-captures-")) rmSync(join(profile, name));
   return profile;
 }
