@@ -63,7 +63,7 @@ export function cellText(column: Column, row: TopRow, context: CellContext): str
   const { key, unit, absent, hidesZero } = column;
   const value = row[key] ?? null;
   if (hidesZero && !value) return "";
-  if (value === null) return absent ?? (isFigure(unit) ? "-" : "");
+  if (value === null || value === "") return absent ?? (isFigure(unit) ? "-" : "");
   if (isFigure(unit)) return signsOf(column, row, context).join("") + FIGURES[unit](value as number, context);
   return LABELS[unit as LabelUnit]?.(value as never, row, context) ?? String(value);
 }

@@ -1,34 +1,21 @@
 import type { BatchFit, BatchLine } from "../analysis/pools/batch-fit.ts";
-import { makerName, type PeakPart } from "../analysis/pools/makers.ts";
-import type { PoolHolder, Training, TrainingStep, TrainingSums } from "../analysis/pools/training.ts";
+import { makerName } from "../analysis/pools/makers.ts";
+import type { PoolHolder, Training, TrainingStep } from "../analysis/pools/training.ts";
 import type { Selection } from "../analysis/selection.ts";
 import { counted, formatBytes, formatCount } from "../analysis/units.ts";
-import { figure } from "./figures.ts";
+import type { Column as ViewColumn } from "../analysis/views/column.ts";
+import { HOLDER_COLUMNS, PEAK_PART_COLUMNS, PHASE_COLUMNS, STEP_COLUMNS } from "../analysis/views/pools.ts";
 import { poolName } from "./sections/pools.ts";
 import { type Column, table } from "./table.ts";
 import type { Terminal } from "./terminal.ts";
 import { joinBlocks, paragraph } from "./text.ts";
+import { viewLines } from "./top/columns.ts";
 
 export interface TrainingDetails extends Training {
   steps: TrainingStep[];
   moduleClasses: PoolHolder[];
   autogradNodes: PoolHolder[];
 }
-
-const optional = (bytes: number | null): string => (bytes === null ? "" : formatBytes(bytes));
-
-const FLOW: Column<{ count: number; bytes: number }>[] = [
-  { title: "allocations", cell: ({ count }) => formatCount(count) },
-  { title: "allocated", cell: ({ bytes }) => formatBytes(bytes) },
-];
-const AT_PEAK: Column<{ atPeakBytes: number }> = { title: "at peak", cell: (row) => formatBytes(row.atPeakBytes) };
-const SUMS: Column<TrainingSums>[] = [
-  { title: "host time", cell: ({ timeNs }) => figure("ns", timeNs) },
-  ...FLOW,
-  { title: "h2d", cell: ({ h2dBytes }) => optional(h2dBytes) },
-  { title: "d2h", cell: ({ d2hBytes }) => optional(d2hBytes) },
-  { title: "highest", cell: ({ highBytes }) => figure("bytes", highBytes) },
-];
 
 function sentences({ peak, peakParts, passesPerStep, growthBytesPerStep, transfersPartial }: Training): string {
   const { bytes, phase, step, persistentBytes, perStepBytes } = peak;
@@ -62,15 +49,10 @@ export function trainingBlock(
     stepCount > 0
       ? ["Training", `${counted(stepCount, "step")} of ${pool}`]
       : ["Phases", `${pool}, which made no training step`];
-  const columns: Column<Training["phases"][number]>[] = [
-    { title: "phase", cell: ({ phase }) => phase, text: "whole" },
-    ...SUMS,
-    AT_PEAK,
-  ];
   return [
     terminal.bold(title) + terminal.dim(`  ${subject}${hint}`),
     ...paragraph(sentences(training), terminal.width, "  "),
-    ...(phases ? table(terminal, columns, training.phases, "  ") : []),
+    ...(phases ? viewLines(terminal, selection, PHASE_COLUMNS, { rows: training.phases }) : []),
   ];
 }
 
@@ -82,34 +64,20 @@ export function renderTraining(
   limit: number,
 ): string {
   const { steps, peak } = details;
-  const listed = <Row>(title: string, columns: Column<Row>[], rows: Row[], count: number): string[] => {
+  const listed = (title: string, columns: ViewColumn[], rows: object[], count: number): string[] => {
     const part =
       rows.length < count ? terminal.dim(`  ${rows.length} of ${formatCount(count)}; --limit 0 shows all`) : "";
-    return rows.length > 0 ? [terminal.bold(title) + part, ...table(terminal, columns, rows, "  ")] : [];
+    return rows.length > 0 ? [terminal.bold(title) + part, ...viewLines(terminal, selection, columns, { rows })] : [];
   };
-  const holders = (title: string, rows: PoolHolder[]): string[] => {
-    const name: Column<PoolHolder> = { title: "name", cell: (row) => row.name, text: "start" };
-    return listed(title, [AT_PEAK, ...FLOW, name], rows.slice(0, limit || undefined), rows.length);
-  };
-  const stepColumns: Column<TrainingStep>[] = [
-    { title: "step", cell: ({ step }) => formatCount(step) },
-    ...SUMS,
-    { title: "at its end", cell: ({ endBytes }) => figure("bytes", endBytes) },
-  ];
-  const partColumns: Column<PeakPart>[] = [
-    { title: "at peak", cell: ({ bytes }) => formatBytes(bytes) },
-    { title: "tensors", cell: ({ count }) => formatCount(count) },
-    { title: "largest", cell: ({ largestBytes }) => formatBytes(largestBytes) },
-    { title: "phase", cell: ({ phase }) => phase ?? "", text: "whole" },
-    { title: "made by", cell: makerName, text: "start" },
-  ];
-  const parts = details.peakParts.slice(0, limit || undefined);
+  const holders = (title: string, rows: PoolHolder[]): string[] =>
+    listed(title, HOLDER_COLUMNS, rows.slice(0, limit || undefined), rows.length);
+  const parts = details.peakParts.slice(0, limit || undefined).map((part) => ({ ...part, maker: makerName(part) }));
   const isShown = ({ step }: TrainingStep, index: number): boolean =>
     limit === 0 || index < limit / 2 || steps.length - index <= limit / 2 || step === peak.step;
   return joinBlocks([
     trainingBlock(terminal, selection, details, { phases: true, hint: "" }),
-    listed("The largest parts of the peak", partColumns, parts, parts.length),
-    listed("Steps", stepColumns, steps.filter(isShown), steps.length),
+    listed("The largest parts of the peak", PEAK_PART_COLUMNS, parts, parts.length),
+    listed("Steps", STEP_COLUMNS, steps.filter(isShown), steps.length),
     holders("By innermost nn.Module", details.moduleClasses),
     holders("By autograd node", details.autogradNodes),
   ]);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { needs, output, record } from "../support/index.ts";
+import { needs, output, record, tidemarkJson } from "../support/index.ts";
 import {
   codesOf,
   exactFlags,
@@ -49,6 +49,20 @@ test.runIf(hasTwoCpus())("a simulation gives the counts of the loop bounds, also
   expect(metricOf(profile, "allocation", "accesses").make_field).toBe(11 * elements);
   expect(metricOf(profile, "allocation", "remoteAccesses").make_field).toBe(5 * elements);
   expect(findingsOf(reportOf(profile))).toContain("serial-first-touch make_field");
+});
+
+test.runIf(hasTwoCpus())("a time has the accesses of its steps, and its own changes of binding", () => {
+  const profile = profileOf([program("placement.c", exactFlags()), "serial", "4", "2"], [...EXACT, ...SIMULATED]);
+  const top = (by: string, ...time: string[]) => tidemarkJson(["top", profile, "--by", by, ...time]);
+  const elements = (4 * MiB) / 8;
+  const sql = `SELECT min(time_ns) - (SELECT min(start_ns) FROM processes) AS ns FROM numa_bindings WHERE thread = 2`;
+  const secondBegan = `${tidemarkJson(["query", profile, sql])[0].ns}ns`;
+  // Only the second thread reaches the field from the other node, with a read and a write in two rounds over its half.
+  const [field] = top("allocation", "--from", "0");
+  expect(field).toMatchObject({ function: "make_field", accesses: 5 * elements, crossNodeAccesses: 2 * elements });
+  expect(top("allocation", "--at", "0").filter(({ crossNodeAccesses }) => crossNodeAccesses >= elements)).toEqual([]);
+  const changes = top("binding", "--from", secondBegan).map(({ thread, change }) => `${thread} ${change}`);
+  expect(changes.filter((change) => change.endsWith("start"))).toEqual(["2 start"]);
 });
 
 test("code that was not compiled for it gets a warning", () => {

@@ -181,7 +181,7 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
     );
     await turnTo(page, "Training");
     const phases = await rowsOf(page, "Phases");
-    expect(phases.reduce((sum, row) => sum + Number(row["At the peak"]), 0)).toBe(spaces.pool.peakBytes);
+    expect(phases.reduce((sum, row) => sum + Number(row["At peak"]), 0)).toBe(spaces.pool.peakBytes);
     await turnTo(page, "Timeline");
     expect(await saved(page, "Program", "CSV")).toContain("steps,step 1,");
 
@@ -206,7 +206,7 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
     await page.goto(`${page.url().split("#")[0]}#page=training&from=${from}&to=${to}`);
     await page.locator(".facts", { hasText: "Steps2 to 3" }).waitFor();
     expect(await rowsOf(page, "Steps")).toMatchObject(
-      steps.map((row) => ({ Step: row.step, Allocated: row.bytes, "Most in use": row.highBytes })),
+      steps.map((row) => ({ Step: row.step, Allocated: row.bytes, Highest: row.highBytes })),
     );
     expect(sumOf(await rowsOf(page, "Phases"), "Allocated")).toBe(sumOf(steps, "bytes"));
     expect((await rowsOf(page, "Modules"))[0]!.Allocations).toBeGreaterThan(0);

@@ -33,7 +33,7 @@ export interface Column<Key extends string = string> {
   heading: string;
   unit: FigureUnit | LabelUnit | DrawnUnit;
   help?: string;
-  /** What stands for null, if not a dash for a figure and nothing for a label. */
+  /** What stands for null or an empty text, if not a dash for a figure and nothing for a label. */
   absent?: string;
   /** Zero is left blank. A column that is blank throughout is left out. */
   hidesZero?: boolean;

@@ -8,7 +8,7 @@ const NO_PLACE = { function: null, file: null, line: null };
 const histogram = columnOf("histogram");
 const ALLOCATIONS = metric("count", { bar: true });
 const SIZE_CLASS = bytes("minSize", "size from");
-const DEEPEST = { mark: { sign: "≥", unless: "stackExact" } } as const;
+const DEEPEST = { hidesZero: true, mark: { sign: "≥", unless: "stackExact" } } as const;
 
 export const HOST_VIEWS = {
   thread: plainView({
@@ -23,7 +23,11 @@ export const HOST_VIEWS = {
       ALLOCATIONS,
       metric("bytes"),
       metric("leakedBytes"),
-      duration("allocatorNs", "in allocator", { mark: { sign: "~" }, help: "Estimated from a sample of calls" }),
+      duration("allocatorNs", "in allocator", {
+        mark: { sign: "~" },
+        hidesZero: true,
+        help: "Estimated from a sample of calls",
+      }),
       bytes("stackBytes", "stack", { ...DEEPEST, help: "Its deepest stack" }),
       PID,
       THREAD,

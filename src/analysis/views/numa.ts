@@ -56,6 +56,13 @@ const BINDING = [
   columnOf("policy")("policy", "memory policy"),
 ];
 
+export const NODE_COLUMNS = [
+  id("node"),
+  text("cpus", "CPUs", { absent: "none" }),
+  bytes("memoryBytes", "memory", { absent: "" }),
+  bytes("peakBytes", "used at peak", { bar: true, mark: { sign: "~" } }),
+];
+
 /** For the threads of the report and the viewer, each with its last binding. */
 export function numaThreadColumns(exact: boolean): Column[] {
   return [

@@ -2,14 +2,12 @@ import type { Blame } from "../../analysis/blame/blame.ts";
 import { groupNuma } from "../../analysis/numa/groups.ts";
 import { countedAccesses, methodNotes } from "../../analysis/numa/method.ts";
 import { CLASS_NAMES } from "../../analysis/numa/names.ts";
-import { hasNuma, type NumaNode, type NumaOverview, type NumaSummary } from "../../analysis/numa/summary.ts";
+import { hasNuma, type NumaOverview, type NumaSummary } from "../../analysis/numa/summary.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import { formatCount, formatShare } from "../../analysis/units.ts";
-import { place } from "../../analysis/views/column.ts";
-import { ALLOCATION, numaFigures, numaThreadColumns } from "../../analysis/views/numa.ts";
+import { place, share as shareColumn } from "../../analysis/views/column.ts";
+import { ALLOCATION, NODE_COLUMNS, numaFigures, numaThreadColumns } from "../../analysis/views/numa.ts";
 import { ACCESS_CLASSES } from "../../profile/tables/numa.ts";
-import { figure } from "../figures.ts";
-import { type Column, table } from "../table.ts";
 import type { Terminal } from "../terminal.ts";
 import { paragraph } from "../text.ts";
 import { viewLines } from "../top/columns.ts";
@@ -50,7 +48,7 @@ export async function numaBlocks(
     return rows.length > 0 ? [terminal.bold(title + tag), ...lines] : [];
   };
   return [
-    overview(terminal, numa, isWhole),
+    overview(terminal, selection, numa, isWhole),
     await ranked("Cross-node accesses by allocation", "allocation", "crossNodeAccesses"),
     ...(isWhole
       ? [
@@ -62,13 +60,13 @@ export async function numaBlocks(
   ];
 }
 
-function overview(terminal: Terminal, numa: NumaOverview, isWhole: boolean): string[] {
+function overview(terminal: Terminal, selection: Selection, numa: NumaOverview, isWhole: boolean): string[] {
   const { bold, dim, width } = terminal;
   const title = bold(numa.simulated ? `NUMA, simulated on ${numa.nodeCount} nodes` : "NUMA");
   return [
     title + dim("  more: top --by allocation, instruction or binding"),
     ...sentences(numa, isWhole).flatMap((sentence) => paragraph(sentence, width, "  ")),
-    ...(isWhole ? nodesTable(terminal, numa) : []),
+    ...(isWhole ? nodesTable(terminal, selection, numa) : []),
     ...paragraph(methodNotes(numa).join(" "), width, "  ").map(dim),
   ];
 }
@@ -90,20 +88,12 @@ function sentences(numa: NumaOverview, isWhole: boolean): string[] {
   ];
 }
 
-function nodesTable(terminal: Terminal, { nodes, matrix, accesses }: NumaOverview): string[] {
+function nodesTable(terminal: Terminal, selection: Selection, { nodes, matrix, accesses }: NumaOverview): string[] {
   const shown = accesses > 0 && nodes.length > 1 && nodes.length <= MOST_MATRIX_NODES ? nodes : [];
-  const toNode = (to: NumaNode, column: number): Column<NumaNode> => ({
-    title: `to node ${to.node}`,
-    cell: (from) => (from.cpus === "" ? "-" : formatShare(matrix[nodes.indexOf(from)]![column]! / accesses)),
-  });
-  const columns: Column<NumaNode>[] = [
-    { title: "node", cell: ({ node }) => String(node) },
-    { title: "CPUs", cell: ({ cpus }) => cpus || "none", text: "start" },
-    { title: "memory", cell: ({ memoryBytes }) => (memoryBytes === null ? "" : figure("bytes", memoryBytes)) },
-    { title: "used at peak", cell: ({ peakBytes }) => figure("bytes", peakBytes, true) },
-    ...shown.map(toNode),
-  ];
-  return table(terminal, columns, nodes, "  ");
+  const shares = (from: number) => matrix[from]!.map((count, to) => [`to${to}`, count / accesses]);
+  const rows = nodes.map((node, from) => ({ ...node, ...(node.cpus !== "" && Object.fromEntries(shares(from))) }));
+  const toNodes = shown.map(({ node }, to) => shareColumn(`to${to}`, `to node ${node}`));
+  return viewLines(terminal, selection, [...NODE_COLUMNS, ...toNodes], { rows });
 }
 
 function threadsBlock(

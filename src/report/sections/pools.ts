@@ -2,18 +2,15 @@ import { type PoolUse, poolCourse } from "../../analysis/pools/pools.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import { resample } from "../../analysis/timeline.ts";
 import { formatDuration } from "../../analysis/units.ts";
+import { POOL_COLUMNS } from "../../analysis/views/pools.ts";
 import { frameworkName } from "../../profile/frameworks.ts";
 import { areaChart, CHART_MARGIN } from "../chart.ts";
-import { figure } from "../figures.ts";
-import { type Column, table } from "../table.ts";
 import type { Terminal } from "../terminal.ts";
 import { harmless } from "../text.ts";
+import { viewLines } from "../top/columns.ts";
 
 const CHARTED = 4;
 const WIDEST_CHART = 72;
-
-const known = (bytes: number | null, estimated = false): string =>
-  bytes === null ? "unknown" : figure("bytes", bytes, estimated);
 
 export function poolName(
   pool: Pick<PoolUse, "owner" | "device" | "pid" | "rank"> & { number?: number },
@@ -32,17 +29,10 @@ export async function poolsBlocks(
   { limit, charts }: { limit: number; charts: boolean },
 ): Promise<string[][]> {
   if (pools.length === 0 || limit === 0) return [];
-  const columns: Column<PoolUse>[] = [
-    { title: "in use", cell: (pool) => known(pool.peakBytes) },
-    { title: "reserved", cell: (pool) => known(pool.reservedBytes) },
-    { title: "largest free", cell: (pool) => known(pool.largestFreeBytes, pool.largestFreeEstimated) },
-    { title: "rounding", cell: (pool) => known(pool.roundingBytes) },
-    { title: "most reserved", cell: (pool) => known(pool.mostReservedBytes) },
-    { title: "pool", cell: (pool) => poolName(pool, selection), text: "start" },
-  ];
+  const rows = pools.slice(0, limit).map((pool) => ({ ...pool, name: poolName(pool, selection) }));
   const part = pools.length > limit ? `; the ${limit} largest of ${pools.length}` : "";
   const title = terminal.bold("Pools") + terminal.dim(`  each at its own peak${part}`);
-  const blocks = [[title, ...table(terminal, columns, pools.slice(0, limit), "  ")]];
+  const blocks = [[title, ...viewLines(terminal, selection, POOL_COLUMNS, { rows })]];
   const { originNs, startNs, endNs } = selection;
   const ends: [string, string] = [
     startNs > originNs ? formatDuration(startNs - originNs) : "0",

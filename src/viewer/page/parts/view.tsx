@@ -17,7 +17,7 @@ type ViewUnit = ViewColumn["unit"];
 /** A link holds its own line, a figure has its own bar, and calls have a table of their own. */
 const LEFT_OUT: ViewUnit[] = ["where", "histogram", "calls"];
 /** These name a row, so they come first. */
-const NAMES: ViewUnit[] = ["function", "variable", "symbol", "kernel", "binary", "thread"];
+const NAMES: ViewUnit[] = ["function", "variable", "symbol", "kernel", "kernelLine", "binary", "thread"];
 const PLAIN_UNITS: Partial<Record<FigureUnit, Unit>> = {
   rate: "ratio",
   percent: "share",
@@ -96,21 +96,23 @@ export function viewColumns<Row extends object>(
   }));
 }
 
-type ViewCardProps<Row> = { by: ViewName; rows: Row[] } & ViewOptions<Row> &
-  Partial<Omit<TableCardProps<Row>, "columns">>;
+type CardProps<Row> = ViewOptions<Row> & Omit<TableCardProps<Row>, "columns">;
 
-/** A view's table, with its own title, help and columns. */
-export function ViewCard<Row extends object>({ by, custom, links, ...card }: ViewCardProps<Row>): JSX.Element | null {
+export function ColumnsCard<Row extends object>({
+  columns,
+  ...card
+}: CardProps<Row> & { columns: ViewColumn[] }): JSX.Element | null {
+  return <TableCard first={10} {...card} columns={viewColumns(useRun(), columns, card.rows, card)} />;
+}
+
+/** A view's table, with its own columns, and by default its own title and help. */
+export function ViewCard<Row extends object>({
+  by,
+  title,
+  help,
+  ...card
+}: Omit<CardProps<Row>, "title"> & { by: ViewName; title?: string }): JSX.Element | null {
   const view = TABLE_VIEWS[by];
-  const { rows, estimated } = card;
-  const columns = columnsOf(view, { rows: rows as TopRow[] });
-  return (
-    <TableCard
-      first={10}
-      {...card}
-      title={card.title ?? view.title ?? by}
-      help={card.help ?? view.help}
-      columns={viewColumns(useRun(), columns, rows, { estimated, custom, links })}
-    />
-  );
+  const columns = columnsOf(view, { rows: card.rows as TopRow[] });
+  return <ColumnsCard {...card} columns={columns} title={title ?? view.title ?? by} help={help ?? view.help} />;
 }

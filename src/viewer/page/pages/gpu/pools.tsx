@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import type { PoolUse } from "../../../../analysis/pools/pools.ts";
+import { POOL_COLUMNS } from "../../../../analysis/views/pools.ts";
 import { frameworkName, HOOKED_FRAMEWORKS } from "../../../../profile/frameworks.ts";
-import { figure } from "../../../../report/figures.ts";
 import type { ShownPool } from "../../../queries/gpu.ts";
 import { zoomOf } from "../../../queries/over-time.ts";
 import { windowOf } from "../../../queries/weights.ts";
@@ -11,8 +11,9 @@ import { LayersTrack, TRACK_SIDE_PIXELS } from "../../charts/track.tsx";
 import { aroundInterval } from "../../charts/zoom.ts";
 import { useAnswer } from "../../client.ts";
 import { Card, Empty, Pending } from "../../parts/card.tsx";
-import { figureColumn, TableCard } from "../../parts/table.tsx";
+import { TableCard } from "../../parts/table.tsx";
 import { describeTime } from "../../parts/time-bar.tsx";
+import { ColumnsCard } from "../../parts/view.tsx";
 import { useRun, useTimeQuestion } from "../../run.ts";
 import { NoGpuData, ownerName } from "./common.tsx";
 
@@ -51,20 +52,11 @@ function Pools(): JSX.Element {
           { title: "Most reserved", unit: "bytes", value: ({ during }) => during!.reserved.most },
         ]}
       />
-      <TableCard<PoolUse>
+      <ColumnsCard
         title="Pools at their peaks"
-        help="Whole run. A dash stands for what the pool's owner does not tell"
-        rows={pools ?? []}
-        columns={[
-          { title: "Pool", wide: true, value: nameOf },
-          figureColumn("In use", "peakBytes", "bytes", { bar: true }),
-          figureColumn("Reserved", "reservedBytes", "bytes"),
-          figureColumn("Lost to rounding", "roundingBytes", "bytes"),
-          figureColumn("Largest free block", "largestFreeBytes", "bytes", {
-            cell: (pool) => figure("bytes", pool.largestFreeBytes, pool.largestFreeEstimated),
-          }),
-          figureColumn("Most ever reserved", "mostReservedBytes", "bytes"),
-        ]}
+        help="Whole run. What the pool's owner does not tell is unknown"
+        rows={pools?.map((pool) => ({ ...pool, name: nameOf(pool) })) ?? []}
+        columns={POOL_COLUMNS}
       />
       <Card
         title="Pools over time"

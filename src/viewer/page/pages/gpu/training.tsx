@@ -1,59 +1,14 @@
 import type { JSX } from "preact";
-import type { PoolHolder, TrainingSums } from "../../../../analysis/pools/training.ts";
 import { formatBytes, formatCount, formatDuration } from "../../../../analysis/units.ts";
+import { HOLDER_COLUMNS, PHASE_COLUMNS, STEP_COLUMNS } from "../../../../analysis/views/pools.ts";
 import { signed } from "../../../../report/figures.ts";
-import type { HolderThen, TrainingThen } from "../../../queries/training.ts";
+import type { TrainingThen } from "../../../queries/training.ts";
 import { useAnswer } from "../../client.ts";
 import { Card, Empty, Facts, Pending } from "../../parts/card.tsx";
-import { type Column, figureColumn, TableCard } from "../../parts/table.tsx";
 import { describeSpan, describeSums } from "../../parts/time-bar.tsx";
+import { ColumnsCard } from "../../parts/view.tsx";
 import { useRun, useTimeQuestion } from "../../run.ts";
 import { ownerName } from "./common.tsx";
-
-const SUMS: Column<TrainingSums>[] = [
-  figureColumn<TrainingSums>("Most in use", "highBytes", "bytes", { bar: true }),
-  figureColumn<TrainingSums>("Time", "timeNs", "ns"),
-  figureColumn<TrainingSums>("Allocations", "count", "count"),
-  figureColumn<TrainingSums>("Allocated", "bytes", "bytes"),
-];
-const COPIES: Column<TrainingSums>[] = [
-  figureColumn<TrainingSums>("To device", "h2dBytes", "bytes"),
-  figureColumn<TrainingSums>("To host", "d2hBytes", "bytes"),
-];
-
-type Holder = PoolHolder | HolderThen;
-
-function Holders({
-  title,
-  name,
-  help,
-  rows,
-}: {
-  title: string;
-  name: string;
-  help?: string;
-  rows: Holder[];
-}): JSX.Element {
-  return (
-    <TableCard<Holder>
-      title={title}
-      help={help}
-      rows={rows}
-      first={8}
-      columns={[
-        { title: name, wide: true, value: (row) => row.name },
-        {
-          title: rows.some((row) => "liveBytes" in row) ? "Live" : "At the peak",
-          unit: "bytes",
-          bar: true,
-          value: (row) => ("liveBytes" in row ? row.liveBytes : row.atPeakBytes),
-        },
-        figureColumn("Allocations", "count", "count"),
-        figureColumn("Allocated", "bytes", "bytes"),
-      ]}
-    />
-  );
-}
 
 function FactsThen({ during: { steps, highBytes, endBytes } }: { during: TrainingThen }): JSX.Element {
   const numbers = new Set([steps[0], steps.at(-1)].map((each) => each && formatCount(each.step)));
@@ -84,7 +39,6 @@ export function TrainingPage(): JSX.Element {
   }
   const { peak, stepCount, passesPerStep, growthBytesPerStep, transfersPartial, during } = reply.answer;
   const { phases, steps, modules, nodes } = during ?? reply.answer;
-  const sums = [...SUMS, ...(phases.some(({ h2dBytes }) => h2dBytes !== null) ? COPIES : [])];
   const help = transfersPartial ? "The rolling window dropped some transfers" : undefined;
   const ofHolders =
     during && describeSums(run) + (during.isExact ? "" : `, in steps of ${formatDuration(run.resolutionNs)}`);
@@ -116,33 +70,10 @@ export function TrainingPage(): JSX.Element {
           />
         )}
       </Card>
-      <TableCard<TrainingThen["phases"][number] & { atPeakBytes?: number }>
-        title="Phases"
-        help={help}
-        rows={phases}
-        columns={[
-          { title: "Phase", wide: true, value: ({ phase }) => phase },
-          !during &&
-            figureColumn("At the peak", "atPeakBytes", "bytes", {
-              bar: true,
-              help: "What the phase had allocated of the peak",
-            }),
-          ...sums,
-        ]}
-      />
-      <Holders title="Modules" name="Class" help={ofHolders} rows={modules} />
-      <Holders title="Autograd nodes" name="Node" help={ofHolders} rows={nodes} />
-      <TableCard<TrainingThen["steps"][number]>
-        title="Steps"
-        help={help}
-        rows={steps}
-        first={10}
-        columns={[
-          { title: "Step", wide: true, value: ({ step }) => step },
-          ...sums,
-          figureColumn("In use at its end", "endBytes", "bytes"),
-        ]}
-      />
+      <ColumnsCard<object> title="Phases" help={help} rows={phases} columns={PHASE_COLUMNS} />
+      <ColumnsCard<object> title="Modules" help={ofHolders} rows={modules} columns={HOLDER_COLUMNS} />
+      <ColumnsCard<object> title="Autograd nodes" help={ofHolders} rows={nodes} columns={HOLDER_COLUMNS} />
+      <ColumnsCard<object> title="Steps" help={help} rows={steps} columns={STEP_COLUMNS} />
     </>
   );
 }

@@ -20,7 +20,7 @@ export function TransfersPage(): JSX.Element {
   return (
     <>
       <InChosenTime title="Transfers" kinds={["h2d", "d2h", "copy", "memset"]} />
-      <ViewCard by="direction" {...tables.direction} custom={IN_WORDS} empty={[empty]} />
+      <ViewCard by="direction" {...tables.direction} custom={{ ...IN_WORDS, timeNs: { bar: false } }} empty={[empty]} />
       {classes.length > 0 && <Bandwidth classes={classes} />}
       <ViewCard by="transfer" rows={tables.transfer.rows} custom={IN_WORDS} />
       {byRange.some(({ range }) => range !== null) && <ViewCard by="transfer-range" rows={byRange} custom={IN_WORDS} />}

@@ -2,10 +2,12 @@ import type { JSX } from "preact";
 import { countedAccesses } from "../../../../analysis/numa/method.ts";
 import type { NumaNode } from "../../../../analysis/numa/summary.ts";
 import { counted, formatCount, formatShare } from "../../../../analysis/units.ts";
+import { NODE_COLUMNS } from "../../../../analysis/views/numa.ts";
 import { figure } from "../../../../report/figures.ts";
 import { Card, Empty } from "../../parts/card.tsx";
 import { figureColumn, TableCard } from "../../parts/table.tsx";
 import { tipFor } from "../../parts/tooltip.tsx";
+import { ColumnsCard } from "../../parts/view.tsx";
 import { accessesTitle, Classes, GroupCard, type Numa, tagged, WithNuma } from "./common.tsx";
 
 function Tiles({ numa }: { numa: Numa }): JSX.Element {
@@ -102,22 +104,11 @@ function Overview({ numa }: { numa: Numa }): JSX.Element {
       <div class="pair">
         <Matrix numa={numa} />
         <Classes numa={numa} figures={numa} />
-        <TableCard<NumaNode>
+        <ColumnsCard
           title={tagged(numa, "Nodes")}
           help="Whole run: the program's pages at its fullest"
           rows={numa.nodes}
-          estimated
-          columns={[
-            { title: "Node", value: ({ node }) => node },
-            { title: "CPUs", wide: true, value: ({ cpus }) => cpus || "none" },
-            !numa.simulated && {
-              title: "Memory",
-              unit: "bytes",
-              value: (row) => row.memoryBytes,
-              cell: (row) => figure("bytes", row.memoryBytes),
-            },
-            figureColumn("At the peak", "peakBytes", "bytes", { bar: true }),
-          ]}
+          columns={NODE_COLUMNS}
         />
         <TableCard<Distance>
           title={tagged(numa, "Distances")}
