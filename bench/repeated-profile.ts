@@ -5,6 +5,7 @@ import { readManifest } from "../src/profile/manifest.ts";
 import { CONTENT_KEYS } from "../src/profile/profile.ts";
 import { TABLES, type TableName } from "../src/profile/schema.ts";
 import { readParquet } from "../src/profile/sql.ts";
+import { number } from "../src/profile/typed-sql.ts";
 import { gpuProfile } from "../tests/cuda/fixtures.ts";
 import type { ScenarioName } from "../tests/cuda/scenarios.ts";
 import { run, TIDEMARK } from "./measure.ts";
@@ -132,7 +133,7 @@ export async function copiesFor(rows: number, seeds: string[], axis: Axis): Prom
       .map((query) => `(SELECT count(*) FROM (${query}))`)
       .join(" + ");
   const database = await Database.create();
-  const [added] = await database.rows<{ rows: number }>(`SELECT ${count(2)} - (${count(1)}) AS "rows"`);
+  const added = await database.value(number(`${count(2)} - (${count(1)})`), "");
   database.close();
-  return Math.ceil(rows / added!.rows);
+  return Math.ceil(rows / added);
 }

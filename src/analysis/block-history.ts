@@ -1,5 +1,6 @@
 /** A GPU's blocks are logged one by one. While none is missing, they tell any moment exactly, which steps cannot. */
 import { LOGGED_SPACES, type Space } from "../profile/spaces.ts";
+import { flag } from "../profile/typed-sql.ts";
 import { type Scope, selected } from "./selection.ts";
 
 /** Each is two rows of history, which the viewer holds in memory. */
@@ -17,9 +18,6 @@ export async function hasAllBlocks({ database }: Scope, space: Space): Promise<b
   if (!LOGGED_SPACES.includes(space)) return false;
   const sums = (table: string): string =>
     `(SELECT [sum(count), sum(bytes), sum(freed_count), sum(freed_bytes)] FROM ${selected(table)} WHERE space = $space)`;
-  const [found] = await database.rows<{ isAll: boolean | null }>(
-    `SELECT own = logged AND own[1] <= ${MOST_BLOCKS} AS "isAll" FROM (SELECT ${sums("sites")} AS own, ${sums(BLOCK_HISTORY)} AS logged)`,
-    { space },
-  );
-  return found!.isAll === true;
+  const isAll = flag(`coalesce(own = logged AND own[1] <= ${MOST_BLOCKS}, false)`);
+  return database.value(isAll, `FROM (SELECT ${sums("sites")} AS own, ${sums(BLOCK_HISTORY)} AS logged)`, { space });
 }

@@ -1,24 +1,21 @@
 import type { Database } from "../profile/database.ts";
 import { IdIndex } from "../profile/id-index.ts";
 import { ABSENT } from "../profile/sorted-index.ts";
+import { number, numbers, type Result, stored, text, typed } from "../profile/typed-sql.ts";
 
 export type NodeIndex = number;
 export type LocationIndex = number;
 export const NONE = ABSENT;
 
 /** A function at a place in the code. A frame has one for each function that was inlined there. */
-export interface Location {
-  kind: string;
-  function: string;
-  file: string | null;
-  line: number | null;
-  module: string | null;
-  inlineDepth: number;
+const LOCATION_ROW = {
+  ...stored("frames", "kind", "function", "file", "line"),
+  module: text().orNull,
+  inlineDepth: number(),
   /** Small numbers, shared by the locations of one function, line or module. Without a file, the module tells namesakes apart. */
-  functionId: number;
-  lineId: number;
-  moduleId: number;
-}
+  ...numbers(["functionId", "lineId", "moduleId"]),
+};
+export type Location = Result<typeof LOCATION_ROW>;
 
 /** Every stack of a profile, as arrays indexed by node. It also fills the table `locations`, with the same indices. */
 export class CallTree {
@@ -59,10 +56,7 @@ export class CallTree {
           kind, function, file, line, path AS module
         FROM frames LEFT JOIN modules USING (module_id)
         UNION ALL SELECT 0, NULL, 0, 'cut', '(unknown)', NULL, NULL, NULL)`);
-    const locations = await database.rows<Location>(`
-      SELECT kind, function, file, line, module, inline_depth AS "inlineDepth", function_id AS "functionId",
-        line_id AS "lineId", module_id AS "moduleId"
-      FROM locations ORDER BY location`);
+    const locations = await database.select(typed`SELECT ${LOCATION_ROW} FROM locations ORDER BY location`);
     const [ids, parentIds, frames] = await database.numbers(`
       SELECT stack_id::DOUBLE, coalesce(parent_id::DOUBLE, 'NaN'), coalesce(location, 0)::DOUBLE
       FROM stacks LEFT JOIN (FROM locations WHERE inline_depth = 0) USING (frame_id)`);

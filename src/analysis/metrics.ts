@@ -3,6 +3,7 @@
  * all read it. docs/metrics.md explains each metric, and docs/development.md how to add one.
  */
 
+import { type ColumnsOf, flag, number } from "../profile/typed-sql.ts";
 export type Unit = "count" | "bytes" | "ns" | "ratio" | "share" | "flag";
 
 export interface Metric {
@@ -229,6 +230,19 @@ type Values<T> = { -readonly [Name in keyof T]: Value<T[Name]> };
 export type FlowMetrics = Values<typeof FLOW_METRICS>;
 export type RunMetrics = Values<typeof RUN_METRICS>;
 export type WindowMetrics = Values<typeof WINDOW_METRICS>;
+
+/** Declares metrics as a query's result. `sqlOf` gives the aggregate of each. */
+export function metricColumns<Name extends keyof (RunMetrics & WindowMetrics)>(
+  names: Name[],
+  sqlOf: (name: Name) => string,
+): ColumnsOf<Pick<RunMetrics & WindowMetrics, Name>> {
+  const columns = names.map((name) => {
+    const { unit, nullable, quotient } = METRICS[name]!;
+    const column = unit === "flag" ? flag(sqlOf(name)) : number(sqlOf(name));
+    return [name, nullable || quotient ? column.orNull : column];
+  });
+  return Object.fromEntries(columns);
+}
 
 type Total = NonNullable<Metric["total"]>;
 export type MetricWithTotal<Kind extends Total = Total> = {

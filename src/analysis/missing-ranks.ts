@@ -1,16 +1,13 @@
+import { number, text, typed } from "../profile/typed-sql.ts";
 import type { Scope } from "./selection.ts";
 import type { Warning } from "./warnings.ts";
 
-interface Started {
-  rank: number;
-  host: string;
-  rankCount: number | null;
-}
+const STARTED = { rank: number(), host: text("min(host)"), rankCount: number("max(max(rank_count)) OVER ()").orNull };
 
 /** Each rank that `run` started has a row, whatever the filters. A reduced profile keeps only a few of them. */
 export async function missingRanks({ database }: Scope): Promise<Warning[]> {
-  const started = await database.rows<Started>(`
-    SELECT rank, min(host) AS host, max(max(rank_count)) OVER () AS "rankCount" FROM runs
+  const started = await database.select(typed`
+    SELECT ${STARTED} FROM runs
     WHERE rank IS NOT NULL AND NOT EXISTS (FROM warnings WHERE code = 'reduced') GROUP BY rank ORDER BY rank`);
   if (started.length === 0) return [];
   const { rank: lowest, host, rankCount } = started[0]!;

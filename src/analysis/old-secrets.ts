@@ -1,5 +1,6 @@
 import type { Database } from "../profile/database.ts";
 import { sqlText } from "../profile/sql.ts";
+import { number, text, typed } from "../profile/typed-sql.ts";
 import { maskCommand, maskSecrets } from "../secrets/mask.ts";
 
 const COMMANDS = [
@@ -10,11 +11,11 @@ const COMMANDS = [
 
 /** Format version 1 stored commands as they were. On this connection, masked copies hide those tables. */
 export async function hideOldSecrets(database: Database): Promise<void> {
-  const texts = await database.rows<{ source: number; text: string }>(
-    COMMANDS.map(
-      ({ table, column, rows }, source) => `SELECT ${source} AS source, ${column} AS text FROM ${table} WHERE ${rows}`,
-    ).join(" UNION "),
+  const parts = COMMANDS.map(
+    ({ table, column, rows }, source) => `SELECT ${source} AS source, ${column} AS text FROM ${table} WHERE ${rows}`,
   );
+  const texts = await database.select(typed`
+    SELECT ${{ source: number(), text: text() }} FROM (${parts.join(" UNION ")})`);
   for (const [index, { table, column, mask }] of COMMANDS.entries()) {
     const changes = texts.flatMap(({ source, text }) => {
       const masked = source === index ? mask(text) : text;

@@ -1,5 +1,6 @@
 import { UserError } from "../errors.ts";
 import type { Database } from "../profile/database.ts";
+import { number, type Result, stored, text, typed } from "../profile/typed-sql.ts";
 import { globMatcher } from "./glob.ts";
 
 export interface ProcessFilter {
@@ -12,26 +13,6 @@ export interface ProcessFilter {
 export const SIGKILL = 9;
 
 export type Ending = "exit" | "signal" | "exec" | "running" | "unknown" | "imported";
-
-export interface Process {
-  processId: number;
-  pid: number;
-  parentPid: number;
-  host: string;
-  rank: number | null;
-  command: string;
-  executable: string;
-  /** The status as a shell reports it. */
-  exit: number | null;
-  ending: Ending;
-  signal: number | null;
-  startNs: number;
-  endNs: number;
-  allocator: string | null;
-  sampleBytes: number | null;
-  resolutionNs: number;
-  peakThreads: number;
-}
 
 /** A process cannot record its own death, so what its parent saw wins. It belongs to the image that ran at the time. */
 const WITH_OBSERVED_ENDINGS = `
@@ -51,16 +32,20 @@ const WITH_OBSERVED_ENDINGS = `
     if(p.ending = 'exit', p.end_ns, greatest(p.end_ns, o.time_ns)) AS end_ns)
   FROM processes p LEFT JOIN latest o USING (process_id)`;
 
+const PROCESS = {
+  ...stored("processes", "pid", "host", "rank", "command"),
+  /** The status as a shell reports it. */
+  exit: number("CASE ending WHEN 'exit' THEN exit_code & 255 WHEN 'signal' THEN 128 + signal END").orNull,
+  ending: text<Ending>(),
+  ...stored("processes", "signal", "executable", "processId", "parentPid", "startNs", "endNs"),
+  ...stored("processes", "allocator", "sampleBytes", "resolutionNs", "peakThreads"),
+};
+export type Process = Result<typeof PROCESS>;
+
 /** Fills the table `selected_processes`, and returns its rows in the order in which they started. */
 export async function selectProcesses(database: Database, filter: ProcessFilter): Promise<Process[]> {
   await database.run(`CREATE OR REPLACE TEMP TABLE selected_processes AS ${WITH_OBSERVED_ENDINGS}`);
-  const all = await database.rows<Process>(`
-    SELECT pid, host, rank, command,
-      CASE ending WHEN 'exit' THEN exit_code & 255 WHEN 'signal' THEN 128 + signal END AS exit,
-      ending, signal, executable, process_id AS "processId", parent_pid AS "parentPid", start_ns AS "startNs",
-      end_ns AS "endNs", allocator, sample_bytes AS "sampleBytes", resolution_ns AS "resolutionNs",
-      peak_threads AS "peakThreads"
-    FROM selected_processes ORDER BY start_ns, process_id`);
+  const all = await database.select(typed`SELECT ${PROCESS} FROM selected_processes ORDER BY start_ns, process_id`);
   if (!isNarrowed(filter)) return all;
   const matchesExe = globMatcher([filter.exe ?? "*"]);
   const selected = all.filter(

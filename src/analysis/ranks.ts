@@ -1,6 +1,8 @@
 /** How the ranks of a job differ. */
 import { sum } from "d3-array";
 import type { Space } from "../profile/spaces.ts";
+import { number, text, typed } from "../profile/typed-sql.ts";
+import { PLACE } from "./place.ts";
 import type { Selection } from "./selection.ts";
 import type { Place } from "./sites.ts";
 import type { Gauge } from "./totals.ts";
@@ -129,10 +131,9 @@ async function explain(
       .join(" OR ") || "false";
   for (const outlier of spread.outliers.slice(0, EXPLAINED_OUTLIERS)) {
     const [own, usual] = [among(gaugesOf(outlier.rank)), among(gaugesOf(spread.medianRank))];
-    const [cause] = await selection.database.rows<NonNullable<Outlier["cause"]>>(
-      `SELECT min(function) AS function, min(file) AS file, min(line) AS line, min(module) AS module,
-         sum(if(${own}, 1, -1) * ${METRICS[metric].column}) AS difference
-       FROM selected_sites s JOIN locations l ON l.location = s.user_location
+    const columns = { ...PLACE, difference: number(`sum(if(${own}, 1, -1) * ${METRICS[metric].column})`) };
+    const [cause] = await selection.database.select(
+      typed`SELECT ${columns} FROM selected_sites s JOIN locations l ON l.location = s.user_location
        WHERE space = $space AND (${own} OR ${usual}) GROUP BY line_id
        ORDER BY difference ${outlier.value > spread.median ? "DESC" : "ASC"}, line_id LIMIT 1`,
       { space },
@@ -141,9 +142,15 @@ async function explain(
   }
 }
 
+const RESIDENT_PEAK = {
+  rank: number(),
+  host: text("arg_max(host, resident_bytes)"),
+  value: number("max(resident_bytes)"),
+};
+
 function residentPeaks({ database }: Selection): Promise<Omit<Member, "gauges">[]> {
-  return database.rows(`
-    SELECT rank, arg_max(host, resident_bytes) AS host, max(resident_bytes) AS value
+  return database.select(typed`
+    SELECT ${RESIDENT_PEAK}
     FROM resident JOIN (SELECT DISTINCT host, pid, rank FROM selected_processes WHERE rank IS NOT NULL) USING (host, pid)
     GROUP BY rank`);
 }

@@ -1,38 +1,31 @@
+import { number, type Result, stored, text, typed } from "../profile/typed-sql.ts";
 import type { Scope } from "./selection.ts";
 import { formatBytes } from "./units.ts";
 
 /** One `tidemark run`: its whole process tree, and the machine around it. Null stands for what was not sampled. */
-export interface Run {
-  host: string;
-  pid: number;
-  rank: number | null;
-  command: string;
+const RUN = {
+  ...stored("runs", "host", "pid", "rank", "command"),
   /** The status as a shell reports it. */
-  exit: number | null;
-  signal: number | null;
-  startNs: number;
-  endNs: number;
-  machineBytes: number;
-  cgroupLimitBytes: number | null;
-  oomKills: number | null;
+  exit: number("coalesce(128 + signal, exit_code & 255)").orNull,
+  ...stored("runs", "signal", "startNs", "endNs"),
+  machineBytes: number("memory_bytes"),
+  ...stored("runs", "cgroupLimitBytes", "oomKills"),
   /** Where the kills were counted: cgroup or system. */
-  oomScope: string | null;
+  oomScope: text().orNull,
   /** The most that the tree's processes held at once, with shared pages counted once. */
-  treePeakBytes: number | null;
-  cgroupPeakBytes: number | null;
-  devShmPeakBytes: number | null;
-  leastAvailableBytes: number | null;
-}
+  treePeakBytes: number().orNull,
+  cgroupPeakBytes: number().orNull,
+  devShmPeakBytes: number().orNull,
+  leastAvailableBytes: number().orNull,
+};
+export type Run = Result<typeof RUN>;
 
 /** In the order in which they started. A rank's own run is the one with its rank, or the one that launched all ranks. */
 export function runs({ database, options }: Scope): Promise<Run[]> {
-  return database.rows(
-    `SELECT host, pid, rank, command, coalesce(128 + signal, exit_code & 255) AS exit, signal, start_ns AS "startNs",
-       end_ns AS "endNs", memory_bytes AS "machineBytes", cgroup_limit_bytes AS "cgroupLimitBytes",
-       oom_kills AS "oomKills", oom_scope AS "oomScope", s.* EXCLUDE (run_id)
-     FROM runs LEFT JOIN (
-       SELECT run_id, max(tree_bytes) AS "treePeakBytes", max(cgroup_bytes) AS "cgroupPeakBytes",
-         max(dev_shm_bytes) AS "devShmPeakBytes", min(available_bytes) AS "leastAvailableBytes"
+  return database.select(
+    typed`SELECT ${RUN} FROM runs LEFT JOIN (
+       SELECT run_id, max(tree_bytes) AS tree_peak_bytes, max(cgroup_bytes) AS cgroup_peak_bytes,
+         max(dev_shm_bytes) AS dev_shm_peak_bytes, min(available_bytes) AS least_available_bytes
        FROM system GROUP BY run_id) s USING (run_id)
      WHERE coalesce(rank = $rank, true) ORDER BY start_ns, run_id`,
     { rank: options.rank ?? null },

@@ -3,6 +3,7 @@ import type { Database } from "../profile/database.ts";
 import type { Profile } from "../profile/profile.ts";
 import { DRIVER_SPACES, SPACES, type Space } from "../profile/spaces.ts";
 import { sqlList } from "../profile/sql.ts";
+import { flag, number, text, typed } from "../profile/typed-sql.ts";
 import type { Progress } from "../progress.ts";
 import { assignBlame } from "./blame/blame.ts";
 import type { Border } from "./blame/ownership.ts";
@@ -65,8 +66,8 @@ export class Scope {
       await hideOldSecrets(database);
       const processes = await selectProcesses(database, options);
       const spaces = await selectPeaks(database, options.device);
-      const [first] = await database.rows<{ ns: number }>("SELECT coalesce(min(start_ns), 0) AS ns FROM processes");
-      return new Scope(profile, options, database, processes, spaces, first!.ns);
+      const originNs = await database.value(number("coalesce(min(start_ns), 0)"), "FROM processes");
+      return new Scope(profile, options, database, processes, spaces, originNs);
     } catch (error) {
       database.close();
       throw error;
@@ -144,10 +145,9 @@ async function selectPeaks(database: Database, device: number | undefined): Prom
      WHERE device IS NULL OR device = coalesce($device, device)`,
     { device: device ?? null },
   );
-  const rows = await database.rows<{ space: Space | null; device: number | null }>(
-    `SELECT space, device FROM selected_peaks
-     UNION SELECT NULL, device FROM gpu_totals SEMI JOIN selected_processes USING (process_id)`,
-  );
+  const rows = await database.select(typed`
+    SELECT ${{ space: text<Space>().orNull, device: number().orNull }} FROM selected_peaks
+     UNION SELECT NULL, device FROM gpu_totals SEMI JOIN selected_processes USING (process_id)`);
   if (device !== undefined && !rows.some((row) => row.device === device)) {
     throw new UserError(`nothing was allocated on device ${device}; \`tidemark report\` lists the devices in use`);
   }
@@ -156,10 +156,12 @@ async function selectPeaks(database: Database, device: number | undefined): Prom
 
 /** A stored row takes 400 bytes. A large job has millions, but few stacks, so that joining them anew costs little. */
 async function selectSites(database: Database): Promise<void> {
-  const [size] = await database.rows<{ isLargeJob: boolean }>(`
-    SELECT count(*) > ${ALWAYS_STORED_SITES} + ${STORED_SITES_PER_STACK} * (SELECT count(*) FROM blame) AS "isLargeJob"
-    FROM sites SEMI JOIN selected_processes USING (process_id)`);
-  await database.run(`CREATE TEMP ${size!.isLargeJob ? "VIEW" : "TABLE"} selected_sites AS ${SELECTED_SITES}`);
+  const most = `${ALWAYS_STORED_SITES} + ${STORED_SITES_PER_STACK} * (SELECT count(*) FROM blame)`;
+  const isLargeJob = await database.value(
+    flag(`count(*) > ${most}`),
+    "FROM sites SEMI JOIN selected_processes USING (process_id)",
+  );
+  await database.run(`CREATE TEMP ${isLargeJob ? "VIEW" : "TABLE"} selected_sites AS ${SELECTED_SITES}`);
 }
 
 const SELECTED_SITES = `

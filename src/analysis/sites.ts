@@ -1,12 +1,14 @@
 import type { Space } from "../profile/spaces.ts";
+import { byName, type ColumnsOf, number, selectList, text, typed } from "../profile/typed-sql.ts";
 import type { Blame } from "./blame/blame.ts";
-import type { Location, LocationIndex } from "./call-tree.ts";
+import type { Location } from "./call-tree.ts";
 import { hasRanges, rangeSites } from "./gpu/ranges.ts";
 import {
   aggregates,
   FLOW_METRICS,
   type FlowMetrics,
-  type MetricTable,
+  type Metric,
+  metricColumns,
   RUN_METRICS,
   type RunMetrics,
   WINDOW_METRICS,
@@ -43,22 +45,28 @@ export type SiteSums = GroupLabel & FlowMetrics;
 export type SiteGroup = GroupLabel & RunMetrics;
 export type WindowGroup = GroupLabel & WindowMetrics;
 
+type Keys = Record<"key" | "stackId" | "processId", number> & {
+  host: string;
+  device: number | null;
+  range: string | null;
+};
+
 interface Grouping {
   /** Expressions over a site `s` and its location `l`, by the name that they have in a row. */
-  keys: Record<string, string>;
+  keys: Partial<ColumnsOf<Keys>>;
   /** For --inclusive: locations with the same number here are one group. */
   locationKey?: "functionId" | "lineId" | "moduleId";
   hasOwnPeak?: boolean;
 }
 
 const GROUPINGS = {
-  function: { keys: { key: "l.function_id" }, locationKey: "functionId" },
-  line: { keys: { key: "l.line_id" }, locationKey: "lineId" },
-  stack: { keys: { stackId: "s.stack_id" } },
-  module: { keys: { key: "l.module_id" }, locationKey: "moduleId" },
-  process: { keys: { processId: "s.process_id" }, hasOwnPeak: true },
-  device: { keys: { host: "s.host", device: "s.device" }, hasOwnPeak: true },
-  range: { keys: { range: "s.phase" } },
+  function: { keys: { key: number("l.function_id") }, locationKey: "functionId" },
+  line: { keys: { key: number("l.line_id") }, locationKey: "lineId" },
+  stack: { keys: { stackId: number("s.stack_id") } },
+  module: { keys: { key: number("l.module_id") }, locationKey: "moduleId" },
+  process: { keys: { processId: number("s.process_id") }, hasOwnPeak: true },
+  device: { keys: { host: text("s.host"), device: number("s.device").orNull }, hasOwnPeak: true },
+  range: { keys: { range: text("s.phase").orNull } },
 } satisfies Record<string, Grouping>;
 
 export type SiteGrouping = keyof typeof GROUPINGS;
@@ -96,28 +104,35 @@ async function sitesFor(selection: Selection, { by, space }: SiteQuery, window?:
   return window ? sitesIn(window) : "selected_sites";
 }
 
-async function group<T>(selection: Selection, query: SiteQuery, sites: string, metrics: MetricTable): Promise<T[]> {
+async function group<Name extends keyof (RunMetrics & WindowMetrics)>(
+  selection: Selection,
+  query: SiteQuery,
+  sites: string,
+  metrics: Record<Name, Metric>,
+): Promise<(GroupLabel & Pick<RunMetrics & WindowMetrics, Name>)[]> {
   const grouping: Grouping = GROUPINGS[query.by];
   const keys = Object.keys(grouping.keys).map((name) => `"${name}"`);
   const part = (name: string): string => `"m_${name}"`;
-  const parts = new Set(Object.entries(metrics).flatMap(([name, { quotient }]) => quotient ?? name));
+  const parts = new Set(Object.entries<Metric>(metrics).flatMap(([name, { quotient }]) => quotient ?? name));
   const within = [...parts].flatMap((name) => {
     const { within } = aggregates(name);
     return within ? `${within} AS ${part(name)}` : [];
   });
-  const across = Object.keys(metrics).map((name) => `${aggregates(name).across(part)} AS "${name}"`);
-  const rows = await selection.database.rows<GroupLabel & { key?: number; location: LocationIndex }>(
-    `WITH per_gauge AS (
-       SELECT ${Object.entries(grouping.keys).map(([name, expression]) => `${expression} AS "${name}"`)}, ${within},
+  const columns = {
+    ...byName(grouping.keys),
+    location: number(`arg_max(location, ${part("bytes")})`),
+    ...(grouping.hasOwnPeak && { peakBytes: number("max(gauge_peak_bytes)") }),
+    ...metricColumns(Object.keys(metrics) as (keyof RunMetrics)[], (name) => aggregates(name).across(part)),
+  };
+  const rows = await selection.database.select(
+    typed`WITH per_gauge AS (
+       SELECT ${selectList(grouping.keys)}, ${within},
          arg_max(l.location, bytes) AS location, any_value(gauge_peak_bytes) AS gauge_peak_bytes
        FROM ${sites} s ${await chargedLocation(selection, query, grouping)}
-       WHERE space = $space GROUP BY ${Object.values(grouping.keys)}, process_id, s.device
+       WHERE space = $space GROUP BY ${Object.values(grouping.keys).map(({ sql }) => sql!)}, process_id, s.device
      )
-     SELECT ${keys}, arg_max(location, ${part("bytes")}) AS location,
-       ${grouping.hasOwnPeak ? `max(gauge_peak_bytes) AS "peakBytes",` : ""}
-       ${across}
-     FROM per_gauge GROUP BY ${keys}
-     ORDER BY "${query.sort}" DESC NULLS LAST, bytes DESC, count DESC, ${keys}
+     SELECT ${columns} FROM per_gauge GROUP BY ${keys}
+     ORDER BY "${query.sort!}" DESC NULLS LAST, bytes DESC, count DESC, ${keys}
      ${query.limit ? `LIMIT ${query.limit}` : ""}`,
     { space: query.space },
   );
@@ -134,7 +149,7 @@ async function group<T>(selection: Selection, query: SiteQuery, sites: string, m
       const { host, pid, rank, command } = processes.get(row.processId)!;
       Object.assign(label, { host, pid, rank, command });
     }
-    return Object.assign(label, row) as T;
+    return Object.assign(label, row) as never;
   });
 }
 

@@ -1,4 +1,5 @@
 import { basename } from "node:path/posix";
+import { text, typed } from "../profile/typed-sql.ts";
 import type { Scope } from "./selection.ts";
 
 /** The user's own static program is never a helper, whatever script started it. */
@@ -11,8 +12,8 @@ const LONGEST_NS = 1e9;
  * Python's ctypes starts. A warning does not name its pid, so all that ran unrecorded must have been brief and small.
  */
 export async function staticHelpers({ database }: Scope): Promise<Set<string>> {
-  const unseen = await database.rows<{ message: string; commands: string }>(`
-    SELECT message, string_agg(r.command, ' ') AS commands
+  const unseen = await database.select(typed`
+    SELECT ${{ message: text(), commands: text("string_agg(r.command, ' ')") }}
     FROM warnings LEFT JOIN processes p USING (process_id) LEFT JOIN runs r ON r.host = p.host
     WHERE code = 'static-executable' GROUP BY message
     HAVING bool_and(r.pid IS NOT NULL AND NOT (p.pid = r.pid AND p.ending = 'exec'))`);
@@ -21,9 +22,9 @@ export async function staticHelpers({ database }: Scope): Promise<Set<string>> {
     return path !== undefined && !commands.includes(basename(path));
   });
   if (helpers.length === 0) return new Set();
-  const notable = await database.rows(`
+  const isNotable = await database.exists(`
     SELECT 1 FROM resident s
     ANTI JOIN processes p ON p.host = s.host AND p.pid = s.pid AND (p.ending <> 'exec' OR s.time_ns <= p.end_ns)
     GROUP BY host, pid HAVING max(high_water_bytes) > ${MOST_BYTES} OR max(time_ns) - min(time_ns) > ${LONGEST_NS}`);
-  return new Set(notable.length > 0 ? [] : helpers.map(({ message }) => message));
+  return new Set(isNotable ? [] : helpers.map(({ message }) => message));
 }

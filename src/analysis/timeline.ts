@@ -1,4 +1,5 @@
 import type { Space } from "../profile/spaces.ts";
+import { number, numbers, type Result, text, typed } from "../profile/typed-sql.ts";
 import { type Scope, type Selection, selected } from "./selection.ts";
 
 /** A value that holds from `timeNs` until the next step. */
@@ -14,24 +15,6 @@ export interface HostLevels {
   steps: Step[];
 }
 
-export interface TimeRow {
-  startNs: number;
-  endNs: number;
-  /** The highest total of the step, on the host that held most. */
-  liveBytes: number;
-  /** At the end of the step. */
-  liveCount: number;
-  count: number;
-  bytes: number;
-  countPerSecond: number;
-  bytesPerSecond: number;
-  /** The highest sample of any one process. */
-  residentBytes: number | null;
-  virtualBytes: number | null;
-  /** The lowest sample of the machine's available memory. */
-  availableBytes: number | null;
-}
-
 const SERIES = `(SELECT *, row_number() OVER (ORDER BY host, space) - 1 AS series
   FROM (SELECT DISTINCT host, space FROM selected_peaks JOIN selected_processes USING (process_id)))`;
 
@@ -40,9 +23,8 @@ const SERIES = `(SELECT *, row_number() OVER (ORDER BY host, space) - 1 AS serie
  * Spikes of two processes in one interval need not have met: over several, these totals are upper bounds.
  */
 export async function hostLevels({ database }: Scope): Promise<HostLevels[]> {
-  const owners = await database.rows<{ host: string; space: Space }>(
-    `SELECT host, space FROM ${SERIES} ORDER BY series`,
-  );
+  const owners = await database.select(typed`
+    SELECT ${{ host: text(), space: text<Space>() }} FROM ${SERIES} ORDER BY series`);
   const [places, times, totals] = await database.numbers(`
     WITH recorded AS (
       SELECT series, p.end_ns, least(time_ns, p.end_ns) AS time_ns, live_bytes, high_bytes,
@@ -94,6 +76,23 @@ export function resample(steps: Step[], startNs: number, endNs: number, parts: n
   return values;
 }
 
+const TIME_ROW = {
+  ...numbers(["startNs", "endNs"]),
+  /** At the end of the step. */
+  liveCount: number("sum(coalesce(net, 0) - coalesce(ended, 0)) OVER (ORDER BY part)"),
+  count: number("coalesce(count, 0)"),
+  bytes: number("coalesce(bytes, 0)"),
+  countPerSecond: number("coalesce(count, 0) * 1e9 / (end_ns - start_ns)"),
+  bytesPerSecond: number("coalesce(bytes, 0) * 1e9 / (end_ns - start_ns)"),
+  /** The highest sample of any one process. */
+  residentBytes: number("resident").orNull,
+  virtualBytes: number("virtual").orNull,
+  /** The lowest sample of the machine's available memory. */
+  availableBytes: number("available").orNull,
+};
+/** `liveBytes` is the highest total of the step, on the host that held most. */
+export type TimeRow = Result<typeof TIME_ROW> & { liveBytes: number };
+
 /** The run in at most `most` equal steps, none finer than the history. */
 export async function timeRows(selection: Selection, space: Space, most: number): Promise<TimeRow[]> {
   const { startNs, endNs, processes } = selection;
@@ -101,8 +100,8 @@ export async function timeRows(selection: Selection, space: Space, most: number)
   const stepNs = resolutionNs * Math.max(Math.ceil((endNs - startNs) / resolutionNs / most), 1);
   const parts = Math.ceil((endNs - startNs) / stepNs);
   const part = (time: string): string => `least(greatest((${time} - ${startNs} - 1) // ${stepNs}, 0), ${parts - 1})`;
-  const rows = await selection.database.rows<TimeRow>(
-    `WITH history AS (
+  const rows = await selection.database.select(
+    typed`WITH history AS (
        SELECT h.*, p.end_ns FROM site_history h JOIN selected_processes p USING (process_id)
        SEMI JOIN (FROM selected_sites WHERE space = $space) USING (process_id, site)
      ), flows AS (
@@ -116,14 +115,9 @@ export async function timeRows(selection: Selection, space: Space, most: number)
      ), machine AS (
        SELECT ${part("time_ns")} AS part, min(available_bytes) AS available
        FROM system SEMI JOIN selected_processes USING (host) GROUP BY 1
-     )
-     SELECT ${startNs} + part * ${stepNs} AS "startNs", least("startNs" + ${stepNs}, ${endNs}) AS "endNs",
-       sum(coalesce(net, 0) - coalesce(ended, 0)) OVER (ORDER BY part) AS "liveCount",
-       coalesce(count, 0) AS count, coalesce(bytes, 0) AS bytes,
-       coalesce(count, 0) * 1e9 / ("endNs" - "startNs") AS "countPerSecond",
-       coalesce(bytes, 0) * 1e9 / ("endNs" - "startNs") AS "bytesPerSecond",
-       resident AS "residentBytes", virtual AS "virtualBytes", available AS "availableBytes"
-     FROM range(${parts}) steps(part) LEFT JOIN flows USING (part) LEFT JOIN gone USING (part)
+     ), steps AS (
+       SELECT part, ${startNs} + part * ${stepNs} AS start_ns, least(start_ns + ${stepNs}, ${endNs}) AS end_ns FROM range(${parts}) t(part))
+     SELECT ${TIME_ROW} FROM steps LEFT JOIN flows USING (part) LEFT JOIN gone USING (part)
      LEFT JOIN samples USING (part) LEFT JOIN machine USING (part) ORDER BY part`,
     { space },
   );

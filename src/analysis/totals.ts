@@ -1,7 +1,15 @@
 import { group, sum } from "d3-array";
 import type { Space } from "../profile/spaces.ts";
 import { SPACES } from "../profile/spaces.ts";
-import { aggregates, METRICS, type MetricWithTotal, metricsWithTotal, type RunMetrics } from "./metrics.ts";
+import { flag, number, type Result, stored, text, typed } from "../profile/typed-sql.ts";
+import {
+  aggregates,
+  METRICS,
+  type MetricWithTotal,
+  metricColumns,
+  metricsWithTotal,
+  type RunMetrics,
+} from "./metrics.ts";
 import { type Selection, sameGauge } from "./selection.ts";
 
 export interface Totals extends Pick<RunMetrics, MetricWithTotal> {
@@ -13,33 +21,26 @@ export interface Totals extends Pick<RunMetrics, MetricWithTotal> {
   estimated: boolean;
 }
 
-/** One space of one process on one device. */
-export interface Gauge extends Totals {
-  processId: number;
-  host: string;
-  space: Space;
-  device: number | null;
-}
-
 export type SpaceTotals = Partial<Record<Space, Totals>>;
-
-export interface Device {
-  host: string;
-  index: number;
-  name: string | null;
-  totalBytes: number | null;
-  spaces: SpaceTotals;
-}
 
 const SUMMED = metricsWithTotal("report", "budget");
 
+/** One space of one process on one device. */
+const GAUGE = {
+  processId: number("g.process_id"),
+  host: text("p.host"),
+  space: text<Space>("g.space"),
+  device: number("g.device").orNull,
+  ...stored("peaks", "peakBytes", "peakNs", "peakErrorBytes"),
+  ...metricColumns(SUMMED, (name) => aggregates(name).within!),
+  estimated: flag("coalesce(bool_or(estimated), false)"),
+};
+export type Gauge = Result<typeof GAUGE>;
+
 /** Largest peak first, in the order that decides which one gives a space its peak. */
 export function gauges({ database }: Selection): Promise<Gauge[]> {
-  const sums = SUMMED.map((name) => `${aggregates(name).within} AS "${name}"`);
-  return database.rows(`
-    SELECT g.process_id AS "processId", p.host, g.space, g.device, peak_bytes AS "peakBytes", peak_ns AS "peakNs",
-      peak_error_bytes AS "peakErrorBytes", ${sums}, coalesce(bool_or(estimated), false) AS estimated
-    FROM selected_peaks g JOIN selected_processes p USING (process_id)
+  return database.select(typed`
+    SELECT ${GAUGE} FROM selected_peaks g JOIN selected_processes p USING (process_id)
     LEFT JOIN selected_sites s ON ${sameGauge("s", "g")}
     GROUP BY ALL ORDER BY peak_bytes DESC, g.process_id, g.device`);
 }
@@ -64,10 +65,17 @@ export function combined(members: Totals[]): Totals {
   return { peakBytes, peakNs, peakErrorBytes, ...Object.fromEntries(sums), estimated };
 }
 
+const DEVICE = {
+  host: text(),
+  index: number("device"),
+  name: text("any_value(name)").orNull,
+  totalBytes: number("max(total_bytes)").orNull,
+};
+export type Device = Result<typeof DEVICE> & { spaces: SpaceTotals };
+
 export async function devices({ database, options }: Selection, all: Gauge[]): Promise<Device[]> {
-  const rows = await database.rows<Omit<Device, "spaces">>(
-    `SELECT host, device AS index, any_value(name) AS name, max(total_bytes) AS "totalBytes"
-     FROM (FROM devices UNION ALL BY NAME SELECT process_id, device FROM selected_peaks)
+  const rows = await database.select(
+    typed`SELECT ${DEVICE} FROM (FROM devices UNION ALL BY NAME SELECT process_id, device FROM selected_peaks)
      JOIN selected_processes USING (process_id)
      WHERE device = coalesce($device, device) GROUP BY ALL ORDER BY host, device`,
     { device: options.device ?? null },

@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import { text, typed } from "../profile/typed-sql.ts";
 import { OFFSET_PATTERN } from "../unnamed-code.ts";
 import { type Scope, Selection } from "./selection.ts";
 import type { Warning } from "./warnings.ts";
@@ -11,7 +12,7 @@ const LEAST_SYSTEM_BYTES = 1 << 20;
 /** Says how to get names, if most of what is blamed in some space is code without one. A mere scope blames nothing. */
 export async function unresolvedFrames(scope: Scope): Promise<Warning[]> {
   if (!(scope instanceof Selection)) return [];
-  const modules = await scope.database.rows<{ module: string }>(`
+  const modules = await scope.database.select(typed`
     WITH blamed AS (
       SELECT space, bytes, at_peak_bytes, regexp_matches(function, '${OFFSET_PATTERN}') AS is_offset,
         regexp_matches(module, '${SYSTEM_FILE}') AND sum(bytes) OVER (PARTITION BY module) < ${LEAST_SYSTEM_BYTES} AS is_slight,
@@ -22,7 +23,7 @@ export async function unresolvedFrames(scope: Scope): Promise<Warning[]> {
       SELECT space FROM blamed GROUP BY space
       HAVING 2 * sum(at_peak_bytes) FILTER (nameless NOTNULL) > sum(at_peak_bytes)
         OR 2 * sum(bytes) FILTER (nameless NOTNULL) > sum(bytes))
-    SELECT nameless AS module FROM blamed SEMI JOIN spaces USING (space) WHERE nameless NOTNULL
+    SELECT ${{ module: text("nameless") }} FROM blamed SEMI JOIN spaces USING (space) WHERE nameless NOTNULL
     GROUP BY nameless ORDER BY sum(at_peak_bytes) DESC, module LIMIT ${MOST_NAMED}`);
   if (modules.length === 0) return [];
   const message =

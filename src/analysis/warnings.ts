@@ -1,3 +1,4 @@
+import { number, text, typed } from "../profile/typed-sql.ts";
 import { managedHeapWarnings } from "./host/managed-heaps.ts";
 import { unexplainedResident } from "./host/unexplained.ts";
 import { missingRanks } from "./missing-ranks.ts";
@@ -28,10 +29,12 @@ const STILL_RUNNING = {
   message: "the program has not ended, as far as this machine can tell, so these are its figures so far",
 };
 
+const WARNING = { code: text(), message: text(), processCount: number("count(DISTINCT process_id)") };
+
 export async function warnings(scope: Scope): Promise<Warning[]> {
   const { database, processes } = scope;
-  const stored = await database.rows<Warning>(`
-    SELECT code, message, count(DISTINCT process_id) AS "processCount" FROM warnings
+  const stored: Warning[] = await database.select(typed`
+    SELECT ${WARNING} FROM warnings
     ANTI JOIN (FROM processes ANTI JOIN selected_processes USING (process_id)) USING (process_id)
     GROUP BY ALL ORDER BY code, message`);
   if (stored.some(({ code }) => code === "static-executable")) {

@@ -1,5 +1,6 @@
 import { UserError } from "../errors.ts";
 import type { Space } from "../profile/spaces.ts";
+import { number } from "../profile/typed-sql.ts";
 import { BLOCK_HISTORY, hasAllBlocks } from "./block-history.ts";
 import { type Selection, sameGauge } from "./selection.ts";
 import { formatDuration } from "./units.ts";
@@ -38,15 +39,13 @@ export async function resolveWindow(
   from: Moment | undefined,
   to: Moment = "end",
 ): Promise<Window> {
-  const [peak] = await selection.database.rows<{ timeNs: number }>(
-    `SELECT peak_ns AS "timeNs" FROM selected_peaks WHERE largest AND space = $space`,
-    { space },
-  );
+  const peak = "FROM selected_peaks WHERE largest AND space = $space";
+  const [peakNs] = await selection.database.values(number("peak_ns"), peak, { space });
   const { originNs, startNs, endNs } = selection;
   const resolve = (moment: Moment): number => {
     if (typeof moment === "number") return originNs + moment;
     if (typeof moment === "object") return Math.round(startNs + moment.share * (endNs - startNs));
-    return moment === "peak" ? (peak?.timeNs ?? startNs) : endNs;
+    return moment === "peak" ? (peakNs ?? startNs) : endNs;
   };
   const seconds = (ns: number): string => formatDuration(ns - originNs);
   const fromNs = from === undefined ? null : resolve(from);

@@ -16,7 +16,7 @@ import { checked, chunksOf, numbersOf, rowsOf } from "./results.ts";
 import { newSpillFolder, removeAbandonedSpills, spillRoom } from "./spill.ts";
 import { sqlType } from "./sql.ts";
 import { TableWriter } from "./table-writer.ts";
-import type { Query, Result, ResultColumns } from "./typed-sql.ts";
+import { type Column, type Query, type Result, type ResultColumns, typed } from "./typed-sql.ts";
 
 export type Parameters = Record<string, string | number | boolean | null>;
 
@@ -116,15 +116,24 @@ export class Database {
     return row;
   }
 
+  /** One column of each row. `from` is the rest of the query. */
+  async values<Value>(column: Column<Value>, from: string, parameters?: Parameters): Promise<Value[]> {
+    return (await this.select(typed`SELECT ${{ value: column }} ${from}`, parameters)).map(({ value }) => value);
+  }
+
+  async value<Value>(column: Column<Value>, from: string, parameters?: Parameters): Promise<Value> {
+    return (await this.selectOne(typed`SELECT ${{ value: column }} ${from}`, parameters)).value;
+  }
+
   async exists(sql: string, parameters?: Parameters): Promise<boolean> {
     return (await this.run(`SELECT 1 FROM (${sql}) LIMIT 1`, parameters)).rowCount > 0;
   }
 
-  /** The rows as objects, with integers as numbers. */
-  async rows<T>(sql: string, parameters?: Parameters): Promise<T[]> {
+  /** The rows of any query, as objects of unknown values. Integers become numbers. */
+  async rows(sql: string, parameters?: Parameters): Promise<Record<string, unknown>[]> {
     const result = await this.run(sql, parameters);
     const names = result.deduplicatedColumnNames();
-    return Array.from(chunksOf(result), (chunk) => rowsOf<T>(chunk, names)).flat();
+    return Array.from(chunksOf(result), (chunk) => rowsOf(chunk, names)).flat();
   }
 
   /**
@@ -158,11 +167,11 @@ export class Database {
     return numbersOf(await this.run(sql));
   }
 
-  /** For more rows than memory holds: as `rows`, a part at a time. The connection runs nothing else meanwhile. */
-  async *stream<T>(sql: string): AsyncIterable<T[]> {
+  /** For more rows than memory holds: as `select`, a part at a time. The connection runs nothing else meanwhile. */
+  async *stream<C extends ResultColumns>(query: Query<C>): AsyncIterable<Result<C>[]> {
     let names: string[] = [];
-    for await (const chunk of this.chunks(sql, (columns) => (names = columns))) {
-      yield rowsOf<T>(chunk, names);
+    for await (const chunk of this.chunks(query.sql, (columns) => (names = columns))) {
+      yield checked(rowsOf(chunk, names), query);
     }
   }
 

@@ -25,7 +25,7 @@ export function* chunksOf(result: DuckDBMaterializedResult): Iterable<DuckDBData
 }
 
 /** The rows as objects, with integers as numbers. */
-export function rowsOf<T>(chunk: DuckDBDataChunk, names: string[]): T[] {
+export function rowsOf(chunk: DuckDBDataChunk, names: string[]): Record<string, unknown>[] {
   const blank: Record<string, unknown> = Object.fromEntries(names.map((name) => [name, null]));
   const rows = Array.from({ length: chunk.rowCount }, () => ({ ...blank }));
   for (const [column, name] of names.entries()) {
@@ -37,7 +37,7 @@ export function rowsOf<T>(chunk: DuckDBDataChunk, names: string[]): T[] {
       else rows[row]![name] = typeof value === "bigint" ? Number(value) : value;
     }
   }
-  return rows as T[];
+  return rows;
 }
 
 /** Throws unless each value is what the query declared. */

@@ -24,7 +24,7 @@ export const TABLES = {
   ...PROCESS_TABLES,
   ...CODE_TABLES,
   ...ALLOCATION_TABLES,
-  devices: { process_id: "long", device: "int", name: "text", uuid: "text", total_bytes: "long" },
+  devices: { process_id: "long", device: "int", name: "text?", uuid: "text?", total_bytes: "long?" },
   ...GPU_TABLES,
   ...GPU_LEDGER_TABLES,
   ...POOL_TABLES,

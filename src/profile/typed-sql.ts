@@ -25,7 +25,9 @@ export class Column<Value = unknown> {
 }
 
 export type ResultColumns = Record<string, Column>;
-export type Result<C extends ResultColumns> = { -readonly [Name in keyof C]: C[Name]["value"] };
+export type Result<C> = {
+  -readonly [Name in keyof C]: NonNullable<C[Name]> extends Column<infer Value> ? Value : never;
+};
 export type ColumnsOf<R> = { [Name in keyof R]: Column<R[Name]> };
 
 export const number = (sql?: string): Column<number> => new Column("number", sql);
@@ -34,15 +36,18 @@ export const text = <T extends string = string>(sql?: string): Column<NoInfer<T>
 /** A list or a struct. Its members are not checked. */
 export const nested = <T extends object>(sql?: string): Column<T> => new Column("object", sql);
 
-export const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
 /** Numbers that are never null. `sqlOf` gets each name in snake_case. */
 export function numbers<Name extends string>(
   names: readonly Name[],
   sqlOf?: (name: string) => string,
-): Record<Name, Column<number>> {
+): Record<NoInfer<Name>, Column<number>> {
   return Object.fromEntries(names.map((name) => [name, number(sqlOf?.(snakeCase(name)))])) as never;
 }
+
+export const sums = <Name extends string>(...names: Name[]): Record<NoInfer<Name>, Column<number>> =>
+  numbers(names, (name) => `sum(${name})`);
 
 type CamelCase<S> = S extends `${infer Head}_${infer Tail}` ? `${Head}${Capitalize<CamelCase<Tail>>}` : S & string;
 type Stored<T extends TableName> = { [Name in keyof Row<T> as CamelCase<Name>]: Column<Row<T>[Name]> };
@@ -51,7 +56,7 @@ type Stored<T extends TableName> = { [Name in keyof Row<T> as CamelCase<Name>]: 
 export function stored<T extends TableName, Name extends keyof Stored<T> & string>(
   table: T,
   ...names: Name[]
-): Pick<Stored<T>, Name> {
+): Pick<Stored<T>, NoInfer<Name>> {
   const types: Record<string, string> = TABLES[table];
   const columns = names.map((name) => {
     const type = types[snakeCase(name)]!;

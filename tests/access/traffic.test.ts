@@ -23,7 +23,7 @@ describe("four blocks of 64 MiB", () => {
 
   test("give a kernel's working set against the L2 cache", async () => {
     const run = await recorded("access_blocks");
-    const [card] = await run.selection.database.rows<{ l2_bytes: number }>("FROM gpu_properties");
+    const [card] = await run.selection.database.rows("FROM gpu_properties");
     const dense = (await run.rows("access-kernel")).find(({ kernel }) => kernel === "dense");
     expect(dense).toMatchObject({ launches: 2, workingSetBytes: 64 * MiB, l2Share: (64 * MiB) / card!.l2_bytes });
   });

@@ -4,6 +4,7 @@ import { gunzipSync } from "node:zlib";
 import { beforeAll, expect, test } from "vitest";
 import { writeOutput } from "../../src/formats/export/output.ts";
 import { Database } from "../../src/profile/database.ts";
+import { number, typed } from "../../src/profile/typed-sql.ts";
 import { scenario } from "../analysis/scenario.ts";
 import { ROOT, scratch, tidemark } from "../support/index.ts";
 import { saved } from "./files.ts";
@@ -26,7 +27,9 @@ test("a failure halfway leaves the old file, and nothing beside it", async () =>
 test("a query that fails halfway does not pass for a whole one", async () => {
   const database = await Database.create();
   const read = async () => {
-    for await (const _ of database.stream("SELECT if(i = 400000, error('bad'), i) FROM range(500000) t(i)"));
+    for await (const _ of database.stream(
+      typed`SELECT ${{ i: number("if(i = 400000, error('bad'), i)") }} FROM range(500000) t(i)`,
+    ));
   };
   await expect(read()).rejects.toThrow(/midway|bad/);
   database.close();

@@ -26,7 +26,7 @@ export async function ask(folder: string, ...queries: string[]): Promise<unknown
   const profile = await openProfile(folder, quiet);
   try {
     const answers = [];
-    for (const sql of queries) answers.push((await profile.database.rows<object>(sql)).map(Object.values));
+    for (const sql of queries) answers.push((await profile.database.rows(sql)).map(Object.values));
     return answers;
   } finally {
     profile.close();

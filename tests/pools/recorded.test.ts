@@ -10,8 +10,7 @@ import { recorded } from "./recorded.ts";
 const MiB = 1 << 20;
 const WEIGHTS = 2 * (1024 + 1) * 1024 * 4;
 
-const query = (profile: string, sql: string) =>
-  ask(profile, {}, ({ database }) => database.rows<Record<string, number>>(sql));
+const query = (profile: string, sql: string) => ask(profile, {}, ({ database }) => database.rows(sql));
 
 describe.runIf(isRecorded("pool_small"))("recorded on a GPU", () => {
   test.each(["pool_small", "pool_expandable", "pool_graph", "pool_accumulate"] as const)(

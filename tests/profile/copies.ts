@@ -40,7 +40,7 @@ export async function finishedInBatches(profile: string, left = 0): Promise<stri
 export async function totals(folder: string): Promise<number[]> {
   const profile = await openProfile(folder, quiet);
   const sql = "SELECT (SELECT count(*) FROM processes), sum(bytes)::BIGINT FROM sites";
-  const [row] = await profile.database.rows<object>(sql).finally(() => profile.close());
+  const [row] = await profile.database.rows(sql).finally(() => profile.close());
   return Object.values(row!);
 }
 

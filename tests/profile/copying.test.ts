@@ -57,7 +57,7 @@ beforeAll(async () => {
 async function totalsOfFolders(folder: string): Promise<number[]> {
   const database = await Database.create({ oneThread: true });
   const sql = `SELECT (SELECT count(*) FROM read_parquet('${folder}/processes/*')), sum(bytes)::BIGINT FROM read_parquet('${folder}/sites/*')`;
-  return Object.values((await database.rows<object>(sql).finally(() => database.close()))[0]!);
+  return Object.values((await database.rows(sql).finally(() => database.close()))[0]!);
 }
 
 const PAIRS = [

@@ -32,9 +32,7 @@ async function contents(folder: string): Promise<Record<string, string[]>> {
   const sql = TABLE_NAMES.map((table) => `SELECT '${table}' AS name, t::TEXT AS text FROM ${table} t`).join(
     " UNION ALL ",
   );
-  const rows = await profile.database
-    .rows<{ name: string; text: string }>(`FROM (${sql}) ORDER BY ALL`)
-    .finally(() => profile.close());
+  const rows = await profile.database.rows(`FROM (${sql}) ORDER BY ALL`).finally(() => profile.close());
   const tables: Record<string, string[]> = {};
   for (const { name } of rows) tables[name] ??= [];
   for (const { name, text } of rows) tables[name]!.push(text);

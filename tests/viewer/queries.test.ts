@@ -217,7 +217,7 @@ test("running out of memory leads to the moment of the refusal", async () => {
   const gpuLoader = new Loader(gpu, {}, []);
   const whole = gpuLoader.dataFor(WHOLE_PROFILE);
   const index = (await whole.load("findings")).findIndex(({ rule }) => rule === "out-of-memory");
-  const [refusal] = await gpu.database.rows<{ timeNs: number }>(`SELECT min(time_ns) AS "timeNs" FROM pool_failures`);
+  const [refusal] = await gpu.database.rows(`SELECT min(time_ns) AS "timeNs" FROM pool_failures`);
   expect((await findingMoments(whole))[index]).toMatchObject(refusal!);
   await gpuLoader.close();
   gpu.close();
@@ -227,7 +227,7 @@ test("in a GPU's pool, a time far shorter than a step has one exact answer in to
   const gpu = await openProfile(await gpuProfile("pool_large"), quiet);
   const [gpuLoader, all] = [new Loader(gpu, {}, []), await Selection.create(gpu)];
   const whole = gpuLoader.dataFor(WHOLE_PROFILE);
-  const blocks = await gpu.database.rows<{ bytes: number; made: number; freed: number | null }>(
+  const blocks = await gpu.database.rows(
     `SELECT bytes, start_ns - ${all.originNs} AS made, end_ns - ${all.originNs} AS freed FROM blocks WHERE kind = 'pytorch' ORDER BY 2`,
   );
   for (const share of [0.3, 0.6, 0.9]) {
@@ -249,7 +249,7 @@ test("lanes account for every event at any width, and a single file keeps the lo
   const gpu = await openProfile(await gpuProfile("faults"), quiet);
   const gpuLoader = new Loader(gpu, {}, []);
   const whole = gpuLoader.dataFor(WHOLE_PROFILE);
-  const [{ count, longest }] = await gpu.database.rows<{ count: number; longest: number }>(
+  const [{ count, longest }] = await gpu.database.rows(
     "SELECT count(*) AS count, max(end_ns - start_ns) AS longest FROM (FROM gpu_copies UNION ALL BY NAME FROM gpu_memsets)",
   );
   const copies = async (from: Data, width: number) =>

@@ -1,5 +1,6 @@
 /** The blocks and kernels that NVIDIA's libraries decide on, and the user's code does not. */
 
+import { number, text, typed } from "../../profile/typed-sql.ts";
 import type { Selection } from "../selection.ts";
 import { loadUses } from "./uses.ts";
 
@@ -18,8 +19,9 @@ export function isInLibrary({ tree }: Selection, stackId: number): boolean {
 /** Their names. */
 export async function libraryKernels(selection: Selection): Promise<Set<string>> {
   await loadUses(selection);
-  const kernels = await selection.database.rows<{ name: string; stackId: number }>(`
-    SELECT name, min(work_stack_id) AS "stackId" FROM timed_uses JOIN gpu_kernel_names USING (kernel_id) GROUP BY name`);
+  const kernels = await selection.database.select(typed`
+    SELECT ${{ name: text(), stackId: number("min(work_stack_id)") }}
+    FROM timed_uses JOIN gpu_kernel_names USING (kernel_id) GROUP BY name`);
   const theirs = kernels.filter(({ name, stackId }) => ALGORITHM.test(name) || isInLibrary(selection, stackId));
   return new Set(theirs.map(({ name }) => name));
 }

@@ -2,6 +2,7 @@
 
 import { PER_GPU_SPACES, type Space } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
+import { number, text, typed } from "../../profile/typed-sql.ts";
 import { inScope, perSelection, places } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
 import { isInLibrary } from "./libraries.ts";
@@ -97,8 +98,8 @@ const MOST_GAUGES = 16;
 
 /** The largest first. */
 export const allLives = perSelection(async (selection): Promise<Lives[]> => {
-  const gauges = await selection.database.rows<Pick<Lives, "processId" | "space" | "device">>(`
-    SELECT process_id AS "processId", space, device FROM selected_peaks
+  const gauges = await selection.database.select(typed`
+    SELECT ${{ processId: number(), space: text<Space>(), device: number() }} FROM selected_peaks
     SEMI JOIN (FROM ${inScope(selection, "access_blocks")} WHERE doubt IS NULL) USING (process_id, space, device)
     WHERE space IN ${sqlList(PER_GPU_SPACES)} ORDER BY peak_bytes DESC, 1, 2, 3 LIMIT ${MOST_GAUGES}`);
   await loadUses(selection);

@@ -1,3 +1,4 @@
+import { number, numbers, typed } from "../../profile/typed-sql.ts";
 import type { Selection } from "../selection.ts";
 import type { Step } from "../timeline.ts";
 import { formatBytes, formatDuration, MiB } from "../units.ts";
@@ -59,7 +60,12 @@ function judge(line: Suspect, { steps, firstNs }: Course): Found[] {
 }
 
 async function loadCourses({ database }: Selection, lines: Suspect[]): Promise<Map<number, Course>> {
-  const rows = await database.rows<Step & { id: number; firstNs: number }>(`
+  const columns = {
+    ...numbers(["id", "timeNs"]),
+    bytes: number("sum(sum(h.bytes - h.freed_bytes)) OVER (PARTITION BY id ORDER BY time_ns)"),
+    firstNs: number("any_value(u.first_ns)"),
+  };
+  const rows = await database.select(typed`
     WITH chosen AS (
       SELECT id, process_id, site, s.space FROM ${USERS_SITES} s JOIN user_lines u
         ON process_id = processId AND s.space = u.space AND line_id = lineId AND through_library = throughLibrary
@@ -67,9 +73,7 @@ async function loadCourses({ database }: Selection, lines: Suspect[]): Promise<M
       WHERE id IN (${lines.map(({ id }) => id)})
     ), in_use AS (
       SELECT process_id, space, min(first_ns) AS first_ns FROM selected_sites WHERE count > 0 GROUP BY ALL)
-    SELECT id, time_ns AS "timeNs", sum(sum(h.bytes - h.freed_bytes)) OVER (PARTITION BY id ORDER BY time_ns) AS bytes,
-      any_value(u.first_ns) AS "firstNs"
-    FROM site_history h JOIN chosen USING (process_id, site) JOIN in_use u USING (process_id, space)
+    SELECT ${columns} FROM site_history h JOIN chosen USING (process_id, site) JOIN in_use u USING (process_id, space)
     GROUP BY id, time_ns ORDER BY id, time_ns`);
   const courses = new Map<number, Course>();
   for (const { id, timeNs, bytes, firstNs } of rows) {

@@ -1,13 +1,15 @@
+import { number } from "../../profile/typed-sql.ts";
 import { isUsersModule } from "../blame/ownership.ts";
 import { variables } from "../host/globals.ts";
 import { formatBytes, MiB } from "../units.ts";
 import type { Found, Rule } from "./finding.ts";
 
 export const largeGlobals: Rule = async (selection) => {
-  const [heap] = await selection.database.rows<{ bytes: number }>(
-    "SELECT coalesce(max(peak_bytes), 0) AS bytes FROM selected_peaks WHERE space = 'heap'",
+  const heapBytes = await selection.database.value(
+    number("max(peak_bytes)").orNull,
+    "FROM selected_peaks WHERE space = 'heap'",
   );
-  const large = await variables(selection, Math.max(8 * MiB, Math.ceil(heap!.bytes / 50)));
+  const large = await variables(selection, Math.max(8 * MiB, Math.ceil((heapBytes ?? 0) / 50)));
   return large
     .filter(({ kind, module }) => kind !== "constant" && isUsersModule(module, selection.options))
     .map(({ name, kind, file, line, module, size, copies, bytes }): Found => {

@@ -2,17 +2,18 @@ import { basename } from "node:path/posix";
 import { HOOKED_FRAMEWORKS } from "../../profile/frameworks.ts";
 import type { Space } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
+import { flag, number, type Result, text, typed } from "../../profile/typed-sql.ts";
 import { hasAllBlocks } from "../block-history.ts";
 import { plainName } from "../function-name.ts";
 import { collectorMemory } from "../host/collector-memory.ts";
 import { worstKill } from "../host/kill.ts";
+import { LOCATION } from "../place.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
 import { counted, formatBytes, formatDuration, formatShare, MiB } from "../units.ts";
 import type { Found, Rule } from "./finding.ts";
 
 const RULE = { rule: "out-of-memory", savingBytes: null, savingNs: null } as const;
-const PLACE = "l.function, l.file, l.line, l.module";
 /** No machine has this much, so the size is a mistake. */
 const ABSURD_BYTES = 2 ** 48;
 /** Programs kill their small helpers all the time. */
@@ -20,23 +21,27 @@ const NOTABLE_BYTES = 16 * MiB;
 const ON_HOST: Space[] = ["heap", "mmap", "pinned"];
 const NOWHERE = { space: null, function: null, file: null, line: null, module: null, estimated: false };
 
-type Holder = Place & { space: Space; bytes: number; totalBytes: number; estimated: boolean };
-type Failure = Place & { space: Space } & Record<
-    "processId" | "count" | "timeNs" | "maxBytes" | "liveBytes",
-    number
-  > & { wasPeak: boolean };
-
 export const outOfMemory: Rule = async (selection) => [...(await kills(selection)), ...(await failures(selection))];
+
+const FAILURE = {
+  space: text<Space>(),
+  ...LOCATION,
+  count: number("sum(f.count)"),
+  timeNs: number("min(f.first_ns)"),
+  maxBytes: number("max(max_bytes)"),
+  processId: number("arg_min(process_id, f.first_ns)"),
+  liveBytes: number("arg_min(live_bytes, f.first_ns)"),
+  wasPeak: flag("arg_min(live_bytes >= 0.95 * gauge_peak_bytes, f.first_ns)"),
+};
+type Failure = Result<typeof FAILURE>;
 
 /**
  * Libraries try huge pages and large reserves, and carry on when refused. That counts only if the process then fails.
  * A pool that can be seen into has a rule of its own.
  */
 async function failures(selection: Selection): Promise<Found[]> {
-  const rows = await selection.database.rows<Failure>(`
-    SELECT space, ${PLACE}, sum(f.count) AS count, min(f.first_ns) AS "timeNs", max(max_bytes) AS "maxBytes",
-      arg_min(process_id, f.first_ns) AS "processId", arg_min(live_bytes, f.first_ns) AS "liveBytes",
-      arg_min(live_bytes >= 0.95 * gauge_peak_bytes, f.first_ns) AS "wasPeak"
+  const rows = await selection.database.select(typed`
+    SELECT ${FAILURE}
     FROM failures f JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.user_location
     JOIN selected_processes p USING (process_id)
     ANTI JOIN (FROM pool_sites WHERE owner IN ${sqlList(HOOKED_FRAMEWORKS)}) USING (process_id, site)
@@ -116,12 +121,7 @@ async function kills(selection: Selection): Promise<Found[]> {
 }
 
 /** The line that held most at a time, or at the end. */
-async function largestHolder(
-  { database }: Selection,
-  processId: number,
-  spaces: Space[],
-  timeNs?: number,
-): Promise<Holder | undefined> {
+async function largestHolder({ database }: Selection, processId: number, spaces: Space[], timeNs?: number) {
   // What happened in the step around that time has no order, so its allocations count and its frees do not.
   const heldThen = `(
     SELECT site, sum(bytes) - coalesce(sum(freed_bytes) FILTER (time_ns <= ${timeNs}), 0) AS held
@@ -130,11 +130,17 @@ async function largestHolder(
   // Of a stack whose last activity came before, what it held is known exactly.
   const kept = "s.bytes - freed_bytes";
   const held = `sum(${timeNs === undefined ? kept : `if(last_ns < ${timeNs}, ${kept}, least(held, own_peak_bytes))`})`;
-  const [holder] = await database.rows<Holder>(`
-    SELECT space, ${PLACE}, ${held} AS bytes, sum(${held}) OVER () AS "totalBytes", bool_or(estimated) AS estimated
-    FROM selected_sites s ${timeNs === undefined ? "" : `JOIN ${heldThen} USING (site)`}
+  const columns = {
+    space: text<Space>(),
+    ...LOCATION,
+    bytes: number(held),
+    totalBytes: number(`sum(${held}) OVER ()`),
+    estimated: flag("bool_or(estimated)"),
+  };
+  const [holder] = await database.select(typed`
+    SELECT ${columns} FROM selected_sites s ${timeNs === undefined ? "" : `JOIN ${heldThen} USING (site)`}
     JOIN locations l ON l.location = s.user_location
     WHERE process_id = ${processId} AND space IN ${sqlList(spaces)}
-    GROUP BY space, ${PLACE} ORDER BY 6 DESC LIMIT 1`);
+    GROUP BY space, function, file, line, module ORDER BY 6 DESC LIMIT 1`);
   return holder && holder.bytes > 0 ? holder : undefined;
 }

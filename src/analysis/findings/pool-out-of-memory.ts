@@ -1,9 +1,10 @@
 import { frameworkAdvice } from "../../profile/frameworks.ts";
+import { number, type Result, selectList, stored, typed } from "../../profile/typed-sql.ts";
 import { plainName } from "../function-name.ts";
+import { LOCATION } from "../place.ts";
 import { LIVE, largestFree, POOL } from "../pools/largest-free.ts";
-import { MADE, type Made, makerName, makerOf } from "../pools/makers.ts";
+import { MADE, makerName, makerOf } from "../pools/makers.ts";
 import type { Selection } from "../selection.ts";
-import type { Place } from "../sites.ts";
 import { formatBytes, formatDuration, MiB } from "../units.ts";
 import type { Found, Rule } from "./finding.ts";
 
@@ -20,9 +21,6 @@ export interface Refusal {
 
 export type Cause = "request" | "live data" | "fragmentation" | "limit" | "outside" | "unknown";
 
-type Failure = Refusal & Place & Made & Record<"processId" | "device" | "timeNs" | "count", number>;
-
-const PLACE = "l.function, l.file, l.line, l.module";
 /** PyTorch asks the driver for up to this much more than a request. */
 const SEGMENT_SLACK = 20 * MiB;
 
@@ -96,8 +94,8 @@ function stateOf({ used, reserved, free, total, largestFree }: Refusal): string 
 }
 
 async function holders({ database }: Selection, { processId, device, owner, timeNs, used }: Failure): Promise<string> {
-  const rows = await database.rows<Place & { bytes: number }>(
-    `SELECT ${PLACE}, sum(b.bytes) AS bytes
+  const rows = await database.select(
+    typed`SELECT ${{ ...LOCATION, bytes: number("sum(b.bytes)") }}
      FROM pool_blocks b JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.user_location,
        (SELECT ${timeNs} AS time_ns) m
      WHERE process_id = ${processId} AND b.device = ${device} AND owner = $owner AND ${LIVE("b")}
@@ -117,20 +115,31 @@ function asker(selection: Selection, failure: Failure): string {
   return maker && (maker.file !== failure.file || maker.line !== failure.line) ? ` by ${makerName(maker)}` : "";
 }
 
+const FAILURE = {
+  ...stored("pool_failures", "processId", "device", "owner", "timeNs", "bytes"),
+  used: number("used_bytes"),
+  reserved: number("reserved_bytes").orNull,
+  free: number("free_bytes").orNull,
+  total: number("total_bytes").orNull,
+  largestFree: number().orNull,
+  ...LOCATION,
+  count: number(),
+  ...MADE,
+};
+type Failure = Result<typeof FAILURE>;
+
 /** Each line's first refusal. */
 export const poolOutOfMemory: Rule = async (selection) => {
   const { database, spaces, originNs } = selection;
   if (!spaces.includes("pool")) return [];
   await database.run(`
     CREATE OR REPLACE TEMP TABLE first_refusals AS
-    SELECT f.*, ${PLACE}, ${MADE}, sum(failed_count) OVER place AS count
+    SELECT f.*, ${selectList(LOCATION)}, stack_id, autograd_node, sum(failed_count) OVER place AS count
     FROM pool_failures f JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.user_location
     LEFT JOIN pool_sites USING (process_id, site)
     WINDOW place AS (PARTITION BY line_id) QUALIFY row_number() OVER (place ORDER BY time_ns) = 1 ORDER BY time_ns LIMIT 10`);
-  const failures = await database.rows<Failure>(`
-    SELECT process_id AS "processId", device, owner, time_ns AS "timeNs", bytes, used_bytes AS used, reserved_bytes AS reserved,
-      free_bytes AS free, total_bytes AS total, largest_free AS "largestFree", function, file, line, module, count,
-      "stackId", node
+  const failures = await database.select(typed`
+    SELECT ${FAILURE}
     FROM first_refusals LEFT JOIN ${largestFree("first_refusals")} USING (${POOL}, time_ns) ORDER BY time_ns`);
   const findings: Found[] = [];
   for (const failure of failures) {

@@ -31,7 +31,7 @@ export const reallocGrowth: Rule = async (selection) => {
     const step =
       smallGrowCount > 0.9 * growCount ? `${formatBytes(grownBytes / growCount)} on average` : "less than an eighth";
     return findingAt("realloc-growth", line, {
-      evidence: `A block was ${how} ${formatCount(smallGrowCount)} times, by ${step}, up to ${formatBytes(maxSize)}${moving}.`,
+      evidence: `A block was ${how} ${formatCount(smallGrowCount)} times, by ${step}, up to ${formatBytes(maxSize ?? 0)}${moving}.`,
       advice: ADVICE[languageOf(line)],
       savingNs: timeOfCalls(line, smallGrowCount * SHARE_AVOIDED),
     });

@@ -1,4 +1,6 @@
 import { sum } from "d3-array";
+import { flag, number, numbers, type Result, selectList, typed } from "../../profile/typed-sql.ts";
+import { LOCATION, PLACE } from "../place.ts";
 import { LIVE } from "../pools/largest-free.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
@@ -7,11 +9,11 @@ import type { Found, Rule } from "./finding.ts";
 import { growth } from "./growth.ts";
 import { USERS_SITES } from "./user-lines.ts";
 
-type Survivors = Place & Record<"processId" | "bytes" | "steps" | "allSteps", number>;
-type Rising = Place & Record<"processId" | "bytes" | "steps" | "grown", number> & { isSteady: boolean };
+const SURVIVOR = { processId: number(), ...LOCATION, ...numbers(["bytes", "steps", "allSteps"]) };
+type Survivors = Result<typeof SURVIVOR>;
 
 /** The lines whose blocks at a late peak come from most of the steps before it. A bounded history holds only the last few. */
-const SURVIVORS = `
+const SURVIVORS = typed`
   WITH peaks AS (
     SELECT p.*, peak_ns AS time_ns, all_steps FROM pools p
     JOIN (SELECT process_id, max(step) AS all_steps FROM training_phases GROUP BY ALL) USING (process_id)
@@ -21,21 +23,24 @@ const SURVIVORS = `
     FROM (SELECT b.*, peak_bytes, all_steps FROM pool_blocks b JOIN peaks m USING (process_id, device, owner) WHERE ${LIVE("b")}) b
     ASOF JOIN training_phases t ON b.process_id = t.process_id AND b.start_ns >= t.start_ns WHERE step NOTNULL
   ), lines AS (
-    SELECT line_id, process_id AS "processId", min(function) AS function, min(file) AS file, min(line) AS line, min(module) AS module,
+    SELECT line_id, process_id, ${selectList(PLACE)},
       sum(b.bytes) FILTER (step < last_step) AS bytes, count(DISTINCT step) FILTER (step < last_step) AS steps,
-      any_value(all_steps) AS "allSteps", any_value(peak_bytes) AS peak_bytes
+      any_value(all_steps) AS all_steps, any_value(peak_bytes) AS peak_bytes
     FROM (SELECT *, max(step) OVER (PARTITION BY process_id, device, owner) AS last_step FROM born) b
     JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.user_location
     GROUP BY process_id, b.device, line_id)
-  SELECT * EXCLUDE (line_id, peak_bytes) FROM lines
-  WHERE steps >= greatest(4, ("allSteps" - 1) * 0.75) AND bytes >= greatest(${MiB}, peak_bytes / 100)
+  SELECT ${SURVIVOR} FROM lines
+  WHERE steps >= greatest(4, (all_steps - 1) * 0.75) AND bytes >= greatest(${MiB}, peak_bytes / 100)
   QUALIFY row_number() OVER (PARTITION BY line_id ORDER BY bytes DESC) = 1 ORDER BY bytes DESC LIMIT 10`;
+
+const RISING_LINE = { processId: number(), ...LOCATION, ...numbers(["steps", "grown", "bytes"]), isSteady: flag() };
+type Rising = Result<typeof RISING_LINE>;
 
 /**
  * An earlier peak hides the blocks, but not that the pool ends nearly every step fuller. The lines' histories are sampled
  * in mid-step, so a line must hold more throughout the last third of those steps than ever in the first.
  */
-const RISING = `
+const RISING = typed`
   WITH steps AS (
     SELECT process_id, device, step, min(start_ns) AS start_ns, arg_max(end_bytes, start_ns) AS held,
       held - lag(held) OVER (PARTITION BY process_id, device, owner ORDER BY step) AS rise
@@ -51,13 +56,13 @@ const RISING = `
     WHERE space = 'pool' AND time_ns <= p.last_ns
     GROUP BY process_id, device, p.first_ns, p.last_ns, steps, grown, line_id, time_ns
   ), lines AS (
-    SELECT line_id, process_id AS "processId", min(location) AS location, steps, grown, max(fall) FILTER (progress >= 0) < grown / 12 AS "isSteady",
+    SELECT line_id, process_id, min(location) AS location, steps, grown, max(fall) FILTER (progress >= 0) < grown / 12 AS is_steady,
       least(max(live) - min(live) FILTER (progress >= 0), grown) AS bytes
     FROM (SELECT *, lag(live, 1, 0) OVER (PARTITION BY process_id, device, line_id ORDER BY progress) - live AS fall FROM courses)
     GROUP BY process_id, device, line_id, steps, grown
     HAVING count(*) FILTER (progress >= 0) >= 5
       AND min(live) FILTER (progress > 2 / 3) - max(live) FILTER (progress < 1 / 3) >= grown / 12)
-  SELECT "processId", function, file, line, module, steps, grown, bytes, "isSteady" FROM lines JOIN locations USING (location)
+  SELECT ${RISING_LINE} FROM lines JOIN locations USING (location)
   QUALIFY row_number() OVER (PARTITION BY lines.line_id ORDER BY bytes DESC) = 1 ORDER BY bytes DESC LIMIT 10`;
 
 const totalOf = (lines: { bytes: number }[]): number => sum(lines, ({ bytes }) => bytes);
@@ -80,7 +85,7 @@ function growthAt(
 }
 
 async function byStep({ database }: Selection): Promise<Found[]> {
-  const held = await database.rows<Survivors>(SURVIVORS);
+  const held = await database.select(SURVIVORS);
   const survivors = held.map(({ bytes, steps, allSteps, ...place }) =>
     growthAt(
       place,
@@ -88,7 +93,7 @@ async function byStep({ database }: Selection): Promise<Found[]> {
       `At the peak, blocks from ${steps} earlier steps were still held: ${formatBytes(bytes)}, or ${formatBytes(bytes / steps)} more with each of the ${counted(allSteps, "step")}.`,
     ),
   );
-  const rising = suspects(await database.rows<Rising>(RISING), held).map(({ bytes, steps, grown, ...place }) =>
+  const rising = suspects(await database.select(RISING), held).map(({ bytes, steps, grown, ...place }) =>
     growthAt(
       place,
       bytes,

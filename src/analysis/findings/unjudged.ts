@@ -1,11 +1,13 @@
 import { basename } from "node:path/posix";
+import { flag, text, typed } from "../../profile/typed-sql.ts";
 import { RUNTIME_MODULE } from "../blame/known-code.ts";
 import type { Selection } from "../selection.ts";
 
 /** Findings are about the user's code. If none of it allocated, this is the installed binary that held most. */
 export async function unjudgedBinary({ database }: Selection): Promise<string | undefined> {
-  const binaries = await database.rows<{ module: string | null; isUsers: boolean }>(`
-    SELECT module, bool_or(in_user_code) AS "isUsers" FROM selected_sites s JOIN locations l ON l.location = s.user_location
+  const binaries = await database.select(typed`
+    SELECT ${{ module: text().orNull, isUsers: flag("bool_or(in_user_code)") }}
+    FROM selected_sites s JOIN locations l ON l.location = s.user_location
     GROUP BY module ORDER BY sum(at_peak_bytes) DESC, module`);
   const largest = binaries[0]?.module;
   if (!largest || binaries.some(({ isUsers }) => isUsers)) return undefined;

@@ -1,72 +1,57 @@
 import type { Space } from "../../profile/spaces.ts";
+import { byName, flag, number, numbers, type Result, selectList, text, typed } from "../../profile/typed-sql.ts";
+import { LOCATION } from "../place.ts";
 import type { Ending } from "../processes.ts";
 import type { Selection } from "../selection.ts";
-import type { Place } from "../sites.ts";
 import { counted, KiB } from "../units.ts";
 import type { Found } from "./finding.ts";
 import type { RuleId } from "./index.ts";
 
-/** What one of the user's lines did in one space of one process, leaving out what runtimes set up beneath it. */
-export interface UserLine extends Place {
-  /** Its number in the table `user_lines`. */
-  id: number;
-  kind: string;
-  space: Space;
-  processId: number;
-  ending: Ending;
-  allocator: string | null;
-  estimated: boolean;
-  /** The line called a library, which allocated. */
-  throughLibrary: boolean;
-  /** All that it never freed was allocated by a standard container or smart pointer. */
-  leaksHaveOwners: boolean;
-  inRustBinary: boolean;
-  stackCount: number;
-  count: number;
-  bytes: number;
-  freedCount: number;
-  leakedCount: number;
-  leakedBytes: number;
-  suppressedBytes: number;
+const total = (name: string): string => `coalesce(sum(s.${name}), 0)`;
+
+const SUMS = {
+  ...numbers(["count", "bytes", "freedCount", "leakedCount", "leakedBytes", "suppressedBytes"], total),
+  ...numbers(["reallocBytes", "movedBytes", "copyCount", "copiedBytes"], total),
+  ...numbers(["growCount", "smallGrowCount", "grownBytes"], total),
   /** The sum over its stacks, and so an upper bound. */
-  ownPeakBytes: number;
+  ...numbers(["ownPeakBytes"], total),
+};
+
+/** What one of the user's lines did in one space of one process, leaving out what runtimes set up beneath it. */
+const USER_LINE = {
+  ...LOCATION,
+  /** Its number in the table `user_lines`. */
+  id: number(),
+  kind: text(),
+  space: text<Space>(),
+  processId: number(),
+  ending: text<Ending>(),
+  allocator: text().orNull,
+  estimated: flag(),
+  /** The line called a library, which allocated. */
+  throughLibrary: flag(),
+  /** All that it never freed was allocated by a standard container or smart pointer. */
+  leaksHaveOwners: flag(),
+  inRustBinary: flag(),
+  stackCount: number(),
+  ...SUMS,
   /** The part of that in large blocks that their stacks made only a few times. */
-  oneOffBytes: number;
-  meanSize: number;
-  maxSize: number;
-  meanLifetimeNs: number | null;
-  lastNs: number;
-  reallocBytes: number;
-  movedBytes: number;
-  copyCount: number;
-  copiedBytes: number;
-  growCount: number;
-  smallGrowCount: number;
-  grownBytes: number;
+  oneOffBytes: number(),
+  meanSize: number(),
+  maxSize: number().orNull,
+  meanLifetimeNs: number().orNull,
+  lastNs: number(),
   /** The rest describes its process. */
-  calledExit: boolean | null;
+  calledExit: flag().orNull,
   /** It stopped on an error: with a bad status, and by a call of exit or after a refused request. */
-  gaveUp: boolean | null;
-  spacePeakBytes: number;
-  startNs: number;
-  runNs: number;
-  resolutionNs: number;
+  gaveUp: flag().orNull,
+  ...numbers(["spacePeakBytes", "startNs", "runNs", "resolutionNs"]),
   /** The mean time of a sample of allocator calls. */
-  callNs: number | null;
-}
+  callNs: number().orNull,
+};
+export type UserLine = Result<typeof USER_LINE>;
 
 export type Suspect = UserLine & { processCount: number };
-
-const SUMS = ["count", "bytes", "freedCount", "leakedCount", "leakedBytes", "suppressedBytes", "ownPeakBytes"];
-const RESIZE_SUMS = [
-  "reallocBytes",
-  "movedBytes",
-  "copyCount",
-  "copiedBytes",
-  "growCount",
-  "smallGrowCount",
-  "grownBytes",
-];
 
 /** The sites that findings are about, each with the `line_id` that it is blamed on. A pool's segments are its own. */
 export const USERS_SITES = `(
@@ -79,14 +64,11 @@ const WORTH_A_LOOK = `sum(s.bytes) >= ${64 * KiB} OR sum(s.count) >= 10000`;
 
 /** Fills the table that rules query. DuckDB ignores case, so their SQL may name columns as `UserLine` does. */
 export async function loadUserLines({ database }: Selection): Promise<void> {
-  const sums = [...SUMS, ...RESIZE_SUMS].map(
-    (name) => `coalesce(sum(s.${name.replace(/[A-Z]/g, "_$&")}), 0) AS ${name}`,
-  );
   await database.run(`
     CREATE OR REPLACE TEMP TABLE user_lines AS
     WITH lines AS (
       SELECT process_id, space, device, line_id AS lineId, through_library AS throughLibrary,
-        min(location) AS location, bool_or(estimated) AS estimated, count(*) AS stackCount, ${sums},
+        min(location) AS location, bool_or(estimated) AS estimated, count(*) AS stackCount, ${selectList(SUMS)},
         coalesce(bool_and(through_standard) FILTER (leaked_bytes > 0), false) AS leaksHaveOwners,
         coalesce(sum(own_peak_bytes) FILTER (s.count < 8 AND max_size >= gauge_peak_bytes / 200), 0) AS oneOffBytes,
         sum(s.bytes) / nullif(sum(s.count), 0) AS meanSize, max(max_size) AS maxSize, max(last_ns) AS lastNs,
@@ -110,8 +92,9 @@ const MOST_SUSPECTS = 50;
 
 /** The lines that meet an SQL condition, each in the process where `weight` is largest. Heaviest first. */
 export function suspects({ database }: Selection, condition: string, weight: keyof UserLine): Promise<Suspect[]> {
-  return database.rows(`
-    SELECT *, count(DISTINCT processId) OVER place AS processCount FROM user_lines WHERE ${condition}
+  const columns = { ...byName(USER_LINE), processCount: number("count(DISTINCT processId) OVER place") };
+  return database.select(typed`
+    SELECT ${columns} FROM user_lines WHERE ${condition}
     WINDOW place AS (PARTITION BY space, lineId)
     QUALIFY row_number() OVER (place ORDER BY ${weight} DESC, processId) = 1
     ORDER BY ${weight} DESC, lineId LIMIT ${MOST_SUSPECTS}`);

@@ -1,6 +1,7 @@
 /** All that changed one card's memory, in the order of time. */
 
 import type { HeapSpace } from "../../allocator-model/model.ts";
+import { flag, number, type Query, text, typed } from "../../profile/typed-sql.ts";
 import { byCallId, places } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
 import { MiB } from "../units.ts";
@@ -44,16 +45,6 @@ type Reading = Omit<Sample, "changeBytes">;
 
 const EVENTS = ["freed", "allocated", "sample", "tensors", "streamPool"] as const;
 const event = (name: (typeof EVENTS)[number]): string => `${EVENTS.indexOf(name)} AS event`;
-
-/** Each event has only the fields that it needs. `id` is a block's or a stream-ordered pool's. */
-interface EventRow extends Omit<Reading, "usedBytes"> {
-  timeNs: number;
-  event: number;
-  id: number;
-  bytes: number;
-  origin: number;
-  pool: string;
-}
 
 /** A context takes a few MiB that the driver charges to no process. */
 const UNCHARGED_BYTES = 16 * MiB;
@@ -105,10 +96,18 @@ async function origins(
   { database, options }: Selection,
   card: ModelledCard,
 ): Promise<Map<number, Omit<Block, "bytes">>> {
-  const rows = await database.rows<Block & { origin: number; module: string | null; seen: boolean }>(`
-    SELECT origin, space, kind, pool, module, file, line,
-      coalesce(pool IN (SELECT owner FROM pools WHERE ${onCard(card)} AND peak_bytes IS NOT NULL), false) AS seen
-    FROM (SELECT DISTINCT origin, space, kind, pool, stack_id FROM ${blocksOn(card)})
+  const columns = {
+    origin: number(),
+    space: text<HeapSpace | "managed">(),
+    kind: text("coalesce(kind, '')"),
+    pool: text().orNull,
+    module: text().orNull,
+    file: text().orNull,
+    line: number().orNull,
+    seen: flag(`coalesce(pool IN (SELECT owner FROM pools WHERE ${onCard(card)} AND peak_bytes IS NOT NULL), false)`),
+  };
+  const rows = await database.select(typed`
+    SELECT ${columns} FROM (SELECT DISTINCT origin, space, kind, pool, stack_id FROM ${blocksOn(card)})
     LEFT JOIN (SELECT stack_id, module FROM ${places("caller")}) USING (stack_id)
     LEFT JOIN (SELECT stack_id, file, line FROM ${places()}) USING (stack_id)`);
   return new Map(
@@ -119,18 +118,31 @@ async function origins(
   );
 }
 
+/** Each event has only the fields that it needs. `id` is a block's or a stream-ordered pool's. */
+const EVENT = {
+  timeNs: number("at_ns::DOUBLE"),
+  event: number(),
+  id: number("id::DOUBLE").orNull,
+  bytes: number("bytes::DOUBLE").orNull,
+  origin: number().orNull,
+  pool: text().orNull,
+  cause: text().orNull,
+  callName: text().orNull,
+  ownBytes: number("own_bytes::DOUBLE").orNull,
+  otherBytes: number("other_bytes::DOUBLE").orNull,
+  hasContext: flag(`"hasContext"`).orNull,
+};
+
 /** Events of one time and kind keep the order of `own_ns` and `turn`. */
-function eventsOn(card: ModelledCard): string {
+function eventsOn(card: ModelledCard): Query<typeof EVENT> {
   const here = onCard(card);
   const inTurn = "time_ns AS own_ns, row_number() OVER () AS turn";
   const ofBlock = "start_ns AS own_ns, allocation_id AS turn, allocation_id AS id";
-  return `
+  return typed`
     WITH blocks AS MATERIALIZED ${blocksOn(card)}, timed AS MATERIALIZED (
       SELECT *, coalesce(made_ns, start_ns) AS from_ns, greatest(coalesce(freed_ns, end_ns), from_ns + 1) AS until_ns
       FROM blocks LEFT JOIN ${sampledAt(`(FROM gpu_usage WHERE ${here})`)} USING (allocation_id))
-    SELECT at_ns::DOUBLE AS "timeNs", event, id::DOUBLE AS id, bytes::DOUBLE AS bytes, origin, pool, cause,
-      call_name AS "callName", own_bytes::DOUBLE AS "ownBytes", other_bytes::DOUBLE AS "otherBytes", "hasContext"
-    FROM (
+    SELECT ${EVENT} FROM (
       SELECT from_ns AS at_ns, ${event("allocated")}, ${ofBlock}, bytes, origin FROM timed
       UNION ALL BY NAME
       SELECT until_ns AS at_ns, ${event("freed")}, ${ofBlock} FROM timed WHERE end_ns IS NOT NULL
@@ -151,14 +163,13 @@ function eventsOn(card: ModelledCard): string {
 }
 
 /** When the card's memory first and last changed. */
-export async function span({ database }: Selection, card: ModelledCard): Promise<{ fromNs: number; untilNs: number }> {
+export function span({ database }: Selection, card: ModelledCard): Promise<{ fromNs: number; untilNs: number }> {
   const others = ["gpu_usage", "pool_levels", "gpu_pool_levels"].map(
     (table) => `UNION ALL SELECT time_ns FROM ${table} WHERE ${onCard(card)}`,
   );
-  const [row] = await database.rows<{ fromNs: number; untilNs: number }>(`
-    SELECT coalesce(min(ns), 0) AS "fromNs", coalesce(max(ns), 0) AS "untilNs"
-    FROM (SELECT unnest([start_ns, end_ns]) AS ns FROM ${blocksOn(card)} ${others.join(" ")})`);
-  return row!;
+  const columns = { fromNs: number("coalesce(min(ns), 0)"), untilNs: number("coalesce(max(ns), 0)") };
+  return database.selectOne(typed`
+    SELECT ${columns} FROM (SELECT unnest([start_ns, end_ns]) AS ns FROM ${blocksOn(card)} ${others.join(" ")})`);
 }
 
 /** Calls `visit` for each moment in turn. There may be millions, so only the live blocks are kept. */
@@ -171,16 +182,16 @@ export async function forEachMoment(
   const live = new Map<number, Block>();
   let moment: Moment | undefined;
   let before: Reading | undefined;
-  for await (const rows of selection.database.stream<EventRow>(eventsOn(card))) {
+  for await (const rows of selection.database.stream(eventsOn(card))) {
     for (const row of rows) {
-      const { timeNs, id, bytes } = row;
+      const [timeNs, id, bytes] = [row.timeNs, row.id!, row.bytes!];
       if (moment?.timeNs !== timeNs) {
         if (moment) visit(moment);
         moment = { timeNs, freed: [], allocated: [], samples: [], tensors: [], streamPools: [] };
       }
       switch (EVENTS[row.event]) {
         case "allocated": {
-          const { space, kind, pool, owner, file, line } = byOrigin.get(row.origin)!;
+          const { space, kind, pool, owner, file, line } = byOrigin.get(row.origin!)!;
           const block = { space, kind, bytes, pool, owner, file, line };
           live.set(id, block);
           moment.allocated.push(block);
@@ -193,14 +204,14 @@ export async function forEachMoment(
           break;
         }
         case "sample": {
-          const { cause, callName, ownBytes, otherBytes, hasContext } = row;
+          const { cause, callName, ownBytes, otherBytes } = row;
           const sample: Sample = {
             cause,
             callName,
             usedBytes: bytes,
             ownBytes,
             otherBytes,
-            hasContext,
+            hasContext: row.hasContext!,
             changeBytes: null,
           };
           if (before) sample.changeBytes = ownChange(before, sample);
@@ -209,7 +220,7 @@ export async function forEachMoment(
           break;
         }
         case "tensors":
-          moment.tensors.push({ pool: row.pool, bytes });
+          moment.tensors.push({ pool: row.pool!, bytes });
           break;
         default:
           moment.streamPools.push({ pool: id, bytes });

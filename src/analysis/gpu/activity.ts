@@ -1,3 +1,4 @@
+import { number, type Result, text, typed } from "../../profile/typed-sql.ts";
 import { hasAccesses } from "../access/traffic.ts";
 import type { Selection } from "../selection.ts";
 import { inScope, recorded } from "./scope.ts";
@@ -21,8 +22,6 @@ export interface Activity {
   memsets: Omit<Figures, "timeNs">;
 }
 
-type Total = Record<keyof Figures, number> & { kind: string; name: string | null };
-
 export async function activity(selection: Selection, usesGpu: boolean): Promise<Activity> {
   const { timeline } = await recorded(selection);
   const isPatched = usesGpu && !timeline && (await hasAccesses(selection));
@@ -42,9 +41,15 @@ export async function activity(selection: Selection, usesGpu: boolean): Promise<
 const PATCHED_WORK =
   "(SELECT process_id, device, kind, direction AS name, 1 AS count, bytes, end_ns - start_ns AS time_ns FROM access_work)";
 
+const TOTAL = {
+  kind: text(),
+  name: text("if(kind IN ('copy', 'managed'), name, NULL)").orNull,
+  count: number("sum(count)"),
+  bytes: number("sum(bytes)").orNull,
+  timeNs: number("sum(time_ns)").orNull,
+};
+type Total = Result<typeof TOTAL>;
+
 function totalsByKind(selection: Selection, table: string): Promise<Total[]> {
-  return selection.database.rows(`
-    SELECT kind, if(kind IN ('copy', 'managed'), name, NULL) AS name, sum(count) AS count, sum(bytes) AS bytes,
-      sum(time_ns) AS "timeNs"
-    FROM ${inScope(selection, table)} GROUP BY 1, 2`);
+  return selection.database.select(typed`SELECT ${TOTAL} FROM ${inScope(selection, table)} GROUP BY 1, 2`);
 }

@@ -1,10 +1,12 @@
 import { sum } from "d3-array";
 import type { Space } from "../../profile/spaces.ts";
+import { flag, number, numbers, text, typed } from "../../profile/typed-sql.ts";
 import type { Blame } from "../blame/blame.ts";
+import { LOCATION } from "../place.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
 import { MiB } from "../units.ts";
-import { inScope, type OfProcess, places } from "./scope.ts";
+import { inScope, OF_PROCESS, type OfProcess, places } from "./scope.ts";
 
 /** The driver takes memory from a GPU in pages of this size, and a page stays taken while any block lies in it. */
 export const PAGE_BYTES = 2 * MiB;
@@ -34,6 +36,16 @@ export interface AddressMap extends OfProcess {
 
 const NO_BLOCK = { function: null, file: null, line: null, module: null, allocationId: null, allocatedNs: null };
 
+const BLOCK = {
+  ...LOCATION,
+  ...OF_PROCESS,
+  device: number("a.device").orNull,
+  kind: text<"block">("'block'"),
+  ...numbers(["address", "bytes", "allocationId"]),
+  allocatedNs: number("a.start_ns"),
+  inPages: flag("coalesce(a.kind <> 'registered', false)"),
+};
+
 /** Without a time, each is drawn at its own peak. */
 export async function addressMaps(
   selection: Selection,
@@ -41,10 +53,8 @@ export async function addressMaps(
   timeNs?: number,
   blame?: Blame,
 ): Promise<AddressMap[]> {
-  const blocks = await selection.database.rows<Extent & { inPages: boolean }>(
-    `SELECT function, file, line, module, process_id AS "processId", host, pid, rank, a.device, 'block' AS kind, address,
-       bytes, allocation_id AS "allocationId", a.start_ns AS "allocatedNs", a.kind <> 'registered' AS "inPages"
-     FROM ${inScope(selection, "gpu_allocations")} a JOIN selected_processes p USING (process_id)
+  const blocks = await selection.database.select(
+    typed`SELECT ${BLOCK} FROM ${inScope(selection, "gpu_allocations")} a JOIN selected_processes p USING (process_id)
      LEFT JOIN (SELECT process_id AS owner, device, peak_ns FROM selected_peaks WHERE space = $space) g
        ON owner = process_id AND g.device IS NOT DISTINCT FROM a.device
      LEFT JOIN ${places(blame)} USING (stack_id),

@@ -1,23 +1,8 @@
+import { number, type Result, text, typed } from "../../profile/typed-sql.ts";
+import { PLACE } from "../place.ts";
 import type { Selection } from "../selection.ts";
-import type { Place } from "../sites.ts";
-import { type GpuQuery, inScope, type OfProcess, PLACE, PROCESS, places, ranked } from "./scope.ts";
+import { type GpuQuery, inScope, PROCESS, places, ranked } from "./scope.ts";
 import { extentOf, SIDES } from "./shapes.ts";
-
-/** How one block was copied to and from, in the events that were kept. Its place is where it was allocated. */
-export interface CopyPattern extends Place, OfProcess {
-  allocationId: number;
-  space: string;
-  size: number;
-  pattern: "streaming" | "strided" | "halo" | "scattered";
-  count: number;
-  bytes: number;
-  inBytes: number;
-  outBytes: number;
-  timeNs: number;
-  /** The share of its copies that moved the same part of it as an earlier one, and the median time since that one. */
-  reuseShare: number;
-  reuseNs: number | null;
-}
 
 /** A halo is thin, and lies at an end of its block. A column of a grid starts near the first byte. */
 const IS_EDGE = "bytes <= size / 8 AND (start < size / 8 OR start + extent > size * 7 / 8)";
@@ -39,6 +24,29 @@ const MOVE = `CASE
   WHEN step IN (lag(step) OVER sequence, lead(step) OVER sequence) THEN 'strided'
   ELSE 'scattered' END`;
 
+const moves = (name: string): string => `count(*) FILTER (move = '${name}')`;
+
+/** How one block was copied to and from, in the events that were kept. Its place is where it was allocated. */
+const COPY_PATTERN = {
+  ...PLACE,
+  ...PROCESS,
+  allocationId: number(),
+  space: text(),
+  size: number(),
+  pattern: text<"streaming" | "strided" | "halo" | "scattered">(`CASE WHEN ${IS_HALO} THEN 'halo'
+        WHEN ${moves("streaming")} >= greatest(${moves("strided")}, ${moves("scattered")}) THEN 'streaming'
+        WHEN ${moves("strided")} >= ${moves("scattered")} THEN 'strided' ELSE 'scattered' END`),
+  count: number("count(*)"),
+  bytes: number("sum(bytes)"),
+  inBytes: number("sum(if(inward, bytes, 0))"),
+  outBytes: number("sum(if(inward, 0, bytes))"),
+  timeNs: number("sum(m.end_ns - m.start_ns)"),
+  /** The share of its copies that moved the same part of it as an earlier one, and the median time since that one. */
+  reuseShare: number("count(since_ns) / count(*)"),
+  reuseNs: number("median(since_ns)").orNull,
+};
+export type CopyPattern = Result<typeof COPY_PATTERN>;
+
 export function copyPatterns(selection: Selection, query: GpuQuery = {}): Promise<CopyPattern[]> {
   const sides = SIDES.map(
     (side) => `
@@ -46,8 +54,7 @@ export function copyPatterns(selection: Selection, query: GpuQuery = {}): Promis
         bytes, start_ns, end_ns, ${side === "target"} AS inward
       FROM ${inScope(selection, "gpu_copies")} WHERE ${side}_address IS NOT NULL`,
   );
-  const moves = (name: string): string => `count(*) FILTER (move = '${name}')`;
-  const sql = `
+  const sql = typed`
     WITH parts AS (
       SELECT c.*, c.address - a.address AS start, a.bytes AS size, space, stack_id
       FROM (${sides.join(" UNION ALL ")}) c JOIN gpu_allocations a USING (process_id, allocation_id)
@@ -60,13 +67,7 @@ export function copyPatterns(selection: Selection, query: GpuQuery = {}): Promis
     ), moves AS (
       SELECT *, ${MOVE} AS move FROM steps
       WINDOW sequence AS (PARTITION BY process_id, allocation_id, inward ORDER BY start_ns, address))
-    SELECT ${PLACE}, ${PROCESS}, allocation_id AS "allocationId", space, size,
-      CASE WHEN ${IS_HALO} THEN 'halo'
-        WHEN ${moves("streaming")} >= greatest(${moves("strided")}, ${moves("scattered")}) THEN 'streaming'
-        WHEN ${moves("strided")} >= ${moves("scattered")} THEN 'strided' ELSE 'scattered' END AS pattern,
-      count(*) AS count, sum(bytes) AS bytes, sum(if(inward, bytes, 0)) AS "inBytes",
-      sum(if(inward, 0, bytes)) AS "outBytes", sum(m.end_ns - m.start_ns) AS "timeNs",
-      count(since_ns) / count(*) AS "reuseShare", median(since_ns) AS "reuseNs"
+    SELECT ${COPY_PATTERN}
     FROM moves m JOIN selected_processes USING (process_id) LEFT JOIN ${places(query.blame)} USING (stack_id)
     GROUP BY process_id, allocation_id, space, size`;
   return ranked(selection, sql, query, "bytes");

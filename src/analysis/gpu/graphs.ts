@@ -1,44 +1,9 @@
+import { number, numbers, type Result, text, typed } from "../../profile/typed-sql.ts";
+import { PLACE } from "../place.ts";
 import type { Selection } from "../selection.ts";
-import type { Place } from "../sites.ts";
-import {
-  byCallId,
-  type GpuQuery,
-  inScope,
-  type OfProcess,
-  ofProcesses,
-  PLACE,
-  PROCESS,
-  places,
-  ranked,
-} from "./scope.ts";
+import { byCallId, type GpuQuery, inScope, ofProcesses, PROCESS, places, ranked } from "./scope.ts";
 
-/** An executable graph, and what its launches ran, in the events that were kept. Its place is where it was instantiated. */
-export interface Graph extends Place, OfProcess {
-  graphId: number;
-  range: string | null;
-  /** Its launches, and the host's time in them. */
-  count: number;
-  launchNs: number;
-  /** How many of its nodes gave the GPU work, and the GPU's time in that. */
-  nodeCount: number;
-  timeNs: number;
-  kernelCount: number;
-  copyCount: number;
-  memsetCount: number;
-}
-
-/** Its place is that of the call that made it. */
-export interface GraphNode extends Place, OfProcess {
-  graphId: number;
-  nodeId: number;
-  kind: string;
-  /** The kernel that it ran, or else the call that made it. */
-  name: string | null;
-  /** Null for a kind whose runs leave no record, such as a free or an event. */
-  count: number | null;
-  bytes: number;
-  timeNs: number;
-}
+const orZero = (name: string): string => `coalesce(any_value(${name}), 0)`;
 
 function graphWork(selection: Selection): string {
   const parts = [
@@ -52,35 +17,60 @@ function graphWork(selection: Selection): string {
   return `(${parts.join(" UNION ALL ")})`;
 }
 
+/** An executable graph, and what its launches ran, in the events that were kept. Its place is where it was instantiated. */
+const GRAPH = {
+  ...PLACE,
+  ...PROCESS,
+  graphId: number(),
+  range: text(`min("range")`).orNull,
+  /** Its launches, and the host's time in them. */
+  ...numbers(["count", "launchNs"], orZero),
+  /** How many of its nodes gave the GPU work, and the GPU's time in that. */
+  ...numbers(["nodeCount", "timeNs"], orZero),
+  ...numbers(["kernelCount", "copyCount", "memsetCount"], orZero),
+};
+export type Graph = Result<typeof GRAPH>;
+
 export function graphs(selection: Selection, query: GpuQuery = {}): Promise<Graph[]> {
   const launches = ofProcesses("gpu_graph_launches");
-  const figures = ["count", "launchNs", "nodeCount", "timeNs", "kernelCount", "copyCount", "memsetCount"];
-  const sql = `
+  const sql = typed`
     WITH launched AS (
-      SELECT process_id, graph_id, count(*) AS count, sum(end_ns - start_ns) AS launchNs FROM ${launches} GROUP BY ALL
+      SELECT process_id, graph_id, count(*) AS count, sum(end_ns - start_ns) AS launch_ns FROM ${launches} GROUP BY ALL
     ), ran AS (
-      SELECT process_id, graph_id, count(DISTINCT node_id) AS nodeCount, sum(time_ns) AS timeNs,
-        ${["kernel", "copy", "memset"].map((work) => `count(*) FILTER (work = '${work}') AS ${work}Count`)}
+      SELECT process_id, graph_id, count(DISTINCT node_id) AS node_count, sum(time_ns) AS time_ns,
+        ${["kernel", "copy", "memset"].map((work) => `count(*) FILTER (work = '${work}') AS ${work}_count`)}
       FROM ${graphWork(selection)} JOIN ${byCallId(launches)} USING (process_id, call_id) GROUP BY ALL)
-    SELECT ${PLACE}, ${PROCESS}, graph_id AS "graphId", min("range") AS "range",
-      ${figures.map((name) => `coalesce(any_value(${name}), 0) AS "${name}"`)}
+    SELECT ${GRAPH}
     FROM (FROM ${ofProcesses("gpu_graphs")} WHERE kind = 'executable') FULL JOIN launched USING (process_id, graph_id)
     LEFT JOIN ran USING (process_id, graph_id) JOIN selected_processes USING (process_id)
     LEFT JOIN ${places(query.blame)} USING (stack_id) GROUP BY process_id, graph_id`;
   return ranked(selection, sql, query, "timeNs");
 }
 
+/** Its place is that of the call that made it. */
+const GRAPH_NODE = {
+  ...PLACE,
+  ...PROCESS,
+  graphId: number("min(graph_id)"),
+  nodeId: number(),
+  kind: text("min(kind)"),
+  /** The kernel that it ran, or else the call that made it. */
+  name: text("coalesce(min(k.name), min(call_name))").orNull,
+  /** Null for a kind whose runs leave no record, such as a free or an event. */
+  count: number("coalesce(any_value(count), if(min(kind) IN ('kernel', 'copy', 'memset', 'allocate'), 0, NULL))")
+    .orNull,
+  ...numbers(["bytes", "timeNs"], orZero),
+};
+export type GraphNode = Result<typeof GRAPH_NODE>;
+
 export function graphNodes(selection: Selection, query: GpuQuery = {}): Promise<GraphNode[]> {
-  const sql = `
+  const sql = typed`
     WITH ran AS (
       SELECT process_id, node_id, min(kernel_id) AS kernel_id, count(*) AS count, sum(bytes) AS bytes,
-        sum(time_ns) AS timeNs
+        sum(time_ns) AS time_ns
       FROM (FROM ${graphWork(selection)} UNION ALL BY NAME SELECT process_id, node_id, bytes FROM gpu_allocations)
       WHERE node_id IS NOT NULL GROUP BY ALL)
-    SELECT ${PLACE}, ${PROCESS}, min(graph_id) AS "graphId", node_id AS "nodeId", min(kind) AS kind,
-      coalesce(min(k.name), min(call_name)) AS name,
-      coalesce(any_value(count), if(min(kind) IN ('kernel', 'copy', 'memset', 'allocate'), 0, NULL)) AS count,
-      ${["bytes", "timeNs"].map((name) => `coalesce(any_value(${name}), 0) AS "${name}"`)}
+    SELECT ${GRAPH_NODE}
     FROM gpu_graph_nodes JOIN selected_processes USING (process_id) LEFT JOIN ran USING (process_id, node_id)
     LEFT JOIN gpu_kernel_names k USING (kernel_id) LEFT JOIN ${places(query.blame)} USING (stack_id)
     GROUP BY process_id, node_id`;

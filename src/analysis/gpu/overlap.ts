@@ -1,5 +1,6 @@
 import { bisectRight } from "d3-array";
 import { sqlText } from "../../profile/sql.ts";
+import { number, text, typed } from "../../profile/typed-sql.ts";
 import type { Selection } from "../selection.ts";
 import { inScope } from "./scope.ts";
 
@@ -85,9 +86,9 @@ export async function overlaps(selection: Selection): Promise<Map<string, Overla
       sums.kernel += covers.kernel.lengthUpTo(ends[row]!) - covers.kernel.lengthUpTo(starts[row]!);
     }
   }
-  const totals = await database.rows<{ direction: string; ns: number }>(
-    `SELECT direction, sum(end_ns - start_ns) AS ns FROM ${inScope(selection, "gpu_copies")} GROUP BY 1 HAVING ns > 0`,
-  );
+  const totals = await database.select(typed`
+    SELECT ${{ direction: text(), ns: number("sum(end_ns - start_ns)") }}
+    FROM ${inScope(selection, "gpu_copies")} GROUP BY 1 HAVING ns > 0`);
   return new Map(
     totals.flatMap(({ direction, ns }): [string, Overlap][] => {
       const sums = shared[DIRECTIONS.indexOf(direction)];

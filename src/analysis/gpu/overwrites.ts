@@ -1,22 +1,7 @@
 import { bisector } from "d3-array";
+import { flag, number, numbers, type Result, typed } from "../../profile/typed-sql.ts";
 import { perSelection } from "./scope.ts";
 import { loadTouches } from "./touches.ts";
-
-/** One side of a move, on the GPU. Those of a `group` are in one block, with nothing unseen and no kernel between them. */
-export interface Touch {
-  processId: number;
-  id: number;
-  group: number;
-  writes: boolean;
-  from: number;
-  to: number;
-  startNs: number;
-  endNs: number;
-  /** Null unless it is certain that no kernel ran beside it. */
-  lull: number | null;
-  /** Null if it has no gaps. Otherwise equal only for touches of the same bytes. */
-  rows: number | null;
-}
 
 interface Piece {
   from: number;
@@ -61,11 +46,25 @@ function covers(pieces: Piece[], touch: Touch): boolean {
   return pieces.length > 0 && reached >= touch.to;
 }
 
-const TOUCHES = `
-  SELECT process_id AS "processId", id, (hash(process_id, kernels, blind, block) >> 12)::BIGINT AS "group", writes,
-    address AS "from", address + extent AS "to", start_ns AS "startNs", end_ns AS "endNs", (lull >> 12)::BIGINT AS lull,
-    if(extent = bytes, NULL, hash(address, extent, bytes, width_bytes, if(depth > 1, id, 0)) >> 12)::BIGINT AS "rows"
-  FROM gpu_touches JOIN gpu_moves USING (process_id, id)
+/** One side of a move, on the GPU. Those of a `group` are in one block, with nothing unseen and no kernel between them. */
+const TOUCH = {
+  ...numbers(["processId", "id"]),
+  group: number("(hash(process_id, kernels, blind, block) >> 12)::BIGINT"),
+  writes: flag(),
+  from: number("address"),
+  to: number("address + extent"),
+  ...numbers(["startNs", "endNs"]),
+  /** Null unless it is certain that no kernel ran beside it. */
+  lull: number("(lull >> 12)::BIGINT").orNull,
+  /** Null if it has no gaps. Otherwise equal only for touches of the same bytes. */
+  rows: number(
+    "if(extent = bytes, NULL, hash(address, extent, bytes, width_bytes, if(depth > 1, id, 0)) >> 12)::BIGINT",
+  ).orNull,
+};
+export type Touch = Result<typeof TOUCH>;
+
+const TOUCHES = typed`
+  SELECT ${TOUCH} FROM gpu_touches JOIN gpu_moves USING (process_id, id)
   QUALIFY count(lull) FILTER (writes) OVER (PARTITION BY "group") > 1 ORDER BY "group", touch DESC`;
 
 const COLUMNS = { process_id: "long", id: "long", eraser_id: "long" } as const;
@@ -77,7 +76,7 @@ export const loadOverwrites = perSelection(async (selection) => {
   const dead: [Touch, Touch][] = [];
   let group: number | undefined;
   let overwritten = new Overwritten();
-  for await (const touches of database.stream<Touch>(TOUCHES)) {
+  for await (const touches of database.stream(TOUCHES)) {
     for (const touch of touches) {
       if (touch.group !== group) [group, overwritten] = [touch.group, new Overwritten()];
       const eraser = overwritten.take(touch);

@@ -3,13 +3,12 @@ import { type Selection, sameGauge } from "../selection.ts";
 import type { Window } from "../window.ts";
 
 /** Whether any of a space's blocks was allocated inside an NVTX range. */
-export async function hasRanges({ database }: Selection, space: Space): Promise<boolean> {
-  const rows = await database.rows(
-    `SELECT 1 FROM gpu_allocations SEMI JOIN selected_processes USING (process_id)
-     WHERE space = $space AND "range" IS NOT NULL LIMIT 1`,
+export function hasRanges({ database }: Selection, space: Space): Promise<boolean> {
+  return database.exists(
+    `FROM gpu_allocations SEMI JOIN selected_processes USING (process_id)
+     WHERE space = $space AND "range" IS NOT NULL`,
     { space },
   );
-  return rows.length > 0;
 }
 
 const liveAt = (time: string | number): string => `start_ns <= ${time} AND coalesce(end_ns > ${time}, true)`;

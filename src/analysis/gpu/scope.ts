@@ -1,5 +1,16 @@
 /** The GPU's tables as a selection sees them. */
 
+import {
+  flag,
+  number,
+  type Query,
+  type Result,
+  type ResultColumns,
+  stored,
+  sums,
+  text,
+  typed,
+} from "../../profile/typed-sql.ts";
 import type { Blame } from "../blame/blame.ts";
 import type { Selection } from "../selection.ts";
 
@@ -44,24 +55,15 @@ export function places(blame: Blame = "user"): string {
     FROM blame b JOIN locations l ON l.location = b.${blame}_location WHERE on_gpu)`;
 }
 
-/** A `Place`, for rows that are grouped by `line_id`. */
-export const PLACE = ["function", "file", "line", "module"].map((name) => `min(${name}) AS ${name}`).join(", ");
-
 /** What the selected processes recorded of the GPU. */
-export interface Recorded {
-  timeline: boolean;
-  allocations: boolean;
+const RECORDED = {
+  timeline: flag(`EXISTS (FROM ${ofProcesses("gpu_recordings")} WHERE timeline)`),
+  allocations: flag(`EXISTS (FROM ${ofProcesses("gpu_allocations")})`),
   /** The rolling window dropped events. */
-  isPartial: boolean;
-}
+  isPartial: flag(`EXISTS (FROM ${ofProcesses("gpu_recordings")} WHERE evicted_count > 0)`),
+};
 
-export const recorded = perSelection(async ({ database }): Promise<Recorded> => {
-  const [row] = await database.rows<Recorded>(`
-    SELECT EXISTS (FROM ${ofProcesses("gpu_recordings")} WHERE timeline) AS timeline,
-      EXISTS (FROM ${ofProcesses("gpu_allocations")}) AS allocations,
-      EXISTS (FROM ${ofProcesses("gpu_recordings")} WHERE evicted_count > 0) AS "isPartial"`);
-  return row!;
-});
+export const recorded = perSelection(({ database }) => database.selectOne(typed`SELECT ${RECORDED}`));
 
 /** What every table of the GPU takes. */
 export interface GpuQuery {
@@ -73,33 +75,30 @@ export interface GpuQuery {
 }
 
 /** The rows of a query in the order asked for. */
-export function ranked<T>(
+export function ranked<C extends ResultColumns>(
   { database }: Selection,
-  sql: string,
+  { sql, columns }: Query<C>,
   query: GpuQuery,
-  usual: keyof T & string,
-): Promise<T[]> {
-  const sort = (query.sort ?? usual).replaceAll('"', '""');
-  return database.rows(
-    `FROM (${sql}) AS t ORDER BY t."${sort}" DESC NULLS LAST, t ${query.limit ? `LIMIT ${Number(query.limit)}` : ""}`,
-  );
+  usual: keyof C & string,
+): Promise<Result<C>[]> {
+  const sort = query.sort ?? usual;
+  if (!Object.hasOwn(columns, sort)) throw new Error(`there is no column ${sort} to sort by`);
+  const limit = query.limit ? `LIMIT ${Number(query.limit)}` : "";
+  return database.select({ sql: `FROM (${sql}) AS t ORDER BY t."${sort}" DESC NULLS LAST, t ${limit}`, columns });
 }
 
-/** Names a row's process. It needs `selected_processes` joined, and rows that are grouped by process. */
-export const PROCESS = `process_id AS "processId", any_value(host) AS host, any_value(pid) AS pid, any_value(rank) AS rank`;
+/** Names a row's process. It needs `selected_processes` joined. */
+export const OF_PROCESS = stored("processes", "processId", "host", "pid", "rank");
+export type OfProcess = Result<typeof OF_PROCESS>;
 
-export interface OfProcess {
-  processId: number;
-  host: string;
-  pid: number;
-  rank: number | null;
-}
+/** The same for rows that are grouped by process. */
+export const PROCESS = {
+  processId: number(),
+  host: text("any_value(host)"),
+  pid: number("any_value(pid)"),
+  rank: number("any_value(rank)").orNull,
+};
 
 /** The sums of rows of `gpu_totals`. */
-export const TIMED = `sum(count) AS count, sum(time_ns) AS "timeNs", sum(time_ns) / nullif(sum(count), 0) AS "meanNs"`;
-
-export interface Timed {
-  count: number;
-  timeNs: number;
-  meanNs: number;
-}
+export const TIMED = { ...sums("count", "timeNs"), meanNs: number("sum(time_ns) / nullif(sum(count), 0)").orNull };
+export type Timed = Result<typeof TIMED>;

@@ -1,28 +1,31 @@
+import { number, type Result, stored, text, typed } from "../../profile/typed-sql.ts";
 import type { Selection } from "../selection.ts";
-import { type GpuQuery, inScope, type OfProcess, PROCESS, ranked } from "./scope.ts";
+import { type GpuQuery, inScope, PROCESS, ranked } from "./scope.ts";
 
-export interface Stream extends OfProcess {
-  device: number;
-  stream: number;
-  kind: string | null;
-  name: string | null;
-  kernelCount: number;
-  kernelNs: number;
-  copyCount: number;
-  copyNs: number;
+const ofKind = (column: string, kind: string): string => `coalesce(sum(${column}) FILTER (t.kind = '${kind}'), 0)`;
+
+const STREAM = {
+  ...PROCESS,
+  ...stored("gpu_totals", "device", "stream"),
+  kind: text("any_value(n.kind)").orNull,
+  name: text("any_value(n.name)").orNull,
+  kernelCount: number(ofKind("count", "kernel")),
+  kernelNs: number(ofKind("time_ns", "kernel")),
+  copyCount: number(ofKind("count", "copy")),
+  copyNs: number(ofKind("time_ns", "copy")),
   /** Of its kernels, copies and memsets. */
-  timeNs: number;
+  timeNs: number("sum(time_ns)"),
   /** The share of its GPU's time, from the first work that was kept to the last, in which it ran something. */
-  utilisation: number | null;
-}
+  utilisation: number("any_value(if(utilisation > 1, 1, utilisation))").orNull,
+};
+export type Stream = Result<typeof STREAM>;
 
 export function streams(selection: Selection, query: GpuQuery = {}): Promise<Stream[]> {
   const work = ["gpu_kernels", "gpu_copies", "gpu_memsets"].map(
     (table) => `SELECT process_id, device, stream, start_ns, end_ns FROM ${inScope(selection, table)}`,
   );
-  const ofKind = (column: string, kind: string): string => `coalesce(sum(${column}) FILTER (t.kind = '${kind}'), 0)`;
   // Nothing is known of the time between two spans, so it does not count as idle.
-  const sql = `
+  const sql = typed`
     WITH kept AS (
       SELECT process_id, device, stream, s.start_ns AS span, sum(w.end_ns - w.start_ns) AS busy_ns,
         min(w.start_ns) AS first_ns, max(w.end_ns) AS last_ns
@@ -34,11 +37,7 @@ export function streams(selection: Selection, query: GpuQuery = {}): Promise<Str
       SELECT process_id, device, stream, sum(busy_ns) / nullif(any_value(active_ns), 0) AS utilisation
       FROM kept JOIN active USING (process_id, device) GROUP BY ALL
     ), named AS (SELECT process_id, device, stream, min(kind) AS kind, min(name) AS name FROM gpu_streams GROUP BY ALL)
-    SELECT ${PROCESS}, device, stream, any_value(n.kind) AS kind, any_value(n.name) AS name,
-      ${ofKind("count", "kernel")} AS "kernelCount", ${ofKind("time_ns", "kernel")} AS "kernelNs",
-      ${ofKind("count", "copy")} AS "copyCount", ${ofKind("time_ns", "copy")} AS "copyNs", sum(time_ns) AS "timeNs",
-      any_value(if(utilisation > 1, 1, utilisation)) AS utilisation
-    FROM ${inScope(selection, "gpu_totals")} t JOIN selected_processes USING (process_id)
+    SELECT ${STREAM} FROM ${inScope(selection, "gpu_totals")} t JOIN selected_processes USING (process_id)
     LEFT JOIN named n USING (process_id, device, stream) LEFT JOIN used USING (process_id, device, stream)
     WHERE t.kind IN ('kernel', 'copy', 'memset') GROUP BY process_id, device, stream`;
   return ranked(selection, sql, query, "timeNs");

@@ -1,46 +1,12 @@
 /** What was copied, how fast, and by whom. */
 
+import { number, type Result, text, typed } from "../../profile/typed-sql.ts";
+import { PLACE } from "../place.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
-import { HOST_KIND, LARGE_BYTES, LIMITS, type Limited, SMALL_BYTES } from "./links.ts";
+import { HOST_KIND, LARGE_BYTES, LIMITS, type LimitSource, SMALL_BYTES } from "./links.ts";
 import { type Overlap, overlaps } from "./overlap.ts";
-import { type GpuQuery, inScope, PLACE, places, ranked, TIMED, type Timed } from "./scope.ts";
-
-export interface Transfers extends Timed, Limited {
-  bytes: number;
-  meanSize: number;
-  pageableBytes: number;
-  /** Over the time that the GPU spent on them. */
-  bytesPerSecond: number | null;
-  /** The share of their limit which they reached. */
-  efficiency: number | null;
-}
-
-export interface Direction extends Transfers, Overlap {
-  smallCount: number;
-  largeCount: number;
-  /** Copies with the source, target and size of an earlier one, in the events that were kept. Their bytes may differ. */
-  repeatedCount: number | null;
-}
-
-export interface SizeClass extends Transfers {
-  /** From this size up to twice it. */
-  minSize: number | null;
-  hostKind: string | null;
-}
-
-/** Copies from one line that agree in source, target and size, in the events that were kept. */
-export interface AlikeCopies extends Place, Timed {
-  direction: string;
-  hostKind: string | null;
-  size: number;
-  bytes: number;
-  bytesPerSecond: number | null;
-  sourceAddress: number | null;
-  targetAddress: number | null;
-  firstNs: number;
-  meanIntervalNs: number | null;
-}
+import { type GpuQuery, inScope, places, ranked, TIMED } from "./scope.ts";
 
 const RATE = "sum(bytes) * 1e9 / nullif(sum(time_ns), 0)";
 
@@ -49,28 +15,45 @@ const LIMIT = `if(bool_and(limit_rate IS NOT NULL)
     AND (min(limit_source) = 'probe' OR sum(bytes / limit_rate) * 1e9 <= 1.05 * sum(time_ns)),
   sum(bytes) / nullif(sum(bytes / limit_rate), 0), NULL)`;
 
-const FIGURES = `direction, ${TIMED}, sum(bytes) AS bytes, sum(bytes) / nullif(sum(count), 0) AS "meanSize",
-  coalesce(sum(bytes) FILTER (${HOST_KIND} = 'pageable'), 0) AS "pageableBytes", ${RATE} AS "bytesPerSecond",
-  ${LIMIT} AS "limitBytesPerSecond", if("limitBytesPerSecond" IS NULL, NULL, min(limit_source)) AS "limitSource",
-  "bytesPerSecond" / "limitBytesPerSecond" AS efficiency`;
+const FIGURES = {
+  direction: text(),
+  ...TIMED,
+  bytes: number("sum(bytes)"),
+  meanSize: number("sum(bytes) / greatest(sum(count), 1)"),
+  pageableBytes: number(`coalesce(sum(bytes) FILTER (${HOST_KIND} = 'pageable'), 0)`),
+  /** Over the time that the GPU spent on them. */
+  bytesPerSecond: number(RATE).orNull,
+  limitBytesPerSecond: number(LIMIT).orNull,
+  limitSource: text<LimitSource>(`if("limitBytesPerSecond" IS NULL, NULL, min(limit_source))`).orNull,
+  /** The share of their limit which they reached. */
+  efficiency: number(`"bytesPerSecond" / "limitBytesPerSecond"`).orNull,
+};
+export type Transfers = Result<typeof FIGURES>;
 
 function copyTotals(selection: Selection): string {
   return `(SELECT *, name AS direction FROM ${inScope(selection, "gpu_totals")} WHERE kind = 'copy')
     LEFT JOIN ${LIMITS} USING (process_id, device, direction)`;
 }
 
+const DIRECTION = {
+  ...FIGURES,
+  smallCount: number(`coalesce(sum(count) FILTER (min_bytes < ${SMALL_BYTES}), 0)`),
+  largeCount: number(`coalesce(sum(count) FILTER (min_bytes >= ${LARGE_BYTES}), 0)`),
+  /** Copies with the source, target and size of an earlier one, in the events that were kept. Their bytes may differ. */
+  repeatedCount: number("any_value(repeats)").orNull,
+};
+export type Direction = Result<typeof DIRECTION> & Overlap;
+
 export async function directions(selection: Selection, query: GpuQuery = {}): Promise<Direction[]> {
-  const rows = await ranked<Omit<Direction, keyof Overlap>>(
+  const rows = await ranked(
     selection,
-    `WITH repeats AS (
+    typed`WITH repeats AS (
        SELECT direction, sum(count - 1) AS repeats FROM (
          SELECT direction, count(*) AS count FROM ${inScope(selection, "gpu_copies")}
          WHERE source_address IS NOT NULL AND target_address IS NOT NULL
          GROUP BY process_id, direction, source_address, target_address, bytes)
        GROUP BY 1)
-     SELECT ${FIGURES}, coalesce(sum(count) FILTER (min_bytes < ${SMALL_BYTES}), 0) AS "smallCount",
-       coalesce(sum(count) FILTER (min_bytes >= ${LARGE_BYTES}), 0) AS "largeCount", any_value(repeats) AS "repeatedCount"
-     FROM ${copyTotals(selection)} LEFT JOIN repeats USING (direction) GROUP BY direction`,
+     SELECT ${DIRECTION} FROM ${copyTotals(selection)} LEFT JOIN repeats USING (direction) GROUP BY direction`,
     query,
     "timeNs",
   );
@@ -79,7 +62,7 @@ export async function directions(selection: Selection, query: GpuQuery = {}): Pr
 }
 
 export function transfersByLine(selection: Selection, query: GpuQuery = {}): Promise<(Place & Transfers)[]> {
-  const sql = `SELECT ${PLACE}, ${FIGURES}
+  const sql = typed`SELECT ${{ ...PLACE, ...FIGURES }}
     FROM ${copyTotals(selection)} LEFT JOIN ${places(query.blame)} USING (stack_id) GROUP BY line_id, direction`;
   return ranked(selection, sql, query, "timeNs");
 }
@@ -88,23 +71,43 @@ export function transfersByRange(
   selection: Selection,
   query: GpuQuery = {},
 ): Promise<(Transfers & { range: string | null })[]> {
-  const sql = `SELECT "range", ${FIGURES} FROM ${copyTotals(selection)} GROUP BY "range", direction`;
+  const sql = typed`SELECT ${{ range: text().orNull, ...FIGURES }} FROM ${copyTotals(selection)} GROUP BY "range", direction`;
   return ranked(selection, sql, query, "timeNs");
 }
 
+const SIZE_CLASS = {
+  /** From this size up to twice it. */
+  minSize: number("min_bytes").orNull,
+  hostKind: text(HOST_KIND).orNull,
+  ...FIGURES,
+};
+export type SizeClass = Result<typeof SIZE_CLASS>;
+
 /** Bandwidth against size. */
 export function transfersBySize(selection: Selection, query: GpuQuery = {}): Promise<SizeClass[]> {
-  const sql = `SELECT min_bytes AS "minSize", ${HOST_KIND} AS "hostKind", ${FIGURES}
-    FROM ${copyTotals(selection)} GROUP BY 1, 2, direction`;
+  const sql = typed`SELECT ${SIZE_CLASS} FROM ${copyTotals(selection)} GROUP BY 1, 2, direction`;
   return ranked(selection, sql, query, "minSize");
 }
 
+/** Copies from one line that agree in source, target and size, in the events that were kept. */
+const ALIKE_COPIES = {
+  ...PLACE,
+  direction: text(),
+  hostKind: text(`min(${HOST_KIND})`).orNull,
+  size: number("c.bytes"),
+  ...TIMED,
+  bytes: number("sum(bytes)"),
+  bytesPerSecond: number(RATE).orNull,
+  sourceAddress: number().orNull,
+  targetAddress: number().orNull,
+  firstNs: number("min(start_ns)"),
+  meanIntervalNs: number("(max(start_ns) - min(start_ns)) / nullif(count(*) - 1, 0)").orNull,
+};
+export type AlikeCopies = Result<typeof ALIKE_COPIES>;
+
 /** Sorted by `size` they are the largest copies, and by `count` the most repeated. */
 export function alikeCopies(selection: Selection, query: GpuQuery = {}): Promise<AlikeCopies[]> {
-  const sql = `SELECT ${PLACE}, direction, min(${HOST_KIND}) AS "hostKind", c.bytes AS size, ${TIMED},
-      sum(bytes) AS bytes, ${RATE} AS "bytesPerSecond", source_address AS "sourceAddress",
-      target_address AS "targetAddress", min(start_ns) AS "firstNs",
-      (max(start_ns) - min(start_ns)) / nullif(count(*) - 1, 0) AS "meanIntervalNs"
+  const sql = typed`SELECT ${ALIKE_COPIES}
     FROM (SELECT *, 1 AS count, end_ns - start_ns AS time_ns FROM ${inScope(selection, "gpu_copies")}) c
     LEFT JOIN ${places(query.blame)} USING (stack_id)
     GROUP BY process_id, line_id, direction, source_address, target_address, c.bytes`;

@@ -1,15 +1,19 @@
+import { number, typed } from "../../profile/typed-sql.ts";
 import { areSeveral } from "../processes.ts";
 import type { Scope } from "../selection.ts";
 import { formatBytes } from "../units.ts";
 
+const HELD = {
+  last: number("collector_bytes").orNull,
+  most: number(`(SELECT max(r.collector_bytes) FROM resident r
+        WHERE r.host = p.host AND r.pid = p.pid AND r.time_ns BETWEEN p.start_ns AND p.end_ns)`).orNull,
+  all: number("(SELECT max(s.collector_bytes) FROM system s WHERE s.host = p.host AND s.time_ns >= p.start_ns)").orNull,
+};
+
 /** A sentence on Tidemark's own memory, which counts against the same limits as the program's. Empty for an import. */
 export async function collectorMemory({ database, processes }: Scope, processId: number): Promise<string> {
-  const [held] = await database.rows<Record<"last" | "most" | "all", number | null>>(
-    `SELECT collector_bytes AS last,
-       (SELECT max(r.collector_bytes) FROM resident r
-        WHERE r.host = p.host AND r.pid = p.pid AND r.time_ns BETWEEN p.start_ns AND p.end_ns) AS most,
-       (SELECT max(s.collector_bytes) FROM system s WHERE s.host = p.host AND s.time_ns >= p.start_ns) AS all
-     FROM selected_processes p WHERE process_id = $processId AND ending <> 'imported'`,
+  const [held] = await database.select(
+    typed`SELECT ${HELD} FROM selected_processes p WHERE process_id = $processId AND ending <> 'imported'`,
     { processId },
   );
   if (!held) return "";

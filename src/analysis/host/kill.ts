@@ -1,5 +1,6 @@
 /** Who was killed, and whether anything shows that it was for want of memory. */
 import { group } from "d3-array";
+import { flag, number, type Result, stored, text, typed } from "../../profile/typed-sql.ts";
 import { isNarrowed, SIGKILL } from "../processes.ts";
 import type { Scope } from "../selection.ts";
 import { counted, formatBytes } from "../units.ts";
@@ -17,34 +18,6 @@ export interface Kill {
   cause: string;
 }
 
-interface Victim extends Pick<Kill, "host" | "pid" | "processId"> {
-  rank: number | null;
-  signal: number | null;
-  /** When it was last sampled, or else when it started. */
-  seenNs: number;
-}
-
-/** A `run`, and the last that it saw. */
-interface Witness {
-  runId: number;
-  host: string;
-  pid: number;
-  rank: number | null;
-  startNs: number;
-  endNs: number;
-  wasKilled: boolean;
-  oomKills: number | null;
-  oomScope: string | null;
-  machineBytes: number;
-  limitBytes: number | null;
-  sampleNs: number | null;
-  availableBytes: number | null;
-  heldBytes: number | null;
-  bytesPerSecond: number | null;
-}
-
-type Interval = Record<"runId" | "startNs" | "endNs" | "oomKills", number>;
-
 /** A process can still be sampled for a moment after the kernel has counted its kill. */
 const DYING_NS = 100e6;
 /** A process that began later than this after the supervisor's last sample did not die with it. */
@@ -57,7 +30,18 @@ const UNSEEN_SECONDS = 0.025;
 
 const WAS_KILLED = `exit_code IS NULL AND signal IS NULL AND EXISTS (FROM warnings WHERE code = 'supervisor-killed')`;
 
-const VICTIMS = `
+const VICTIM = {
+  processId: number("v.process_id").orNull,
+  host: text("v.host"),
+  pid: number("v.pid"),
+  rank: number().orNull,
+  signal: number().orNull,
+  /** When it was last sampled, or else when it started. */
+  seenNs: number("coalesce(max(time_ns), start_ns, end_ns)"),
+};
+type Victim = Result<typeof VICTIM>;
+
+const VICTIMS = typed`
   WITH victims AS (
     SELECT process_id, host, pid, rank, signal, start_ns, end_ns FROM selected_processes
     WHERE signal = ${SIGKILL} OR ending = 'unknown'
@@ -65,34 +49,45 @@ const VICTIMS = `
       SELECT host, pid, rank, signal, start_ns, end_ns FROM runs WHERE signal = ${SIGKILL} OR ${WAS_KILLED}
       UNION ALL SELECT host, pid, NULL, signal, NULL, time_ns FROM endings WHERE signal = ${SIGKILL})
     ANTI JOIN (FROM selected_processes WHERE ending <> 'exec') USING (host, pid) WHERE $whole)
-  SELECT v.process_id AS "processId", v.host, v.pid, rank, signal, coalesce(max(time_ns), start_ns, end_ns) AS "seenNs"
-  FROM victims v LEFT JOIN resident r ON r.host = v.host AND r.pid = v.pid
+  SELECT ${VICTIM} FROM victims v LEFT JOIN resident r ON r.host = v.host AND r.pid = v.pid
     AND time_ns >= coalesce(start_ns, 0) AND (signal IS NULL OR time_ns <= end_ns)
   LEFT JOIN (SELECT process_id, sum(peak_bytes) AS peak FROM selected_peaks GROUP BY ALL) g USING (process_id)
   GROUP BY v.process_id, v.host, v.pid, rank, signal, start_ns, end_ns, peak
   ORDER BY arg_max(resident_bytes, time_ns) DESC NULLS LAST, peak DESC NULLS LAST, v.pid`;
 
+/** A `run`, and the last that it saw. */
+const WITNESS = {
+  ...stored("runs", "runId", "host", "pid", "rank", "startNs", "endNs"),
+  wasKilled: flag(WAS_KILLED),
+  ...stored("runs", "oomKills", "oomScope"),
+  machineBytes: number("memory_bytes"),
+  limitBytes: number("cgroup_limit_bytes").orNull,
+  sampleNs: number().orNull,
+  availableBytes: number().orNull,
+  heldBytes: number("coalesce(held, tree)").orNull,
+  bytesPerSecond: number().orNull,
+};
+type Witness = Result<typeof WITNESS>;
+
 /** Where the cgroup did not tell what it could not reclaim, the tree's resident memory stands in. */
-const WITNESSES = `
-  SELECT run_id AS "runId", host, pid, rank, start_ns AS "startNs", end_ns AS "endNs", ${WAS_KILLED} AS "wasKilled",
-    oom_kills AS "oomKills", oom_scope AS "oomScope", memory_bytes AS "machineBytes", cgroup_limit_bytes AS "limitBytes",
-    "sampleNs", "availableBytes", coalesce(held, tree) AS "heldBytes", "bytesPerSecond"
-  FROM runs LEFT JOIN (
-    SELECT run_id, max(time_ns) AS "sampleNs", arg_max(available_bytes, time_ns) AS "availableBytes",
+const WITNESSES = typed`
+  SELECT ${WITNESS} FROM runs LEFT JOIN (
+    SELECT run_id, max(time_ns) AS sample_ns, arg_max(available_bytes, time_ns) AS available_bytes,
       arg_max(tree_bytes + collector_bytes, time_ns) AS tree FROM system GROUP BY run_id) USING (run_id)
   LEFT JOIN (
-    SELECT run_id, held_bytes AS held, rise_bytes * 1e9 / greatest(end_ns - start_ns, 1) AS "bytesPerSecond"
+    SELECT run_id, held_bytes AS held, rise_bytes * 1e9 / greatest(end_ns - start_ns, 1) AS bytes_per_second
     FROM memory_pressure WHERE held_bytes IS NOT NULL) USING (run_id)
   ORDER BY start_ns DESC`;
 
+const INTERVAL = stored("memory_pressure", "runId", "startNs", "endNs", "oomKills");
+type Interval = Result<typeof INTERVAL>;
+
 export async function worstKill({ database, options }: Scope): Promise<Kill | null> {
-  const victims = await database.rows<Victim>(VICTIMS, { whole: !isNarrowed(options) });
+  const victims = await database.select(VICTIMS, { whole: !isNarrowed(options) });
   if (victims.length === 0) return null;
-  const witnesses = group(await database.rows<Witness>(WITNESSES), ({ host }) => host);
+  const witnesses = group(await database.select(WITNESSES), ({ host }) => host);
   const intervals = group(
-    await database.rows<Interval>(
-      `SELECT run_id AS "runId", start_ns AS "startNs", end_ns AS "endNs", oom_kills AS "oomKills" FROM memory_pressure`,
-    ),
+    await database.select(typed`SELECT ${INTERVAL} FROM memory_pressure`),
     ({ runId }) => `${runId}`,
   );
   const kills = victims.flatMap((victim): Kill[] => {

@@ -1,5 +1,6 @@
 import { basename } from "node:path/posix";
 import { sum } from "d3-array";
+import { number, text, typed } from "../../profile/typed-sql.ts";
 import type { Scope } from "../selection.ts";
 import type { Warning } from "../warnings.ts";
 
@@ -10,8 +11,9 @@ const RUNTIMES: Record<string, { pattern: RegExp; tool: string }> = {
 };
 
 export async function managedHeapWarnings({ database }: Scope): Promise<Warning[]> {
-  const modules = await database.rows<{ path: string; processCount: number }>(`
-    SELECT path, count(DISTINCT process_id) AS "processCount" FROM modules JOIN process_modules USING (module_id)
+  const modules = await database.select(typed`
+    SELECT ${{ path: text(), processCount: number("count(DISTINCT process_id)") }}
+    FROM modules JOIN process_modules USING (module_id)
     SEMI JOIN (FROM selected_peaks WHERE space = 'mmap') USING (process_id) GROUP BY path`);
   return Object.entries(RUNTIMES).flatMap(([language, { pattern, tool }]) => {
     const users = modules.filter(({ path }) => pattern.test(basename(path)));

@@ -2,6 +2,7 @@ import { basename } from "node:path/posix";
 import { group } from "d3-array";
 import { SYSTEM_SPACES } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
+import { number, numbers, type Query, typed } from "../../profile/typed-sql.ts";
 import type { Scope } from "../selection.ts";
 import { formatBytes, MiB } from "../units.ts";
 import type { Warning } from "../warnings.ts";
@@ -16,29 +17,32 @@ const THREAD_BYTES = 4 * MiB;
 const ALREADY_TOLD = "('own-allocator', 'not-preloaded', 'paused', 'recording-stopped', 'capture-damaged')";
 
 /** The processes that held more private memory than they ever asked for at once. */
-const SUSPECTS = `
+const SUSPECTS = typed`
   WITH held AS (
     SELECT process_id, max(anonymous_bytes + swap_bytes) AS bytes FROM selected_processes p
     JOIN resident r ON r.host = p.host AND r.pid = p.pid AND time_ns >= start_ns AND (time_ns <= end_ns OR ending = 'unknown')
     ANTI JOIN (FROM warnings WHERE code IN ${ALREADY_TOLD}) USING (process_id) GROUP BY ALL)
-  SELECT process_id, bytes FROM held
+  SELECT ${numbers(["processId", "bytes"])} FROM held
   LEFT JOIN (SELECT process_id, sum(peak_bytes) AS peak FROM peaks WHERE space IN ${sqlList(SYSTEM_SPACES)} GROUP BY ALL) USING (process_id)
   WHERE bytes > coalesce(peak, 0) + ${LEAST_BYTES}`;
 
-/**
- * The most that all which was seen can explain. An allocator may keep its whole peak for each thread, and more through
- * fragmentation, but never more than was ever allocated. A forked child has what the process before it had.
- */
-const mostExplained = (ids: number[]): string => `
-  SELECT process_id AS "processId",
-    coalesce(least(heap.ever, heap.peak * (2 + peak_threads)), 0) + peak_threads * ${THREAD_BYTES}
+const EXPLAINED = {
+  processId: number(),
+  explained: number(`coalesce(least(heap.ever, heap.peak * (2 + peak_threads)), 0) + peak_threads * ${THREAD_BYTES}
     + (SELECT coalesce(sum(peak_bytes), 0) FROM peaks g
        WHERE g.process_id = p.process_id AND space IN ('mmap', 'pinned', 'managed'))
     + (SELECT coalesce(sum(stack_bytes), 0) FROM threads t WHERE t.process_id = p.process_id)
     + (SELECT coalesce(sum(bytes * if(kind = 'tls', p.peak_threads, 1)), 0)
        FROM module_data JOIN process_modules m USING (module_id) WHERE m.process_id = p.process_id)
-    + coalesce(inherited, 0) AS explained
-  FROM processes p
+    + coalesce(inherited, 0)`),
+};
+
+/**
+ * The most that all which was seen can explain. An allocator may keep its whole peak for each thread, and more through
+ * fragmentation, but never more than was ever allocated. A forked child has what the process before it had.
+ */
+const mostExplained = (ids: number[]): Query<typeof EXPLAINED> => typed`
+  SELECT ${EXPLAINED} FROM processes p
   LEFT JOIN (
     SELECT process_id, sum(bytes + ${PADDING_BYTES} * count) AS ever,
       sum(at_peak_bytes * (1 + ${PADDING_BYTES} * count / greatest(bytes, 1))) AS peak
@@ -52,10 +56,10 @@ const mostExplained = (ids: number[]): string => `
 /** Memory that a process took past the collector: by brk, a raw system call, or a library in another namespace. */
 export async function unexplainedResident({ database, profile, processes }: Scope): Promise<Warning[]> {
   if (!profile.manifest.trace.includes("heap")) return [];
-  const suspects = await database.rows<{ process_id: number; bytes: number }>(SUSPECTS);
+  const suspects = await database.select(SUSPECTS);
   if (suspects.length === 0) return [];
-  const held = new Map(suspects.map(({ process_id, bytes }) => [process_id, bytes]));
-  const rows = await database.rows<{ processId: number; explained: number }>(mostExplained([...held.keys()]));
+  const held = new Map(suspects.map(({ processId, bytes }) => [processId, bytes]));
+  const rows = await database.select(mostExplained([...held.keys()]));
   const explained = new Map(rows.map((row) => [row.processId, row.explained]));
   const excess = (id: number): number => (held.get(id) ?? 0) - (explained.get(id) ?? 0);
   const found = processes.filter(

@@ -1,3 +1,4 @@
+import { byName, type ColumnsOf, number, type Result, selectList, text, typed } from "../../profile/typed-sql.ts";
 import type { Blame } from "../blame/blame.ts";
 import type { LocationIndex } from "../call-tree.ts";
 import type { Selection } from "../selection.ts";
@@ -27,16 +28,18 @@ export interface NumaGroup extends GroupLabel, NumaFigures {
   firstTouch?: Place | null;
 }
 
+type Keys = Partial<ColumnsOf<{ key: number | null; stackId: number; processId: number; thread: number }>>;
+
 /** Expressions over an event `e` and its location `l`, by the name that they have in a row. */
-const KEYS: Record<NumaGrouping, Record<string, string>> = {
-  function: { key: "l.function_id" },
-  line: { key: "l.line_id" },
-  module: { key: "l.module_id" },
-  allocation: { key: "l.line_id" },
-  stack: { stackId: "e.stack_id" },
-  instruction: { key: "l.frame_id" },
-  process: { processId: "e.process_id" },
-  thread: { processId: "e.process_id", thread: "e.thread" },
+const KEYS: Record<NumaGrouping, Keys> = {
+  function: { key: number("l.function_id") },
+  line: { key: number("l.line_id") },
+  module: { key: number("l.module_id") },
+  allocation: { key: number("l.line_id").orNull },
+  stack: { stackId: number("e.stack_id") },
+  instruction: { key: number("l.frame_id") },
+  process: { processId: number("e.process_id") },
+  thread: { processId: number("e.process_id"), thread: number("e.thread") },
 };
 
 const NO_PLACE: Place = { function: null, file: null, line: null, module: null };
@@ -58,26 +61,28 @@ export function placeAt({ tree }: Selection, location: LocationIndex): Place {
   return { function: name, file, line, module };
 }
 
-type Row = NumaGroup & { key?: number; location: LocationIndex | null; touchLocation: LocationIndex | null };
+const GROUP = {
+  location: number("first(location ORDER BY place_count DESC NULLS LAST, place_bytes DESC, location)").orNull,
+  touchLocation: number("arg_max(own_location, place_bytes)").orNull,
+  ...NUMA_FIGURES,
+};
+type Row = Result<Keys & typeof GROUP>;
 
 /** Accesses and first touches by the code that made them, by their thread, or by the allocation that they reached. */
 export async function groupNuma(selection: Selection, query: NumaQuery): Promise<NumaGroup[]> {
   const { by, blame = "user", sort = "crossNodeAccesses", limit, perThread } = query;
   const chosen = { ...KEYS[by], ...(perThread && KEYS.thread) };
   const order = `ORDER BY "${sort}" DESC NULLS LAST, accesses DESC, "firstTouchBytes" DESC`;
-  const keys = Object.entries(chosen).map(([name, expression]) => `${expression} AS "${name}"`);
   const names = Object.keys(chosen).map((name) => `"${name}"`);
-  const rows = await selection.database.rows<Row>(`
+  const rows = await selection.database.select(typed`
     WITH events AS (
-      SELECT ${keys}, l.location, b.${blame}_location AS own_location, e.* EXCLUDE (process_id, stack_id, thread)
+      SELECT ${selectList(chosen)}, l.location, b.${blame}_location AS own_location, e.* EXCLUDE (process_id, stack_id, thread)
       FROM ${NUMA_EVENTS} e ${BLAME_OF_EVENT} ${locationJoin(query)}
     ), weighed AS (
       SELECT *, sum(count) OVER (PARTITION BY ${names}, location) AS place_count,
         sum(bytes) OVER (PARTITION BY ${names}, own_location) AS place_bytes
       FROM events)
-    SELECT ${names}, first(location ORDER BY place_count DESC NULLS LAST, place_bytes DESC, location) AS location,
-      arg_max(own_location, place_bytes) AS "touchLocation", ${NUMA_FIGURES}
-    FROM weighed GROUP BY ${names}
+    SELECT ${{ ...byName(chosen), ...GROUP }} FROM weighed GROUP BY ${names}
     ${limit ? `QUALIFY row_number() OVER (${perThread ? 'PARTITION BY "processId", thread' : ""} ${order}, ${names}) <= ${limit}` : ""}
     ${order}, ${names}`);
   const details = await detailsOf(selection, by, rows);
@@ -112,19 +117,23 @@ async function detailsOf(
   rows: Row[],
 ): Promise<(row: Row) => Partial<NumaGroup>> {
   if (by === "thread") {
-    const threads = await database.rows<{ id: string; name: string }>(
-      "SELECT process_id || ' ' || thread AS id, name FROM threads SEMI JOIN selected_processes USING (process_id)",
-    );
+    const threads = await database.select(typed`
+      SELECT ${{ id: text("process_id || ' ' || thread"), name: text() }}
+      FROM threads SEMI JOIN selected_processes USING (process_id)`);
     const names = new Map(threads.map(({ id, name }) => [id, name]));
     return ({ processId, thread }) => ({ name: names.get(`${processId} ${thread}`) ?? "" });
   }
   if (by !== "instruction" || rows.length === 0) return () => ({});
-  const found = await database.rows<Pick<Row, "key" | "address" | "instruction">>(`
-    SELECT frame_id AS key, coalesce(i.address, f.address) AS address, i.text AS instruction
-    FROM frames f LEFT JOIN numa_instructions i ON ${HOLDS_FRAME}
-    WHERE inline_depth = 0 AND frame_id IN (${rows.map(({ key }) => key)})`);
+  const columns = {
+    key: number("frame_id"),
+    address: number("coalesce(i.address, f.address)").orNull,
+    instruction: text("i.text").orNull,
+  };
+  const found = await database.select(typed`
+    SELECT ${columns} FROM frames f LEFT JOIN numa_instructions i ON ${HOLDS_FRAME}
+    WHERE inline_depth = 0 AND frame_id IN (${rows.map(({ key }) => key!)})`);
   const byFrame = new Map(found.map(({ key, ...details }) => [key, details]));
-  return ({ key }) => byFrame.get(key) ?? {};
+  return ({ key }) => byFrame.get(key!) ?? {};
 }
 
 /** The instruction `i` is the one at the frame `f`. */

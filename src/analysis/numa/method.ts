@@ -1,32 +1,28 @@
+import { flag, number, type Result, typed } from "../../profile/typed-sql.ts";
 import type { Scope } from "../selection.ts";
 import { counted, formatCount, formatShare } from "../units.ts";
 
+const of = (table: string): string => `FROM ${table} SEMI JOIN selected_processes USING (process_id)`;
+
 /** How the NUMA figures came about. Whatever shows them says so. */
-export interface NumaMethod {
+const METHOD = {
   /** Accesses were counted one by one. Otherwise each is a sample, and a share of them is a share of time. */
-  exact: boolean;
-  simulated: boolean;
-  nodeCount: number;
+  exact: flag("bool_and(exact)"),
+  simulated: flag("bool_or(simulated)"),
+  nodeCount: number(`(SELECT count(DISTINCT node) ${of("numa_nodes")})`),
   /** All samples that were taken, with or without an address. */
-  samples: number;
+  samples: number(`(SELECT coalesce(sum(samples), 0) ${of("numa_threads")})`),
   /** The samples or accesses that went to their thread's own stack, and are left out. */
-  ownStack: number;
+  ownStack: number(`(SELECT coalesce(sum(own_stack), 0) ${of("numa_threads")})`),
   /** Of the accesses, those whose page's node was inferred. */
-  estimatedShare: number;
-  touchesEstimated: boolean;
-}
+  estimatedShare: number(`(SELECT coalesce(sum(count) FILTER (estimated) / sum(count), 0) ${of("numa_accesses")})`),
+  touchesEstimated: flag("bool_or(touch_method = 'timer' OR fault_period > 1)"),
+};
+export type NumaMethod = Result<typeof METHOD>;
 
 /** Null unless NUMA was traced. */
 export async function numaMethod({ database }: Scope): Promise<NumaMethod | null> {
-  const of = (table: string): string => `FROM ${table} SEMI JOIN selected_processes USING (process_id)`;
-  const [method] = await database.rows<NumaMethod>(`
-    SELECT bool_and(exact) AS exact, bool_or(simulated) AS simulated,
-      (SELECT count(DISTINCT node) ${of("numa_nodes")}) AS "nodeCount",
-      (SELECT coalesce(sum(samples), 0) ${of("numa_threads")}) AS samples,
-      (SELECT coalesce(sum(own_stack), 0) ${of("numa_threads")}) AS "ownStack",
-      (SELECT coalesce(sum(count) FILTER (estimated) / sum(count), 0) ${of("numa_accesses")}) AS "estimatedShare",
-      bool_or(touch_method = 'timer' OR fault_period > 1) AS "touchesEstimated"
-    ${of("numa_processes")} HAVING count(*) > 0`);
+  const [method] = await database.select(typed`SELECT ${METHOD} ${of("numa_processes")} HAVING count(*) > 0`);
   return method ?? null;
 }
 

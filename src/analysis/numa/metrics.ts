@@ -1,6 +1,7 @@
 /** The NUMA figures of any group of accesses and first touches, as aggregates over `NUMA_EVENTS`. */
 
 import { ACCESS_CLASSES, type AccessClass } from "../../profile/tables/numa.ts";
+import { type Column, flag, number, type Result } from "../../profile/typed-sql.ts";
 import type { Unit } from "../metrics.ts";
 
 interface NumaMetric {
@@ -33,21 +34,19 @@ export const NUMA_METRICS = {
 
 export type NumaMetricName = keyof typeof NUMA_METRICS;
 
-export type NumaFigures = Record<Exclude<NumaMetricName, "remoteShare">, number> & {
-  remoteShare: number | null;
-  /** Some of its first touches were sampled. */
-  touchesEstimated: boolean;
-};
-
 export function isNumaMetric(name: string | undefined): name is NumaMetricName {
   return name !== undefined && Object.hasOwn(NUMA_METRICS, name);
 }
 
-/** The select list that gives `NumaFigures`. */
-export const NUMA_FIGURES: string = [
-  ...Object.entries(NUMA_METRICS).map(([name, { sql }]) => `${sql} AS "${name}"`),
-  `coalesce(bool_or(estimated) FILTER (bytes > 0), false) AS "touchesEstimated"`,
-].join(", ");
+const FIGURES = Object.fromEntries(Object.entries(NUMA_METRICS).map(([name, { sql }]) => [name, number(sql)]));
+
+export const NUMA_FIGURES = {
+  ...(FIGURES as Record<Exclude<NumaMetricName, "remoteShare">, Column<number>>),
+  remoteShare: FIGURES.remoteShare!.orNull,
+  /** Some of its first touches were sampled. */
+  touchesEstimated: flag("coalesce(bool_or(estimated) FILTER (bytes > 0), false)"),
+};
+export type NumaFigures = Result<typeof NUMA_FIGURES>;
 
 /** The selected accesses, which have a `count`, and first touches, which have `bytes`. */
 export const NUMA_EVENTS = `(

@@ -1,19 +1,8 @@
+import { nested, number, type Result, text, typed } from "../../profile/typed-sql.ts";
 import type { Scope } from "../selection.ts";
 import { type NumaMethod, numaMethod } from "./method.ts";
 import { NUMA_EVENTS, NUMA_FIGURES, type NumaFigures } from "./metrics.ts";
 import { type NumaThread, numaThreads } from "./threads.ts";
-
-export interface NumaNode {
-  node: number;
-  /** As the kernel lists them, such as "0-3,8". Empty for memory without CPUs. */
-  cpus: string;
-  memoryBytes: number | null;
-  /** The program's resident pages here at its fullest: an estimate. Over several processes, a host's sum. */
-  peakBytes: number;
-  peakPages: number;
-  /** To each of `nodes`, in their order. */
-  distances: number[];
-}
 
 export interface NumaOverview extends NumaMethod, NumaFigures {
   nodes: NumaNode[];
@@ -36,35 +25,50 @@ export function hasNuma(summary: NumaSummary): summary is NumaOverview {
   return "nodes" in summary;
 }
 
+const TOTALS = {
+  ...NUMA_FIGURES,
+  threadCount: number("(SELECT count(*) FROM numa_threads SEMI JOIN selected_processes USING (process_id))"),
+};
+
 export async function numaSummary(scope: Scope): Promise<NumaSummary> {
   const method = await numaMethod(scope);
   if (!method) return { remoteShare: null };
   const { database } = scope;
-  const [totals] = await database.rows<NumaFigures & { threadCount: number }>(`
-    SELECT ${NUMA_FIGURES},
-      (SELECT count(*) FROM numa_threads SEMI JOIN selected_processes USING (process_id)) AS "threadCount"
-    FROM ${NUMA_EVENTS}`);
+  const totals = await database.selectOne(typed`SELECT ${TOTALS} FROM ${NUMA_EVENTS}`);
   const nodes = await nodesOf(scope);
-  const distances = await database.rows<{ distance: number; accesses: number }>(`
-    SELECT distance, sum(count) AS accesses FROM numa_accesses a SEMI JOIN selected_processes USING (process_id)
+  const distances = await database.select(typed`
+    SELECT ${{ distance: number(), accesses: number("sum(count)") }}
+    FROM numa_accesses a SEMI JOIN selected_processes USING (process_id)
     JOIN numa_distances d ON d.process_id = a.process_id AND from_node = thread_node AND to_node = node
     GROUP BY 1 ORDER BY 1`);
   const matrix = await accessMatrix(scope, nodes);
-  return { ...totals!, ...method, nodes, matrix, distances, threads: await numaThreads(scope, MOST_THREADS) };
+  return { ...totals, ...method, nodes, matrix, distances, threads: await numaThreads(scope, MOST_THREADS) };
 }
 
 async function accessMatrix({ database }: Scope, nodes: NumaNode[]): Promise<number[][]> {
-  const cells = await database.rows<{ pair: string; accesses: number }>(`
-    SELECT thread_node || ' ' || node AS pair, sum(count) AS accesses
+  const cells = await database.select(typed`
+    SELECT ${{ pair: text("thread_node || ' ' || node"), accesses: number("sum(count)") }}
     FROM numa_accesses SEMI JOIN selected_processes USING (process_id)
     WHERE node IS NOT NULL GROUP BY 1`);
   const counts = new Map(cells.map(({ pair, accesses }) => [pair, accesses]));
   return nodes.map((from) => nodes.map((to) => counts.get(`${from.node} ${to.node}`) ?? 0));
 }
 
+const NODE = {
+  node: number(),
+  /** As the kernel lists them, such as "0-3,8". Empty for memory without CPUs. */
+  cpus: text("any_value(cpus)"),
+  memoryBytes: number("max(memory_bytes)").orNull,
+  /** The program's resident pages here at its fullest: an estimate. Over several processes, a host's sum. */
+  peakBytes: number("sum(peak_bytes)"),
+  /** To each of `nodes`, in their order. */
+  distances: nested<number[]>("any_value(distances)"),
+};
+export type NumaNode = Result<typeof NODE> & { peakPages: number };
+
 /** Those of the host whose processes held most. A process that called exec counts once, with its fullest image. */
 async function nodesOf({ database }: Scope): Promise<NumaNode[]> {
-  const rows = await database.rows<Omit<NumaNode, "peakPages">>(`
+  const rows = await database.select(typed`
     WITH images AS (
       SELECT process_id, host, sum(peak_bytes) AS bytes FROM numa_nodes JOIN selected_processes USING (process_id)
       GROUP BY process_id, host, pid QUALIFY row_number() OVER (PARTITION BY host, pid ORDER BY bytes DESC) = 1
@@ -73,8 +77,7 @@ async function nodesOf({ database }: Scope): Promise<NumaNode[]> {
     ), distances AS (
       SELECT from_node AS node, list(distance ORDER BY to_node) AS distances FROM numa_distances
       WHERE process_id = (SELECT min(process_id) FROM fullest) GROUP BY 1)
-    SELECT node, any_value(cpus) AS cpus, max(memory_bytes) AS "memoryBytes", sum(peak_bytes) AS "peakBytes",
-      any_value(distances) AS distances
+    SELECT ${NODE}
     FROM numa_nodes SEMI JOIN fullest USING (process_id) JOIN distances USING (node) GROUP BY node ORDER BY node`);
   return rows.map((row) => ({ ...row, peakPages: Math.round(row.peakBytes / PAGE_BYTES) }));
 }

@@ -17,8 +17,6 @@ const NOT_COMPILED_FOR_IT: Warning = {
 export async function numaWarnings({ database, profile, processes }: Scope): Promise<Warning[]> {
   const word = profile.manifest.trace.find((each) => each.startsWith("numa"));
   if (word === undefined || processes.length === 0) return [];
-  const isEmpty = async (table: string): Promise<boolean> =>
-    (await database.rows(`FROM ${table} LIMIT 1`)).length === 0;
-  if (await isEmpty("numa_processes")) return [NOT_LOADED];
-  return word === "numa-exact" && (await isEmpty("numa_accesses")) ? [NOT_COMPILED_FOR_IT] : [];
+  if (!(await database.exists("FROM numa_processes"))) return [NOT_LOADED];
+  return word === "numa-exact" && !(await database.exists("FROM numa_accesses")) ? [NOT_COMPILED_FOR_IT] : [];
 }

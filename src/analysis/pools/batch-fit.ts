@@ -2,6 +2,7 @@
 
 import { UserError } from "../../errors.ts";
 import { frameworkName, HOOKED_FRAMEWORKS } from "../../profile/frameworks.ts";
+import { flag, nested, number, numbers, typed } from "../../profile/typed-sql.ts";
 import { inScope } from "../gpu/scope.ts";
 import { ledgers } from "../gpu-ledger/ledger.ts";
 import { bytesOf } from "../gpu-ledger/lines.ts";
@@ -38,6 +39,20 @@ export interface BatchFit extends BatchLine {
 
 const WHOLE_RUN = "all";
 
+const RUN = {
+  ...numbers(["processId", "device", "peakBytes"]),
+  totalBytes: number("coalesce(p.total_bytes, d.total_bytes)").orNull,
+  outsideBytes: number().orNull,
+  reservedBytes: number(`(SELECT max(reserved_bytes) FROM pool_levels l
+        WHERE (l.process_id, l.device, l.owner) = (p.process_id, p.device, p.owner))`).orNull,
+  phases: nested<
+    { phase: string; high: number }[]
+  >(`(SELECT coalesce(list({phase: phase, high: high::DOUBLE}), []) FROM (
+        SELECT phase, max(high_bytes) AS high FROM training_memory m
+        WHERE (m.process_id, m.device, m.owner) = (p.process_id, p.device, p.owner) AND count > 0 GROUP BY phase))`),
+  ranOut: flag("coalesce(exit_code, 1) <> 0 AND p.process_id IN (SELECT process_id FROM pool_failures)"),
+};
+
 /** With `isAlone`, other processes are left out of `outsideBytes` where the ledger knows them, which takes a replay. */
 export async function batchRun(
   selection: Selection,
@@ -45,17 +60,8 @@ export async function batchRun(
   batchSize: number,
   isAlone: boolean = false,
 ): Promise<BatchRun> {
-  const [run] = await selection.database.rows<
-    BatchRun & { phases: { phase: string; high: number }[]; ranOut: boolean; processId: number; device: number }
-  >(`
-    SELECT process_id AS "processId", device,
-      peak_bytes AS "peakBytes", coalesce(p.total_bytes, d.total_bytes) AS "totalBytes", outside_bytes AS "outsideBytes",
-      (SELECT max(reserved_bytes) FROM pool_levels l
-        WHERE (l.process_id, l.device, l.owner) = (p.process_id, p.device, p.owner)) AS "reservedBytes",
-      (SELECT coalesce(list({phase: phase, high: high::DOUBLE}), []) FROM (
-        SELECT phase, max(high_bytes) AS high FROM training_memory m
-        WHERE (m.process_id, m.device, m.owner) = (p.process_id, p.device, p.owner) AND count > 0 GROUP BY phase)) AS phases,
-      coalesce(exit_code, 1) <> 0 AND p.process_id IN (SELECT process_id FROM pool_failures) AS "ranOut"
+  const [run] = await selection.database.select(typed`
+    SELECT ${RUN}
     FROM ${inScope(selection, "pools")} p JOIN selected_processes USING (process_id) LEFT JOIN devices d USING (process_id, device)
     WHERE peak_bytes > 0 ORDER BY peak_bytes DESC LIMIT 1`);
   const frameworks = HOOKED_FRAMEWORKS.map(frameworkName).join(" or ");

@@ -1,6 +1,7 @@
 /** What made a pool's blocks. Under a library such as transformers, one line of the user's is blamed for nearly all. */
 
 import { FRAMEWORKS } from "../../profile/frameworks.ts";
+import { number, type Result, text, typed } from "../../profile/typed-sql.ts";
 import { GENERATED_SOURCE } from "../blame/known-code.ts";
 import type { Selection } from "../selection.ts";
 
@@ -19,11 +20,8 @@ export interface PeakPart extends Maker {
 }
 
 /** The columns that `makerOf` reads, from `sites` and `pool_sites`. */
-export const MADE = `stack_id AS "stackId", autograd_node AS node`;
-export interface Made {
-  stackId: number;
-  node: string | null;
-}
+export const MADE = { stackId: number(), node: text("autograd_node").orNull };
+export type Made = Result<typeof MADE>;
 
 const PACKAGES = Object.values(FRAMEWORKS).flatMap(({ hookedPackages = [] }) => hookedPackages);
 const FRAMEWORK = new RegExp(`-packages/(?:${PACKAGES.join("|")})/`);
@@ -45,11 +43,18 @@ export function makerName({ name, file, line }: Maker): string {
   return file && line ? `${name} (${file.split("/").at(-1)}:${line})` : name;
 }
 
+const PART = {
+  ...MADE,
+  phase: text("training_phase").orNull,
+  count: number("count(*)"),
+  bytes: number("sum(b.bytes)"),
+  largestBytes: number("max(b.bytes)"),
+};
+
 /** Rows of `pool_blocks` by their maker, the most bytes first. */
 export async function partsOf(selection: Selection, blocks: string): Promise<PeakPart[]> {
-  const sites = await selection.database.rows<Made & Omit<PeakPart, keyof Maker>>(`
-    SELECT ${MADE}, training_phase AS phase, count(*) AS count, sum(b.bytes) AS bytes, max(b.bytes) AS "largestBytes"
-    FROM ${blocks} b JOIN sites USING (process_id, site) JOIN pool_sites USING (process_id, site)
+  const sites = await selection.database.select(typed`
+    SELECT ${PART} FROM ${blocks} b JOIN sites USING (process_id, site) JOIN pool_sites USING (process_id, site)
     GROUP BY ALL ORDER BY bytes DESC, 1`);
   const parts = new Map<string, PeakPart>();
   for (const { phase, count, bytes, largestBytes, ...made } of sites) {

@@ -1,23 +1,8 @@
-import { byCallId, inScope, type OfProcess } from "../gpu/scope.ts";
+import { flag, number, type Result, text, typed } from "../../profile/typed-sql.ts";
+import { byCallId, inScope, OF_PROCESS } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
 import type { Step } from "../timeline.ts";
 import { LIVE, largestFree, POOL } from "./largest-free.ts";
-
-/** A framework's pool, or with the owner `cuda` a stream-ordered one. Null: the owner does not tell. */
-export interface PoolUse extends OfProcess {
-  device: number;
-  owner: string;
-  /** Tells a device's stream-ordered pools apart, from 1. */
-  number: number;
-  peakBytes: number | null;
-  peakNs: number | null;
-  mostReservedBytes: number | null;
-  /** The rest is of the peak's moment. */
-  reservedBytes: number | null;
-  roundingBytes: number | null;
-  largestFreeBytes: number | null;
-  largestFreeEstimated: boolean;
-}
 
 function frameworkPools(selection: Selection): string {
   const peaks = `(SELECT *, peak_ns AS time_ns FROM ${inScope(selection, "pools")})`;
@@ -61,18 +46,40 @@ function cudaPools(selection: Selection): string {
     FROM tops LEFT JOIN layouts USING (${key})`;
 }
 
+/** A framework's pool, or with the owner `cuda` a stream-ordered one. Null: the owner does not tell. */
+const POOL_USE = {
+  ...OF_PROCESS,
+  device: number(),
+  owner: text(),
+  /** Tells a device's stream-ordered pools apart, from 1. */
+  number: number(),
+  peakBytes: number().orNull,
+  peakNs: number().orNull,
+  mostReservedBytes: number("most_reserved").orNull,
+  /** The rest is of the peak's moment. */
+  reservedBytes: number("reserved").orNull,
+  roundingBytes: number("rounding").orNull,
+  largestFreeBytes: number("largest_free").orNull,
+  largestFreeEstimated: flag("estimated"),
+};
+export type PoolUse = Result<typeof POOL_USE>;
+
 /** The largest first. */
 export async function poolUses(selection: Selection): Promise<PoolUse[]> {
   const { database } = selection;
-  if ((await database.rows("SELECT 1 FROM pools UNION ALL SELECT 1 FROM gpu_pool_levels LIMIT 1")).length === 0)
-    return [];
-  return database.rows(`
-    SELECT process_id AS "processId", host, pid, rank, device, owner, number, peak_bytes AS "peakBytes", peak_ns AS "peakNs",
-      most_reserved AS "mostReservedBytes", reserved AS "reservedBytes", rounding AS "roundingBytes",
-      largest_free AS "largestFreeBytes", estimated AS "largestFreeEstimated"
+  if (!(await database.exists("SELECT 1 FROM pools UNION ALL SELECT 1 FROM gpu_pool_levels"))) return [];
+  return database.select(typed`
+    SELECT ${POOL_USE}
     FROM ((${frameworkPools(selection)}) UNION ALL (${cudaPools(selection)})) JOIN selected_processes USING (process_id)
     ORDER BY coalesce(most_reserved, peak_bytes) DESC, host, pid, device, owner, number`);
 }
+
+const LEVEL = {
+  timeNs: number(),
+  used: number("used_bytes").orNull,
+  high: number("high_bytes").orNull,
+  reserved: number("reserved_bytes").orNull,
+};
 
 /** What a pool used and reserved over time. What is not known is empty. */
 export async function poolCourse(selection: Selection, pool: PoolUse): Promise<{ used: Step[]; reserved: Step[] }> {
@@ -80,8 +87,8 @@ export async function poolCourse(selection: Selection, pool: PoolUse): Promise<{
     pool.owner === "cuda"
       ? `(SELECT *, used_bytes AS high_bytes FROM ${cudaLevels(selection)} WHERE number = ${pool.number})`
       : "(FROM pool_levels WHERE owner = $owner)";
-  const rows = await selection.database.rows<{ timeNs: number } & Record<"used" | "high" | "reserved", number | null>>(
-    `SELECT time_ns AS "timeNs", used_bytes AS used, high_bytes AS high, reserved_bytes AS reserved FROM ${levels}
+  const rows = await selection.database.select(
+    typed`SELECT ${LEVEL} FROM ${levels}
      WHERE process_id = ${pool.processId} AND device = ${pool.device} AND $owner NOTNULL ORDER BY time_ns`,
     { owner: pool.owner },
   );

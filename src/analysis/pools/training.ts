@@ -1,28 +1,13 @@
 import { sqlList } from "../../profile/sql.ts";
 import { TRAINING_PHASES, type TrainingPhase } from "../../profile/tables/pools.ts";
-import { byCallId, inScope, type OfProcess, recorded } from "../gpu/scope.ts";
+import { byName, number, type Result, selectList, sums, text, typed } from "../../profile/typed-sql.ts";
+import { byCallId, inScope, OF_PROCESS, recorded } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
 import { LIVE, POOL } from "./largest-free.ts";
 import { type PeakPart, partsOf } from "./makers.ts";
 
-/** What a pool and its device did in a phase or a step. Transfers are null without a timeline. */
-export interface TrainingSums {
-  timeNs: number;
-  count: number;
-  bytes: number;
-  /** The most that was in use meanwhile. Null where the pool did nothing. */
-  highBytes: number | null;
-  h2dBytes: number | null;
-  d2hBytes: number | null;
-}
-
 /** The training on the pool that held most. */
-export interface Training extends OfProcess {
-  device: number;
-  owner: string;
-  stepCount: number;
-  /** Of the median step. More than one is gradient accumulation. */
-  passesPerStep: number | null;
+export interface Training extends Omit<Result<typeof TRAINED>, "bytes" | "step" | "phase" | "persistentBytes"> {
   /** The change of what is in use from one step's end to the next, on average and from the second on. */
   growthBytesPerStep: number | null;
   /** A block persists if it lives through a whole step. Without steps the peak is not split. */
@@ -41,19 +26,17 @@ export interface Training extends OfProcess {
   transfersPartial: boolean;
 }
 
-export type TrainingStep = TrainingSums & { step: number; passes: number; endBytes: number | null };
-
-export interface PoolHolder {
-  name: string;
-  count: number;
-  bytes: number;
-  atPeakBytes: number;
-}
-
 const MOST_PARTS = 20;
 
-const SUMS = `sum(end_ns - start_ns) AS "timeNs", sum(count) AS count, sum(bytes) AS bytes, max(high_bytes) AS "highBytes",
-  sum(h2d) AS "h2dBytes", sum(d2h) AS "d2hBytes"`;
+const SUMS = {
+  timeNs: number("sum(end_ns - start_ns)"),
+  ...sums("count", "bytes"),
+  /** The most that was in use meanwhile. Null where the pool did nothing. */
+  highBytes: number("max(high_bytes)").orNull,
+  h2dBytes: number("sum(h2d)").orNull,
+  d2hBytes: number("sum(d2h)").orNull,
+};
+export type TrainingSums = Result<typeof SUMS>;
 
 /** The last stretch would otherwise take in the seconds that Python needs to exit. */
 const END_NS = `if(lead(start_ns) OVER (ORDER BY start_ns) NOTNULL, end_ns, least(end_ns, greatest(start_ns,
@@ -77,9 +60,16 @@ const STRETCHES = `
   FROM stretches s LEFT JOIN gpu_recordings USING (process_id) LEFT JOIN moved USING (start_ns)
   LEFT JOIN (FROM training_memory SEMI JOIN trained_pool USING (${POOL})) USING (start_ns)`;
 
+const STEP = {
+  step: number(),
+  ...SUMS,
+  passes: number("count(*) FILTER (is_pass)"),
+  endBytes: number("arg_max(end_bytes, start_ns)").orNull,
+};
+export type TrainingStep = Result<typeof STEP>;
+
 const STEPS = `(
-  SELECT step, ${SUMS}, count(*) FILTER (is_pass) AS passes, arg_max(end_bytes, start_ns) AS "endBytes",
-    min(start_ns) AS first_ns, max(end_ns) AS last_ns
+  SELECT ${selectList(STEP)}, min(start_ns) AS first_ns, max(end_ns) AS last_ns
   FROM trained_stretches WHERE step NOTNULL GROUP BY step)`;
 
 const PEAK_BLOCKS = `(SELECT b.* FROM pool_blocks b JOIN trained_pool m USING (${POOL}) WHERE ${LIVE("b")})`;
@@ -91,21 +81,35 @@ const PERSISTENT = `
     ON b.start_ns <= s.first_ns
   WHERE coalesce(b.end_ns >= s.last_ns, true)`;
 
-const OVERALL = `
-  SELECT process_id AS "processId", host, pid, rank, device, owner, peak_bytes AS bytes, s.*, p.*,
-    if("stepCount" > 0, (${PERSISTENT}), NULL) AS "persistentBytes"
-  FROM trained_pool JOIN selected_processes USING (process_id), (
-    SELECT count(*) AS "stepCount", quantile_disc(passes, 0.5) AS "passesPerStep" FROM ${STEPS}) s, (
+const TRAINED = {
+  ...OF_PROCESS,
+  device: number(),
+  owner: text(),
+  bytes: number("coalesce(peak_bytes, 0)"),
+  stepCount: number(),
+  /** Of the median step. More than one is gradient accumulation. */
+  passesPerStep: number().orNull,
+  step: number().orNull,
+  phase: text<TrainingPhase>().orNull,
+  persistentBytes: number(`if(step_count > 0, (${PERSISTENT}), NULL)`).orNull,
+};
+
+const OVERALL = typed`
+  SELECT ${TRAINED} FROM trained_pool JOIN selected_processes USING (process_id), (
+    SELECT count(*) AS step_count, quantile_disc(passes, 0.5) AS passes_per_step FROM ${STEPS}) s, (
     SELECT arg_max_null(step, start_ns) AS step, arg_max(phase, start_ns) AS phase
     FROM trained_stretches, trained_pool WHERE start_ns <= time_ns) p`;
 
 /** The last step is left out, since it may be cut short. */
-const GROWTH = `
-  SELECT round((arg_max("endBytes", step) - arg_min("endBytes", step)) / nullif(max(step) - min(step), 0)) AS bytes
-  FROM ${STEPS} WHERE step >= 2 AND step < (SELECT max(step) FROM trained_stretches)`;
+const GROWTH = number(
+  `round((arg_max("endBytes", step) - arg_min("endBytes", step)) / nullif(max(step) - min(step), 0))`,
+);
+const WHOLE_STEPS = `FROM ${STEPS} WHERE step >= 2 AND step < (SELECT max(step) FROM trained_stretches)`;
 
-const PHASES = `
-  SELECT phase, ${SUMS}, coalesce(any_value(held), 0) AS "atPeakBytes" FROM trained_stretches
+const PHASE = { phase: text<TrainingPhase>(), ...SUMS, atPeakBytes: number("coalesce(any_value(held), 0)") };
+
+const PHASES = typed`
+  SELECT ${PHASE} FROM trained_stretches
   LEFT JOIN (
     SELECT phase, sum(b.bytes) AS held FROM ${PEAK_BLOCKS} b ASOF JOIN trained_stretches s ON b.start_ns >= s.start_ns
     GROUP BY ALL) USING (phase)
@@ -117,31 +121,31 @@ export async function training(selection: Selection): Promise<Training | null> {
   await database.run(`
     CREATE OR REPLACE TEMP TABLE trained_pool AS SELECT *, peak_ns AS time_ns FROM ${inScope(selection, "pools")}
     SEMI JOIN training_memory USING (${POOL}) ORDER BY peak_bytes DESC, ${POOL} LIMIT 1`);
-  if ((await database.rows("FROM trained_pool")).length === 0) return null;
+  if (!(await database.exists("FROM trained_pool"))) return null;
   await database.run(STRETCHES);
-  type Overall = Omit<Training, "peak" | "peakParts" | "phases" | "transfersPartial" | "growthBytesPerStep"> &
-    Omit<Training["peak"], "perStepBytes">;
-  const { bytes, step, phase, persistentBytes, ...rest } = (await database.rows<Overall>(OVERALL))[0]!;
+  const { bytes, step, phase, persistentBytes, ...rest } = await database.selectOne(OVERALL);
   const perStepBytes = persistentBytes === null ? null : bytes - persistentBytes;
   return {
     ...rest,
-    growthBytesPerStep: (await database.rows<{ bytes: number | null }>(GROWTH))[0]!.bytes,
+    growthBytesPerStep: await database.value(GROWTH.orNull, WHOLE_STEPS),
     peak: { bytes, step, phase, persistentBytes, perStepBytes },
     peakParts: (await partsOf(selection, PEAK_BLOCKS)).slice(0, MOST_PARTS),
-    phases: await database.rows(PHASES),
+    phases: await database.select(PHASES),
     transfersPartial: (await recorded(selection)).isPartial,
   };
 }
 
 export function trainingSteps({ database }: Selection): Promise<TrainingStep[]> {
-  return database.rows(`SELECT * EXCLUDE (first_ns, last_ns) FROM ${STEPS} ORDER BY step`);
+  return database.select(typed`SELECT ${byName(STEP)} FROM ${STEPS} ORDER BY step`);
 }
 
+export type PoolHolder = Awaited<ReturnType<typeof poolHolders>>[number];
+
 /** The blocks that each class of module allocated itself, or each autograd node. Those that held most come first. */
-export function poolHolders({ database }: Selection, by: "module_class" | "autograd_node"): Promise<PoolHolder[]> {
-  return database.rows(`
-    SELECT ${by} AS name, sum(count) AS count, sum(bytes) AS bytes, coalesce(sum(held), 0) AS "atPeakBytes"
-    FROM sites JOIN pool_sites USING (process_id, site) SEMI JOIN trained_pool USING (${POOL})
+export function poolHolders({ database }: Selection, by: "module_class" | "autograd_node") {
+  const columns = { name: text(by), ...sums("count", "bytes"), atPeakBytes: number("coalesce(sum(held), 0)") };
+  return database.select(typed`
+    SELECT ${columns} FROM sites JOIN pool_sites USING (process_id, site) SEMI JOIN trained_pool USING (${POOL})
     LEFT JOIN (SELECT site, sum(bytes) AS held FROM ${PEAK_BLOCKS} GROUP BY site) USING (site)
     WHERE space = 'pool' AND ${by} NOTNULL GROUP BY name ORDER BY 4 DESC, 3 DESC, name`);
 }

@@ -1,6 +1,7 @@
 /** A trace has pids and tids and nothing else, while pids repeat across hosts and exec, and streams have none. */
 import { inScope } from "../../analysis/gpu/scope.ts";
 import type { Selection } from "../../analysis/selection.ts";
+import { number, typed } from "../../profile/typed-sql.ts";
 
 /** A lane has a `pid`, a `tid` and a `name`, and is found by its `process_id` and its `thread` or `key`. */
 export const LANES = "trace_lanes";
@@ -57,8 +58,7 @@ export async function layOutLanes(selection: Selection): Promise<Map<number, num
       if(tid > 0 AND row_number() OVER (PARTITION BY tid ORDER BY process_id, thread) = 1, tid,
         ${2 * SPARE_IDS} + row_number() OVER (ORDER BY pid, thread, device, stream, key)) AS tid
     FROM lanes JOIN trace_pids USING (process_id)`);
-  const rows = await selection.database.rows<{ id: number; pid: number }>(
-    "SELECT process_id AS id, pid FROM trace_pids",
-  );
+  const rows = await selection.database.select(typed`
+    SELECT ${{ id: number("process_id"), pid: number() }} FROM trace_pids`);
   return new Map(rows.map(({ id, pid }) => [id, pid]));
 }

@@ -11,6 +11,7 @@ import { hasTime } from "../../analysis/top-question.ts";
 import { resolveWindow } from "../../analysis/window.ts";
 import { type Cell, csvLines } from "../../csv.ts";
 import { UserError } from "../../errors.ts";
+import { number, stored, text, typed } from "../../profile/typed-sql.ts";
 import type { Exporter, ExportJob } from "./exporter.ts";
 import { noteDroppedEvents } from "./gpu-events.ts";
 
@@ -55,18 +56,33 @@ function transfersOf(selection: Selection): string {
 async function* transferLines({ selection, options }: ExportJob): AsyncIterable<string> {
   const { from, to, at, blame } = options;
   const window = hasTime(options) && (await resolveWindow(selection, "device", from, at ?? to));
-  const transfers = `
-    SELECT start_ns - ${selection.originNs} AS "timeNs", operation, bytes, end_ns - start_ns AS "durationNs",
-      round(bytes * 1e9 / nullif("durationNs", 0)) AS "bytesPerSecond",
-      if("bytesPerSecond" <= 1.05 * limit_rate, round("bytesPerSecond" / limit_rate, 4), NULL) AS efficiency,
-      round(limit_rate) AS "limitBytesPerSecond", limit_source AS "limitSource", source_kind AS "sourceKind",
-      target_kind AS "targetKind", host, pid, rank, device, stream, range, function, file, line
-    FROM (FROM (${transfersOf(selection)}) WHERE ${window ? beganIn(window) : "true"})
+  const columns = {
+    timeNs: number(`start_ns - ${selection.originNs}`),
+    operation: text(),
+    bytes: number(),
+    durationNs: number("end_ns - start_ns"),
+    bytesPerSecond: number(`round(bytes * 1e9 / nullif("durationNs", 0))`).orNull,
+    efficiency: number(`if("bytesPerSecond" <= 1.05 * limit_rate, round("bytesPerSecond" / limit_rate, 4), NULL)`)
+      .orNull,
+    limitBytesPerSecond: number("round(limit_rate)").orNull,
+    limitSource: text().orNull,
+    sourceKind: text().orNull,
+    targetKind: text().orNull,
+    ...stored("processes", "host", "pid", "rank"),
+    device: number().orNull,
+    stream: number().orNull,
+    range: text().orNull,
+    function: text().orNull,
+    file: text().orNull,
+    line: number().orNull,
+  };
+  const transfers = typed`
+    SELECT ${columns} FROM (FROM (${transfersOf(selection)}) WHERE ${window ? beganIn(window) : "true"})
     JOIN (SELECT process_id, host, pid, rank FROM selected_processes) USING (process_id)
     LEFT JOIN ${LIMITS} USING (process_id, device, direction) LEFT JOIN ${places(blame)} USING (stack_id)
     ORDER BY start_ns, process_id, device, stream, end_ns`;
   let isFirst = true;
-  for await (const rows of selection.database.stream<Record<string, Cell>>(transfers)) {
+  for await (const rows of selection.database.stream(transfers)) {
     if (isFirst) yield csvLines([Object.keys(rows[0]!)]);
     isFirst = false;
     yield csvLines(rows.map(Object.values));

@@ -1,14 +1,14 @@
 import { ofProcesses } from "../../analysis/gpu/scope.ts";
 import { counted } from "../../analysis/units.ts";
+import { number } from "../../profile/typed-sql.ts";
 import type { ExportJob } from "./exporter.ts";
 
 /** A file of events cannot hold the totals of those that the rolling window dropped. */
 export async function noteDroppedEvents({ selection, note }: ExportJob): Promise<void> {
-  const [dropped] = await selection.database.rows<{ count: number }>(
-    `SELECT coalesce(sum(evicted_count), 0) AS count FROM ${ofProcesses("gpu_recordings")}`,
+  const dropped = await selection.database.value(
+    number("sum(evicted_count)").orNull,
+    `FROM ${ofProcesses("gpu_recordings")}`,
   );
-  if (dropped!.count === 0) return;
-  note(
-    `It lacks the ${counted(dropped!.count, "event")} that --cuda-window dropped, so its sums are below the report's.`,
-  );
+  if (!dropped) return;
+  note(`It lacks the ${counted(dropped, "event")} that --cuda-window dropped, so its sums are below the report's.`);
 }

@@ -6,6 +6,7 @@ import { basename } from "node:path/posix";
 import { sum } from "d3-array";
 import type { Location, LocationIndex } from "../../analysis/call-tree.ts";
 import type { Process } from "../../analysis/processes.ts";
+import { number, typed } from "../../profile/typed-sql.ts";
 import { harmless } from "../../report/text.ts";
 import type { Exporter, ExportJob } from "./exporter.ts";
 import { chosenSpace, pathFinder, withLine } from "./stack-sums.ts";
@@ -30,8 +31,9 @@ interface Snapshot {
 export const exporter: Exporter = async function* (job) {
   const { selection } = job;
   const space = chosenSpace(job);
-  const [peak, ...others] = await selection.database.rows<{ id: number; device: number | null; timeNs: number }>(
-    `SELECT process_id AS id, device, peak_ns AS "timeNs" FROM selected_peaks WHERE space = $space
+  const [peak, ...others] = await selection.database.select(
+    typed`SELECT ${{ id: number("process_id"), device: number().orNull, timeNs: number("peak_ns") }}
+    FROM selected_peaks WHERE space = $space
       ORDER BY largest DESC`,
     { space },
   );
@@ -58,12 +60,12 @@ export const exporter: Exporter = async function* (job) {
   };
 
   yield `desc: --space ${space}\ncmd: ${lineText(process.command)}\ntime_unit: ms\n`;
-  let number = 0;
+  let snapshot = 0;
   const peakSnapshot = { timeNs: peak!.timeNs, live: atPeak!, isPeak: true };
   for await (const { timeNs, live, isPeak } of snapshots(job, sites, process, peakSnapshot)) {
     const held = holders(live);
     const total = sumOf(held);
-    yield `#-----------\nsnapshot=${number++}\n#-----------\n`;
+    yield `#-----------\nsnapshot=${snapshot++}\n#-----------\n`;
     yield `time=${Math.max(Math.round((timeNs - process.startNs) / 1e6), 0)}\nmem_heap_B=${total}\n`;
     yield `mem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=${total === 0 ? "empty" : isPeak ? "peak" : "detailed"}\n`;
     if (total === 0) continue;

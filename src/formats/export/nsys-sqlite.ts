@@ -9,6 +9,7 @@ import { ofProcesses } from "../../analysis/gpu/scope.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import { UserError } from "../../errors.ts";
 import { DRIVER_SPACES } from "../../profile/spaces.ts";
+import { stored, text, typed } from "../../profile/typed-sql.ts";
 import * as nsys from "../nsys-enums.ts";
 import type { Exporter } from "./exporter.ts";
 import { noteDroppedEvents } from "./gpu-events.ts";
@@ -60,15 +61,15 @@ function writeConstants(file: Sqlite): void {
 
 /** Rows travel as JSON, which keeps 64-bit numbers whole and spares a call into WebAssembly for each cell. */
 async function copy({ database }: Selection, query: string, file: Sqlite, table: string): Promise<void> {
-  const described = await database.rows<{ column_name: string; column_type: string }>(`DESCRIBE ${query}`);
-  const names = described.map(({ column_name }) => `"${column_name}"`);
-  const types = described.map(({ column_type }): string => (column_type === "VARCHAR" ? "TEXT" : "INTEGER"));
+  const described = await database.select(typed`
+    SELECT ${{ name: text("column_name"), type: text("column_type") }} FROM (DESCRIBE ${query})`);
+  const names = described.map(({ name }) => `"${name}"`);
+  const types = described.map(({ type }): string => (type === "VARCHAR" ? "TEXT" : "INTEGER"));
   if (table === "StringIds") types[0] = "INTEGER NOT NULL PRIMARY KEY";
   file.exec(`CREATE TABLE ${table} (${names.map((name, at) => `${name} ${types[at]}`).join(", ")})`);
   const insert = `INSERT INTO ${table} SELECT ${names.map((_, at) => `value ->> ${at}`)} FROM jsonb_each(?)`;
-  for await (const rows of database.stream<{ json: string }>(
-    `SELECT json_array(${names})::VARCHAR AS json FROM (${query})`,
-  )) {
+  const columns = { json: text(`json_array(${names})::VARCHAR`) };
+  for await (const rows of database.stream(typed`SELECT ${columns} FROM (${query})`)) {
     file.run(insert, [`[${rows.map(({ json }) => json)}]`]);
   }
 }
@@ -89,14 +90,16 @@ async function numberEverything(selection: Selection): Promise<void> {
     SELECT process_id, domain, min(start_ns) AS start_ns, arg_min(thread, start_ns) AS thread,
       row_number() OVER (PARTITION BY process_id ORDER BY domain) AS domainId
     FROM nvtx_ranges WHERE domain NOTNULL GROUP BY process_id, domain`);
-  if ((await database.rows("FROM nsys_processes LIMIT 1")).length === 0) {
+  if (!(await database.exists("FROM nsys_processes"))) {
     throw new UserError("the profile has no CUDA activity, which is all that this format holds; try --format chrome");
   }
 
-  const names = await database.rows<{ kernel_id: number; name: string; symbol: string }>("FROM gpu_kernel_names");
+  const names = await database.select(typed`
+    SELECT ${stored("gpu_kernel_names", "kernelId", "name", "symbol")} FROM gpu_kernel_names`);
   const kernelColumns = { kernel_id: "long", name: "text", symbol: "text", short_name: "text" } as const;
   const kernels = await database.createTable("nsys_kernels", kernelColumns, "temporary");
-  for (const kernel of names) kernels.add({ ...kernel, short_name: plainName(kernel.name).split("::").at(-1)! });
+  for (const { kernelId, name, symbol } of names)
+    kernels.add({ kernel_id: kernelId, name, symbol, short_name: plainName(name).split("::").at(-1)! });
   kernels.close();
 
   const [stackIds] = await database.numbers(

@@ -55,10 +55,7 @@ export async function sumStacks(job: ExportJob, otherMetrics: string[]): Promise
   const names = [...new Set([first, ...usual])];
   const inSpace = `${sites} WHERE space = '${space}'`;
   const { nullable, column } = METRICS[first]!;
-  if (
-    nullable &&
-    (await selection.database.rows(`SELECT 1 FROM ${inSpace} AND ${column} NOTNULL LIMIT 1`)).length === 0
-  )
+  if (nullable && !(await selection.database.exists(`SELECT 1 FROM ${inSpace} AND ${column} NOTNULL`)))
     throw new UserError(`${first} was not recorded in ${space}; choose another --metric`);
   const [stackIds, ...columns] = await selection.database.numbers(`
     SELECT stack_id::DOUBLE, ${names.map((name) => `greatest(${aggregates(name).within}, 0)::DOUBLE`)}

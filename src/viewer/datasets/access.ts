@@ -1,39 +1,11 @@
 import { hasAccesses } from "../../analysis/access/traffic.ts";
 import { loadUses } from "../../analysis/access/uses.ts";
 import { inScope, places } from "../../analysis/gpu/scope.ts";
+import { LOCATION } from "../../analysis/place.ts";
 import type { Selection } from "../../analysis/selection.ts";
-import type { Place } from "../../analysis/sites.ts";
 import type { Space } from "../../profile/spaces.ts";
+import { number, type Result, stored, text, typed } from "../../profile/typed-sql.ts";
 import { loadViews } from "./views.ts";
-
-/** One or more uses that fall on the same spot. The rest tells of the first. */
-export interface UseMark {
-  at: number;
-  count: number;
-  kind: "read" | "write" | "transfer";
-  name: string;
-}
-
-export interface Touched {
-  startByte: number;
-  bytes: number;
-  touchedBytes: number;
-}
-
-/** Times are distorted, so places along a life count events: allocations, frees, launches, copies and memsets. */
-export interface BlockLife extends Place {
-  blockId: number;
-  bytes: number;
-  touchedBytes: number;
-  doubt: string | null;
-  useCount: number;
-  start: number;
-  end: number | null;
-  firstUse: number | null;
-  lastUse: number | null;
-  uses: UseMark[];
-  heat: Touched[];
-}
 
 /** The largest blocks that were live between two events. */
 export interface Stretch {
@@ -71,27 +43,48 @@ async function numberEvents({ database }: Selection, { processId, space, device 
     GROUP BY time_ns WINDOW run AS (ORDER BY time_ns)`);
 }
 
+const eventAt = (column: string): string => `(SELECT event FROM life_events WHERE time_ns = ${column})`;
+
+/** Times are distorted, so places along a life count events: allocations, frees, launches, copies and memsets. */
+const BLOCK_LIFE = {
+  blockId: number(),
+  ...LOCATION,
+  ...stored("access_blocks", "bytes", "touchedBytes", "doubt", "useCount"),
+  start: number(),
+  end: number().orNull,
+  firstUse: number(eventAt("first_use_ns")).orNull,
+  lastUse: number(eventAt("last_use_ns")).orNull,
+  blockCount: number("count(*) OVER ()"),
+};
+export type BlockLife = Omit<Result<typeof BLOCK_LIFE>, "blockCount"> & { uses: UseMark[]; heat: Touched[] };
+
+/** One or more uses that fall on the same spot. The rest tells of the first. */
+const USE_MARK = {
+  blockId: number(),
+  at: number("min(event)"),
+  count: number("count(*)"),
+  name: text("arg_min(coalesce(name, kind), event)"),
+  kind: text<"read" | "write" | "transfer">(
+    "arg_min(CASE WHEN kind <> 'kernel' THEN 'transfer' WHEN written_bytes > 0 THEN 'write' ELSE 'read' END, event)",
+  ),
+};
+export type UseMark = Omit<Result<typeof USE_MARK>, "blockId">;
+
+const HEAT = stored("access_heat", "blockId", "startByte", "bytes", "touchedBytes");
+export type Touched = Omit<Result<typeof HEAT>, "blockId">;
+
 async function stretchOf({ database }: Selection, { processId }: Gauge, from: number, to: number): Promise<Stretch> {
-  const eventAt = (column: string): string => `(SELECT event FROM life_events WHERE time_ns = ${column})`;
-  const rows = await database.rows<Omit<BlockLife, "uses" | "heat"> & { blockCount: number }>(`
-    SELECT *, count(*) OVER () AS "blockCount" FROM (
-      SELECT block_id AS "blockId", function, file, line, module, bytes, touched_bytes AS "touchedBytes", doubt,
-        use_count AS "useCount", ${eventAt("start_ns")} AS start, ${eventAt("end_ns")} AS "end",
-        ${eventAt("first_use_ns")} AS "firstUse", ${eventAt("last_use_ns")} AS "lastUse"
-      FROM life_blocks LEFT JOIN ${places()} USING (stack_id) WHERE doubt IS DISTINCT FROM 'segment')
-    WHERE start <= ${to} AND coalesce("end" >= ${from}, true)
+  const rows = await database.select(typed`
+    SELECT ${BLOCK_LIFE} FROM (SELECT *, ${eventAt("start_ns")} AS start, ${eventAt("end_ns")} AS "end" FROM life_blocks)
+    LEFT JOIN ${places()} USING (stack_id) WHERE doubt IS DISTINCT FROM 'segment' AND start <= ${to} AND coalesce("end" >= ${from}, true)
     ORDER BY bytes DESC, coalesce("end", ${to}) - start DESC, start LIMIT ${MOST_BLOCKS}`);
   const chosen = `process_id = ${processId} AND block_id IN (${[0, ...rows.map(({ blockId }) => blockId)]})`;
-  const marks = await database.rows<UseMark & { blockId: number }>(`
-    SELECT block_id AS "blockId", min(event) AS "at", count(*) AS count, arg_min(coalesce(name, kind), event) AS name,
-      arg_min(CASE WHEN kind <> 'kernel' THEN 'transfer' WHEN written_bytes > 0 THEN 'write' ELSE 'read' END, event) AS kind
-    FROM timed_uses JOIN life_events USING (time_ns)
+  const marks = await database.select(typed`
+    SELECT ${USE_MARK} FROM timed_uses JOIN life_events USING (time_ns)
     LEFT JOIN (SELECT DISTINCT kernel_id, left(name, 200) AS name FROM gpu_kernel_names) USING (kernel_id)
     WHERE ${chosen} AND event BETWEEN ${from} AND ${to}
     GROUP BY block_id, (event - ${from}) * ${MOST_MARKS} // ${to - from + 1} ORDER BY 2`);
-  const heat = await database.rows<Touched & { blockId: number }>(`
-    SELECT block_id AS "blockId", start_byte AS "startByte", bytes, touched_bytes AS "touchedBytes"
-    FROM access_heat WHERE ${chosen} ORDER BY 2`);
+  const heat = await database.select(typed`SELECT ${HEAT} FROM access_heat WHERE ${chosen} ORDER BY 2`);
   const of = <T extends { blockId: number }>(parts: T[], id: number): Omit<T, "blockId">[] =>
     parts.filter(({ blockId }) => blockId === id).map(({ blockId: _, ...part }) => part);
   const blocks = rows.map(({ blockCount: _, ...row }) => ({
@@ -103,16 +96,14 @@ async function stretchOf({ database }: Selection, { processId }: Gauge, from: nu
 }
 
 async function loadLives(selection: Selection): Promise<GaugeLives[]> {
-  const gauges = await selection.database.rows<Gauge>(`
-    SELECT process_id AS "processId", space, device FROM ${inScope(selection, "access_blocks")}
+  const gauges = await selection.database.select(typed`
+    SELECT ${{ processId: number(), space: text<Space>(), device: number().orNull }} FROM ${inScope(selection, "access_blocks")}
     WHERE doubt IS DISTINCT FROM 'segment' GROUP BY ALL ORDER BY sum(bytes) DESC, 1, 2, 3 LIMIT ${MOST_GAUGES}`);
   const lives: GaugeLives[] = [];
   for (const gauge of gauges) {
     await numberEvents(selection, gauge);
-    const [events] = await selection.database.rows<{ peak: number; count: number }>(
-      "SELECT first(event ORDER BY level DESC, event) AS peak, count(*) AS count FROM life_events",
-    );
-    const { peak, count } = events!;
+    const { peak, count } = await selection.database.selectOne(typed`
+      SELECT ${{ peak: number("first(event ORDER BY level DESC, event)"), count: number("count(*)") }} FROM life_events`);
     const stretches = [await stretchOf(selection, gauge, 0, count + 1)];
     if (count > 4 * AROUND_PEAK) {
       stretches.push(

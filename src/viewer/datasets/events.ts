@@ -1,4 +1,5 @@
 import type { Scope } from "../../analysis/selection.ts";
+import { number, numbers, text, typed } from "../../profile/typed-sql.ts";
 import { doubles } from "./dataset.ts";
 
 export type EventKind = "range" | "call" | "kernel" | "h2d" | "d2h" | "copy" | "memset" | "fault";
@@ -112,14 +113,6 @@ const SOURCES: Source[] = [
   },
 ];
 
-type Key = Pick<Lane, "processId" | "group"> & {
-  laneId: number;
-  lane: string;
-  kind: EventKind;
-  name: string;
-  count: number;
-};
-
 export async function loadEvents({ database, processes, options }: Scope): Promise<Events> {
   const lanes: Lane[] = [];
   const labels: Events["labels"] = [];
@@ -133,9 +126,15 @@ export async function loadEvents({ database, processes, options }: Scope): Promi
         (row_number() OVER (ORDER BY process_id, a, b, c) - 1 + ${labels.length})::INTEGER AS label
       FROM (SELECT process_id, a, b, c, count(*) AS count FROM (${rows})
         SEMI JOIN selected_processes USING (process_id) ${onDevice} GROUP BY ALL)`);
-    const keys = await database.rows<Key>(`
-      SELECT process_id AS "processId", lane_id AS "laneId", ${group} AS "group", ${lane} AS lane, ${kind} AS kind,
-        ${name} AS name, count FROM event_keys k ORDER BY label`);
+    const columns = {
+      ...numbers(["processId", "laneId"]),
+      group: text(group),
+      lane: text(lane),
+      kind: text<EventKind>(kind),
+      name: text(`coalesce(${name}, '')`),
+      count: number(),
+    };
+    const keys = await database.select(typed`SELECT ${columns} FROM event_keys k ORDER BY label`);
     if (keys.length === 0) continue;
     for (const [index, key] of keys.entries()) {
       if (key.laneId !== keys[index - 1]?.laneId) {

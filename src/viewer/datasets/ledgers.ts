@@ -6,6 +6,7 @@ import { type Ledger, ledgers } from "../../analysis/gpu-ledger/ledger.ts";
 import { ledgerNotes } from "../../analysis/gpu-ledger/ledger-words.ts";
 import { modelCaveat, modelFacts, modelTables, modelTitle } from "../../analysis/gpu-ledger/model-words.ts";
 import type { Selection } from "../../analysis/selection.ts";
+import { number, numbers, type Result, text, typed } from "../../profile/typed-sql.ts";
 
 /** Each GPU's ledger, and the model of its allocator in words. */
 export async function loadLedgers(selection: Selection) {
@@ -23,12 +24,16 @@ export async function loadLedgers(selection: Selection) {
 
 export type Balance = Pick<Ledger, "processId" | "device"> & NonNullable<Ledger["peak"]>;
 
-type PoolLevel = Pick<Ledger, "processId" | "device"> & { pool: string; bytes: number };
+const POOL_LEVEL = {
+  ...numbers(["processId", "device"]),
+  pool: text("owner"),
+  bytes: number("sum(bytes - freed_bytes)"),
+};
+type PoolLevel = Result<typeof POOL_LEVEL>;
 
 function poolLevelsAt({ database }: Selection, timeNs: number): Promise<PoolLevel[]> {
-  return database.rows(`
-    SELECT process_id AS "processId", device, owner AS pool, sum(bytes - freed_bytes) AS bytes
-    FROM ${BLOCK_HISTORY} JOIN pool_sites USING (process_id, site)
+  return database.select(typed`
+    SELECT ${POOL_LEVEL} FROM ${BLOCK_HISTORY} JOIN pool_sites USING (process_id, site)
     WHERE space = 'pool' AND time_ns <= ${Math.round(timeNs)} GROUP BY ALL`);
 }
 

@@ -3,6 +3,7 @@ import { methodNotes, numaMethod } from "../../analysis/numa/method.ts";
 import { hasNuma, numaSummary } from "../../analysis/numa/summary.ts";
 import { bindings } from "../../analysis/numa/threads.ts";
 import type { Selection } from "../../analysis/selection.ts";
+import { number, numbers, typed } from "../../profile/typed-sql.ts";
 import { MOST_ROWS } from "./dataset.ts";
 
 const MOST_LINES = 5000;
@@ -22,6 +23,8 @@ export async function loadNumaLines(selection: Selection) {
   return method && { method, lines: await groupNuma(selection, { by: "line", sort: "accesses", limit: MOST_LINES }) };
 }
 
+const NODE_ACCESSES = { ...numbers(["processId", "thread", "node"]), accesses: number("sum(count)") };
+
 export async function loadNumaThreads(selection: Selection) {
   if (!(await numaMethod(selection))) return null;
   const query = { perThread: true, sort: "accesses", limit: ROWS_OF_THREAD } as const;
@@ -29,8 +32,8 @@ export async function loadNumaThreads(selection: Selection) {
     bindings: await bindings(selection, MOST_BINDINGS),
     lines: await groupNuma(selection, { ...query, by: "line" }),
     allocations: await groupNuma(selection, { ...query, by: "allocation" }),
-    nodes: await selection.database.rows<{ processId: number; thread: number; node: number; accesses: number }>(`
-      SELECT process_id AS "processId", thread, node, sum(count) AS accesses
+    nodes: await selection.database.select(typed`
+      SELECT ${NODE_ACCESSES}
       FROM numa_accesses SEMI JOIN selected_processes USING (process_id) WHERE node IS NOT NULL GROUP BY ALL`),
   };
 }

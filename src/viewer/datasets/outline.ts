@@ -1,6 +1,7 @@
 /** What the first page needs. None of it reads a stack, so it is quick on a profile of any size. */
 import { basename } from "node:path";
 import { hasAllBlocks } from "../../analysis/block-history.ts";
+import { ofProcesses } from "../../analysis/gpu/scope.ts";
 import { type HistoryName, historiesOf } from "../../analysis/histories.ts";
 import { allocatorName } from "../../analysis/host/allocators.ts";
 import type { Process } from "../../analysis/processes.ts";
@@ -9,19 +10,9 @@ import { type Scope, sameGauge } from "../../analysis/selection.ts";
 import { hostLevels, type Step } from "../../analysis/timeline.ts";
 import { type Warning, warnings } from "../../analysis/warnings.ts";
 import type { Space } from "../../profile/spaces.ts";
+import { number, type Result, text, typed } from "../../profile/typed-sql.ts";
 import { endingOf, shortCommand, unfreedTitle } from "../../report/names.ts";
 import { doubles } from "./dataset.ts";
-
-export interface Peak {
-  space: Space;
-  peakBytes: number;
-  peakNs: number;
-  /** How many processes and devices have memory in the space. */
-  gaugeCount: number;
-  count: number;
-  /** Its sites are known at every moment, rather than in steps. */
-  isExact: boolean;
-}
 
 export interface Outline {
   name: string;
@@ -46,21 +37,30 @@ export interface Outline {
   warnings: Warning[];
 }
 
+const PEAK = {
+  space: text<Space>("g.space"),
+  peakBytes: number("max(peak_bytes)"),
+  peakNs: number("any_value(peak_ns) FILTER (largest)"),
+  /** How many processes and devices have memory in the space. */
+  gaugeCount: number("count(*)"),
+  count: number("coalesce(sum(count), 0)"),
+};
+/** With `isExact`, its sites are known at every moment, rather than in steps. */
+export type Peak = Result<typeof PEAK> & { isExact: boolean };
+
 export async function loadOutline(scope: Scope): Promise<Outline> {
   const { database, profile, processes, spaces, originNs, startNs, endNs } = scope;
-  const peaks = await database.rows<Peak>(`
-    SELECT g.space, max(peak_bytes) AS "peakBytes", any_value(peak_ns) FILTER (largest) AS "peakNs",
-      count(*) AS "gaugeCount", coalesce(sum(count), 0) AS count
-    FROM selected_peaks g
+  const rows = await database.select(typed`
+    SELECT ${PEAK} FROM selected_peaks g
     LEFT JOIN (SELECT process_id, space, device, sum(count) AS count FROM sites GROUP BY ALL) s ON ${sameGauge("s", "g")}
     GROUP BY 1`);
-  for (const peak of peaks) peak.isExact = await hasAllBlocks(scope, peak.space);
-  const devices = await database.rows<{ device: number }>(
-    "SELECT DISTINCT device FROM selected_peaks WHERE device IS NOT NULL ORDER BY 1",
+  const peaks: Peak[] = [];
+  for (const peak of rows) peaks.push({ ...peak, isExact: await hasAllBlocks(scope, peak.space) });
+  const devices = await database.values(
+    number("device"),
+    "FROM selected_peaks WHERE device NOTNULL GROUP BY 1 ORDER BY 1",
   );
-  const recordings = await database.rows<{ evicted: number }>(
-    "SELECT evicted_count AS evicted FROM gpu_recordings SEMI JOIN selected_processes USING (process_id) ORDER BY 1 DESC LIMIT 1",
-  );
+  const evicted = await database.values(number("evicted_count"), `FROM ${ofProcesses("gpu_recordings")}`);
   return {
     name: basename(profile.folder),
     command: (await runs(scope))[0]?.command ?? processes[0]?.command ?? "",
@@ -72,15 +72,15 @@ export async function loadOutline(scope: Scope): Promise<Outline> {
       outcome: endingOf(process),
       allocatorName: process.allocator && allocatorName(process.allocator),
     })),
-    devices: devices.map(({ device }) => device),
+    devices,
     peaks: spaces.map((space) => peaks.find((peak) => peak.space === space)!),
     originNs,
     startNs,
     endNs: Math.max(endNs, startNs + 1),
     resolutionNs: processes.reduce((step, process) => Math.max(step, process.resolutionNs), 1),
     unfreedTitle: unfreedTitle(processes),
-    usedGpu: recordings.length + devices.length > 0,
-    lacksEvents: Boolean(recordings[0]?.evicted),
+    usedGpu: evicted.length + devices.length > 0,
+    lacksEvents: evicted.some((count) => count > 0),
     histories: await historiesOf(scope),
     warnings: (await warnings(scope)).filter(({ minor }) => !minor),
   };

@@ -2,6 +2,7 @@ import { inScope } from "../../analysis/gpu/scope.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import { DRIVER_SPACES, type Space } from "../../profile/spaces.ts";
 import { sqlText } from "../../profile/sql.ts";
+import { number, typed } from "../../profile/typed-sql.ts";
 import { doubles } from "./dataset.ts";
 
 /** The blocks of one process on one device that have an address, in the order of those. */
@@ -19,13 +20,18 @@ export interface Placements {
   loggedUntilNs?: number | null;
 }
 
-type Owner = Pick<Placements, "processId" | "device" | "peakNs" | "endNs">;
-
 /** A pool logs its first blocks, and besides keeps those of its peak. */
 const POOL_BLOCKS = `(
   SELECT DISTINCT ON (process_id, address, start_ns) process_id, device, stack_id, address, b.bytes, start_ns, end_ns, false AS in_pages
   FROM (FROM blocks UNION ALL BY NAME SELECT * EXCLUDE (device) FROM pool_blocks) b
   JOIN selected_sites USING (process_id, site) WHERE space = 'pool' AND b.bytes > 0 ORDER BY end_ns)`;
+
+const OWNER = {
+  processId: number("owner_id"),
+  device: number("gpu").orNull,
+  peakNs: number("owner_peak_ns"),
+  endNs: number("owner_end_ns"),
+};
 
 export async function loadPlacements(selection: Selection, space: Space): Promise<Placements[]> {
   const { database } = selection;
@@ -36,14 +42,13 @@ export async function loadPlacements(selection: Selection, space: Space): Promis
         WHERE space = ${sqlText(space)} AND address IS NOT NULL AND bytes > 0)`;
   await database.run(`
     CREATE OR REPLACE TEMP TABLE placement_owners AS
-    SELECT row_number() OVER (ORDER BY p.start_ns, process_id, a.device) - 1 AS place, process_id AS "processId",
-      a.device AS gpu, coalesce(peak_ns, p.end_ns) AS "peakNs", p.end_ns AS "endNs"
+    SELECT row_number() OVER (ORDER BY p.start_ns, process_id, a.device) - 1 AS place, process_id AS owner_id,
+      a.device AS gpu, coalesce(peak_ns, p.end_ns) AS owner_peak_ns, p.end_ns AS owner_end_ns
     FROM (SELECT DISTINCT process_id, device FROM ${placed}) a JOIN selected_processes p USING (process_id)
     LEFT JOIN (SELECT process_id AS owner, device, peak_ns FROM selected_peaks WHERE space = ${sqlText(space)}) g
       ON owner = process_id AND g.device IS NOT DISTINCT FROM a.device`);
-  const owners = await database.rows<Owner>(
-    `SELECT "processId", gpu AS device, "peakNs", "endNs" FROM placement_owners ORDER BY place`,
-  );
+  const owners = await database.select(typed`
+    SELECT ${OWNER} FROM placement_owners ORDER BY place`);
   const blamed = ["user", "caller"].map((blame) => `coalesce(${blame}_location, 0)`);
   const blocks = await extentsByOwner(
     selection,
@@ -58,7 +63,7 @@ export async function loadPlacements(selection: Selection, space: Space): Promis
   });
 }
 
-const OWNED = `JOIN placement_owners ON "processId" = process_id AND gpu IS NOT DISTINCT FROM device`;
+const OWNED = `JOIN placement_owners ON owner_id = process_id AND gpu IS NOT DISTINCT FROM device`;
 
 /** Gives each owner's rows in the order of their addresses, and `more` of their columns. One query reads them for all. */
 async function extentsByOwner({ database }: Selection, rows: string, more: string[]) {
@@ -82,14 +87,14 @@ async function loadReserves(selection: Selection): Promise<Pick<Placements, "seg
     "pool_segments LEFT JOIN (SELECT process_id, allocation_id, kind FROM gpu_allocations) USING (process_id, allocation_id)",
     ["kind = 'virtual'"],
   );
-  const logs = await selection.database.rows<{ untilNs: number | null }>(`
-    SELECT if(coalesce(sum(logged), 0) < sum(count), coalesce(max(last_logged_ns), 0), NULL) AS "untilNs"
+  const untilNs = number("if(coalesce(sum(logged), 0) < sum(count), coalesce(max(last_logged_ns), 0), NULL)").orNull;
+  const from = `
     FROM (FROM selected_sites WHERE space = 'pool') ${OWNED}
     LEFT JOIN (SELECT process_id, site, count(*) AS logged, max(start_ns) AS last_logged_ns FROM blocks GROUP BY ALL)
       USING (process_id, site)
-    GROUP BY place ORDER BY place`);
-  return logs.map(({ untilNs }, place) => {
+    GROUP BY place ORDER BY place`;
+  return (await selection.database.values(untilNs, from)).map((loggedUntilNs, place) => {
     const [extents, [joins]] = segments(place);
-    return { segments: { ...extents, joins: joins! }, loggedUntilNs: untilNs };
+    return { segments: { ...extents, joins: joins! }, loggedUntilNs };
   });
 }

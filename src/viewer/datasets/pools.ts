@@ -4,6 +4,7 @@ import { poolHolders, training, trainingSteps } from "../../analysis/pools/train
 import type { Selection } from "../../analysis/selection.ts";
 import type { Step } from "../../analysis/timeline.ts";
 import type { TrainingPhase } from "../../profile/tables/pools.ts";
+import { number, text } from "../../profile/typed-sql.ts";
 import type { Series } from "./outline.ts";
 import { AT_STEP_END, FLOWS, loadSteps, WITH_PROCESS } from "./steps.ts";
 
@@ -58,20 +59,20 @@ export async function loadTrainingCourse(selection: Selection) {
   const isExact = await hasAllBlocks(selection, "pool");
   const history = isExact ? BLOCK_HISTORY : "site_history";
   const holders = (by: string) =>
-    loadSteps<{ name: string; goneNs: number }, keyof typeof FLOWS>(
+    loadSteps(
       selection,
       `${sites} s JOIN ${history} h ON h.process_id = s.process_id AND h.site = s.site ${WITH_PROCESS} WHERE ${by} NOTNULL`,
-      { name: by, goneNs: "p.end_ns" },
+      { name: text(by), goneNs: number("p.end_ns") },
       AT_STEP_END,
       FLOWS,
     );
   return {
     /** Otherwise the holders are in the steps of the sites' history. */
     isExact,
-    stretches: await loadSteps<{ phase: TrainingPhase }, keyof typeof STRETCH>(
+    stretches: await loadSteps(
       selection,
       "trained_stretches",
-      { phase: "phase" },
+      { phase: text<TrainingPhase>() },
       ["start_ns", "end_ns"],
       STRETCH,
     ),

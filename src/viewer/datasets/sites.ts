@@ -3,6 +3,7 @@ import { METRICS, offeredMetrics } from "../../analysis/metrics.ts";
 import type { Selection } from "../../analysis/selection.ts";
 import type { Space } from "../../profile/spaces.ts";
 import { sqlText } from "../../profile/sql.ts";
+import { flag, number, numbers, typed } from "../../profile/typed-sql.ts";
 import { nodeOfStack, type Tree, UNKNOWN_NODE } from "../queries/tree.ts";
 import { doubles } from "./dataset.ts";
 import { treeOf } from "./tree.ts";
@@ -40,26 +41,29 @@ async function numbered({ database }: Selection, space: Space): Promise<string> 
   return `(SELECT *, rowid AS position FROM viewed_${space})`;
 }
 
+const GAUGE = { processId: number(), device: number().orNull, ...numbers(["endNs", "peakBytes"]), largest: flag() };
+
 export async function loadSites(selection: Selection, space: Space): Promise<Sites> {
   const { database } = selection;
   const sites = await numbered(selection, space);
-  const [found] = await database.rows<Record<string, boolean | null>>(
-    `SELECT ${COLUMNS.map(([name, { nullable }]) => `bool_or("${name}" ${nullable ? ">=" : ">"} 0) AS "${name}"`)} FROM ${sites}`,
+  const isPresent = COLUMNS.map(
+    ([name, { nullable }]) => [name, flag(`bool_or("${name}" ${nullable ? ">=" : ">"} 0)`).orNull] as const,
   );
-  const present = COLUMNS.filter(([name]) => found![name]);
+  const found = await database.selectOne(typed`SELECT ${Object.fromEntries(isPresent)} FROM ${sites}`);
+  const present = COLUMNS.filter(([name]) => found[name]);
   const expressions = present.map(([name, { combine }]) => (combine ? `"${name}"` : `coalesce("${name}", 0)`));
   const [stackIds, users, callers, processIds, devices, ...columns] = await database.numbers(
     `SELECT ${doubles(["stack_id", "user_location", "caller_location", "process_id", "coalesce(device, -1)", ...expressions])}
      FROM ${sites}`,
   );
-  const gauges = await database.rows<Sites["gauges"][number] & { process_id: number; device: number | null }>(
-    `SELECT process_id, device, end_ns AS "endNs", peak_bytes AS "peakBytes", largest
+  const gauges = await database.select(
+    typed`SELECT ${GAUGE}
      FROM selected_peaks JOIN selected_processes USING (process_id) WHERE space = $space ORDER BY process_id, device`,
     { space },
   );
   const byProcess = new Map<number, Map<number, number>>();
-  for (const [index, { process_id, device }] of gauges.entries()) {
-    byProcess.set(process_id, (byProcess.get(process_id) ?? new Map()).set(device ?? -1, index));
+  for (const [index, { processId, device }] of gauges.entries()) {
+    byProcess.set(processId, (byProcess.get(processId) ?? new Map()).set(device ?? -1, index));
   }
   const tree = treeOf(selection);
   const blank = (): Int32Array => new Int32Array(stackIds!.length);

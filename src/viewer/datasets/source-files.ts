@@ -5,6 +5,7 @@ import { open, realpath } from "node:fs/promises";
 import { join, normalize, resolve, sep } from "node:path";
 import type { Scope } from "../../analysis/selection.ts";
 import { errorCode, UserError } from "../../errors.ts";
+import { text } from "../../profile/typed-sql.ts";
 import { reachable, realPath } from "../../reachable.ts";
 import { decodeText } from "../../text-file.ts";
 import type { SourceText } from "../queries/data.ts";
@@ -34,8 +35,8 @@ export function parseSourceMap(pairs: string[]): SourceMap {
 }
 
 export async function namedFiles({ database }: Scope): Promise<Set<string>> {
-  const rows = await database.rows<{ file: string }>("SELECT file FROM frames UNION SELECT file FROM variables");
-  return new Set(rows.map(({ file }) => file));
+  const from = "FROM (SELECT file FROM frames UNION SELECT file FROM variables) WHERE file NOTNULL";
+  return new Set(await database.values(text("file"), from));
 }
 
 function isWithin(folder: string, path: string): boolean {

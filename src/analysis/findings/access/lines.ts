@@ -1,12 +1,13 @@
 /** What the rules on blocks' lives and sizes share: replaying a change to each line, and telling of it. */
 
 import { group, sum } from "d3-array";
+import { stored, text, typed } from "../../../profile/typed-sql.ts";
 import { allLives, type Life, type Lives } from "../../access/lives.ts";
 import type { Relief } from "../../access/replay.ts";
 import { plainKernel } from "../../access/wording.ts";
-import { PLACE, places } from "../../gpu/scope.ts";
+import { places } from "../../gpu/scope.ts";
+import { PLACE } from "../../place.ts";
 import type { Selection } from "../../selection.ts";
-import type { Place } from "../../sites.ts";
 import { formatBytes, formatCount, MiB } from "../../units.ts";
 import type { Found, Rule } from "../finding.ts";
 import type { RuleId } from "../index.ts";
@@ -66,10 +67,9 @@ function casesIn(selection: Selection, lives: Lives, { choose, isWaste }: LifeRu
 
 async function findingOf(rule: LifeRule, found: Case, fall: number): Promise<Found> {
   const { selection, lives, example } = found;
-  const [line] = await selection.database.rows<Place & { kind: string }>(
-    `SELECT ${PLACE}, min(kind) AS kind FROM locations WHERE line_id = ${example.lineId}`,
-  );
-  const { kind, ...place } = line!;
+  const line = await selection.database.selectOne(typed`
+    SELECT ${{ ...PLACE, kind: text("min(kind)").orNull }} FROM locations WHERE line_id = ${example.lineId}`);
+  const { kind, ...place } = line;
   const { evidence, advice } = await rule.tell(found, kind === "python");
   const { peakBytes } = lives.replay;
   const effect =
@@ -115,8 +115,8 @@ export function kernelName(name: string): string {
 
 /** Names the work that used the example at a time: "kernel scale (solver.cu:40)". */
 export async function useAt({ selection, lives, example }: Case, timeNs: number): Promise<string> {
-  const [use] = await selection.database.rows<{ kind: string; name: string | null } & Place>(`
-    SELECT kind, name, file, line FROM timed_uses
+  const [use] = await selection.database.select(typed`
+    SELECT ${{ kind: text(), name: text().orNull, ...stored("frames", "file", "line") }} FROM timed_uses
     LEFT JOIN gpu_kernel_names USING (kernel_id) LEFT JOIN ${places()} ON stack_id = work_stack_id
     WHERE process_id = ${lives.processId} AND block_id = ${example.blockId} AND time_ns = ${timeNs} LIMIT 1`);
   if (use === undefined) return "a kernel";

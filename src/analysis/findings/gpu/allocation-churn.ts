@@ -1,17 +1,20 @@
 import type { Space } from "../../../profile/spaces.ts";
+import { flag, number, type Result, text } from "../../../profile/typed-sql.ts";
 import { byCallId, ofProcesses, places } from "../../gpu/scope.ts";
 import { counted, formatBytes, formatCount, formatDuration } from "../../units.ts";
 import type { Rule } from "../finding.ts";
-import { type Culprit, culprits, findingOf, isMaterial, isPython } from "./culprits.ts";
+import { CULPRIT, culprits, findingOf, isMaterial, isPython } from "./culprits.ts";
 
-interface Churn extends Culprit {
-  ns: number;
-  space: Space;
-  isPooled: boolean;
-  atOnce: number;
+const CHURN_LINE = {
+  ...CULPRIT,
+  ns: number(),
+  space: text<Space>(),
+  isPooled: flag(),
+  atOnce: number(),
   /** Without a timeline, a free's own time cannot be told from its wait for the GPU. */
-  knowsFrees: boolean;
-}
+  knowsFrees: flag(),
+};
+type Churn = Result<typeof CHURN_LINE>;
 
 /**
  * A free first waits for the work under way, which a fix does not save. Its call also holds the ledger's samples, one
@@ -57,7 +60,7 @@ const LINES = `
 const MATTERS = `count >= 16 AND count >= 4 * atOnce AND (NOT isPooled OR ns / count >= 50e3) AND ${isMaterial("saving")}`;
 
 export const allocationChurn: Rule = async (selection) => {
-  const lines = await culprits<Churn>(selection, LINES, MATTERS);
+  const lines = await culprits(selection, CHURN_LINE, LINES, MATTERS);
   return lines.map((line) => {
     const { count, bytes, ns, space, atOnce, knowsFrees, isPooled } = line;
     const calls = knowsFrees || isPooled ? "Allocating and freeing them" : "Allocating them alone";

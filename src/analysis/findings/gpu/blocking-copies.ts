@@ -1,9 +1,10 @@
+import { flag, number } from "../../../profile/typed-sql.ts";
 import { SMALL_BYTES } from "../../gpu/links.ts";
 import { formatDuration } from "../../units.ts";
 import type { Rule } from "../finding.ts";
 import {
   BY_LINE,
-  type CopyCulprit,
+  COPY_CULPRIT,
   copiesOf,
   culprits,
   findingOf,
@@ -12,10 +13,7 @@ import {
   SEES_KERNELS,
 } from "./culprits.ts";
 
-interface Blocking extends CopyCulprit {
-  isSynchronous: boolean;
-  kernelNs: number;
-}
+const BLOCKING_LINE = { ...COPY_CULPRIT, isSynchronous: flag().orNull, kernelNs: number() };
 
 /** A line's copies between two kernels are a round. It can hide behind the kernels since the round before, at most. */
 const LINES = `
@@ -42,7 +40,7 @@ const MATTERS = `rounds >= 4 AND ${SEES_KERNELS} AND ${isMaterial("saving")}
   AND saving >= if(process_id IN (SELECT process_id FROM gpu_recordings WHERE contents), ns + kernelNs, loop_ns) / 10`;
 
 export const blockingCopies: Rule = async (selection) => {
-  const lines = await culprits<Blocking>(selection, LINES, MATTERS);
+  const lines = await culprits(selection, BLOCKING_LINE, LINES, MATTERS);
   return lines.map((line) => {
     const how = line.isSynchronous ? "by a synchronous call" : "on the default stream";
     const means = isPython(line)

@@ -1,37 +1,40 @@
 /** What the GPU's rules share: choosing the lines to report, and telling of them. */
 
 import type { Space } from "../../../profile/spaces.ts";
-import { ofProcesses, onDevice, PLACE, perSelection } from "../../gpu/scope.ts";
+import { byName, flag, number, numbers, type Result, selectList, text, typed } from "../../../profile/typed-sql.ts";
+import { ofProcesses, onDevice, perSelection } from "../../gpu/scope.ts";
+import { LOCATION, PLACE } from "../../place.ts";
 import type { Selection } from "../../selection.ts";
-import type { Place } from "../../sites.ts";
 import { counted, formatBytes, MiB } from "../../units.ts";
 import { type Found, languageOf } from "../finding.ts";
 import type { RuleId } from "../index.ts";
 
 /** One of the user's lines, in the process where a rule's `saving` or `ns` is largest. */
-export interface Culprit extends Place {
-  kind: string | null;
-  processId: number;
-  processCount: number;
+export const CULPRIT = {
+  ...LOCATION,
+  kind: text().orNull,
+  ...numbers(["processId", "processCount"]),
   /** The rolling window dropped events of that process. */
-  isPartial: boolean;
-  count: number;
-  bytes: number;
+  isPartial: flag().orNull,
+  ...numbers(["count", "bytes"]),
   /** What it cost, and how much of that a fix would save. */
-  ns: number | null;
-  saving: number | null;
-}
+  ns: number().orNull,
+  saving: number().orNull,
+};
+export type Culprit = Result<typeof CULPRIT>;
 
 /** The columns that name a line's copies in one direction, and their sums. */
 export const BY_LINE = "process_id, device, line_id, through_library AS throughLibrary, direction";
 export const SUMS = "count(*) AS count, sum(bytes) AS bytes, sum(cost_ns) AS ns";
 
-export interface CopyCulprit extends Culprit {
-  direction: string;
+export const COPY_CULPRIT = {
+  ...CULPRIT,
+  direction: text(),
   /** The line called a library, which copied. */
-  throughLibrary: boolean;
-  ns: number;
-}
+  throughLibrary: flag().orNull,
+  ns: number(),
+};
+export type CopyCulprit = Result<typeof COPY_CULPRIT>;
 
 /** An SQL condition: a millisecond, and that share of the time that the process's kernels and copies took. */
 export function isMaterial(ns: string, share = 0.01): string {
@@ -67,18 +70,23 @@ const loadWorkloads = perSelection(async ({ database }) => {
 
 /**
  * The rows of `sql` that meet `condition`, one for each line, the costliest first. `sql` gives process_id, device,
- * line_id and the figures of a `Culprit`. The condition may also use the process's `work_ns` and `copied_bytes`.
+ * line_id and the figures of `columns`, by their names. The condition may also use the process's `work_ns` and `copied_bytes`.
  */
-export async function culprits<T extends Culprit>(selection: Selection, sql: string, condition: string): Promise<T[]> {
+export async function culprits<C extends typeof CULPRIT>(
+  selection: Selection,
+  columns: C,
+  sql: string,
+  condition: string,
+): Promise<Result<C>[]> {
   await loadWorkloads(selection);
   const costliest = "coalesce(saving, ns) DESC NULLS LAST, bytes DESC";
-  return selection.database.rows(`
+  return selection.database.select(typed`
     WITH guilty AS MATERIALIZED (
       SELECT *, process_id AS processId, count(DISTINCT process_id) OVER place AS processCount
       FROM (${sql}) LEFT JOIN gpu_workloads USING (process_id) WHERE ${onDevice(selection)} AND ${condition}
       WINDOW place AS (PARTITION BY line_id) QUALIFY row_number() OVER (place ORDER BY ${costliest}, process_id) = 1)
-    FROM guilty LEFT JOIN (
-      SELECT line_id, ${PLACE}, min(kind) AS kind FROM locations SEMI JOIN guilty USING (line_id) GROUP BY 1
+    SELECT ${byName<C>(columns)} FROM guilty LEFT JOIN (
+      SELECT line_id, ${selectList(PLACE)}, min(kind) AS kind FROM locations SEMI JOIN guilty USING (line_id) GROUP BY 1
     ) USING (line_id)
     ORDER BY ${costliest}, line_id LIMIT ${MOST_CULPRITS}`);
 }

@@ -1,17 +1,19 @@
+import { number, text } from "../../../profile/typed-sql.ts";
 import { loadOverwrites } from "../../gpu/overwrites.ts";
 import { SAME_BYTES } from "../../gpu/touches.ts";
 import { formatCount, formatDuration } from "../../units.ts";
 import type { Rule } from "../finding.ts";
-import { BY_LINE, type CopyCulprit, copiesOf, culprits, findingOf, IS_WASTE, SUMS } from "./culprits.ts";
+import { BY_LINE, COPY_CULPRIT, copiesOf, culprits, findingOf, IS_WASTE, SUMS } from "./culprits.ts";
 
-interface Dead extends CopyCulprit {
+const DEAD_LINE = {
+  ...COPY_CULPRIT,
   /** What overwrote most of them, and on which line. */
-  eraser: string;
-  eraserFile: string | null;
-  eraserLine: number | null;
+  eraser: text(),
+  eraserFile: text().orNull,
+  eraserLine: number().orNull,
   /** The line's other copies, which may be needed. */
-  others: number;
-}
+  others: number(),
+};
 
 /** Where the same bytes came again, it is the second copy that can go, and `redundant-copy` says so. */
 const LINES = `
@@ -31,7 +33,7 @@ const LINES = `
 
 export const deadCopy: Rule = async (selection) => {
   await loadOverwrites(selection);
-  const lines = await culprits<Dead>(selection, LINES, IS_WASTE);
+  const lines = await culprits(selection, DEAD_LINE, LINES, IS_WASTE);
   return lines.map((line) => {
     const { eraser, eraserFile, eraserLine, ns, count, others } = line;
     const where = eraserFile && eraserLine ? ` (${eraserFile.split("/").at(-1)}:${eraserLine})` : "";

@@ -1,17 +1,19 @@
+import { number } from "../../../profile/typed-sql.ts";
 import { PAGE_BYTES } from "../../gpu/address-map.ts";
 import { ofProcesses, places } from "../../gpu/scope.ts";
 import { counted, formatBytes, formatDuration, formatShare, MiB } from "../../units.ts";
 import type { Rule } from "../finding.ts";
-import { type Culprit, culprits, findingOf, isPython } from "./culprits.ts";
+import { CULPRIT, culprits, findingOf, isPython } from "./culprits.ts";
 
-interface Holes extends Culprit {
+const HOLES_LINE = {
+  ...CULPRIT,
   /** When the process kept most pages taken, and their bytes then. */
-  timeNs: number;
-  takenBytes: number;
+  timeNs: number(),
+  takenBytes: number(),
   /** The free bytes in the pages of this line's blocks. `bytes` is the part that set the peak. */
-  holeBytes: number;
-  blockBytes: number;
-}
+  holeBytes: number(),
+  blockBytes: number(),
+};
 
 const GAUGE = "process_id, device";
 const EDGES = "unnest([start_ns, end_ns]) AS time_ns, unnest([1, -1]) AS step";
@@ -53,7 +55,7 @@ const LINES = `
   GROUP BY ${GAUGE}, line_id, timeNs, takenBytes, excess`;
 
 export const fragmentation: Rule = async (selection) => {
-  const lines = await culprits<Holes>(selection, LINES, `bytes >= greatest(${16 * MiB}, takenBytes / 10)`);
+  const lines = await culprits(selection, HOLES_LINE, LINES, `bytes >= greatest(${16 * MiB}, takenBytes / 10)`);
   return lines.map((line) => {
     const { count, blockBytes, holeBytes, takenBytes, bytes } = line;
     const at = line.timeNs - selection.originNs;

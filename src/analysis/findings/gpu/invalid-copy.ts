@@ -1,20 +1,22 @@
 import type { Space } from "../../../profile/spaces.ts";
+import { flag, number, text } from "../../../profile/typed-sql.ts";
 import { ofProcesses, places } from "../../gpu/scope.ts";
 import { SIDES, type Side } from "../../gpu/shapes.ts";
 import { counted, formatBytes, formatCount } from "../../units.ts";
 import type { Rule } from "../finding.ts";
-import { type Culprit, culprits, findingOf } from "./culprits.ts";
+import { CULPRIT, culprits, findingOf } from "./culprits.ts";
 
-interface Invalid extends Culprit {
-  side: Side;
-  space: Space;
-  isRefused: boolean;
-  blockBytes: number;
+const INVALID_LINE = {
+  ...CULPRIT,
+  side: text<Side>(),
+  space: text<Space>(),
+  isRefused: flag(),
+  blockBytes: number(),
   /** How far it goes past the block's end; null where the block had been freed. */
-  excess: number | null;
-  blockFile: string | null;
-  blockLine: number | null;
-}
+  excess: number().orNull,
+  blockFile: text().orNull,
+  blockLine: number().orNull,
+};
 
 /** Addresses outside every live block are compared with every freed one, so only so many are looked at. */
 const MOST_STRAYS = 1000;
@@ -57,7 +59,7 @@ const LINES = `
   FROM faults f JOIN gpu_allocations a USING (process_id, allocation_id) LEFT JOIN ${places()} p USING (stack_id)`;
 
 export const invalidCopy: Rule = async (selection) => {
-  const lines = await culprits<Invalid>(selection, LINES, "true");
+  const lines = await culprits(selection, INVALID_LINE, LINES, "true");
   return lines.map((line) => {
     const { side, space, isRefused, blockBytes, excess, blockFile, blockLine, count, bytes } = line;
     const from = blockFile && blockLine ? ` from ${blockFile.split("/").at(-1)}:${blockLine}` : "";

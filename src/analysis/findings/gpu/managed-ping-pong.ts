@@ -1,16 +1,18 @@
+import { flag, number } from "../../../profile/typed-sql.ts";
 import { IS_MIGRATION } from "../../gpu/managed.ts";
 import { ofProcesses, places } from "../../gpu/scope.ts";
 import { formatBytes, formatCount, formatDuration } from "../../units.ts";
 import type { Rule } from "../finding.ts";
-import { type Culprit, culprits, findingOf, isMaterial } from "./culprits.ts";
+import { CULPRIT, culprits, findingOf, isMaterial } from "./culprits.ts";
 
-interface PingPong extends Culprit {
-  ns: number;
+const PING_PONG_LINE = {
+  ...CULPRIT,
+  ns: number(),
   /** The bytes that ever left a GPU, each counted once, and how often they did on average. */
-  footprint: number;
-  trips: number;
-  betweenGpus: boolean;
-}
+  footprint: number(),
+  trips: number(),
+  betweenGpus: flag().orNull,
+};
 
 /** The length of the union of some rows' intervals, for each block. */
 function covered(rows: string, from: string, to: string): string {
@@ -55,7 +57,7 @@ const LINES = `
   WHERE coalesce(is_users, true) GROUP BY ALL`;
 
 export const managedPingPong: Rule = async (selection) => {
-  const lines = await culprits<PingPong>(selection, LINES, isMaterial("ns"));
+  const lines = await culprits(selection, PING_PONG_LINE, LINES, isMaterial("ns"));
   return lines.map((line) => {
     const { footprint, trips, bytes, ns, betweenGpus } = line;
     return findingOf("managed-ping-pong", line, {

@@ -1,18 +1,21 @@
 /** What the two rules on pageable memory share. */
 
 import { frameworkAdvice } from "../../../profile/frameworks.ts";
+import { number, type Result, text } from "../../../profile/typed-sql.ts";
 import { type LimitSource, SMALL_BYTES } from "../../gpu/links.ts";
 import { perSelection } from "../../gpu/scope.ts";
 import type { Selection } from "../../selection.ts";
 import { formatDuration, formatRate } from "../../units.ts";
-import { BY_LINE, type CopyCulprit, culprits, isMaterial, isPython, SUMS } from "./culprits.ts";
+import { BY_LINE, COPY_CULPRIT, culprits, isMaterial, isPython, SUMS } from "./culprits.ts";
 
-export interface Pageable extends CopyCulprit {
-  bestRate: number | null;
-  rateSource: LimitSource | "run" | null;
+const PAGEABLE = {
+  ...COPY_CULPRIT,
+  bestRate: number().orNull,
+  rateSource: text<LimitSource | "run">().orNull,
   /** The one framework whose pool the process used. */
-  framework: string | null;
-}
+  framework: text().orNull,
+};
+export type Pageable = Result<typeof PAGEABLE>;
 
 /** Frameworks make a blocking copy out of an asynchronous one and a wait, and then their caller asked for no more. */
 const AWAITED = `
@@ -22,12 +25,10 @@ const AWAITED = `
 
 const loadLines = perSelection(async ({ database }) => {
   const large = `FROM gpu_moves WHERE is_users AND host_kind = 'pageable' AND bytes >= ${SMALL_BYTES}`;
-  const [found] = await database.rows<{ byLibrary: boolean }>(
-    `SELECT EXISTS (${large} AND is_async AND through_library) AS "byLibrary"`,
-  );
+  const byLibrary = await database.exists(`${large} AND is_async AND through_library`);
   await database.run(`
     CREATE TEMP TABLE gpu_pageable_lines AS
-    WITH pageable AS (${large}), awaited AS (${AWAITED} AND ${found!.byLibrary} AND through_library)
+    WITH pageable AS (${large}), awaited AS (${AWAITED} AND ${byLibrary} AND through_library)
     SELECT l.*, best_rate AS bestRate, rate_source AS rateSource, ns - bytes / best_rate AS saving, framework
     FROM (
       SELECT ${BY_LINE}, ${SUMS}, count(DISTINCT kernels) AS rounds,
@@ -45,7 +46,12 @@ export const RECURS = "(rounds >= 3 OR uses >= 3)";
 
 export async function pageableLines(selection: Selection, condition: string): Promise<Pageable[]> {
   await loadLines(selection);
-  return culprits(selection, "FROM gpu_pageable_lines", `${condition} AND ${isMaterial("coalesce(saving, ns)")}`);
+  return culprits(
+    selection,
+    PAGEABLE,
+    "FROM gpu_pageable_lines",
+    `${condition} AND ${isMaterial("coalesce(saving, ns)")}`,
+  );
 }
 
 /** "took 48 ms, at 5.4 GB/s. Pinned copies reached 45 GB/s in this run." */

@@ -1,12 +1,15 @@
+import { flag, type Result } from "../../../profile/typed-sql.ts";
 import { loadTouches, SAME_BYTES, SAME_PLACE, withNeighbour } from "../../gpu/touches.ts";
 import { formatDuration } from "../../units.ts";
 import type { Rule } from "../finding.ts";
-import { BY_LINE, type CopyCulprit, copiesOf, culprits, findingOf, IS_WASTE, SUMS } from "./culprits.ts";
+import { BY_LINE, COPY_CULPRIT, copiesOf, culprits, findingOf, IS_WASTE, SUMS } from "./culprits.ts";
 
-interface Redundant extends CopyCulprit {
+const REDUNDANT_LINE = {
+  ...COPY_CULPRIT,
   /** It is certain that no kernel ran between any of them and the copy that it repeats. */
-  isUntouched: boolean;
-}
+  isUntouched: flag(),
+};
+type Redundant = Result<typeof REDUNDANT_LINE>;
 
 /** Downloading a result that a kernel happened to leave as it was is no fault: the host could not have known. */
 const LINES = `
@@ -22,7 +25,7 @@ const LINES = `
 
 export const redundantCopy: Rule = async (selection) => {
   await loadTouches(selection);
-  const lines = await culprits<Redundant>(selection, LINES, IS_WASTE);
+  const lines = await culprits(selection, REDUNDANT_LINE, LINES, IS_WASTE);
   return lines.map((line) => {
     const between = line.isUntouched
       ? "No kernel ran in between."

@@ -1,13 +1,16 @@
+import { flag, type Result } from "../../../profile/typed-sql.ts";
 import { loadTouches, SAME_BYTES, SAME_PLACE, withNeighbour } from "../../gpu/touches.ts";
 import { formatDuration } from "../../units.ts";
 import type { Rule } from "../finding.ts";
-import { BY_LINE, type CopyCulprit, copiesOf, culprits, findingOf, IS_WASTE, SUMS } from "./culprits.ts";
+import { BY_LINE, COPY_CULPRIT, copiesOf, culprits, findingOf, IS_WASTE, SUMS } from "./culprits.ts";
 
-interface Returned extends CopyCulprit {
+const RETURNED_LINE = {
+  ...COPY_CULPRIT,
   /** They came back to other addresses on a GPU than they left. */
-  isElsewhere: boolean;
-  isUntouched: boolean;
-}
+  isElsewhere: flag(),
+  isUntouched: flag(),
+};
+type Returned = Result<typeof RETURNED_LINE>;
 
 /** An upload of the bytes of an earlier download, whichever of the host's buffers they passed through. */
 const THROUGH_THE_HOST = `
@@ -31,7 +34,7 @@ const LINES = `
 
 export const roundTrip: Rule = async (selection) => {
   await loadTouches(selection);
-  const lines = await culprits<Returned>(selection, LINES, IS_WASTE);
+  const lines = await culprits(selection, RETURNED_LINE, LINES, IS_WASTE);
   return lines.map((line) => {
     const [what, advice] = explain(line);
     return findingOf("round-trip", line, {

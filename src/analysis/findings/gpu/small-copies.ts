@@ -1,9 +1,10 @@
+import { flag, number, type Result } from "../../../profile/typed-sql.ts";
 import { SMALL_BYTES } from "../../gpu/links.ts";
 import { formatCount, formatDuration } from "../../units.ts";
 import type { Rule } from "../finding.ts";
 import {
   BY_LINE,
-  type CopyCulprit,
+  COPY_CULPRIT,
   copiesOf,
   culprits,
   findingOf,
@@ -14,11 +15,13 @@ import {
   SUMS,
 } from "./culprits.ts";
 
-interface Small extends CopyCulprit {
+const SMALL_LINE = {
+  ...COPY_CULPRIT,
   /** Runs of its copies with no kernel in between. A copy on its own is one. */
-  bursts: number;
-  inBursts: boolean;
-}
+  bursts: number(),
+  inBursts: flag(),
+};
+type Small = Result<typeof SMALL_LINE>;
 
 /** One copy is left of each burst, or of all where there are no bursts, and the bytes still have to move. */
 const LINES = `
@@ -39,7 +42,7 @@ const MATTERS = `if(inBursts, ${isTelling("saving")} AND (NOT throughLibrary OR 
   count >= 200 AND ${SEES_KERNELS} AND ${isMaterial("saving", 0.25)})`;
 
 export const smallCopies: Rule = async (selection) => {
-  const lines = await culprits<Small>(selection, LINES, MATTERS);
+  const lines = await culprits(selection, SMALL_LINE, LINES, MATTERS);
   return lines.map((line) => {
     const { bursts, inBursts, count, ns } = line;
     const runs = bursts === 1 ? "one run" : `${formatCount(bursts)} runs`;

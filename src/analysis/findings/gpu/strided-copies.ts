@@ -1,16 +1,14 @@
+import { number, numbers, type Result } from "../../../profile/typed-sql.ts";
 import { SMALL_BYTES } from "../../gpu/links.ts";
 import { formatBytes, formatDuration, formatRate } from "../../units.ts";
 import type { Found, Rule } from "../finding.ts";
-import { BY_LINE, type CopyCulprit, copiesOf, culprits, findingOf, isPython, isTelling, SUMS } from "./culprits.ts";
+import { BY_LINE, COPY_CULPRIT, copiesOf, culprits, findingOf, isPython, isTelling, SUMS } from "./culprits.ts";
 
-interface Pitched extends CopyCulprit {
-  width: number;
-  rate: number;
-}
+const PITCHED_LINE = { ...COPY_CULPRIT, ...numbers(["width", "rate"]) };
+type Pitched = Result<typeof PITCHED_LINE>;
 
-interface RowByRow extends CopyCulprit {
-  stride: number;
-}
+const ROW_BY_ROW_LINE = { ...COPY_CULPRIT, stride: number() };
+type RowByRow = Result<typeof ROW_BY_ROW_LINE>;
 
 /** Copies with gaps between their rows, against contiguous ones with the same kind of host memory. */
 const PITCHED = `
@@ -47,8 +45,8 @@ const ROW_BY_ROW = `
 const IS_A_LOOP = `count >= 32 AND NOT throughLibrary AND ${isTelling("saving")}`;
 
 export const stridedCopies: Rule = async (selection) => [
-  ...(await culprits<Pitched>(selection, PITCHED, IS_SLOW)).map(pitched),
-  ...(await culprits<RowByRow>(selection, ROW_BY_ROW, IS_A_LOOP)).map(rowByRow),
+  ...(await culprits(selection, PITCHED_LINE, PITCHED, IS_SLOW)).map(pitched),
+  ...(await culprits(selection, ROW_BY_ROW_LINE, ROW_BY_ROW, IS_A_LOOP)).map(rowByRow),
 ];
 
 function pitched(line: Pitched): Found {

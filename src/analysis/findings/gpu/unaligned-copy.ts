@@ -1,12 +1,10 @@
+import { numbers } from "../../../profile/typed-sql.ts";
 import { SMALL_BYTES } from "../../gpu/links.ts";
 import { formatDuration, formatShare } from "../../units.ts";
 import type { Rule } from "../finding.ts";
-import { BY_LINE, type CopyCulprit, copiesOf, culprits, findingOf, isMaterial } from "./culprits.ts";
+import { BY_LINE, COPY_CULPRIT, copiesOf, culprits, findingOf, isMaterial } from "./culprits.ts";
 
-interface Unaligned extends CopyCulprit {
-  alignment: number;
-  saving: number;
-}
+const UNALIGNED_LINE = { ...COPY_CULPRIT, ...numbers(["alignment", "saving"]) };
 
 /** What cudaMalloc promises. */
 const ALIGNED_BYTES = 256;
@@ -31,8 +29,9 @@ const LINES = `
   GROUP BY ALL`;
 
 export const unalignedCopy: Rule = async (selection) => {
-  const lines = await culprits<Unaligned>(
+  const lines = await culprits(
     selection,
+    UNALIGNED_LINE,
     LINES,
     `count >= 3 AND saving >= ns / 5 AND ${isMaterial("saving")}`,
   );

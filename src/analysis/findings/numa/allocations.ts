@@ -1,41 +1,35 @@
 import type { Space } from "../../../profile/spaces.ts";
+import { flag, number, numbers, type Result, text, typed } from "../../../profile/typed-sql.ts";
 import { BLAME_OF_EVENT, placeAt } from "../../numa/groups.ts";
 import type { Selection } from "../../selection.ts";
 import type { Place } from "../../sites.ts";
 
-/** How the pages of one line's blocks were used in one process. */
-export interface PlacedAllocation {
+/** How the pages of one line's blocks were used in one process. Places are still indices of locations. */
+const ALLOCATION = {
   /** The line that allocated, or for memory outside any allocation the line that touched it first. */
-  place: Place;
-  space: Space | null;
+  place: number(),
+  space: text<Space>().orNull,
+  ...numbers(["processId", "accesses", "remote", "touchedBytes"]),
   /** The accesses of the whole process. */
-  processAccesses: number;
-  accesses: number;
-  remote: number;
+  processAccesses: number(),
   /** Of the remote ones: between a pinned thread and a pinned page, to another part of a huge page, and to pages that a policy placed. */
-  lasting: number;
-  split: number;
-  bound: number;
+  ...numbers(["lasting", "split", "bound"]),
   /** The line with the most remote accesses. */
-  user: Place;
+  user: number(),
   /** The line that first touched the pages of most remote accesses. */
-  toucher: Place | null;
+  toucher: number().orNull,
   /** The thread that first touched the pages of most accesses, its node, and those accesses. */
-  thread: number | null;
-  node: number;
-  ofThread: number;
+  thread: number().orNull,
+  ...numbers(["node", "ofThread"]),
   /** How many threads work on them, the first touch aside, and how many nodes have a real part in that. */
-  threadCount: number;
-  nodeCount: number;
+  ...numbers(["threadCount", "nodeCount"]),
   /** Most accesses went to pages whose first touch was not seen. */
-  unseen: boolean;
-  touchedBytes: number;
-  processId: number;
-  processCount: number;
-}
+  unseen: flag(),
+  processCount: number("count(*) OVER (PARTITION BY key)"),
+};
 
-type Row = Omit<PlacedAllocation, "place" | "user" | "toucher"> &
-  Record<"place" | "user", number> & { toucher: number | null };
+type Places = { place: Place; user: Place; toucher: Place | null };
+export type PlacedAllocation = Omit<Result<typeof ALLOCATION>, keyof Places> & Places;
 
 const LEAST_REMOTE_SHARE = 0.2;
 const LEAST_SHARE_OF_PROCESS = 0.03;
@@ -44,7 +38,7 @@ const LEAST_BYTES = 1 << 20;
 
 /** Those whose remote accesses matter, each in the process where it has most. The gravest first. */
 export async function remotelyUsed(selection: Selection, leastAccesses: number): Promise<PlacedAllocation[]> {
-  const rows = await selection.database.rows<Row>(`
+  const rows = await selection.database.select(typed`
     WITH touches AS (
       SELECT e.*, l.location, l.line_id FROM numa_touches e ${BLAME_OF_EVENT} JOIN locations l ON l.location = b.user_location
     ), uses AS (
@@ -67,7 +61,7 @@ export async function remotelyUsed(selection: Selection, leastAccesses: number):
         row_number() OVER (PARTITION BY process_id, key, touch) = 1 AS stands_for_touch,
         row_number() OVER (PARTITION BY process_id, key, site) = 1 AS stands_for_site
       FROM uses
-    ), totals AS (SELECT process_id, sum(count) AS "processAccesses" FROM numa_accesses GROUP BY 1
+    ), totals AS (SELECT process_id, sum(count) AS process_accesses FROM numa_accesses GROUP BY 1
     ), allocations AS (
       SELECT process_id, key, min(place) AS place, any_value(space) AS space, sum(count) AS accesses,
         coalesce(sum(count) FILTER (cross_node), 0) AS remote,
@@ -76,17 +70,16 @@ export async function remotelyUsed(selection: Selection, leastAccesses: number):
         coalesce(sum(count) FILTER (cross_node AND bound), 0) AS bound,
         arg_max(user, of_user) AS user, arg_max(toucher, of_toucher) AS toucher,
         arg_max(touch_thread, of_touch_thread) AS thread, arg_max(node, of_touch_thread) AS node,
-        coalesce(max(of_touch_thread) FILTER (touch_thread IS NOT NULL), 0) AS "ofThread",
-        count(DISTINCT thread) FILTER (works) AS "threadCount",
-        count(DISTINCT thread_node) FILTER (of_node >= of_key / 50) AS "nodeCount",
+        coalesce(max(of_touch_thread) FILTER (touch_thread IS NOT NULL), 0) AS of_thread,
+        count(DISTINCT thread) FILTER (works) AS thread_count,
+        count(DISTINCT thread_node) FILTER (of_node >= of_key / 50) AS node_count,
         coalesce(sum(count) FILTER (touch IS NULL), 0) > sum(count) / 2 AS unseen,
         coalesce(least(if(unseen, NULL, sum(bytes) FILTER (stands_for_touch)), sum(site_bytes) FILTER (stands_for_site)), 0)
-          AS "touchedBytes"
+          AS touched_bytes
       FROM weighed GROUP BY process_id, key)
-    SELECT * EXCLUDE (process_id, key), process_id AS "processId", count(*) OVER (PARTITION BY key) AS "processCount"
-    FROM allocations JOIN totals USING (process_id)
-    WHERE remote >= greatest(${leastAccesses}, accesses * ${LEAST_REMOTE_SHARE}, "processAccesses" * ${LEAST_SHARE_OF_PROCESS})
-      AND "touchedBytes" >= ${LEAST_BYTES}
+    SELECT ${ALLOCATION} FROM allocations JOIN totals USING (process_id)
+    WHERE remote >= greatest(${leastAccesses}, accesses * ${LEAST_REMOTE_SHARE}, process_accesses * ${LEAST_SHARE_OF_PROCESS})
+      AND touched_bytes >= ${LEAST_BYTES}
     QUALIFY row_number() OVER (PARTITION BY key ORDER BY remote DESC, process_id) = 1
     ORDER BY remote DESC, key`);
   return rows.map((row) => ({

@@ -1,12 +1,9 @@
+import { flag, number, typed } from "../../../profile/typed-sql.ts";
 import { HotCode } from "../../tables/numa/instructions.ts";
 import type { Revision } from "./revision.ts";
 import type { StoredBinary, StoredPlace } from "./stored-code.ts";
 
-interface Accesses {
-  id: number;
-  count: number;
-  exact: boolean;
-}
+const ACCESSES = { id: number("frame_id"), count: number("sum(count)"), exact: flag("bool_or(exact)") };
 
 /** Revises `numa_instructions` for the binaries that had none, or whose places have `changed`. */
 export async function disassembleAgain(
@@ -15,13 +12,12 @@ export async function disassembleAgain(
   revision: Revision,
 ): Promise<void> {
   const { database } = revision;
-  const accesses = await database.rows<Accesses>(`
-    SELECT frame_id AS id, sum(count) AS count, bool_or(exact) AS exact FROM ${revision.current("numa_accesses")}
+  const accesses = await database.select(typed`
+    SELECT ${ACCESSES} FROM ${revision.current("numa_accesses")}
     JOIN ${revision.current("stacks")} USING (stack_id) JOIN numa_processes USING (process_id) GROUP BY ALL`);
   if (accesses.length === 0) return;
   const byFrame = new Map(accesses.map((row) => [row.id, row]));
-  const listed = await database.rows<{ id: number }>("SELECT DISTINCT module_id AS id FROM numa_instructions");
-  const settled = new Set(listed.map(({ id }) => id));
+  const settled = new Set(await database.values(number("module_id"), "FROM numa_instructions GROUP BY 1"));
   const hotCode = new HotCode();
   for (const { modules, places } of binaries) {
     for (const place of places) {

@@ -51,8 +51,8 @@ export class Revision {
     const tables: TableName[] = [];
     for (const [table, view] of this.views) {
       const path = join(folder, `${table}.parquet`);
-      const [copied] = await this.database.rows<{ Count: number }>(`COPY ${view} TO ${sqlText(path)} (${PARQUET})`);
-      if (copied!.Count === 0) rmSync(path);
+      const { rowsChanged } = await this.database.run(`COPY ${view} TO ${sqlText(path)} (${PARQUET})`);
+      if (rowsChanged === 0) rmSync(path);
       else {
         await syncInBackground(path);
         tables.push(table);

@@ -39,8 +39,7 @@ export async function trimAllocators(places: StoredPlace[], revision: Revision):
   let hasChanged = false;
   for (const [table, condition] of HOST_STACKS) {
     const joined = `${revision.current(table)} t LEFT JOIN trimmed ON t.stack_id = trimmed.stack_id AND ${condition}`;
-    if ((await revision.database.rows(`SELECT 1 FROM ${joined} WHERE caller_id IS NOT NULL LIMIT 1`)).length === 0)
-      continue;
+    if (!(await revision.database.exists(`SELECT 1 FROM ${joined} WHERE caller_id IS NOT NULL`))) continue;
     await revision.set(table, `SELECT t.* REPLACE (coalesce(caller_id, t.stack_id) AS stack_id) FROM ${joined}`);
     hasChanged = true;
   }

@@ -1,7 +1,7 @@
 /** What a finished profile holds of each binary, which is enough to look it up again. */
 import { statSync } from "node:fs";
 import type { Database } from "../../../profile/database.ts";
-import type { Row } from "../../../profile/schema.ts";
+import { flag, numbers, stored, text, typed } from "../../../profile/typed-sql.ts";
 import type { ModuleIdentity, ModuleSymbols, SourceFrame, Variable } from "../../../symbols/types.ts";
 import { contentId, moduleIdOf, nativeFrameId } from "../../job-code.ts";
 
@@ -32,29 +32,37 @@ export interface StoredBinary {
 /** The codes that src/symbols gives. Its messages begin with the module's path. */
 const SYMBOL_WARNING = "^(binary-|debug-|names-mangled)";
 
+const VARIABLE = {
+  ...stored("variables", "moduleId", "name", "bytes", "file", "line"),
+  kind: text<Variable["kind"]>(),
+};
+const FRAME = { ...stored("frames", "frameId", "function", "file", "line"), ...numbers(["moduleId", "address"]) };
+const MODULE = {
+  ...stored("modules", "moduleId", "path", "buildId"),
+  hasData: flag("module_id IN (SELECT module_id FROM module_data)"),
+};
+
 export async function storedBinaries(database: Database): Promise<StoredBinary[]> {
-  const modules = await database.rows<Row<"modules"> & { hasData: boolean }>(
-    `SELECT *, module_id IN (SELECT module_id FROM module_data) AS "hasData" FROM modules ORDER BY path, module_id`,
-  );
-  const warnings = await database.rows<Omit<Row<"warnings">, "process_id">>(
-    `SELECT DISTINCT code, message FROM warnings WHERE process_id IS NULL AND regexp_matches(code, '${SYMBOL_WARNING}')`,
-  );
+  const modules = await database.select(typed`
+    SELECT ${MODULE} FROM modules ORDER BY path, module_id`);
+  const warnings = await database.select(typed`
+    SELECT DISTINCT ${stored("warnings", "code", "message")} FROM warnings WHERE process_id IS NULL AND regexp_matches(code, '${SYMBOL_WARNING}')`);
   const binaries = new Map<number, StoredBinary>();
   const byModule = new Map<number, { module: StoredModule; content: number }>();
-  for (const { module_id: id, path, build_id, hasData } of modules) {
-    const content = contentId(id, build_id);
+  for (const { moduleId: id, path, buildId, hasData } of modules) {
+    const content = contentId(id, buildId);
     if (!binaries.has(content)) binaries.set(content, { modules: [], places: [], warnings: [] });
-    const module = { id, path, identity: identityOf(id, path, build_id), variables: [], hasData };
+    const module = { id, path, identity: identityOf(id, path, buildId), variables: [], hasData };
     binaries.get(content)!.modules.push(module);
     byModule.set(id, { module, content });
   }
-  for (const { module_id, ...variable } of await database.rows<Variable & { module_id: number }>("FROM variables")) {
-    byModule.get(module_id)?.module.variables.push(variable);
+  for (const { moduleId, ...variable } of await database.select(typed`SELECT ${VARIABLE} FROM variables`)) {
+    byModule.get(moduleId)?.module.variables.push(variable);
   }
-  const frames = await database.rows<Row<"frames"> & { module_id: number; address: number }>(
-    "FROM frames WHERE module_id IS NOT NULL AND address IS NOT NULL ORDER BY frame_id, inline_depth",
+  const frames = await database.select(
+    typed`SELECT ${FRAME} FROM frames WHERE module_id IS NOT NULL AND address IS NOT NULL ORDER BY frame_id, inline_depth`,
   );
-  for (const { frame_id: id, module_id: moduleId, address, function: name, file, line } of frames) {
+  for (const { frameId: id, moduleId, address, function: name, file, line } of frames) {
     const content = byModule.get(moduleId)?.content;
     // Two builds with one path, size and time have one row of `modules`. A frame's id tells which build it is of.
     if (content === undefined || nativeFrameId(content, address) !== id) continue;

@@ -19,7 +19,7 @@ const FROM_CALLS = `
 /** Leaves every copy with a direction, and every copy and memset with a size, which is 0 where it is not known. */
 export async function completeCopies(database: Database, trace: Trace): Promise<void> {
   if (trace.has("copy_requests")) await runScript(database, FROM_CALLS);
-  const changed = async (sql: string): Promise<number> => (await database.rows<{ Count: number }>(sql))[0]!.Count;
+  const changed = async (sql: string): Promise<number> => (await database.run(sql)).rowsChanged;
   const aimless = await changed("DELETE FROM read_gpu_copies WHERE direction IS NULL");
   if (aimless > 0) trace.skip(aimless);
   const copies = await changed("UPDATE read_gpu_copies SET bytes = 0 WHERE bytes IS NULL");

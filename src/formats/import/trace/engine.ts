@@ -23,17 +23,17 @@ export async function workOnDisk(database: Database, isOn = true): Promise<void>
   await database.run(`SET debug_force_external = ${isOn}`);
 }
 
-/** Runs one statement, and again on disk if it did not fit. */
-export async function runBounded<T>(database: Database, statement: string): Promise<T[]> {
+/** Runs one statement, and again on disk if it did not fit. Returns how many rows it wrote. */
+export async function runBounded(database: Database, statement: string): Promise<number> {
   try {
-    return await database.rows<T>(statement);
+    return (await database.run(statement)).rowsChanged;
   } catch (error) {
     if (!isOutOfMemory(error)) throw error;
   }
   await workOnDisk(database);
-  const rows = await database.rows<T>(statement);
+  const { rowsChanged } = await database.run(statement);
   await workOnDisk(database, false);
-  return rows;
+  return rowsChanged;
 }
 
 /** Each of its statements but the last ends a line with a semicolon. */

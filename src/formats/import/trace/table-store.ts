@@ -31,14 +31,14 @@ export class TableStore {
       });
     const blank = `SELECT ${columns.map(({ name, type }) => `NULL::${type} AS "${name}"`)} WHERE false`;
     const path = join(this.folder, `${table}.parquet`);
-    const [copied] = await runBounded<{ Count: number }>(
+    const copied = await runBounded(
       this.database,
       `
       COPY (SELECT ${shifted(this.shiftNs)} FROM (${blank} UNION ALL BY NAME
         FROM (${query})) ${order ? `ORDER BY ${order}` : ""})
       TO ${sqlText(path)} (FORMAT parquet, COMPRESSION zstd)`,
     );
-    const hasRows = copied!.Count > 0;
+    const hasRows = copied > 0;
     if (hasRows) this.written.push(table);
     else rmSync(path);
     const stored = hasRows ? `SELECT ${shifted(-this.shiftNs)} FROM ${readParquet([path])}` : blank;

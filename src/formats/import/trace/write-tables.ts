@@ -1,6 +1,7 @@
 import { formatShare } from "../../../analysis/units.ts";
 import type { Database } from "../../../profile/database.ts";
 import type { TableName } from "../../../profile/schema.ts";
+import { number, text, typed } from "../../../profile/typed-sql.ts";
 import type { Progress } from "../../../progress.ts";
 import { maskSecrets } from "../../../secrets/mask.ts";
 import { completeCopies } from "./copy-sizes.ts";
@@ -97,8 +98,12 @@ async function writeProcesses(store: TableStore, processes: TracedProcess[]): Pr
 }
 
 async function warnOfEarlierBlocks(database: Database, trace: Trace, earlierStack: number): Promise<void> {
-  const [main] = await database.rows<{ space: string; share: number }>(`
-    SELECT space, sum(if(stack_id = ${earlierStack}, at_peak_bytes, 0)) / sum(at_peak_bytes) AS share FROM sites
+  const columns = {
+    space: text(),
+    share: number(`sum(if(stack_id = ${earlierStack}, at_peak_bytes, 0)) / sum(at_peak_bytes)`),
+  };
+  const [main] = await database.select(typed`
+    SELECT ${columns} FROM sites
     GROUP BY space HAVING sum(at_peak_bytes) > 0 ORDER BY space = 'pool' DESC, sum(at_peak_bytes) DESC LIMIT 1`);
   if (!main || main.share < 0.01) return;
   trace.warn(
