@@ -1,4 +1,4 @@
-import { text, typed } from "../profile/typed-sql.ts";
+import { text } from "../profile/typed-sql.ts";
 import type { Scope } from "./selection.ts";
 
 /** For each kind of figure: a table of the whole run, and the one that has it over time. */
@@ -12,11 +12,10 @@ const HISTORIES = {
 export type HistoryName = keyof typeof HISTORIES;
 
 /** What the profile has over time, besides its sites. Older and imported ones have less. */
-export async function historiesOf({ database }: Scope): Promise<HistoryName[]> {
+export function historiesOf({ database }: Scope): Promise<HistoryName[]> {
   const kept = Object.entries(HISTORIES).map(
     ([name, [whole, history]]) =>
       `SELECT '${name}' AS name WHERE EXISTS (FROM ${history} LIMIT 1) OR NOT EXISTS (FROM ${whole} LIMIT 1)`,
   );
-  const rows = await database.select(typed`SELECT ${{ name: text<HistoryName>() }} FROM (${kept.join(" UNION ALL ")})`);
-  return rows.map(({ name }) => name);
+  return database.values(text<HistoryName>("name"), `FROM (${kept.join(" UNION ALL ")})`);
 }

@@ -1,4 +1,5 @@
 import { number, text, typed } from "../profile/typed-sql.ts";
+import { hasCode } from "../profile/warning-rows.ts";
 import type { Scope } from "./selection.ts";
 import type { Warning } from "./warnings.ts";
 
@@ -8,7 +9,7 @@ const STARTED = { rank: number(), host: text("min(host)"), rankCount: number("ma
 export async function missingRanks({ database }: Scope): Promise<Warning[]> {
   const started = await database.select(typed`
     SELECT ${STARTED} FROM runs
-    WHERE rank IS NOT NULL AND NOT EXISTS (FROM warnings WHERE code = 'reduced') GROUP BY rank ORDER BY rank`);
+    WHERE rank IS NOT NULL AND NOT EXISTS (FROM warnings WHERE ${hasCode("reduced")}) GROUP BY rank ORDER BY rank`);
   if (started.length === 0) return [];
   const { rank: lowest, host, rankCount } = started[0]!;
   const end = started.at(-1)!.rank + 1;

@@ -1,12 +1,13 @@
 import type { Database } from "../profile/database.ts";
 import { sqlText } from "../profile/sql.ts";
 import { number, text, typed } from "../profile/typed-sql.ts";
+import { hasCode } from "../profile/warning-rows.ts";
 import { maskCommand, maskSecrets } from "../secrets/mask.ts";
 
 const COMMANDS = [
   { table: "processes", column: "command", rows: "true", mask: maskCommand },
   { table: "runs", column: "command", rows: "true", mask: maskCommand },
-  { table: "warnings", column: "message", rows: "code = 'unfollowed-child'", mask: maskSecrets },
+  { table: "warnings", column: "message", rows: hasCode("unfollowed-child"), mask: maskSecrets },
 ];
 
 /** Format version 1 stored commands as they were. On this connection, masked copies hide those tables. */

@@ -1,9 +1,10 @@
 import { basename } from "node:path/posix";
 import { text, typed } from "../profile/typed-sql.ts";
+import { hasCode } from "../profile/warning-rows.ts";
 import type { Scope } from "./selection.ts";
 
 /** The user's own static program is never a helper, whatever script started it. */
-const SYSTEM_PROGRAM = /^((?:\/usr)?\/s?bin\/[^/ ]+) is statically linked/;
+const SYSTEM_PROGRAM = /^(?:\/usr)?\/s?bin\/[^/ ]+$/;
 const MOST_BYTES = 32 << 20;
 const LONGEST_NS = 1e9;
 
@@ -13,14 +14,13 @@ const LONGEST_NS = 1e9;
  */
 export async function staticHelpers({ database }: Scope): Promise<Set<string>> {
   const unseen = await database.select(typed`
-    SELECT ${{ message: text(), commands: text("string_agg(r.command, ' ')") }}
+    SELECT ${{ message: text(), subject: text(), commands: text("string_agg(r.command, ' ')") }}
     FROM warnings LEFT JOIN processes p USING (process_id) LEFT JOIN runs r ON r.host = p.host
-    WHERE code = 'static-executable' GROUP BY message
+    WHERE ${hasCode("static-executable")} AND subject NOTNULL GROUP BY message, subject
     HAVING bool_and(r.pid IS NOT NULL AND NOT (p.pid = r.pid AND p.ending = 'exec'))`);
-  const helpers = unseen.filter(({ message, commands }) => {
-    const path = SYSTEM_PROGRAM.exec(message)?.[1];
-    return path !== undefined && !commands.includes(basename(path));
-  });
+  const helpers = unseen.filter(
+    ({ subject, commands }) => SYSTEM_PROGRAM.test(subject) && !commands.includes(basename(subject)),
+  );
   if (helpers.length === 0) return new Set();
   const isNotable = await database.exists(`
     SELECT 1 FROM resident s

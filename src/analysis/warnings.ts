@@ -1,4 +1,5 @@
 import { number, text, typed } from "../profile/typed-sql.ts";
+import type { StoredWarning, WarningCode } from "../warning-codes.ts";
 import { managedHeapWarnings } from "./host/managed-heaps.ts";
 import { unexplainedResident } from "./host/unexplained.ts";
 import { missingRanks } from "./missing-ranks.ts";
@@ -9,7 +10,7 @@ import { unresolvedFrames } from "./unresolved-frames.ts";
 
 /** Something that the profile could not see. */
 export interface Warning {
-  code: string;
+  code: WarningCode;
   message: string;
   /** How many processes it holds for; 0 where it is about the profile as a whole. */
   processCount: number;
@@ -24,12 +25,12 @@ const NOTHING_RECORDED: Warning = {
   processCount: 0,
 };
 
-const STILL_RUNNING = {
+const STILL_RUNNING: StoredWarning = {
   code: "still-running",
   message: "the program has not ended, as far as this machine can tell, so these are its figures so far",
 };
 
-const WARNING = { code: text(), message: text(), processCount: number("count(DISTINCT process_id)") };
+const WARNING = { code: text<WarningCode>(), message: text(), processCount: number("count(DISTINCT process_id)") };
 
 export async function warnings(scope: Scope): Promise<Warning[]> {
   const { database, processes } = scope;

@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { idOfPair, idOfText } from "../profile/ids.ts";
 import type { RowSink } from "../profile/schema.ts";
+import { warningRow } from "../profile/warning-rows.ts";
 import type { Progress } from "../progress.ts";
 import { type ModuleIdentity, type ModuleSymbols, Symbolizer } from "../symbols/module-symbols.ts";
 import type { SourceFrame } from "../symbols/types.ts";
@@ -170,7 +171,7 @@ function addFrames(module: JobModule, offsets: number[], symbols: ModuleSymbols,
     module.places.set(address, { id, path: module.identity.path, function: frames.at(-1)!.function });
     if (added.add(id)) addFrameRows(id, module.id, address, frames, sink);
   });
-  for (const warning of symbols.warnings) sink.add("warnings", { process_id: null, ...warning });
+  for (const warning of symbols.warnings) sink.add("warnings", warningRow(warning));
 }
 
 export function addFrameRows(

@@ -4,7 +4,9 @@ import { errorCode } from "../errors.ts";
 import { idOfText } from "../profile/ids.ts";
 import type { Manifest } from "../profile/manifest.ts";
 import type { RowSink } from "../profile/schema.ts";
+import { warningRow } from "../profile/warning-rows.ts";
 import type { Progress } from "../progress.ts";
+import type { StoredWarning, WarningCode } from "../warning-codes.ts";
 import { CaptureError, CaptureFile, type Room, sharedRoom } from "./capture-file.ts";
 import { JobCode } from "./job-code.ts";
 import { monotonicClock } from "./tables/context.ts";
@@ -118,10 +120,10 @@ function open({ path, live }: Capture, sink: RowSink, room?: Room): CaptureFile 
     const isEmpty = statSync(path, { throwIfNoEntry: false })?.size === 0;
     if (live && !(isEmpty && Date.now() - statSync(path).mtimeMs > START_MS)) return undefined;
     const cause = "the disk was full, a limit was reached, or it was killed as it started";
-    const warning = isEmpty
+    const warning: StoredWarning = isEmpty
       ? { code: "recording-stopped", message: `a process could not write ${basename(path)}: ${cause}` }
       : { code: "capture-damaged", message: `a process is missing: ${error.message.replace(path, basename(path))}` };
-    sink.add("warnings", { process_id: null, ...warning });
+    sink.add("warnings", warningRow(warning));
     return undefined;
   }
 }
@@ -131,8 +133,8 @@ function addRows(capture: CaptureFile, live: boolean, job: Job, sink: RowSink): 
   const id = idOfText(writer.host, writer.bootId, writer.pid, writer.startMonotonicNs);
   const timeOf = monotonicClock(writer, job.manifest);
   const process = capture.first("Process");
-  const warn = (code: string, message: string): void =>
-    sink.add("warnings", { process_id: process ? id : null, code, message });
+  const warn = (code: WarningCode, message: string, subject?: string): void =>
+    sink.add("warnings", warningRow({ code, message, subject }, process ? id : null));
   if (process) addProcessRows({ capture, id, live, warn }, process, job, sink);
   else addSupervisorRows(capture, { id, timeOf, live }, sink);
   warnOfGaps(capture, live, warn);

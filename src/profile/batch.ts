@@ -1,12 +1,13 @@
 import { sum } from "d3-array";
+import type { StoredWarning } from "../warning-codes.ts";
 import { type Chunk, ChunkPacker, LARGEST_LONG } from "./chunks.ts";
 import type { Database } from "./database.ts";
 import { type ColumnType, type Row, type RowSink, TABLES, type TableName } from "./schema.ts";
+import { warningRow } from "./warning-rows.ts";
 
 export const TABLE_NAMES = Object.keys(TABLES) as TableName[];
 
-const IMPOSSIBLE_NUMBERS: Row<"warnings"> = {
-  process_id: null,
+const IMPOSSIBLE_NUMBERS: StoredWarning = {
   code: "capture-damaged",
   message: "a capture holds impossible numbers, so the figures of its process cannot be trusted",
 };
@@ -45,7 +46,7 @@ export class Batch implements RowSink {
     const batch = new Batch();
     await fill(batch);
     batch.flush();
-    if (batch.tables.some((table) => batch.sawImpossible(table))) batch.add("warnings", IMPOSSIBLE_NUMBERS);
+    if (batch.tables.some((table) => batch.sawImpossible(table))) batch.add("warnings", warningRow(IMPOSSIBLE_NUMBERS));
     batch.flush();
     return batch;
   }

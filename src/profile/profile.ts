@@ -10,7 +10,7 @@ import { checkFiles, type Journal } from "./journal.ts";
 import type { Manifest } from "./manifest.ts";
 import { TABLES, type TableName } from "./schema.ts";
 import { readParquet, sqlType } from "./sql.ts";
-import { upgraded } from "./upgrade.ts";
+import { completed, upgraded } from "./upgrade.ts";
 
 /** Rows that describe content are the same wherever they were seen, so several batches may hold them. */
 export const CONTENT_KEYS: Partial<Record<TableName, string>> = {
@@ -81,7 +81,7 @@ function definition(table: TableName, files: string[], rows: string | undefined,
   const key = mayRepeat ? CONTENT_KEYS[table] : undefined;
   const preference = key && PREFERENCES[table] ? `ORDER BY ${PREFERENCES[table]}` : "";
   const distinct = (source: string): string =>
-    `SELECT ${key ? `DISTINCT ON (${key})` : ""} ${columns.map(([name]) => `"${name}"`)} FROM (${source}) ${preference}`;
+    `SELECT ${key ? `DISTINCT ON (${key})` : ""} ${columns.map(([name]) => completed(table, name))} FROM (${source}) ${preference}`;
   if (files.length === 0) {
     if (rows) return `CREATE TABLE ${table} AS ${key ? distinct(rows) : rows}`;
     return `CREATE TABLE ${table} (${columns.map(([name, type]) => `"${name}" ${sqlType(type)}`)})`;

@@ -31,7 +31,7 @@ export const TABLES = {
   ...ACCESS_TABLES,
   ...NUMA_TABLES,
   ...MACHINE_TABLES,
-  warnings: { process_id: "long?", code: "text", message: "text" },
+  warnings: { process_id: "long?", code: "text", message: "text", subject: "text?" },
 } as const satisfies Record<string, Record<string, ColumnType>>;
 
 export type TableName = keyof typeof TABLES;

@@ -15,3 +15,23 @@ const UPGRADES: Upgrade[] = [
 export function upgraded(table: TableName, relation: string, version: number): string {
   return UPGRADES.slice(version - 1).reduce((older, upgrade) => upgrade[table]?.(older) ?? older, relation);
 }
+
+/** The words that followed a binary's path in a warning, before the path was stored as its `subject`. */
+const AFTER_PATH = [
+  "is statically linked|was rebuilt or replaced|cannot be read|no longer exists",
+  "has its names left mangled|has no source lines|has no names for|lacks inlined functions|lacks source lines",
+].join("|");
+
+/** Columns that older files lack, but whose values follow from their other columns. */
+const DERIVED: Partial<Record<TableName, Record<string, string>>> = {
+  warnings: {
+    subject: `if(regexp_matches(code, '^(static-executable|binary-|debug-|names-mangled)'),
+      nullif(regexp_extract(message, '(?s)^(.*?) (?:${AFTER_PATH})', 1), ''), NULL)`,
+  },
+};
+
+/** A column of a select list, over rows that may come from older files. */
+export function completed(table: TableName, column: string): string {
+  const derived = DERIVED[table]?.[column];
+  return derived ? `coalesce("${column}", ${derived}) AS "${column}"` : `"${column}"`;
+}

@@ -38,7 +38,7 @@ export class Symbolizer {
   async read(module: ModuleIdentity, addresses: number[]): Promise<ModuleSymbols> {
     const warnings: ModuleSymbols["warnings"] = [];
     const warn: Warn = (code, problem) => {
-      if (addresses.length > 0) warnings.push({ code, message: `${module.path} ${problem}` });
+      if (addresses.length > 0) warnings.push({ code, message: `${module.path} ${problem}`, subject: module.path });
     };
     const known = await this.lookUp(module, addresses, warn);
     const resolvePath = sourcePathResolver(module.path);

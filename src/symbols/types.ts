@@ -1,3 +1,4 @@
+import type { StoredWarning, WarningCode } from "../warning-codes.ts";
 export interface ModuleIdentity {
   path: string;
   /** Hexadecimal. */
@@ -28,11 +29,11 @@ export interface ModuleSymbols {
   frames: SourceFrame[][];
   variables: Variable[];
   dataBytes: Record<Variable["kind"], number>;
-  warnings: { code: string; message: string }[];
+  warnings: StoredWarning[];
 }
 
 /** Reports what could not be read. The module's path is put in front of `problem`. */
-export type Warn = (code: string, problem: string) => void;
+export type Warn = (code: WarningCode, problem: string) => void;
 
 export function reasonOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);

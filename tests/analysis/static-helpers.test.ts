@@ -23,7 +23,7 @@ describe("a static program is still warned of", () => {
     store({
       runs: [{ host: "h", pid: 1, command, end_ns: 9e9 }],
       processes: [{ process_id: 1, host: "h", pid: 1, ending, end_ns: 9e9 }],
-      warnings: [{ process_id: 1, code: "static-executable", message: `${path} is statically linked, so` }],
+      warnings: [{ process_id: 1, code: "static-executable", message: "in any words", subject: path }],
       resident: [
         { host: "h", pid: 1, time_ns: 5, high_water_bytes: 900 * MiB },
         ...[0, ns].map((time_ns) => ({ host: "h", pid: 2, time_ns, high_water_bytes: bytes })),
@@ -33,6 +33,11 @@ describe("a static program is still warned of", () => {
 
   test("but not a brief and small one beside a large program", async () => {
     expect(minorOf(await profileOf({}))).toEqual([true]);
+  });
+
+  test("nor in an older profile, which names the tool only in the message", async () => {
+    const warnings = [{ process_id: 1, code: "static-executable", message: `${LDCONFIG} is statically linked, so` }];
+    expect(minorOf(await profileOf({}, { warnings }))).toEqual([true]);
   });
 
   test.each([

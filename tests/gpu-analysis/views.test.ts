@@ -77,8 +77,9 @@ test("overlap agrees with counting each instant", async () => {
       }
     }),
   );
-  const rows = await top(folder, { by: "direction" });
+  const rows = await top(folder, { by: "direction", sort: "overlapShare" });
   expect(rows).toHaveLength(2);
+  expect(rows[0].overlapShare).toBeGreaterThanOrEqual(rows[1].overlapShare);
   for (const { direction, overlapShare, kernelOverlapShare } of rows) {
     const company = runs.flatMap((pieces) =>
       pieces

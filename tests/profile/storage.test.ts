@@ -35,7 +35,9 @@ test("a table without rows is empty, a missing column is null, and an unknown on
   await database.run(`COPY (SELECT 'old' AS code, 1 AS novelty) TO '${batch}/warnings.parquet'`);
   database.close();
   storeBatches(journalOf(folder), [{ folder: batch, tables: ["warnings"], captures: [] }]);
-  expect(await rows(folder, "FROM warnings")).toEqual([{ process_id: null, code: "old", message: null }]);
+  expect(await rows(folder, "FROM warnings")).toEqual([
+    { process_id: null, code: "old", message: null, subject: null },
+  ]);
   expect(await rows(folder, "FROM sites")).toEqual([]);
 });
 
@@ -43,7 +45,7 @@ test("a table's folder holds only Parquet, with the schema's types", async () =>
   const folder = await store(warning("b"), await store(warning("a")));
   expect(readdirSync(join(folder, "warnings")).map((name) => name.endsWith(".parquet"))).toEqual([true, true]);
   expect(await rows(folder, `SELECT column_type FROM (DESCRIBE FROM '${folder}/warnings/*.parquet')`)).toEqual(
-    ["BIGINT", "VARCHAR", "VARCHAR"].map((column_type) => ({ column_type })),
+    ["BIGINT", "VARCHAR", "VARCHAR", "VARCHAR"].map((column_type) => ({ column_type })),
   );
 });
 

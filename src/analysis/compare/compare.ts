@@ -1,5 +1,6 @@
 import { group, sum } from "d3-array";
 import type { Space } from "../../profile/spaces.ts";
+import type { WarningCode } from "../../warning-codes.ts";
 import type { Finding } from "../findings/finding.ts";
 import { stableName } from "../function-name.ts";
 import type { RunMetrics } from "../metrics.ts";
@@ -172,7 +173,7 @@ function cautions(before: Measurement, after: Measurement): Comparison["warnings
     warnings.some((w) => w.code === code && w.message === message);
   for (const warning of before.warnings) if (!has(after, warning)) found.push({ ...warning, profile: "before" });
   for (const warning of after.warnings) found.push({ ...warning, profile: has(before, warning) ? "both" : "after" });
-  const add = (profile: "before" | "after" | "both", code: string, message: string): number =>
+  const add = (profile: "before" | "after" | "both", code: WarningCode, message: string): number =>
     found.push({ code, message, processCount: 0, profile });
 
   const [earlier, later] = [before, after].map(({ processes }) => new Set(processes.flatMap(({ rank }) => rank ?? [])));

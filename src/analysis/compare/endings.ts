@@ -3,6 +3,7 @@
 import { hostname } from "node:os";
 import { basename } from "node:path/posix";
 import { group } from "d3-array";
+import type { WarningCode } from "../../warning-codes.ts";
 import type { Process } from "../processes.ts";
 import type { Run } from "../runs.ts";
 import type { Warning } from "../warnings.ts";
@@ -15,7 +16,7 @@ const SILENT_NS = 30e9;
 const CUT_SHORT = "so the figures end there, and what was live counts as leaked";
 
 type Ended = Pick<Process, "exit" | "signal">;
-type Note = [code: string, message: string];
+type Note = [code: WarningCode, message: string];
 
 function programNote({ exit, signal }: Ended): Note | undefined {
   if (signal === null && exit !== null) {

@@ -1,4 +1,5 @@
 import { SPACE, type Space, type SpaceDescription } from "../../profile/spaces.ts";
+import type { WarningCode } from "../../warning-codes.ts";
 import type { Blame } from "../blame/blame.ts";
 import type { Finding } from "../findings/finding.ts";
 import { recorded } from "../gpu/scope.ts";
@@ -63,7 +64,7 @@ type Traced = Record<SpaceDescription["seenBy"] | "timeline", boolean>;
 function tracedKinds(trace: string[], { warnings, processes }: Summary, hasTimeline: boolean): Traced {
   // Another tool's file vouches only for what it holds.
   const wasRecorded = processes.length > 0 && !warnings.some(({ code }) => code.startsWith("import-"));
-  const warns = (code: string): boolean => warnings.some((warning) => warning.code === code);
+  const warns = (code: WarningCode): boolean => warnings.some((warning) => warning.code === code);
   const cudaWorked = wasRecorded && !warns("cuda-untraced");
   const gpuMemory = cudaWorked && (trace.includes("cuda") || trace.includes("cuda-memory"));
   return {

@@ -1,5 +1,6 @@
 import { UserError } from "../../errors.ts";
 import { SPACE } from "../../profile/spaces.ts";
+import type { WarningCode } from "../../warning-codes.ts";
 import type { Place } from "../sites.ts";
 import type { Warning } from "../warnings.ts";
 import type { Budget } from "./budgets.ts";
@@ -44,6 +45,8 @@ export interface Verdict {
   warnings: Warning[];
 }
 
+/** These say why a figure was not recorded. */
+const WITHOUT_FIGURES: WarningCode[] = ["nothing-recorded", "cuda-untraced", "cuda-no-activity", "pool-unseen"];
 const MOST_CULPRITS = 5;
 const USUAL_GROWTH = { kind: "share", amount: 0.1, text: "+10%" } as const;
 /** Times and resident memory vary from run to run, so they are limited only on request. */
@@ -105,12 +108,7 @@ function resultOf(
   const value = run.figures[name] ?? null;
   const baseline = kind === "most" ? null : comparison!.figures[name]!.before;
   if (value === null || (kind !== "most" && baseline === null)) {
-    const cause =
-      value === null
-        ? run.warnings.find(({ code }) =>
-            /^(?:nothing-recorded|cuda-untraced|cuda-no-activity|pool-unseen)$/.test(code),
-          )
-        : undefined;
+    const cause = value === null ? run.warnings.find(({ code }) => WITHOUT_FIGURES.includes(code)) : undefined;
     const remedy = cause?.message ?? "record it with `tidemark run` and a --trace that covers it";
     throw new UserError(`the ${value === null ? "profile" : "baseline"} has no ${name}: ${remedy}`);
   }

@@ -1,5 +1,6 @@
 import { LOGGED_SPACES } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
+import { hasCode } from "../../profile/warning-rows.ts";
 import { plainName } from "../function-name.ts";
 import { counted, formatBytes, formatCount, formatShare, KiB, MiB } from "../units.ts";
 import { type Language, languageOf, type Rule } from "./finding.ts";
@@ -7,8 +8,8 @@ import { findingAt, type Suspect, suspects } from "./user-lines.ts";
 
 /** Only a process that exited had the chance to free, and only a whole recording saw its frees. */
 const HAD_ITS_CHANCE = `ending = 'exit' AND kind = 'native'
-  AND processId NOT IN (SELECT process_id FROM warnings WHERE code = 'recording-stopped' AND process_id IS NOT NULL)
-  AND NOT EXISTS (FROM warnings WHERE code = 'recording-stopped' AND process_id IS NULL)`;
+  AND processId NOT IN (SELECT process_id FROM warnings WHERE ${hasCode("recording-stopped")} AND process_id IS NOT NULL)
+  AND NOT EXISTS (FROM warnings WHERE ${hasCode("recording-stopped")} AND process_id IS NULL)`;
 
 const MATERIAL = `(leakedBytes >= ${64 * KiB} AND leakedBytes >= spacePeakBytes / 10 AND leakedCount >= 1000
   OR leakedBytes >= ${256 * KiB} AND leakedBytes >= spacePeakBytes / 100

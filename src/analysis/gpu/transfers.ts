@@ -45,6 +45,8 @@ const DIRECTION = {
 export type Direction = Result<typeof DIRECTION> & Overlap;
 
 export async function directions(selection: Selection, query: GpuQuery = {}): Promise<Direction[]> {
+  // Overlap is found after the query, so the query cannot sort by it.
+  const isByOverlap = query.sort === "overlapShare";
   const rows = await ranked(
     selection,
     typed`WITH repeats AS (
@@ -54,11 +56,18 @@ export async function directions(selection: Selection, query: GpuQuery = {}): Pr
          GROUP BY process_id, direction, source_address, target_address, bytes)
        GROUP BY 1)
      SELECT ${DIRECTION} FROM ${copyTotals(selection)} LEFT JOIN repeats USING (direction) GROUP BY direction`,
-    query,
+    isByOverlap ? {} : query,
     "timeNs",
   );
   const shares = rows.length > 0 ? await overlaps(selection) : undefined;
-  return rows.map((row) => ({ ...row, overlapShare: null, kernelOverlapShare: null, ...shares?.get(row.direction) }));
+  const all = rows.map((row) => ({
+    ...row,
+    overlapShare: null,
+    kernelOverlapShare: null,
+    ...shares?.get(row.direction),
+  }));
+  if (!isByOverlap) return all;
+  return all.sort((a, b) => (b.overlapShare ?? -1) - (a.overlapShare ?? -1)).slice(0, query.limit || undefined);
 }
 
 export function transfersByLine(selection: Selection, query: GpuQuery = {}): Promise<(Place & Transfers)[]> {

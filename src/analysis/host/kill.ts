@@ -1,6 +1,7 @@
 /** Who was killed, and whether anything shows that it was for want of memory. */
 import { group } from "d3-array";
 import { flag, number, type Result, stored, text, typed } from "../../profile/typed-sql.ts";
+import { hasCode } from "../../profile/warning-rows.ts";
 import { isNarrowed, SIGKILL } from "../processes.ts";
 import type { Scope } from "../selection.ts";
 import { counted, formatBytes } from "../units.ts";
@@ -28,7 +29,7 @@ const FULL_MACHINE = 0.98;
 /** Near a limit the supervisor looks every 5 ms, but a busy machine delays it. */
 const UNSEEN_SECONDS = 0.025;
 
-const WAS_KILLED = `exit_code IS NULL AND signal IS NULL AND EXISTS (FROM warnings WHERE code = 'supervisor-killed')`;
+const WAS_KILLED = `exit_code IS NULL AND signal IS NULL AND EXISTS (FROM warnings WHERE ${hasCode("supervisor-killed")})`;
 
 const VICTIM = {
   processId: number("v.process_id").orNull,

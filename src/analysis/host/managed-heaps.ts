@@ -15,7 +15,7 @@ export async function managedHeapWarnings({ database }: Scope): Promise<Warning[
     SELECT ${{ path: text(), processCount: number("count(DISTINCT process_id)") }}
     FROM modules JOIN process_modules USING (module_id)
     SEMI JOIN (FROM selected_peaks WHERE space = 'mmap') USING (process_id) GROUP BY path`);
-  return Object.entries(RUNTIMES).flatMap(([language, { pattern, tool }]) => {
+  return Object.entries(RUNTIMES).flatMap(([language, { pattern, tool }]): Warning[] => {
     const users = modules.filter(({ path }) => pattern.test(basename(path)));
     const processCount = sum(users, (module) => module.processCount);
     const message = `${language} objects and frames are not seen: their heap shows as the runtime's mappings in mmap, and \`${tool}\` sees inside it`;

@@ -3,6 +3,8 @@ import { group } from "d3-array";
 import { SYSTEM_SPACES } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
 import { number, numbers, type Query, typed } from "../../profile/typed-sql.ts";
+import { hasCode } from "../../profile/warning-rows.ts";
+import { describeWarning, WARNING_CODES } from "../../warning-codes.ts";
 import type { Scope } from "../selection.ts";
 import { formatBytes, MiB } from "../units.ts";
 import type { Warning } from "../warnings.ts";
@@ -13,15 +15,14 @@ const LEAST_SHARE = 0.1;
 const PADDING_BYTES = 32;
 /** A thread's stack and its arena may each start with a huge page. */
 const THREAD_BYTES = 4 * MiB;
-/** These say themselves what is missing. */
-const ALREADY_TOLD = "('own-allocator', 'not-preloaded', 'paused', 'recording-stopped', 'capture-damaged')";
+const ALREADY_TOLD = WARNING_CODES.filter((code) => describeWarning(code).explainsResident);
 
 /** The processes that held more private memory than they ever asked for at once. */
 const SUSPECTS = typed`
   WITH held AS (
     SELECT process_id, max(anonymous_bytes + swap_bytes) AS bytes FROM selected_processes p
     JOIN resident r ON r.host = p.host AND r.pid = p.pid AND time_ns >= start_ns AND (time_ns <= end_ns OR ending = 'unknown')
-    ANTI JOIN (FROM warnings WHERE code IN ${ALREADY_TOLD}) USING (process_id) GROUP BY ALL)
+    ANTI JOIN (FROM warnings WHERE ${hasCode(...ALREADY_TOLD)}) USING (process_id) GROUP BY ALL)
   SELECT ${numbers(["processId", "bytes"])} FROM held
   LEFT JOIN (SELECT process_id, sum(peak_bytes) AS peak FROM peaks WHERE space IN ${sqlList(SYSTEM_SPACES)} GROUP BY ALL) USING (process_id)
   WHERE bytes > coalesce(peak, 0) + ${LEAST_BYTES}`;

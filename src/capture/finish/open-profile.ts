@@ -7,15 +7,17 @@ import { checkFiles, despiteOtherReaders, type Journal, readJournal } from "../.
 import { removeLeftovers } from "../../profile/leftovers.ts";
 import type { Manifest } from "../../profile/manifest.ts";
 import { Profile } from "../../profile/profile.ts";
+import { warningRow } from "../../profile/warning-rows.ts";
 import type { Progress } from "../../progress.ts";
 import { debuginfodUrls } from "../../symbols/debuginfod-settings.ts";
+import type { StoredWarning } from "../../warning-codes.ts";
 import { type Capture, type CaptureState, checkLiveness } from "./liveness.ts";
 import { clearDeadHolders, withLock } from "./lock.ts";
 
 const CANNOT_WRITE = ["EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "EFBIG"];
 /** DuckDB's errors have no code. */
 const ENGINE_CANNOT_WRITE = /^IO Error/;
-const SILENT = {
+const SILENT: StoredWarning = {
   code: "job-silent",
   message:
     "the job has written nothing for minutes, so it is shown as killed; unless it is only suspended, " +
@@ -148,6 +150,6 @@ function readIntoMemory(captures: Capture[], manifest: Manifest, progress: Progr
     const { readCaptures } = await import("../read-captures.ts");
     const files = captures.map(({ path, state }) => ({ path, live: state === "running" || state === "unseen" }));
     await readCaptures(files, manifest, sink, progress);
-    if (captures.some(({ state }) => state === "silent")) sink.add("warnings", { process_id: null, ...SILENT });
+    if (captures.some(({ state }) => state === "silent")) sink.add("warnings", warningRow(SILENT));
   });
 }

@@ -1,5 +1,8 @@
 import type { Manifest } from "../../profile/manifest.ts";
+import type { WarningCode } from "../../warning-codes.ts";
 import type { CaptureFile, CaptureRecord } from "../capture-file.ts";
+
+export type Warn = (code: WarningCode, message: string, subject?: string) => void;
 
 /** What turning one program's capture into rows needs. Times are those of the profile, in nanoseconds. */
 export interface ProcessContext {
@@ -13,7 +16,7 @@ export interface ProcessContext {
   durationOf(ticks: number): number;
   /** The stack_id of a call into the CUDA driver. It adds the stack's rows. */
   stackId(nativeRef: number, pythonRef: number): number;
-  warn(code: string, message: string): void;
+  warn: Warn;
 }
 
 /** From a writer's CLOCK_MONOTONIC to the profile's time. Hosts are aligned by their wall clocks. */

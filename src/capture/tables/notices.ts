@@ -1,14 +1,14 @@
 import { maskSecrets } from "../../secrets/mask.ts";
+import type { WarningCode } from "../../warning-codes.ts";
 import type { CaptureFile } from "../capture-file.ts";
+import type { Warn } from "./context.ts";
 import { NUMA_MESSAGES } from "./numa/notices.ts";
-
-type Warn = (code: string, message: string) => void;
 
 const OUT_OF_REACH = "the profile is out of reach after a change of user or root folder";
 const SIGSYS = 31;
 
 /** A notice with another code carries its whole message. */
-const MESSAGES: Record<string, (detail: string) => string> = {
+const MESSAGES: Partial<Record<WarningCode, (detail: string) => string>> = {
   ...NUMA_MESSAGES,
   "static-executable": (path) =>
     `${path} is statically linked, so nothing that it allocated was seen; link it dynamically`,
@@ -61,8 +61,11 @@ const stopReason = (errno: number): string => STOP_REASONS[errno] ?? `its captur
 
 /** Warns of what a capture says that it lacks. */
 export function warnOfGaps(capture: CaptureFile, live: boolean, warn: Warn): void {
-  for (const { code, detail } of capture.all("Notice")) {
-    if (code) warn(code, Object.hasOwn(MESSAGES, code) ? MESSAGES[code]!(detail) : detail);
+  for (const notice of capture.all("Notice")) {
+    const [code, detail] = [notice.code as WarningCode | "", notice.detail];
+    if (!code) continue;
+    const message = Object.hasOwn(MESSAGES, code) ? MESSAGES[code]!(detail) : detail;
+    warn(code, message, code === "static-executable" ? detail : undefined);
   }
   if ([...capture.all("CutFrame")].some(({ reason }) => reason === "tooDeep")) {
     warn("stack-too-deep", MESSAGES["stack-too-deep"]!(""));

@@ -1,4 +1,5 @@
 import type { RowSink } from "../../profile/schema.ts";
+import { warningRow } from "../../profile/warning-rows.ts";
 import type { CaptureFile } from "../capture-file.ts";
 import { commandLine, endingOf } from "./process.ts";
 
@@ -41,7 +42,7 @@ export function addSupervisorRows(capture: CaptureFile, { id, timeOf, live }: Ru
   if (!run.ended && !live) {
     const program = run.pid === 0 ? "the program" : `pid ${run.pid}`;
     const message = `tidemark itself was killed on ${host}, and ${program} with it; the profile ends at that moment`;
-    sink.add("warnings", { process_id: null, code: "supervisor-killed", message });
+    sink.add("warnings", warningRow({ code: "supervisor-killed", message }));
   }
 
   for (const { count, afterNs, monotonicNs } of capture.all("OomKills")) {

@@ -4,6 +4,7 @@ import { isAbsolute } from "node:path";
 import { sum } from "d3-array";
 import type { RowSink } from "../../../profile/schema.ts";
 import { sqlText } from "../../../profile/sql.ts";
+import { warningRow } from "../../../profile/warning-rows.ts";
 import type { Progress } from "../../../progress.ts";
 import { Symbolizer } from "../../../symbols/module-symbols.ts";
 import { isMangled } from "../../../symbols/names.ts";
@@ -75,7 +76,7 @@ async function revise({ places, data, warnings }: Gains, revision: Revision): Pr
   const rows = await revision.load((sink: RowSink) => {
     for (const { id, moduleId, address, frames } of places) addFrameRows(id, moduleId, address, frames, sink);
     for (const [id, symbols] of data) addDataRows(id, symbols, sink);
-    for (const warning of [...warnings.values()].flat()) sink.add("warnings", { process_id: null, ...warning });
+    for (const warning of [...warnings.values()].flat()) sink.add("warnings", warningRow(warning));
   });
   if (places.size > 0) {
     await revision.replace("frames", `frame_id IN (SELECT frame_id FROM ${rows.get("frames")})`, rows.get("frames"));

@@ -1,4 +1,5 @@
 import { flag, number, typed } from "../../../profile/typed-sql.ts";
+import { hasCode } from "../../../profile/warning-rows.ts";
 import { HotCode } from "../../tables/numa/instructions.ts";
 import type { Revision } from "./revision.ts";
 import type { StoredBinary, StoredPlace } from "./stored-code.ts";
@@ -37,5 +38,5 @@ export async function disassembleAgain(
   const rows = loaded.get("numa_instructions");
   if (!rows) return;
   await revision.replace("numa_instructions", `module_id IN (SELECT module_id FROM ${rows})`, rows);
-  await revision.replace("warnings", "code = 'numa-no-disassembly'", undefined);
+  await revision.replace("warnings", hasCode("numa-no-disassembly"), undefined);
 }

@@ -2,7 +2,9 @@
 import { statSync } from "node:fs";
 import type { Database } from "../../../profile/database.ts";
 import { flag, numbers, stored, text, typed } from "../../../profile/typed-sql.ts";
+import { hasCode } from "../../../profile/warning-rows.ts";
 import type { ModuleIdentity, ModuleSymbols, SourceFrame, Variable } from "../../../symbols/types.ts";
+import { describeWarning, WARNING_CODES, type WarningCode } from "../../../warning-codes.ts";
 import { contentId, moduleIdOf, nativeFrameId } from "../../job-code.ts";
 
 export interface StoredModule {
@@ -29,8 +31,8 @@ export interface StoredBinary {
   warnings: ModuleSymbols["warnings"];
 }
 
-/** The codes that src/symbols gives. Its messages begin with the module's path. */
-const SYMBOL_WARNING = "^(binary-|debug-|names-mangled)";
+const SYMBOL_WARNINGS = WARNING_CODES.filter((code) => describeWarning(code).ofSymbols);
+const WARNING = { code: text<WarningCode>(), message: text(), subject: text() };
 
 const VARIABLE = {
   ...stored("variables", "moduleId", "name", "bytes", "file", "line"),
@@ -43,10 +45,9 @@ const MODULE = {
 };
 
 export async function storedBinaries(database: Database): Promise<StoredBinary[]> {
-  const modules = await database.select(typed`
-    SELECT ${MODULE} FROM modules ORDER BY path, module_id`);
+  const modules = await database.select(typed`SELECT ${MODULE} FROM modules ORDER BY path, module_id`);
   const warnings = await database.select(typed`
-    SELECT DISTINCT ${stored("warnings", "code", "message")} FROM warnings WHERE process_id IS NULL AND regexp_matches(code, '${SYMBOL_WARNING}')`);
+    SELECT DISTINCT ${WARNING} FROM warnings WHERE subject NOTNULL AND ${hasCode(...SYMBOL_WARNINGS)}`);
   const binaries = new Map<number, StoredBinary>();
   const byModule = new Map<number, { module: StoredModule; content: number }>();
   for (const { moduleId: id, path, buildId, hasData } of modules) {
@@ -59,9 +60,8 @@ export async function storedBinaries(database: Database): Promise<StoredBinary[]
   for (const { moduleId, ...variable } of await database.select(typed`SELECT ${VARIABLE} FROM variables`)) {
     byModule.get(moduleId)?.module.variables.push(variable);
   }
-  const frames = await database.select(
-    typed`SELECT ${FRAME} FROM frames WHERE module_id IS NOT NULL AND address IS NOT NULL ORDER BY frame_id, inline_depth`,
-  );
+  const frames = await database.select(typed`
+    SELECT ${FRAME} FROM frames WHERE module_id IS NOT NULL AND address IS NOT NULL ORDER BY frame_id, inline_depth`);
   for (const { frameId: id, moduleId, address, function: name, file, line } of frames) {
     const content = byModule.get(moduleId)?.content;
     // Two builds with one path, size and time have one row of `modules`. A frame's id tells which build it is of.
@@ -72,9 +72,7 @@ export async function storedBinaries(database: Database): Promise<StoredBinary[]
   }
   for (const binary of binaries.values()) {
     if (binary.places.length === 0) continue;
-    binary.warnings = warnings.filter(({ message }) =>
-      binary.modules.some(({ path }) => message.startsWith(`${path} `)),
-    );
+    binary.warnings = warnings.filter(({ subject }) => binary.modules.some(({ path }) => path === subject));
   }
   return [...binaries.values()];
 }

@@ -1,3 +1,4 @@
+import type { WarningCode } from "../../../warning-codes.ts";
 import type { AccessProcess } from "./process.ts";
 import type { Work } from "./work.ts";
 
@@ -6,7 +7,7 @@ const LONGEST_NAME = 60;
 const UNJUDGED = "no block that was live then is judged for its size or its life";
 
 /** For each value of `access_work.unseen`: the warning's code, and what follows the kernels' names. */
-const CAUSES: Record<string, [code: string, text: string]> = {
+const CAUSES: Record<string, [code: WarningCode, text: string]> = {
   filtered: ["access-filtered", "were left out by the kernel patterns"],
   skipped: ["access-filtered", "were left out by --access-every"],
   unpatched: ["access-unpatched", "could not be patched"],

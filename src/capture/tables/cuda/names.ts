@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { findProgram } from "../../../find-program.ts";
 import { idOfText } from "../../../profile/ids.ts";
 import { isMangled, tidyName } from "../../../symbols/names.ts";
+import type { Warn } from "../context.ts";
 
 export const kernelId = (symbol: string): number => idOfText("kernel", symbol);
 
@@ -24,7 +25,7 @@ function filter(symbols: string[]): string[] {
 }
 
 /** The symbols of GPU code, which are in no module's symbol table, with their readable names. */
-export function demangledNames(symbols: string[], warn: (code: string, message: string) => void): Map<string, string> {
+export function demangledNames(symbols: string[], warn: Warn): Map<string, string> {
   const names = new Map(symbols.map((symbol) => [symbol, symbol]));
   const mangled = [...names.keys()].filter((symbol) => isMangled(symbol) && /^[\w$.]+$/.test(symbol));
   if (mangled.length === 0) return names;

@@ -1,5 +1,6 @@
 import { sum } from "d3-array";
 import type { RowSink } from "../../../profile/schema.ts";
+import { warningRow } from "../../../profile/warning-rows.ts";
 import { reachable } from "../../../reachable.ts";
 import { type ModuleIdentity, Symbolizer } from "../../../symbols/module-symbols.ts";
 import { disassemble, type Extent, functionExtents, type Instruction } from "../../../symbols/numa-disassembly.ts";
@@ -72,7 +73,7 @@ export class HotCode {
       }
     } catch (error) {
       const message = `the profile has no machine code to show, since ${reasonOf(error)}`;
-      sink.add("warnings", { process_id: null, code: "numa-no-disassembly", message });
+      sink.add("warnings", warningRow({ code: "numa-no-disassembly", message }));
     } finally {
       await symbolizer.close();
     }

@@ -1,3 +1,4 @@
+import type { WarningCode } from "../../../warning-codes.ts";
 import type { CaptureRecord } from "../../capture-file.ts";
 import type { ProcessContext } from "../context.ts";
 
@@ -6,7 +7,7 @@ export const HOW_TO_GET_ZYDIS =
 export const HOW_TO_ALLOW_PERF = "set the sysctl kernel.perf_event_paranoid to 2, or give a container CAP_PERFMON";
 
 /** The messages of the NUMA collector's notices. */
-export const NUMA_MESSAGES: Record<string, (detail: string) => string> = {
+export const NUMA_MESSAGES: Partial<Record<WarningCode, (detail: string) => string>> = {
   "numa-few-cpus": (count) => `a process had too few CPUs for --simulate-nodes, so only ${count} could be simulated`,
   "numa-no-page-sizes": () => "Linux before 5.11 does not tell the size of a page, so a huge page counts as 4 KiB",
   "numa-thread-on-timer": () =>

@@ -2,6 +2,7 @@ import { counted } from "../../../analysis/units.ts";
 import type { Database } from "../../../profile/database.ts";
 import { idOfText } from "../../../profile/ids.ts";
 import type { TableWriter } from "../../../profile/table-writer.ts";
+import type { WarningCode } from "../../../warning-codes.ts";
 import { Code } from "./code.ts";
 import { STAGED, type StagedRow, type StagedTable } from "./staging.ts";
 import { int } from "./values.ts";
@@ -58,7 +59,7 @@ export class Trace {
   /** Replaces the device of every kernel, copy and memset. */
   deviceOfAllWork: number | undefined;
   readonly code = new Code(this);
-  readonly warnings = new Map<string, string>();
+  readonly warnings = new Map<WarningCode, string>();
   readonly processes = new Map<number, TracedProcess>();
   eventCount = 0;
   private skippedCount = 0;
@@ -88,7 +89,7 @@ export class Trace {
   }
 
   /** Says what the file cannot tell. */
-  warn(code: string, message: string): void {
+  warn(code: WarningCode, message: string): void {
     this.warnings.set(code, message);
   }
 
