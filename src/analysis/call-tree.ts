@@ -69,9 +69,9 @@ export class CallTree {
   }
 
   /** The locations of a stack, innermost first. */
-  path(start: NodeIndex): LocationIndex[] {
+  path(start: NodeIndex, parents = this.parents): LocationIndex[] {
     const path: LocationIndex[] = [];
-    for (let node = start; node !== NONE; node = this.parents[node]!) {
+    for (let node = start; node !== NONE; node = parents[node]!) {
       const frame = this.frames[node]!;
       for (let at = frame; at < this.frameEnds[frame]!; at++) path.push(at);
     }

@@ -1,5 +1,6 @@
 import type { Space } from "../profile/spaces.ts";
 import { number, numbers, type Result, text, typed } from "../profile/typed-sql.ts";
+import { perSelection } from "./per-selection.ts";
 import { type Scope, type Selection, selected } from "./selection.ts";
 
 /** A value that holds from `timeNs` until the next step. */
@@ -22,7 +23,7 @@ const SERIES = `(SELECT *, row_number() OVER (ORDER BY host, space) - 1 AS serie
  * Each process counts with its highest total in each recorded interval, so a brief spike is never lost.
  * Spikes of two processes in one interval need not have met: over several, these totals are upper bounds.
  */
-export async function hostLevels({ database }: Scope): Promise<HostLevels[]> {
+export const hostLevels = perSelection(async ({ database }: Scope): Promise<HostLevels[]> => {
   const owners = await database.select(typed`
     SELECT ${{ host: text(), space: text<Space>() }} FROM ${SERIES} ORDER BY series`);
   const [places, times, totals] = await database.numbers(`
@@ -45,7 +46,7 @@ export async function hostLevels({ database }: Scope): Promise<HostLevels[]> {
     series[places![row]!]!.steps.push({ timeNs: times![row]!, bytes: totals![row]! });
   }
   return series.filter(({ steps }) => steps.length > 0);
-}
+});
 
 export function highest(steps: Step[]): number {
   return steps.reduce((most, step) => Math.max(most, step.bytes), 0);

@@ -1,5 +1,5 @@
 import { setFlagsFromString } from "node:v8";
-import { Selection, type SelectionOptions } from "../analysis/selection.ts";
+import { Scope, Selection, type SelectionOptions } from "../analysis/selection.ts";
 import { openProfile, openWhileFinishing } from "../capture/finish/open-profile.ts";
 import type { Profile } from "../profile/profile.ts";
 import type { Progress } from "../progress.ts";
@@ -25,15 +25,19 @@ export function withProfile<T>(
   });
 }
 
+/** `withoutStacks` promises that `work` uses only what a `Scope` has. */
 export function withSelection<T>(
   path: string,
   narrowing: SelectionOptions,
   work: (selection: Selection, endProgress: () => void) => Promise<T>,
+  withoutStacks = false,
 ): Promise<T> {
   return withProfile(
     path,
     async (profile, progress, endProgress) => {
-      const selection = await Selection.create(profile, narrowing, progress);
+      const selection = withoutStacks
+        ? ((await Scope.create(profile, narrowing)) as Selection)
+        : await Selection.create(profile, narrowing, progress);
       try {
         return await work(selection, endProgress);
       } finally {
@@ -48,8 +52,9 @@ export async function printFromSelection(
   path: string,
   options: SelectionFlags,
   answer: (selection: Selection) => Promise<string>,
+  withoutStacks = false,
 ): Promise<void> {
-  await print(await withSelection(path, selectionOptions(options), answer));
+  await print(await withSelection(path, selectionOptions(options), answer, withoutStacks));
 }
 
 /** Finishing captures makes hundreds of functions hot for a moment each. Inlining them costs V8 a fifth of the whole. */

@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import { checkQuestion, type TopQuestion, VIEWS } from "../analysis/top-question.ts";
+import { viewOf } from "../analysis/views/index.ts";
 import { parseMoment } from "../analysis/window.ts";
 import { SPACES } from "../profile/spaces.ts";
 import { addReadingOptions, type ReadingOptions, wholeNumber } from "./reading-options.ts";
@@ -14,13 +15,18 @@ async function top(path: string, options: ReadingOptions & TopQuestion): Promise
   const { harmlessJson } = await import("../report/text.ts");
   const { renderTop } = await import("../report/top/top.ts");
   let cautions: string[] = [];
-  await printFromSelection(path, options, async (selection) => {
-    const table = await topTable(selection, options);
-    cautions = warningsBlock(terminalOf(process.stderr, process.env), await warnings(selection), 1);
-    return options.json
-      ? harmlessJson(table.rows)
-      : renderTop(terminalOf(process.stdout, process.env), selection, options, table);
-  });
+  await printFromSelection(
+    path,
+    options,
+    async (selection) => {
+      const table = await topTable(selection, options);
+      cautions = warningsBlock(terminalOf(process.stderr, process.env), await warnings(selection), 1);
+      return options.json
+        ? harmlessJson(table.rows)
+        : renderTop(terminalOf(process.stdout, process.env), selection, options, table);
+    },
+    viewOf(options).withoutStacks,
+  );
   for (const line of cautions) process.stderr.write(`${line}\n`);
 }
 

@@ -31,6 +31,8 @@ const PREFERENCES: Partial<Record<TableName, string>> = {
 
 /** Below this, more threads only wait for each other. */
 const SMALL_PROFILE_BYTES = 16 << 20;
+/** A smaller table is loaded, since opening its files for each question would take longer. */
+const LOADED_BYTES = 32 << 10;
 
 /** An open profile: a database that has every table of the schema, with every column. */
 export class Profile {
@@ -38,6 +40,7 @@ export class Profile {
     readonly folder: string,
     readonly manifest: Manifest,
     readonly database: Database,
+    private readonly filled: Set<TableName>,
     /** Comes once all its rows are in files. Undefined if they will not be. */
     public fingerprint: Promise<string | undefined>,
   ) {}
@@ -61,11 +64,22 @@ export class Profile {
         return definition(table, pathsOf(table), rows, manifest.version);
       });
       await database.run(definitions.join(";\n"));
-      return new Profile(folder, manifest, database, Promise.resolve(fingerprint));
+      return new Profile(
+        folder,
+        manifest,
+        database,
+        new Set([...files.map(({ table }) => table), ...(unstored?.tables ?? [])]),
+        Promise.resolve(fingerprint),
+      );
     } catch (error) {
       database.close();
       throw error;
     }
+  }
+
+  /** False if none of these tables has a row. It costs no query, so that an analysis can pass over their subject. */
+  mayHave(...tables: TableName[]): boolean {
+    return tables.some((table) => this.filled.has(table));
   }
 
   close(): void {
@@ -89,7 +103,8 @@ function definition(table: TableName, files: string[], rows: string | undefined,
   // The empty relation supplies the columns that older files lack.
   const empty = `SELECT ${columns.map(([name, type]) => `NULL::${sqlType(type)} AS "${name}"`)} WHERE false`;
   const stored = `${empty} UNION ALL BY NAME FROM ${upgraded(table, readParquet(files), version)}`;
-  if (!rows) return `CREATE VIEW ${table} AS ${distinct(stored)}`;
+  if (!rows)
+    return `CREATE ${sum(files, (path) => sizeOf(path)) < LOADED_BYTES ? "TABLE" : "VIEW"} ${table} AS ${distinct(stored)}`;
   return `CREATE TABLE batch_${table} AS ${rows};
     CREATE VIEW ${table} AS ${distinct(`${stored} UNION ALL BY NAME FROM batch_${table}`)}`;
 }

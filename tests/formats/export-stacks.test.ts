@@ -66,6 +66,18 @@ describe("folded", () => {
     expect(Object.fromEntries(totals).reallocCount).toBeGreaterThan(0);
   });
 
+  test("shows a very deep recursion once, and keeps every total", () => {
+    const source = `#include <stdlib.h>
+      void *volatile block;
+      void bottom(void) { block = malloc(7); }
+      void descend(int depth) { block = malloc(10); if (depth > 1) descend(depth - 1); else bottom(); }
+      int main(void) { descend(3000); }`;
+    const lines = folded(record([compileText("deep.c", source, ["-O0"])]).profile);
+    expect(Math.max(...lines.map((line) => line.split(";").length))).toBeLessThan(1010);
+    const total = (end: RegExp) => lines.reduce((sum, line) => sum + Number(end.exec(line)?.[1] ?? 0), 0);
+    expect([total(/;descend (\d+)$/), total(/;descend;bottom (\d+)$/)]).toEqual([30_000, 7]);
+  });
+
   test("keeps a name in one frame", () => {
     expect(folded(awkward)).toEqual(['=say("a, b":\\x0a{lambda()#1}) 500', "main 100"]);
   });

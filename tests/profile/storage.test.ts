@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -92,7 +93,8 @@ test.each(["it's [1]*?", "code=7", "数据 {a,b}", "back\\slash"])("a folder may
 });
 
 test("a file that goes while the profile is open is not called damaged", async () => {
-  const profile = await openProfile(await store(warning("a")), quiet);
+  // A small table would be in memory by then.
+  const profile = await openProfile(await store(warning(randomBytes(50_000).toString("hex"))), quiet);
   rmSync(join(profile.folder, "warnings"), { recursive: true });
   await expect(profile.database.rows(BOTH).finally(() => profile.close())).rejects.toThrow("open the profile again");
 });

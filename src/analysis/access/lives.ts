@@ -3,7 +3,8 @@
 import { PER_GPU_SPACES, type Space } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
 import { number, text, typed } from "../../profile/typed-sql.ts";
-import { inScope, perSelection, places } from "../gpu/scope.ts";
+import { inScope, places } from "../gpu/scope.ts";
+import { perSelection } from "../per-selection.ts";
 import type { Selection } from "../selection.ts";
 import { isInLibrary } from "./libraries.ts";
 import { type Relief, Replay } from "./replay.ts";

@@ -3,7 +3,8 @@
 import type { Space } from "../../profile/spaces.ts";
 import { SECTOR_BYTES } from "../../profile/tables/access.ts";
 import { number, type Result, sums, text, typed } from "../../profile/typed-sql.ts";
-import { type GpuQuery, inScope, ofProcesses, perSelection, places, ranked } from "../gpu/scope.ts";
+import { type GpuQuery, inScope, ofProcesses, places, ranked } from "../gpu/scope.ts";
+import { perSelection } from "../per-selection.ts";
 import { PLACE, placeColumns } from "../place.ts";
 import type { Selection } from "../selection.ts";
 import { loadUses } from "./uses.ts";

@@ -1,4 +1,5 @@
-import { inScope, perSelection } from "../gpu/scope.ts";
+import { inScope } from "../gpu/scope.ts";
+import { perSelection } from "../per-selection.ts";
 
 /**
  * Fills `timed_uses`: the rows of `access_uses` with their work. In one query with the blocks, DuckDB may first join

@@ -40,6 +40,7 @@ type Failure = Result<typeof FAILURE>;
  * A pool that can be seen into has a rule of its own.
  */
 async function failures(selection: Selection): Promise<Found[]> {
+  if (!selection.profile.mayHave("failures")) return [];
   const rows = await selection.database.select(typed`
     SELECT ${FAILURE}
     FROM failures f JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.user_location

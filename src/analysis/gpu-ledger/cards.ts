@@ -34,6 +34,7 @@ export type Card = Omit<Result<typeof CARD>, "storedModel" | "isUnfinished">;
 
 /** Each GPU once, through the process that held most on it, the fullest first. */
 export async function cards(selection: Selection, given?: AllocatorModel): Promise<ModelledCard[]> {
+  if (!selection.profile.mayHave("devices")) return [];
   const rows = await selection.database.select(typed`
     SELECT ${CARD} FROM ${inScope(selection, "devices")} d JOIN selected_processes USING (process_id)
     LEFT JOIN gpu_drivers USING (process_id, device)

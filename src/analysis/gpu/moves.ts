@@ -1,5 +1,6 @@
+import { perSelection } from "../per-selection.ts";
 import { HOST_KIND, LARGE_BYTES, LIMITS } from "./links.ts";
-import { byCallId, ofProcesses, perSelection, places } from "./scope.ts";
+import { byCallId, ofProcesses, places } from "./scope.ts";
 import { extentOf } from "./shapes.ts";
 
 /** At the start of each kernel: how many have started, their time in all, and when the last of them ends. */

@@ -1,6 +1,6 @@
 import { bisector } from "d3-array";
 import { flag, number, numbers, type Result, typed } from "../../profile/typed-sql.ts";
-import { perSelection } from "./scope.ts";
+import { perSelection } from "../per-selection.ts";
 import { loadTouches } from "./touches.ts";
 
 interface Piece {

@@ -12,16 +12,8 @@ import {
   typed,
 } from "../../profile/typed-sql.ts";
 import type { Blame } from "../blame/blame.ts";
+import { perSelection } from "../per-selection.ts";
 import type { Selection } from "../selection.ts";
-
-/** Works a thing out at most once for a selection, such as a temporary table that several questions read. */
-export function perSelection<T>(compute: (selection: Selection) => Promise<T>): (selection: Selection) => Promise<T> {
-  const results = new WeakMap<Selection, Promise<T>>();
-  return (selection) => {
-    if (!results.has(selection)) results.set(selection, compute(selection));
-    return results.get(selection)!;
-  };
-}
 
 /** A table's rows of the selected processes, on any device. */
 export function ofProcesses(table: string): string {

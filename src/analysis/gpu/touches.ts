@@ -1,5 +1,5 @@
+import { perSelection } from "../per-selection.ts";
 import { loadMoves } from "./moves.ts";
-import { perSelection } from "./scope.ts";
 import { SIDES } from "./shapes.ts";
 
 const ON_DEVICE = SIDES.map(

@@ -2,6 +2,7 @@
 import { group } from "d3-array";
 import { flag, number, type Result, stored, text, typed } from "../../profile/typed-sql.ts";
 import { hasCode } from "../../profile/warning-rows.ts";
+import { perSelection } from "../per-selection.ts";
 import { isNarrowed, SIGKILL } from "../processes.ts";
 import type { Scope } from "../selection.ts";
 import { counted, formatBytes } from "../units.ts";
@@ -83,7 +84,7 @@ const WITNESSES = typed`
 const INTERVAL = stored("memory_pressure", "runId", "startNs", "endNs", "oomKills");
 type Interval = Result<typeof INTERVAL>;
 
-export async function worstKill({ database, options }: Scope): Promise<Kill | null> {
+export const worstKill = perSelection(async ({ database, options }: Scope): Promise<Kill | null> => {
   const victims = await database.select(VICTIMS, { whole: !isNarrowed(options) });
   if (victims.length === 0) return null;
   const witnesses = group(await database.select(WITNESSES), ({ host }) => host);
@@ -105,7 +106,7 @@ export async function worstKill({ database, options }: Scope): Promise<Kill | nu
     return [{ host, pid, processId, runPid: run?.pid ?? null, outOfMemory: evidence !== undefined, cause }];
   });
   return kills.find(({ outOfMemory }) => outOfMemory) ?? kills[0] ?? null;
-}
+});
 
 function kernelCounted({ oomScope }: Witness, count: number): string {
   const kills = count === 0 ? "no out-of-memory kill" : counted(count, "out-of-memory kill");

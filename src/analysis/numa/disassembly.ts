@@ -19,7 +19,8 @@ export interface Disassembly {
 }
 
 /** The machine code that the profile keeps, a function at a time. */
-export async function disassemblies({ database }: Selection): Promise<Disassembly[]> {
+export async function disassemblies({ database, profile }: Selection): Promise<Disassembly[]> {
+  if (!profile.mayHave("numa_instructions")) return [];
   const figures = Object.entries(NUMA_FIGURES).map(([name, { sql }]) => `${name}: ${sql}`);
   const columns = { key: text("module_id || ' ' || start"), module: text("path"), function: text(), ...INSTRUCTION };
   const rows = await database.select(typed`

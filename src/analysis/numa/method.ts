@@ -21,7 +21,8 @@ const METHOD = {
 export type NumaMethod = Result<typeof METHOD>;
 
 /** Null unless NUMA was traced. */
-export async function numaMethod({ database }: Scope): Promise<NumaMethod | null> {
+export async function numaMethod({ database, profile }: Scope): Promise<NumaMethod | null> {
+  if (!profile.mayHave("numa_processes")) return null;
   const [method] = await database.select(typed`SELECT ${METHOD} ${of("numa_processes")} HAVING count(*) > 0`);
   return method ?? null;
 }

@@ -67,7 +67,7 @@ export type PoolUse = Result<typeof POOL_USE>;
 /** The largest first. */
 export async function poolUses(selection: Selection): Promise<PoolUse[]> {
   const { database } = selection;
-  if (!(await database.exists("SELECT 1 FROM pools UNION ALL SELECT 1 FROM gpu_pool_levels"))) return [];
+  if (!selection.profile.mayHave("pools", "gpu_pool_levels")) return [];
   return database.select(typed`
     SELECT ${POOL_USE}
     FROM ((${frameworkPools(selection)}) UNION ALL (${cudaPools(selection)})) JOIN selected_processes USING (process_id)

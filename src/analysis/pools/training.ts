@@ -117,6 +117,7 @@ const PHASES = typed`
 
 /** Null where no phase was recognised. It leaves the tables that `trainingSteps` and `poolHolders` read. */
 export async function training(selection: Selection): Promise<Training | null> {
+  if (!selection.profile.mayHave("training_memory")) return null;
   const { database } = selection;
   await database.run(`
     CREATE OR REPLACE TEMP TABLE trained_pool AS SELECT *, peak_ns AS time_ns FROM ${inScope(selection, "pools")}

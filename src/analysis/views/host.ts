@@ -1,6 +1,6 @@
 /** The views of threads, sizes, time, variables and stacks. */
 import { BINARY, bytes, columnOf, count, duration, id, metric, moment, PID, place, THREAD, WHERE } from "./column.ts";
-import { plainView } from "./view.ts";
+import { plainView, scopeView } from "./view.ts";
 
 const MOST_TIME_STEPS = 10_000;
 const NO_PLACE = { function: null, file: null, line: null };
@@ -11,7 +11,7 @@ const SIZE_CLASS = bytes("minSize", "size from");
 const DEEPEST = { hidesZero: true, mark: { sign: "≥", unless: "stackExact" } } as const;
 
 export const HOST_VIEWS = {
-  thread: plainView({
+  thread: scopeView({
     help: "A block counts for the thread that allocated it",
     async query(selection, { space }) {
       const { threadRows } = await import("../host/threads.ts");
@@ -35,7 +35,7 @@ export const HOST_VIEWS = {
       columnOf("calls")("calls"),
     ],
   }),
-  size: plainView({
+  size: scopeView({
     query: async (selection, { space }) => (await import("../host/sizes.ts")).commonSizes(selection, space),
     sorts: ["count", "bytes", "size"],
     columns: [
@@ -45,13 +45,13 @@ export const HOST_VIEWS = {
       histogram("count", ""),
     ],
   }),
-  "size-class": plainView({
+  "size-class": scopeView({
     isWhole: true,
     query: async (selection, { space }) => (await import("../host/sizes.ts")).sizeHistogram(selection, space),
     sorts: ["count", "bytes"],
     columns: [SIZE_CLASS, ALLOCATIONS, metric("bytes"), histogram("count", "")],
   }),
-  lifetime: plainView({
+  lifetime: scopeView({
     isWhole: true,
     query: async (selection, { space }) => (await import("../host/sizes.ts")).lifetimesBySize(selection, space),
     sorts: ["count"],
@@ -63,7 +63,7 @@ export const HOST_VIEWS = {
       histogram("count", ""),
     ],
   }),
-  "size-over-time": plainView({
+  "size-over-time": scopeView({
     isWhole: true,
     query: async (selection, { space }) => (await import("../host/sizes.ts")).sizesOverTime(selection, space),
     sorts: ["count"],
@@ -91,7 +91,7 @@ export const HOST_VIEWS = {
       histogram("liveBytes", ""),
     ],
   }),
-  variable: plainView({
+  variable: scopeView({
     title: "Global and thread-local variables",
     query: async (selection) => (await import("../host/globals.ts")).variables(selection),
     sorts: ["bytes", "size"],
@@ -104,7 +104,7 @@ export const HOST_VIEWS = {
       { ...BINARY, detail: true },
     ],
   }),
-  binary: plainView({
+  binary: scopeView({
     title: "Static data by binary",
     query: async (selection) => (await import("../host/globals.ts")).binaries(selection),
     sorts: ["bytes", "globalBytes", "constantBytes", "tlsBytes"],

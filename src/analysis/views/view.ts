@@ -4,7 +4,7 @@
  */
 import type { Space } from "../../profile/spaces.ts";
 import type { Blame } from "../blame/blame.ts";
-import type { Selection } from "../selection.ts";
+import type { Scope, Selection } from "../selection.ts";
 import type { Moment, Window } from "../window.ts";
 import type { Column } from "./column.ts";
 
@@ -55,6 +55,8 @@ export interface View<Row = object> {
   takesInclusive?: boolean;
   /** It is one picture, which the default limit would spoil. */
   isWhole?: boolean;
+  /** Its query needs only a `Scope`, which opens at once on a profile of any size. */
+  withoutStacks?: boolean;
   answer(selection: Selection, query: ViewQuery): Promise<Answer<Row>>;
 }
 
@@ -62,8 +64,8 @@ export interface View<Row = object> {
 type KeyOf<Row> = NoInfer<[keyof Row] extends [never] ? string : keyof Row & string>;
 
 /** A view as it is written. The compiler holds its columns and sort keys to the rows of its query. */
-export interface Definition<Row> extends Omit<View, "answer" | "columns" | "sorts"> {
-  query(selection: Selection, query: ViewQuery): Promise<Row[]>;
+export interface Definition<Row, S = Selection> extends Omit<View, "answer" | "columns" | "sorts"> {
+  query: (selection: S, query: ViewQuery) => Promise<Row[]>;
   columns: Column<KeyOf<Row>>[];
   sorts: readonly KeyOf<Row>[];
 }
@@ -80,6 +82,11 @@ export function plainView<Row extends object>(definition: Definition<Row>): View
       return { rows: sort ? rows.sort((a, b) => Number(b[sort]) - Number(a[sort])) : rows };
     },
   };
+}
+
+/** The same for a query that reads no stack. */
+export function scopeView<Row extends object>(definition: Definition<Row, Scope>): View<Row> {
+  return plainView({ ...definition, withoutStacks: true });
 }
 
 export function columnsOf({ columns }: Pick<View, "columns">, shown: Shown): Column[] {

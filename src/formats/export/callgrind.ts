@@ -1,10 +1,11 @@
 /** Callgrind's format, for KCachegrind and callgrind_annotate: each metric is an event, charged to lines and calls. */
 import packageJson from "../../../package.json" with { type: "json" };
 import type { Location } from "../../analysis/call-tree.ts";
+import type { Selection } from "../../analysis/selection.ts";
 import { harmless } from "../../report/text.ts";
 import type { Exporter } from "./exporter.ts";
 import { sumStacksWithNuma } from "./numa-sums.ts";
-import { functionNamer, type StackSums, titleOf } from "./stack-sums.ts";
+import { functionNamer, pathFinder, type StackSums, titleOf } from "./stack-sums.ts";
 
 interface Call {
   line: number;
@@ -26,7 +27,7 @@ interface Routine {
 export const exporter: Exporter = async function* (job) {
   const sums = await sumStacksWithNuma(job, true);
   const { space, metrics } = sums;
-  const { routines, totals } = callGraph(sums, job.selection.tree.locations);
+  const { routines, totals } = callGraph(sums, job.selection);
   const countAt = metrics.findIndex(({ name }) => name === "count");
   const [objects, files, names] = [compressor(), compressor(), compressor()];
   const nameOf = functionNamer(job.selection.tree.locations);
@@ -50,7 +51,8 @@ export const exporter: Exporter = async function* (job) {
   }
 };
 
-function callGraph({ metrics, stacks }: StackSums, locations: Location[]): { routines: Routine[]; totals: number[] } {
+function callGraph({ metrics, stacks }: StackSums, selection: Selection): { routines: Routine[]; totals: number[] } {
+  const { locations } = selection.tree;
   const zeros = (): number[] => metrics.map(() => 0);
   const add = (sums: number[], values: number[]): void => {
     for (let index = 0; index < values.length; index++) sums[index]! += values[index]!;
@@ -58,7 +60,9 @@ function callGraph({ metrics, stacks }: StackSums, locations: Location[]): { rou
   const routines = new Map<number, Routine>();
   const levels = new Int32Array(locations.length + 1);
   const totals = zeros();
-  for (const { path, values } of stacks()) {
+  const pathOf = pathFinder(selection);
+  for (const { stackId, values } of stacks()) {
+    const path = pathOf(stackId);
     let caller: Routine | undefined;
     let line = 0;
     for (const at of path.reverse()) {

@@ -3,7 +3,7 @@ import { NUMA_EVENTS, NUMA_METRICS } from "../../analysis/numa/metrics.ts";
 import { inWords } from "../../analysis/views/column.ts";
 import { UserError } from "../../errors.ts";
 import type { ExportJob } from "./exporter.ts";
-import { pathFinder, type StackMetric, type StackSum, type StackSums, sumStacks } from "./stack-sums.ts";
+import { type StackMetric, type StackSum, type StackSums, sumStacks } from "./stack-sums.ts";
 
 /** It is charged to the stack that allocated the block. The others go to the stack that accessed or touched it. */
 const OF_ALLOCATION = "crossNodeAccessesToBlocks";
@@ -41,21 +41,20 @@ export async function sumStacksWithNuma(job: ExportJob, hasAll = false): Promise
       GROUP BY 1
     UNION ALL SELECT s.stack_id, ${SUMMED.map(() => "0")}, sum(a.count)
     FROM numa_accesses a JOIN selected_sites s USING (process_id, site) WHERE cross_node GROUP BY 1 ORDER BY ALL`);
-  const pathOf = pathFinder(selection);
   const zeros = (each: StackMetric[]): number[] => each.map(() => 0);
   const all = [...sums.metrics, ...metrics];
   const rest = [...all.keys()].filter((index) => hasAll || index < sums.metrics.length);
   const order = lead < 0 ? rest : [...new Set([sums.metrics.length + lead, ...rest])];
   function* everyStack(): Iterable<StackSum> {
-    for (const { path, values } of sums.stacks()) yield { path, values: [...values, ...zeros(metrics)] };
+    for (const { stackId, values } of sums.stacks()) yield { stackId, values: [...values, ...zeros(metrics)] };
     for (const [row, stackId] of stackIds!.entries()) {
-      yield { path: pathOf(stackId), values: [...zeros(sums.metrics), ...columns.map((column) => column[row]!)] };
+      yield { stackId, values: [...zeros(sums.metrics), ...columns.map((column) => column[row]!)] };
     }
   }
   function* stacks(only?: number): Iterable<StackSum> {
     for (const stack of everyStack()) {
       const values = order.map((index) => stack.values[index]!);
-      if (only === undefined ? values.some(Boolean) : values[only]) yield { path: stack.path, values };
+      if (only === undefined ? values.some(Boolean) : values[only]) yield { ...stack, values };
     }
   }
   return { space: sums.space, metrics: order.map((index) => all[index]!), stacks };

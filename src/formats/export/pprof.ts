@@ -3,7 +3,7 @@ import { emptyTableToken, Profile, type SampleInput, StringTable } from "pprof-f
 import { METRICS } from "../../analysis/metrics.ts";
 import type { Exporter } from "./exporter.ts";
 import { sumStacksWithNuma } from "./numa-sums.ts";
-import { functionNamer, titleOf } from "./stack-sums.ts";
+import { functionNamer, pathFinder, titleOf } from "./stack-sums.ts";
 
 const SAMPLES_PER_PART = 4096;
 
@@ -12,7 +12,9 @@ export const exporter: Exporter = async function* (job) {
   const { tree, profile, startNs, endNs, processes } = job.selection;
   const used = new Set<number>();
   let sample: SampleInput[] = [];
-  for (const { path, values } of stacks()) {
+  const pathOf = pathFinder(job.selection);
+  for (const { stackId, values } of stacks()) {
+    const path = pathOf(stackId);
     for (const at of path) used.add(at);
     // Ids count from 1.
     if (sample.push({ locationId: path.map((at) => at + 1), value: values }) < SAMPLES_PER_PART) continue;

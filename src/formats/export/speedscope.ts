@@ -2,19 +2,23 @@
 import { sum } from "d3-array";
 import packageJson from "../../../package.json" with { type: "json" };
 import type { Exporter } from "./exporter.ts";
+import { flameFinder } from "./flames.ts";
 import { sumStacksWithNuma } from "./numa-sums.ts";
 import { functionNamer, isByLine, titleOf, withLine } from "./stack-sums.ts";
 
 export const exporter: Exporter = async function* (job) {
   const byLine = isByLine(job);
-  const { space, metrics, stacks } = await sumStacksWithNuma(job);
+  const sums = await sumStacksWithNuma(job);
+  const { space, metrics } = sums;
   const { locations } = job.selection.tree;
   const nameOf = functionNamer(locations);
+  const boxes = locations.map(({ lineId, functionId }) => (byLine ? lineId : functionId));
+  const flamesOf = flameFinder(job, sums, boxes);
   const frames: string[] = [];
   const numbers = new Map<number, number>();
   const frameOf = (at: number): number => {
     const location = locations[at]!;
-    const key = byLine ? location.lineId : location.functionId;
+    const key = boxes[at]!;
     if (!numbers.has(key)) {
       const name = byLine ? withLine(location) : nameOf(location);
       const file = location.file ?? location.module ?? undefined;
@@ -36,9 +40,9 @@ export const exporter: Exporter = async function* (job) {
     const profile = { type: "sampled", name: `${title} (${space})`, unit: unit === "bytes" ? "bytes" : "none" };
     yield `${index > 0 ? "," : ""}\n${opening(profile)},"samples":[`;
     const weights: number[] = [];
-    for (const { path, values } of stacks(index)) {
-      yield `${weights.length > 0 ? "," : ""}\n[${path.reverse().map(frameOf)}]`;
-      weights.push(values[index]!);
+    for (const { path, weight } of flamesOf(index)) {
+      yield `${weights.length > 0 ? "," : ""}\n[${path.map(frameOf)}]`;
+      weights.push(weight);
     }
     yield `],"weights":[${weights}],"startValue":0,"endValue":${sum(weights)}}`;
   }

@@ -24,8 +24,7 @@ const USUAL = {
 };
 
 export interface StackSum {
-  /** Innermost first. */
-  path: LocationIndex[];
+  stackId: number;
   /** One for each metric. */
   values: number[];
 }
@@ -60,11 +59,10 @@ export async function sumStacks(job: ExportJob, otherMetrics: string[]): Promise
   const [stackIds, ...columns] = await selection.database.numbers(`
     SELECT stack_id::DOUBLE, ${names.map((name) => `greatest(${aggregates(name).within}, 0)::DOUBLE`)}
     FROM ${inSpace} GROUP BY stack_id ORDER BY stack_id`);
-  const pathOf = pathFinder(selection);
   function* stacks(only?: number): Iterable<StackSum> {
     for (const [row, stackId] of stackIds!.entries()) {
       const values = columns.map((column) => column[row]!);
-      if (only === undefined ? values.some(Boolean) : values[only]) yield { path: pathOf(stackId), values };
+      if (only === undefined ? values.some(Boolean) : values[only]) yield { stackId, values };
     }
   }
   const metrics = names.map((name): StackMetric => {
@@ -88,14 +86,20 @@ export function chosenSpace({ selection, options, note }: ExportJob): Space {
   return space;
 }
 
-/** A stack's locations, innermost first, without those that --skip-frames matches. Never empty. */
-export function pathFinder({ tree, options }: Selection): (stackId: number) => LocationIndex[] {
+/** For each location, whether --skip-frames matches it. */
+export function skippedLocations({ tree, options }: Selection): boolean[] | undefined {
   const classify = classifier(options);
-  const isSkipped = (location: Location): boolean =>
-    location.kind !== "cut" && classify(location).rank === Rank.skipped;
-  const skipped = options.skipFrames ? tree.locations.map(isSkipped) : undefined;
+  return (
+    options.skipFrames && tree.locations.map((each) => each.kind !== "cut" && classify(each).rank === Rank.skipped)
+  );
+}
+
+/** A stack's locations, innermost first, without the skipped ones. Never empty. */
+export function pathFinder(selection: Selection, parents?: Int32Array): (stackId: number) => LocationIndex[] {
+  const { tree } = selection;
+  const skipped = skippedLocations(selection);
   return (stackId) => {
-    const whole = tree.path(tree.nodeOf(stackId));
+    const whole = tree.path(tree.nodeOf(stackId), parents);
     const path = skipped ? whole.filter((at) => !skipped[at]) : whole;
     return path.length > 0 ? path : [0];
   };

@@ -1,4 +1,5 @@
 import type { Scope } from "../../analysis/selection.ts";
+import type { TableName } from "../../profile/schema.ts";
 import { number, numbers, text, typed } from "../../profile/typed-sql.ts";
 import { doubles } from "./dataset.ts";
 
@@ -25,6 +26,7 @@ export interface Events {
 }
 
 interface Source {
+  tables: TableName[];
   /** Gives process_id, start_ns, end_ns, bytes, stack_id, the lane as `a` and `b`, and what names an event as `c`. */
   rows: string;
   /** SQL over those three, and over process_id. */
@@ -46,6 +48,7 @@ const NO_BYTES = "start_ns, end_ns, 0 AS bytes";
 /** In the order of their lanes within a group. */
 const SOURCES: Source[] = [
   {
+    tables: ["training_phases"],
     rows: `SELECT process_id, min(start_ns) AS start_ns, max(end_ns) AS end_ns, 0 AS bytes, NULL AS stack_id, 0 AS a, 0 AS b,
         'step ' || step AS c FROM training_phases WHERE step IS NOT NULL GROUP BY process_id, step
       UNION ALL SELECT process_id, start_ns, end_ns, 0, NULL, 0, 1, phase FROM training_phases`,
@@ -55,6 +58,7 @@ const SOURCES: Source[] = [
     name: "c",
   },
   {
+    tables: ["phases"],
     rows: `SELECT process_id, ${NO_BYTES}, NULL AS stack_id, 0 AS a, 0 AS b, name AS c FROM phases`,
     group: "'Program'",
     lane: "'phases'",
@@ -62,6 +66,7 @@ const SOURCES: Source[] = [
     name: "c",
   },
   {
+    tables: ["nvtx_ranges"],
     rows: `SELECT process_id, r.start_ns, coalesce(r.end_ns, p.end_ns) AS end_ns, 0 AS bytes, NULL AS stack_id, thread AS a,
         CASE kind WHEN 'push' THEN least(len(string_split(range, ' > ')), 8) WHEN 'start' THEN 0 ELSE 9 END AS b, name AS c
       FROM nvtx_ranges r JOIN selected_processes p USING (process_id)`,
@@ -71,6 +76,7 @@ const SOURCES: Source[] = [
     name: "c",
   },
   {
+    tables: ["gpu_library_calls"],
     rows: `SELECT process_id, ${NO_BYTES}, stack_id, thread AS a, 0 AS b, name AS c FROM gpu_library_calls`,
     group: THREAD,
     lane: "'library calls'",
@@ -78,6 +84,7 @@ const SOURCES: Source[] = [
     name: "c",
   },
   {
+    tables: ["gpu_calls"],
     rows: `SELECT process_id, ${NO_BYTES}, stack_id, thread AS a, 0 AS b, name AS c FROM gpu_calls`,
     group: THREAD,
     lane: "'CUDA calls'",
@@ -85,6 +92,7 @@ const SOURCES: Source[] = [
     name: "c",
   },
   {
+    tables: ["gpu_kernels"],
     rows: `SELECT process_id, ${NO_BYTES}, stack_id, device AS a, stream AS b, kernel_id AS c FROM gpu_kernels`,
     group: STREAM,
     lane: "'kernels'",
@@ -92,6 +100,7 @@ const SOURCES: Source[] = [
     name: "coalesce((SELECT any_value(name) FROM gpu_kernel_names WHERE kernel_id = c), 'kernel')",
   },
   {
+    tables: ["gpu_copies", "gpu_memsets"],
     rows: `SELECT process_id, start_ns, end_ns, bytes, stack_id, device AS a, stream AS b,
         direction || ' copy' || coalesce(', ' || source_kind || ' to ' || target_kind, '') AS c FROM gpu_copies
       UNION ALL SELECT process_id, start_ns, end_ns, bytes, stack_id, device, stream, 'memset' FROM gpu_memsets`,
@@ -101,6 +110,7 @@ const SOURCES: Source[] = [
     name: "c",
   },
   {
+    tables: ["gpu_managed_events"],
     rows: `SELECT process_id, start_ns, end_ns, bytes, a.stack_id, 0 AS a,
         CASE WHEN kind IN ('h2d', 'd2h', 'd2d') THEN 0 WHEN kind = 'gpu-fault' THEN 1 WHEN kind = 'cpu-fault' THEN 2 ELSE 3 END AS b,
         kind || if(b = 0, ' migration', '') || coalesce(', ' || cause, '') AS c
@@ -113,12 +123,13 @@ const SOURCES: Source[] = [
   },
 ];
 
-export async function loadEvents({ database, processes, options }: Scope): Promise<Events> {
+export async function loadEvents({ database, processes, options, profile }: Scope): Promise<Events> {
   const lanes: Lane[] = [];
   const labels: Events["labels"] = [];
   const parts: Float64Array[][] = [];
   let count = 0;
-  for (const { rows, group, lane, kind, name } of SOURCES) {
+  for (const { tables, rows, group, lane, kind, name } of SOURCES) {
+    if (!profile.mayHave(...tables)) continue;
     const onDevice = group === STREAM && options.device !== undefined ? `WHERE a = ${options.device}` : "";
     await database.run(`
       CREATE OR REPLACE TEMP TABLE event_keys AS

@@ -24,21 +24,25 @@ export const LIMITS = {
 };
 type Limits = typeof LIMITS;
 
+/** Each has two connections, and Node has four threads for them. */
+const CHOICES_AT_ONCE = 2;
+
 const pack = (value: unknown): string => gzipSync(toJson(value)).toString("base64");
 const sizeOf = (entries: Embedded["entries"]): number => sum(Object.values(entries), (text) => text.length);
 
 /** Every dataset of one choice of processes, by its key. */
 async function loadAll(data: Data, scope: string): Promise<Map<string, unknown>> {
   const { peaks } = await data.load("outline");
-  const loaded = new Map<string, unknown>();
+  const loading = new Map<string, Promise<unknown>>();
   for (const name of Object.keys(DATASETS) as DatasetName[]) {
     const { per } = DATASETS[name];
-    if (per === "scope") loaded.set(datasetKey(name, scope), await data.load(name));
-    if (per === "profile" && scope === "") loaded.set(datasetKey(name), await data.load(name));
+    if (per === "scope") loading.set(datasetKey(name, scope), data.load(name));
+    if (per === "profile" && scope === "") loading.set(datasetKey(name), data.load(name));
     for (const { space } of per === "space" ? peaks : [])
-      loaded.set(datasetKey(name, scope, space), await data.load(name, space));
+      loading.set(datasetKey(name, scope, space), data.load(name, space));
   }
-  return loaded;
+  // The connections with stacks and without work side by side.
+  return new Map(await Promise.all([...loading].map(async ([key, value]) => [key, await value] as const)));
 }
 
 const packAll = (loaded: Map<string, unknown>): Embedded["entries"] =>
@@ -165,10 +169,14 @@ export async function embed(loader: Loader, withSources: boolean, limits: Limits
   // A process's sites refer to the whole tree, and to all its events.
   const wanted = leftOut.length > 0 ? [] : choices.slice(0, limits.choices);
   const room = sizeOf(embedded.entries) + limits.choiceBytes;
-  for (const choice of wanted) {
-    if (sizeOf(embedded.entries) > room) break;
-    Object.assign(embedded.entries, packAll(await loadAll(loader.dataFor(choice), scopeKey(choice))));
-    embedded.scopes.push(scopeKey(choice));
+  for (let next = 0; next < wanted.length && sizeOf(embedded.entries) <= room; next += CHOICES_AT_ONCE) {
+    const some = wanted.slice(next, next + CHOICES_AT_ONCE);
+    const sets = await Promise.all(some.map((choice) => loadAll(loader.dataFor(choice), scopeKey(choice))));
+    for (const [index, set] of sets.entries()) {
+      if (sizeOf(embedded.entries) > room) break;
+      Object.assign(embedded.entries, packAll(set));
+      embedded.scopes.push(scopeKey(some[index]!));
+    }
   }
   if (embedded.scopes.length <= choices.length) {
     leftOut.push(

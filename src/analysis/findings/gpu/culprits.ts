@@ -2,7 +2,8 @@
 
 import type { Space } from "../../../profile/spaces.ts";
 import { byName, flag, number, numbers, type Result, selectList, text, typed } from "../../../profile/typed-sql.ts";
-import { ofProcesses, onDevice, perSelection } from "../../gpu/scope.ts";
+import { ofProcesses, onDevice } from "../../gpu/scope.ts";
+import { perSelection } from "../../per-selection.ts";
 import { LOCATION, PLACE } from "../../place.ts";
 import type { Selection } from "../../selection.ts";
 import { counted, formatBytes, MiB } from "../../units.ts";

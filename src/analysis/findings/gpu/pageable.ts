@@ -3,7 +3,7 @@
 import { frameworkAdvice } from "../../../profile/frameworks.ts";
 import { number, type Result, text } from "../../../profile/typed-sql.ts";
 import { type LimitSource, SMALL_BYTES } from "../../gpu/links.ts";
-import { perSelection } from "../../gpu/scope.ts";
+import { perSelection } from "../../per-selection.ts";
 import type { Selection } from "../../selection.ts";
 import { formatDuration, formatRate } from "../../units.ts";
 import { BY_LINE, COPY_CULPRIT, culprits, isMaterial, isPython, SUMS } from "./culprits.ts";
