@@ -1,5 +1,15 @@
 import type { Space } from "../../profile/spaces.ts";
-import { byName, flag, number, numbers, type Result, selectList, text, typed } from "../../profile/typed-sql.ts";
+import {
+  byName,
+  flag,
+  number,
+  numbers,
+  type Result,
+  selectList,
+  stored,
+  text,
+  typed,
+} from "../../profile/typed-sql.ts";
 import { LOCATION } from "../place.ts";
 import type { Ending } from "../processes.ts";
 import type { Selection } from "../selection.ts";
@@ -9,44 +19,45 @@ import type { RuleId } from "./index.ts";
 
 const total = (name: string): string => `coalesce(sum(s.${name}), 0)`;
 
-const SUMS = {
+/** Aggregates over a line's sites `s`. */
+const OF_SITES = {
+  estimated: flag("bool_or(estimated)"),
+  /** The line called a library, which allocated. */
+  throughLibrary: flag(),
+  /** All that it never freed was allocated by a standard container or smart pointer. */
+  leaksHaveOwners: flag("coalesce(bool_and(through_standard) FILTER (leaked_bytes > 0), false)"),
+  stackCount: number("count(*)"),
   ...numbers(["count", "bytes", "freedCount", "leakedCount", "leakedBytes", "suppressedBytes"], total),
   ...numbers(["reallocBytes", "movedBytes", "copyCount", "copiedBytes"], total),
   ...numbers(["growCount", "smallGrowCount", "grownBytes"], total),
   /** The sum over its stacks, and so an upper bound. */
   ...numbers(["ownPeakBytes"], total),
+  /** The part of that in large blocks that their stacks made only a few times. */
+  oneOffBytes: number("coalesce(sum(own_peak_bytes) FILTER (s.count < 8 AND max_size >= gauge_peak_bytes / 200), 0)"),
+  meanSize: number("sum(s.bytes) / greatest(sum(s.count), 1)"),
+  maxSize: number("max(max_size)").orNull,
+  meanLifetimeNs: number("sum(total_lifetime_ns) / nullif(sum(freed_count), 0)").orNull,
+  lastNs: number("max(last_ns)"),
+  spacePeakBytes: number("max(gauge_peak_bytes)"),
 };
 
 /** What one of the user's lines did in one space of one process, leaving out what runtimes set up beneath it. */
 const USER_LINE = {
-  ...LOCATION,
   /** Its number in the table `user_lines`. */
-  id: number(),
+  id: number("row_number() OVER ()"),
+  ...LOCATION,
+  ...byName(OF_SITES),
   kind: text(),
   space: text<Space>(),
-  processId: number(),
+  inRustBinary: flag(
+    "module_id IN (SELECT module_id FROM locations WHERE starts_with(function, 'std::rt::lang_start'))",
+  ),
+  ...stored("processes", "processId", "allocator", "calledExit", "startNs", "resolutionNs"),
   ending: text<Ending>(),
-  allocator: text().orNull,
-  estimated: flag(),
-  /** The line called a library, which allocated. */
-  throughLibrary: flag(),
-  /** All that it never freed was allocated by a standard container or smart pointer. */
-  leaksHaveOwners: flag(),
-  inRustBinary: flag(),
-  stackCount: number(),
-  ...SUMS,
-  /** The part of that in large blocks that their stacks made only a few times. */
-  oneOffBytes: number(),
-  meanSize: number(),
-  maxSize: number().orNull,
-  meanLifetimeNs: number().orNull,
-  lastNs: number(),
-  /** The rest describes its process. */
-  calledExit: flag().orNull,
-  /** It stopped on an error: with a bad status, and by a call of exit or after a refused request. */
-  gaveUp: flag().orNull,
-  ...numbers(["spacePeakBytes", "startNs", "runNs", "resolutionNs"]),
-  /** The mean time of a sample of allocator calls. */
+  /** Its process stopped on an error: with a bad status, and by a call of exit or after a refused request. */
+  gaveUp: flag("exit_code <> 0 AND (called_exit OR process_id IN (SELECT process_id FROM failures))").orNull,
+  runNs: number("end_ns - start_ns"),
+  /** The mean time of a sample of its process's allocator calls. */
   callNs: number().orNull,
 };
 export type UserLine = Result<typeof USER_LINE>;
@@ -67,23 +78,14 @@ export async function loadUserLines({ database }: Selection): Promise<void> {
   await database.run(`
     CREATE OR REPLACE TEMP TABLE user_lines AS
     WITH lines AS (
-      SELECT process_id, space, device, line_id AS lineId, through_library AS throughLibrary,
-        min(location) AS location, bool_or(estimated) AS estimated, count(*) AS stackCount, ${selectList(SUMS)},
-        coalesce(bool_and(through_standard) FILTER (leaked_bytes > 0), false) AS leaksHaveOwners,
-        coalesce(sum(own_peak_bytes) FILTER (s.count < 8 AND max_size >= gauge_peak_bytes / 200), 0) AS oneOffBytes,
-        sum(s.bytes) / nullif(sum(s.count), 0) AS meanSize, max(max_size) AS maxSize, max(last_ns) AS lastNs,
-        sum(total_lifetime_ns) / nullif(sum(freed_count), 0) AS meanLifetimeNs, max(gauge_peak_bytes) AS spacePeakBytes
+      SELECT process_id, space, device, line_id AS lineId, min(location) AS location, ${selectList(OF_SITES)}
       FROM ${USERS_SITES} s GROUP BY ALL HAVING ${WORTH_A_LOOK}
     ), timing AS (
-      SELECT process_id, nullif(ns, 0) / nullif(calls, 0) AS callNs
+      SELECT process_id, nullif(ns, 0) / nullif(calls, 0) AS call_ns
       FROM (SELECT process_id, sum(allocator_ns) AS ns FROM threads GROUP BY 1)
       JOIN (SELECT process_id, sum(count) AS calls FROM thread_calls GROUP BY 1) USING (process_id)
     )
-    SELECT row_number() OVER () AS id, process_id AS processId, lines.* EXCLUDE (process_id, location), function, file,
-      line, module, kind, ending, allocator, start_ns AS startNs, end_ns - start_ns AS runNs,
-      resolution_ns AS resolutionNs, callNs, called_exit AS calledExit,
-      exit_code <> 0 AND (called_exit OR process_id IN (SELECT process_id FROM failures)) AS gaveUp,
-      module_id IN (SELECT module_id FROM locations WHERE starts_with(function, 'std::rt::lang_start')) AS inRustBinary
+    SELECT ${selectList(USER_LINE)}, device, lineId
     FROM lines JOIN locations USING (location) JOIN selected_processes USING (process_id)
     LEFT JOIN timing USING (process_id)`);
 }

@@ -130,7 +130,7 @@ const EVENT = {
   callName: text().orNull,
   ownBytes: number("own_bytes::DOUBLE").orNull,
   otherBytes: number("other_bytes::DOUBLE").orNull,
-  hasContext: flag(`"hasContext"`).orNull,
+  hasContext: flag().orNull,
 };
 
 /** Events of one time and kind keep the order of `own_ns` and `turn`. */
@@ -148,7 +148,7 @@ function eventsOn(card: ModelledCard): Query<typeof EVENT> {
       SELECT until_ns AS at_ns, ${event("freed")}, ${ofBlock} FROM timed WHERE end_ns IS NOT NULL
       UNION ALL BY NAME
       SELECT time_ns AS at_ns, ${event("sample")}, used_bytes AS bytes, cause, call_name, own_bytes, other_bytes,
-        EXISTS (FROM gpu_contexts WHERE ${here} AND start_ns <= time_ns AND coalesce(end_ns > time_ns, true)) AS "hasContext"
+        EXISTS (FROM gpu_contexts WHERE ${here} AND start_ns <= time_ns AND coalesce(end_ns > time_ns, true)) AS has_context
       FROM gpu_usage WHERE ${here}
       UNION ALL BY NAME
       SELECT time_ns AS at_ns, ${event("tensors")}, ${inTurn}, owner AS pool, used_bytes AS bytes

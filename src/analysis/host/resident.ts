@@ -1,18 +1,10 @@
 import { SYSTEM_SPACES } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
-import { number, stored, text, typed } from "../../profile/typed-sql.ts";
+import { number, type Result, stored, text, typed } from "../../profile/typed-sql.ts";
 import type { Selection } from "../selection.ts";
 
 /** The largest sample of any one process, and what it was made of. Tidemark's own memory is not in it. */
-export interface Resident {
-  host: string;
-  pid: number;
-  timeNs: number;
-  residentBytes: number;
-  /** The kernel's high-water mark, which also sees between samples. */
-  highWaterBytes: number;
-  virtualBytes: number;
-  swapBytes: number;
+export interface Resident extends Omit<Result<typeof SAMPLE>, "processId" | "fileBytes" | "sharedBytes"> {
   /** Live in the heap and in the program's own mappings, around the time of the sample. */
   requestedBytes: number;
   /** With `requestedBytes`, less `untouchedBytes`, these sum to `residentBytes`. */
@@ -43,6 +35,7 @@ const SAMPLE = {
   host: text("r.host"),
   pid: number("r.pid"),
   ...stored("resident", "timeNs", "residentBytes"),
+  /** The kernel's high-water mark, which also sees between samples. */
   highWaterBytes: number(
     "greatest(resident_bytes, arg_max(high_water_bytes - r.collector_bytes, time_ns) OVER (PARTITION BY process_id))",
   ),
