@@ -12,12 +12,15 @@ export const PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, D
 /** Each holds one of the four threads that Node shares among all its workers. */
 const TABLES_AT_ONCE = 2;
 
+/** Sees the rows before they are written. It gives true if it goes on working with them, and so needs a core. */
+export type OnCollected = (batch: Batch) => Promise<boolean>;
+
 /** Writes the rows that `fill` adds as FOLDER/TABLE.parquet, and returns the tables that have any. */
 export async function stageBatch(
   folder: string,
   fill: (sink: RowSink) => Promise<void> | void,
   progress: Progress,
-  onCollected?: (batch: Batch) => void,
+  onCollected?: OnCollected,
 ): Promise<TableName[]> {
   // The engine starts on another thread meanwhile.
   const [opened, collected] = await Promise.allSettled([Database.create({ oneThread: true }), Batch.collect(fill)]);
@@ -25,16 +28,16 @@ export async function stageBatch(
   const database = opened.value;
   try {
     if (collected.status === "rejected") throw collected.reason;
-    onCollected?.(collected.value);
-    return await writeTables(collected.value, database, folder, progress);
+    const atOnce = (await onCollected?.(collected.value)) ? 1 : TABLES_AT_ONCE;
+    return await writeTables(collected.value, database, folder, atOnce, progress);
   } finally {
     database.close();
   }
 }
 
-async function writeTables(batch: Batch, database: Database, folder: string, progress: Progress): Promise<TableName[]> {
+async function writeTables(batch: Batch, database: Database, folder: string, atOnce: number, progress: Progress) {
   const { tables } = batch;
-  const limit = pLimit(TABLES_AT_ONCE);
+  const limit = pLimit(atOnce);
   let done = 0;
   progress("Writing the profile", done, tables.length);
   const outcomes = await Promise.allSettled(

@@ -50,8 +50,8 @@ export async function openWhileFinishing(path: string, progress: Progress): Prom
   let early: Promise<Profile> | undefined;
   const untilOpened: Progress = (...step) => void (early || progress(...step));
   await new Promise((proceed, fail) => {
-    const openEarly: OnWhole = (before, batch) => {
-      if (early || !batch.isSmall) return;
+    const openEarly: OnWhole = async (before, batch) => {
+      if (early || !batch.isSmall) return false;
       const fingerprint = finishing.then((after) => {
         const hasSameRows = after.entries.flatMap(({ captures }) => captures).length === before.unstored.length;
         return hasSameRows ? fingerprintOf(after) : undefined;
@@ -59,7 +59,8 @@ export async function openWhileFinishing(path: string, progress: Progress): Prom
       // Its failure waits for whoever awaits it.
       fingerprint.catch(() => {});
       early = Profile.load(before, batch.copy()).then((profile) => Object.assign(profile, { fingerprint }));
-      proceed(early);
+      await early.then(proceed, fail);
+      return true;
     };
     const finishing = despiteOtherReaders(place, () => finishWhereWritable(place, untilOpened, openEarly));
     finishing.then(proceed, fail);
@@ -105,7 +106,7 @@ function cannotWrite(error: unknown): boolean {
 }
 
 /** Gets the journal as it was and the rows that are about to be written, if those are the whole profile. */
-type OnWhole = (before: Journal, batch: Batch) => void;
+type OnWhole = (before: Journal, batch: Batch) => Promise<boolean>;
 
 /** What cannot be stored stays a capture. */
 function finishWhereWritable(place: ProfileFolder, progress: Progress, onWhole?: OnWhole): Promise<Journal> {
@@ -136,7 +137,7 @@ async function finishCaptures(
     if (ended.length === 0) return journal;
     const { stageCaptures } = await import("./stage.ts");
     const isWhole = journal.length === 0 && journal.files.length === 0 && ended.length === journal.unstored.length;
-    const onCollected = (batch: Batch): void => (isWhole ? onWhole?.(journal, batch) : undefined);
+    const onCollected = isWhole && onWhole ? (batch: Batch) => onWhole(journal, batch) : undefined;
     return store(journal, await stageCaptures(ended, place.manifest, staging, progress, onCollected));
   });
 }

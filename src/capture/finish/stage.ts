@@ -1,11 +1,10 @@
 import { mkdirSync } from "node:fs";
 import { basename, join } from "node:path";
-import type { Batch } from "../../profile/batch.ts";
 import type { Staged } from "../../profile/commit.ts";
 import { sumIfPresent } from "../../profile/journal.ts";
 import type { Manifest } from "../../profile/manifest.ts";
 import type { RowSink } from "../../profile/schema.ts";
-import { stageBatch } from "../../profile/stage-batch.ts";
+import { type OnCollected, stageBatch } from "../../profile/stage-batch.ts";
 import type { Progress } from "../../progress.ts";
 import { JobCode } from "../job-code.ts";
 import { addCaptureRows, addCodeRows, readCaptures, type Survey } from "../read-captures.ts";
@@ -16,14 +15,14 @@ const asEnded = (paths: string[]) => paths.map((path) => ({ path, live: false })
 
 /**
  * Writes the rows of ended captures into folders inside `staging`. They are to be committed in order: symbols first.
- * `onCollected` gets the rows before they are written, if one batch has them all.
+ * `onCollected` is called only if one batch has them all.
  */
 export async function stageCaptures(
   paths: string[],
   manifest: Manifest,
   staging: string,
   progress: Progress,
-  onCollected?: (batch: Batch) => void,
+  onCollected?: OnCollected,
 ): Promise<Staged[]> {
   const unended = sumsOf(paths.filter((path) => !showsItsEnd(path)));
   const captures = asEnded(paths);
