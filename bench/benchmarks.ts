@@ -22,7 +22,7 @@ import { savings } from "./savings.ts";
 import { liveBlocks, manyAllocations } from "./scale.ts";
 import { tenfold } from "./tenfold.ts";
 import { viewer } from "./viewer.ts";
-import { help, toReport } from "./waiting.ts";
+import { help, otherCommands, toReport, torchReport } from "./waiting.ts";
 import { compiled, WORKLOADS, workloadFile } from "./workloads.ts";
 
 export interface Choice {
@@ -130,6 +130,15 @@ export const BENCHMARKS: Record<string, Benchmark> = {
     title: "wall time from the start to a printed report, beside heaptrack and heaptrack_print",
     run: toReport,
     pythonOnMalloc: true,
+  },
+  "torch-report": {
+    title: "the same wait after PyTorch on the CPU, beside its native time",
+    run: torchReport,
+    optIn: true,
+  },
+  commands: {
+    title: "`top` on many stacks, HTML of many processes, and flames of a deep recursion",
+    run: otherCommands,
   },
   help: { title: "wall time of --help, beside Node's own start", run: help },
   allocations: { title: "75 million allocations from 50,000 stacks over 256 threads", run: manyAllocations },

@@ -1,33 +1,101 @@
 /** How long a user waits. */
 
 import { readdirSync } from "node:fs";
+import { resolve } from "node:path";
 import type { Choice } from "./benchmarks.ts";
 import {
   type Command,
+  costOf,
   demand,
+  geometricMean,
+  medianCost,
   medians,
   PROFILE,
   printRow,
   required,
   run,
   TIDEMARK,
+  times,
   underHeaptrack,
+  underTidemark,
   wallSeconds,
 } from "./measure.ts";
-import { WORKLOADS } from "./workloads.ts";
+import { compiled, WORKLOADS, workloadFile } from "./workloads.ts";
+
+/** The ways to run a program. `cold` is a first run, which finds no symbols in the cache. */
+function runsOf(native: Command): Record<"native" | "raw" | "cold" | "warm", Command> {
+  const ours = [
+    "env",
+    `TIDEMARK_CACHE=${resolve("cache")}`,
+    TIDEMARK,
+    "run",
+    "--force",
+    "-o",
+    PROFILE,
+    "--",
+    ...native,
+  ];
+  demand(run(ours).stderr.includes("More: tidemark report"), `no report was printed for ${native[0]}`);
+  const cold = ["sh", "-c", 'rm -rf cache/symbols && exec "$@"', "sh", ...ours];
+  return { native, raw: underTidemark(native), cold, warm: ours };
+}
 
 export function toReport({ rounds, workloads }: Choice): void {
-  printRow("", "native s", "tidemark s", "heaptrack s", "its print s", "ours of both", "later report s");
-  for (const name of workloads) {
-    const native = WORKLOADS[name]!();
-    const ours: Command = [TIDEMARK, "run", "--force", "-o", PROFILE, "--", ...native];
-    demand(run(ours).stderr.includes("More: tidemark report"), `no report was printed for ${name}`);
-    run(underHeaptrack(native));
+  printRow(
+    "",
+    "native s",
+    "peer adds s",
+    "share cold",
+    "share warm",
+    "of it recording",
+    "later report s",
+    "its print s",
+  );
+  const shares = workloads.map((name) => {
+    const runs = runsOf(WORKLOADS[name]!());
+    const peer = underHeaptrack(runs.native);
+    run(peer);
     const print = [required("heaptrack_print"), readdirSync(".").find((file) => /^peer\.(zst|gz)$/.test(file))!];
-    const commands = { native, ours, later: [TIDEMARK, "report", PROFILE], peer: underHeaptrack(native), print };
-    const took = medians(commands, rounds, wallSeconds);
-    const figures = [took.native, took.ours, took.peer, took.print, took.ours / (took.peer + took.print), took.later];
-    printRow(name, ...figures.map((figure) => figure.toFixed(2)));
+    const later = [...runs.warm.slice(0, 3), "report", PROFILE];
+    const took = medians({ ...runs, later, peer, print }, rounds, wallSeconds);
+    const added = took.peer + took.print - took.native;
+    const own = [took.cold, took.warm, took.raw].map((seconds) => Math.max(seconds - took.native, 0.01) / added);
+    printRow(name, ...[took.native, added, ...own, took.later, took.print].map((figure) => figure.toFixed(2)));
+    return own;
+  });
+  const means = [0, 1, 2].map((column) => geometricMean(shares.map((row) => row[column]!)).toFixed(2));
+  printRow("geometric mean", "", "", ...means);
+}
+
+export function torchReport({ rounds }: Choice): void {
+  const took = medians(runsOf([required("python3"), workloadFile("train_on_cpu.py")]), rounds, wallSeconds);
+  for (const [name, seconds] of Object.entries(took))
+    printRow(name, `${seconds.toFixed(2)} s`, times(seconds / took.native));
+}
+
+/** Each is beside a command on the same profile, or on a smaller one. */
+export function otherCommands({ rounds, small }: Choice): void {
+  const measure = (label: string, command: string, ...flags: string[]): void => {
+    const costs = Array.from({ length: rounds }, () => costOf([TIDEMARK, command, PROFILE, ...flags]));
+    const { wall, cpu, residentBytes } = medianCost(costs);
+    printRow(label, wall.toFixed(2), cpu.toFixed(2), (residentBytes / 1e6).toFixed(0));
+  };
+  const record = (...command: Command): void => {
+    run(underTidemark(command));
+    run([TIDEMARK, "finish", PROFILE]);
+  };
+  printRow("", "wall s", "CPU s", "resident MB");
+  record(compiled("gcc", "many_stacks.c"), "1", small ? "10000" : "1000000", "1");
+  for (const by of ["line", "thread"]) measure(`many stacks, by ${by}`, "top", "--by", by);
+  const recursion = compiled("gcc", "recursion.c");
+  for (const count of [1, small ? 3 : 300]) {
+    record("sh", "-c", `for _ in $(seq ${count}); do ${recursion} 5; done`);
+    measure(`html, ${count} children`, "export", "--format", "html", "-o", "out");
+  }
+  for (const depth of ["4000", "16000"]) {
+    record(recursion, depth);
+    for (const format of ["folded", "speedscope"])
+      measure(`${format}, ${depth} deep`, "export", "--format", format, "-o", "out");
   }
 }
 

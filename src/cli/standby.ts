@@ -10,6 +10,7 @@ import { capturePath, locate, sizeOf } from "../profile/folder.ts";
 import { readJournal } from "../profile/journal.ts";
 import { renderReport } from "../report/report.ts";
 import { terminalOf } from "../report/terminal.ts";
+import { withProgress } from "./progress-bar.ts";
 
 const OUTPUT = 3;
 const LEAST_PAUSE_MS = 100;
@@ -21,8 +22,19 @@ export async function standBy(path: string): Promise<void> {
   // A scheduler may send it to every process of a job, and Node would start its debugger.
   process.on("SIGUSR1", () => {});
   const ended = new AbortController();
-  const { signal } = ended;
-  read(0, () => ended.abort());
+  const preparing = prepare(path, ended.signal);
+  await new Promise((cued) => read(0, cued));
+  ended.abort();
+  const output = isatty(OUTPUT) ? new WriteStream(OUTPUT) : createWriteStream("", { fd: OUTPUT });
+  output.on("error", () => process.exit());
+  for (const name of ["stdout", "stderr"]) Object.defineProperty(process, name, { value: output });
+  await withProgress((progress) => {
+    progress("Reading symbols", 0, 1);
+    return preparing;
+  });
+}
+
+async function prepare(path: string, signal: AbortSignal): Promise<void> {
   for (let round = 0, pauseMs = 1; await sleep(pauseMs, true, { signal }).catch(() => false); round++) {
     const start = performance.now();
     try {
@@ -34,11 +46,10 @@ export async function standBy(path: string): Promise<void> {
     } catch {
       // The report meets any lasting fault again, and says what it is.
     }
-    pauseMs = Math.max(LEAST_PAUSE_MS, round > 0 ? 2 * (performance.now() - start) : 0);
+    // New code comes ever more rarely, and most of the other core stays free.
+    const now = performance.now();
+    pauseMs = Math.max(LEAST_PAUSE_MS, now / 4, round > 0 ? 2 * (now - start) : 0);
   }
-  const output = isatty(OUTPUT) ? new WriteStream(OUTPUT) : createWriteStream("", { fd: OUTPUT });
-  output.on("error", () => process.exit());
-  for (const name of ["stdout", "stderr"]) Object.defineProperty(process, name, { value: output });
 }
 
 /** A report that is thrown away, so that the real one finds its code loaded and compiled. */
