@@ -84,7 +84,7 @@ describe("a binary that is not the one that ran gives offsets and a warning", ()
     change(program);
     const symbols = await read(module, addresses);
     expect(stacks(symbols)).toEqual(asOffsets(program, addresses));
-    expect(symbols.warnings).toEqual([{ code, message: expect.stringContaining(program) }]);
+    expect(symbols.warnings).toEqual([{ code, subject: program, message: expect.stringContaining(program) }]);
     expect(symbols.variables).toEqual([]);
   });
 });
