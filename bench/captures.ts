@@ -48,7 +48,7 @@ export function linkedCopy(profile: string, copy: string): void {
   for (const name of ["manifest.json", ...captures]) linkSync(join(profile, name), join(copy, name));
 }
 
-const TRAINING = join(PACKAGE_ROOT, "tests/cuda/fixtures/training");
+const TRAINING = join(PACKAGE_ROOT, "tests/collectors/cuda/fixtures/training");
 const EVENTS: RecordName[] = [
   "CudaCall",
   "CudaKernel",

@@ -9,5 +9,6 @@ CUDA_RECORDINGS=$(mktemp -d)
 export CUDA_RECORDINGS
 trap 'rm -rf "$CUDA_RECORDINGS"' EXIT
 node scripts/run-typescript.js tests/probe/record.ts "$CUDA_RECORDINGS"
-node scripts/run-typescript.js tests/cuda/record.ts "$CUDA_RECORDINGS"
-vitest run tests/cuda tests/gpu-analysis tests/probe tests/pools tests/access
+node scripts/run-typescript.js tests/collectors/cuda/record.ts "$CUDA_RECORDINGS"
+vitest run tests/collectors/cuda tests/collectors/pools tests/collectors/access tests/probe tests/capture/cuda \
+  tests/analysis/gpu tests/analysis/pools tests/analysis/access tests/launch/cuda tests/launch/access tests/viewer/access

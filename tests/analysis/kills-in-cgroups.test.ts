@@ -4,8 +4,8 @@ import { expect, test } from "vitest";
 import { supervisor } from "../../src/launch/collectors/artefacts.ts";
 import { ensureBuilt } from "../../src/launch/collectors/build.ts";
 import { FORMAT_VERSION } from "../../src/profile/schema.ts";
-import { findKernel, runInGuest } from "../numa/guest.ts";
-import { provided } from "../numa/support.ts";
+import { findKernel, runInGuest } from "../collectors/numa/guest.ts";
+import { provided } from "../collectors/numa/support.ts";
 import { compile, needs, ROOT, tidemark } from "../support/index.ts";
 import { summary } from "./ask.ts";
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { findAll, RULES } from "../../src/analysis/findings/index.ts";
 import { topTable } from "../../src/analysis/top.ts";
-import { gpuProfile } from "../cuda/fixtures.ts";
+import { gpuProfile } from "../collectors/cuda/fixtures.ts";
 import { compile, ROOT, record, scratch } from "../support/index.ts";
 import { ask } from "./ask.ts";
 

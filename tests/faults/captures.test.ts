@@ -7,8 +7,8 @@ import { CaptureFile } from "../../src/capture/capture-file.ts";
 import type { PlacedRecord } from "../../src/capture/record-type.ts";
 import type { RecordName } from "../../src/capture/records/index.ts";
 import { summary } from "../analysis/ask.ts";
-import { capturesOf } from "../cuda/fixtures.ts";
-import { sql } from "../heap/support.ts";
+import { capturesOf } from "../collectors/cuda/fixtures.ts";
+import { sql } from "../collectors/heap/support.ts";
 import { emptyProfile, ID } from "../profile/stored.ts";
 import { ROOT } from "../support/index.ts";
 

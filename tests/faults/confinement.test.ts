@@ -2,7 +2,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { callers, summary, warningCodes } from "../heap/support.ts";
+import { callers, summary, warningCodes } from "../collectors/heap/support.ts";
 import { compile, execute, record, scratch, TIDEMARK } from "../support/index.ts";
 
 const isRoot = process.getuid!() === 0;

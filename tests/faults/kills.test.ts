@@ -9,8 +9,8 @@ import { checkLiveness } from "../../src/capture/finish/liveness.ts";
 import { listFolder } from "../../src/profile/folder.ts";
 import { readManifest } from "../../src/profile/manifest.ts";
 import { TABLES } from "../../src/profile/schema.ts";
-import { expectConsistent } from "../heap/consistency.ts";
-import { sql } from "../heap/support.ts";
+import { expectConsistent } from "../collectors/heap/consistency.ts";
+import { sql } from "../collectors/heap/support.ts";
 import { eventually, start, startRun } from "../launch/running.ts";
 import { compile, execute, needs, scratch, TIDEMARK, tidemark } from "../support/index.ts";
 

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <tidemark.h>
 
-#include "../heap/cases/case.h"
+#include "../collectors/heap/cases/case.h"
 
 static int count;
 

@@ -5,8 +5,8 @@ import { gzipSync } from "node:zlib";
 import { beforeAll, describe, expect, test } from "vitest";
 import { CaptureFile } from "../../src/capture/capture-file.ts";
 import type { PlacedRecord } from "../../src/capture/record-type.ts";
+import { recorded, sql } from "../collectors/heap/support.ts";
 import { saved } from "../formats/files.ts";
-import { recorded, sql } from "../heap/support.ts";
 import { compile, execute, findPython, ROOT, scratch } from "../support/index.ts";
 
 const isSlowWanted = process.env.LIMITS === "all";

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
-#include "../heap/cases/case.h"
+#include "../collectors/heap/cases/case.h"
 
 enum { kSmall, kLarge, kMapped, kKinds, kSlots = 500 };
 

@@ -25,7 +25,11 @@ function script(text: string): string {
 }
 
 function withoutItsLibrary(): string {
-  const library = compile("tests/heap/cases/outside_main_lib.c", ["-shared", "-fPIC", "-Wl,-soname,libgone.so"]);
+  const library = compile("tests/collectors/heap/cases/outside_main_lib.c", [
+    "-shared",
+    "-fPIC",
+    "-Wl,-soname,libgone.so",
+  ]);
   return compileText("needy.c", "int main(void) { return 0; }", ["-Wl,--no-as-needed", library]);
 }
 

@@ -8,7 +8,7 @@ import { readModel } from "../../src/allocator-model/store.ts";
 import { ledgers } from "../../src/analysis/gpu-ledger/ledger.ts";
 import { check } from "../../src/probe/traces.ts";
 import { ask } from "../analysis/ask.ts";
-import { gpuProfile, gpuTables, isRecorded, recordingOf } from "../cuda/fixtures.ts";
+import { gpuProfile, gpuTables, isRecorded, recordingOf } from "../collectors/cuda/fixtures.ts";
 import { callsOf, linesOf, MiB } from "./cards.ts";
 import type { LEDGER_SCENARIOS } from "./scenarios.ts";
 

@@ -8,7 +8,7 @@ import { graphs } from "../../src/analysis/gpu/graphs.ts";
 import { loadMoves } from "../../src/analysis/gpu/moves.ts";
 import { writeManifest } from "../../src/profile/manifest.ts";
 import { ask, summary } from "../analysis/ask.ts";
-import { recordingOf } from "../cuda/fixtures.ts";
+import { recordingOf } from "../collectors/cuda/fixtures.ts";
 import { ROOT, scratch, tidemark } from "../support/index.ts";
 import { linesOf, MiB } from "./cards.ts";
 

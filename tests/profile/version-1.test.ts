@@ -6,7 +6,7 @@ import { parseModel } from "../../src/allocator-model/parse.ts";
 import { open } from "../../src/api/index.ts";
 import type { Profile } from "../../src/api/tidemark.d.ts";
 import { readParquet } from "../../src/profile/sql.ts";
-import { evaluate, python } from "../libraries/python.ts";
+import { evaluate, python } from "../api/python.ts";
 import { ROOT, scratch, tidemark } from "../support/index.ts";
 import { finished, pythonTotals, totals, version1 } from "./copies.ts";
 

@@ -1,11 +1,11 @@
-// The expected figures follow from transfers.cu and timeline.cu, in tests/cuda/programs.
+// The expected figures follow from transfers.cu and timeline.cu, in tests/collectors/cuda/programs.
 import { beforeAll, expect, test } from "vitest";
 import { topTable } from "../../src/analysis/top.ts";
 import { open } from "../../src/api/index.ts";
 import { terminalOf } from "../../src/report/terminal.ts";
 import { renderTop } from "../../src/report/top/top.ts";
 import { ask, column, top } from "../analysis/ask.ts";
-import { gpuProfile } from "../cuda/fixtures.ts";
+import { gpuProfile } from "../collectors/cuda/fixtures.ts";
 import { scratch, tidemark, tidemarkJson } from "../support/index.ts";
 
 const MiB = 1 << 20;

@@ -13,9 +13,9 @@ import { openProfile } from "../../src/capture/finish/open-profile.ts";
 import { TABLE_NAMES } from "../../src/profile/batch.ts";
 import { readManifest, writeManifest } from "../../src/profile/manifest.ts";
 import { summary, top } from "../analysis/ask.ts";
+import { evaluate, python } from "../api/python.ts";
 import { capturesIn } from "../clusters/support.ts";
-import { evaluate, python } from "../libraries/python.ts";
-import { SIMULATED } from "../numa/support.ts";
+import { SIMULATED } from "../collectors/numa/support.ts";
 import { copyOf, finished, finishedInBatches } from "../profile/copies.ts";
 import { journalOf, quiet } from "../profile/stored.ts";
 import { compile, findPython, needs, output, record, scratch, TIDEMARK } from "../support/index.ts";
@@ -145,7 +145,7 @@ test.runIf(interpreter)("Python's frames find their places once the interpreter 
 });
 
 test.runIf(needs("objdump", "binutils"))("NUMA's machine code comes late too", async () => {
-  const program = compile("tests/numa/programs/placement.c");
+  const program = compile("tests/collectors/numa/programs/placement.c");
   const { profile } = record([program, "serial", "16", "200"], { flags: SIMULATED });
   const expected = await contents(copyOf(profile));
   expect(expected.numa_instructions!.length).toBeGreaterThan(0);

@@ -6,7 +6,7 @@ import { rulesOf } from "../../src/allocator-model/model.ts";
 import { formatBytes, formatShare } from "../../src/analysis/units.ts";
 import { policiesBehind } from "../../src/probe/policies.ts";
 import { check } from "../../src/probe/traces.ts";
-import { gpuProfile, gpuTables } from "../cuda/fixtures.ts";
+import { gpuProfile, gpuTables } from "../collectors/cuda/fixtures.ts";
 import { callsOf, HOPPER_SIZES, MODEL_V1 } from "../probe/cards.ts";
 import { store } from "../profile/stored.ts";
 import { needs, ROOT, scratch, tidemark, tidemarkJson } from "../support/index.ts";

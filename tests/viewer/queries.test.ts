@@ -15,7 +15,7 @@ import { QUERIES } from "../../src/viewer/queries/index.ts";
 import { findingMoments } from "../../src/viewer/queries/moments.ts";
 import { embed, LIMITS } from "../../src/viewer/single-file/embed.ts";
 import { readState, type State, WHOLE_PROFILE } from "../../src/viewer/state.ts";
-import { gpuProfile } from "../cuda/fixtures.ts";
+import { gpuProfile } from "../collectors/cuda/fixtures.ts";
 import { quiet } from "../profile/stored.ts";
 import { compile, compileText, record } from "../support/index.ts";
 

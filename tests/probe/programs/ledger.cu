@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "../../cuda/programs/check.h"
+#include "../../collectors/cuda/programs/check.h"
 
 __device__ char table[40 * MiB];
 

@@ -2,7 +2,7 @@
 // stay, and each of the others is freed before the next.
 #include <cuda.h>
 
-#include "../../cuda/programs/check.h"
+#include "../../collectors/cuda/programs/check.h"
 
 __global__ void idle() {}
 

@@ -1,0 +1,2 @@
+// The example, recorded as it ships.
+#include "../../../../examples/cuda/faults.cu"

@@ -1,2 +1,0 @@
-// The example, recorded as it ships.
-#include "../../../examples/cuda/faults.cu"
