@@ -1,7 +1,6 @@
 import type { Space } from "../profile/spaces.ts";
 import { byName, type ColumnsOf, number, selectList, text, typed } from "../profile/typed-sql.ts";
 import type { Blame } from "./blame/blame.ts";
-import type { Location } from "./call-tree.ts";
 import { hasRanges, rangeSites } from "./gpu/ranges.ts";
 import {
   aggregates,
@@ -14,6 +13,7 @@ import {
   WINDOW_METRICS,
   type WindowMetrics,
 } from "./metrics.ts";
+import { NO_PLACE, placeOf } from "./place.ts";
 import type { Selection } from "./selection.ts";
 import { sitesIn, type Window } from "./window.ts";
 
@@ -139,7 +139,7 @@ async function group<Name extends keyof (RunMetrics & WindowMetrics)>(
   const { tree } = selection;
   const processes = new Map(selection.processes.map((process) => [process.processId, process]));
   return rows.map(({ key: _, location, ...row }) => {
-    const label: GroupLabel = { function: null, file: null, line: null, module: null };
+    const label: GroupLabel = { ...NO_PLACE };
     // A group is shown at the place where it allocated most.
     if (query.by === "module") label.module = tree.locations[location]!.module;
     else if (grouping.locationKey || query.by === "stack") Object.assign(label, placeOf(tree.locations[location]!));
@@ -151,10 +151,6 @@ async function group<Name extends keyof (RunMetrics & WindowMetrics)>(
     }
     return Object.assign(label, row) as never;
   });
-}
-
-function placeOf({ function: name, file, line, module }: Location): Place {
-  return { function: name, file, line, module };
 }
 
 /** The joins that give each site `s` its locations `l`. */

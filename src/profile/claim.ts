@@ -1,7 +1,7 @@
 /** Whether an import may take a folder. A recording asks the supervisor, which has the same rules. */
 import { readdirSync } from "node:fs";
 import { UserError } from "../errors.ts";
-import { MANIFEST_DRAFT_FILE, MANIFEST_FILE, readManifest, SCRATCH_PREFIX } from "./manifest.ts";
+import { MANIFEST_DRAFT_FILE, MANIFEST_FILE, ManifestError, readManifest, SCRATCH_PREFIX } from "./manifest.ts";
 
 /** Of the files and folders in which the supervisor notes whose the profile is. */
 export const CLAIM_PREFIX = ".claim";
@@ -20,8 +20,8 @@ export function checkRoom(folder: string, force: boolean): void {
   try {
     readManifest(folder);
   } catch (error) {
-    const [cause] = (error as Error).message.split("; ");
-    throw new UserError(`${cause}, so it is left alone; choose another folder with -o`);
+    if (!(error instanceof ManifestError)) throw error;
+    throw new UserError(`${error.fault}, so it is left alone; choose another folder with -o`);
   }
   if (!force)
     throw new UserError(`${folder} already holds a profile; choose another with -o, or replace it with --force`);

@@ -26,25 +26,35 @@ export const MANIFEST_FILE = "manifest.json";
 export const SCRATCH_PREFIX = ".tidemark-draft-";
 export const MANIFEST_DRAFT_FILE = ".manifest.draft";
 
+/** Why a folder cannot be read as a profile, apart from what a reader can do about that. */
+export class ManifestError extends UserError {
+  constructor(
+    readonly fault: string,
+    remedy: string,
+  ) {
+    super(`${fault}; ${remedy}`);
+  }
+}
+
 function readText(folder: string): string {
   try {
     return readFileSync(join(folder, MANIFEST_FILE), "utf8").replace(/^\uFEFF/, "");
   } catch (error) {
     const code = errorCode(error);
     if (code === "ENOENT" && !existsSync(folder)) {
-      throw new UserError(`${folder} does not exist; give the folder that \`tidemark run\` wrote`);
+      throw new ManifestError(`${folder} does not exist`, "give the folder that `tidemark run` wrote");
     }
     if (code === "ENOENT" || code === "ENOTDIR" || code === "EISDIR") throw notAProfile(folder);
-    throw new UserError(`cannot read ${folder} (${code}); check its permissions`);
+    throw new ManifestError(`cannot read ${folder} (${code})`, "check its permissions");
   }
 }
 
 function notAProfile(folder: string): UserError {
-  return new UserError(`${folder} is not a Tidemark profile; give the folder that \`tidemark run\` wrote`);
+  return new ManifestError(`${folder} is not a Tidemark profile`, "give the folder that `tidemark run` wrote");
 }
 
 export function damagedManifest(folder: string): UserError {
-  return new UserError(`${join(folder, MANIFEST_FILE)} is damaged; copy the profile again, or record a new one`);
+  return new ManifestError(`${join(folder, MANIFEST_FILE)} is damaged`, "copy the profile again, or record a new one");
 }
 
 export function readManifest(folder: string): Manifest {
@@ -59,8 +69,9 @@ export function readManifest(folder: string): Manifest {
   const { version, startedAt, jobId, id, trace } = manifest;
   if (version === undefined || !Number.isInteger(version) || version < 1) throw damagedManifest(folder);
   if (version > FORMAT_VERSION) {
-    throw new UserError(
-      `${folder} has format version ${version}, newer than the ${FORMAT_VERSION} that this Tidemark reads; upgrade Tidemark`,
+    throw new ManifestError(
+      `${folder} has format version ${version}, newer than the ${FORMAT_VERSION} that this Tidemark reads`,
+      "upgrade Tidemark",
     );
   }
   const hasStart = typeof startedAt === "string" && !Number.isNaN(Date.parse(startedAt));

@@ -4,6 +4,7 @@ import type { WarningCode } from "../../warning-codes.ts";
 import type { Finding } from "../findings/finding.ts";
 import { stableName } from "../function-name.ts";
 import type { RunMetrics } from "../metrics.ts";
+import { placeOf } from "../place.ts";
 import type { Place } from "../sites.ts";
 import type { Warning } from "../warnings.ts";
 import { FIGURES, isOptional, LINE_METRICS, type LineMetric, WORK_FIGURES, type WorkFigure } from "./figures.ts";
@@ -69,7 +70,6 @@ export function compare(before: Measurement, after: Measurement): Comparison {
 }
 
 const either = <T>(pair: Pair<T>): T => (pair.after ?? pair.before)!;
-const placeOf = ({ function: name, file, line, module }: Place): Place => ({ function: name, file, line, module });
 const placeKey = (place: Place): string => JSON.stringify([place.function, place.file ?? place.module, place.line]);
 
 function matchWithin<T extends Place, K extends keyof T>(

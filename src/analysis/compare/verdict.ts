@@ -1,6 +1,7 @@
 import { UserError } from "../../errors.ts";
 import { SPACE } from "../../profile/spaces.ts";
 import type { WarningCode } from "../../warning-codes.ts";
+import { NO_PLACE, placeOf } from "../place.ts";
 import type { Place } from "../sites.ts";
 import type { Warning } from "../warnings.ts";
 import type { Budget } from "./budgets.ts";
@@ -138,20 +139,7 @@ function resultOf(
   };
 }
 
-const at = ({ function: name, file, line, module }: Place, amount: number): Culprit => ({
-  function: name,
-  file,
-  line,
-  module,
-  amount,
-});
-const kernel = (name: string, amount: number): Culprit => ({
-  function: name,
-  file: null,
-  line: null,
-  module: null,
-  amount,
-});
+const at = (place: Place, amount: number): Culprit => ({ ...placeOf(place), amount });
 
 type Rows = Pick<Measurement, "lines" | "transfers" | "kernels" | "findings">;
 
@@ -164,7 +152,7 @@ function partsOf(figure: Figure, { lines, transfers, kernels, findings }: Rows):
     case "transfers":
       return transfers.filter((row) => row.direction === figure.direction).map((row) => at(row, row[figure.key]));
     case "kernels":
-      return kernels.map((row) => kernel(row.name, row[figure.key]));
+      return kernels.map((row) => at({ ...NO_PLACE, function: row.name }, row[figure.key]));
     case "findings":
       return findings.map((finding) => ({ ...at(finding, 1), rule: finding.rule }));
     case "memsets":

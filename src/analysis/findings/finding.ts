@@ -13,6 +13,12 @@ export interface RuleDescription {
   question: Question;
 }
 
+/** The descriptions of rules whose point one view shows. */
+export function shownBy<Id extends string>(by: Question["by"], rules: Record<Id, string>): Record<Id, RuleDescription> {
+  const described = Object.entries(rules).map(([id, description]) => [id, { description, question: { by } }]);
+  return Object.fromEntries(described);
+}
+
 /** Something worth changing. Over several processes, its figures are those of the one where it matters most. */
 export interface Finding extends Place, RuleDescription {
   rule: RuleId;
@@ -34,6 +40,12 @@ export interface Finding extends Place, RuleDescription {
 export type Found = Omit<Finding, keyof RuleDescription | "timeNs"> & { timeNs?: number; question?: Partial<Question> };
 
 export type Rule = (selection: Selection) => Promise<Found[]>;
+
+export async function applyAll(rules: Rule[], selection: Selection): Promise<Found[]> {
+  const findings: Found[] = [];
+  for (const rule of rules) findings.push(...(await rule(selection)));
+  return findings;
+}
 
 export type Language = "fortran" | "python" | "c++" | "rust" | "c";
 

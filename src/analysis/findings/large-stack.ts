@@ -1,5 +1,6 @@
 import { classifier, isUsers } from "../blame/ownership.ts";
 import { stackFrames } from "../host/stack-use.ts";
+import { placeOf } from "../place.ts";
 import { formatBytes, MiB } from "../units.ts";
 import type { Found, Rule } from "./finding.ts";
 
@@ -10,7 +11,7 @@ export const largeStack: Rule = async (selection) => {
   const ownerOf = classifier(selection.options);
   const found = new Map<string, Found>();
   for (const frame of await stackFrames(selection, LARGE_STACK_BYTES)) {
-    const { function: name, file, line, module, bytes, stackBytes } = frame;
+    const { function: name, file, module, bytes, stackBytes } = frame;
     const key = `${name}\0${file}`;
     if (found.has(key) || bytes < stackBytes / 4) continue;
     if (!isUsers(ownerOf({ kind: "native", function: name ?? "", file, module }).rank)) continue;
@@ -19,10 +20,7 @@ export const largeStack: Rule = async (selection) => {
       rule: "large-stack",
       space: null,
       processId: selection.processes.findLast(({ host, pid }) => host === frame.host && pid === frame.pid)!.processId,
-      function: name,
-      file,
-      line,
-      module,
+      ...placeOf(frame),
       evidence: `The stack of thread ${frame.thread} reached ${depth}, of which this function's calls took ${formatBytes(bytes)}.`,
       advice:
         "Move its large local arrays to the heap, or turn its recursion into a loop: a stack that overflows crashes.",

@@ -1,6 +1,6 @@
 import { basename } from "node:path/posix";
 import { HOOKED_FRAMEWORKS } from "../../profile/frameworks.ts";
-import type { Space } from "../../profile/spaces.ts";
+import { HOST_MEMORY_SPACES, SPACE, type Space } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
 import { flag, number, type Result, text, typed } from "../../profile/typed-sql.ts";
 import { hasAllBlocks } from "../block-history.ts";
@@ -18,7 +18,6 @@ const RULE = { rule: "out-of-memory", savingBytes: null, savingNs: null } as con
 const ABSURD_BYTES = 2 ** 48;
 /** Programs kill their small helpers all the time. */
 const NOTABLE_BYTES = 16 * MiB;
-const ON_HOST: Space[] = ["heap", "mmap", "pinned"];
 const NOWHERE = { space: null, function: null, file: null, line: null, module: null, estimated: false };
 
 export const outOfMemory: Rule = async (selection) => [...(await kills(selection)), ...(await failures(selection))];
@@ -56,7 +55,7 @@ async function failures(selection: Selection): Promise<Found[]> {
     const requests = count === 1 ? "A request for" : `${counted(count, "request")} for up to`;
     const when = formatDuration(timeNs - selection.originNs);
     const held = holder ? `; ${nameOf(holder)} held most, about ${formatBytes(Math.min(holder.bytes, liveBytes))}` : "";
-    const ours = [...ON_HOST, "custom"].includes(place.space) ? await collectorMemory(selection, processId) : "";
+    const ours = SPACE[place.space].onGpu ? "" : await collectorMemory(selection, processId);
     const at = await momentOf(selection, row);
     const { pid } = selection.processes.find((process) => process.processId === processId)!;
     const options = `${selection.processes.length > 1 ? `--process ${pid} ` : ""}--at ${at === "peak" ? at : `${at}ns`}`;
@@ -99,7 +98,7 @@ async function momentOf(
 async function kills(selection: Selection): Promise<Found[]> {
   const kill = await worstKill(selection);
   if (!kill || kill.processId === null) return [];
-  const holder = await largestHolder(selection, kill.processId, ON_HOST);
+  const holder = await largestHolder(selection, kill.processId, HOST_MEMORY_SPACES);
   const { bytes, totalBytes, ...place } = holder ?? { ...NOWHERE, bytes: 0, totalBytes: 0 };
   if (!kill.outOfMemory && totalBytes < NOTABLE_BYTES) return [];
   const share = holder ? `, ${formatShare(bytes / totalBytes)} of it from this line` : "";

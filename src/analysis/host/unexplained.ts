@@ -1,6 +1,6 @@
 import { basename } from "node:path/posix";
 import { group } from "d3-array";
-import { SYSTEM_SPACES } from "../../profile/spaces.ts";
+import { SYSTEM_SPACES, spacesWhere } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
 import { number, numbers, type Query, typed } from "../../profile/typed-sql.ts";
 import { hasCode } from "../../profile/warning-rows.ts";
@@ -27,11 +27,16 @@ const SUSPECTS = typed`
   LEFT JOIN (SELECT process_id, sum(peak_bytes) AS peak FROM peaks WHERE space IN ${sqlList(SYSTEM_SPACES)} GROUP BY ALL) USING (process_id)
   WHERE bytes > coalesce(peak, 0) + ${LEAST_BYTES}`;
 
+/** These may be resident on the host, and no allocator there keeps more of them than is live. */
+const MAPPED_SPACES = spacesWhere(
+  ({ freedInParts, seenBy, perGpu }) => freedInParts || (seenBy === "driver" && !perGpu),
+);
+
 const EXPLAINED = {
   processId: number(),
   explained: number(`coalesce(least(heap.ever, heap.peak * (2 + peak_threads)), 0) + peak_threads * ${THREAD_BYTES}
     + (SELECT coalesce(sum(peak_bytes), 0) FROM peaks g
-       WHERE g.process_id = p.process_id AND space IN ('mmap', 'pinned', 'managed'))
+       WHERE g.process_id = p.process_id AND space IN ${sqlList(MAPPED_SPACES)})
     + (SELECT coalesce(sum(stack_bytes), 0) FROM threads t WHERE t.process_id = p.process_id)
     + (SELECT coalesce(sum(bytes * if(kind = 'tls', p.peak_threads, 1)), 0)
        FROM module_data JOIN process_modules m USING (module_id) WHERE m.process_id = p.process_id)

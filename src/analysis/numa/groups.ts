@@ -1,6 +1,7 @@
 import { byName, type ColumnsOf, number, type Result, selectList, text, typed } from "../../profile/typed-sql.ts";
 import type { Blame } from "../blame/blame.ts";
 import type { LocationIndex } from "../call-tree.ts";
+import { NO_PLACE, placeOf } from "../place.ts";
 import type { Selection } from "../selection.ts";
 import type { GroupLabel, Place } from "../sites.ts";
 import { NUMA_EVENTS, NUMA_FIGURES, type NumaFigures, type NumaMetricName } from "./metrics.ts";
@@ -42,8 +43,6 @@ const KEYS: Record<NumaGrouping, Keys> = {
   thread: { processId: number("e.process_id"), thread: number("e.thread") },
 };
 
-const NO_PLACE: Place = { function: null, file: null, line: null, module: null };
-
 /** A join that gives each event `e` the blame `b` of its stack. */
 export const BLAME_OF_EVENT = "JOIN blame b ON b.stack_id = e.stack_id AND NOT b.on_gpu";
 
@@ -57,8 +56,7 @@ function locationJoin({ by, blame = "user" }: NumaQuery): string {
 }
 
 export function placeAt({ tree }: Selection, location: LocationIndex): Place {
-  const { function: name, file, line, module } = tree.locations[location]!;
-  return { function: name, file, line, module };
+  return placeOf(tree.locations[location]!);
 }
 
 const GROUP = {

@@ -1,6 +1,6 @@
 import { hasAccesses } from "../../access/traffic.ts";
 import { loadUses } from "../../access/uses.ts";
-import type { Found, Rule, RuleDescription } from "../finding.ts";
+import { applyAll, type Found, type Rule, type RuleDescription, shownBy } from "../finding.ts";
 import { earlyAllocation } from "./early-allocation.ts";
 import { idleAllocation } from "./idle-allocation.ts";
 import { lateFree } from "./late-free.ts";
@@ -9,18 +9,14 @@ import { uncoalesced } from "./uncoalesced.ts";
 import { unusedAllocation } from "./unused-allocation.ts";
 
 export const ACCESS_RULES = {
-  "unused-allocation": { description: "Nothing ever uses a block.", question: { by: "access-block" } },
-  "oversized-allocation": { description: "Only a small part of a block is used.", question: { by: "access-block" } },
-  "early-allocation": {
-    description: "A block is allocated long before its first use.",
-    question: { by: "access-block" },
-  },
-  "late-free": { description: "A block is kept long after its last use.", question: { by: "access-block" } },
+  ...shownBy("access-block", {
+    "unused-allocation": "Nothing ever uses a block.",
+    "oversized-allocation": "Only a small part of a block is used.",
+    "early-allocation": "A block is allocated long before its first use.",
+    "late-free": "A block is kept long after its last use.",
+    "idle-allocation": "A block lies unused between two uses, at the peak.",
+  }),
   uncoalesced: { description: "A kernel moves many more bytes than it uses.", question: { by: "access" } },
-  "idle-allocation": {
-    description: "A block lies unused between two uses, at the peak.",
-    question: { by: "access-block" },
-  },
 } satisfies Record<string, RuleDescription>;
 
 const WITHOUT_COST = [unusedAllocation, oversizedAllocation, earlyAllocation, lateFree];
@@ -31,8 +27,7 @@ export const accessFindings: Rule = async (selection) => {
   await loadUses(selection);
   const findings: Found[] = [];
   for (const rules of [WITHOUT_COST, [uncoalesced], [idleAllocation]]) {
-    const found: Found[] = [];
-    for (const rule of rules) found.push(...(await rule(selection)));
+    const found = await applyAll(rules, selection);
     findings.push(...found.sort((a, b) => b.savingBytes! - a.savingBytes!));
   }
   return findings;

@@ -6,7 +6,7 @@ import { allLives, type Life, type Lives } from "../../access/lives.ts";
 import type { Relief } from "../../access/replay.ts";
 import { plainKernel } from "../../access/wording.ts";
 import { places } from "../../gpu/scope.ts";
-import { PLACE } from "../../place.ts";
+import { lineNote, PLACE } from "../../place.ts";
 import type { Selection } from "../../selection.ts";
 import { formatBytes, formatCount, MiB } from "../../units.ts";
 import type { Found, Rule } from "../finding.ts";
@@ -123,6 +123,3 @@ export async function useAt({ selection, lives, example }: Case, timeNs: number)
   const what = use.name === null ? `a ${use.kind}` : `kernel ${kernelName(use.name)}`;
   return what + lineNote(use.file, use.line);
 }
-
-export const lineNote = (file: string | null, line: number | null): string =>
-  file && line ? ` (${file.split("/").at(-1)}:${line})` : "";

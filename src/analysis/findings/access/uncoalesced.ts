@@ -2,9 +2,10 @@ import { sum } from "d3-array";
 import { libraryKernels } from "../../access/libraries.ts";
 import { gapsByAllocation, type LineTraffic, trafficByKernel, trafficByLine } from "../../access/traffic.ts";
 import { formatPercent } from "../../access/wording.ts";
+import { lineNote, placeOf } from "../../place.ts";
 import { formatBytes, MiB } from "../../units.ts";
 import type { Found, Rule } from "../finding.ts";
-import { kernelName, lineNote } from "./lines.ts";
+import { kernelName } from "./lines.ts";
 
 /**
  * The least excess, as a share of what moved for this allocation, in this kernel and in the run. A stride of two
@@ -44,7 +45,7 @@ export const uncoalesced: Rule = async (selection) => {
   const lines = await trafficByLine(selection, { sort: "excessBytes" });
   const worst = guilty.filter((row) => guilty.find((other) => allocationOf(other) === allocationOf(row)) === row);
   return worst.slice(0, MOST_LINES).map((row): Found => {
-    const { kernel, space, function: name, file, line, module, movedBytes, excessBytes, efficiency } = row;
+    const { kernel, space, movedBytes, excessBytes, efficiency } = row;
     const at = lines.find((each) => each.kernel === kernel && allocationOf(each) === allocationOf(row));
     const pattern = (at ?? row).pattern === "scattered" ? "scattered" : "strided";
     const evidence =
@@ -52,12 +53,11 @@ export const uncoalesced: Rule = async (selection) => {
       `and uses ${formatPercent(efficiency)} of the ${formatBytes(movedBytes)} that they move. ` +
       `Coalesced, they would move ${formatBytes(movedBytes - excessBytes)}. The peak stays as it is.`;
     const advice = ADVICE[space === "pool" ? "pool" : pattern];
-    const place = { function: name, file, line, module };
     return {
       rule: "uncoalesced",
       space,
       processId: null,
-      ...place,
+      ...placeOf(row),
       evidence,
       advice,
       savingBytes: 0,

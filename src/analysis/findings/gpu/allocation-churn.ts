@@ -2,8 +2,7 @@ import type { Space } from "../../../profile/spaces.ts";
 import { flag, number, type Result, text } from "../../../profile/typed-sql.ts";
 import { byCallId, ofProcesses, places } from "../../gpu/scope.ts";
 import { counted, formatBytes, formatCount, formatDuration } from "../../units.ts";
-import type { Rule } from "../finding.ts";
-import { CULPRIT, culprits, findingOf, isMaterial, isPython } from "./culprits.ts";
+import { CULPRIT, gpuRule, isMaterial, isPython } from "./culprits.ts";
 
 const CHURN_LINE = {
   ...CULPRIT,
@@ -59,22 +58,16 @@ const LINES = `
 /** A pool that keeps its memory serves a request in a few microseconds, which is as it should be. */
 const MATTERS = `count >= 16 AND count >= 4 * atOnce AND (NOT isPooled OR ns / count >= 50e3) AND ${isMaterial("saving")}`;
 
-export const allocationChurn: Rule = async (selection) => {
-  const lines = await culprits(selection, CHURN_LINE, LINES, MATTERS);
-  return lines.map((line) => {
-    const { count, bytes, ns, space, atOnce, knowsFrees, isPooled } = line;
-    const calls = knowsFrees || isPooled ? "Allocating and freeing them" : "Allocating them alone";
-    return findingOf(
-      "allocation-churn",
-      { ...line, isPartial: false },
-      {
-        space,
-        evidence: `${counted(count, "block")} of ${formatBytes(bytes / count)} came from the driver one after another, at most ${formatCount(atOnce)} live at once. ${calls} took about ${formatDuration(ns)}.`,
-        advice: adviceFor(line),
-      },
-    );
-  });
-};
+export const allocationChurn = gpuRule("allocation-churn", CHURN_LINE, LINES, MATTERS, (line) => {
+  const { count, bytes, ns, space, atOnce, knowsFrees, isPooled } = line;
+  const calls = knowsFrees || isPooled ? "Allocating and freeing them" : "Allocating them alone";
+  return {
+    space,
+    evidence: `${counted(count, "block")} of ${formatBytes(bytes / count)} came from the driver one after another, at most ${formatCount(atOnce)} live at once. ${calls} took about ${formatDuration(ns)}.`,
+    advice: adviceFor(line),
+    isPartial: false,
+  };
+});
 
 function adviceFor(line: Churn): string {
   if (line.isPooled) {

@@ -4,10 +4,10 @@ import type { Space } from "../../../profile/spaces.ts";
 import { byName, flag, number, numbers, type Result, selectList, text, typed } from "../../../profile/typed-sql.ts";
 import { ofProcesses, onDevice } from "../../gpu/scope.ts";
 import { perSelection } from "../../per-selection.ts";
-import { LOCATION, PLACE } from "../../place.ts";
+import { LOCATION, PLACE, placeOf } from "../../place.ts";
 import type { Selection } from "../../selection.ts";
 import { counted, formatBytes, MiB } from "../../units.ts";
-import { type Found, languageOf } from "../finding.ts";
+import { type Found, languageOf, type Rule } from "../finding.ts";
 import type { RuleId } from "../index.ts";
 
 /** One of the user's lines, in the process where a rule's `saving` or `ns` is largest. */
@@ -70,44 +70,51 @@ const loadWorkloads = perSelection(async ({ database }) => {
 });
 
 /**
- * The rows of `sql` that meet `condition`, one for each line, the costliest first. `sql` gives process_id, device,
- * line_id and the figures of `columns`, by their names. The condition may also use the process's `work_ns` and `copied_bytes`.
+ * A rule that tells of the rows of `sql` that meet `condition`, one for each line, the costliest first. `sql` gives
+ * process_id, device, line_id and the figures of `columns`, by their names. The condition may also use the process's
+ * `work_ns` and `copied_bytes`.
  */
-export async function culprits<C extends typeof CULPRIT>(
-  selection: Selection,
+export function gpuRule<C extends typeof CULPRIT>(
+  rule: RuleId,
   columns: C,
   sql: string,
   condition: string,
-): Promise<Result<C>[]> {
-  await loadWorkloads(selection);
+  tell: (line: Result<C>, selection: Selection) => Verdict,
+): Rule {
   const costliest = "coalesce(saving, ns) DESC NULLS LAST, bytes DESC";
-  return selection.database.select(typed`
-    WITH guilty AS MATERIALIZED (
-      SELECT *, process_id AS processId, count(DISTINCT process_id) OVER place AS processCount
-      FROM (${sql}) LEFT JOIN gpu_workloads USING (process_id) WHERE ${onDevice(selection)} AND ${condition}
-      WINDOW place AS (PARTITION BY line_id) QUALIFY row_number() OVER (place ORDER BY ${costliest}, process_id) = 1)
-    SELECT ${byName<C>(columns)} FROM guilty LEFT JOIN (
-      SELECT line_id, ${selectList(PLACE)}, min(kind) AS kind FROM locations SEMI JOIN guilty USING (line_id) GROUP BY 1
-    ) USING (line_id)
-    ORDER BY ${costliest}, line_id LIMIT ${MOST_CULPRITS}`);
+  return async (selection) => {
+    await loadWorkloads(selection);
+    const lines = await selection.database.select(typed`
+      WITH guilty AS MATERIALIZED (
+        SELECT *, process_id AS processId, count(DISTINCT process_id) OVER place AS processCount
+        FROM (${sql}) LEFT JOIN gpu_workloads USING (process_id) WHERE ${onDevice(selection)} AND ${condition}
+        WINDOW place AS (PARTITION BY line_id) QUALIFY row_number() OVER (place ORDER BY ${costliest}, process_id) = 1)
+      SELECT ${byName<C>(columns)} FROM guilty LEFT JOIN (
+        SELECT line_id, ${selectList(PLACE)}, min(kind) AS kind FROM locations SEMI JOIN guilty USING (line_id) GROUP BY 1
+      ) USING (line_id)
+      ORDER BY ${costliest}, line_id LIMIT ${MOST_CULPRITS}`);
+    return lines.map((line) => findingOf(rule, line as Culprit, tell(line, selection)));
+  };
 }
 
-interface Verdict extends Pick<Found, "evidence" | "advice" | "timeNs" | "question"> {
+export interface Verdict extends Pick<Found, "evidence" | "advice" | "timeNs" | "question"> {
   space?: Space;
   savingBytes?: number;
+  /** False for figures that do not come from the rolling window. */
+  isPartial?: false;
 }
 
-export function findingOf(rule: RuleId, culprit: Culprit, verdict: Verdict): Found {
-  const { function: name, file, line, module, processId, processCount, isPartial, saving } = culprit;
+function findingOf(rule: RuleId, culprit: Culprit, { isPartial, ...verdict }: Verdict): Found {
+  const { processId, processCount, saving } = culprit;
   const { evidence, space = "device", savingBytes = null } = verdict;
   const notes = [
     processCount > 1 && `Likewise in ${counted(processCount - 1, "other process", "other processes")}.`,
-    isPartial && "These figures cover only the events that were kept.",
-    name === null && "No stack was recorded, so this may be several lines.",
+    (isPartial ?? culprit.isPartial) && "These figures cover only the events that were kept.",
+    culprit.function === null && "No stack was recorded, so this may be several lines.",
   ];
   const savingNs = saving !== null && saving > 0 ? Math.round(saving) : null;
   const told = [evidence, ...notes].filter(Boolean).join(" ");
-  const place = { function: name, file, line, module };
+  const place = placeOf(culprit);
   return { rule, ...verdict, space, processId, ...place, evidence: told, savingBytes, savingNs, estimated: false };
 }
 

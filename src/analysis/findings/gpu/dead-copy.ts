@@ -1,9 +1,8 @@
 import { number, text } from "../../../profile/typed-sql.ts";
-import { loadOverwrites } from "../../gpu/overwrites.ts";
 import { SAME_BYTES } from "../../gpu/touches.ts";
+import { lineNote } from "../../place.ts";
 import { formatCount, formatDuration } from "../../units.ts";
-import type { Rule } from "../finding.ts";
-import { BY_LINE, COPY_CULPRIT, copiesOf, culprits, findingOf, IS_WASTE, SUMS } from "./culprits.ts";
+import { BY_LINE, COPY_CULPRIT, copiesOf, gpuRule, IS_WASTE, SUMS } from "./culprits.ts";
 
 const DEAD_LINE = {
   ...COPY_CULPRIT,
@@ -31,19 +30,14 @@ const LINES = `
     SELECT commonest[1] AS eraser, min(file) AS eraserFile, min(line) AS eraserLine
     FROM locations l WHERE l.line_id = commonest[2]) e`;
 
-export const deadCopy: Rule = async (selection) => {
-  await loadOverwrites(selection);
-  const lines = await culprits(selection, DEAD_LINE, LINES, IS_WASTE);
-  return lines.map((line) => {
-    const { eraser, eraserFile, eraserLine, ns, count, others } = line;
-    const where = eraserFile && eraserLine ? ` (${eraserFile.split("/").at(-1)}:${eraserLine})` : "";
-    const remedy =
-      others === 0
-        ? "drop this copy"
-        : `keep the line, which made ${formatCount(others)} more, and skip only the copies that are overwritten`;
-    return findingOf("dead-copy", line, {
-      evidence: `${copiesOf(line)} took ${formatDuration(ns)}, and ${count === 1 ? "was" : "each was"} overwritten by ${eraser}${where} before any kernel ran or any copy read it.`,
-      advice: `Check that the later write is meant to go there. If it is, ${remedy}, unless another process or a network card reads the buffer in between: the profile does not see those.`,
-    });
-  });
-};
+export const deadCopy = gpuRule("dead-copy", DEAD_LINE, LINES, IS_WASTE, (line) => {
+  const { eraser, eraserFile, eraserLine, ns, count, others } = line;
+  const remedy =
+    others === 0
+      ? "drop this copy"
+      : `keep the line, which made ${formatCount(others)} more, and skip only the copies that are overwritten`;
+  return {
+    evidence: `${copiesOf(line)} took ${formatDuration(ns)}, and ${count === 1 ? "was" : "each was"} overwritten by ${eraser}${lineNote(eraserFile, eraserLine)} before any kernel ran or any copy read it.`,
+    advice: `Check that the later write is meant to go there. If it is, ${remedy}, unless another process or a network card reads the buffer in between: the profile does not see those.`,
+  };
+});

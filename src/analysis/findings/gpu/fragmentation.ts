@@ -2,8 +2,7 @@ import { number } from "../../../profile/typed-sql.ts";
 import { PAGE_BYTES } from "../../gpu/address-map.ts";
 import { ofProcesses, places } from "../../gpu/scope.ts";
 import { counted, formatBytes, formatDuration, formatShare, MiB } from "../../units.ts";
-import type { Rule } from "../finding.ts";
-import { CULPRIT, culprits, findingOf, isPython } from "./culprits.ts";
+import { CULPRIT, gpuRule, isPython } from "./culprits.ts";
 
 const HOLES_LINE = {
   ...CULPRIT,
@@ -54,24 +53,20 @@ const LINES = `
   FROM blamed b LEFT JOIN ${places()} USING (stack_id) WHERE coalesce(is_users, true)
   GROUP BY ${GAUGE}, line_id, timeNs, takenBytes, excess`;
 
-export const fragmentation: Rule = async (selection) => {
-  const lines = await culprits(selection, HOLES_LINE, LINES, `bytes >= greatest(${16 * MiB}, takenBytes / 10)`);
-  return lines.map((line) => {
-    const { count, blockBytes, holeBytes, takenBytes, bytes } = line;
-    const at = line.timeNs - selection.originNs;
-    const layout = isPython(line)
-      ? "Let the framework's pool hold these arrays, or make them slices of one large array."
-      : "Carve them out of one large block, or allocate the blocks that outlive the others together.";
-    return findingOf(
-      "fragmentation",
-      { ...line, isPartial: false },
-      {
-        evidence: `At ${formatDuration(at)}, ${counted(count, "block")} of ${formatBytes(blockBytes)} in all left ${formatBytes(holeBytes)} of holes in the driver's ${formatBytes(PAGE_BYTES)} pages: ${formatShare(holeBytes / takenBytes)} of the ${formatBytes(takenBytes)} taken then, the most ever.`,
-        advice: `${layout} \`tidemark top --by address --at ${at}ns\` shows the map.`,
-        savingBytes: bytes,
-        timeNs: line.timeNs,
-        question: { at },
-      },
-    );
-  });
-};
+const MATTERS = `bytes >= greatest(${16 * MiB}, takenBytes / 10)`;
+
+export const fragmentation = gpuRule("fragmentation", HOLES_LINE, LINES, MATTERS, (line, { originNs }) => {
+  const { count, blockBytes, holeBytes, takenBytes, bytes } = line;
+  const at = line.timeNs - originNs;
+  const layout = isPython(line)
+    ? "Let the framework's pool hold these arrays, or make them slices of one large array."
+    : "Carve them out of one large block, or allocate the blocks that outlive the others together.";
+  return {
+    evidence: `At ${formatDuration(at)}, ${counted(count, "block")} of ${formatBytes(blockBytes)} in all left ${formatBytes(holeBytes)} of holes in the driver's ${formatBytes(PAGE_BYTES)} pages: ${formatShare(holeBytes / takenBytes)} of the ${formatBytes(takenBytes)} taken then, the most ever.`,
+    advice: `${layout} \`tidemark top --by address --at ${at}ns\` shows the map.`,
+    savingBytes: bytes,
+    timeNs: line.timeNs,
+    question: { at },
+    isPartial: false,
+  };
+});

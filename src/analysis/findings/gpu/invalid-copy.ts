@@ -3,8 +3,7 @@ import { flag, number, text } from "../../../profile/typed-sql.ts";
 import { ofProcesses, places } from "../../gpu/scope.ts";
 import { SIDES, type Side } from "../../gpu/shapes.ts";
 import { counted, formatBytes, formatCount } from "../../units.ts";
-import type { Rule } from "../finding.ts";
-import { CULPRIT, culprits, findingOf } from "./culprits.ts";
+import { CULPRIT, gpuRule } from "./culprits.ts";
 
 const INVALID_LINE = {
   ...CULPRIT,
@@ -58,26 +57,23 @@ const LINES = `
     NULL::DOUBLE AS saving, space, a.bytes AS blockBytes, p.file AS blockFile, p.line AS blockLine
   FROM faults f JOIN gpu_allocations a USING (process_id, allocation_id) LEFT JOIN ${places()} p USING (stack_id)`;
 
-export const invalidCopy: Rule = async (selection) => {
-  const lines = await culprits(selection, INVALID_LINE, LINES, "true");
-  return lines.map((line) => {
-    const { side, space, isRefused, blockBytes, excess, blockFile, blockLine, count, bytes } = line;
-    const from = blockFile && blockLine ? ` from ${blockFile.split("/").at(-1)}:${blockLine}` : "";
-    const block = `a block of ${formatCount(blockBytes)} B${from}`;
-    const fault =
-      excess === null ? `lay in ${block} that had been freed` : `ran ${formatCount(excess)} B past the end of ${block}`;
-    const outcome = isRefused
-      ? "CUDA refused it, so nothing was copied."
-      : "CUDA let it run, on memory that is not that block's.";
-    const again = count > 1 ? ` This line made ${counted(count, "such copy", "such copies")}.` : "";
-    const check = isRefused ? " Check the call's result, too." : "";
-    return findingOf("invalid-copy", line, {
-      space,
-      evidence: `The ${side} of a copy of ${formatBytes(bytes)} ${fault}. ${outcome}${again}`,
-      advice:
-        (excess === null
-          ? "Free the block only after its last copy."
-          : "Correct the copy's size, offset or pitch, or the block's size.") + check,
-    });
-  });
-};
+export const invalidCopy = gpuRule("invalid-copy", INVALID_LINE, LINES, "true", (line) => {
+  const { side, space, isRefused, blockBytes, excess, blockFile, blockLine, count, bytes } = line;
+  const from = blockFile && blockLine ? ` from ${blockFile.split("/").at(-1)}:${blockLine}` : "";
+  const block = `a block of ${formatCount(blockBytes)} B${from}`;
+  const fault =
+    excess === null ? `lay in ${block} that had been freed` : `ran ${formatCount(excess)} B past the end of ${block}`;
+  const outcome = isRefused
+    ? "CUDA refused it, so nothing was copied."
+    : "CUDA let it run, on memory that is not that block's.";
+  const again = count > 1 ? ` This line made ${counted(count, "such copy", "such copies")}.` : "";
+  const check = isRefused ? " Check the call's result, too." : "";
+  return {
+    space,
+    evidence: `The ${side} of a copy of ${formatBytes(bytes)} ${fault}. ${outcome}${again}`,
+    advice:
+      (excess === null
+        ? "Free the block only after its last copy."
+        : "Correct the copy's size, offset or pitch, or the block's size.") + check,
+  };
+});

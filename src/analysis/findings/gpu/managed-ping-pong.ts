@@ -2,8 +2,7 @@ import { flag, number } from "../../../profile/typed-sql.ts";
 import { IS_MIGRATION } from "../../gpu/managed.ts";
 import { ofProcesses, places } from "../../gpu/scope.ts";
 import { formatBytes, formatCount, formatDuration } from "../../units.ts";
-import type { Rule } from "../finding.ts";
-import { CULPRIT, culprits, findingOf, isMaterial } from "./culprits.ts";
+import { CULPRIT, gpuRule, isMaterial } from "./culprits.ts";
 
 const PING_PONG_LINE = {
   ...CULPRIT,
@@ -56,16 +55,13 @@ const LINES = `
   FROM bouncing b JOIN gpu_allocations USING (process_id, allocation_id) LEFT JOIN ${places()} USING (stack_id)
   WHERE coalesce(is_users, true) GROUP BY ALL`;
 
-export const managedPingPong: Rule = async (selection) => {
-  const lines = await culprits(selection, PING_PONG_LINE, LINES, isMaterial("ns"));
-  return lines.map((line) => {
-    const { footprint, trips, bytes, ns, betweenGpus } = line;
-    return findingOf("managed-ping-pong", line, {
-      space: "managed",
-      evidence: `${formatBytes(footprint)} of the managed memory from this line went back and forth between ${betweenGpus ? "GPUs" : "the host and the GPU"} ${formatCount(trips)} times: ${formatBytes(bytes)} migrated, in ${formatDuration(ns)} of faults and migrations.`,
-      advice: betweenGpus
-        ? "Give each GPU pages of its own, or fix their home with cudaMemAdvise (SetPreferredLocation and SetAccessedBy)."
-        : "Do the host's part of the loop in a kernel, so that the pages stay on the GPU; the saving is for that. If both sides must touch them, move them ahead with cudaMemPrefetchAsync, and keep what only the host uses in another block.",
-    });
-  });
-};
+export const managedPingPong = gpuRule("managed-ping-pong", PING_PONG_LINE, LINES, isMaterial("ns"), (line) => {
+  const { footprint, trips, bytes, ns, betweenGpus } = line;
+  return {
+    space: "managed",
+    evidence: `${formatBytes(footprint)} of the managed memory from this line went back and forth between ${betweenGpus ? "GPUs" : "the host and the GPU"} ${formatCount(trips)} times: ${formatBytes(bytes)} migrated, in ${formatDuration(ns)} of faults and migrations.`,
+    advice: betweenGpus
+      ? "Give each GPU pages of its own, or fix their home with cudaMemAdvise (SetPreferredLocation and SetAccessedBy)."
+      : "Do the host's part of the loop in a kernel, so that the pages stay on the GPU; the saving is for that. If both sides must touch them, move them ahead with cudaMemPrefetchAsync, and keep what only the host uses in another block.",
+  };
+});

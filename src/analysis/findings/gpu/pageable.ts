@@ -4,9 +4,10 @@ import { frameworkAdvice } from "../../../profile/frameworks.ts";
 import { number, type Result, text } from "../../../profile/typed-sql.ts";
 import { type LimitSource, SMALL_BYTES } from "../../gpu/links.ts";
 import { perSelection } from "../../per-selection.ts";
-import type { Selection } from "../../selection.ts";
 import { formatDuration, formatRate } from "../../units.ts";
-import { BY_LINE, COPY_CULPRIT, culprits, isMaterial, isPython, SUMS } from "./culprits.ts";
+import type { Rule } from "../finding.ts";
+import type { RuleId } from "../index.ts";
+import { BY_LINE, COPY_CULPRIT, gpuRule, isMaterial, isPython, SUMS, type Verdict } from "./culprits.ts";
 
 const PAGEABLE = {
   ...COPY_CULPRIT,
@@ -23,7 +24,7 @@ const AWAITED = `
     ON c.process_id = m.process_id AND c.thread = m.thread AND c.start_ns >= m.call_end_ns
   WHERE c.name LIKE '%StreamSynchronize'`;
 
-const loadLines = perSelection(async ({ database }) => {
+export const loadPageableLines = perSelection(async ({ database }) => {
   const large = `FROM gpu_moves WHERE is_users AND host_kind = 'pageable' AND bytes >= ${SMALL_BYTES}`;
   const byLibrary = await database.exists(`${large} AND is_async AND through_library`);
   await database.run(`
@@ -44,15 +45,8 @@ const loadLines = perSelection(async ({ database }) => {
 /** Pinning costs more than one copy saves, so it pays only where a line copies again and again. */
 export const RECURS = "(rounds >= 3 OR uses >= 3)";
 
-export async function pageableLines(selection: Selection, condition: string): Promise<Pageable[]> {
-  await loadLines(selection);
-  return culprits(
-    selection,
-    PAGEABLE,
-    "FROM gpu_pageable_lines",
-    `${condition} AND ${isMaterial("coalesce(saving, ns)")}`,
-  );
-}
+export const pageableRule = (rule: RuleId, condition: string, tell: (line: Pageable) => Verdict): Rule =>
+  gpuRule(rule, PAGEABLE, "FROM gpu_pageable_lines", `${condition} AND ${isMaterial("coalesce(saving, ns)")}`, tell);
 
 /** "took 48 ms, at 5.4 GB/s. Pinned copies reached 45 GB/s in this run." */
 export function slowness({ ns, bytes, bestRate, rateSource }: Pageable): string {

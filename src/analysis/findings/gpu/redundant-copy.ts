@@ -1,8 +1,7 @@
 import { flag, type Result } from "../../../profile/typed-sql.ts";
-import { loadTouches, SAME_BYTES, SAME_PLACE, withNeighbour } from "../../gpu/touches.ts";
+import { SAME_BYTES, SAME_PLACE, withNeighbour } from "../../gpu/touches.ts";
 import { formatDuration } from "../../units.ts";
-import type { Rule } from "../finding.ts";
-import { BY_LINE, COPY_CULPRIT, copiesOf, culprits, findingOf, IS_WASTE, SUMS } from "./culprits.ts";
+import { BY_LINE, COPY_CULPRIT, copiesOf, gpuRule, IS_WASTE, SUMS } from "./culprits.ts";
 
 const REDUNDANT_LINE = {
   ...COPY_CULPRIT,
@@ -23,19 +22,15 @@ const LINES = `
   SELECT ${BY_LINE}, ${SUMS}, sum(cost_ns) AS saving, bool_and(is_untouched) AS isUntouched
   FROM repeats WHERE is_users GROUP BY ALL`;
 
-export const redundantCopy: Rule = async (selection) => {
-  await loadTouches(selection);
-  const lines = await culprits(selection, REDUNDANT_LINE, LINES, IS_WASTE);
-  return lines.map((line) => {
-    const between = line.isUntouched
-      ? "No kernel ran in between."
-      : "Kernels may have changed the GPU's bytes in between.";
-    return findingOf("redundant-copy", line, {
-      evidence: `${copiesOf(line)} took ${formatDuration(line.ns)} to bring the same bytes to the same place again. ${between}`,
-      advice: adviceFor(line),
-    });
-  });
-};
+export const redundantCopy = gpuRule("redundant-copy", REDUNDANT_LINE, LINES, IS_WASTE, (line) => {
+  const between = line.isUntouched
+    ? "No kernel ran in between."
+    : "Kernels may have changed the GPU's bytes in between.";
+  return {
+    evidence: `${copiesOf(line)} took ${formatDuration(line.ns)} to bring the same bytes to the same place again. ${between}`,
+    advice: adviceFor(line),
+  };
+});
 
 function adviceFor({ direction, isUntouched }: Redundant): string {
   if (direction === "d2h")

@@ -1,8 +1,7 @@
 import { flag, type Result } from "../../../profile/typed-sql.ts";
-import { loadTouches, SAME_BYTES, SAME_PLACE, withNeighbour } from "../../gpu/touches.ts";
+import { SAME_BYTES, SAME_PLACE, withNeighbour } from "../../gpu/touches.ts";
 import { formatDuration } from "../../units.ts";
-import type { Rule } from "../finding.ts";
-import { BY_LINE, COPY_CULPRIT, copiesOf, culprits, findingOf, IS_WASTE, SUMS } from "./culprits.ts";
+import { BY_LINE, COPY_CULPRIT, copiesOf, gpuRule, IS_WASTE, SUMS } from "./culprits.ts";
 
 const RETURNED_LINE = {
   ...COPY_CULPRIT,
@@ -32,17 +31,10 @@ const LINES = `
     FROM returns WHERE is_users GROUP BY ALL) l
   LEFT JOIN (SELECT process_id, device, best_rate FROM gpu_rates WHERE direction = 'd2d') USING (process_id, device)`;
 
-export const roundTrip: Rule = async (selection) => {
-  await loadTouches(selection);
-  const lines = await culprits(selection, RETURNED_LINE, LINES, IS_WASTE);
-  return lines.map((line) => {
-    const [what, advice] = explain(line);
-    return findingOf("round-trip", line, {
-      evidence: `${copiesOf(line)} took ${formatDuration(line.ns)} ${what}`,
-      advice,
-    });
-  });
-};
+export const roundTrip = gpuRule("round-trip", RETURNED_LINE, LINES, IS_WASTE, (line) => {
+  const [what, advice] = explain(line);
+  return { evidence: `${copiesOf(line)} took ${formatDuration(line.ns)} ${what}`, advice };
+});
 
 function explain({ direction, isElsewhere, isUntouched }: Returned): [string, string] {
   if (isElsewhere) {

@@ -1,13 +1,11 @@
 import { flag, number, type Result } from "../../../profile/typed-sql.ts";
 import { SMALL_BYTES } from "../../gpu/links.ts";
 import { formatCount, formatDuration } from "../../units.ts";
-import type { Rule } from "../finding.ts";
 import {
   BY_LINE,
   COPY_CULPRIT,
   copiesOf,
-  culprits,
-  findingOf,
+  gpuRule,
   isMaterial,
   isPython,
   isTelling,
@@ -41,17 +39,14 @@ const LINES = `
 const MATTERS = `if(inBursts, ${isTelling("saving")} AND (NOT throughLibrary OR bursts >= 3 OR count >= 1000),
   count >= 200 AND ${SEES_KERNELS} AND ${isMaterial("saving", 0.25)})`;
 
-export const smallCopies: Rule = async (selection) => {
-  const lines = await culprits(selection, SMALL_LINE, LINES, MATTERS);
-  return lines.map((line) => {
-    const { bursts, inBursts, count, ns } = line;
-    const runs = bursts === 1 ? "one run" : `${formatCount(bursts)} runs`;
-    return findingOf("small-copies", line, {
-      evidence: `${copiesOf(line)} took ${formatDuration(ns)}, ${formatDuration(ns / count)} each${inBursts ? `, in ${runs} with no kernel in between` : ""}.`,
-      advice: adviceFor(line),
-    });
-  });
-};
+export const smallCopies = gpuRule("small-copies", SMALL_LINE, LINES, MATTERS, (line) => {
+  const { bursts, inBursts, count, ns } = line;
+  const runs = bursts === 1 ? "one run" : `${formatCount(bursts)} runs`;
+  return {
+    evidence: `${copiesOf(line)} took ${formatDuration(ns)}, ${formatDuration(ns / count)} each${inBursts ? `, in ${runs} with no kernel in between` : ""}.`,
+    advice: adviceFor(line),
+  };
+});
 
 function adviceFor(line: Small): string {
   if (!line.inBursts) {

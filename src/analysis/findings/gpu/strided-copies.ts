@@ -1,14 +1,10 @@
-import { number, numbers, type Result } from "../../../profile/typed-sql.ts";
+import { number, numbers } from "../../../profile/typed-sql.ts";
 import { SMALL_BYTES } from "../../gpu/links.ts";
 import { formatBytes, formatDuration, formatRate } from "../../units.ts";
-import type { Found, Rule } from "../finding.ts";
-import { BY_LINE, COPY_CULPRIT, copiesOf, culprits, findingOf, isPython, isTelling, SUMS } from "./culprits.ts";
+import { BY_LINE, COPY_CULPRIT, copiesOf, gpuRule, isPython, isTelling, SUMS } from "./culprits.ts";
 
 const PITCHED_LINE = { ...COPY_CULPRIT, ...numbers(["width", "rate"]) };
-type Pitched = Result<typeof PITCHED_LINE>;
-
 const ROW_BY_ROW_LINE = { ...COPY_CULPRIT, stride: number() };
-type RowByRow = Result<typeof ROW_BY_ROW_LINE>;
 
 /** Copies with gaps between their rows, against contiguous ones with the same kind of host memory. */
 const PITCHED = `
@@ -44,24 +40,17 @@ const ROW_BY_ROW = `
 /** A library's blocks of one size lie at even steps by chance. */
 const IS_A_LOOP = `count >= 32 AND NOT throughLibrary AND ${isTelling("saving")}`;
 
-export const stridedCopies: Rule = async (selection) => [
-  ...(await culprits(selection, PITCHED_LINE, PITCHED, IS_SLOW)).map(pitched),
-  ...(await culprits(selection, ROW_BY_ROW_LINE, ROW_BY_ROW, IS_A_LOOP)).map(rowByRow),
-];
-
-function pitched(line: Pitched): Found {
+export const pitchedCopies = gpuRule("strided-copies", PITCHED_LINE, PITCHED, IS_SLOW, (line) => {
   const { width, bytes, ns, rate } = line;
-  return findingOf("strided-copies", line, {
+  return {
     evidence: `${copiesOf(line)} in rows of ${formatBytes(width)} with gaps between them took ${formatDuration(ns)}, at ${formatRate((bytes / ns) * 1e9)}. Contiguous ones can reach ${formatRate(rate * 1e9)}.`,
     advice: isPython(line)
       ? "Make the slice contiguous before it moves, or store the array so that it is. The saving leaves out the packing."
       : "Pack the rows into a contiguous buffer (on the GPU, with a kernel) and copy that, or store them side by side. The saving leaves out the packing.",
-  });
-}
+  };
+});
 
-function rowByRow(line: RowByRow): Found {
-  return findingOf("strided-copies", line, {
-    evidence: `${copiesOf(line)} followed each other ${formatBytes(line.stride)} apart, with no kernel in between, and took ${formatDuration(line.ns)}.`,
-    advice: "If all the rows are ready at once, move them with one cudaMemcpy2D, or pack them and copy the pack.",
-  });
-}
+export const rowByRowCopies = gpuRule("strided-copies", ROW_BY_ROW_LINE, ROW_BY_ROW, IS_A_LOOP, (line) => ({
+  evidence: `${copiesOf(line)} followed each other ${formatBytes(line.stride)} apart, with no kernel in between, and took ${formatDuration(line.ns)}.`,
+  advice: "If all the rows are ready at once, move them with one cudaMemcpy2D, or pack them and copy the pack.",
+}));

@@ -1,8 +1,7 @@
 import { numbers } from "../../../profile/typed-sql.ts";
 import { SMALL_BYTES } from "../../gpu/links.ts";
 import { formatDuration, formatShare } from "../../units.ts";
-import type { Rule } from "../finding.ts";
-import { BY_LINE, COPY_CULPRIT, copiesOf, culprits, findingOf, isMaterial } from "./culprits.ts";
+import { BY_LINE, COPY_CULPRIT, copiesOf, gpuRule, isMaterial } from "./culprits.ts";
 
 const UNALIGNED_LINE = { ...COPY_CULPRIT, ...numbers(["alignment", "saving"]) };
 
@@ -28,18 +27,12 @@ const LINES = `
   FROM (FROM copies WHERE is_users AND alignment < ${ALIGNED_BYTES}) ASOF JOIN aligned USING (${ALIKE}, size_class)
   GROUP BY ALL`;
 
-export const unalignedCopy: Rule = async (selection) => {
-  const lines = await culprits(
-    selection,
-    UNALIGNED_LINE,
-    LINES,
-    `count >= 3 AND saving >= ns / 5 AND ${isMaterial("saving")}`,
-  );
-  return lines.map((line) => {
-    const { ns, saving, alignment } = line;
-    return findingOf("unaligned-copy", line, {
-      evidence: `${copiesOf(line)} at addresses aligned to only ${alignment} B took ${formatDuration(ns)}: ${formatShare(saving / (ns - saving))} longer than aligned ones did in this run.`,
-      advice: `Start the source and the target at multiples of ${ALIGNED_BYTES} bytes, by padding what lies before them.`,
-    });
-  });
-};
+const MATTERS = `count >= 3 AND saving >= ns / 5 AND ${isMaterial("saving")}`;
+
+export const unalignedCopy = gpuRule("unaligned-copy", UNALIGNED_LINE, LINES, MATTERS, (line) => {
+  const { ns, saving, alignment } = line;
+  return {
+    evidence: `${copiesOf(line)} at addresses aligned to only ${alignment} B took ${formatDuration(ns)}: ${formatShare(saving / (ns - saving))} longer than aligned ones did in this run.`,
+    advice: `Start the source and the target at multiples of ${ALIGNED_BYTES} bytes, by padding what lies before them.`,
+  };
+});

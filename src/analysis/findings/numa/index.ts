@@ -1,5 +1,5 @@
 import { numaMethod } from "../../numa/method.ts";
-import type { Rule, RuleDescription } from "../finding.ts";
+import { type Rule, type RuleDescription, shownBy } from "../finding.ts";
 import { remotelyUsed } from "./allocations.ts";
 import { remoteAccess } from "./remote-access.ts";
 import { serialFirstTouch } from "./serial-first-touch.ts";
@@ -7,15 +7,11 @@ import { splitHugePage } from "./split-huge-page.ts";
 import { unpinnedThreads } from "./unpinned-threads.ts";
 
 export const NUMA_RULES = {
-  "split-huge-page": { description: "Threads on different nodes share huge pages.", question: { by: "allocation" } },
-  "serial-first-touch": {
-    description: "One thread placed the pages that threads on several nodes use.",
-    question: { by: "allocation" },
-  },
-  "remote-access": {
-    description: "Pages lie on another node than the threads that use them.",
-    question: { by: "allocation" },
-  },
+  ...shownBy("allocation", {
+    "split-huge-page": "Threads on different nodes share huge pages.",
+    "serial-first-touch": "One thread placed the pages that threads on several nodes use.",
+    "remote-access": "Pages lie on another node than the threads that use them.",
+  }),
   "unpinned-threads": { description: "Threads are free to move away from their pages.", question: { by: "binding" } },
 } satisfies Record<string, RuleDescription>;
 
