@@ -4,7 +4,7 @@ import { hasWindow } from "../metrics.ts";
 import { scopeKey, WHOLE_PROFILE } from "../state.ts";
 import { embedded, useAnswer, waiting } from "./client.ts";
 import { PAGES, type Page } from "./pages/index.ts";
-import { Card, Empty, Pending, Prose } from "./parts/card.tsx";
+import { EmptyCard, Pending, Prose } from "./parts/card.tsx";
 import { Header } from "./parts/header.tsx";
 import { useKeys } from "./parts/keys.ts";
 import { Sidebar } from "./parts/sidebar.tsx";
@@ -57,12 +57,11 @@ function Content({ page }: { page: Page }): JSX.Element {
       <main key={page.id} class={page.id}>
         {hasWindow(state.value) && page.isRecorded?.(run) !== false && <WholeRunNotice page={page} />}
         {lacksSites ? (
-          <Card title={page.title}>
-            <Empty
-              title="No allocation was recorded"
-              remedy="`tidemark run --trace heap` records the host's memory, and `--trace cuda` a GPU's. The summary lists any warnings."
-            />
-          </Card>
+          <EmptyCard
+            title={page.title}
+            why="No allocation was recorded"
+            remedy="`tidemark run --trace heap` records the host's memory, and `--trace cuda` a GPU's. The summary lists any warnings."
+          />
         ) : (
           <page.Body />
         )}

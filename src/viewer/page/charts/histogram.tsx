@@ -30,17 +30,14 @@ export interface Bin {
   tip: [title: string, ...lines: string[]];
 }
 
-export function Histogram({
-  bins,
-  unit,
-  fill,
-  label,
-}: {
+interface HistogramProps {
   bins: Bin[];
   unit: Unit;
   fill: string;
   label: string;
-}): JSX.Element {
+}
+
+export function Histogram({ bins, unit, fill, label }: HistogramProps): JSX.Element {
   const [box, width] = useWidth();
   const bottom = 170;
   const top = bins.reduce((most, { value }) => Math.max(most, value), 1);

@@ -2,14 +2,15 @@ import type { ComponentChildren, JSX } from "preact";
 import type { Unit } from "../../../analysis/metrics.ts";
 import { formatDuration } from "../../../analysis/units.ts";
 import { figure } from "../../../report/figures.ts";
-import type { Points } from "../../queries/over-time.ts";
+import type { Points, Span } from "../../queries/over-time.ts";
 import { windowOf } from "../../queries/weights.ts";
 import { Legend, Save } from "../parts/card.tsx";
 import { useRun } from "../run.ts";
 import type { Rows } from "../save.ts";
 import { state } from "../store.ts";
+import { useWidth } from "./scales.ts";
 import { type Layer, Steps, valueAt } from "./steps.tsx";
-import { hoverNs, TimeArea, type TimeScale } from "./time-area.tsx";
+import { hoverNs, TimeArea, type TimeScale, timeScale } from "./time-area.tsx";
 
 interface TrackProps {
   title: string;
@@ -42,18 +43,15 @@ export interface Reading {
   points: Points;
 }
 
-/** A legend with the values under the pointer, or at the chosen time, or else the highest. */
-export function Readings({
-  readings,
-  unit,
-  suffix = "",
-  estimated,
-}: {
+interface ReadingsProps {
   readings: Reading[];
   unit: Unit;
   suffix?: string;
   estimated?: boolean;
-}): JSX.Element {
+}
+
+/** A legend with the values under the pointer, or at the chosen time, or else the highest. */
+export function Readings({ readings, unit, suffix = "", estimated }: ReadingsProps): JSX.Element {
   const run = useRun();
   const ns = hoverNs.value ?? windowOf(run, { ...state.value, space: run.space })?.toNs;
   const items = readings.map(({ label, colour, points }) => {
@@ -123,4 +121,23 @@ export function LayersTrack({
 }
 
 /** The widths of a track's legend and axis, as in the style sheet. */
-export const TRACK_SIDE_PIXELS = 290 + 70;
+const SIDE_PIXELS = 290 + 70;
+
+interface TracksProps {
+  /** The default is the whole run. */
+  span?: Span;
+  class?: string;
+  children(scale: TimeScale): ComponentChildren;
+}
+
+/** Gives tracks their common scale, once it is laid out. */
+export function Tracks({ span, children, class: kind = "" }: TracksProps): JSX.Element {
+  const { startNs, endNs } = useRun();
+  const [box, width] = useWidth();
+  const scale = timeScale(span ?? { fromNs: startNs, toNs: endNs }, width - SIDE_PIXELS);
+  return (
+    <section class={`tracks ${kind}`}>
+      <div ref={box}>{scale.width > 0 && children(scale)}</div>
+    </section>
+  );
+}

@@ -1,17 +1,15 @@
 import { sum } from "d3-array";
 import type { JSX } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { formatShare } from "../../../analysis/units.ts";
 import { type Flame, matches } from "../../queries/flame.ts";
 import type { State } from "../../state.ts";
 import { colour } from "../charts/scales.ts";
 import { sourceOf } from "../names.ts";
-import { Card, Pending } from "../parts/card.tsx";
 import { PlaceLink } from "../parts/place.tsx";
-import { NothingWeighs } from "../parts/ranking.tsx";
 import { Bar } from "../parts/table.tsx";
 import { go, link } from "../store.ts";
-import { amount, type Call, CallsToolbar, callRows, callsHelp, linkCalls, OwnerLegend, useFlame } from "./calls.tsx";
+import { amount, type Call, CallsCard, CallsToolbar, OwnerLegend, useFlame } from "./calls.tsx";
 
 /** A call is open at first if one beneath it has this share of the focus. */
 const OPEN_SHARE = 0.05;
@@ -135,27 +133,13 @@ function Tree({ flame, calls, asked }: { flame: Flame; calls: Call[]; asked: Sta
 
 export function CallTreePage(): JSX.Element {
   const reply = useFlame(FINEST);
-  const { answer, asked } = reply;
-  const calls = useMemo(() => (answer ? linkCalls(answer) : []), [answer]);
+  const { asked, calls } = reply;
   return (
     <>
       <CallsToolbar />
-      <Card
-        title="Call tree"
-        class="fills"
-        help={answer && callsHelp(answer, asked)}
-        rows={() => callRows(calls, asked)}
-        isTable
-        actions={answer?.focusDepth ? <a href={link({ focus: "" })}>Zoom out</a> : undefined}
-      >
-        {!answer ? (
-          <Pending reply={reply} />
-        ) : calls[0]!.value > 0 ? (
-          <Tree key={asked.inverted} flame={answer} calls={calls} asked={asked} />
-        ) : (
-          <NothingWeighs asked={{ ...asked, search: "" }} />
-        )}
-      </Card>
+      <CallsCard title="Call tree" reply={reply} isTable>
+        {(flame) => <Tree key={asked.inverted} flame={flame} calls={calls} asked={asked} />}
+      </CallsCard>
     </>
   );
 }

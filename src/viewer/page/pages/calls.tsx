@@ -1,5 +1,7 @@
 /** What the flame graph and the call tree share. */
+
 import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
 import { METRICS } from "../../../analysis/metrics.ts";
 import { formatShare } from "../../../analysis/units.ts";
 import { figure } from "../../../report/figures.ts";
@@ -8,11 +10,12 @@ import type { Frame, Owner } from "../../queries/tree.ts";
 import type { State } from "../../state.ts";
 import { colour } from "../charts/scales.ts";
 import { type Reply, useAnswer } from "../client.ts";
-import { Legend } from "../parts/card.tsx";
+import { Card, Legend, Pending } from "../parts/card.tsx";
 import { BlameSwitch, HideMenu, MetricMenu, Search, Switch, Toolbar } from "../parts/controls.tsx";
+import { NothingWeighs } from "../parts/ranking.tsx";
 import { useSiteQuestion } from "../run.ts";
 import type { Rows } from "../save.ts";
-import { state } from "../store.ts";
+import { link, state } from "../store.ts";
 
 export interface Call extends Box {
   frame: Frame | undefined;
@@ -24,7 +27,7 @@ export interface Call extends Box {
   offset: number;
 }
 
-export function linkCalls({ boxes, places }: Flame): Call[] {
+function linkCalls({ boxes, places }: Flame): Call[] {
   const above: Call[] = [];
   return boxes.map((box) => {
     const parent = above[box.depth - 1];
@@ -45,24 +48,28 @@ export function linkCalls({ boxes, places }: Flame): Call[] {
   });
 }
 
+export const useCalls = (flame: Flame | null | undefined): Call[] =>
+  useMemo(() => (flame ? linkCalls(flame) : []), [flame]);
+
 /** It leaves out what is less than one in `width` of the focus. */
-export function useFlame(width?: number): Reply<Flame> {
+export function useFlame(width?: number): Reply<Flame> & { calls: Call[] } {
   const { inverted, hide, focus, search } = state.value;
-  return useAnswer("flame", { ...useSiteQuestion("sums"), inverted, hide, focus, search, width });
+  const reply = useAnswer("flame", { ...useSiteQuestion("sums"), inverted, hide, focus, search, width });
+  return { ...reply, calls: useCalls(reply.answer) };
 }
 
 export function amount({ metric }: State, value: number, estimated: boolean): string {
   return figure(METRICS[metric]!.unit, value, estimated);
 }
 
-export function callsHelp({ boxes, matched, estimated }: Flame, asked: State): string {
+function callsHelp({ boxes, matched, estimated }: Flame, asked: State): string {
   const total = boxes[0]!.value;
   if (asked.search !== "")
     return `${amount(asked, matched, estimated)} (${formatShare(matched / (total || 1))}) passes through a match`;
   return `${METRICS[asked.metric]!.menu![1]}: ${amount(asked, total, estimated)}`;
 }
 
-export function callRows(calls: Call[], { metric, inverted }: State): Rows {
+function callRows(calls: Call[], { metric, inverted }: State): Rows {
   return calls.map(({ depth, frame, value, self }) => ({
     depth,
     function: frame?.function ?? "all",
@@ -70,6 +77,30 @@ export function callRows(calls: Call[], { metric, inverted }: State): Rows {
     [metric]: value,
     ...(inverted ? {} : { self }),
   }));
+}
+
+interface CallsCardProps {
+  title: string;
+  reply: ReturnType<typeof useFlame>;
+  isTable?: boolean;
+  children(flame: Flame): JSX.Element;
+}
+
+export function CallsCard({ reply, children, ...card }: CallsCardProps): JSX.Element {
+  const { answer, asked, calls } = reply;
+  const zoomOut = answer?.focusDepth ? <a href={link({ focus: "" })}>Zoom out</a> : undefined;
+  return (
+    <Card
+      {...card}
+      class="fills"
+      help={answer && callsHelp(answer, asked)}
+      rows={() => callRows(calls, asked)}
+      actions={zoomOut}
+    >
+      {!answer && <Pending reply={reply} />}
+      {answer && (calls[0]!.value > 0 ? children(answer) : <NothingWeighs asked={{ ...asked, search: "" }} />)}
+    </Card>
+  );
 }
 
 export function CallsToolbar({ canInvert = true }: { canInvert?: boolean }): JSX.Element {

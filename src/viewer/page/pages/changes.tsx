@@ -1,5 +1,4 @@
 import type { JSX } from "preact";
-import { useMemo } from "preact/hooks";
 import type { Change, Comparison } from "../../../analysis/compare/compare.ts";
 import { FIGURES } from "../../../analysis/compare/figures.ts";
 import type { Unit } from "../../../analysis/metrics.ts";
@@ -10,13 +9,13 @@ import type { ChangedFrame, FlameChanges } from "../../queries/changes.ts";
 import type { State } from "../../state.ts";
 import { colour } from "../charts/scales.ts";
 import { useAnswer } from "../client.ts";
-import { Card, Empty, Legend, Pending } from "../parts/card.tsx";
+import { Card, Empty, EmptyCard, Legend, Pending } from "../parts/card.tsx";
 import { BlameSwitch, HideMenu, Menu, type Option, Search, Toolbar } from "../parts/controls.tsx";
 import { placeColumn } from "../parts/place.tsx";
 import { type Column, TableCard } from "../parts/table.tsx";
 import { metricLabel, useRun } from "../run.ts";
 import { go, link, state, WHOLE_RUN } from "../store.ts";
-import { type Call, linkCalls } from "./calls.tsx";
+import { type Call, useCalls } from "./calls.tsx";
 import { Graph, type Painter } from "./flame.tsx";
 
 const LEGEND = [
@@ -137,12 +136,14 @@ export function ChangesPage(): JSX.Element {
   const reply = useAnswer("flameChanges", { space: run.space, metric, blame, hide, focus, search });
   const comparison = useAnswer("changes", { space: run.space, blame }).answer;
   const { answer, asked } = reply;
-  const calls = useMemo(() => (answer ? linkCalls(answer) : []), [answer]);
+  const calls = useCalls(answer);
   if (answer === null) {
     return (
-      <Card title="Changes">
-        <Empty title="There is no baseline" remedy="`tidemark view AFTER --baseline BEFORE` compares two runs." />
-      </Card>
+      <EmptyCard
+        title="Changes"
+        why="There is no baseline"
+        remedy="`tidemark view AFTER --baseline BEFORE` compares two runs."
+      />
     );
   }
   const metrics = offeredMetrics(false, "sums").map((name): Option<string> => [name, metricLabel(run, name)]);

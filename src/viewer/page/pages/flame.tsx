@@ -5,12 +5,10 @@ import { type Flame, matches } from "../../queries/flame.ts";
 import type { State } from "../../state.ts";
 import { colour, LETTER_PIXELS, pathsBy, rectangle, useWidth } from "../charts/scales.ts";
 import { clipped, loneNameOf, whereIs } from "../names.ts";
-import { Card, Pending } from "../parts/card.tsx";
 import { PlaceLink } from "../parts/place.tsx";
-import { NothingWeighs } from "../parts/ranking.tsx";
 import { hideTip, showTip } from "../parts/tooltip.tsx";
 import { go, link } from "../store.ts";
-import { amount, type Call, CallsToolbar, callRows, callsHelp, linkCalls, OwnerLegend, useFlame } from "./calls.tsx";
+import { amount, type Call, CallsCard, CallsToolbar, OwnerLegend, useFlame } from "./calls.tsx";
 
 const ROW = 22;
 /** Neighbours of one owner differ a little, by their names. */
@@ -32,17 +30,14 @@ export interface Painter {
   legend: JSX.Element;
 }
 
-export function Graph({
-  flame,
-  calls,
-  asked,
-  painter,
-}: {
+interface GraphProps {
   flame: Flame;
   calls: Call[];
   asked: State;
   painter?: Painter;
-}): JSX.Element {
+}
+
+export function Graph({ flame, calls, asked, painter }: GraphProps): JSX.Element {
   const [box, width] = useWidth();
   const [markedPath, setMarkedPath] = useState<string>();
   const { focusDepth, estimated } = flame;
@@ -158,8 +153,7 @@ function isOneBox([root]: Call[]): boolean {
 
 export function FlamePage(): JSX.Element {
   const reply = useFlame();
-  const { answer, asked } = reply;
-  const calls = useMemo(() => (answer ? linkCalls(answer) : []), [answer]);
+  const { answer, asked, calls } = reply;
   return (
     <>
       <CallsToolbar />
@@ -170,21 +164,9 @@ export function FlamePage(): JSX.Element {
           <a href={link({ blame: "caller", focus: "" })}>what it called</a>.
         </div>
       )}
-      <Card
-        title="Flame graph"
-        class="fills"
-        help={answer && callsHelp(answer, asked)}
-        rows={() => callRows(calls, asked)}
-        actions={answer?.focusDepth ? <a href={link({ focus: "" })}>Zoom out</a> : undefined}
-      >
-        {!answer ? (
-          <Pending reply={reply} />
-        ) : calls[0]!.value > 0 ? (
-          <Graph flame={answer} calls={calls} asked={asked} />
-        ) : (
-          <NothingWeighs asked={{ ...asked, search: "" }} />
-        )}
-      </Card>
+      <CallsCard title="Flame graph" reply={reply}>
+        {(flame) => <Graph flame={flame} calls={calls} asked={asked} />}
+      </CallsCard>
     </>
   );
 }

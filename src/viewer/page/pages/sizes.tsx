@@ -7,7 +7,7 @@ import { HeatMap } from "../charts/heat-map.tsx";
 import { Histogram } from "../charts/histogram.tsx";
 import { colour, tickLabel, timeLabel } from "../charts/scales.ts";
 import { useAnswer } from "../client.ts";
-import { Card, Empty, Pending } from "../parts/card.tsx";
+import { Card, Empty, EmptyCard, Pending } from "../parts/card.tsx";
 import { describeSpan } from "../parts/time-bar.tsx";
 import { ViewCard } from "../parts/view.tsx";
 import { useRun, useTimeQuestion } from "../run.ts";
@@ -121,20 +121,21 @@ export function SizesPage(): JSX.Element {
   if (!sizes) return <Pending reply={reply} />;
   if (sizes.classes.length === 0) {
     return (
-      <Card title="Sizes">
-        <Empty
-          title={`This profile has no sizes for ${space}`}
-          remedy="`tidemark run` records them with every allocation. Other tools' files may lack them."
-        />
-      </Card>
+      <EmptyCard
+        title="Sizes"
+        why={`This profile has no sizes for ${space}`}
+        remedy="`tidemark run` records them with every allocation. Other tools' files may lack them."
+      />
     );
   }
   const { span } = sizes;
   if (span === null) {
     return (
-      <Card title="Sizes">
-        <Empty title={`Nothing in ${space} was allocated or freed then`} remedy="Choose another time above." />
-      </Card>
+      <EmptyCard
+        title="Sizes"
+        why={`Nothing in ${space} was allocated or freed then`}
+        remedy="Choose another time above."
+      />
     );
   }
   const when = span ? describeSpan(run, span) : "Whole run";

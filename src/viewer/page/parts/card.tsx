@@ -1,6 +1,8 @@
 import type { ComponentChildren, JSX } from "preact";
+import type { State } from "../../state.ts";
 import type { Reply } from "../client.ts";
 import { asCsv, asSvg, download, type Rows } from "../save.ts";
+import { link } from "../store.ts";
 
 interface SaveProps {
   title: string;
@@ -79,6 +81,23 @@ export function Empty({ title, remedy = "" }: { title: string; remedy?: string }
   );
 }
 
+/** A card that only says `why` it has nothing to show. */
+export function EmptyCard({ why, remedy, ...card }: CardProps & { why: string; remedy?: string }): JSX.Element {
+  return (
+    <Card {...card}>
+      <Empty title={why} remedy={remedy} />
+    </Card>
+  );
+}
+
+export function More({ show, children }: { show(): void; children: ComponentChildren }): JSX.Element {
+  return (
+    <button type="button" class="more" onClick={show}>
+      {children}
+    </button>
+  );
+}
+
 /** Stands in for an answer that has not come. */
 export function Pending({ reply }: { reply: Reply<unknown> }): JSX.Element {
   if (reply.error === undefined) return <div class="empty loading">Reading the profile…</div>;
@@ -86,6 +105,27 @@ export function Pending({ reply }: { reply: Reply<unknown> }): JSX.Element {
     <div class="notice alarm" role="alert">
       <Prose text={reply.error} />
     </div>
+  );
+}
+
+interface TileProps {
+  title: string;
+  value: string | undefined;
+  help: string;
+  /** Where it leads. */
+  to?: Partial<State>;
+  isAlarm?: boolean;
+}
+
+export function Tile({ title, value, help, to, isAlarm }: TileProps): JSX.Element {
+  return (
+    <a class={isAlarm ? "tile alarm" : "tile"} href={to && link(to)}>
+      <span class="title">{title}</span>
+      <strong>{value ?? "…"}</strong>
+      <span class="help">
+        <Prose text={help} />
+      </span>
+    </a>
   );
 }
 

@@ -55,15 +55,13 @@ function DeviceMenu({ devices }: { devices: number[] }): JSX.Element | null {
   );
 }
 
-export function Header({
-  whole,
-  run,
-  hasSpaces,
-}: {
+interface HeaderProps {
   whole: Outline;
   run: Run | undefined;
   hasSpaces: boolean;
-}): JSX.Element {
+}
+
+export function Header({ whole, run, hasSpaces }: HeaderProps): JSX.Element {
   const spaces = run?.peaks.map(
     ({ space, peakBytes }): Option<string> => [space, space, `${SPACE[space].help}. Peak: ${formatBytes(peakBytes)}`],
   );

@@ -70,13 +70,12 @@ export function NothingWeighs({ asked }: { asked: State }): JSX.Element {
   );
 }
 
-export function RankingTable({
-  reply,
-  isChosen,
-}: {
+interface RankingTableProps {
   reply: Reply<Ranking>;
   isChosen?(place: Frame): boolean;
-}): JSX.Element {
+}
+
+export function RankingTable({ reply, isChosen }: RankingTableProps): JSX.Element {
   const run = useRun();
   if (!reply.answer) return <Pending reply={reply} />;
   if (reply.answer.rows.length === 0) return <NothingWeighs asked={reply.asked} />;

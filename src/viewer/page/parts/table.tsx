@@ -4,7 +4,7 @@ import type { Unit } from "../../../analysis/metrics.ts";
 import { formatCount } from "../../../analysis/units.ts";
 import { figure } from "../../../report/figures.ts";
 import type { Rows } from "../save.ts";
-import { Card, Empty, Prose } from "./card.tsx";
+import { Card, EmptyCard, More, Prose } from "./card.tsx";
 
 export interface Column<Row> {
   title: string;
@@ -110,9 +110,7 @@ export function Table<Row>({
         </tbody>
       </table>
       {rows.length > first + more && (
-        <button type="button" class="more" onClick={() => setMore(4 * (more + first))}>
-          Show more of {formatCount(rows.length)} rows
-        </button>
+        <More show={() => setMore(4 * (more + first))}> Show more of {formatCount(rows.length)} rows</More>
       )}
     </div>
   );
@@ -146,11 +144,7 @@ export interface TableCardProps<Row> extends TableProps<Row> {
 
 export function TableCard<Row>({ title, help, notes = [], empty, ...table }: TableCardProps<Row>): JSX.Element | null {
   if (table.rows.length === 0) {
-    return empty ? (
-      <Card title={title}>
-        <Empty title={empty[0]} remedy={empty[1]} />
-      </Card>
-    ) : null;
+    return empty ? <EmptyCard title={title} why={empty[0]} remedy={empty[1]} /> : null;
   }
   return (
     <Card title={title} help={help} rows={() => savedRows(table)} isTable>

@@ -8,7 +8,7 @@ import type { AddressMaps, Stretch } from "../../../queries/address-maps.ts";
 import { colour, LETTER_PIXELS, rectangle, roundStep, useWidth } from "../../charts/scales.ts";
 import { useAnswer } from "../../client.ts";
 import { clipped, hex, nameOf, sourceOf, whereIs } from "../../names.ts";
-import { Card, Empty, Facts, Legend, Pending } from "../../parts/card.tsx";
+import { Card, EmptyCard, Facts, Legend, Pending } from "../../parts/card.tsx";
 import { PlaceLink } from "../../parts/place.tsx";
 import { tipFor } from "../../parts/tooltip.tsx";
 import { capitalised, useRun, useTimeQuestion } from "../../run.ts";
@@ -168,9 +168,11 @@ function Maps(): JSX.Element {
       </>
     );
   return (
-    <Card title="Address map">
-      <Empty title={`No block of ${space} with an address was live then`} remedy="Choose another time above." />
-    </Card>
+    <EmptyCard
+      title="Address map"
+      why={`No block of ${space} with an address was live then`}
+      remedy="Choose another time above."
+    />
   );
 }
 

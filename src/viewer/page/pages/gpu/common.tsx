@@ -6,7 +6,7 @@ import { hasWindow } from "../../../metrics.ts";
 import type { EventSum } from "../../../queries/gpu.ts";
 import { embedded, useAnswer } from "../../client.ts";
 import { processName } from "../../names.ts";
-import { Card, Empty } from "../../parts/card.tsx";
+import { EmptyCard } from "../../parts/card.tsx";
 import { type Column, figureColumn, TableCard } from "../../parts/table.tsx";
 import { describeTime } from "../../parts/time-bar.tsx";
 import { type Run, useRun, useTimeQuestion } from "../../run.ts";
@@ -21,11 +21,7 @@ export function NoGpuData({ title, flag = "--trace cuda" }: { title: string; fla
       : trace.includes(flag.replace("--trace ", ""))
         ? `\`${flag}\` was on, but this run has none.`
         : `\`tidemark run ${flag}\` records this.`;
-  return (
-    <Card title={title}>
-      <Empty title="Nothing was recorded" remedy={remedy} />
-    </Card>
-  );
+  return <EmptyCard title={title} why="Nothing was recorded" remedy={remedy} />;
 }
 
 function rateColumn<Row>(value: (row: Row) => number | null): Column<Row> {

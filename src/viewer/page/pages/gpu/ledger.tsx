@@ -6,11 +6,10 @@ import { formatBytes, formatDuration } from "../../../../analysis/units.ts";
 import type { Answer } from "../../../queries/index.ts";
 import type { Points } from "../../../queries/over-time.ts";
 import { Breakdown } from "../../charts/breakdown.tsx";
-import { colour, useWidth } from "../../charts/scales.ts";
-import { timeScale } from "../../charts/time-area.tsx";
-import { LayersTrack, type NamedLayer, TRACK_SIDE_PIXELS } from "../../charts/track.tsx";
+import { colour } from "../../charts/scales.ts";
+import { LayersTrack, type NamedLayer, Tracks } from "../../charts/track.tsx";
 import { embedded, useAnswer } from "../../client.ts";
-import { Card, Empty, Pending, Prose } from "../../parts/card.tsx";
+import { EmptyCard, Pending, Prose } from "../../parts/card.tsx";
 import { type Column, Table, TableCard } from "../../parts/table.tsx";
 import { capitalised, useRun, useTimeQuestion } from "../../run.ts";
 import { link } from "../../store.ts";
@@ -51,11 +50,7 @@ function Balance({ ledger, isBrief }: { ledger: Ledger; isBrief?: boolean }): JS
   const title = `Ledger of ${ownerName(run, ledger)}`;
   const balance = ledger.chosen === undefined ? ledger.peak : ledger.chosen;
   if (!balance) {
-    return (
-      <Card title={title}>
-        <Empty title="This process was not using the GPU then" remedy="Choose another time." />
-      </Card>
-    );
+    return <EmptyCard title={title} why="This process was not using the GPU then" remedy="Choose another time." />;
   }
   const { timeNs, usedBytes } = balance;
   const why = !ledger.chosen
@@ -107,8 +102,6 @@ function Balance({ ledger, isBrief }: { ledger: Ledger; isBrief?: boolean }): JS
 
 function OverTime({ ledger }: { ledger: Ledger }): JSX.Element {
   const run = useRun();
-  const [box, width] = useWidth();
-  const scale = timeScale({ fromNs: run.startNs, toNs: run.endNs }, width - TRACK_SIDE_PIXELS);
   const { timeline } = ledger;
   const sumOf = (kinds: LineKind[]): Points =>
     timeline.map((point) => [point.timeNs, sum(kinds, (kind) => Math.max(point[kind], 0))]);
@@ -124,32 +117,29 @@ function OverTime({ ledger }: { ledger: Ledger }): JSX.Element {
   );
   const used: Points = timeline.map(({ timeNs, usedBytes }) => [timeNs, usedBytes]);
   return (
-    <section class="card tracks">
-      <div ref={box}>
-        {scale.width > 0 && (
-          <LayersTrack
-            title={`${ownerName(run, ledger)} over time`}
-            {...{ scale, height: 210, unit: "bytes", hasAxis: true }}
-            layers={[
-              ...layers.reverse(),
-              { label: "In use, says the driver", points: used, colour: colour("text"), look: "line" },
-            ]}
-          />
-        )}
-      </div>
-    </section>
+    <Tracks class="card">
+      {(scale) => (
+        <LayersTrack
+          title={`${ownerName(run, ledger)} over time`}
+          {...{ scale, height: 210, unit: "bytes", hasAxis: true }}
+          layers={[
+            ...layers.reverse(),
+            { label: "In use, says the driver", points: used, colour: colour("text"), look: "line" },
+          ]}
+        />
+      )}
+    </Tracks>
   );
 }
 
 function Model({ model }: Pick<Ledger, "model">): JSX.Element {
   if (!model) {
     return (
-      <Card title="Allocator model">
-        <Empty
-          title="This card has no saved model"
-          remedy="`tidemark probe`, on the machine with the GPU, finds out how its driver allocates."
-        />
-      </Card>
+      <EmptyCard
+        title="Allocator model"
+        why="This card has no saved model"
+        remedy="`tidemark probe`, on the machine with the GPU, finds out how its driver allocates."
+      />
     );
   }
   return (
@@ -181,12 +171,11 @@ export function LedgerPage(): JSX.Element {
   if (reply.answer.length === 0) {
     if (!usedGpu) return <NoGpuData title="Ledger" />;
     return (
-      <Card title="Ledger">
-        <Empty
-          title="This profile lacks the driver's own figures"
-          remedy="`tidemark run --trace cuda` records them. Other tools' files do not have them."
-        />
-      </Card>
+      <EmptyCard
+        title="Ledger"
+        why="This profile lacks the driver's own figures"
+        remedy="`tidemark run --trace cuda` records them. Other tools' files do not have them."
+      />
     );
   }
   const models = new Map(reply.answer.map(({ model }) => [model?.title, model]));

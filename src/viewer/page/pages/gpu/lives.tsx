@@ -6,7 +6,7 @@ import { counted, formatBytes, formatCount } from "../../../../analysis/units.ts
 import type { BlockLife, GaugeLives, Stretch, UseMark } from "../../../datasets/access.ts";
 import { colour, LETTER_PIXELS, useWidth } from "../../charts/scales.ts";
 import { clipped, nameOf, sourceOf, whereIs } from "../../names.ts";
-import { Card, Legend } from "../../parts/card.tsx";
+import { Card, Legend, More } from "../../parts/card.tsx";
 import { Segments } from "../../parts/controls.tsx";
 import { tipFor } from "../../parts/tooltip.tsx";
 import { useRun } from "../../run.ts";
@@ -101,15 +101,13 @@ function Life({ block, layout, row }: { block: BlockLife; layout: Layout; row: n
   );
 }
 
-function Chart({
-  stretch: { from, to },
-  blocks,
-  peak,
-}: {
+interface ChartProps {
   stretch: Stretch;
   blocks: BlockLife[];
   peak: number;
-}): JSX.Element {
+}
+
+function Chart({ stretch: { from, to }, blocks, peak }: ChartProps): JSX.Element {
   const [box, width] = useWidth();
   const labels = Math.min(width * 0.3, 340);
   const heatWidth = width * 0.16;
@@ -174,9 +172,7 @@ export function LivesCard({ lives }: { lives: GaugeLives }): JSX.Element {
         />
       </div>
       {blocks.length < stretch.blocks.length && (
-        <button type="button" class="more" onClick={() => showAll(true)}>
-          Show the {stretch.blocks.length} largest
-        </button>
+        <More show={() => showAll(true)}> Show the {stretch.blocks.length} largest</More>
       )}
     </Card>
   );

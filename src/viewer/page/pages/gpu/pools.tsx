@@ -5,9 +5,8 @@ import { frameworkName, HOOKED_FRAMEWORKS } from "../../../../profile/frameworks
 import type { ShownPool } from "../../../queries/gpu.ts";
 import { zoomOf } from "../../../queries/over-time.ts";
 import { windowOf } from "../../../queries/weights.ts";
-import { colour, useWidth } from "../../charts/scales.ts";
-import { timeScale } from "../../charts/time-area.tsx";
-import { LayersTrack, TRACK_SIDE_PIXELS } from "../../charts/track.tsx";
+import { colour } from "../../charts/scales.ts";
+import { LayersTrack, Tracks } from "../../charts/track.tsx";
 import { aroundInterval } from "../../charts/zoom.ts";
 import { useAnswer } from "../../client.ts";
 import { Card, Empty, Pending } from "../../parts/card.tsx";
@@ -29,10 +28,8 @@ function cachedBytes({ during }: ShownPool): number | null {
 
 function Pools(): JSX.Element {
   const run = useRun();
-  const [box, width] = useWidth();
   const time = useTimeQuestion();
   const zoom = aroundInterval(run, windowOf(run, time));
-  const scale = timeScale(zoomOf(run, zoom), width - TRACK_SIDE_PIXELS);
   const reply = useAnswer("pools", { ...time, ...zoom });
   const pools = reply.answer;
   const nameOf = ({ owner, number, ...pool }: PoolUse): string =>
@@ -62,30 +59,29 @@ function Pools(): JSX.Element {
         title="Pools over time"
         help="What each pool took from the driver, and how much of that the program was using"
       >
-        <div class="tracks">
-          <div ref={box}>
-            {!pools && <Pending reply={reply} />}
-            {pools?.length === 0 && (
-              <Empty
-                title="The program used no pool"
-                remedy={`\`--trace cuda\` and \`--trace cuda-memory\` record those of ${HOOKED_FRAMEWORKS.map(frameworkName).join(" and ")}, and those behind \`cudaMallocAsync\`.`}
+        {!pools && <Pending reply={reply} />}
+        {pools?.length === 0 && (
+          <Empty
+            title="The program used no pool"
+            remedy={`\`--trace cuda\` and \`--trace cuda-memory\` record those of ${HOOKED_FRAMEWORKS.map(frameworkName).join(" and ")}, and those behind \`cudaMallocAsync\`.`}
+          />
+        )}
+        <Tracks span={zoomOf(run, zoom)}>
+          {(scale) =>
+            pools?.map((pool) => (
+              <LayersTrack
+                title={nameOf(pool)}
+                {...{ scale, height: 150, unit: "bytes", hasAxis: true }}
+                layers={LAYERS.filter(([part]) => pool[part].length > 0).map(([part, label, fill]) => ({
+                  label,
+                  points: pool[part],
+                  colour: fill,
+                  look: "area",
+                }))}
               />
-            )}
-            {scale.width > 0 &&
-              pools?.map((pool) => (
-                <LayersTrack
-                  title={nameOf(pool)}
-                  {...{ scale, height: 150, unit: "bytes", hasAxis: true }}
-                  layers={LAYERS.filter(([part]) => pool[part].length > 0).map(([part, label, fill]) => ({
-                    label,
-                    points: pool[part],
-                    colour: fill,
-                    look: "area",
-                  }))}
-                />
-              ))}
-          </div>
-        </div>
+            ))
+          }
+        </Tracks>
       </Card>
     </>
   );

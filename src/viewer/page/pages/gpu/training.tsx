@@ -4,7 +4,7 @@ import { HOLDER_COLUMNS, PHASE_COLUMNS, STEP_COLUMNS } from "../../../../analysi
 import { signed } from "../../../../report/figures.ts";
 import type { TrainingThen } from "../../../queries/training.ts";
 import { useAnswer } from "../../client.ts";
-import { Card, Empty, Facts, Pending } from "../../parts/card.tsx";
+import { Card, EmptyCard, Facts, Pending } from "../../parts/card.tsx";
 import { describeSpan, describeSums } from "../../parts/time-bar.tsx";
 import { ColumnsCard } from "../../parts/view.tsx";
 import { useRun, useTimeQuestion } from "../../run.ts";
@@ -29,12 +29,11 @@ export function TrainingPage(): JSX.Element {
   if (reply.answer === undefined) return <Pending reply={reply} />;
   if (reply.answer === null) {
     return (
-      <Card title="Training">
-        <Empty
-          title="No training loop was recognised"
-          remedy="`tidemark run --trace cuda` or `--trace cuda-memory` finds the steps and phases of a PyTorch program."
-        />
-      </Card>
+      <EmptyCard
+        title="Training"
+        why="No training loop was recognised"
+        remedy="`tidemark run --trace cuda` or `--trace cuda-memory` finds the steps and phases of a PyTorch program."
+      />
     );
   }
   const { peak, stepCount, passesPerStep, growthBytesPerStep, transfersPartial, during } = reply.answer;

@@ -7,7 +7,7 @@ import { inWords } from "../../../../analysis/views/column.ts";
 import { USUAL_METRICS } from "../../../../analysis/views/numa.ts";
 import { useAnswer } from "../../client.ts";
 import { baseName } from "../../names.ts";
-import { Card, Empty, Pending } from "../../parts/card.tsx";
+import { Card, Empty, EmptyCard, Pending } from "../../parts/card.tsx";
 import { Menu, type Option, Toolbar } from "../../parts/controls.tsx";
 import { savedRows, Table, type TableProps } from "../../parts/table.tsx";
 import { capitalised, useRun, useTimeQuestion } from "../../run.ts";
@@ -24,19 +24,14 @@ function defaultMetric(figures: Numa | NumaGroup): NumaMetricName {
   return (["crossNodeAccesses", "accesses"] as const).find((name) => figures[name] > 0) ?? "firstTouchBytes";
 }
 
-function Source({
-  lines,
-  file,
-  line,
-  metric,
-}: {
+interface SourceProps {
   lines: NumaGroup[];
   file: string;
   line: number | null;
   metric: NumaMetricName;
-}): JSX.Element {
-  const reply = useAnswer("source", { file });
-  const source = reply.answer;
+}
+
+function Source({ lines, file, line, metric }: SourceProps): JSX.Element {
   const { unit } = NUMA_METRICS[metric];
   const margin = useMemo(() => {
     const here = lines.filter((row) => row.file === file && row.line);
@@ -48,9 +43,7 @@ function Source({
   }, [lines, file, metric]);
   return (
     <Card title={baseName(file)} help={labelOf(metric)} class="fills code">
-      {!source && <Pending reply={reply} />}
-      {source && "problem" in source && <Empty title={file} remedy={source.problem} />}
-      {source && "text" in source && <Code {...source} {...{ file, line, margin }} metric={unit} />}
+      <Code file={file} line={line} margin={margin} metric={unit} />
     </Card>
   );
 }
@@ -102,9 +95,12 @@ function Lines({ numa }: { numa: Numa }): JSX.Element {
           {chosen.file ? (
             <Source key={chosen.file} lines={lines} file={chosen.file} line={chosen.line} metric={metric} />
           ) : (
-            <Card title="No source" class="fills">
-              <Empty title="This code has no line information" remedy="Build it with `-g`, and record again." />
-            </Card>
+            <EmptyCard
+              title="No source"
+              class="fills"
+              why="This code has no line information"
+              remedy="Build it with `-g`, and record again."
+            />
           )}
           <DisassemblyCard numa={numa} place={chosen} metric={metric} />
         </div>

@@ -12,7 +12,7 @@ import { ACCESS_CLASSES, type AccessClass } from "../../../../profile/tables/num
 import type { Answer } from "../../../queries/index.ts";
 import { colour } from "../../charts/scales.ts";
 import { useAnswer } from "../../client.ts";
-import { Card, Empty, Legend, Pending } from "../../parts/card.tsx";
+import { Card, Empty, EmptyCard, Legend, Pending } from "../../parts/card.tsx";
 import { type Column, TableCard } from "../../parts/table.tsx";
 import { tipFor } from "../../parts/tooltip.tsx";
 import { type ViewOptions, viewColumns } from "../../parts/view.tsx";
@@ -28,11 +28,7 @@ export function WithNuma({ title, children }: { title: string; children(numa: Nu
   if (numa === null) {
     const remedy =
       "`tidemark run --trace numa` records this, and `--simulate-nodes 2` predicts it on a machine with one node.";
-    return (
-      <Card title={title}>
-        <Empty title="NUMA was not traced" remedy={remedy} />
-      </Card>
-    );
+    return <EmptyCard title={title} why="NUMA was not traced" remedy={remedy} />;
   }
   return (
     <>

@@ -7,16 +7,14 @@ import { go } from "../../store.ts";
 
 const LEAST_TOUCHED_BYTES = 64 << 10;
 
-/** What a line of the source page did to pages, as a tag that leads to its machine code. */
-export function NumaNote({
-  numa,
-  file,
-  line,
-}: {
+interface NumaNoteProps {
   numa: Answer<"numaLines"> | undefined;
   file: string;
   line: number;
-}): JSX.Element | null {
+}
+
+/** What a line of the source page did to pages, as a tag that leads to its machine code. */
+export function NumaNote({ numa, file, line }: NumaNoteProps): JSX.Element | null {
   const row = numa?.lines.find((each) => each.line === line && each.file === file);
   if (!numa || !row) return null;
   const parts = [

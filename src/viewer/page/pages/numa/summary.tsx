@@ -4,7 +4,7 @@ import type { NumaNode } from "../../../../analysis/numa/summary.ts";
 import { counted, formatCount, formatShare } from "../../../../analysis/units.ts";
 import { NODE_COLUMNS } from "../../../../analysis/views/numa.ts";
 import { figure } from "../../../../report/figures.ts";
-import { Card, Empty } from "../../parts/card.tsx";
+import { Card, Empty, Tile } from "../../parts/card.tsx";
 import { figureColumn, TableCard } from "../../parts/table.tsx";
 import { tipFor } from "../../parts/tooltip.tsx";
 import { ColumnsCard } from "../../parts/view.tsx";
@@ -29,15 +29,11 @@ function Tiles({ numa }: { numa: Numa }): JSX.Element {
       `Of ${counted(threads.length, "thread")}, as last bound`,
     ],
     ["Nodes", formatCount(numa.nodeCount), numa.simulated ? "Simulated" : "As the kernel has them"],
-  ];
+  ] as const;
   return (
     <div class="tiles">
       {tiles.map(([title, value, help]) => (
-        <div class="tile">
-          <span class="title">{title}</span>
-          <strong>{value}</strong>
-          <span class="help">{help}</span>
-        </div>
+        <Tile title={title} value={value} help={help} />
       ))}
     </div>
   );

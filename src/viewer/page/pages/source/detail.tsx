@@ -82,14 +82,13 @@ function Figures({ detail }: { detail: Detail }): JSX.Element {
   );
 }
 
-/** The sizes, lifetimes and stacks of one line, or of a function that has no lines. */
-export function DetailCard({
-  of,
-  question,
-}: {
+interface DetailCardProps {
   of: Pick<State, "file" | "line" | "function">;
   question: SiteQuestion;
-}): JSX.Element {
+}
+
+/** The sizes, lifetimes and stacks of one line, or of a function that has no lines. */
+export function DetailCard({ of, question }: DetailCardProps): JSX.Element {
   const { space } = useRun();
   const reply = useAnswer("detail", { ...question, ...of, inclusive: state.value.inclusive });
   const detail = reply.answer;

@@ -83,17 +83,18 @@ function Lines({ lines, first, margin, metric, notes, chosen, file }: RunProps):
   }, [lines, margin, notes, chosen]);
 }
 
-export function Code({
+interface CodeProps extends Pick<RunProps, "file" | "margin" | "metric"> {
+  line: number | null;
+}
+
+function Text({
   text,
   changed,
   file,
   line,
   margin,
   metric,
-}: { text: string; changed: boolean; file: string; line: number | null } & Pick<
-  RunProps,
-  "margin" | "metric"
->): JSX.Element {
+}: CodeProps & { text: string; changed: boolean }): JSX.Element {
   const lines = useMemo(() => highlight(file, text), [text]);
   const notes = useNotes(file);
   const box = useRef<HTMLDivElement>(null);
@@ -125,21 +126,22 @@ export function Code({
   );
 }
 
-/** A source file, with the metric in its margin. */
+/** A source file with the metric in its margin, or why it cannot be shown. */
+export function Code(props: CodeProps): JSX.Element {
+  const reply = useAnswer("source", { file: props.file });
+  const source = reply.answer;
+  if (!source) return <Pending reply={reply} />;
+  return "problem" in source ? <Empty title={props.file} remedy={source.problem} /> : <Text {...source} {...props} />;
+}
+
 export function Listing({
   file,
   line,
   question,
-}: {
-  file: string;
-  line: number | null;
-  question: SiteQuestion;
-}): JSX.Element {
+}: Pick<CodeProps, "file" | "line"> & { question: SiteQuestion }): JSX.Element {
   const run = useRun();
-  const reply = useAnswer("source", { file });
   const margin = useAnswer("margin", { ...question, file });
   const { metric } = margin.asked;
-  const source = reply.answer;
   return (
     <Card
       title={baseName(file)}
@@ -151,11 +153,7 @@ export function Listing({
       }
       isTable
     >
-      {!source && <Pending reply={reply} />}
-      {source && "problem" in source && <Empty title={file} remedy={source.problem} />}
-      {source && "text" in source && (
-        <Code {...source} file={file} line={line} margin={margin.answer} metric={metric} />
-      )}
+      <Code file={file} line={line} margin={margin.answer} metric={metric} />
     </Card>
   );
 }

@@ -3,7 +3,7 @@ import { counted, formatCount } from "../../../../analysis/units.ts";
 import type { Frame } from "../../../queries/tree.ts";
 import { useAnswer } from "../../client.ts";
 import { sourceOf } from "../../names.ts";
-import { Card, Empty } from "../../parts/card.tsx";
+import { Card, EmptyCard, More } from "../../parts/card.tsx";
 import { BlameSwitch, MetricMenu, Search, Switch, Toolbar } from "../../parts/controls.tsx";
 import { RankingTable, rankingTable } from "../../parts/ranking.tsx";
 import { savedRows } from "../../parts/table.tsx";
@@ -57,9 +57,7 @@ export function SourcePage(): JSX.Element {
         <div class="scrolls">
           <RankingTable reply={reply} isChosen={isChosen} />
           {answer && answer.count > rows.length && rows.length === limit && (
-            <button type="button" class="more" onClick={() => go({ limit: 5 * limit })}>
-              Show more of {formatCount(answer.count)} rows
-            </button>
+            <More show={() => go({ limit: 5 * limit })}> Show more of {formatCount(answer.count)} rows</More>
           )}
         </div>
       </Card>
@@ -68,12 +66,12 @@ export function SourcePage(): JSX.Element {
           {file ? (
             <Listing key={file} file={file} line={line} question={question} />
           ) : (
-            <Card title="No source" class="fills">
-              <Empty
-                title="This code has no line information"
-                remedy="Build it with `-g`, or install its debug package, and record again."
-              />
-            </Card>
+            <EmptyCard
+              title="No source"
+              class="fills"
+              why="This code has no line information"
+              remedy="Build it with `-g`, or install its debug package, and record again."
+            />
           )}
           <DetailCard of={{ file, line, function: functionId }} question={question} />
         </div>

@@ -7,12 +7,10 @@ import { figure } from "../../../../report/figures.ts";
 import { hasWindow } from "../../../metrics.ts";
 import type { Answer } from "../../../queries/index.ts";
 import type { State } from "../../../state.ts";
-import { useWidth } from "../../charts/scales.ts";
 import { SpaceTrack } from "../../charts/space-track.tsx";
-import { timeScale } from "../../charts/time-area.tsx";
-import { TRACK_SIDE_PIXELS } from "../../charts/track.tsx";
+import { Tracks } from "../../charts/track.tsx";
 import { embedded, useAnswer } from "../../client.ts";
-import { Card, Pending, Prose } from "../../parts/card.tsx";
+import { Card, Pending, Prose, Tile } from "../../parts/card.tsx";
 import { RankingTable } from "../../parts/ranking.tsx";
 import { describeSteps, describeSums, describeTime } from "../../parts/time-bar.tsx";
 import { capitalised, useRun, useSiteQuestion, useTimeQuestion } from "../../run.ts";
@@ -52,30 +50,6 @@ function RunFacts(): JSX.Element {
       )}
       {facts.filter(Boolean).join("  ·  ")}
     </p>
-  );
-}
-
-function Tile({
-  title,
-  value,
-  help,
-  to,
-  isAlarm,
-}: {
-  title: string;
-  value: string | undefined;
-  help: string;
-  to: Partial<State>;
-  isAlarm?: boolean;
-}): JSX.Element {
-  return (
-    <a class={isAlarm ? "tile alarm" : "tile"} href={link(to)}>
-      <span class="title">{title}</span>
-      <strong>{value ?? "…"}</strong>
-      <span class="help">
-        <Prose text={help} />
-      </span>
-    </a>
   );
 }
 
@@ -162,19 +136,6 @@ function ChosenTiles({ summary }: { summary: Summary | undefined }): JSX.Element
   );
 }
 
-function OverTime(): JSX.Element {
-  const run = useRun();
-  const [box, width] = useWidth();
-  const scale = timeScale({ fromNs: run.startNs, toNs: run.endNs }, width - TRACK_SIDE_PIXELS);
-  return (
-    <section class="card tracks">
-      <div ref={box}>
-        {scale.width > 0 && <SpaceTrack key={run.space} space={run.space} scale={scale} height={184} />}
-      </div>
-    </section>
-  );
-}
-
 function LargestLines(): JSX.Element {
   const run = useRun();
   const reply = useAnswer("ranking", { ...useSiteQuestion("all"), by: "line", limit: 8 });
@@ -216,7 +177,7 @@ function AboutFile(): JSX.Element | null {
 }
 
 export function SummaryPage(): JSX.Element {
-  const { warnings, peaks, usedGpu } = useRun();
+  const { warnings, peaks, space, usedGpu } = useRun();
   const reply = useAnswer("summary");
   const summary = reply.answer;
   const isChosen = peaks.length > 0 && hasWindow(state.value);
@@ -234,7 +195,9 @@ export function SummaryPage(): JSX.Element {
         <div class="notice">This file leaves some detail out for size. The end of this page says what.</div>
       )}
       {isChosen ? <ChosenTiles summary={summary} /> : <Tiles summary={summary} />}
-      {peaks.length > 0 && <OverTime />}
+      {peaks.length > 0 && (
+        <Tracks class="card">{(scale) => <SpaceTrack key={space} space={space} scale={scale} height={184} />}</Tracks>
+      )}
       {isChosen && (
         <>
           <LargestLines />

@@ -8,7 +8,7 @@ import { TimeArea, type TimeScale } from "../../charts/time-area.tsx";
 import { Track } from "../../charts/track.tsx";
 import { useAnswer } from "../../client.ts";
 import { clipped, nameOf, processName, whereIs } from "../../names.ts";
-import { Pending } from "../../parts/card.tsx";
+import { More, Pending } from "../../parts/card.tsx";
 import { hideTip, showTip } from "../../parts/tooltip.tsx";
 import { useRun } from "../../run.ts";
 import { go, NOTHING_PICKED, state } from "../../store.ts";
@@ -29,21 +29,16 @@ interface Bar {
 const LEAST_PIXELS = 1.5;
 const REACH_PIXELS = 4;
 
-function Bars({
-  bars,
-  scale,
-  rowHeight,
-  rowCount,
-  label,
-  children,
-}: {
+interface BarsProps {
   bars: Bar[];
   scale: TimeScale;
   rowHeight: number;
   rowCount: number;
   label: string;
   children?: JSX.Element[];
-}): JSX.Element {
+}
+
+function Bars({ bars, scale, rowHeight, rowCount, label, children }: BarsProps): JSX.Element {
   const boxes = bars
     .filter(({ startNs, endNs }) => endNs >= scale.fromNs && startNs <= scale.toNs)
     .map((bar) => {
@@ -210,9 +205,7 @@ export function EventTracks({ scale, zoom }: TrackProps): JSX.Element | null {
         </p>
       )}
       {laneCount > lanes.length && (
-        <button type="button" class="more" onClick={() => go({ limit: 3 * state.value.limit })}>
-          Show more of {formatCount(laneCount)} lanes
-        </button>
+        <More show={() => go({ limit: 3 * state.value.limit })}> Show more of {formatCount(laneCount)} lanes</More>
       )}
     </>
   );

@@ -2,10 +2,10 @@ import type { JSX } from "preact";
 import { formatDuration } from "../../../../analysis/units.ts";
 import { zoomOf } from "../../../queries/over-time.ts";
 import { windowOf } from "../../../queries/weights.ts";
-import { colour, useWidth } from "../../charts/scales.ts";
+import { colour } from "../../charts/scales.ts";
 import { SpaceTrack, type Zoom } from "../../charts/space-track.tsx";
-import { hoverNs, TimeArea, type TimeScale, timeScale } from "../../charts/time-area.tsx";
-import { LayersTrack, TRACK_SIDE_PIXELS } from "../../charts/track.tsx";
+import { hoverNs, TimeArea, type TimeScale } from "../../charts/time-area.tsx";
+import { LayersTrack, Tracks } from "../../charts/track.tsx";
 import { pan, zoom, zoomedTo } from "../../charts/zoom.ts";
 import { useAnswer } from "../../client.ts";
 import { useKeys } from "../../parts/keys.ts";
@@ -109,34 +109,32 @@ function ZoomButtons(): JSX.Element {
 
 export function TimelinePage(): JSX.Element {
   const run = useRun();
-  const [box, width] = useWidth();
   const { zoomFrom, zoomTo } = state.value;
-  const scale = timeScale(zoomOf(run, state.value), width - TRACK_SIDE_PIXELS);
-  const track = { scale, zoom: { zoomFrom, zoomTo } };
+  const shown = { zoomFrom, zoomTo };
   const hasSites = run.peaks.length > 0;
   return (
     <>
-      <section class="card tracks scrolls">
-        <div ref={box}>
-          {scale.width > 0 && (
-            <>
-              <div class="track ruler">
-                <ZoomButtons />
-                <TimeArea scale={scale} height={8} label="Time" hasAxis zooms />
-              </div>
-              {hasSites && <SpaceTrack key={run.space} {...track} space={run.space} height={190} />}
-              {hasSites && <BlockTrack {...track} />}
-              <EventTracks {...track} />
-              {run.peaks.map(
-                ({ space }) =>
-                  space !== run.space && <SpaceTrack key={space} {...track} space={space} height={96} mostLines={3} />,
-              )}
-              <ResidentTracks {...track} />
-              {hasSites && <RateTracks {...track} />}
-            </>
-          )}
-        </div>
-      </section>
+      <Tracks class="card scrolls" span={zoomOf(run, shown)}>
+        {(scale) => (
+          <>
+            <div class="track ruler">
+              <ZoomButtons />
+              <TimeArea scale={scale} height={8} label="Time" hasAxis zooms />
+            </div>
+            {hasSites && <SpaceTrack key={run.space} scale={scale} zoom={shown} space={run.space} height={190} />}
+            {hasSites && <BlockTrack scale={scale} zoom={shown} />}
+            <EventTracks scale={scale} zoom={shown} />
+            {run.peaks.map(
+              ({ space }) =>
+                space !== run.space && (
+                  <SpaceTrack key={space} scale={scale} zoom={shown} space={space} height={96} mostLines={3} />
+                ),
+            )}
+            <ResidentTracks scale={scale} zoom={shown} />
+            {hasSites && <RateTracks scale={scale} zoom={shown} />}
+          </>
+        )}
+      </Tracks>
       <Inspector />
     </>
   );
