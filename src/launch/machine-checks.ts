@@ -1,11 +1,7 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
-import { CaptureFile } from "../capture/capture-file.ts";
+import { existsSync } from "node:fs";
+import { dirname } from "node:path";
 import { UserError } from "../errors.ts";
-import { PACKAGE_ROOT } from "../package-root.ts";
-import { CAPTURES_FOLDER } from "../profile/manifest.ts";
 import type { Progress } from "../progress.ts";
 import { findSymbolTool } from "../symbols/tools.ts";
 import { accessChecks } from "./access/access.ts";
@@ -16,6 +12,7 @@ import { findCompiler, missingCompiler } from "./collectors/compiler.ts";
 import { cudaChecks } from "./cuda/cuda.ts";
 import { numaChecks } from "./numa/checks.ts";
 import { requireLinux } from "./platform.ts";
+import { trialRun } from "./trial-run.ts";
 
 const OLDEST_NODE = 20;
 const firstLine = (text: string): string => text.trim().split("\n")[0]!;
@@ -67,24 +64,12 @@ async function probeCollectors(progress: Progress): Promise<string> {
   return `built in ${dirname(dirname(library!))}`;
 }
 
-/** Records a real program, as a user would. */
 function probeRecording(): string {
-  const profile = mkdtempSync(join(tmpdir(), "tidemark-doctor-"));
-  try {
-    const words = ["run", "--raw", "--trace", "heap", "-o", profile, "--", process.execPath, "--version"];
-    const trial = spawnSync(join(PACKAGE_ROOT, "bin/tidemark"), words, { encoding: "utf8" });
-    if (trial.status !== 0) {
-      const cause = trial.error?.message ?? (firstLine(trial.stderr) || trial.signal || trial.status);
-      throw new UserError(`a trial run failed (${cause}); try CXX with another compiler, and please report it`);
-    }
-    const folder = join(profile, CAPTURES_FOLDER);
-    if (!readdirSync(folder).some((name) => CaptureFile.read(join(folder, name)).first("Process"))) {
-      throw new UserError("a trial run recorded nothing; check that this system honours LD_PRELOAD");
-    }
-    return "a trial run was recorded";
-  } finally {
-    rmSync(profile, { recursive: true, force: true });
-  }
+  const { captures, failure } = trialRun("heap", [process.execPath, "--version"]);
+  if (failure)
+    throw new UserError(`a trial run failed (${failure}); try CXX with another compiler, and please report it`);
+  if (captures.some((capture) => capture.first("Process"))) return "a trial run was recorded";
+  throw new UserError("a trial run recorded nothing; check that this system honours LD_PRELOAD");
 }
 
 /** The lines of `doctor`. A check that depends on one that failed is left out. */

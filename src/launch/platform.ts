@@ -9,3 +9,8 @@ export function requireLinux(): void {
 export function whyOnlyHeap(): string | undefined {
   return process.arch === "x64" ? undefined : `on ${process.arch} only host memory is recorded; use --trace heap`;
 }
+
+export function requireX86(): void {
+  const unsupported = whyOnlyHeap();
+  if (unsupported) throw new UserError(unsupported);
+}

@@ -90,29 +90,24 @@ async function readRanges({ file, trace }: Reading): Promise<void> {
 
 async function warnOfGaps({ file, trace, stacks }: Reading): Promise<void> {
   const again = (flag: string): string => `Record with nsys profile ${flag}.`;
-  if (trace.has("memory_events")) {
-    trace.warn(
-      "import-gpu-only",
-      "The file tells only of CUDA's memory, while it was recording: not of the heap or a framework's tensors, nor of leaks.",
-    );
-  } else trace.warn("import-no-allocations", `The file has no allocations. ${again("--cuda-memory-usage=true")}`);
-  if (stacks.size > 0) trace.warn("import-no-lines", "The file's stacks name functions, not lines.");
-  else
-    trace.warn(
-      "import-no-stacks",
-      `The file has no stacks, so NVTX ranges stand for your code. ${again("--cudabacktrace=all")}`,
-    );
+  const hasAllocations = trace.has("memory_events");
+  const hasWholeGraphs = file.rowCount("CUPTI_ACTIVITY_KIND_GRAPH_TRACE") > 0;
   trace.contents.timeline = trace.has("gpu_calls", "gpu_kernels", "gpu_copies", "gpu_memsets", "gpu_managed_events");
-  if (!trace.contents.timeline) {
-    trace.warn("import-no-timeline", `The file has no CUDA calls, kernels or copies. ${again("--trace=cuda")}`);
-  }
-  if (file.rowCount("CUPTI_ACTIVITY_KIND_GRAPH_TRACE") > 0) {
-    trace.contents.allKernels = false;
-    trace.warn(
-      "import-graphs-whole",
-      `The totals lack the work within CUDA graphs. ${again("--cuda-graph-trace=node")}`,
-    );
-  }
+  if (hasWholeGraphs) trace.contents.allKernels = false;
+  trace.warnOf({
+    "import-gpu-only":
+      hasAllocations &&
+      "The file tells only of CUDA's memory, while it was recording: not of the heap or a framework's tensors, nor of leaks.",
+    "import-no-allocations": !hasAllocations && `The file has no allocations. ${again("--cuda-memory-usage=true")}`,
+    "import-no-lines": stacks.size > 0 && "The file's stacks name functions, not lines.",
+    "import-no-stacks":
+      stacks.size === 0 &&
+      `The file has no stacks, so NVTX ranges stand for your code. ${again("--cudabacktrace=all")}`,
+    "import-no-timeline":
+      !trace.contents.timeline && `The file has no CUDA calls, kernels or copies. ${again("--trace=cuda")}`,
+    "import-graphs-whole":
+      hasWholeGraphs && `The totals lack the work within CUDA graphs. ${again("--cuda-graph-trace=node")}`,
+  });
   trace.warnOfCopies();
   const complaints: string[] = [];
   await file.each("DIAGNOSTIC_EVENT", "severity text", ({ severity, text: message }) => {

@@ -1,7 +1,7 @@
 import { UserError } from "../../errors.ts";
 import type { Progress } from "../../progress.ts";
 import type { Check } from "../check.ts";
-import { type CudaSetup, cudaSetup, type Destination, hasCudaDriver, NO_DRIVER, otherToolIn } from "../cuda/cuda.ts";
+import { cudaSetup, type Destination, hasCudaDriver, NO_DRIVER, otherToolIn, type Setup } from "../cuda/cuda.ts";
 import type { Settings } from "../settings.ts";
 import { ACCESS_WORD } from "./options.ts";
 
@@ -14,7 +14,7 @@ export async function accessSetup(
   destination: Destination,
   progress: Progress,
   program?: string,
-): Promise<CudaSetup> {
+): Promise<Setup> {
   const otherTool = otherToolIn("CUDA_INJECTION64_PATH");
   if (otherTool) throw new UserError(`CUDA_INJECTION64_PATH already names another tool, ${otherTool}; unset it`);
   const cleared = await cudaSetup(core, { ...settings, trace: [] }, destination, progress);

@@ -10,7 +10,8 @@ import { PACKAGE_ROOT } from "../../package-root.ts";
 import type { Progress } from "../../progress.ts";
 import { type Artefact, IN_PROCESS_FLAGS, sharedLibraryFlags, sourcesIn } from "../collectors/artefacts.ts";
 import { ensureBuilt } from "../collectors/build.ts";
-import { whyOnlyHeap } from "../platform.ts";
+import { systemIncludes } from "../cuda/toolkit.ts";
+import { requireX86 } from "../platform.ts";
 import { type AccessToolkit, findAccessToolkit } from "./toolkit.ts";
 
 const COLLECTOR = "libtidemark-access.so";
@@ -32,12 +33,10 @@ export function accessCollector(
   { library, sanitizerHeaders, cudaHeaders }: Omit<AccessToolkit, "nvcc">,
 ): Artefact {
   const others = ["core", "cuda", "pools"].flatMap((folder) => sourcesIn(`collectors/${folder}`));
-  // -isystem would put /usr/include ahead of the C++ library's headers.
-  const includes = [sanitizerHeaders, cudaHeaders].filter((folder) => folder !== "/usr/include");
   return {
     file: COLLECTOR,
     sources: [...sourcesIn("collectors/access"), ...others.filter((path) => BORROWED.test(path))],
-    compileFlags: [...IN_PROCESS_FLAGS, ...includes.flatMap((folder) => ["-isystem", folder])],
+    compileFlags: [...IN_PROCESS_FLAGS, ...systemIncludes([sanitizerHeaders, cudaHeaders])],
     linkFlags: [
       ...[core, library, "-Xlinker", `-rpath=${dirname(library)}`, "-Wl,--disable-new-dtags,--no-undefined"],
       ...sharedLibraryFlags(COLLECTOR),
@@ -99,8 +98,7 @@ export interface AccessBuild {
 }
 
 export async function buildAccessCollector(core: string, progress: Progress, program?: string): Promise<AccessBuild> {
-  const unsupported = whyOnlyHeap();
-  if (unsupported) throw new UserError(unsupported);
+  requireX86();
   const toolkit = findAccessToolkit(program);
   const [collector] = await ensureBuilt([accessCollector(core, toolkit)], progress);
   return { collector: collector!, patch: await ensurePatch(toolkit, progress), library: toolkit.library };

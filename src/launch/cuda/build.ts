@@ -12,7 +12,7 @@ import {
 } from "../collectors/artefacts.ts";
 import { ensureBuilt } from "../collectors/build.ts";
 import { whyOnlyHeap } from "../platform.ts";
-import { type Cupti, findCupti, whyNoCupti } from "./toolkit.ts";
+import { type Cupti, findCupti, systemIncludes, whyNoCupti } from "./toolkit.ts";
 
 /** The core's code for changing a loaded library is hidden in its own, so it is compiled again. */
 const FROM_CORE = /\.h$|\/loader\/(loaded_file|redirect)\.cpp$/;
@@ -20,15 +20,11 @@ const FROM_CORE = /\.h$|\/loader\/(loaded_file|redirect)\.cpp$/;
 /** `core` is the path of the built libtidemark.so. */
 export function cudaCollector(core: string, { includeFolders }: Cupti): Artefact {
   const shim = join(PACKAGE_ROOT, "collectors/cuda/shim");
-  // -isystem would put /usr/include ahead of the C++ library's headers.
-  const includes = includeFolders
-    .filter((folder) => folder !== "/usr/include")
-    .flatMap((folder) => ["-isystem", folder]);
   const { size, mtimeMs } = statSync(join(includeFolders[0]!, "cupti_activity.h"));
   return {
     file: CUDA_COLLECTOR,
     sources: [...sourcesIn("collectors/cuda"), ...sourcesIn("collectors/core").filter((path) => FROM_CORE.test(path))],
-    compileFlags: [...IN_PROCESS_FLAGS, `-I${shim}`, ...includes],
+    compileFlags: [...IN_PROCESS_FLAGS, `-I${shim}`, ...systemIncludes(includeFolders)],
     linkFlags: [core, "-Wl,--no-undefined", ...sharedLibraryFlags(CUDA_COLLECTOR)],
     variant: `${size} ${mtimeMs}`,
   };

@@ -14,7 +14,8 @@ export const NO_DRIVER =
 /** Where the program will start: what `env` prints may be meant for another machine. */
 export type Destination = "here" | "anywhere";
 
-export interface CudaSetup {
+/** What a collector beside the core needs of the environment. */
+export interface Setup {
   variables: Changes;
   /** Libraries to preload after the core. */
   preload: string[];
@@ -44,7 +45,7 @@ export async function cudaSetup(
   destination: Destination,
   progress: Progress,
   program?: string,
-): Promise<CudaSetup> {
+): Promise<Setup> {
   const names = [...Object.keys(cuda), "TIDEMARK_CUDA_LIBRARY", "TIDEMARK_CUDA_CUPTI", "TIDEMARK_CUDA_ERROR"];
   const injections = ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"].filter((name) => !otherToolIn(name));
   const variables: Changes = Object.fromEntries([...names, ...injections].map((name) => [name, undefined]));

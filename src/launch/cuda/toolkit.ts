@@ -93,3 +93,7 @@ export function whyNoCupti(): string {
     ? `TIDEMARK_CUPTI names ${chosen}, which lacks cuda.h or CUPTI 12 or 13; set it to a CUDA toolkit's folder`
     : "CUPTI 12 or 13 was not found; install it (it comes with the CUDA toolkit), or set TIDEMARK_CUPTI to its folder";
 }
+
+/** -isystem would put /usr/include ahead of the C++ library's headers. */
+export const systemIncludes = (folders: string[]): string[] =>
+  folders.filter((folder) => folder !== "/usr/include").flatMap((folder) => ["-isystem", folder]);

@@ -10,7 +10,7 @@ import {
   sourcesIn,
 } from "../collectors/artefacts.ts";
 import { ensureBuilt } from "../collectors/build.ts";
-import { whyOnlyHeap } from "../platform.ts";
+import { requireX86 } from "../platform.ts";
 import { findZydis, type Zydis } from "./zydis.ts";
 
 /** The core's code for finding the next definition of a function is hidden in its own, so it is compiled again. */
@@ -19,11 +19,6 @@ const FOR_EXACT_ONLY = /\/numa\/exact\/\w+\.cpp$/;
 const RUNTIME = "libtidemark-numa-runtime.so";
 /** For atomics of 16 bytes. */
 const WIDE_ATOMICS = "-mcx16";
-
-function requireX86(): void {
-  const unsupported = whyOnlyHeap();
-  if (unsupported) throw new UserError(unsupported);
-}
 
 export function numaCollector(core: string, exact: boolean, zydis: Zydis | undefined): Artefact {
   const file = exact ? NUMA_COLLECTORS.exact : NUMA_COLLECTORS.sampled;

@@ -1,31 +1,10 @@
-import { spawnSync } from "node:child_process";
-import { mkdtempSync, readdirSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { CaptureFile } from "../../capture/capture-file.ts";
 import { HOW_TO_ALLOW_PERF, HOW_TO_GET_ZYDIS } from "../../capture/tables/numa/notices.ts";
 import { UserError } from "../../errors.ts";
-import { PACKAGE_ROOT } from "../../package-root.ts";
-import { CAPTURES_FOLDER } from "../../profile/manifest.ts";
 import type { Progress } from "../../progress.ts";
 import type { Check } from "../check.ts";
+import { trialRun } from "../trial-run.ts";
 import { buildNumaCollector } from "./build.ts";
 import { findZydis } from "./zydis.ts";
-
-/** What the kernel allows shows only when the collector asks for it. */
-function trialCapture(): CaptureFile | undefined {
-  const profile = mkdtempSync(join(tmpdir(), "tidemark-doctor-"));
-  try {
-    const words = ["run", "--raw", "--trace", "numa", "-o", profile, "--", "sh", "-c", ":"];
-    if (spawnSync(join(PACKAGE_ROOT, "bin/tidemark"), words).status !== 0) return undefined;
-    const folder = join(profile, CAPTURES_FOLDER);
-    return readdirSync(folder)
-      .map((name) => CaptureFile.read(join(folder, name)))
-      .find((capture) => capture.first("NumaSetup"));
-  } finally {
-    rmSync(profile, { recursive: true, force: true });
-  }
-}
 
 async function samplingCheck(core: string, progress: Progress): Promise<Omit<Check, "name">> {
   try {
@@ -34,7 +13,8 @@ async function samplingCheck(core: string, progress: Progress): Promise<Omit<Che
     if (error instanceof UserError) return { status: "warning", detail: error.message };
     throw error;
   }
-  const capture = trialCapture();
+  // What the kernel allows shows only when the collector asks for it.
+  const capture = trialRun("numa", ["sh", "-c", ":"]).captures.find((each) => each.first("NumaSetup"));
   const setup = capture?.first("NumaSetup");
   if (!capture || !setup)
     return { status: "warning", detail: "a trial run with --trace numa failed; please report it" };

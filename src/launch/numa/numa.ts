@@ -1,16 +1,9 @@
 import { cpus } from "node:os";
 import { UserError } from "../../errors.ts";
 import type { Progress } from "../../progress.ts";
-import type { Changes } from "../../shell.ts";
-import type { Destination } from "../cuda/cuda.ts";
+import type { Destination, Setup } from "../cuda/cuda.ts";
 import type { Settings } from "../settings.ts";
 import { isNumaWord } from "./options.ts";
-
-export interface NumaSetup {
-  variables: Changes;
-  /** Libraries to preload after the core. */
-  preload: string[];
-}
 
 /** What has NUMA traced, and removes what an earlier `env` left. `core` is the path of the built libtidemark.so. */
 export async function numaSetup(
@@ -18,7 +11,7 @@ export async function numaSetup(
   { trace, simulatedNodes }: Settings,
   destination: Destination,
   progress: Progress,
-): Promise<NumaSetup> {
+): Promise<Setup> {
   // The count is 0 where the system does not tell it.
   if (simulatedNodes !== undefined && destination === "here" && simulatedNodes > (cpus().length || Infinity)) {
     throw new UserError(`--simulate-nodes needs a CPU for each node, and this machine has ${cpus().length}`);

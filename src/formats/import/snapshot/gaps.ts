@@ -8,19 +8,7 @@ const REMEDY = "Call torch.cuda.memory._record_memory_history() as the program s
 export function warnOfGaps(trace: Trace, allocators: Allocator[], has: { times: boolean; frames: boolean }): void {
   const total = (count: keyof Allocator["blocks"]["counts"]): number =>
     sum(allocators, ({ blocks }) => blocks.counts[count]);
-  trace.warn(
-    "import-tensors-only",
-    "The file tells only of PyTorch's allocator, as far back as its history goes: not of kernels, copies or leaks.",
-  );
-  if (!allocators.some(({ hasHistory }) => hasHistory)) {
-    trace.warn(
-      "import-no-history",
-      `The file holds one moment and no history, so the peak was probably higher. ${REMEDY}`,
-    );
-  } else if (!has.times) {
-    trace.warn("import-no-times", "The file has no times, so its events are shown a microsecond apart.");
-  }
-
+  const hasHistory = allocators.some(({ hasHistory }) => hasHistory);
   const lacks = [
     allocators.some(({ blocks }) => blocks.lacksAllocations) &&
       "allocations, so the pool shows only its last moment, and its peak was probably higher",
@@ -29,16 +17,18 @@ export function warnOfGaps(trace: Trace, allocators: Allocator[], has: { times: 
     allocators.some(({ segmentsAgree }) => !segmentsAgree) &&
       "events of segments, so what was reserved is right only at the end",
   ].filter(Boolean);
-  if (lacks.length > 0) {
-    trace.warn(
-      "import-partial-history",
-      `The history lacks ${lacks.join(". It also lacks ")}. Leave skip_actions out.`,
-    );
-  }
-
-  if (!has.frames) trace.warn("import-no-stacks", `The file has no stacks. ${REMEDY}`);
-  else if (total("withoutStack") > 0) {
-    const share = `${formatCount(total("withoutStack"))} of its ${counted(total("allocated"), "allocation")}`;
-    trace.warn("import-no-stacks", `The file has no stack for ${share}. Record with context="all" and stacks="all".`);
-  }
+  const share = `${formatCount(total("withoutStack"))} of its ${counted(total("allocated"), "allocation")}`;
+  trace.warnOf({
+    "import-tensors-only":
+      "The file tells only of PyTorch's allocator, as far back as its history goes: not of kernels, copies or leaks.",
+    "import-no-history":
+      !hasHistory && `The file holds one moment and no history, so the peak was probably higher. ${REMEDY}`,
+    "import-no-times":
+      hasHistory && !has.times && "The file has no times, so its events are shown a microsecond apart.",
+    "import-partial-history":
+      lacks.length > 0 && `The history lacks ${lacks.join(". It also lacks ")}. Leave skip_actions out.`,
+    "import-no-stacks": has.frames
+      ? total("withoutStack") > 0 && `The file has no stack for ${share}. Record with context="all" and stacks="all".`
+      : `The file has no stacks. ${REMEDY}`,
+  });
 }

@@ -93,6 +93,11 @@ export class Trace {
     this.warnings.set(code, message);
   }
 
+  /** Gives each warning that has a message. */
+  warnOf(gaps: Partial<Record<WarningCode, string | false>>): void {
+    for (const [code, message] of Object.entries(gaps)) if (message) this.warn(code as WarningCode, message);
+  }
+
   /** No format has the pointers of a copy. */
   warnOfCopies(): void {
     if (!this.has("gpu_copies")) return;
