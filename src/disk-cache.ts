@@ -5,6 +5,7 @@ import { deserialize, serialize } from "node:v8";
 import { BUILD_ID } from "./build-id.ts";
 import { writableCache } from "./cache-folder.ts";
 import { crc32 } from "./checksum.ts";
+import { attempt } from "./errors.ts";
 import { makeFolder } from "./make-folder.ts";
 
 const MOST_FILES = 256;
@@ -25,11 +26,7 @@ export class DiskCache {
 
   /** The one of this name in the user's cache folder, if there is such a folder. */
   static open(name: string, mostBytes: number): DiskCache | undefined {
-    try {
-      return new DiskCache(join(writableCache(), name), mostBytes);
-    } catch {
-      return undefined;
-    }
+    return attempt(() => new DiskCache(join(writableCache(), name), mostBytes));
   }
 
   /** A key is anything that JSON can hold. */

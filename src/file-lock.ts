@@ -1,6 +1,6 @@
 import { lstatSync, lutimesSync, readFileSync, readlinkSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
-import { errorCode } from "./errors.ts";
+import { attempt, errorCode } from "./errors.ts";
 
 const HEARTBEAT_MS = 2000;
 const ABANDONED_AFTER_MS = 60_000;
@@ -9,11 +9,7 @@ const NO_LINKS = ["EPERM", "ENOTSUP", "ENOSYS"];
 
 /** Pids can be compared only within one of these. */
 function pidScope(): string {
-  try {
-    return `${hostname()} ${readlinkSync("/proc/self/ns/pid")}`;
-  } catch {
-    return hostname();
-  }
+  return attempt(() => `${hostname()} ${readlinkSync("/proc/self/ns/pid")}`) ?? hostname();
 }
 
 /** Names this process, for what it may leave behind. */
@@ -74,13 +70,8 @@ function breakIfAbandoned(path: string): void {
   rmSync(guard, { force: true });
 }
 
-function heartbeat(path: string): void {
-  try {
-    lutimesSync(path, new Date(), new Date());
-  } catch {
-    // The lock's folder is gone, which the work itself will report.
-  }
-}
+/** If the lock's folder is gone, the work itself will report that. */
+const heartbeat = (path: string): void => attempt(() => lutimesSync(path, new Date(), new Date()));
 
 /** Has `work` done by one of many processes, on any host. The others wait until `isDone`, or take over from a dead one. */
 export async function onceUnderLock(

@@ -1,4 +1,4 @@
-import { UserError } from "../errors.ts";
+import { attempt, UserError } from "../errors.ts";
 import {
   type Allocator,
   type AllocatorModel,
@@ -71,7 +71,7 @@ export function parseModel(text: string, source: string): AllocatorModel {
     return { ...read, check: read.check === UNKNOWN ? UNKNOWN : checkOf(read.check) };
   };
 
-  const json = jsonOf(text);
+  const json = attempt((): unknown => JSON.parse(text));
   if (json === undefined && text.includes(MODEL_FORMAT)) refuse("is damaged: it is not valid JSON");
   if (!isObject(json) || json.format !== MODEL_FORMAT || !isSize(json.version))
     return refuse("is not an allocator model");
@@ -101,14 +101,6 @@ export function parseModel(text: string, source: string): AllocatorModel {
 }
 
 const checkOf = ({ calls, exact }: Check): Check => ({ calls, exact });
-
-function jsonOf(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
 
 function contradictionIn(allocator: Allocator): string | undefined {
   const rules = rulesOf(allocator);

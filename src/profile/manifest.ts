@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { errorCode, UserError } from "../errors.ts";
+import { attempt, errorCode, UserError } from "../errors.ts";
 import { FORMAT_VERSION } from "./schema.ts";
 
 export interface Manifest {
@@ -59,12 +59,8 @@ export function damagedManifest(folder: string): UserError {
 
 export function readManifest(folder: string): Manifest {
   const text = readText(folder);
-  let manifest: Partial<Manifest> | null;
-  try {
-    manifest = JSON.parse(text);
-  } catch {
-    throw damagedManifest(folder);
-  }
+  const manifest = attempt((): Partial<Manifest> | null => JSON.parse(text));
+  if (manifest === undefined) throw damagedManifest(folder);
   if (manifest?.format !== "tidemark") throw notAProfile(folder);
   const { version, startedAt, jobId, id, trace } = manifest;
   if (version === undefined || !Number.isInteger(version) || version < 1) throw damagedManifest(folder);

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { totalmem } from "node:os";
 import { join } from "node:path";
-import { UserError } from "../errors.ts";
+import { attempt, UserError } from "../errors.ts";
 import { parseSize } from "../sizes.ts";
 
 export const MEMORY_VARIABLE = "TIDEMARK_MEMORY";
@@ -34,22 +34,14 @@ export function memoryLimit(env: NodeJS.ProcessEnv = process.env, root = "/"): M
 }
 
 function chosenBytes(text: string): number {
-  try {
-    const bytes = parseSize(text);
-    if (bytes >= LEAST_BYTES) return bytes;
-  } catch {
-    // The message below names the variable.
-  }
+  const bytes = attempt(() => parseSize(text)) ?? 0;
+  if (bytes >= LEAST_BYTES) return bytes;
   throw new UserError(`${MEMORY_VARIABLE} is ${JSON.stringify(text)}; give a size of 128M or more, such as 8G`);
 }
 
 /** Empty where there is no such file, as on systems other than Linux. */
 function textOf(...path: string[]): string {
-  try {
-    return readFileSync(join(...path), "utf8");
-  } catch {
-    return "";
-  }
+  return attempt(() => readFileSync(join(...path), "utf8")) ?? "";
 }
 
 /** Slurm and systemd limit a group above the process's own, and a container sees its own at the top of the tree. */

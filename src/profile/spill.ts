@@ -1,7 +1,9 @@
 /** Where the engine keeps what does not fit its memory. It makes the folder only when it needs it, and removes it. */
+
 import { lstatSync, readdirSync, rmSync, statfsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { attempt } from "../errors.ts";
 import { ownerIsGone, ownerName } from "../file-lock.ts";
 
 const NAME = /^tidemark-spill-[\da-f-]{36}-(.+)$/;
@@ -11,12 +13,8 @@ export const newSpillFolder = (): string =>
 
 /** Half of the disk's free bytes. */
 export function spillRoom(): number {
-  try {
-    const { bavail, bsize } = statfsSync(tmpdir());
-    return Math.floor((bavail * bsize) / 2);
-  } catch {
-    return 0;
-  }
+  const { bavail = 0, bsize = 0 } = attempt(() => statfsSync(tmpdir())) ?? {};
+  return Math.floor((bavail * bsize) / 2);
 }
 
 /** A reader that is interrupted or killed leaves its folder. */

@@ -1,4 +1,5 @@
 import picocolors from "picocolors";
+import { attempt } from "../errors.ts";
 
 export type Paint = (text: string) => string;
 
@@ -26,9 +27,5 @@ export function terminalOf(stream: { isTTY?: boolean; columns?: number }, env: N
 
 /** The folder may have been deleted. */
 function currentFolder(): string {
-  try {
-    return process.cwd();
-  } catch {
-    return "/";
-  }
+  return attempt(() => process.cwd()) ?? "/";
 }

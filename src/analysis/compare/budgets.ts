@@ -1,5 +1,5 @@
 /** Budgets as people write them: `heap.peakBytes=2GiB`, or `heap.count=+10%` for growth over a baseline. */
-import { UserError } from "../../errors.ts";
+import { attempt, UserError } from "../../errors.ts";
 import { SPACES } from "../../profile/spaces.ts";
 import { parseSize } from "../../sizes.ts";
 import { readTextFile } from "../../text-file.ts";
@@ -25,11 +25,7 @@ function parseAmount(text: string, unit: FigureUnit | "share"): number {
     mark === "," && digits.length <= 7 && /[a-z%]/i.test(text) ? digits : digits.replaceAll(mark, ""),
   );
   if (unit === "bytes") {
-    try {
-      return parseSize(plain);
-    } catch {
-      return Number.NaN;
-    }
+    return attempt(() => parseSize(plain)) ?? Number.NaN;
   }
   const [, digits, suffix = ""] = /^((?:\d+\.?\d*|\.\d+)(?:e\d+)?)\s*(\S*)$/.exec(plain.toLowerCase()) ?? [];
   if (unit === "share") return suffix === "%" ? Number(digits) / 100 : Number.NaN;

@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { attempt } from "../../errors.ts";
 import { findProgram } from "../../find-program.ts";
 
 /** What the CUDA collector is built against. */
@@ -23,14 +24,10 @@ function prefixOf(program: string): string | undefined {
 
 function pipFolders(prefix: string | undefined): string[] {
   const folder = join(prefix ?? "/nonexistent", "lib");
-  try {
-    const pythons = readdirSync(folder).filter((name) => name.startsWith("python3"));
-    return pythons.flatMap((name) =>
-      ["site-packages", "dist-packages"].map((site) => join(folder, name, site, "nvidia")),
-    );
-  } catch {
-    return [];
-  }
+  const pythons = (attempt(() => readdirSync(folder)) ?? []).filter((name) => name.startsWith("python3"));
+  return pythons.flatMap((name) =>
+    ["site-packages", "dist-packages"].map((site) => join(folder, name, site, "nvidia")),
+  );
 }
 
 /** Only Python knows what lies behind pyenv's shims or on PYTHONPATH. */

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useRef } from "preact/hooks";
+import { attempt } from "../../../errors.ts";
 import type { Outline } from "../../datasets/outline.ts";
 import { PAGES, type Page } from "../pages/index.ts";
 import { go, link } from "../store.ts";
@@ -7,23 +8,15 @@ import { KEY_HELP, useKeys } from "./keys.ts";
 
 const THEME_KEY = "tidemark-theme";
 
-/** A browser may refuse storage to a file. */
-function withStorage<T>(use: (storage: Storage) => T): T | undefined {
-  try {
-    return use(localStorage);
-  } catch {
-    return undefined;
-  }
-}
-
 const root = document.documentElement;
-root.dataset.theme = withStorage((storage) => storage.getItem(THEME_KEY)) ?? "";
+// A browser may refuse storage to a file.
+root.dataset.theme = attempt(() => localStorage.getItem(THEME_KEY)) ?? "";
 
 function toggleTheme(): void {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   const next = (root.dataset.theme || system) === "dark" ? "light" : "dark";
   root.dataset.theme = next === system ? "" : next;
-  withStorage((storage) => storage.setItem(THEME_KEY, root.dataset.theme!));
+  attempt(() => localStorage.setItem(THEME_KEY, root.dataset.theme!));
 }
 
 export function Sidebar({ current, whole }: { current: Page; whole: Outline | undefined }): JSX.Element {
