@@ -88,6 +88,10 @@ export class CaptureFile {
     return this.all(name).next().value ?? undefined;
   }
 
+  byRef<N extends RecordName>(name: N): Map<number, CaptureRecord<N>> {
+    return new Map(Array.from(this.all(name), (record) => [record.ref, record]));
+  }
+
   /** Those of `all`. */
   refs(name: RecordName): Uint32Array {
     return this.refsByKind[this.layout.records.get(name)?.kind ?? 0] ?? NO_REFS;

@@ -9,13 +9,13 @@ import { areSeveral, isNarrowed } from "../analysis/processes.ts";
 import { memoryPressure } from "../analysis/runs.ts";
 import type { Selection } from "../analysis/selection.ts";
 import { type Summary, summarise } from "../analysis/summary.ts";
-import { busiest, type HostLevels, highestAt, hostLevels, resample } from "../analysis/timeline.ts";
+import { busiest, type HostLevels, highestAt, hostLevels } from "../analysis/timeline.ts";
 import { topTable } from "../analysis/top.ts";
 import { type ChosenTime, hasTime } from "../analysis/top-question.ts";
 import { formatDuration } from "../analysis/units.ts";
 import type { ViewName } from "../analysis/views/index.ts";
 import type { Space } from "../profile/spaces.ts";
-import { areaChart, CHART_MARGIN } from "./chart.ts";
+import { areaChart } from "./chart.ts";
 import { findingsBlock, warningsBlock } from "./findings.ts";
 import { accessBlocks } from "./sections/access.ts";
 import { chosenTimeBlocks } from "./sections/chosen-time.ts";
@@ -51,7 +51,6 @@ export interface ReportOptions extends ChosenTime {
   ledger?: LedgerOptions;
 }
 
-const WIDEST_CHART = 72;
 const VERBOSE_VIEWS: ViewName[] = ["thread", "size", "size-class", "variable", "gpu-variable", "stack-use"];
 const VERBOSE_GPU_VIEWS: ViewName[] = ["transfer", "kernel", "call", "library-call", "stream", "graph", "migration"];
 
@@ -140,18 +139,16 @@ async function verdict(terminal: Terminal, selection: Selection, summary: Summar
 }
 
 function chartBlock(terminal: Terminal, selection: Selection, levels: HostLevels[], space: Space, height: number) {
-  const { originNs, startNs, endNs, processes } = selection;
+  const { originNs, processes } = selection;
   const steps = busiest(levels, space);
   if (steps.length === 0) return [];
-  const values = resample(steps, startNs, endNs, Math.min(terminal.width - CHART_MARGIN - 1, WIDEST_CHART));
-  const start = startNs > originNs ? formatDuration(startNs - originNs) : "0";
   const notes = [
     areSeveral(processes) &&
       `all processes of a host together, highest at ${formatDuration(highestAt(steps) - originNs)}`,
     selection.isEstimated(space) && "estimated",
   ].filter(Boolean);
   const title = terminal.bold(`${space} over time`) + (notes.length > 0 ? terminal.dim(`  ${notes.join(", ")}`) : "");
-  return [title, ...areaChart(terminal, values, height, [start, formatDuration(endNs - originNs)])];
+  return [title, ...areaChart(terminal, steps, selection, height)];
 }
 
 async function details(terminal: Terminal, selection: Selection, { runs, gpu }: Summary): Promise<string[][]> {

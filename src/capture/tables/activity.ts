@@ -17,14 +17,22 @@ function within<Key, Value>(map: Map<Key, Map<number, Value>>, key: Key): Map<nu
   return map.get(key) ?? map.set(key, new Map()).get(key)!;
 }
 
+interface Activity {
+  process: ProcessContext;
+  counters: Counters;
+  stacks: CaptureStacks;
+  flows: GaugeFlows;
+  history: CounterHistory;
+  coarseHistory: CounterHistory;
+}
+
+export function addActivityRows(activity: Activity, sink: RowSink): void {
+  for (const add of [addThreadHistory, addCallHistory, addResizeHistory, addSizeHistory, addLifetimeHistory])
+    add(activity, sink);
+}
+
 /** Adds the rows of `thread_history`. The first thread did what the others leave of `flows`. */
-export function addThreadHistory(
-  process: ProcessContext,
-  counters: Counters,
-  flows: GaugeFlows,
-  history: CounterHistory,
-  sink: RowSink,
-): void {
+function addThreadHistory({ process, counters, flows, history }: Activity, sink: RowSink): void {
   // A capture without stamps would give everything to the first thread.
   if (![...process.capture.all("Thread")].some(({ stamp }) => stamp !== 0)) return;
   const shares = new Map<number, Map<number, Changes>>();
@@ -58,12 +66,7 @@ export function addThreadHistory(
 }
 
 /** Adds the rows of `thread_call_history` and `stack_history`. */
-export function addCallHistory(
-  process: ProcessContext,
-  stacks: CaptureStacks,
-  history: CounterHistory,
-  sink: RowSink,
-): void {
+function addCallHistory({ process, stacks, history }: Activity, sink: RowSink): void {
   const { id: process_id } = process;
   for (const record of process.capture.all("Thread")) {
     const { ref, index: thread } = record;
@@ -90,12 +93,7 @@ export function addCallHistory(
 }
 
 /** Adds the rows of `resize_history`. */
-export function addResizeHistory(
-  process: ProcessContext,
-  counters: Counters,
-  history: CounterHistory,
-  sink: RowSink,
-): void {
+function addResizeHistory({ process, counters, history }: Activity, sink: RowSink): void {
   const bySite = new Map<number, Changes>();
   for (const growth of process.capture.all("Growth")) {
     const { reallocs, movedBytes, copies, copiedBytes, grows, smallGrows, grownBytes } = growth;
@@ -125,12 +123,7 @@ const classOf = (size: number): number =>
   size === 0 ? 0 : twoTo(size < 2 ** 32 ? 31 - Math.clz32(size) : 63 - Math.clz32(size / 2 ** 32));
 
 /** Adds the rows of `size_history`. */
-export function addSizeHistory(
-  process: ProcessContext,
-  counters: Counters,
-  history: CounterHistory,
-  sink: RowSink,
-): void {
+function addSizeHistory({ process, counters, coarseHistory: history }: Activity, sink: RowSink): void {
   const records = [...process.capture.all("SizeCount")];
   for (const [ref, { key }] of counters.gauges) {
     const { process_id, space, device } = key;
@@ -166,12 +159,7 @@ export function addSizeHistory(
 }
 
 /** Adds the rows of `lifetime_history`. */
-export function addLifetimeHistory(
-  process: ProcessContext,
-  counters: Counters,
-  history: CounterHistory,
-  sink: RowSink,
-): void {
+function addLifetimeHistory({ process, counters, coarseHistory: history }: Activity, sink: RowSink): void {
   const byGauge = new Map<number, Map<number, Map<number, Changes>>>();
   for (const { ref, gauge, stamp, sizeBits, byLifetime } of process.capture.all("SizeClass")) {
     byLifetime.forEach((count, bits) => {

@@ -3,9 +3,8 @@ import { ledgerNotes } from "../../analysis/gpu-ledger/ledger-words.ts";
 import { type LedgerLine, LINE_KINDS, type LineKind, lineName } from "../../analysis/gpu-ledger/lines.ts";
 import type { LedgerPoint } from "../../analysis/gpu-ledger/timeline.ts";
 import type { Selection } from "../../analysis/selection.ts";
-import { resample } from "../../analysis/timeline.ts";
 import { counted, formatBytes, formatCount, formatDuration, formatShare } from "../../analysis/units.ts";
-import { areaChart, bar, CHART_MARGIN } from "../chart.ts";
+import { areaChart, bar } from "../chart.ts";
 import { whereIs } from "../names.ts";
 import { type Column, table } from "../table.ts";
 import type { Terminal } from "../terminal.ts";
@@ -15,7 +14,7 @@ type Length = "short" | "normal" | "verbose";
 
 const MOST_CARDS: Record<Length, number> = { short: 1, normal: 4, verbose: Number.POSITIVE_INFINITY };
 const BAR_WIDTH = 16;
-const CHART = { widest: 72, height: 4 };
+const CHART_HEIGHT = 4;
 const TIME_ROWS = 12;
 
 const COLUMN_TITLES: Record<LineKind, string> = {
@@ -84,12 +83,9 @@ function overTime(terminal: Terminal, selection: Selection, ledger: Ledger, leng
   const { timeline } = ledger;
   const { originNs, endNs } = selection;
   if (timeline.length < 2) return [];
-  const startNs = timeline[0]!.timeNs;
   const steps = timeline.map(({ timeNs, usedBytes }) => ({ timeNs, bytes: usedBytes }));
-  const values = resample(steps, startNs, endNs, Math.min(terminal.width - CHART_MARGIN - 1, CHART.widest));
-  const since = (ns: number): string => formatDuration(ns - originNs);
   const columns: Column<LedgerPoint>[] = [
-    { title: "time", cell: ({ timeNs }) => since(timeNs) },
+    { title: "time", cell: ({ timeNs }) => formatDuration(timeNs - originNs) },
     { title: "used", cell: ({ usedBytes }) => formatBytes(usedBytes) },
     ...LINE_KINDS.filter((kind) => kind === "unexplained" || timeline.some((point) => point[kind] !== 0)).map(
       (kind): Column<LedgerPoint> => ({ title: COLUMN_TITLES[kind], cell: (point) => formatBytes(point[kind]) }),
@@ -101,7 +97,7 @@ function overTime(terminal: Terminal, selection: Selection, ledger: Ledger, leng
   );
   return [
     terminal.bold(`${cardName(selection, ledger)} over time`) + terminal.dim("  used, by the driver"),
-    ...areaChart(terminal, values, CHART.height, [since(startNs), since(endNs)]),
+    ...areaChart(terminal, steps, { originNs, startNs: timeline[0]!.timeNs, endNs }, CHART_HEIGHT),
     ...(length === "verbose" ? table(terminal, columns, rows, "  ") : []),
   ];
 }

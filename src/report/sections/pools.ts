@@ -1,16 +1,13 @@
 import { type PoolUse, poolCourse } from "../../analysis/pools/pools.ts";
 import type { Selection } from "../../analysis/selection.ts";
-import { resample } from "../../analysis/timeline.ts";
-import { formatDuration } from "../../analysis/units.ts";
 import { POOL_COLUMNS } from "../../analysis/views/pools.ts";
 import { frameworkName } from "../../profile/frameworks.ts";
-import { areaChart, CHART_MARGIN } from "../chart.ts";
+import { areaChart } from "../chart.ts";
 import type { Terminal } from "../terminal.ts";
 import { harmless } from "../text.ts";
 import { viewLines } from "../top/columns.ts";
 
 const CHARTED = 4;
-const WIDEST_CHART = 72;
 
 export function poolName(
   pool: Pick<PoolUse, "owner" | "device" | "pid" | "rank"> & { number?: number },
@@ -33,17 +30,14 @@ export async function poolsBlocks(
   const part = pools.length > limit ? `; the ${limit} largest of ${pools.length}` : "";
   const title = terminal.bold("Pools") + terminal.dim(`  each at its own peak${part}`);
   const blocks = [[title, ...viewLines(terminal, selection, POOL_COLUMNS, { rows })]];
-  const { originNs, startNs, endNs } = selection;
-  const ends: [string, string] = [
-    startNs > originNs ? formatDuration(startNs - originNs) : "0",
-    formatDuration(endNs - originNs),
-  ];
   for (const pool of charts ? pools.slice(0, CHARTED) : []) {
     const { used, reserved } = await poolCourse(selection, pool);
     for (const [name, steps] of Object.entries({ reserved, "in use": used })) {
       if (steps.length === 0) continue;
-      const values = resample(steps, startNs, endNs, Math.min(terminal.width - CHART_MARGIN - 1, WIDEST_CHART));
-      blocks.push([terminal.bold(`${poolName(pool, selection)}: ${name}`), ...areaChart(terminal, values, 4, ends)]);
+      blocks.push([
+        terminal.bold(`${poolName(pool, selection)}: ${name}`),
+        ...areaChart(terminal, steps, selection, 4),
+      ]);
     }
   }
   return blocks;

@@ -2,7 +2,7 @@ import { bisectLeft, sum } from "d3-array";
 import type { Row, RowSink } from "../../../profile/schema.ts";
 import { SECTOR_BYTES } from "../../../profile/tables/access.ts";
 import type { CaptureRecord } from "../../capture-file.ts";
-import { byRef, deviceOf } from "../cuda/process.ts";
+import { deviceOf } from "../cuda/process.ts";
 import { type AccessProcess, trafficOf } from "./process.ts";
 import { warnOfEarlyEnd } from "./warnings.ts";
 import type { Work } from "./work.ts";
@@ -16,7 +16,7 @@ const WORD_BYTES = 1024;
 /** Adds blocks, what was touched of them, and their uses. */
 export function addBlockRows(process: AccessProcess, work: Map<number, Work>, sink: RowSink): void {
   const { capture, id: process_id, timeOf } = process.context;
-  const blocks = byRef(capture, "AccessBlock");
+  const blocks = capture.byRef("AccessBlock");
   const uses = addUses(process, blocks, work, sink);
   const isUnseenIn = unseenTimes(process, work);
   const isCutShort = cutShortTest(process, work);

@@ -3,7 +3,6 @@ import { SECTOR_BYTES } from "../../../profile/tables/access.ts";
 import type { CaptureRecord } from "../../capture-file.ts";
 import type { ProcessContext } from "../context.ts";
 import { demangledNames } from "../cuda/names.ts";
-import { byRef } from "../cuda/process.ts";
 
 /** A process whose kernels were patched, with what the rows of its tables have in common. */
 export class AccessProcess {
@@ -16,7 +15,7 @@ export class AccessProcess {
     readonly context: ProcessContext,
     readonly recording: CaptureRecord<"AccessRecording">,
   ) {
-    this.kernels = byRef(context.capture, "AccessKernel");
+    this.kernels = context.capture.byRef("AccessKernel");
     this.names = demangledNames(
       Array.from(this.kernels.values(), ({ symbol }) => symbol),
       context.warn,

@@ -1,5 +1,5 @@
+import { memoize } from "../../../memoize.ts";
 import type { CaptureFile, CaptureRecord } from "../../capture-file.ts";
-import type { RecordName } from "../../records/index.ts";
 import type { ProcessContext } from "../context.ts";
 import { AddressHistory } from "./address-history.ts";
 import { demangledNames } from "./names.ts";
@@ -25,21 +25,10 @@ export interface CauseColumns {
 
 const NO_ORIGIN: Origin = { stack_id: null, range: null, libraryFunction: null };
 
-export function byRef<N extends RecordName>(capture: CaptureFile, name: N): Map<number, CaptureRecord<N>> {
-  return new Map(Array.from(capture.all(name), (record) => [record.ref, record]));
-}
-
-const words = new Map<string, string | null>([["unknown", null]]);
-
 /** An enumeration's `nonBlocking` as the profile's `non-blocking`. */
-export function wordOf(value: string): string | null {
-  if (!words.has(value))
-    words.set(
-      value,
-      value.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`),
-    );
-  return words.get(value) ?? null;
-}
+export const wordOf = memoize((value: string): string | null =>
+  value === "unknown" ? null : value.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`),
+);
 
 export const deviceOf = (device: number): number | null => (device < 0 ? null : device);
 
@@ -62,7 +51,7 @@ export class GpuProcess {
     this.capture = capture;
     this.id = id;
     this.addresses = new AddressHistory(capture);
-    this.paths = byRef(capture, "CudaRangePath");
+    this.paths = capture.byRef("CudaRangePath");
     const symbols = [...capture.all("CudaKernelCode"), ...capture.all("CudaVariable")].map(({ symbol }) => symbol);
     this.names = demangledNames(symbols, context.warn);
 

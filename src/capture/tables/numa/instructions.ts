@@ -38,10 +38,7 @@ export class HotCode {
   learn(capture: CaptureFile, code: JobCode): void {
     const setup = capture.first("NumaSetup");
     if (!setup) return;
-    const byRef = <T extends { ref: number }>(records: Iterable<T>) =>
-      new Map([...records].map((one) => [one.ref, one]));
-    const [nodes, frames] = [byRef(capture.all("Node")), byRef(capture.all("NativeFrame"))];
-    const modules = byRef(capture.all("Module"));
+    const [nodes, frames, modules] = [capture.byRef("Node"), capture.byRef("NativeFrame"), capture.byRef("Module")];
     for (const { native, count } of capture.all("NumaAccess")) {
       const frame = frames.get(nodes.get(native)?.frame ?? 0);
       const record = modules.get(frame?.module ?? 0);
