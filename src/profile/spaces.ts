@@ -51,7 +51,3 @@ export const DRIVER_SPACES = spacesWhere(({ seenBy }) => seenBy === "driver");
 export const LOGGED_SPACES = spacesWhere(({ seenBy }) => seenBy !== "host");
 export const PER_GPU_SPACES = spacesWhere(({ perGpu }) => perGpu);
 export const SYSTEM_SPACES = spacesWhere(({ fromSystem }) => fromSystem);
-/** What fills the host. Custom blocks may lie inside these. */
-export const HOST_MEMORY_SPACES = spacesWhere(
-  ({ fromSystem, seenBy, onGpu }) => fromSystem || (seenBy === "driver" && !onGpu),
-);

@@ -1,13 +1,13 @@
 import { basename } from "node:path/posix";
 import { HOOKED_FRAMEWORKS } from "../../profile/frameworks.ts";
-import { HOST_MEMORY_SPACES, SPACE, type Space } from "../../profile/spaces.ts";
+import { SPACE, type Space, spacesWhere } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
 import { flag, number, type Result, text, typed } from "../../profile/typed-sql.ts";
 import { hasAllBlocks } from "../block-history.ts";
 import { plainName } from "../function-name.ts";
 import { collectorMemory } from "../host/collector-memory.ts";
 import { worstKill } from "../host/kill.ts";
-import { LOCATION } from "../place.ts";
+import { LOCATION, NO_PLACE } from "../place.ts";
 import type { Selection } from "../selection.ts";
 import type { Place } from "../sites.ts";
 import { counted, formatBytes, formatDuration, formatShare, MiB } from "../units.ts";
@@ -18,7 +18,9 @@ const RULE = { rule: "out-of-memory", savingBytes: null, savingNs: null } as con
 const ABSURD_BYTES = 2 ** 48;
 /** Programs kill their small helpers all the time. */
 const NOTABLE_BYTES = 16 * MiB;
-const NOWHERE = { space: null, function: null, file: null, line: null, module: null, estimated: false };
+/** Custom blocks may lie inside these. */
+const ON_HOST = spacesWhere(({ fromSystem, seenBy, onGpu }) => fromSystem || (seenBy === "driver" && !onGpu));
+const NOWHERE = { space: null, ...NO_PLACE, estimated: false };
 
 export const outOfMemory: Rule = async (selection) => [...(await kills(selection)), ...(await failures(selection))];
 
@@ -98,7 +100,7 @@ async function momentOf(
 async function kills(selection: Selection): Promise<Found[]> {
   const kill = await worstKill(selection);
   if (!kill || kill.processId === null) return [];
-  const holder = await largestHolder(selection, kill.processId, HOST_MEMORY_SPACES);
+  const holder = await largestHolder(selection, kill.processId, ON_HOST);
   const { bytes, totalBytes, ...place } = holder ?? { ...NOWHERE, bytes: 0, totalBytes: 0 };
   if (!kill.outOfMemory && totalBytes < NOTABLE_BYTES) return [];
   const share = holder ? `, ${formatShare(bytes / totalBytes)} of it from this line` : "";
