@@ -127,7 +127,7 @@ describe.runIf(needs("chromium"))("a real C program in Chromium", () => {
   test("every page has something to show, or says which flag would record it", async () => {
     const page = await open(url);
     expect(await visitAll(page)).toEqual(
-      expect.arrayContaining(["Call graph", "Lifetime against size", "Threads", "Variables"]),
+      expect.arrayContaining(["Call graph", "Lifetime against size", "Threads", "Global and thread-local variables"]),
     );
     await turnTo(page, "Transfers");
     expect(await page.locator("main code").textContent()).toContain("--trace cuda");
