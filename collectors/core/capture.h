@@ -81,6 +81,7 @@ class Capture {
   void unmapOldRecords();
   size_t unmappableBytes() const;
 
+  bool isGrowing() const { return growing_.isHeld(); }
   WriterRecord& writer() { return *writer_; }
   const char* path() const { return path_; }
   // The collector stops recording once the file can never grow again.

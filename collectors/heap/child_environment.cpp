@@ -103,6 +103,14 @@ Words addOurVariables(Words environment, void* room) {
   return words;
 }
 
+Words forbidScans(Words environment, void* room) {
+  static char forbidden[] = "TIDEMARK_SCAN=forbidden";
+  auto** words = static_cast<char**>(room);
+  words[0] = forbidden;
+  memcpy(words + 1, environment, (countOf(environment) + 1) * sizeof(char*));
+  return words;
+}
+
 Words removeOurVariables(Words environment, void* room) {
   auto** words = static_cast<char**>(room);
   size_t count = 0;

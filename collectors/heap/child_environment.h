@@ -16,6 +16,8 @@ bool lacksOurVariables(Words environment, bool mustBeFirst);
 size_t roomForEnvironment(Words environment);
 // Each builds its result in `room`, which has roomForEnvironment's bytes.
 Words addOurVariables(Words environment, void* room);
+// The child inherits our sandbox, but not our knowledge of what it allows.
+Words forbidScans(Words environment, void* room);
 Words removeOurVariables(Words environment, void* room);
 
 // libc starts the shell of `system` and `popen` by an inner call, so only `environ` itself can be changed for it.

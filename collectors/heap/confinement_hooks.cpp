@@ -10,6 +10,8 @@
 #include "core/loader/redirect.h"
 #include "core/process/sandbox.h"
 #include "heap/hooks.h"
+#include "heap/signal_hooks.h"
+#include "scan/scan.h"
 
 using namespace tidemark;  // NOLINT: the hooks must be global
 
@@ -29,6 +31,8 @@ void prepareForConfinement() {
 
 void beforeLimit(long resource, long address) {
   if (static_cast<int>(resource) == RLIMIT_NOFILE && address != 0) openCaptureNow();
+  const bool limitsMemory = static_cast<int>(resource) == RLIMIT_AS || static_cast<int>(resource) == RLIMIT_DATA;
+  if (limitsMemory && address != 0) scan::reserveAddressSpace();
   if (static_cast<int>(resource) != RLIMIT_FSIZE || !kernel::isReadable(address)) return;
   if (reinterpret_cast<const rlimit*>(address)->rlim_cur < Capture::kConfinedBytes) prepareForConfinement();
 }
@@ -59,6 +63,11 @@ bool confines(long number, const long* arguments) {
   }
 }
 
+// setns may leave the kind of the namespace open.
+void noteNamespaces(long kinds, bool isJoining) {
+  if ((kinds & CLONE_NEWPID) != 0 || (isJoining && static_cast<int>(kinds) == 0)) process.scans.leftPidNamespace = true;
+}
+
 // `install` makes the system call. Without a `filter`, it takes the clock away.
 template <class Install>
 long enterSandbox(const sock_fprog* filter, bool isStrict, Install install) {
@@ -69,6 +78,7 @@ long enterSandbox(const sock_fprog* filter, bool isStrict, Install install) {
   const int handle = isStrict || !isOurs ? -1 : expectFilter(filter);
   const auto stopSignals = load(signalStopper);
   if (stopSignals != nullptr && kernel::isForbidden(SYS_rt_sigreturn, {})) stopSignals();
+  if (isOurs && (isStrict || !scan::isAllowed())) uncatchEndingSignals();
   const long result = install();
   if (result < 0) {
     withdrawFilter(handle);
@@ -99,6 +109,9 @@ long aroundCall(long number, const long* arguments, Next next) {
   if (number == SYS_setrlimit) beforeLimit(arguments[0], arguments[1]);
   if (number == SYS_prlimit64) beforeLimit(arguments[1], arguments[2]);
   if (number == kLandlockRestrictSelf) expectLandlock();
+  if (number == SYS_prctl && first == PR_SET_PTRACER) scan::program.ptracer = static_cast<int>(arguments[1]);
+  if (number == SYS_unshare || number == SYS_setns)
+    noteNamespaces(number == SYS_setns ? arguments[1] : first, number == SYS_setns);
   if (confines(number, arguments)) prepareForConfinement();
   return next();
 }
@@ -153,8 +166,12 @@ TM_HOOK int setresuid(uid_t owner, uid_t user, uid_t saved) noexcept {
 }
 TM_HOOK int capset(void* header, const void* data) { return prepareForConfinement(), TM_NEXT(capset)(header, data); }
 TM_HOOK int chroot(const char* path) noexcept { return prepareForConfinement(), TM_NEXT(chroot)(path); }
-TM_HOOK int setns(int file, int kind) noexcept { return prepareForConfinement(), TM_NEXT(setns)(file, kind); }
-TM_HOOK int unshare(int flags) noexcept { return beforeCall(SYS_unshare, flags), TM_NEXT(unshare)(flags); }
+TM_HOOK int setns(int file, int kind) noexcept {
+  return prepareForConfinement(), noteNamespaces(kind, true), TM_NEXT(setns)(file, kind);
+}
+TM_HOOK int unshare(int flags) noexcept {
+  return beforeCall(SYS_unshare, flags), noteNamespaces(flags, false), TM_NEXT(unshare)(flags);
+}
 
 TM_HOOK int setrlimit(__rlimit_resource_t resource, const rlimit* limit) noexcept {
   return beforeLimit(resource, limit), TM_NEXT(setrlimit)(resource, limit);

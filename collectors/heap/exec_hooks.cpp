@@ -10,6 +10,7 @@
 #include "core/rank.h"
 #include "heap/child_environment.h"
 #include "heap/hooks.h"
+#include "scan/scan.h"
 
 using namespace tidemark;  // NOLINT: the hooks must be global
 
@@ -37,8 +38,10 @@ int startImage(const char* file, bool searchPath, Words environment, Start start
       api::notice(obstacle, file != nullptr ? baseName(file) : "");
     return start(removeOurVariables(environment, alloca(roomForEnvironment(environment))));
   }
-  if (!lacksOurVariables(environment, true)) return start(environment);
-  return start(addOurVariables(environment, alloca(roomForEnvironment(environment))));
+  if (lacksOurVariables(environment, true))
+    environment = addOurVariables(environment, alloca(roomForEnvironment(environment)));
+  if (scan::isAllowed() || settings.scan == ScanSetting::Forbidden) return start(environment);
+  return start(forbidScans(environment, alloca(roomForEnvironment(environment))));
 }
 
 // A successful exec does not return, so the capture says so beforehand.

@@ -2,6 +2,8 @@
 
 #include "core/counters/block_search.h"
 #include "core/process/release_memory.h"
+#include "heap/signal_hooks.h"
+#include "scan/scan.h"
 
 namespace tidemark {
 namespace {
@@ -40,13 +42,19 @@ TM_INLINE void detectCopy(Thread& thread, uint64_t address, const LiveBlock& fre
   recent.tally = 0;
 }
 
+TM_COLD void noteUnlisted() { store(scan::program.hasUnlistedBlocks, true); }
+
 TM_COLD void noteFailure(Request request, const Registers& caller) {
   const bool isRetry = hookLocal.retryAt - caller.sp < 1024 && request.bytes - hookLocal.retryBytes < kLoggedBytes &&
                        (hookLocal.retryCode.contains(caller.pc) || real.collector.contains(caller.pc));
   if (isRetry || hookLocal.expectsFailure || request.bytes == 0 || !settings.heap || isIgnored()) return;
-  const RecursionGuard guard;
-  if (!guard) return countLateFailure(request.bytes), RecursionGuard::miss();
-  countFailure(findTally(guard.thread(), Space::Heap, caller), request.bytes);
+  if (const RecursionGuard guard; guard) {
+    countFailure(findTally(guard.thread(), Space::Heap, caller), request.bytes);
+  } else {
+    countLateFailure(request.bytes);
+    RecursionGuard::miss();
+  }
+  scan::runAfterFailure();
 }
 
 TM_COLD void deferAllocation(Space space, const void* block, Request request, uintptr_t pc) {
@@ -63,6 +71,7 @@ bool makeRoom(size_t bytes, const Registers& caller) {
   if (bytes == 0) return false;
   if (freeInheritedTables(bytes)) return true;
   if (!wouldFitWithoutCollector(bytes)) return false;
+  scan::runAfterFailure();
   if (const RecursionGuard guard(RecursionGuard::kIfRecording); guard)
     expectFailure(findTally(guard.thread(), Space::Heap, caller));
   releaseCollectorMemory();
@@ -72,7 +81,8 @@ bool makeRoom(size_t bytes, const Registers& caller) {
 template <CodePath kPath>
 void noteAllocation(void* block, Request request, const Registers& caller) {
   if (TM_UNLIKELY(block == nullptr)) return noteFailure(request, caller);
-  if (TM_UNLIKELY(request.weight == 0) || isIgnored()) return;
+  if (TM_UNLIKELY(request.weight == 0)) return;
+  if (isIgnored()) return noteUnlisted();
   if (kPath == CodePath::General) markSampled(block, 1);
   if (kPath != CodePath::General) request.weight = 1;
   const RecursionGuard guard;
@@ -112,14 +122,29 @@ Released detachBlock(void* block) {
   if (block == nullptr || skipsFree(block)) return released;
   const RecursionGuard guard(RecursionGuard::kIfRecording);
   released.found = guard && blocksOf(Space::Heap).remove(addressOf(block), released.block);
+  if (released.found) guard.thread().isResizing = true;
   return released;
+}
+
+void restoreBlock(void* block, Released& released) {
+  if (!exchange(released.found, false)) return;
+  if (const RecursionGuard guard(RecursionGuard::kIfRecording); guard) {
+    insertBlock(guard.thread(), Space::Heap, addressOf(block), released.block);
+  }
+  endResize();
+}
+
+void endResize() {
+  if (local.thread != nullptr) local.thread->isResizing = false;
+  if (TM_UNLIKELY(load(process.scans.endingSignal) != 0)) endIfSignalled();
 }
 
 void noteResize(void* old, const Released& released, void* block, Request request, const Registers& caller) {
   const bool failed = block == nullptr && request.bytes != 0;
   const bool allocates = block != nullptr && request.weight != 0 && !isIgnored();
   if (failed) noteFailure(request, caller);
-  if (!allocates && !released.found && (old == nullptr || skipsFree(old))) return;
+  if (block != nullptr && isIgnored()) noteUnlisted();
+  if (!allocates && !released.found && !failed && (old == nullptr || skipsFree(old))) return;
   if (allocates) markSampled(block, 1);
   const RecursionGuard guard(allocates ? RecursionGuard::kStartRecording : RecursionGuard::kIfRecording);
   if (!guard) {
@@ -129,8 +154,7 @@ void noteResize(void* old, const Released& released, void* block, Request reques
   }
   Thread& thread = guard.thread();
   const LiveBlock& before = released.block;
-  if (released.found && failed) insertBlock(thread, Space::Heap, addressOf(old), before);
-  if (released.found && !failed) {
+  if (released.found) {
     markSampled(old, -1);
     countRelease(thread, before, before.bytes * before.weight, true, now());
   }

@@ -33,7 +33,10 @@ template <CodePath kPath = CodePath::General>
 Freed noteFree(void* block, Call call);
 // The two halves of a realloc. The old block stays counted until the outcome is known.
 Released detachBlock(void* block);
+// Puts it back after a failure, where a scan can find it.
+TM_COLD void restoreBlock(void* block, Released& released);
 void noteResize(void* old, const Released& released, void* block, Request request, const Registers& caller);
+void endResize();
 // Blocks of the `custom` space.
 void noteCustomAllocation(const void* block, uint64_t bytes, const Registers& caller);
 void noteCustomFree(const void* block);
@@ -95,13 +98,20 @@ TM_INLINE void* reallocateWith(void* old, size_t bytes, const Registers& caller,
   needAllocator();
   if (InAllocator::isInnerCall(caller.pc)) return realCall();
   const Request request{bytes, skipsAllocation(bytes) ? 0 : weightOf(bytes), Call::Realloc};
-  const Released released = detachBlock(old);
+  Released released = detachBlock(old);
   void* block = (InAllocator(bytes, request.weight), realCall());
-  // A large block grows in place, and then needs only the difference.
-  const size_t growth = bytes - (released.found ? lesser<size_t>(released.block.bytes, bytes) : 0);
-  if (TM_UNLIKELY(block == nullptr) && bytes != 0 && makeRoom(growth, caller))
-    block = (InAllocator(bytes, 0), realCall());
+  if (TM_UNLIKELY(block == nullptr) && bytes != 0) {
+    // A large block grows in place, and then needs only the difference.
+    const size_t growth = bytes - (released.found ? lesser<size_t>(released.block.bytes, bytes) : 0);
+    restoreBlock(old, released);
+    if (makeRoom(growth, caller)) {
+      released = detachBlock(old);
+      block = (InAllocator(bytes, 0), realCall());
+      if (block == nullptr) restoreBlock(old, released);
+    }
+  }
   noteResize(old, released, block, request, caller);
+  if (released.found) endResize();
   return block;
 }
 

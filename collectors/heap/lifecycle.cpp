@@ -5,26 +5,23 @@
 #include "core/loader/modules.h"
 #include "core/process/fork.h"
 #include "core/process/startup.h"
+#include "heap/exit_scans.h"
 #include "heap/hooks.h"
+#include "heap/signal_hooks.h"
+#include "scan/scan.h"
 
 using namespace tidemark;  // NOLINT: the hooks must be global
 
 namespace {
 
-// err() and error() call exit inside libc. After a return from main, only libc's start and end are on the stack.
-bool isBelowMain(Thread& thread, const Registers& caller) {
-  constexpr size_t kFramesAfterMain = 5;
-  return walkStack(thread, caller) && thread.unwinder.depth() > kFramesAfterMain;
-}
-
 void noteExit(int status, void* /*argument*/) {
   if (!ownsCapture()) return;
+  const bool isBelowMain = scanAtExit(TM_CALLER);
+  endIfSignalled();
   process.record->exitCode = status & 0xff;
   process.record->ending = Ending::Exit;
   if (const RecursionGuard guard(RecursionGuard::kIfRecording); guard) {
-    if (status != 0 && process.record->calledExit == 0 && isBelowMain(guard.thread(), TM_CALLER)) {
-      process.record->calledExit = 1;
-    }
+    if (status != 0 && isBelowMain) process.record->calledExit = 1;
     readThreadName(guard.thread());
     readAllThreadNames();
     if (const Held held(process.tables); held) listModules();
@@ -33,8 +30,10 @@ void noteExit(int status, void* /*argument*/) {
 }
 
 // A return from main does not come here: libc then calls its own exit directly.
-void noteCallOfExit() {
-  if (ownsCapture()) process.record->calledExit = 1;
+TM_NOINLINE void noteCallOfExit() {
+  if (!ownsCapture()) return;
+  process.record->calledExit = 1;
+  noteExitingFrame(TM_CALLER);
 }
 
 __attribute__((constructor)) void start() {
@@ -49,20 +48,30 @@ __attribute__((constructor)) void start() {
   redirectSandboxLookups();
   on_exit(noteExit, nullptr);
   if (!settings.heap) return;
+  if (real.malloc == nullptr) settings.scan = ScanSetting::Off;
   if (real.malloc == nullptr) return notice("not-preloaded", settings.executable);  // The CUDA driver loaded us.
   if (real.hiddenBy != nullptr) notice("own-allocator", real.hiddenBy);
   if (!redirectMallocLookups() || !redirectAllocatorApis()) notice("unseen-library", allocatorPath());
+  // A sanitizer has its own scan, signal handlers and terabytes of mappings.
+  if (real.hasSanitizer || real.hiddenBy != nullptr) settings.scan = ScanSetting::Off;
+  scan::prepare();
+  catchEndingSignals();
+  watchReturnFromMain();
+  scan::program.hasUnlistedBlocks = false;  // What was allocated here points to no block of the program's.
 }
 
 }  // namespace
 
 TM_HOOK void exit(int status) noexcept {
+  __builtin_unwind_init();  // The caller's registers are then in this frame.
   noteCallOfExit();
+  scanBeforeDestructors();
   TM_NEXT(exit)(status);
   __builtin_unreachable();
 }
 
 TM_HOOK void _exit(int status) {  // NOLINT: libc's name
+  __builtin_unwind_init();
   noteCallOfExit();
   if (const auto work = load(process.atQuickExit); work != nullptr && ownsCapture()) work();
   noteExit(status, nullptr);

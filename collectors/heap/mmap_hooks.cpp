@@ -7,6 +7,7 @@
 #include "core/counters/mappings.h"
 #include "core/process/release_memory.h"
 #include "heap/hooks.h"
+#include "scan/scan.h"
 
 using namespace tidemark;  // NOLINT: the hooks must be global
 
@@ -26,10 +27,21 @@ bool madeRoomFor(size_t bytes, const Registers& caller) {
   return errno == ENOMEM && !hookLocal.inAllocator && makeRoom(bytes, caller);
 }
 
+// Programs probe for huge pages and for address space, and expect to be refused.
+bool isShortage(int protection, int flags) {
+  return errno == ENOMEM && protection != PROT_NONE && (flags & MAP_HUGETLB) == 0;
+}
+
 Ref tallyOfCall(Thread& thread, Call call, const Registers& caller) {
   reachTime(thread, now());
   thread.record->calls[static_cast<size_t>(call)]++;
   return findTally(thread, Space::Mmap, caller);
+}
+
+void noteOwnBreak(AddressRange taken) {
+  AddressRange& own = scan::program.ownBreak;
+  const uintptr_t start = own.bytes != 0 ? lesser(own.start, taken.start) : taken.start;
+  own = {start, greater(own.start + own.bytes, taken.start + taken.bytes) - start};
 }
 
 // Older programs get anonymous memory from /dev/zero.
@@ -61,8 +73,7 @@ void noteMapped(void* start, size_t bytes, int protection, int flags, int file, 
     if (!failed && (flags & MAP_FIXED) != 0) noteUnmapped(rangeAt(start, bytes), UINT64_MAX, false);
     return;
   }
-  // Programs probe for huge pages and for address space, and expect to be refused.
-  if (failed && (errno != ENOMEM || protection == PROT_NONE || (flags & MAP_HUGETLB) != 0)) return;
+  if (failed && !isShortage(protection, flags)) return;
   const RecursionGuard guard;
   if (!guard && failed) countLateFailure(bytes);
   if (!guard) return RecursionGuard::miss();
@@ -96,6 +107,10 @@ TM_HOOK void* mmap(void* hint, size_t bytes, int protection, int flags, int file
   if (start == MAP_FAILED && madeRoomFor(bytes, TM_CALLER))
     start = TM_NEXT(mmap)(hint, bytes, protection, flags, file, offset);
   noteMapped(start, bytes, protection, flags, file, TM_CALLER);
+  if (start != MAP_FAILED && (flags & MAP_FIXED) == 0 && isAllocatorCode(TM_CALLER.pc)) {
+    scan::noteAllocatorMapping(rangeAt(start, bytes));
+  }
+  if (start == MAP_FAILED && isShortage(protection, flags) && isPrograms(TM_CALLER.pc)) scan::runAfterFailure();
   return start;
 }
 
@@ -105,6 +120,7 @@ TM_HOOK void* mmap64(void* hint, size_t bytes, int protection, int flags, int fi
 TM_HOOK int munmap(void* start, size_t bytes) noexcept {
   const Unmapped was = heldIn(rangeAt(start, bytes));
   const uint64_t before = isRecording() ? now() : 0;
+  scan::forgetAllocatorMapping(rangeAt(start, bytes));
   const int result = TM_NEXT(munmap)(start, bytes);
   if (result == 0 && was.bytes + was.reservedBytes > 0) noteUnmapped(rangeAt(start, bytes), before, was.bytes > 0);
   return result;
@@ -117,6 +133,7 @@ TM_HOOK void* mremap(void* old, size_t oldBytes, size_t bytes, int flags, ...) n
   va_end(rest);
   const Unmapped was = heldIn(rangeAt(old, oldBytes));
   const uint64_t before = isRecording() ? now() : 0;
+  scan::forgetAllocatorMapping(rangeAt(old, oldBytes));
   void* start = TM_NEXT(mremap)(old, oldBytes, bytes, flags, target);
   if (start == MAP_FAILED && bytes > oldBytes && madeRoomFor(bytes - oldBytes, TM_CALLER)) {
     start = TM_NEXT(mremap)(old, oldBytes, bytes, flags, target);
@@ -127,7 +144,15 @@ TM_HOOK void* mremap(void* old, size_t oldBytes, size_t bytes, int flags, ...) n
 
 TM_HOOK void* sbrk(intptr_t bytes) noexcept {
   void* start = TM_NEXT(sbrk)(bytes);
-  return start == MAP_FAILED && bytes > 0 && madeRoomFor(bytes, TM_CALLER) ? TM_NEXT(sbrk)(bytes) : start;
+  if (start == MAP_FAILED && bytes > 0 && madeRoomFor(bytes, TM_CALLER)) start = TM_NEXT(sbrk)(bytes);
+  if (start != MAP_FAILED && bytes > 0 && !isAllocatorCode(TM_CALLER.pc)) noteOwnBreak(rangeAt(start, bytes));
+  return start;
+}
+
+TM_HOOK int brk(void* end) noexcept {
+  const auto* start = static_cast<char*>(TM_NEXT(sbrk)(0));
+  if (end > start && !isAllocatorCode(TM_CALLER.pc)) noteOwnBreak(rangeAt(start, static_cast<char*>(end) - start));
+  return TM_NEXT(brk)(end);
 }
 
 TM_HOOK int mprotect(void* start, size_t bytes, int protection) noexcept {

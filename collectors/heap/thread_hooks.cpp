@@ -4,6 +4,7 @@
 
 #include "core/counters/stack_use.h"
 #include "heap/hooks.h"
+#include "scan/scan.h"
 
 using namespace tidemark;  // NOLINT: the hooks must be global
 
@@ -25,6 +26,14 @@ size_t stackBytes(const pthread_attr_t* attributes) {
   return bytes;
 }
 
+// glibc gives an unset address as the negative of the size.
+bool hasOwnStack(const pthread_attr_t* attributes) {
+  void* lowest = nullptr;
+  size_t bytes = 0;
+  if (attributes != nullptr) pthread_attr_getstack(attributes, &lowest, &bytes);
+  return lowest != nullptr && reinterpret_cast<uintptr_t>(lowest) + bytes != 0;
+}
+
 }  // namespace
 
 TM_HOOK int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*start)(void*),
@@ -33,7 +42,9 @@ TM_HOOK int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, 
   if (error == EAGAIN && makeRoom(stackBytes(attributes), TM_CALLER)) {
     error = TM_NEXT(pthread_create)(thread, attributes, start, argument);
   }
-  if (error == 0) countThreads();
+  if (error != 0) return error;
+  countThreads();
+  if (!hasOwnStack(attributes)) scan::noteThreadStack(*thread, stackBytes(attributes));
   return error;
 }
 

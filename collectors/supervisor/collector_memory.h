@@ -12,6 +12,7 @@ class CollectorMemory {
   // Looks for the capture, less and less often while there is none. `thread` is any live thread of the process.
   void find(const char* profile, pid_t pid, pid_t thread);
   void release();
+  const WriterRecord* writer() const { return writer_; }
 
   uint64_t fileBytes() const { return writer_ != nullptr ? writer_->claimedBytes - writer_->unmappedBytes : 0; }
   uint64_t privateBytes() const { return writer_ != nullptr ? writer_->privateBytes : 0; }

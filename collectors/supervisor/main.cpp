@@ -18,6 +18,7 @@
 #include "supervisor/options.h"
 #include "supervisor/recorder.h"
 #include "supervisor/reporter.h"
+#include "supervisor/scan_requests.h"
 #include "supervisor/scratch.h"
 #include "supervisor/terminal.h"
 
@@ -75,6 +76,8 @@ int superviseToEnd(const Supervision& run) {
       run.reporter.review(elapsedNs);
     } else if (signal.si_signo == SIGCHLD) {
       if (reapChildren(run, terminal, status)) return status;
+    } else if (const pid_t pid = requestedBy(signal)) {
+      run.recorder.beginScanOf(pid);
     } else if (!(wantsTerminal(signal.si_signo) && signal.si_code == SI_KERNEL && terminal.serveOurGroup())) {
       if (signal.si_signo == SIGCONT) terminal.follow();
       run.scratch.hurry();
@@ -184,8 +187,9 @@ int claimOnly(const Options& options, const Job& job) {
 }  // namespace
 }  // namespace tidemark
 
-int main(int /*count*/, char** arguments) {
+int main(int count, char** arguments) {
   using namespace tidemark;  // NOLINT: main must be global
+  if (count == 3 && strcmp(arguments[1], "--scan") == 0) return puts(requestScan(arguments[2])) < 0 ? 1 : 0;
   Options options = parseOptions(arguments + 1);
   const bool preloads = options.preload != nullptr && setenv("LD_PRELOAD", options.preload, 1) == 0;
   char** environment = preloads || options.claimOnly ? environ : takeProgramEnvironment();

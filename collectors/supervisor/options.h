@@ -1,6 +1,7 @@
 // tidemark-supervisor FORMAT [--profile FOLDER] [--force] [--raw] [--scratch FOLDER] [--preload LIST] [--reporter PATH]
 //                     -- COMMAND...
 // tidemark-supervisor FORMAT --profile FOLDER [--force] --claim-only
+// tidemark-supervisor --scan CAPTURE
 // FORMAT is --format-version N --tables LIST.
 // src/launch/plan.ts writes these command lines, and so does a bundle's script.
 #pragma once

@@ -7,6 +7,7 @@
 #include "core/secrets.h"
 #include "supervisor/clock.h"
 #include "supervisor/descendants.h"
+#include "supervisor/scan_requests.h"
 
 namespace tidemark {
 namespace {
@@ -154,6 +155,11 @@ void Recorder::checkPressure(uint64_t nowNs) {
   const uint64_t pauseNs = room / greater(kFillBytesPerNs, 2 * (bytesPerNs + 1));
   const uint64_t leastNs = greater(kShortestPauseNs, 10 * (cpuNs() - cpuBeforeNs));
   nextCheckNs_ = nowNs + withinCpuLimit(greater(lesser(pauseNs, kLongestPauseNs), leastNs));
+}
+
+void Recorder::beginScanOf(pid_t pid) {
+  const WatchedProcess* process = tree_.find(pid);
+  if (process != nullptr && process->writer() != nullptr) beginScan(pid, *process->writer());
 }
 
 void Recorder::childEnded(pid_t pid, int status, uint64_t highWaterBytes) {

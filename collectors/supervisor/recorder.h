@@ -21,6 +21,7 @@ class Recorder {
   void notice(const char* code, const char* detail);
   // Samples if one is due, and returns the time until the next.
   uint64_t sampleIfDue();
+  void beginScanOf(pid_t pid);
   void childEnded(pid_t pid, int status, uint64_t highWaterBytes);
   void close(int programStatus);
 

@@ -53,6 +53,7 @@ bool WatchedProcess::sample(const ProcessStat& stat, const Sampling& sampling) {
 }
 
 void WatchedProcess::raiseHighWater(Capture& capture, uint64_t bytes) {
+  if (writer() != nullptr) bytes = greater(bytes, writer()->highWaterBytes);
   series_.amendLatest(capture, [&](auto& sample) { sample.highWaterBytes = greater(sample.highWaterBytes, bytes); });
 }
 

@@ -31,6 +31,7 @@ class WatchedProcess {
   // Its part of the tree's total: as last measured, plus the change in its resident memory since.
   uint64_t shareBytes() const;
 
+  const WriterRecord* writer() const { return collector_.writer(); }
   pid_t pid() const { return pid_; }
   uint64_t startTime() const { return startTime_; }
   const ResidentSampleRecord& latest() const { return latest_; }

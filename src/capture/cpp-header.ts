@@ -17,7 +17,7 @@ const CPP_TYPES: Record<Scalar, string> = {
   bytes: "Ref",
 };
 
-const capitalised = (word: string): string => word[0]!.toUpperCase() + word.slice(1);
+const capitalised = (word: string): string => word.replace(/(?:^|-)(.)/g, (_, letter: string) => letter.toUpperCase());
 
 function declaration(name: string, type: FieldType): string {
   if (typeof type === "string") return `${CPP_TYPES[type]} ${name}`;

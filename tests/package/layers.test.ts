@@ -35,7 +35,8 @@ test("the linter refuses a cycle, and in every folder an import that points back
 /** What each folder of collectors/ may include, beside its own files. */
 const MAY_INCLUDE: Record<string, RegExp> = {
   core: /^$/,
-  heap: /^core\//,
+  heap: /^(core|scan)\//,
+  scan: /^core\//,
   pools: /^core\//,
   numa: /^core\//,
   cuda: /^core\/|^pools\/api\.h$/,

@@ -15,6 +15,8 @@ struct LiveBlock {
 };
 
 inline constexpr unsigned kTimeBits = 48;
+// A scan keeps its marks in these bits of the time, where they amount to a few nanoseconds.
+inline constexpr uint64_t kScanMarkBits = 3;
 
 // Four entries in one cache line. A key is a block's offset in its page, with flags.
 // A block that is large, logged or weighted has a second entry, in the same bucket, for what the first cannot hold.
@@ -36,6 +38,8 @@ struct alignas(kCacheLine) Bucket {
     return (differences - kWays) & ~differences & kUsed * kWays;
   }
   TM_INLINE uint64_t vacant() const { return ~keys & kUsed * kWays; }
+  // Here every way counts.
+  TM_INLINE uint64_t firstEntries() const { return keys & ~(keys << 1) & kUsed * kWays; }
   static TM_INLINE unsigned lowest(uint64_t ways) { return __builtin_ctzll(ways) / 16; }
 
   TM_INLINE void fill(uint16_t key, uint32_t ref, uint16_t number, uint64_t word) {
@@ -80,6 +84,21 @@ class BlockTable {
   template <CodePath kPath = CodePath::General>
   TM_INLINE bool remove(uint64_t address, LiveBlock& block);
   struct FoundBlock lastStartingIn(uint64_t lowest, uint64_t highest) const;  // In block_search.cpp.
+
+  // For a scan, during which nothing else uses the table.
+  struct Buckets {
+    Bucket* first;
+    unsigned order;
+    TM_INLINE Bucket* end() const { return first != nullptr ? first + (size_t{1} << order) : nullptr; }
+    TM_INLINE size_t indexOf(uint64_t address) const { return address % (1 << kPageBits) >> (kPageBits - order); }
+  };
+  TM_INLINE Buckets bucketsAt(uint64_t address) const {
+    const uintptr_t* slot = findSlot(pageOf<CodePath::Threads>(address));
+    return slot != nullptr ? Buckets{Page::bucketsOf(*slot), Page::orderOf(*slot)} : Buckets{};
+  }
+  // Calls visit(start, buckets) in the order of addresses.
+  template <class Visit>
+  void forEachPage(Visit visit) const;
 
  private:
   static constexpr unsigned kPageBits = 12;
@@ -136,6 +155,19 @@ class BlockTable {
 
   uintptr_t** root_[1 << kRootBits];
 };
+
+template <class Visit>
+void BlockTable::forEachPage(Visit visit) const {
+  for (uint64_t top = 0; top < 1 << kRootBits; top++) {
+    for (uint64_t middle = 0; root_[top] != nullptr && middle < 1 << kBranchBits; middle++) {
+      const uintptr_t* leaf = root_[top][middle];
+      for (uint64_t low = 0; leaf != nullptr && low < 1 << kLeafBits; low++) {
+        const uint64_t page = (top << kBranchBits | middle) << kLeafBits | low;
+        if (leaf[low] != 0) visit(page << kPageBits, Buckets{Page::bucketsOf(leaf[low]), Page::orderOf(leaf[low])});
+      }
+    }
+  }
+}
 
 template <CodePath kPath>
 TM_INLINE BlockTable::Added BlockTable::add(uint64_t address, const LiveBlock& block, BucketPool& pool) {

@@ -3,12 +3,13 @@
 #include <signal.h>
 
 #include "core/counters/recorder.h"
+#include "core/process/startup.h"
 
 namespace tidemark {
 namespace {
 
 bool isAttached() { return local.thread != nullptr && local.thread->attached; }
-bool isInterrupted() { return isRecording() && isAttached() && isBusy(); }
+bool isInterrupted() { return isRecording() && isAttached() && isInCollector(); }
 
 // A handler's frames lie well below those it interrupts. Anything higher means that a handler left by longjmp.
 bool wasAbandoned(uintptr_t here) {
@@ -61,6 +62,7 @@ void RecursionGuard::recordDeferred(Thread& thread) {
   }
   local.deferredCount = 0;
   store(thread.busyAt, 0);
+  afterDeferredEvents();
 }
 
 }  // namespace tidemark

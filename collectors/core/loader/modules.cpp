@@ -4,43 +4,21 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
-#include "core/text_buffer.h"
+#include "core/proc_text.h"
 
 namespace tidemark {
 namespace {
 
 char line[PATH_MAX + 128];
 
-// A line of /proc/self/maps is "start-end permissions offset device inode path".
-bool lineHolds(uintptr_t address) {
-  uintptr_t bounds[2] = {};
-  const char* digit = line;
-  for (uintptr_t& bound : bounds) {
-    for (; *digit >= '0'; digit++) bound = bound * 16 + (*digit <= '9' ? *digit - '0' : *digit - 'a' + 10);
-    digit++;
-  }
-  return address >= bounds[0] && address < bounds[1];
-}
-
 const char* mappedPath(const void* inside) {
-  static char chunk[4096];
-  const int file = kernel::open("/proc/self/maps", O_RDONLY);
-  if (file < 0) return nullptr;
-  size_t length = 0;
-  bool found = false;
-  for (long got; !found && (got = kernel::call(SYS_read, file, chunk, sizeof chunk)) > 0;) {
-    for (long i = 0; i < got && !found; i++) {
-      if (chunk[i] == '\n') {
-        line[length] = 0;
-        length = 0;
-        found = lineHolds(reinterpret_cast<uintptr_t>(inside));
-      } else if (length + 1 < sizeof line) {
-        line[length++] = chunk[i];
-      }
-    }
-  }
-  kernel::close(file);
-  return found ? strchr(line, '/') : nullptr;
+  const char* path = nullptr;
+  findLineIn("/proc/self/maps", line, [&](const char* text) {
+    const MapsLine mapping(text);
+    if (mapping.range.contains(reinterpret_cast<uintptr_t>(inside))) path = mapping.path;
+    return path != nullptr;
+  });
+  return path != nullptr && *path == '/' ? path : nullptr;
 }
 
 // A relative name was relative to a folder that the program may have left. Without a base, the loader was the command.

@@ -14,28 +14,40 @@ void countResident(int64_t bytes) { atomicAdd(process.capture.writer().privateBy
 
 // A forked child inherits the mappings, and so keeps this list of them. Any beyond it stay mapped.
 constexpr size_t kMaxMappings = 2048;
-AddressRange unmappable[kMaxMappings];
-size_t unmappableCount;
+struct PrivateMapping : AddressRange {
+  Life life;
+};
+PrivateMapping listed[kMaxMappings];
+size_t listedCount;
 
-char* mapPrivate(size_t bytes, Life life) {
+// Returns a negative errno on failure.
+long mapAndList(size_t bytes, Life life) {
   constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
   const long address = kernel::call(SYS_mmap, 0, bytes, PROT_READ | PROT_WRITE, kFlags, -1, 0);
-  if (address < 0) return stopRecording(static_cast<int>(-address)), nullptr;
-  auto* pages = reinterpret_cast<char*>(address);
-  wipeOnFork(pages, bytes);
-  kernel::call(SYS_madvise, pages, bytes, MADV_DONTDUMP);
-  if (const size_t slot = life == Life::Lasting ? kMaxMappings : atomicAdd(unmappableCount, 1) - 1;
-      slot < kMaxMappings) {
-    unmappable[slot].start = address;
-    store(unmappable[slot].bytes, bytes);
+  if (address < 0) return address;
+  wipeOnFork(reinterpret_cast<char*>(address), bytes);
+  kernel::call(SYS_madvise, address, bytes, MADV_DONTDUMP);
+  if (const size_t slot = atomicAdd(listedCount, 1) - 1; slot < kMaxMappings) {
+    listed[slot].start = address;
+    listed[slot].life = life;
+    store(listed[slot].bytes, bytes);
   }
-  return pages;
+  return address;
+}
+
+char* mapPrivate(size_t bytes, Life life) {
+  const long address = mapAndList(bytes, life);
+  return address < 0 ? (stopRecording(static_cast<int>(-address)), nullptr) : reinterpret_cast<char*>(address);
+}
+
+// It is forgotten first: a child that is forked meanwhile must not unmap what the program has put there since.
+void unmap(PrivateMapping& mapping) {
+  if (const size_t bytes = exchange(mapping.bytes, 0)) kernel::call(SYS_munmap, mapping.start, bytes);
 }
 
 void unmapFirst(size_t count) {
-  for (size_t i = 0; i < lesser(count, kMaxMappings); i++) {
-    // Forgotten first: a child that is forked meanwhile must not unmap what the program has put there since.
-    if (const size_t bytes = exchange(unmappable[i].bytes, 0)) kernel::call(SYS_munmap, unmappable[i].start, bytes);
+  for (size_t i = 0; i < count; i++) {
+    if (listed[i].life != Life::Lasting) unmap(listed[i]);
   }
 }
 
@@ -74,13 +86,28 @@ void* allocatePrivate(size_t bytes, Life life) {
 
 void* allocateSparse(size_t bytes) { return mapPrivate(bytes, Life::Releasable); }
 
+void* allocateSpare(size_t bytes) {
+  const long address = mapAndList(bytes, Life::Releasable);
+  return address < 0 ? nullptr : reinterpret_cast<void*>(address);
+}
+
+void unmapSpare(void* memory) {
+  for (size_t i = 0; i < privateMappingCount(); i++) {
+    if (listed[i].start == reinterpret_cast<uintptr_t>(memory)) unmap(listed[i]);
+  }
+}
+
+size_t privateMappingCount() { return lesser(load(listedCount), kMaxMappings); }
+AddressRange privateMapping(size_t index) { return listed[index]; }
+
 size_t unmappableBytes() {
   size_t bytes = 0;
-  for (size_t i = 0; i < lesser(load(unmappableCount), kMaxMappings); i++) bytes += load(unmappable[i].bytes);
+  for (size_t i = 0; i < privateMappingCount(); i++)
+    bytes += listed[i].life != Life::Lasting ? load(listed[i].bytes) : 0;
   return bytes;
 }
 
-void noteInheritedMappings() { arena.inheritedMappings = load(unmappableCount); }
+void noteInheritedMappings() { arena.inheritedMappings = privateMappingCount(); }
 
 bool unmapInherited() {
   const size_t count = exchange(arena.inheritedMappings, 0);
@@ -89,8 +116,7 @@ bool unmapInherited() {
 }
 
 void unmapPrivate() {
-  unmapFirst(load(unmappableCount));
-  store(unmappableCount, 0);
+  unmapFirst(privateMappingCount());
   store(process.capture.writer().privateBytes, load(arena.lastingBytes));
 }
 

@@ -29,7 +29,12 @@ void* allocatePrivate(size_t bytes, Life life = Life::Releasable);
 void* allocateSparse(size_t bytes);
 // Gives whole pages back to the kernel. They stay readable, as zeros.
 void releasePrivate(void* memory, size_t bytes);
+// Address space to give up later. Recording goes on if there is none.
+void* allocateSpare(size_t bytes);
+void unmapSpare(void* memory);
 
+size_t privateMappingCount();
+AddressRange privateMapping(size_t index);
 size_t unmappableBytes();
 // Unmaps all memory but that of Life::Lasting.
 void unmapPrivate();

@@ -44,7 +44,9 @@ void prepareForFork() {
   if (starts++ == 0) forEachState(wipeOnFork);
 }
 
-void watchForks() { pthread_atfork(nullptr, nullptr, inChild); }
+void watchForks() {
+  pthread_atfork([] { process.hasForked = true; }, nullptr, inChild);
+}
 
 bool isForked() { return starts > 1; }
 

@@ -41,6 +41,7 @@ bool openCapture() {
   if (process.pid == 0) process.pid = kernel::pid();
   if (capture.open(settings.profile, settings.profileId, Role::Program, process.pid) != 0) return false;
   startClock();
+  capture.writer().scanRequest = scanRequestAddress;
   const Placed<ProcessRecord> record = capture.reserve<ProcessRecord>(0, kCacheLine);
   if (!record) return false;
   process.record = nearestRecord = record.record;

@@ -19,6 +19,16 @@ struct alignas(kLargestPage) PerProcess : State {};
 
 enum class Status : uint8_t { Unstarted, Starting, Recording, Off };
 
+struct Scans {
+  SpinLock lock;
+  bool areOver;
+  bool leftPidNamespace;  // A new task would be the first process of another namespace.
+  int endingSignal;
+  int postponingTimer;  // One more than its id.
+  uint64_t nextFailureBytes;
+  void* reserved;
+};
+
 struct Process {
   Status status;
   uint32_t pauses;
@@ -31,6 +41,8 @@ struct Process {
   bool hasReleased;
   SpinLock releasing;
   FailureRecord* lateFailure;
+  bool hasForked;
+  Scans scans;
   // Guards every table that changes only when something is seen for the first time.
   alignas(kCacheLine) SpinLock tables;
   uint64_t notices[256];
@@ -43,6 +55,9 @@ inline PerProcess<Process> process;
 inline bool hasOtherCollector;
 // Set by a collector that takes signals, and called before a sandbox forbids the return from a handler.
 inline void (*signalStopper)();
+
+// See core/scan_request.h.
+inline uintptr_t scanRequestAddress;
 
 TM_INLINE bool isRecording() { return load(process.status) == Status::Recording; }
 

@@ -4,6 +4,9 @@
 
 namespace tidemark {
 
+// Forbidden: the sandbox that this image inherited may kill it for what a scan needs.
+enum class ScanSetting : uint8_t { Off, WithinTime, Always, Forbidden };
+
 struct Settings {
   static constexpr size_t kMaxVariables = 64;
 
@@ -15,6 +18,7 @@ struct Settings {
   bool numa;
   bool pythonObjects;
   bool pythonImports;
+  ScanSetting scan;
   int rank;
   uint64_t sampleBytes;
   const char* profile;

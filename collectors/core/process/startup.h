@@ -13,6 +13,8 @@ const char* allocatorPath();
 void redirectIfAllocator(const link_map* map);
 // Called from inside malloc, whenever a thread that runs Python code allocates at a new place.
 void onPythonRunning();
+// Called when a hook has recorded what signal handlers did meanwhile.
+void afterDeferredEvents();
 // The calling thread's stack, with what a GPU framework knows of it.
 api::Stack stackInFramework(struct Thread& thread, const Registers& caller);
 

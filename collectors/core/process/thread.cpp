@@ -58,7 +58,7 @@ Thread* claimThread() {
   thread->stackCache.clear();
   thread->predictor.close();
   thread->busyAt = 0;
-  thread->ended = false;
+  thread->ended = thread->isResizing = false;
   thread->attached = true;
   readThreadName(*thread);
   return thread;

@@ -39,6 +39,7 @@ struct Thread {
 
   bool attached;  // False in a forked child.
   bool ended;
+  bool isResizing;  // It has taken a block out of the table for a realloc.
   uint16_t index;
   pid_t tid;
   uintptr_t busyAt;  // Where on the stack the collector is at work, or 0.
@@ -83,6 +84,7 @@ struct ThreadLocal {
 inline thread_local ThreadLocal local;
 
 inline bool isBusy() { return local.thread != nullptr && local.thread->busyAt != 0; }
+inline bool isInCollector() { return isBusy() || (local.thread != nullptr && local.thread->isResizing); }
 
 // Starts the process's recording too. Returns null if nothing is recorded.
 TM_COLD Thread* attachThread();

@@ -20,8 +20,12 @@ class Unwinder {
   TM_INLINE uint64_t stackBytes() { return frames_[depth_].stackBytes; }
   size_t depth() const { return depth_; }
   // Its Node record, and one that also has the frames' sizes. They need process.tables.
-  Ref node();
+  Ref node() { return nodeAt(depth_); }
   Ref sizedNode();
+  // Of its frames, where the outermost has level 1:
+  uintptr_t spAt(size_t level) { return frames_[level].at.sp; }
+  uint64_t frameBytesAt(size_t level) { return frames_[level].stackBytes - frames_[level - 1].stackBytes; }
+  Ref nodeAt(size_t level);
   // Whether it depended on the base pointer that it began with.
   bool neededBp() { return frames_[depth_].needsBp; }
   // Appends the words that it read. Returns the new end, or null if they would pass `limit`.

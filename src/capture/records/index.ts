@@ -5,6 +5,7 @@ import { gpuLedgerRecords } from "./gpu-ledger.ts";
 import { numaRecords } from "./numa.ts";
 import { poolRecords } from "./pools.ts";
 import { processRecords } from "./process.ts";
+import { scanRecords } from "./scans.ts";
 import { stackRecords } from "./stacks.ts";
 import { supervisorRecords } from "./supervisor.ts";
 
@@ -24,6 +25,7 @@ export const RECORDS = {
   ...poolRecords,
   ...gpuLedgerRecords,
   ...accessRecords,
+  ...scanRecords,
 } as const;
 
 export type RecordName = keyof typeof RECORDS;

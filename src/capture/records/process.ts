@@ -44,6 +44,13 @@ export const processRecords = {
     claimedBytes: "u64",
     /** Of the file, once the collector has given way to the program. */
     unmappedBytes: "u64",
+    /** The kernel's highest resident size, as it was before the latest scan. */
+    highWaterBytes: "u64",
+    /** The address of the process's ScanRequest, and how many requests it has begun, ended, and answered with a scan. */
+    scanRequest: "u64",
+    requestsBegun: "u32",
+    requestsEnded: "u32",
+    requestsServed: "u32",
   },
 
   /** One image of a process: exec starts another capture. Times in its records are ticks since the start. */

@@ -60,13 +60,16 @@ export function heapCollector(): Artefact {
   const file = "libtidemark.so";
   return {
     file,
-    sources: ["collectors/core", "collectors/heap", "collectors/pools", "include"].flatMap(sourcesIn),
+    sources: ["collectors/core", "collectors/heap", "collectors/pools", "collectors/scan", "include"].flatMap(
+      sourcesIn,
+    ),
     compileFlags: IN_PROCESS_FLAGS,
     linkFlags: sharedLibraryFlags(file),
   };
 }
 
-const CORE_OF_SUPERVISOR = /\/core\/(base|capture|executable|kernel|rank|secrets|spin_lock|text_buffer)\.(cpp|h)$/;
+const CORE_OF_SUPERVISOR =
+  /\/core\/(base|capture|executable|kernel|rank|scan_request|secrets|spin_lock|text_buffer)\.(cpp|h)$/;
 
 export function supervisor(): Artefact {
   const core = sourcesIn("collectors/core").filter((path) => CORE_OF_SUPERVISOR.test(path));

@@ -1,0 +1,108 @@
+// Finds the live block that holds an address, while no other thread runs. It works on the table of live blocks itself,
+// since a scan often comes when the program has no memory left for a copy.
+#pragma once
+#include "core/counters/recorder.h"
+#include "scan/scratch.h"
+
+namespace tidemark::scan {
+
+// A lost block is a leader if no other lost block leads to it, and else a follower.
+enum class Mark : uint8_t { Unreached, Reached, Leader, Follower };
+
+struct Block {
+  uintptr_t start;
+  uint64_t bytes;
+  Bucket* bucket;  // Null for no block.
+  unsigned way;
+
+  explicit operator bool() const { return bucket != nullptr; }
+  // An empty block holds its own address.
+  TM_INLINE bool holds(uintptr_t address) const { return address - start < greater<uint64_t>(bytes, 1); }
+  Ref tally() const { return bucket->tally[way]; }
+  TM_INLINE Mark mark() const { return static_cast<Mark>(bucket->timeAndBytes[way] >> 16 & kScanMarkBits); }
+  TM_INLINE void setMark(Mark mark) const {
+    uint64_t& word = bucket->timeAndBytes[way];
+    word = (word & ~(kScanMarkBits << 16)) | static_cast<uint64_t>(mark) << 16;
+  }
+};
+
+class HeapIndex {
+ public:
+  // Marks every block as unreached.
+  void build();
+
+  uint64_t blockCount() const { return blockCount_; }
+  uint64_t liveBytes() const { return liveBytes_; }
+  // The address of the highest block is `lowest() + span()` at most.
+  uintptr_t lowest() const { return lowest_; }
+  uintptr_t span() const { return span_; }
+
+  // Most pointers lead to pages whose blocks have all been reached, and need no lookup.
+  TM_INLINE bool mayBeUnreached(uintptr_t address) const { return unreached_[address / kPageBytes & pageMask_] != 0; }
+  TM_INLINE void markReached(const Block& block) const {
+    block.setMark(Mark::Reached);
+    countInPages(block, -1);
+  }
+
+  TM_INLINE Block find(uintptr_t address) const {
+    const BlockTable::Buckets page = blocksOf(Space::Heap).bucketsAt(address);
+    if (TM_LIKELY(page.first != nullptr)) {
+      Bucket& bucket = page.first[page.indexOf(address)];
+      const uint64_t ways = bucket.matching(address % kPageBytes | Bucket::kUsed);
+      if (TM_LIKELY(ways != 0)) return blockAt(address, bucket, Bucket::lowest(ways));
+    }
+    return findByInterior(address);
+  }
+
+  template <class Visit>
+  static void forEachIn(uintptr_t pageStart, BlockTable::Buckets page, Visit visit) {
+    for (Bucket* bucket = page.first; bucket != page.end(); bucket++) {
+      for (uint64_t ways = bucket->firstEntries(); ways != 0; ways &= ways - 1) {
+        visit(blockAt(pageStart, *bucket, Bucket::lowest(ways)));
+      }
+    }
+  }
+  template <class Visit>
+  static void forEach(Visit visit) {
+    blocksOf(Space::Heap).forEachPage([&](uintptr_t start, BlockTable::Buckets page) {
+      if (start / kPageBytes % 256 == 0) checkDeadline();
+      forEachIn(start, page, visit);
+    });
+  }
+
+  static constexpr uintptr_t kPageBytes = 4096;
+
+ private:
+  // Larger blocks are in a sorted list. A smaller one is found by looking back from the address.
+  static constexpr uint64_t kListedBytes = kPageBytes;
+
+  TM_INLINE void countInPages(const Block& block, int change) const {
+    const uintptr_t first = block.start / kPageBytes;
+    const uintptr_t last =
+        lesser((block.start + greater<uint64_t>(block.bytes, 1) - 1) / kPageBytes, first + pageMask_);
+    for (uintptr_t page = first; page <= last; page++) unreached_[page & pageMask_] += change;
+  }
+
+  static TM_INLINE Block blockAt(uintptr_t inPage, Bucket& bucket, unsigned way) {
+    const uint16_t key = bucket.keys >> way * 16;
+    uint64_t bytes = bucket.timeAndBytes[way] & 0xffff;
+    if (TM_UNLIKELY(bytes == Bucket::kSeeSecond)) {
+      bytes = bucket.timeAndBytes[Bucket::lowest(bucket.matching(key | Bucket::kSecond))];
+    }
+    return {(inPage & -kPageBytes) + key % kPageBytes, bytes, &bucket, way};
+  }
+
+  static Block lastInPageUpTo(uintptr_t address);
+  Block findByInterior(uintptr_t address) const;
+
+  uint64_t blockCount_ = 0;
+  uint64_t liveBytes_ = 0;
+  uintptr_t lowest_ = 0;
+  uintptr_t span_ = 0;
+  Array<Block> large_;
+  // For each page, the unreached blocks that overlap it. Distant pages share a counter.
+  Array<uint32_t> unreached_;
+  uintptr_t pageMask_ = 0;
+};
+
+}  // namespace tidemark::scan

@@ -1,0 +1,98 @@
+#include "scan/holders.h"
+
+#include "core/loader/modules.h"
+
+namespace tidemark::scan {
+namespace {
+
+constexpr size_t kMaxNodes = 1 << 15;
+constexpr uint8_t kMaxDepth = 8;
+// So many pointers get a node each. Later ones are joined in ever larger groups, and so are those of a long run.
+constexpr uint32_t kSingleVariables = 4096;
+constexpr uint32_t kSingleFields = 48;
+constexpr uint32_t kRunPerGroup = 32;
+constexpr uint32_t kOthersPerGroup = 8;
+// A node is written if it holds this fraction of the heap. The elements of an array count as one only once they are
+// named.
+constexpr uint64_t kSmallestVariable = 1 << 16;
+constexpr uint64_t kSmallestField = 1 << 10;
+
+Ref moduleRef(const void* inside) {
+  bool isNew = false;
+  const Held held(process.tables);
+  const Module* module = held && inside != nullptr ? moduleAt(reinterpret_cast<uintptr_t>(inside), isNew) : nullptr;
+  return module != nullptr ? module->ref : 0;
+}
+
+}  // namespace
+
+HolderIndex Holders::childOf(HolderIndex index, uintptr_t slot, const Block& block) {
+  HolderNode& parent = nodes_[index];
+  const Ref tally = block.tally();
+  // The nodes of a list or a tree gather at its first.
+  if (tally == parent.tally) return index;
+  if (tally == parent.runTallies[0] || tally == parent.runTallies[1]) {
+    parent.runLength++;
+  } else {
+    parent.runTallies[parent.otherPointers++ % 2] = tally;
+    parent.runLength = 0;
+  }
+  const uint32_t singles = parent.depth == 0 ? kSingleVariables : kSingleFields;
+  const uint32_t beyond = parent.otherPointers - lesser(parent.otherPointers, singles);
+  const uint64_t offset = slot - parent.base;
+  if (parent.lastChild != 0 && parent.groupSize < greater(parent.runLength / kRunPerGroup, beyond / kOthersPerGroup)) {
+    parent.groupSize++;
+    nodes_[parent.lastChild].lastOffset = offset;
+    nodes_[parent.lastChild].hasFields = false;
+    return parent.lastChild;
+  }
+  // Variables are named even when the tree is full.
+  if (nodes_.size() >= kMaxNodes * (parent.depth == 0 ? 4 : 1)) return index;
+  parent.lastChild = nodes_.size();
+  parent.groupSize = 1;
+  HolderNode child{};
+  child.kind = HolderKind::Pointer;
+  child.depth = parent.depth + 1;
+  child.hasFields = child.depth < kMaxDepth;
+  child.parent = index;
+  child.base = block.start;
+  child.firstOffset = child.lastOffset = offset;
+  child.tally = tally;
+  return add(child);
+}
+
+void Holders::write(Ref scan) {
+  uint64_t total = 0;
+  for (size_t i = nodes_.size(); i-- > 0;)
+    (nodes_[i].depth > 0 ? nodes_[nodes_[i].parent].bytes : total) += nodes_[i].bytes;
+  for (HolderNode& node : nodes_) {
+    const Ref parent = node.depth > 0 ? nodes_[node.parent].record : 0;
+    const uint64_t least = node.depth == 0 ? 0 : total / (node.depth == 1 ? kSmallestVariable : kSmallestField);
+    node.record = parent;
+    if (node.depth > 0 && node.bytes <= least) continue;
+    HolderRecord record{};
+    record.scan = scan;
+    record.parent = parent;
+    record.kind = node.kind;
+    record.module = moduleRef(node.module);
+    record.stack = node.stack;
+    record.name = node.name;
+    record.tid = node.tid;
+    record.firstOffset = node.firstOffset;
+    record.lastOffset = node.lastOffset;
+    if ((node.record = process.capture.append(record)) == 0) giveUp(ScanOutcome::NoMemory);
+  }
+  SumTable<Sums> written;
+  for (const auto& [key, sums] : sums_) {
+    Sums& joined = written[uint64_t{nodes_[key >> 32].record} << 32 | static_cast<Ref>(key)];
+    joined = {joined.count + sums.count, joined.bytes + sums.bytes};
+  }
+  for (const auto& [key, sums] : written) {
+    const Ref site = process.capture.at<TallyRecord>(static_cast<Ref>(key)).site;
+    if (process.capture.append(HeldBlocksRecord{{}, static_cast<Ref>(key >> 32), site, sums.count, sums.bytes}) == 0) {
+      giveUp(ScanOutcome::NoMemory);
+    }
+  }
+}
+
+}  // namespace tidemark::scan

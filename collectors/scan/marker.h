@@ -1,0 +1,81 @@
+// Follows every aligned word that points into a live block. It goes breadth first, so that a block belongs to the
+// nearest of the roots that were added together.
+#pragma once
+#include <setjmp.h>
+
+#include "scan/holders.h"
+#include "scan/resident_pages.h"
+
+namespace tidemark::scan {
+
+// While this is set, a fault in the program's memory resumes there, with the address in `faultAddress`.
+inline sigjmp_buf* faultReturn;
+inline uintptr_t faultAddress;
+
+class Marker {
+ public:
+  enum class Memory : uint8_t {
+    Plain,
+    // glibc's own variables point to the headers of free chunks, which overlap the end of the block before them.
+    OfGlibc,
+    // Live blocks may lie in it. They are read only if they are reached.
+    WithBlocks,
+  };
+
+  void start(bool onlyOwnPages);
+  // Marks what the root points to. `drain` then marks what that leads to.
+  void addRoot(AddressRange range, HolderIndex holder, Memory memory = Memory::Plain);
+  void drain();
+  bool hasUnreached() const { return unreached_ > 0; }
+  // Writes the blocks that no root has reached.
+  void writeLost(Ref scan);
+
+  HeapIndex heap;
+  Holders holders;
+  ResidentPages pages;
+
+ private:
+  enum class Pass : uint8_t { Roots, FindLeaders, ChargeLeaders };
+
+  struct Work {
+    uintptr_t start;
+    uintptr_t end;
+    HolderIndex holder;
+    Memory memory;
+    bool isOwn;    // It is the holder's own memory, and not a block that has gathered there.
+    bool isLarge;  // Some of its pages may never have been touched.
+  };
+
+  struct Lost {
+    uint64_t count;
+    uint64_t bytes;
+    uint64_t indirectCount;
+    uint64_t indirectBytes;
+    uint64_t followerBytes;
+  };
+
+  static constexpr size_t kQueueLength = 1 << 15;
+
+  TM_INLINE void push(const Block& block, HolderIndex holder, bool isOwn);
+  void work(bool includesQueue);
+  TM_INLINE void read(uintptr_t start, uintptr_t end);
+  void readPage();
+  void readBetweenBlocks(uintptr_t start, uintptr_t end);
+  TM_INLINE void reach(const Block& block, uintptr_t slot);
+  void follow(const Block& leader);
+
+  Pass pass_ = Pass::Roots;
+  uint64_t unreached_ = 0;
+  uint64_t followers_ = 0;
+  uint64_t steps_ = 0;
+  Work current_{};
+  Block leader_{};
+  // What does not fit in the queue goes depth first, which keeps it small.
+  Array<Work> queue_;
+  uint64_t queueStart_ = 0;
+  uint64_t queueEnd_ = 0;
+  Array<Work> stack_;
+  SumTable<Lost> lost_;  // By tally.
+};
+
+}  // namespace tidemark::scan

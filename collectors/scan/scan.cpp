@@ -1,0 +1,250 @@
+#include "scan/scan.h"
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include <initializer_list>
+
+#include "core/process/clock.h"
+#include "core/process/fork.h"
+#include "scan/dead_memory.h"
+#include "scan/requests.h"
+#include "scan/roots.h"
+
+namespace tidemark::scan {
+namespace {
+
+constexpr uint64_t kSecondNs = 1'000'000'000;
+constexpr size_t kStackBytes = 256 << 10;
+constexpr size_t kReservedBytes = 6 << 20;
+constexpr int kTaskFlags = CLONE_VM | CLONE_UNTRACED | CLONE_CHILD_CLEARTID;
+
+// The scan that is running. `process.scans.lock` guards it.
+struct Task {
+  ScanRecord* record;
+  Ref ref;
+  StoppedThread caller;
+  AddressRange callersRegisters;
+  uint64_t deadlineNs;
+  uint32_t isAlive;  // The kernel clears it when the task ends.
+};
+
+Task task;
+bool isPtraceFatal;
+
+uint64_t allowedNs(ScanCause cause) {
+  const uint64_t runNs = kernel::monotonicNs() - process.capture.writer().startMonotonicNs;
+  if (settings.scan == ScanSetting::Always || cause == ScanCause::Request) return 3600 * kSecondNs;
+  // That scan only adds the holders which destructors are about to empty.
+  if (cause == ScanCause::BeforeDestructors) return greater(kSecondNs / 10, runNs / 50);
+  // Whoever sent a signal soon follows it with SIGKILL.
+  return greater(2 * kSecondNs, cause == ScanCause::Signal ? lesser(runNs / 10, 8 * kSecondNs) : runNs / 10);
+}
+
+void onFault(int signal, siginfo_t* info, void* /*context*/) {
+  faultAddress = reinterpret_cast<uintptr_t>(info->si_addr);
+  if (faultReturn != nullptr && (signal == SIGSEGV || signal == SIGBUS)) siglongjmp(*faultReturn, 1);
+  giveUp(signal == SIGSYS ? ScanOutcome::Forbidden : ScanOutcome::Crashed);
+}
+
+// The task has its own copy of the handlers, the limits and the descriptors. Before Linux 5.16, a signal that dumps
+// core would kill the program with it.
+void isolateTask() {
+  constexpr rlimit kNoCore{1, 1};  // Even where cores go to a pipe.
+  kernel::call(SYS_prlimit64, 0, RLIMIT_CORE, &kNoCore, nullptr);
+  kernel::call(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+  kernel::call(SYS_prctl, PR_SET_NAME, "tidemark-scan");
+  struct sigaction action {};
+  action.sa_sigaction = onFault;
+  action.sa_flags = SA_SIGINFO | SA_NODEFER;
+  uint64_t faults = 0;
+  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS}) {
+    nextSigaction()(signal, &action, nullptr);
+    faults |= uint64_t{1} << (signal - 1);
+  }
+  kernel::call(SYS_rt_sigprocmask, SIG_UNBLOCK, &faults, nullptr, sizeof faults);
+  // The program may have used up its descriptors.
+  for (int file = 0; file < 3; file++) kernel::close(file);
+  // In a /proc of another namespace, our thread ids would name strangers.
+  char self[16] = {};
+  kernel::call(SYS_readlinkat, AT_FDCWD, "/proc/self", self, sizeof self - 1);
+  if (parseNumber(self) != static_cast<uint64_t>(kernel::pid())) giveUp(ScanOutcome::NoProc);
+}
+
+int scanInTask(void* /*argument*/) {
+  isolateTask();
+  Array<StoppedThread> stopped;
+  if (isPtraceFatal && !isSingleThreaded()) giveUp(ScanOutcome::ThreadsRunning);
+  stopThreads(task.caller.tid, stopped);
+  stopped.add(task.caller);
+  ScanRecord& record = *task.record;
+  record.time = now();
+  record.isLowerBound = !areAllBlocksListed();
+  Marker marker;
+  marker.start(isForked() && !process.hasForked);
+  record.blockCount = marker.heap.blockCount();
+  record.liveBytes = marker.heap.liveBytes();
+  markFromRoots(marker, stopped, task.callersRegisters);
+  marker.writeLost(task.ref);
+  marker.holders.write(task.ref);
+  giveUp(ScanOutcome::Complete);
+}
+
+void reap(pid_t child) {
+  while (kernel::call(SYS_wait4, child, nullptr, __WALL, nullptr) == -EINTR) {
+  }
+}
+
+// Yama lets only ancestors trace a process, and the descendants of one that it names.
+void runTask() {
+  void* stack = kernel::map(kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+  task.record->outcome = ScanOutcome::NoMemory;
+  if (stack == nullptr) return;
+  scratch = {{{reinterpret_cast<uintptr_t>(stack), kStackBytes}}, 1};
+  faultReturn = nullptr;
+  const bool namesTracer = !isSingleThreaded() && program.ptracer != static_cast<long>(PR_SET_PTRACER_ANY);
+  if (namesTracer) kernel::call(SYS_prctl, PR_SET_PTRACER, process.pid);
+  task.isAlive = 1;
+  task.record->outcome = ScanOutcome::Crashed;
+  const pid_t child =
+      clone(scanInTask, static_cast<char*>(stack) + kStackBytes, kTaskFlags, nullptr, nullptr, nullptr, &task.isAlive);
+  if (child < 0) task.record->outcome = errno == ENOMEM ? ScanOutcome::NoMemory : ScanOutcome::Forbidden;
+  while (child > 0 && load(task.isAlive) != 0) {
+    constexpr timespec kPause{0, 100'000'000};
+    kernel::call(SYS_futex, &task.isAlive, FUTEX_WAIT, 1, &kPause);
+    // The task watches the time itself, so this ends only one that hangs.
+    if (kernel::monotonicNs() < task.deadlineNs + 2 * kSecondNs) continue;
+    kernel::call(SYS_kill, child, SIGKILL);
+    break;
+  }
+  if (child > 0) reap(child);
+  if (namesTracer) kernel::call(SYS_prctl, PR_SET_PTRACER, program.ptracer);
+  for (size_t i = 0; i < scratch.count; i++)
+    kernel::call(SYS_munmap, scratch.mappings[i].start, scratch.mappings[i].bytes);
+}
+
+// The supervisor trusts the kernel's high-water mark only for a process that had no child, and the task is one.
+void keepHighWater() {
+  rusage usage{};
+  kernel::call(SYS_getrusage, RUSAGE_SELF, &usage);
+  process.capture.writer().highWaterBytes = usage.ru_maxrss * 1024;
+}
+
+bool isAddressSpaceLimited() {
+  rlimit limits[2] = {{RLIM_INFINITY, 0}, {RLIM_INFINITY, 0}};
+  kernel::call(SYS_prlimit64, 0, RLIMIT_AS, nullptr, &limits[0]);
+  kernel::call(SYS_prlimit64, 0, RLIMIT_DATA, nullptr, &limits[1]);
+  return lesser(limits[0].rlim_cur, limits[1].rlim_cur) != RLIM_INFINITY;
+}
+
+void scanOnce(ScanCause cause, const Caller& caller) {
+  const uint64_t startNs = kernel::monotonicNs();
+  const Placed<ScanRecord> record = process.capture.reserve<ScanRecord>();
+  if (!record) return noteLoss();
+  record->cause = cause;
+  record->time = now();
+  record->outcome = ScanOutcome::Forbidden;
+  calibrateClock();
+  task = {record.record, record.publish(), {}, caller.registers, startNs + allowedNs(cause), 0};
+  task.caller = {local.thread->tid, StoppedThread::State::Stopped, threadPointer(), caller.at, caller.redZone, {}, {}};
+  if (!isAllowed() || process.scans.leftPidNamespace) return;
+  keepHighWater();
+  if (void* reserved = exchange(process.scans.reserved, nullptr)) unmapSpare(reserved);
+  runTask();
+  record->durationNs = kernel::monotonicNs() - startNs;
+}
+
+// Before Linux 5.16, a seccomp filter that kills the task kills the program too. So a child tries first, while a fork
+// is still cheap.
+bool wouldDieOfPtrace() {
+  utsname system{};
+  if (kernel::call(SYS_prctl, PR_GET_SECCOMP) <= 0 || kernel::call(SYS_uname, &system) != 0) return false;
+  const char* dot = strchr(system.release, '.');
+  if (dot == nullptr || parseNumber(system.release) * 1000 + parseNumber(dot + 1) >= 5016) return false;
+  const long child = kernel::call(SYS_clone, CLONE_UNTRACED, 0, 0, 0, 0);
+  if (child == 0) {
+    kernel::call(SYS_prctl, PR_SET_DUMPABLE, 0);
+    kernel::call(SYS_ptrace, -1, 0, 0, 0);
+    kernel::call(SYS_exit, 0);
+  }
+  int status = 1;
+  return child < 0 || kernel::call(SYS_wait4, child, &status, __WALL, nullptr) < 0 || status != 0;
+}
+
+}  // namespace
+
+void giveUp(ScanOutcome outcome) {
+  store(task.record->outcome, outcome);
+  for (;;) kernel::enter(SYS_exit, std::initializer_list<long>{0, 0, 0, 0, 0, 0}.begin());
+}
+
+void checkDeadline() {
+  if (kernel::monotonicNs() > task.deadlineNs) giveUp(ScanOutcome::OutOfTime);
+}
+
+uint64_t liveBytes() {
+  const Ref gauge = load(gauges.refs[static_cast<size_t>(Space::Heap)]);
+  return gauge != 0 ? greater<int64_t>(load(process.capture.at<GaugeRecord>(gauge).live), 0) : 0;
+}
+
+bool isAllowed() {
+  for (const long number :
+       {SYS_wait4, SYS_exit, SYS_kill, SYS_munmap, SYS_getrusage, SYS_rt_sigaction, SYS_rt_sigreturn,
+        SYS_rt_tgsigqueueinfo, SYS_rt_sigpending, SYS_timer_create, SYS_timer_settime, SYS_timer_delete}) {
+    if (kernel::isForbidden(number, {})) return false;
+  }
+  return settings.scan != ScanSetting::Forbidden && !kernel::isForbidden(SYS_clone, {kTaskFlags}) &&
+         !kernel::isForbidden(SYS_prctl, {PR_SET_PTRACER}) && !kernel::isForbidden(SYS_prctl, {PR_GET_SECCOMP}) &&
+         !kernel::isForbidden(SYS_futex, {0, FUTEX_WAIT});
+}
+
+bool run(ScanCause cause, const Caller& caller) {
+  if (settings.scan == ScanSetting::Off || !ownsCapture() || isInCollector()) return false;
+  const KeepErrno keep;
+  // A thread waits for another's scan outside the guard, where that scan can stop it.
+  const Locked locked(process.scans.lock);
+  if (process.scans.areOver) return false;
+  process.scans.areOver = cause == ScanCause::Exit || cause == ScanCause::Signal;
+  const RecursionGuard guard(RecursionGuard::kIfRecording);
+  if (!guard) return false;
+  // A signal handler may run on a part of the thread's own stack, above frames that are live.
+  stack_t alternate{};
+  kernel::call(SYS_sigaltstack, nullptr, &alternate);
+  const AddressRange handlers{reinterpret_cast<uintptr_t>(alternate.ss_sp), alternate.ss_size};
+  scanOnce(cause, handlers.contains(caller.at.sp) ? Caller{{}, caller.registers, 0} : caller);
+  if (!process.scans.areOver && isAddressSpaceLimited()) reserveAddressSpace();
+  return task.record != nullptr && task.record->outcome == ScanOutcome::Complete;
+}
+
+TM_NOINLINE void runHere(ScanCause cause) {
+  __builtin_unwind_init();
+  [](ScanCause why) TM_NOINLINE { run(why, {TM_CALLER, {}, 0}), signalFence(); }(cause);
+  signalFence();
+}
+
+void runAfterFailure() {
+  if (!isRecording() || isInCollector()) return;
+  const uint64_t live = liveBytes();
+  if (live < load(process.scans.nextFailureBytes)) return;
+  store(process.scans.nextFailureBytes, live + live / 4 + 1);
+  runHere(ScanCause::Failure);
+}
+
+void reserveAddressSpace() {
+  if (settings.scan == ScanSetting::Off || !ownsCapture() || load(process.scans.reserved) != nullptr) return;
+  store(process.scans.reserved, allocateSpare(kReservedBytes));
+}
+
+void prepare() {
+  if (settings.scan == ScanSetting::Off) return;
+  listThreadLocalBlocks();
+  isPtraceFatal = isAllowed() && wouldDieOfPtrace();
+  if (isAddressSpaceLimited()) reserveAddressSpace();
+  if (isAllowed()) acceptRequests();
+}
+
+}  // namespace tidemark::scan

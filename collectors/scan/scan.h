@@ -1,0 +1,57 @@
+// The scan for pointers: which live heap blocks no pointer reaches, and which root holds each of the others.
+//
+// It runs in a task of its own that shares the program's memory, so that a crash ends that task alone. The task stops
+// the program's other threads with ptrace, while the thread that asked for the scan waits. Only sums, offsets and
+// names are written to the capture.
+#pragma once
+#include "core/loader/loaded_file.h"
+#include "core/stacks/registers.h"
+#include "records.h"
+
+namespace tidemark {
+// Found once, before lookups in libc are redirected to our hook.
+inline auto nextSigaction() { return TM_NEXT(sigaction); }
+}  // namespace tidemark
+
+namespace tidemark::scan {
+
+// The state of the thread that asks for a scan. Its stack below `at.sp` is dead.
+struct Caller {
+  Registers at;
+  AddressRange registers;  // Where they were saved, unless that is on the stack above `at.sp`.
+  uintptr_t redZone;       // So many bytes below `at.sp` are live all the same.
+};
+
+// Call outside a RecursionGuard. Returns whether a scan was completed.
+bool run(ScanCause cause, const Caller& caller);
+// The same for the calling function, whose frame then holds all its callers' registers.
+void runHere(ScanCause cause);
+// Scans at the first failure, and again when the heap has grown by a quarter.
+void runAfterFailure();
+
+// Of the heap, but for what threads have not yet published.
+uint64_t liveBytes();
+
+// Call once as the image starts.
+void prepare();
+// Whether the program's sandbox allows what the asking thread has to do.
+bool isAllowed();
+// Keeps some address space for a scan at the moment when the program has used it up.
+void reserveAddressSpace();
+
+// What the hooks have seen of the program. A forked child keeps it.
+struct ProgramFacts {
+  bool hasUnlistedBlocks;  // Some live blocks are not in the table, so the allocator's memory must count as a root.
+  long ptracer;            // Its own PR_SET_PTRACER.
+  AddressRange ownBreak;   // What it took with sbrk.
+};
+
+inline ProgramFacts program;
+
+// Memory that an allocator has mapped. Its free blocks and its bookkeeping are no roots.
+void noteAllocatorMapping(AddressRange range);
+void forgetAllocatorMapping(AddressRange range);
+// A stack that libc has made for a thread, and keeps for another when that one has ended.
+void noteThreadStack(uintptr_t handle, size_t bytes);
+
+}  // namespace tidemark::scan
