@@ -67,7 +67,8 @@ void noteUnmapped(AddressRange range, uint64_t before, bool isCall) {
   if (isCall) guard.thread().record->calls[static_cast<size_t>(Call::Munmap)]++;
 }
 
-void noteMapped(void* start, size_t bytes, int protection, int flags, int file, const Registers& caller) {
+void noteMapped(const void* hint, void* start, size_t bytes, int protection, int flags, int file,
+                const Registers& caller) {
   const bool failed = start == MAP_FAILED;
   if (((flags & MAP_ANONYMOUS) == 0 && !isZeroDevice(file)) || !isPrograms(caller.pc)) {
     if (!failed && (flags & MAP_FIXED) != 0) noteUnmapped(rangeAt(start, bytes), UINT64_MAX, false);
@@ -78,7 +79,8 @@ void noteMapped(void* start, size_t bytes, int protection, int flags, int file, 
   if (!guard && failed) countLateFailure(bytes);
   if (!guard) return RecursionGuard::miss();
   const Ref tally = protection != PROT_NONE ? tallyOfCall(guard.thread(), Call::Mmap, caller) : 0;
-  failed ? countFailure(tally, bytes) : addMapping(guard.thread(), rangeAt(start, bytes), tally);
+  const Placement placement = start == hint ? Placement::ByProgram : Placement::ByKernel;
+  failed ? countFailure(tally, bytes) : addMapping(guard.thread(), rangeAt(start, bytes), tally, placement);
 }
 
 void noteRemapped(AddressRange old, Unmapped was, void* start, size_t bytes, int flags, uint64_t before,
@@ -94,7 +96,8 @@ void noteRemapped(AddressRange old, Unmapped was, void* start, size_t bytes, int
   const Ref tally = counts ? tallyOfCall(thread, Call::Mremap, caller) : 0;
   if (failed) return counts ? countFailure(tally, bytes) : void();
   if (!counts && was.reservedBytes == 0) return removeMappings(thread, rangeAt(start, bytes), before);
-  addMapping(thread, rangeAt(start, bytes), tally);
+  addMapping(thread, rangeAt(start, bytes), tally,
+             (flags & MREMAP_FIXED) != 0 ? Placement::ByProgram : Placement::ByKernel);
   const bool moved = rangeAt(start, bytes).start != old.start;
   if (tally != 0)
     countResize(thread, tally, moved ? OpenTally::Resize::Moved : OpenTally::Resize::InPlace, was.bytes, bytes, 1);
@@ -106,7 +109,7 @@ TM_HOOK void* mmap(void* hint, size_t bytes, int protection, int flags, int file
   void* start = TM_NEXT(mmap)(hint, bytes, protection, flags, file, offset);
   if (start == MAP_FAILED && madeRoomFor(bytes, TM_CALLER))
     start = TM_NEXT(mmap)(hint, bytes, protection, flags, file, offset);
-  noteMapped(start, bytes, protection, flags, file, TM_CALLER);
+  noteMapped(hint, start, bytes, protection, flags, file, TM_CALLER);
   if (start != MAP_FAILED && (flags & MAP_FIXED) == 0 && isAllocatorCode(TM_CALLER.pc)) {
     scan::noteAllocatorMapping(rangeAt(start, bytes));
   }

@@ -55,7 +55,7 @@ HolderIndex Holders::childOf(HolderIndex index, uintptr_t slot, const Block& blo
   child.depth = parent.depth + 1;
   child.hasFields = child.depth < kMaxDepth;
   child.parent = index;
-  child.base = block.start;
+  child.base = *reinterpret_cast<const uintptr_t*>(slot);
   child.firstOffset = child.lastOffset = offset;
   child.tally = tally;
   return add(child);

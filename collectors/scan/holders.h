@@ -4,7 +4,7 @@
 // For `struct { int size; Item** items; } cache`, the path is: the module's variables, the pointer at the offset of
 // `cache.items`, and then the pointers of that array, which are joined in groups.
 #pragma once
-#include "scan/heap_index.h"
+#include "scan/block_index.h"
 
 namespace tidemark::scan {
 

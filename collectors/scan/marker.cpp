@@ -1,17 +1,24 @@
 #include "scan/marker.h"
 
+#include <initializer_list>
+
 namespace tidemark::scan {
 namespace {
 
-constexpr uintptr_t kPageBytes = HeapIndex::kPageBytes;
+constexpr uintptr_t kPageBytes = BlockIndex::kPageBytes;
 constexpr uint64_t kLargeBytes = 32 << 10;
 constexpr uintptr_t kWord = sizeof(uintptr_t);
 
 }  // namespace
 
 void Marker::start(bool onlyOwnPages) {
-  heap.build();
-  unreached_ = heap.blockCount();
+  heap.build(Space::Heap);
+  mapped.build(Space::Mmap);
+  custom.build(Space::Custom);
+  for (const AddressRange range : {heap.extent(), mapped.extent(), custom.extent()}) {
+    const uintptr_t start = extent_.bytes != 0 ? lesser(extent_.start, range.start) : range.start;
+    if (range.bytes != 0) extent_ = {start, greater(extent_.start + extent_.bytes, range.start + range.bytes) - start};
+  }
   pages.open(onlyOwnPages);
   queue_.resize(kQueueLength);
 }
@@ -27,15 +34,28 @@ TM_INLINE void Marker::push(const Block& block, HolderIndex holder, bool isOwn) 
   }
 }
 
+TM_INLINE HolderIndex Marker::claim(BlockIndex& index, const Block& block, uintptr_t slot) {
+  index.markReached(block);
+  HolderIndex holder = current_.holder;
+  if (TM_UNLIKELY(current_.isOwn) && holders[holder].hasFields) holder = holders.childOf(holder, slot, block);
+  holders.count(holder, block);
+  return holder;
+}
+
+void Marker::reachInOtherSpaces(uintptr_t word, uintptr_t slot) {
+  for (BlockIndex* index : {&mapped, &custom}) {
+    const Block block = index->unreachedCount() > 0 && index->mayBeUnreached(word) ? index->find(word) : Block{};
+    if (!block || block.mark() != Mark::Unreached || block.holds(slot)) continue;
+    const HolderIndex holder = claim(*index, block, slot);
+    if (index == &mapped) push(block, holder, holder != current_.holder);
+  }
+}
+
 TM_INLINE void Marker::reach(const Block& block, uintptr_t slot) {
   const Mark mark = block.mark();
   if (TM_LIKELY(pass_ == Pass::Roots)) {
     if (mark != Mark::Unreached) return;
-    heap.markReached(block);
-    unreached_--;
-    HolderIndex holder = current_.holder;
-    if (TM_UNLIKELY(current_.isOwn) && holders[holder].hasFields) holder = holders.childOf(holder, slot, block);
-    holders.count(holder, block);
+    const HolderIndex holder = claim(heap, block, slot);
     push(block, holder, holder != current_.holder);
   } else if (pass_ == Pass::FindLeaders) {
     if (mark != Mark::Unreached && (mark != Mark::Leader || block.start == leader_.start)) return;
@@ -54,11 +74,14 @@ TM_INLINE void Marker::reach(const Block& block, uintptr_t slot) {
 }
 
 TM_INLINE void Marker::read(uintptr_t start, uintptr_t end) {
-  const uintptr_t lowest = heap.lowest();
-  const uintptr_t span = heap.span();
+  const AddressRange extent = extent_;
+  const bool asksHeap = heap.unreachedCount() > 0;
+  const bool asksOthers = pass_ == Pass::Roots && mapped.unreachedCount() + custom.unreachedCount() > 0;
   for (uintptr_t slot = roundUp(start, kWord); slot + kWord <= end; slot += kWord) {
     const uintptr_t word = *reinterpret_cast<const uintptr_t*>(slot);
-    if (TM_LIKELY(word - lowest > span) || !heap.mayBeUnreached(word)) continue;
+    if (TM_LIKELY(!extent.contains(word))) continue;
+    if (asksOthers) reachInOtherSpaces(word, slot);
+    if (!asksHeap || !heap.mayBeUnreached(word)) continue;
     const Block block = heap.find(word);
     if (!block) continue;
     const bool isChunkHeader = TM_UNLIKELY(current_.memory == Memory::OfGlibc) && word != block.start &&
@@ -72,7 +95,7 @@ void Marker::readBetweenBlocks(uintptr_t start, uintptr_t end) {
   if (const Block around = heap.find(start)) start = around.start + around.bytes;
   while (start < end) {
     Block next{end, 0, nullptr, 0};
-    HeapIndex::forEachIn(start, blocksOf(Space::Heap).bucketsAt(start), [&](const Block& block) {
+    BlockIndex::forEachIn(start, blocksOf(Space::Heap).bucketsAt(start), [&](const Block& block) {
       if (block.start >= start && block.start < next.start) next = block;
     });
     read(start, next.start);
@@ -104,7 +127,7 @@ void Marker::work(bool includesQueue) {
     if (current_.start < current_.end) stack_.add(current_);
   }
   faultReturn = &resume;
-  while (pass_ != Pass::Roots || unreached_ > 0) {
+  while (pass_ != Pass::Roots || hasUnreached()) {
     if (stack_.size() > 0) {
       current_ = stack_.pop();
     } else if (includesQueue && queueStart_ != queueEnd_) {
@@ -129,6 +152,26 @@ void Marker::addRoot(AddressRange range, HolderIndex holder, Memory memory) {
 
 void Marker::drain() { work(true); }
 
+void Marker::countLost(const Block& block) {
+  Lost& lost = lost_[block.tally()];
+  lost.count++;
+  lost.bytes += block.bytes;
+}
+
+void Marker::giveUpOnMappings() {
+  HolderNode node{};
+  node.kind = HolderKind::Mapping;
+  const HolderIndex holder = holders.add(node);
+  mapped.forEach([&](const Block& block) {
+    if (block.mark() != Mark::Unreached) return;
+    mapped.markReached(block);
+    countLost(block);
+    push(block, holder, false);
+  });
+  drain();
+  holders.dropIfEmpty(holder);
+}
+
 void Marker::follow(const Block& leader) {
   leader_ = leader;
   push(leader, 0, false);
@@ -137,19 +180,21 @@ void Marker::follow(const Block& leader) {
 
 // Which block leads is known only when all have been seen, so the followers are charged in a second pass.
 void Marker::writeLost(Ref scan) {
-  if (!hasUnreached()) return;
+  custom.forEach([&](const Block& block) {
+    if (block.mark() == Mark::Unreached) countLost(block);
+  });
+  const BlockIndex none;
+  const BlockIndex& blocks = heap.unreachedCount() > 0 ? heap : none;
   pass_ = Pass::FindLeaders;
-  HeapIndex::forEach([&](const Block& block) {
+  blocks.forEach([&](const Block& block) {
     if (block.mark() != Mark::Unreached) return;
     block.setMark(Mark::Leader);
     follow(block);
   });
   pass_ = Pass::ChargeLeaders;
-  HeapIndex::forEach([&](const Block& block) {
+  blocks.forEach([&](const Block& block) {
     if (block.mark() != Mark::Leader) return;
-    Lost& lost = lost_[block.tally()];
-    lost.count++;
-    lost.bytes += block.bytes;
+    countLost(block);
     if (followers_ > 0) follow(block);
   });
   for (const auto& [tally, lost] : lost_) {

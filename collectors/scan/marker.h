@@ -26,11 +26,16 @@ class Marker {
   // Marks what the root points to. `drain` then marks what that leads to.
   void addRoot(AddressRange range, HolderIndex holder, Memory memory = Memory::Plain);
   void drain();
-  bool hasUnreached() const { return unreached_ > 0; }
+  bool hasUnreached() const { return heap.unreachedCount() + mapped.unreachedCount() + custom.unreachedCount() > 0; }
+  // Counts the mappings that are still unreached as lost. What they point to is not: it may be found in some other way.
+  void giveUpOnMappings();
   // Writes the blocks that no root has reached.
   void writeLost(Ref scan);
 
-  HeapIndex heap;
+  BlockIndex heap;
+  BlockIndex mapped;
+  // The blocks of the program's own pools lie inside other memory, and are read with it.
+  BlockIndex custom;
   Holders holders;
   ResidentPages pages;
 
@@ -62,10 +67,13 @@ class Marker {
   void readPage();
   void readBetweenBlocks(uintptr_t start, uintptr_t end);
   TM_INLINE void reach(const Block& block, uintptr_t slot);
+  TM_INLINE HolderIndex claim(BlockIndex& index, const Block& block, uintptr_t slot);
+  void reachInOtherSpaces(uintptr_t word, uintptr_t slot);
+  void countLost(const Block& block);
   void follow(const Block& leader);
 
   Pass pass_ = Pass::Roots;
-  uint64_t unreached_ = 0;
+  AddressRange extent_{};  // Of all blocks.
   uint64_t followers_ = 0;
   uint64_t steps_ = 0;
   Work current_{};

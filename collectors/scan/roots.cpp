@@ -153,10 +153,12 @@ void markFromRoots(Marker& marker, const Array<StoppedThread>& stopped, AddressR
   marker.drain();
   if (!marker.hasUnreached()) return;
   dead.addKnown();
+  marker.mapped.forEach([&](const Block& block) { dead.add({block.start, block.bytes}); });
   markMappings(marker, stopped, dead);
   marker.drain();
   if (marker.hasUnreached()) markEpollData(marker);
   marker.drain();
+  marker.giveUpOnMappings();
 }
 
 void listThreadLocalBlocks() {

@@ -87,7 +87,7 @@ int scanInTask(void* /*argument*/) {
   Marker marker;
   marker.start(isForked() && !process.hasForked);
   record.blockCount = marker.heap.blockCount();
-  record.liveBytes = marker.heap.liveBytes();
+  record.liveBytes = marker.heap.liveBytes() + marker.mapped.liveBytes();
   markFromRoots(marker, stopped, task.callersRegisters);
   marker.writeLost(task.ref);
   marker.holders.write(task.ref);
@@ -186,8 +186,8 @@ void checkDeadline() {
   if (kernel::monotonicNs() > task.deadlineNs) giveUp(ScanOutcome::OutOfTime);
 }
 
-uint64_t liveBytes() {
-  const Ref gauge = load(gauges.refs[static_cast<size_t>(Space::Heap)]);
+uint64_t liveBytes(Space space) {
+  const Ref gauge = load(gauges.refs[static_cast<size_t>(space)]);
   return gauge != 0 ? greater<int64_t>(load(process.capture.at<GaugeRecord>(gauge).live), 0) : 0;
 }
 
@@ -228,7 +228,7 @@ TM_NOINLINE void runHere(ScanCause cause) {
 
 void runAfterFailure() {
   if (!isRecording() || isInCollector()) return;
-  const uint64_t live = liveBytes();
+  const uint64_t live = liveBytes() + liveBytes(Space::Mmap);
   if (live < load(process.scans.nextFailureBytes)) return;
   store(process.scans.nextFailureBytes, live + live / 4 + 1);
   runHere(ScanCause::Failure);

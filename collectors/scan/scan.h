@@ -29,8 +29,8 @@ void runHere(ScanCause cause);
 // Scans at the first failure, and again when the heap has grown by a quarter.
 void runAfterFailure();
 
-// Of the heap, but for what threads have not yet published.
-uint64_t liveBytes();
+// But for what threads have not yet published.
+uint64_t liveBytes(Space space = Space::Heap);
 
 // Call once as the image starts.
 void prepare();

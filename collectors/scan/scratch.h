@@ -14,7 +14,7 @@ namespace tidemark::scan {
 void checkDeadline();
 
 struct Scratch {
-  AddressRange mappings[24];
+  AddressRange mappings[48];
   size_t count;
 };
 

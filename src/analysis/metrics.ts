@@ -112,6 +112,26 @@ export const FLOW_METRICS = {
     pprof: "inuse_objects",
     total: "budget",
   },
+  lostBytes: {
+    unit: "bytes",
+    column: "lost_bytes",
+    nullable: true,
+    menu: ["Lost", "Live blocks that no pointer reached at the last scan"],
+    heading: "lost",
+    title: "Bytes lost",
+    pprof: "lost_space",
+    total: "budget",
+    changes: "lost",
+  },
+  lostCount: {
+    unit: "count",
+    column: "lost_count",
+    nullable: true,
+    menu: ["Lost blocks", "Live blocks that no pointer reached at the last scan"],
+    heading: "lost blocks",
+    pprof: "lost_objects",
+    total: "budget",
+  },
   freedCount: {
     unit: "count",
     column: "freed_count",
@@ -140,6 +160,7 @@ const OF_FREED = "Of the freed blocks";
 export const RUN_METRICS = {
   ...FLOW_METRICS,
   suppressedBytes: { unit: "bytes", column: "suppressed_bytes", total: "report" },
+  indirectlyLostBytes: { unit: "bytes", column: "indirect_bytes", nullable: true, heading: "indirectly lost" },
   failedCount: {
     unit: "count",
     column: "failed_count",

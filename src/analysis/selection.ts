@@ -33,12 +33,12 @@ const GPU_STACKS = [
   "access_blocks",
   "access_work",
 ].map((table) => `UNION ALL SELECT process_id, stack_id, true FROM ${table} WHERE stack_id IS NOT NULL`);
-const NUMA_STACKS = ["numa_touches", "numa_accesses"].map(
+const HOST_STACKS = ["numa_touches", "numa_accesses", "(FROM holders WHERE stack_id IS NOT NULL)"].map(
   (table) => `UNION ALL SELECT process_id, stack_id, false FROM ${table}`,
 );
 const BLAMED_STACKS = `SELECT DISTINCT stack_id::DOUBLE, on_gpu::DOUBLE
   FROM (SELECT process_id, stack_id, space IN ${sqlList(DRIVER_SPACES)} AS on_gpu FROM sites
-    ${[...GPU_STACKS, ...NUMA_STACKS].join(" ")})
+    ${[...GPU_STACKS, ...HOST_STACKS].join(" ")})
   SEMI JOIN selected_processes USING (process_id)`;
 
 /**
@@ -164,8 +164,12 @@ async function selectSites(database: Database): Promise<void> {
   await database.run(`CREATE TEMP ${isLargeJob ? "VIEW" : "TABLE"} selected_sites AS ${SELECTED_SITES}`);
 }
 
+const LOSSES = ["lost_count", "lost_bytes", "indirect_count", "indirect_bytes", "dependent_bytes"];
+/** Multiplying keeps a null. */
+const unlessSuppressed = (column: string): string => `s.${column} * (b.suppression IS NULL)::INT AS ${column}`;
+
 const SELECTED_SITES = `
-  SELECT s.* REPLACE (if(g.largest, s.at_peak_bytes, 0) AS at_peak_bytes),
+  SELECT s.* REPLACE (if(g.largest, s.at_peak_bytes, 0) AS at_peak_bytes, ${LOSSES.map(unlessSuppressed)}),
     s.at_peak_bytes AS at_gauge_peak_bytes, g.peak_bytes AS gauge_peak_bytes,
     if(b.suppression IS NULL, s.count - s.freed_count, 0) AS leaked_count,
     if(b.suppression IS NULL, s.bytes - s.freed_bytes, 0) AS leaked_bytes,

@@ -9,6 +9,7 @@ import { type GpuOverview, gpuOverview } from "./gpu/overview.ts";
 import { type Ledger, type LedgerOptions, ledgers } from "./gpu-ledger/ledger.ts";
 import { type Kill, worstKill } from "./host/kill.ts";
 import { largestResident, type Resident } from "./host/resident.ts";
+import { type Unjudged, unjudgedProcesses } from "./host/scans.ts";
 import { type NumaSummary, numaSummary } from "./numa/summary.ts";
 import { type PoolUse, poolUses } from "./pools/pools.ts";
 import { type Training, training } from "./pools/training.ts";
@@ -35,6 +36,8 @@ export interface Summary extends Activity {
   numa: NumaSummary;
   findings: Finding[];
   warnings: Warning[];
+  /** The processes that no scan judged for lost blocks up to their end, by the reason. */
+  unjudged: Unjudged[];
   hosts: Host[];
   runs: Run[];
   kill: Kill | null;
@@ -82,6 +85,7 @@ export async function figures(selection: Selection, levels: HostLevels[]): Promi
     ...(await activity(selection, gpus.length > 0)),
     numa: await numaSummary(selection),
     warnings: await warnings(selection),
+    unjudged: await unjudgedProcesses(selection, all),
     hosts: hosts(selection.processes, all, levels),
     runs: await runs(selection),
     kill: await worstKill(selection),

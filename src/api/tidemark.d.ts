@@ -46,7 +46,16 @@ export interface TopOptions extends Filter {
   space?: Space;
   by?: "line" | "function" | "stack" | "module";
   /** The default is atPeakBytes. */
-  sort?: "atPeakBytes" | "ownPeakBytes" | "count" | "bytes" | "leakedBytes" | "leakedCount" | "failedCount";
+  sort?:
+    | "atPeakBytes"
+    | "ownPeakBytes"
+    | "count"
+    | "bytes"
+    | "leakedBytes"
+    | "leakedCount"
+    | "lostBytes"
+    | "lostCount"
+    | "failedCount";
   /** Charges callers too, each once. */
   inclusive?: boolean;
   /** 20 by default, and 0 for all rows. */
@@ -83,6 +92,9 @@ export interface Counts {
   bytes: number;
   leakedBytes: number;
   leakedCount: number;
+  /** The live blocks that no pointer reached at the last scan. Null without a scan. */
+  lostBytes: number | null;
+  lostCount: number | null;
   failedCount: number;
   /** The figures come from sampling. */
   estimated: boolean;

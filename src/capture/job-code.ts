@@ -4,10 +4,11 @@ import type { RowSink } from "../profile/schema.ts";
 import { warningRow } from "../profile/warning-rows.ts";
 import type { Progress } from "../progress.ts";
 import { type ModuleIdentity, type ModuleSymbols, Symbolizer } from "../symbols/module-symbols.ts";
-import type { SourceFrame } from "../symbols/types.ts";
+import type { PointerChain, SourceFrame } from "../symbols/types.ts";
 import { isUnnamed, offsetName } from "../unnamed-code.ts";
 import type { CaptureFile, CaptureRecord } from "./capture-file.ts";
 import { IdSet } from "./id-set.ts";
+import { holdersIn, keyOfChain } from "./pointer-chains.ts";
 
 /** A place in native code, and the function whose machine code it is in. */
 export interface NativePlace {
@@ -24,6 +25,8 @@ interface JobModule {
   inPython: boolean;
   /** Null until the symbols are read. */
   places: Map<number, NativePlace | null>;
+  /** The chains of pointers that start in its variables, by `keyOfChain`. */
+  chains: Map<string, PointerChain & { names?: string[] }>;
 }
 
 /** CPython's loop, in whose place the Python frames go. */
@@ -55,6 +58,7 @@ export class JobCode {
     const owners = capture.column("NativeFrame", "module");
     const offsets = capture.column("NativeFrame", "offset");
     for (let at = 0; at < owners.length; at++) modules.get(owners[at]!)?.places.set(offsets[at]!, null);
+    for (const { root, chain } of holdersIn(capture)) if (chain) addChain(modules.get(root.module), chain);
   }
 
   /** Takes in what another thread has learnt. */
@@ -67,6 +71,7 @@ export class JobCode {
         else {
           known.inPython ||= module.inPython;
           for (const offset of module.places.keys()) known.places.set(offset, null);
+          for (const chain of module.chains.values()) addChain(known, chain);
         }
       }
     }
@@ -76,7 +81,7 @@ export class JobCode {
   async resolve(sink: RowSink, progress: Progress): Promise<void> {
     const modules = [...this.files.values()].flatMap((builds) =>
       [...builds]
-        .filter(([buildId, { places }]) => buildId || builds.size === 1 || places.size > 0)
+        .filter(([buildId, { places, chains }]) => buildId || builds.size === 1 || places.size + chains.size > 0)
         .map(([, one]) => one),
     );
     const symbolizer = new Symbolizer();
@@ -90,6 +95,9 @@ export class JobCode {
           const offsets = [...module.places.keys()];
           const symbols = await symbolizer.read(module.identity, offsets);
           addFrames(module, offsets, symbols, addedFrames, sink);
+          const chains = [...module.chains.values()];
+          const names = await symbolizer.nameChains(module.identity, chains);
+          for (const [index, chain] of chains.entries()) chain.names = names[index];
           if (!described.has(module.id)) addModule(module, symbols, sink);
           described.add(module.id);
           progress("Reading symbols", ++done, modules.length);
@@ -131,6 +139,11 @@ export class JobCode {
     return this.moduleOf(record).places;
   }
 
+  /** Its variable, and then its fields. It is empty if the variable has no symbol. */
+  nameOfChain(record: CaptureRecord<"Module">, chain: PointerChain): string[] {
+    return this.moduleOf(record).chains.get(keyOfChain(chain))?.names ?? [];
+  }
+
   private modules(): JobModule[] {
     return [...this.files.values()].flatMap((builds) => [...builds.values()]);
   }
@@ -150,11 +163,17 @@ export class JobCode {
         isExecutable: record.isExecutable !== 0,
         inPython: false,
         places: new Map(),
+        chains: new Map(),
       };
       builds.set(buildId, module);
     }
     return module;
   }
+}
+
+function addChain(module: JobModule | undefined, chain: PointerChain): void {
+  const key = keyOfChain(chain);
+  module?.chains.set(key, { ...chain, bytes: Math.max(chain.bytes, module.chains.get(key)?.bytes ?? 0) });
 }
 
 function frameIdsOf({ id, identity }: JobModule): (address: number) => number {

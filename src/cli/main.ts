@@ -13,6 +13,7 @@ import { createProgram, runProgram } from "./program.ts";
 import { register as query } from "./query.ts";
 import { register as report } from "./report.ts";
 import { register as run } from "./run.ts";
+import { register as scan } from "./scan.ts";
 import { register as top } from "./top.ts";
 import { register as training } from "./training.ts";
 import { register as view } from "./view.ts";
@@ -32,6 +33,7 @@ for (const register of [
   env,
   report,
   top,
+  scan,
   training,
   view,
   query,

@@ -9,6 +9,8 @@ import { isNumaWord, parseSimulatedNodes, withNumaWords } from "./numa/options.t
 export interface RecordingOptions extends CudaOptions {
   trace: string;
   sample?: string;
+  /** False for --no-scan, and true for --scan. */
+  scan?: boolean;
   only?: string[];
   skip?: string[];
   ranks?: string;
@@ -20,6 +22,7 @@ export interface RecordingOptions extends CudaOptions {
 export interface Settings {
   trace: string[];
   sampleBytes?: number;
+  scan?: boolean;
   only: string[];
   skip: string[];
   ranks?: string;
@@ -86,8 +89,10 @@ function checkedGlobs(option: string, globs: string[] = []): string[] {
 
 export function parseSettings(options: RecordingOptions): Settings {
   const trace = parseTrace(options);
+  if (options.scan && options.sample !== undefined) throw new UserError("a scan needs every block; leave out --sample");
   return {
     trace,
+    scan: options.scan,
     sampleBytes: options.sample === undefined ? undefined : parseSample(options.sample, trace),
     only: checkedGlobs("--only", options.only),
     skip: checkedGlobs("--skip", options.skip),

@@ -46,10 +46,10 @@ export function endingOf({ ending, exit, signal }: Pick<Process, "ending" | "exi
   }[ending];
 }
 
-/** What to call the blocks that were not freed. They are leaks only if the program had the chance to free them. */
+/** What to call the blocks that were not freed. Only a scan tells whether they are lost. */
 export function unfreedTitle(processes: Process[]): string {
   const any = (...endings: string[]): boolean => processes.some(({ ending }) => endings.includes(ending));
   if (any("running")) return "live now";
   if (any("imported")) return "live at end";
-  return any("signal", "unknown") ? "live at death" : "leaked";
+  return any("signal", "unknown") ? "live at death" : "live at exit";
 }

@@ -21,6 +21,7 @@ import { accessBlocks } from "./sections/access.ts";
 import { chosenTimeBlocks } from "./sections/chosen-time.ts";
 import { gpuBlock } from "./sections/gpu.ts";
 import { ledgerBlocks } from "./sections/gpu-ledger.ts";
+import { holdersBlock } from "./sections/holders.ts";
 import { devicesBlock, hostsBlock, processesBlock } from "./sections/members.ts";
 import { numaBlocks } from "./sections/numa.ts";
 import { deathNotice, headline, spacesTable } from "./sections/overview.ts";
@@ -94,6 +95,9 @@ async function wholeRunBlocks(
   const notable: Space[] = isPoolAlone(selection) ? ["pool"] : notableSpaces(summary, selection.spaces);
   const spaces = length === "verbose" ? selection.spaces : notable;
   const charted = length === "verbose" ? spaces : spaces.slice(0, 1);
+  const kept: string[][] = [];
+  for (const space of charted)
+    kept.push(await holdersBlock(terminal, selection, summary, space, { ...limits, ...options, limit: limits.others }));
   return [
     [...spacesTable(terminal, summary, originNs), ...residentNote(terminal, summary, originNs, limits.leastShare * 2)],
     ...charted.map((space) => chartBlock(terminal, selection, levels, space, limits.chartHeight)),
@@ -106,6 +110,7 @@ async function wholeRunBlocks(
       await rankings(selection, summary, spaces, { ...limits, ...options }),
       limits.leastShare,
     ),
+    ...kept,
     ...ledgerBlocks(terminal, selection, summary.ledgers, length),
     ...(await poolsBlocks(terminal, selection, summary.pools, { limit: limits.members, charts: length === "verbose" })),
     trainingBlock(terminal, selection, summary.training, {
@@ -121,8 +126,12 @@ async function wholeRunBlocks(
 
 /** "No findings" is a claim, so what the rules could not look at stands beside it. */
 async function verdict(terminal: Terminal, selection: Selection, summary: Summary, limit: number) {
-  const { findings, warnings, processes } = summary;
-  if (findings.length > 0) return findingsBlock(terminal, findings, limit);
+  const { findings, warnings } = summary;
+  const unjudged = notableUnjudged(summary, limit);
+  const dimmed = (sentences: unknown[]): string[] =>
+    paragraph(sentences.filter(Boolean).join(" "), terminal.width).map(terminal.dim);
+  if (findings.length > 0)
+    return [...findingsBlock(terminal, findings, limit), ...(unjudged.length > 0 ? dimmed(unjudged) : [])];
   const installed = warnings.some(({ code }) => code === "managed-heap") ? undefined : await unjudgedBinary(selection);
   // A wildcard stands for each character that a shell or a glob would obey.
   const glob = installed && basename(installed).replace(/[^\w.+-]/g, "?");
@@ -131,11 +140,17 @@ async function verdict(terminal: Terminal, selection: Selection, summary: Summar
     gaps.size > 0
       ? `No findings in what was seen; the warnings say what was not (${[...gaps].join(", ")}).`
       : "No findings.",
-    processes.some(({ ending }) => ["signal", "unknown", "running"].includes(ending)) &&
-      "Only a process that exits is judged for lost blocks.",
+    ...unjudged,
     glob && `Installed code is not judged. To judge it: --user-code ${glob}`,
   ];
-  return paragraph(sentences.filter(Boolean).join(" "), terminal.width).map(terminal.dim);
+  return dimmed(sentences);
+}
+
+/** Programs kill their small helpers all the time. */
+function notableUnjudged({ unjudged, spaces }: Summary, limit: number): string[] {
+  const isAnyJudged = Object.values(spaces).some(({ lostBytes }) => lostBytes !== null);
+  const least = isAnyJudged && Number.isFinite(limit) ? (spaces.heap?.peakBytes ?? 0) / 100 : 0;
+  return unjudged.filter(({ liveBytes }) => liveBytes >= least).map(({ message }) => message);
 }
 
 function chartBlock(terminal: Terminal, selection: Selection, levels: HostLevels[], space: Space, height: number) {

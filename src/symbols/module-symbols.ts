@@ -5,9 +5,17 @@ import { DiskCache } from "../disk-cache.ts";
 import { offsetName } from "../unnamed-code.ts";
 import { Demangler } from "./demangler.ts";
 import { fortranName, tidyName, withoutCloneSuffix } from "./names.ts";
+import { readPointerNames } from "./pointer-names.ts";
 import { moduleStamp, readModule } from "./read-module.ts";
 import { sourcePathResolver } from "./source-path.ts";
-import { type ModuleIdentity, type ModuleSymbols, reasonOf, type SourceFrame, type Warn } from "./types.ts";
+import {
+  type ModuleIdentity,
+  type ModuleSymbols,
+  type PointerChain,
+  reasonOf,
+  type SourceFrame,
+  type Warn,
+} from "./types.ts";
 
 export type { ModuleIdentity, ModuleSymbols } from "./types.ts";
 
@@ -57,6 +65,17 @@ export class Symbolizer {
       dataBytes: known.dataBytes,
       warnings,
     };
+  }
+
+  /** For each chain, its variable and then its fields. It is empty where no symbol covers the pointer. */
+  async nameChains(module: ModuleIdentity, chains: PointerChain[]): Promise<string[][]> {
+    if (chains.length === 0) return [];
+    const found = await this.limit(() => readPointerNames(module, chains));
+    const names = await this.readableNames(
+      found.flatMap((parts) => parts[0] ?? []),
+      () => {},
+    );
+    return found.map((parts) => parts.map((part, index) => (index === 0 ? names.get(part)! : part)));
   }
 
   /** Stops any tool that is still running. */

@@ -24,6 +24,17 @@ export interface Variable extends SourcePlace {
   bytes: number;
 }
 
+/** The offsets of a pointer, or of the first and the last of a group. */
+export type OffsetRange = readonly [first: number, last: number];
+
+/** A way from a module's variables into the heap. The first step is an address in the module, or in its thread-local block. */
+export interface PointerChain {
+  kind: "variables" | "thread-locals";
+  steps: OffsetRange[];
+  /** What is held at its end. */
+  bytes: number;
+}
+
 export interface ModuleSymbols {
   /** Per address, innermost inline frame first. Never empty. */
   frames: SourceFrame[][];

@@ -2,12 +2,6 @@
 
 namespace tidemark {
 
-struct Mapping {
-  LiveBlock block;
-  uint64_t liveBytes;
-  Mapping* nextSpare;
-};
-
 namespace {
 
 using Path = MappedRange * [MappedRange::kLevels];
@@ -73,14 +67,14 @@ void cut(Thread& thread, MappedRange& range, uintptr_t start, uintptr_t end) {
   mappings.spareMappings = mapping;
 }
 
-void add(Thread& thread, AddressRange range, Ref tally) {
+void add(Thread& thread, AddressRange range, Ref tally, Placement placement) {
   const uint64_t time = now();
   Mapping* mapping = nullptr;
   if (tally != 0) {
     mapping = mappings.spareMappings;
     if (mapping != nullptr) mappings.spareMappings = mapping->nextSpare;
     if (mapping == nullptr && (mapping = allocatePrivate<Mapping>()) == nullptr) return;
-    *mapping = {{range.bytes, time, tally, 0, 1, thread.index}, range.bytes, nullptr};
+    *mapping = {{range.bytes, time, tally, 0, 1, thread.index}, range.bytes, placement, nullptr};
     mapping->block.logged = logHostBlock(thread, range.start, mapping->block);
     addBlock(thread, Space::Mmap, range.start, mapping->block);
   } else {
@@ -94,13 +88,13 @@ AddressRange wholePages(AddressRange range) { return {range.start, roundUp(range
 
 }  // namespace
 
-void addMapping(Thread& thread, AddressRange range, Ref tally) {
+void addMapping(Thread& thread, AddressRange range, Ref tally, Placement placement) {
   const Held held(mappings.lock);
   if (!held) return;
   store(mappings.inUse, true);
   forEachPart(wholePages(range),
               [&](MappedRange& old, uintptr_t start, uintptr_t end) { cut(thread, old, start, end); });
-  add(thread, range, tally);
+  add(thread, range, tally, placement);
 }
 
 void removeMappings(Thread& thread, AddressRange range, uint64_t before) {
@@ -137,7 +131,7 @@ void commitReservations(Thread& thread, AddressRange range, Ref tally) {
   forEachPart(wholePages(range), [&](MappedRange& old, uintptr_t start, uintptr_t end) {
     if (old.mapping != nullptr) return;
     cut(thread, old, start, end);
-    add(thread, {start, end - start}, tally);
+    add(thread, {start, end - start}, tally, Placement::ByProgram);
   });
 }
 

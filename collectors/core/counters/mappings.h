@@ -6,7 +6,15 @@
 
 namespace tidemark {
 
-struct Mapping;
+// A program that has chosen an address may find its mapping again without a pointer to it.
+enum class Placement : bool { ByKernel, ByProgram };
+
+struct Mapping {
+  LiveBlock block;
+  uint64_t liveBytes;
+  Placement placement;
+  Mapping* nextSpare;
+};
 
 // What is left of a mapping in one place: a node of a skip list.
 struct MappedRange {
@@ -31,7 +39,7 @@ struct Mappings {
 inline PerProcess<Mappings> mappings;
 
 // With a tally of 0 it adds a reservation, such as a PROT_NONE mapping.
-void addMapping(Thread& thread, AddressRange range, Ref tally);
+void addMapping(Thread& thread, AddressRange range, Ref tally, Placement placement = Placement::ByKernel);
 
 void removeMappings(Thread& thread, AddressRange range, uint64_t before);
 

@@ -13,7 +13,7 @@ const [SIGHUP, SIGINT, SIGPIPE, SIGTERM] = [1, 2, 13, 15];
 /** A supervisor that lives writes several times a second. */
 const SILENT_NS = 30e9;
 
-const CUT_SHORT = "so the figures end there, and what was live counts as leaked";
+const CUT_SHORT = "so the figures end there, and what was live counts as never freed";
 
 type Ended = Pick<Process, "exit" | "signal">;
 type Note = [code: WarningCode, message: string];

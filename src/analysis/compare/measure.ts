@@ -52,10 +52,18 @@ export async function measure(selection: Selection, blame: Blame = "user"): Prom
     warnings: [
       ...endingWarnings(selection.processes, summary.runs),
       ...summary.warnings,
+      ...partlyJudged(summary),
       ...("simulated" in summary.numa && summary.numa.simulated ? [SIMULATED] : []),
     ],
     processes: selection.processes,
   };
+}
+
+/** Without any scan there is no figure of what is lost. With only some, it may be too low. */
+function partlyJudged({ spaces, unjudged }: Summary): Warning[] {
+  if (Object.values(spaces).every(({ lostBytes }) => lostBytes === null)) return [];
+  const ended = unjudged.filter(({ reason }) => reason !== "running");
+  return ended.map(({ message, processCount }) => ({ code: "leaks-unjudged", message, processCount }));
 }
 
 type Traced = Record<SpaceDescription["seenBy"] | "timeline", boolean>;

@@ -6,7 +6,7 @@ import type { Place } from "../sites.ts";
 import type { Warning } from "../warnings.ts";
 import type { Budget } from "./budgets.ts";
 import { type Comparison, compare } from "./compare.ts";
-import { FIGURES, type Figure, type FigureUnit } from "./figures.ts";
+import { FIGURES, type Figure, type FigureUnit, isOptional } from "./figures.ts";
 import { isGap } from "./gaps.ts";
 import type { Measurement } from "./measure.ts";
 
@@ -110,7 +110,10 @@ function resultOf(
   const baseline = kind === "most" ? null : comparison!.figures[name]!.before;
   if (value === null || (kind !== "most" && baseline === null)) {
     const cause = value === null ? run.warnings.find(({ code }) => WITHOUT_FIGURES.includes(code)) : undefined;
-    const remedy = cause?.message ?? "record it with `tidemark run` and a --trace that covers it";
+    const unscanned =
+      isOptional(figure) &&
+      "that takes a complete scan of a space on the host; `tidemark report` says why there was none";
+    const remedy = cause?.message ?? (unscanned || "record it with `tidemark run` and a --trace that covers it");
     throw new UserError(`the ${value === null ? "profile" : "baseline"} has no ${name}: ${remedy}`);
   }
   // The small term keeps 100 + 15% from being 114.

@@ -28,6 +28,8 @@ export interface Finding extends Place, RuleDescription {
   processId: number | null;
   /** The moment that it tells of, if it is about one. */
   timeNs: number | null;
+  /** Who keeps the memory, as `top --by holder` names it, where a scan has told that. */
+  holder: string | null;
   evidence: string;
   advice: string;
   savingBytes: number | null;
@@ -37,7 +39,11 @@ export interface Finding extends Place, RuleDescription {
 }
 
 /** A finding as its rule gives it. The rest follows from the rule's description. */
-export type Found = Omit<Finding, keyof RuleDescription | "timeNs"> & { timeNs?: number; question?: Partial<Question> };
+export type Found = Omit<Finding, keyof RuleDescription | "timeNs" | "holder"> & {
+  timeNs?: number;
+  holder?: string | null;
+  question?: Partial<Question>;
+};
 
 export type Rule = (selection: Selection) => Promise<Found[]>;
 

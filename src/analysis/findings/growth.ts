@@ -1,4 +1,5 @@
 import { number, numbers, typed } from "../../profile/typed-sql.ts";
+import { keptBy, mainHolder } from "../host/holders.ts";
 import type { Selection } from "../selection.ts";
 import type { Step } from "../timeline.ts";
 import { formatBytes, formatDuration, MiB } from "../units.ts";
@@ -7,7 +8,7 @@ import { findingAt, type Suspect, suspects, USERS_SITES } from "./user-lines.ts"
 
 /** One long call, such as a join of two tables, rises too. But it makes a few large blocks, each for another purpose. */
 const CANDIDATE = `ownPeakBytes >= ${MiB} AND ownPeakBytes >= spacePeakBytes / 50 AND count >= 16 AND suppressedBytes = 0
-  AND oneOffBytes < ownPeakBytes / 2`;
+  AND oneOffBytes < ownPeakBytes / 2 AND lostBytes < ownPeakBytes / 2`;
 const SHORTEST_RISE_NS = 50e6;
 
 /** A line's live bytes, and when its space was first used. */
@@ -19,7 +20,14 @@ interface Course {
 export const growth: Rule = async (selection) => {
   const lines = await suspects(selection, CANDIDATE, "ownPeakBytes");
   const courses = lines.length > 0 ? await loadCourses(selection, lines) : new Map<number, Course>();
-  return lines.flatMap((line) => (courses.has(line.id) ? judge(line, courses.get(line.id)!) : []));
+  const findings: Found[] = [];
+  for (const line of lines) {
+    for (const found of courses.has(line.id) ? judge(line, courses.get(line.id)!) : []) {
+      const holder = await mainHolder(selection, line, found.savingBytes!);
+      findings.push({ ...found, holder, evidence: found.evidence + keptBy(holder) });
+    }
+  }
+  return findings;
 };
 
 /** Loading data also rises, but is then used for a while. Growth goes on for as long as the program works. */

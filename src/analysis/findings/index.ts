@@ -2,6 +2,7 @@ import type { Selection } from "../selection.ts";
 import { ACCESS_RULES, accessFindings } from "./access/index.ts";
 import type { Finding, Found, Rule, RuleDescription } from "./finding.ts";
 import { GPU_RULES, gpuFindings } from "./gpu/index.ts";
+import { gpuLeak } from "./gpu/leak.ts";
 import { largeGlobals } from "./large-globals.ts";
 import { largeStack } from "./large-stack.ts";
 import { leak } from "./leak.ts";
@@ -24,7 +25,10 @@ export const RULES = {
     description: "A process was killed, and nothing shows that memory was the cause.",
     question: { by: "line" },
   },
-  leak: { description: "Blocks were never freed.", question: { by: "line", sort: "leakedBytes" } },
+  leak: {
+    description: "No pointer is left to blocks on the host, or a GPU's blocks were never freed.",
+    question: { by: "line", sort: "lostBytes" },
+  },
   growth: {
     description: "What a line holds rises for as long as the program works.",
     question: { by: "line" },
@@ -55,6 +59,7 @@ export type RuleId = keyof typeof RULES;
 const RANKED: Rule[] = [
   poolOutOfMemory,
   outOfMemory,
+  gpuLeak,
   leak,
   growthWithTraining,
   gpuFindings,
@@ -81,6 +86,7 @@ function described(found: Found): Finding {
   return {
     ...found,
     timeNs: found.timeNs ?? null,
+    holder: found.holder ?? null,
     description,
     question: { ...question, ...space, ...found.question },
   };

@@ -6,6 +6,7 @@ import { flag, number, type Result, text, typed } from "../../profile/typed-sql.
 import { hasAllBlocks } from "../block-history.ts";
 import { plainName } from "../function-name.ts";
 import { collectorMemory } from "../host/collector-memory.ts";
+import { keptBy, mainHolder } from "../host/holders.ts";
 import { worstKill } from "../host/kill.ts";
 import { LOCATION, NO_PLACE } from "../place.ts";
 import type { Selection } from "../selection.ts";
@@ -53,10 +54,13 @@ async function failures(selection: Selection): Promise<Found[]> {
   const findings: Found[] = [];
   for (const row of rows) {
     const { processId, count, timeNs, maxBytes, liveBytes, wasPeak: _, ...place } = row;
-    const holder = liveBytes > 0 ? await largestHolder(selection, processId, [place.space], timeNs) : undefined;
+    const largest = liveBytes > 0 ? await largestLine(selection, processId, [place.space], timeNs) : undefined;
+    const holder = largest ? await mainHolder(selection, { ...largest, processId }, largest.bytes, timeNs) : null;
     const requests = count === 1 ? "A request for" : `${counted(count, "request")} for up to`;
     const when = formatDuration(timeNs - selection.originNs);
-    const held = holder ? `; ${nameOf(holder)} held most, about ${formatBytes(Math.min(holder.bytes, liveBytes))}` : "";
+    const held = largest
+      ? `; ${nameOf(largest)} held most, about ${formatBytes(Math.min(largest.bytes, liveBytes))}`
+      : "";
     const ours = SPACE[place.space].onGpu ? "" : await collectorMemory(selection, processId);
     const at = await momentOf(selection, row);
     const { pid } = selection.processes.find((process) => process.processId === processId)!;
@@ -66,9 +70,10 @@ async function failures(selection: Selection): Promise<Found[]> {
       ...place,
       processId,
       timeNs,
+      holder,
       question: { at },
       evidence:
-        `${requests} ${formatBytes(maxBytes)} failed at ${when}, with ${formatBytes(liveBytes)} live in ${place.space}${held}. ${ours}`.trim(),
+        `${requests} ${formatBytes(maxBytes)} failed at ${when}, with ${formatBytes(liveBytes)} live in ${place.space}${held}.${keptBy(holder)} ${ours}`.trim(),
       advice:
         maxBytes >= ABSURD_BYTES
           ? "No machine has that much: look for a negative, overflowed or uninitialised size."
@@ -100,10 +105,11 @@ async function momentOf(
 async function kills(selection: Selection): Promise<Found[]> {
   const kill = await worstKill(selection);
   if (!kill || kill.processId === null) return [];
-  const holder = await largestHolder(selection, kill.processId, ON_HOST);
-  const { bytes, totalBytes, ...place } = holder ?? { ...NOWHERE, bytes: 0, totalBytes: 0 };
+  const largest = await largestLine(selection, kill.processId, ON_HOST);
+  const { bytes, totalBytes, ...place } = largest ?? { ...NOWHERE, bytes: 0, totalBytes: 0 };
   if (!kill.outOfMemory && totalBytes < NOTABLE_BYTES) return [];
-  const share = holder ? `, ${formatShare(bytes / totalBytes)} of it from this line` : "";
+  const holder = largest ? await mainHolder(selection, { ...largest, processId: kill.processId }, bytes) : null;
+  const share = largest ? `, ${formatShare(bytes / totalBytes)} of it from this line` : "";
   const ours = await collectorMemory(selection, kill.processId);
   const remedy = `${kill.outOfMemory ? "S" : "If it was killed for its memory, s"}hrink or release what this line holds`;
   return [
@@ -113,9 +119,10 @@ async function kills(selection: Selection): Promise<Found[]> {
       ...place,
       processId: kill.processId,
       timeNs: selection.processes.find(({ processId }) => processId === kill.processId)!.endNs,
+      holder,
       question: { sort: "leakedBytes" },
-      evidence: `Process ${kill.pid} was killed with ${formatBytes(totalBytes)} live${share}. ${kill.cause} ${ours}`,
-      advice: holder
+      evidence: `Process ${kill.pid} was killed with ${formatBytes(totalBytes)} live${share}.${keptBy(holder)} ${kill.cause} ${ours}`,
+      advice: largest
         ? `${remedy}, or ask for more memory. \`tidemark top --sort leakedBytes\` lists all that was live.`
         : "No block was live, so look at the resident memory and at the other processes, or ask for more memory.",
     },
@@ -123,7 +130,7 @@ async function kills(selection: Selection): Promise<Found[]> {
 }
 
 /** The line that held most at a time, or at the end. */
-async function largestHolder({ database }: Selection, processId: number, spaces: Space[], timeNs?: number) {
+async function largestLine({ database }: Selection, processId: number, spaces: Space[], timeNs?: number) {
   // What happened in the step around that time has no order, so its allocations count and its frees do not.
   const heldThen = `(
     SELECT site, sum(bytes) - coalesce(sum(freed_bytes) FILTER (time_ns <= ${timeNs}), 0) AS held
@@ -139,10 +146,10 @@ async function largestHolder({ database }: Selection, processId: number, spaces:
     totalBytes: number(`sum(${held}) OVER ()`),
     estimated: flag("bool_or(estimated)"),
   };
-  const [holder] = await database.select(typed`
+  const [largest] = await database.select(typed`
     SELECT ${columns} FROM selected_sites s ${timeNs === undefined ? "" : `JOIN ${heldThen} USING (site)`}
     JOIN locations l ON l.location = s.user_location
     WHERE process_id = ${processId} AND space IN ${sqlList(spaces)}
     GROUP BY space, function, file, line, module ORDER BY 6 DESC LIMIT 1`);
-  return holder && holder.bytes > 0 ? holder : undefined;
+  return largest && largest.bytes > 0 ? largest : undefined;
 }

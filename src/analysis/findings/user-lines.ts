@@ -30,6 +30,13 @@ const OF_SITES = {
   ...numbers(["count", "bytes", "freedCount", "leakedCount", "leakedBytes", "suppressedBytes"], total),
   ...numbers(["reallocBytes", "movedBytes", "copyCount", "copiedBytes"], total),
   ...numbers(["growCount", "smallGrowCount", "grownBytes"], total),
+  ...numbers(["lostBytes"], total),
+  /** The lost blocks that no other lost block points to, and the stacks that have any. */
+  directCount: number("coalesce(sum(s.lost_count - s.indirect_count), 0)"),
+  directBytes: number("coalesce(sum(s.lost_bytes - s.indirect_bytes), 0)"),
+  lostStackCount: number("count(*) FILTER (s.lost_count > s.indirect_count)"),
+  /** Those blocks, and all that is lost through them. */
+  causedBytes: number("coalesce(sum(s.lost_bytes - s.indirect_bytes + s.dependent_bytes), 0)"),
   /** The sum over its stacks, and so an upper bound. */
   ...numbers(["ownPeakBytes"], total),
   /** The part of that in large blocks that their stacks made only a few times. */
@@ -71,7 +78,7 @@ export const USERS_SITES = `(
   WHERE in_user_code AND NOT in_setup)`;
 
 /** No rule is about a line that did less than this. Leaving those out keeps a thousand ranks quick. */
-const WORTH_A_LOOK = `sum(s.bytes) >= ${64 * KiB} OR sum(s.count) >= 10000`;
+const WORTH_A_LOOK = `sum(s.bytes) >= ${64 * KiB} OR sum(s.count) >= 10000 OR sum(s.lost_count) > 0`;
 
 /** Fills the table that rules query. DuckDB ignores case, so their SQL may name columns as `UserLine` does. */
 export async function loadUserLines({ database }: Selection): Promise<void> {
@@ -110,11 +117,11 @@ export function timeOfCalls({ callNs }: UserLine, calls: number): number | null 
   return callNs === null ? null : Math.round(calls * callNs);
 }
 
-type Verdict = Pick<Found, "evidence" | "advice"> & Partial<Pick<Found, "savingBytes" | "savingNs">>;
+type Verdict = Pick<Found, "evidence" | "advice"> & Partial<Pick<Found, "savingBytes" | "savingNs" | "question">>;
 
 export function findingAt(rule: RuleId, suspect: Suspect, verdict: Verdict): Found {
   const { space, function: name, file, line, module, estimated, processId, processCount } = suspect;
-  const { evidence, advice, savingBytes = null, savingNs = null } = verdict;
+  const { evidence, advice, savingBytes = null, savingNs = null, question } = verdict;
   const others =
     processCount > 1 ? ` Likewise in ${counted(processCount - 1, "other process", "other processes")}.` : "";
   const place = { function: name, file, line, module };
@@ -128,6 +135,7 @@ export function findingAt(rule: RuleId, suspect: Suspect, verdict: Verdict): Fou
     advice,
     savingBytes,
     savingNs,
+    question,
     estimated,
   };
 }

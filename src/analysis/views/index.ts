@@ -2,6 +2,7 @@ import { isNumaMetric } from "../numa/metrics.ts";
 import { ACCESS_VIEWS } from "./access.ts";
 import { ADDRESS_VIEW } from "./address.ts";
 import { GPU_VIEWS } from "./gpu.ts";
+import { HOLDER_VIEW } from "./holders.ts";
 import { HOST_VIEWS } from "./host.ts";
 import { NUMA_VARIANTS, NUMA_VIEWS } from "./numa.ts";
 import { SITE_VIEWS } from "./sites.ts";
@@ -10,6 +11,7 @@ import type { View } from "./view.ts";
 /** Every view, by the name that `--by` takes. */
 export const TABLE_VIEWS = {
   ...SITE_VIEWS,
+  holder: HOLDER_VIEW,
   ...HOST_VIEWS,
   ...GPU_VIEWS,
   address: ADDRESS_VIEW,

@@ -6,12 +6,20 @@ import type { Shown, View } from "./view.ts";
 
 const OWN_PEAK = bytes("peakBytes", "peak", { sampled: true });
 
-function usualFigures({ window, at }: Shown, hasOwnPeak: boolean): string[] {
+function usualFigures({ window, at, rows }: Shown, hasOwnPeak: boolean): string[] {
   if (at !== undefined) return at === "peak" ? ["liveBytes"] : ["liveBytes", "liveCount"];
   if (window) return ["count", "bytes", "freedBytes", "netBytes", "liveBytes"];
   return hasOwnPeak
     ? ["peakBytes", "count", "bytes", "leakedBytes"]
-    : ["atPeakBytes", "peakShare", "count", "bytes", "leakedBytes", "ownPeakBytes"];
+    : [
+        "atPeakBytes",
+        "peakShare",
+        "count",
+        "bytes",
+        "leakedBytes",
+        ...(rows.some((row) => row.lostBytes) ? ["lostBytes"] : []),
+        "ownPeakBytes",
+      ];
 }
 
 function siteView(by: SiteGrouping, labels: Column[], { hasOwnPeak = false, takesInclusive = false } = {}): View {

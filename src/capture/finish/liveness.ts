@@ -14,6 +14,8 @@ export type CaptureState = "ended" | "running" | "unseen" | "silent";
 export interface Capture {
   path: string;
   state: CaptureState;
+  /** Unless it is a supervisor's, or unreadable. The rank is negative for none. */
+  program?: { pid: number; rank: number };
 }
 
 type Writer = CaptureRecord<"Writer">;
@@ -22,6 +24,7 @@ interface Header {
   path: string;
   writer: Writer;
   exited: boolean;
+  program: Capture["program"];
   run: Omit<CaptureRecord<"Run">, "command"> | undefined;
 }
 
@@ -64,7 +67,11 @@ export function checkLiveness(paths: string[]): Capture[] {
   };
   return paths.map((path, index) => {
     const header = headers[index];
-    return { path, state: header ? stateOf(header) : mayYetBeRead(path) ? "unseen" : "ended" };
+    return {
+      path,
+      program: header?.program,
+      state: header ? stateOf(header) : mayYetBeRead(path) ? "unseen" : "ended",
+    };
   });
 }
 
@@ -96,7 +103,9 @@ function readHeader(path: string, room: Room): Header | undefined {
   const file = tryRead(path, HEADER_BYTES, room);
   const writer = file?.first("Writer");
   if (!file || !writer) return undefined;
-  return { path, writer, exited: file.first("Process")?.ending === "exit", run: file.first("Run") };
+  const process = file.first("Process");
+  const program = process && { pid: writer.pid, rank: process.rank };
+  return { path, writer, program, exited: process?.ending === "exit", run: file.first("Run") };
 }
 
 function childEnds({ path, writer }: Header): [string, number][] {

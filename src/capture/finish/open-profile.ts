@@ -74,6 +74,13 @@ export async function peekAtProfile(path: string, progress: Progress): Promise<P
   return Profile.load(journal, await readIntoMemory(unfinishedCaptures(journal), journal.manifest, progress));
 }
 
+/** The captures of programs that may still run, here or on another machine. */
+export function runningPrograms(path: string): { path: string; pid: number; rank: number }[] {
+  return unfinishedCaptures(readJournal(locate(path))).flatMap(({ path, state, program }) =>
+    program && (state === "running" || state === "unseen") ? { path, ...program } : [],
+  );
+}
+
 export interface Finished {
   left: Capture[];
   /** What kept debug files from being fetched. */

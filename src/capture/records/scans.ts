@@ -25,7 +25,7 @@ export const scanRecords = {
     stack: "ref",
     name: "text",
     tid: "u32",
-    /** Where its pointers lie: in its parent's module, thread-local block or heap block. */
+    /** Where its pointers lie: in its parent's module, thread-local block, or from where the parent's pointer points. */
     firstOffset: "u64",
     lastOffset: "u64",
   },

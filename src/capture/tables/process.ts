@@ -14,6 +14,7 @@ import { addGaugeRows } from "./gauges.ts";
 import { addHistoryRows } from "./history.ts";
 import { addNumaRows } from "./numa.ts";
 import { addPoolRows } from "./pools.ts";
+import { addScanRows } from "./scans.ts";
 import { addSiteRows } from "./sites.ts";
 import { addSizeRows } from "./sizes.ts";
 import type { StackRows } from "./stack-rows.ts";
@@ -82,6 +83,7 @@ export function addProcessRows(source: Source, record: CaptureRecord<"Process">,
   addPhases(process, sink);
   addGaugeRows(process, counters, sink);
   addSiteRows(process, counters, stacks, sink);
+  addScanRows(process, counters, stacks, job.code, sink);
   const flows = addHistoryRows(process, counters, shift, sink);
   const history = new CounterHistory(process, "CounterPage", shift);
   const coarseHistory = new CounterHistory(process, "CoarsePage", Math.min(record.coarseShift, 63));

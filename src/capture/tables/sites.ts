@@ -1,10 +1,11 @@
 import type { Row, RowSink } from "../../profile/schema.ts";
 import { ABSENT } from "../../profile/sorted-index.ts";
 import { HOST_SPACES } from "../../profile/spaces.ts";
-import type { CaptureFile } from "../capture-file.ts";
+import type { CaptureFile, CaptureRecord } from "../capture-file.ts";
 import type { ProcessContext } from "./context.ts";
 import type { Counters, Gauge } from "./counters.ts";
 import { addResizes } from "./resizes.ts";
+import { lostBlocks } from "./scans.ts";
 import type { CaptureStacks } from "./stacks.ts";
 
 const readColumns = (capture: CaptureFile) => ({
@@ -24,11 +25,14 @@ const readColumns = (capture: CaptureFile) => ({
 export function addSiteRows(process: ProcessContext, counters: Counters, stacks: CaptureStacks, sink: RowSink): void {
   const failedCounts = addFailures(process, counters, sink);
   const columns = readColumns(process.capture);
+  const lost = lostBlocks(process.capture);
+  const refs = process.capture.refs("Site");
   counters.gaugeOfSite.forEach((gauge, site) => {
     if (!gauge) return;
     const row = siteRow(process, counters, columns, site, gauge);
     row.stack_id = stacks.stackId(columns.natives[site]!, columns.pythons[site]!, !HOST_SPACES.includes(row.space));
     row.failed_count = failedCounts.get(row.site) ?? 0;
+    if (lost && HOST_SPACES.includes(row.space)) addLosses(row, lost.get(refs[site]!));
     sink.add("sites", row);
   });
   addResizes(process, counters, sink);
@@ -97,7 +101,22 @@ function siteRow(
     first_ns: process.timeOf(firstTime),
     last_ns: process.timeOf(lastTime),
     failed_count: 0,
+    lost_count: null,
+    lost_bytes: null,
+    indirect_count: null,
+    indirect_bytes: null,
+    dependent_bytes: null,
   };
+}
+
+/** A block that was freed after the scan was not lost, whatever hid its pointer. */
+function addLosses(row: Row<"sites">, lost: CaptureRecord<"LostBlocks"> | undefined): void {
+  const { count = 0, bytes = 0, indirectCount = 0, indirectBytes = 0, followerBytes = 0 } = lost ?? {};
+  row.lost_count = Math.min(count + indirectCount, row.count - row.freed_count);
+  row.lost_bytes = Math.min(bytes + indirectBytes, row.bytes - row.freed_bytes);
+  row.indirect_count = Math.min(indirectCount, row.lost_count);
+  row.indirect_bytes = Math.min(indirectBytes, row.lost_bytes);
+  row.dependent_bytes = row.lost_count > 0 ? followerBytes : 0;
 }
 
 function addFailures(process: ProcessContext, counters: Counters, sink: RowSink): Map<number, number> {

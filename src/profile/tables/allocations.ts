@@ -28,6 +28,13 @@ export const ALLOCATION_TABLES = {
     first_ns: "long",
     last_ns: "long",
     failed_count: "long",
+    /** The blocks that no pointer reached at the last scan, and the part of them that only other lost blocks point to. */
+    lost_count: "long?",
+    lost_bytes: "long?",
+    indirect_count: "long?",
+    indirect_bytes: "long?",
+    /** The bytes, of any site, that are lost because this site's blocks are. */
+    dependent_bytes: "long?",
   },
   /** How a site resized blocks: by realloc, or by `copy`, a larger block followed by the free of its previous one. */
   resizes: {

@@ -76,6 +76,7 @@ export function spacesTable(terminal: Terminal, summary: Summary, originNs: numb
     column("allocations", "count", "count"),
     column("allocated", "bytes", "bytes"),
     column(unfreedTitle(summary.processes), "bytes", "leakedBytes"),
+    any((totals) => totals.lostBytes !== null) && column("lost", "bytes", "lostBytes"),
     any((totals) => totals.suppressedBytes > 0) && column("suppressed", "bytes", "suppressedBytes"),
     any((totals) => totals.failedCount > 0) && { ...column("failed", "count", "failedCount"), paint: terminal.alarm },
   ];

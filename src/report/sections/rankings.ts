@@ -8,8 +8,9 @@ import { SPACE, type Space } from "../../profile/spaces.ts";
 import { shortCommand, unfreedTitle } from "../names.ts";
 import type { RankedMetric, Ranking } from "./top-lines.ts";
 
-/** Blocks that are kept to the end and are no leak get a list only above this share of the peak. */
+/** The blocks that are still reachable at the end, and those that are lost, get a list above these shares of the peak. */
 const KEPT_WORTH_A_LIST = 0.1;
+const LOST_WORTH_A_LIST = 0.01;
 
 interface Wanted {
   length: string;
@@ -53,7 +54,6 @@ export async function rankings(
 ): Promise<Ranking[]> {
   const isVerbose = wanted.length === "verbose";
   const unfreed = unfreedTitle(summary.processes);
-  const sawAllFrees = !summary.warnings.some(({ code }) => code === "recording-stopped");
   // Beside a GPU's memory, the host's calls are mostly those of its libraries.
   const isBrief = wanted.length === "short" && spaces.slice(0, 1).some(onGpu);
   const counted = isBrief ? undefined : spaces.includes("heap") ? "heap" : spaces[0];
@@ -64,7 +64,7 @@ export async function rankings(
     return found.at(-1)!;
   };
   for (const [index, space] of spaces.entries()) {
-    const { leakedBytes, peakBytes } = summary.spaces[space]!;
+    const { leakedBytes, lostBytes, peakBytes } = summary.spaces[space]!;
     const peak = await rank(
       space,
       "atPeakBytes",
@@ -76,27 +76,28 @@ export async function rankings(
       .join("; ");
     const isCounted = isVerbose || space === counted;
     if (isCounted) (await rank(space, "count", "most allocations", wanted.others)).note = overAll(summary, space);
-    const isLost = summary.findings.some((finding) => finding.rule === "leak" && finding.space === space);
-    const isHarmless = unfreed === "leaked" && sawAllFrees && !isLost;
-    const isNotable = isHarmless
-      ? isCounted && keptShare(summary, space) > KEPT_WORTH_A_LIST
-      : isCounted || leakedBytes > peakBytes / 100;
-    if (leakedBytes === peakBytes && !isVerbose) {
-      peak.title += `, and ${isHarmless ? "kept to the end" : unfreed}`;
-    } else if (isVerbose || isLost || isNotable) {
-      const left = await rank(space, "leakedBytes", unfreed, wanted.others);
-      const excuse = isHarmless && "no finding: small, made once, or kept by a library or container";
-      left.note = [overAll(summary, space), excuse].filter(Boolean).join("; ");
+    const isLeak = summary.findings.some((finding) => finding.rule === "leak" && finding.space === space);
+    if (lostBytes && (isVerbose || isLeak || lostBytes > peakBytes * LOST_WORTH_A_LIST)) {
+      (await rank(space, "lostBytes", "lost", wanted.others)).note = overAll(summary, space);
     }
+    const isExpected =
+      lostBytes !== null ||
+      (summary.processes.every(({ ending }) => ending === "exit" || ending === "exec") && !isLeak);
+    const isNotable = isExpected
+      ? isCounted && keptShare(summary, space) > KEPT_WORTH_A_LIST
+      : isCounted || isLeak || leakedBytes > peakBytes / 100;
+    if (leakedBytes === peakBytes && !isVerbose) peak.title += `, and ${unfreed}`;
+    else if (isVerbose || isNotable)
+      (await rank(space, "leakedBytes", unfreed, wanted.others)).note = overAll(summary, space);
   }
   return found;
 }
 
-/** What the process with the largest peak never freed, as a share of that peak. */
+/** What the process with the largest peak neither freed nor lost, as a share of that peak. */
 function keptShare({ processes, spaces }: Summary, space: Space): number {
   const { peakBytes } = spaces[space]!;
   const owner = processes.find((each) => each.spaces[space]?.peakBytes === peakBytes);
-  return (owner?.spaces[space]?.leakedBytes ?? 0) / peakBytes;
+  return ((owner?.spaces[space]?.leakedBytes ?? 0) - (owner?.spaces[space]?.lostBytes ?? 0)) / peakBytes;
 }
 
 /** A peak is one process's, but the other lists are sums. */

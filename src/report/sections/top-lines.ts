@@ -8,8 +8,13 @@ import { type Column, table } from "../table.ts";
 import type { Terminal } from "../terminal.ts";
 import { clip, harmless } from "../text.ts";
 
-const TOTAL_OF = { atPeakBytes: "peakBytes", count: "count", leakedBytes: "leakedBytes" } as const;
-const BAR_WIDTH = 10;
+const TOTAL_OF = {
+  atPeakBytes: "peakBytes",
+  count: "count",
+  leakedBytes: "leakedBytes",
+  lostBytes: "lostBytes",
+} as const;
+export const BAR_WIDTH = 10;
 
 export type RankedMetric = keyof typeof TOTAL_OF;
 
@@ -25,7 +30,7 @@ export interface Ranking {
 export function topLinesBlocks(terminal: Terminal, rankings: Ranking[], leastShare: number): string[][] {
   const groups = rankings.map(({ metric, totals, lines }) =>
     lines
-      .map((line) => ({ line, metric, share: line[metric] / totals[TOTAL_OF[metric]] }))
+      .map((line) => ({ line, metric, share: (line[metric] ?? 0) / (totals[TOTAL_OF[metric]] ?? 0) }))
       .filter(({ share }, index) => share > (index === 0 ? 0 : leastShare)),
   );
   const columns: Column<(typeof groups)[number][number]>[] = [

@@ -13,9 +13,26 @@ export const Tag = {
   namespace: 0x39,
 };
 
+/** The parts of types. Unlike those of `Tag`, their entries are not in a unit's outline. */
+export const TypeTag = {
+  array: 0x01,
+  member: 0x0d,
+  pointer: 0x0f,
+  reference: 0x10,
+  typedef: 0x16,
+  inheritance: 0x1c,
+  const: 0x26,
+  parameter: 0x2f,
+  volatile: 0x35,
+  restrict: 0x37,
+  rvalueReference: 0x42,
+  atomic: 0x47,
+};
+
 export const Attribute = {
   location: 0x02,
   name: 0x03,
+  byteSize: 0x0b,
   stmtList: 0x10,
   lowPc: 0x11,
   highPc: 0x12,
@@ -23,9 +40,11 @@ export const Attribute = {
   compDir: 0x1b,
   inline: 0x20,
   abstractOrigin: 0x31,
+  dataMemberLocation: 0x38,
   declFile: 0x3a,
   declLine: 0x3b,
   specification: 0x47,
+  type: 0x49,
   ranges: 0x55,
   callFile: 0x58,
   callLine: 0x59,

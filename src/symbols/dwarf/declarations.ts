@@ -23,10 +23,17 @@ const Operation = {
 /** How the location of a variable at a fixed address starts: its length, then the operation. */
 const ADDRESS_PREFIX = Buffer.of(9, Operation.addr);
 
-/** Fills in where the variables are defined. DWARF has no index of them by address, so this reads unit after unit. */
+/** Fills in where the variables are defined. */
 export function locateVariables(dwarf: DwarfFiles, variables: PlacedVariable[]): void {
-  const wanted = new Map(variables.map((variable) => [variable.place, variable]));
-  let threadLocals = variables.filter(({ kind }) => kind === "tls").length;
+  const byPlace = new Map(variables.map((variable) => [variable.place, variable]));
+  for (const [place, entry] of declarationsOf(dwarf, [...byPlace.keys()]))
+    Object.assign(byPlace.get(place)!, entry.definedAt());
+}
+
+/** The entries of the variables at these places. DWARF has no index of them by address, so this reads unit after unit. */
+export function* declarationsOf(dwarf: DwarfFiles, places: number[]): Iterable<[number, Entry]> {
+  const wanted = new Set(places);
+  let threadLocals = places.filter((place) => place < 0).length;
   let splitBytes = 0;
   for (const offset of dwarf.main.unitOffsets()) {
     if (wanted.size === 0 || splitBytes > SEARCHED_SPLIT_BYTES) return;
@@ -38,17 +45,16 @@ export function locateVariables(dwarf: DwarfFiles, variables: PlacedVariable[]):
       const { tag, attributes } = layouts[index]!;
       if ((tag !== Tag.variable && tag !== Tag.commonBlock) || !attributes.includes(Attribute.location)) continue;
       const entry = unit.entryAt(positions[index]!);
-      const variable = wanted.get(placeOf(entry));
-      if (!variable) continue;
-      Object.assign(variable, entry.definedAt());
-      wanted.delete(variable.place);
-      if (variable.kind === "tls") threadLocals--;
+      const place = placeOf(entry);
+      if (!wanted.delete(place)) continue;
+      if (place < 0) threadLocals--;
+      yield [place, entry];
     }
   }
 }
 
 /** Looking for the bytes of an address is many times faster than reading the entries. */
-function mayDefine({ buffer, linked }: Unit, wanted: Map<number, unknown>): boolean {
+function mayDefine({ buffer, linked }: Unit, wanted: Set<number>): boolean {
   if (linked.root.field(Attribute.addrBase) ?? linked.root.field(Attribute.gnuAddrBase)) return true;
   for (let at = buffer.indexOf(ADDRESS_PREFIX); at >= 0; at = buffer.indexOf(ADDRESS_PREFIX, at + 1)) {
     if (at + 10 <= buffer.length && wanted.has(uint64At(buffer, at + 2))) return true;

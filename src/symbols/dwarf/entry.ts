@@ -33,8 +33,16 @@ export class Entry {
     return this.layout.tag;
   }
 
+  get hasChildren(): boolean {
+    return this.layout.hasChildren;
+  }
+
   get parent(): Entry | undefined {
     return this.unit.parentOf(this.position);
+  }
+
+  children(): Entry[] {
+    return this.unit.childrenOf(this.position);
   }
 
   field(attribute: number): { form: number; value: number } | undefined {
@@ -76,7 +84,7 @@ export class Entry {
     return withFile?.unit.lines?.place(withFile.number(Attribute.declFile), line);
   }
 
-  private reference(attribute: number): Entry | undefined {
+  reference(attribute: number): Entry | undefined {
     const field = this.field(attribute);
     if (!field || field.form === Form.refSig8) return undefined;
     if (!REFERENCES_BEYOND_UNIT.has(field.form)) return this.unit.entryAt(field.value);

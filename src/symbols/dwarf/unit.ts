@@ -69,11 +69,26 @@ export class Unit {
     return cursor;
   }
 
-  entryAt(position: number): Entry {
-    const cursor = this.cursor(this.buffer, position);
+  entryAt(position: number, cursor = this.cursor(this.buffer, position)): Entry {
     const layout = this.abbreviations.get(cursor.uleb());
     const values = layout.forms.map((form, index) => layout.constants?.[index] ?? cursor.value(form));
     return new Entry(this, position, layout, values);
+  }
+
+  childrenOf(position: number): Entry[] {
+    const cursor = this.cursor(this.buffer, position);
+    const children: Entry[] = [];
+    for (let depth = Number(this.entryAt(position, cursor).hasChildren); depth > 0; ) {
+      if (this.buffer[cursor.at] === 0) {
+        cursor.skip(1);
+        depth--;
+        continue;
+      }
+      const entry = this.entryAt(cursor.at, cursor);
+      if (depth === 1) children.push(entry);
+      if (entry.hasChildren) depth++;
+    }
+    return children;
   }
 
   parentOf(position: number): Entry | undefined {

@@ -63,11 +63,18 @@ export class SymbolTable {
     );
   }
 
-  private symbolsAt(addresses: number[]): number[][] {
+  /** For each of the sorted addresses, or offsets in the thread-local block, the variable that holds it. */
+  variablesAt(addresses: number[], areThreadLocal: boolean): ({ name: string; start: number } | undefined)[] {
+    if (addresses.length === 0) return [];
+    return this.symbolsAt(addresses, [areThreadLocal ? SymbolType.tls : SymbolType.object]).map((aliases) =>
+      aliases.length > 0 ? { name: this.bestName(aliases), start: this.address(aliases[0]!) } : undefined,
+    );
+  }
+
+  private symbolsAt(addresses: number[], types = [SymbolType.function, SymbolType.indirectFunction]): number[][] {
     const found: number[][] = addresses.map(() => []);
     for (let symbol = 0; symbol < this.count; symbol++) {
-      const type = this.type(symbol);
-      if (type !== SymbolType.function && type !== SymbolType.indirectFunction) continue;
+      if (!types.includes(this.type(symbol))) continue;
       if (this.sectionIndex(symbol) === UNDEFINED_SECTION) continue;
       const start = this.address(symbol);
       const size = this.size(symbol);

@@ -3,11 +3,14 @@
 import { findAll } from "../../analysis/findings/index.ts";
 import { transfersByLine } from "../../analysis/gpu/transfers.ts";
 import { binaries, variables } from "../../analysis/host/globals.ts";
+import { holders } from "../../analysis/host/holders.ts";
+import { unjudgedProcesses } from "../../analysis/host/scans.ts";
 import { commonSizes, lifetimesBySize, sizeHistogram, sizesOverTime } from "../../analysis/host/sizes.ts";
 import { stackFrames } from "../../analysis/host/stack-use.ts";
 import { threadRows } from "../../analysis/host/threads.ts";
 import { disassemblies } from "../../analysis/numa/disassembly.ts";
 import { groupSites } from "../../analysis/sites.ts";
+import { gauges, totalsBySpace } from "../../analysis/totals.ts";
 import { loadAccess } from "./access.ts";
 import { type Dataset, MOST_ROWS, perScope, perSpace, withoutStacks } from "./dataset.ts";
 import { loadEvents } from "./events.ts";
@@ -41,6 +44,14 @@ export const DATASETS = {
   sites: perSpace(loadSites),
   history: perSpace(loadHistory),
   blocks: perSpace(loadBlocks),
+  holders: perSpace(async (selection, space) => {
+    const all = await gauges(selection);
+    return {
+      holders: (await holders(selection, { space })).slice(0, MOST_ROWS),
+      lostBytes: totalsBySpace(all)[space]?.lostBytes ?? null,
+      unjudged: (await unjudgedProcesses(selection, all)).map(({ message }) => message),
+    };
+  }),
   sizes: withoutStacks(
     async (scope, space) => ({
       classes: await sizeHistogram(scope, space),

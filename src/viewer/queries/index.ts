@@ -56,6 +56,7 @@ export const QUERIES = {
   resizes,
   threads,
   stackUse,
+  holders: whole("holders"),
   globals: whole("globals"),
   transfers: ofChosenTime("transfers"),
   copyLines: ofChosenTime("copyLines"),

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { HistoryName } from "../../../analysis/histories.ts";
-import { LOGGED_SPACES } from "../../../profile/spaces.ts";
+import { HOST_SPACES, LOGGED_SPACES } from "../../../profile/spaces.ts";
 import type { Outline } from "../../datasets/outline.ts";
 import type { TimeNotes } from "../parts/time-bar.tsx";
 import { CallGraphPage } from "./call-graph.tsx";
@@ -15,6 +15,7 @@ import { PoolsPage } from "./gpu/pools.tsx";
 import { TrainingPage } from "./gpu/training.tsx";
 import { TransfersPage } from "./gpu/transfers.tsx";
 import { WorkPage } from "./gpu/work.tsx";
+import { HoldersPage } from "./holders.tsx";
 import { NumaCodePage } from "./numa/code.tsx";
 import { NumaSummaryPage } from "./numa/summary.tsx";
 import { NumaThreadsPage } from "./numa/threads.tsx";
@@ -77,6 +78,15 @@ export const PAGES: Page[] = [
   { ...code, id: "tree", title: "Call tree", Body: CallTreePage },
   { ...code, id: "graph", title: "Call graph", Body: CallGraphPage },
   { ...code, id: "source", title: "Source", Body: SourcePage },
+  {
+    ...details,
+    id: "holders",
+    title: "Holders",
+    Body: HoldersPage,
+    spaces: HOST_SPACES,
+    lacksTimeBar: true,
+    timeless: "Holders are known only at a scan",
+  },
   {
     ...details,
     id: "sizes",

@@ -66,6 +66,11 @@ function Item({ finding, found }: { finding: Finding; found: FindingPlace | unde
               Show at {formatDuration(found.timeNs - run.originNs)}
             </a>
           )}
+          {finding.holder && (
+            <a class="when" href={link({ ...view, page: "holders" })}>
+              Show holders
+            </a>
+          )}
           {page && (
             <a class="when" href={link({ page })}>
               Show all
@@ -90,6 +95,7 @@ export function Findings(): JSX.Element {
   const reply = useAnswer("findings");
   const places = useAnswer("findingMoments").answer;
   const [showsAll, setShowsAll] = useState(false);
+  const unjudged = useAnswer("summary").answer?.unjudged ?? [];
   const findings = reply.answer;
   const ranked = findings ?? [];
   const isCut = !showsAll && ranked.length > SHOWN_AT_FIRST + 1;
@@ -107,6 +113,11 @@ export function Findings(): JSX.Element {
           <Item finding={finding} found={places?.[index]} />
         ))}
       </ol>
+      {unjudged.map(({ message }) => (
+        <p class="help">
+          <Prose text={message} />
+        </p>
+      ))}
       {isCut && (
         <button type="button" class="more" onClick={() => setShowsAll(true)}>
           Show all {ranked.length} findings

@@ -87,6 +87,14 @@ function Tiles({ summary }: { summary: Summary | undefined }): JSX.Element | nul
         help={totals ? `${counted(totals.leakedCount, "block")} never freed` : "Never freed"}
         to={flame("leakedBytes")}
       />
+      {typeof totals?.lostBytes === "number" && (
+        <Tile
+          title="Lost"
+          value={shown("bytes", totals.lostBytes)}
+          help={`${counted(totals.lostCount ?? 0, "block")} that no pointer reaches`}
+          to={flame("lostBytes")}
+        />
+      )}
       {totals && totals.failedCount > 0 && (
         <Tile
           isAlarm

@@ -1,5 +1,5 @@
-// Finds the live block that holds an address, while no other thread runs. It works on the table of live blocks itself,
-// since a scan often comes when the program has no memory left for a copy.
+// Finds the live block of one space that holds an address, while no other thread runs. It works on the table of live
+// blocks itself, since a scan often comes when the program has no memory left for a copy.
 #pragma once
 #include "core/counters/recorder.h"
 #include "scan/scratch.h"
@@ -26,26 +26,27 @@ struct Block {
   }
 };
 
-class HeapIndex {
+class BlockIndex {
  public:
-  // Marks every block as unreached.
-  void build();
+  // Marks every block as unreached. Of the mappings, it takes those that the program can find only by a pointer.
+  void build(Space space);
 
   uint64_t blockCount() const { return blockCount_; }
   uint64_t liveBytes() const { return liveBytes_; }
-  // The address of the highest block is `lowest() + span()` at most.
-  uintptr_t lowest() const { return lowest_; }
-  uintptr_t span() const { return span_; }
+  uint64_t unreachedCount() const { return unreachedCount_; }
+  // From the lowest block to the end of the highest.
+  AddressRange extent() const { return extent_; }
 
   // Most pointers lead to pages whose blocks have all been reached, and need no lookup.
   TM_INLINE bool mayBeUnreached(uintptr_t address) const { return unreached_[address / kPageBytes & pageMask_] != 0; }
-  TM_INLINE void markReached(const Block& block) const {
+  TM_INLINE void markReached(const Block& block) {
+    unreachedCount_--;
     block.setMark(Mark::Reached);
     countInPages(block, -1);
   }
 
   TM_INLINE Block find(uintptr_t address) const {
-    const BlockTable::Buckets page = blocksOf(Space::Heap).bucketsAt(address);
+    const BlockTable::Buckets page = table_->bucketsAt(address);
     if (TM_LIKELY(page.first != nullptr)) {
       Bucket& bucket = page.first[page.indexOf(address)];
       const uint64_t ways = bucket.matching(address % kPageBytes | Bucket::kUsed);
@@ -63,8 +64,10 @@ class HeapIndex {
     }
   }
   template <class Visit>
-  static void forEach(Visit visit) {
-    blocksOf(Space::Heap).forEachPage([&](uintptr_t start, BlockTable::Buckets page) {
+  void forEach(Visit visit) const {
+    for (size_t i = 0; i < mappings_.size(); i++) visit(large_[i]);
+    if (!isUsed_) return;
+    table_->forEachPage([&](uintptr_t start, BlockTable::Buckets page) {
       if (start / kPageBytes % 256 == 0) checkDeadline();
       forEachIn(start, page, visit);
     });
@@ -92,13 +95,17 @@ class HeapIndex {
     return {(inPage & -kPageBytes) + key % kPageBytes, bytes, &bucket, way};
   }
 
-  static Block lastInPageUpTo(uintptr_t address);
+  void listMappings();
+  Block lastInPageUpTo(uintptr_t address) const;
   Block findByInterior(uintptr_t address) const;
 
   uint64_t blockCount_ = 0;
   uint64_t liveBytes_ = 0;
-  uintptr_t lowest_ = 0;
-  uintptr_t span_ = 0;
+  uint64_t unreachedCount_ = 0;
+  AddressRange extent_{};
+  const BlockTable* table_ = nullptr;
+  bool isUsed_ = false;
+  Array<Bucket> mappings_;  // They are in no table, so their marks are kept here.
   Array<Block> large_;
   // For each page, the unreached blocks that overlap it. Distant pages share a counter.
   Array<uint32_t> unreached_;

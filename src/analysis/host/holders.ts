@@ -1,0 +1,111 @@
+/** Who kept the live blocks at a scan. */
+import { group, sum } from "d3-array";
+import type { Space } from "../../profile/spaces.ts";
+import { sqlText } from "../../profile/sql.ts";
+import { number, type Result, text, typed } from "../../profile/typed-sql.ts";
+import type { Blame } from "../blame/blame.ts";
+import { plainName } from "../function-name.ts";
+import { placeColumns } from "../place.ts";
+import type { Selection } from "../selection.ts";
+import type { Place } from "../sites.ts";
+
+export interface HolderQuery {
+  space: Space;
+  blame?: Blame;
+  /** Takes the scan that is nearest to this time. */
+  timeNs?: number;
+  /** SQL that narrows the sites `s`, whose blamed location is `l`. */
+  where?: string;
+}
+
+/** The place is that of the line that allocated most of its blocks. */
+export interface Holder extends Place {
+  holder: string;
+  /** The parts of `holder`, from the root down. */
+  path: string[];
+  kind: string;
+  bytes: number;
+  count: number;
+  /** Of all that was held. */
+  share: number;
+  /** The latest of the scans that it comes from. */
+  timeNs: number;
+}
+
+/** Without a time: a running process's latest scan, and of another the one that saw most. */
+function chosenScans(timeNs: number | undefined): string {
+  const order = timeNs === undefined ? "if(ending = 'running', 0, -live_bytes)" : `abs(time_ns - ${timeNs})`;
+  return `(
+    SELECT process_id, scan, time_ns FROM scans JOIN selected_processes USING (process_id) WHERE outcome = 'complete'
+    QUALIFY row_number() OVER (PARTITION BY process_id ORDER BY ${order}, scan DESC) = 1)`;
+}
+
+const HELD = {
+  path: text("h.path"),
+  kind: text("h.kind"),
+  frame: text("f.function").orNull,
+  ...placeColumns((name) => `l.${name}`),
+  bytes: number("sum(b.bytes)"),
+  count: number("sum(b.count)"),
+  timeNs: number("max(c.time_ns)"),
+};
+type Held = Result<typeof HELD>;
+
+const holderOf = ({ path, frame }: Held): string => (frame ? `the locals of ${plainName(frame)}` : path);
+
+/** Largest first. Each block counts once, and holders of one name in several processes are summed. */
+export async function holders(
+  { database }: Selection,
+  { space, blame = "user", timeNs, where = "true" }: HolderQuery,
+): Promise<Holder[]> {
+  const held = await database.select(typed`
+    SELECT ${HELD} FROM holders h JOIN ${chosenScans(timeNs)} c USING (process_id, scan)
+    JOIN held_blocks b USING (process_id, holder)
+    JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.${blame}_location
+    LEFT JOIN blame hb ON hb.stack_id = h.stack_id AND NOT hb.on_gpu LEFT JOIN locations f ON f.location = hb.user_location
+    WHERE s.space = ${sqlText(space)} AND ${where} GROUP BY ALL ORDER BY "bytes" DESC, h.path, l.file, l.line, l.function`);
+  if (held.length === 0) return [];
+  const paths = await partsOfPaths(database);
+  const total = sum(held, ({ bytes }) => bytes);
+  const rows = Array.from(group(held, holderOf), ([holder, lines]) => {
+    const { kind, function: name, file, line, module } = lines[0]!;
+    const bytes = sum(lines, (each) => each.bytes);
+    const figures = { bytes, count: sum(lines, ({ count }) => count), share: total > 0 ? bytes / total : 0 };
+    const latestNs = lines.reduce((latest, each) => Math.max(latest, each.timeNs), 0);
+    return { holder, path: paths(holder), kind, ...figures, function: name, file, line, module, timeNs: latestNs };
+  });
+  return rows.sort((a, b) => b.bytes - a.bytes || b.count - a.count);
+}
+
+/** A path is its parent's and its own name. */
+async function partsOfPaths(database: Selection["database"]): Promise<(path: string) => string[]> {
+  const rows = await database.select(
+    typed`SELECT DISTINCT ${{ path: text(), name: text() }} FROM holders WHERE parent NOTNULL AND name <> ''`,
+  );
+  const names = new Map(rows.map(({ path, name }) => [path, name]));
+  const partsOf = (path: string): string[] => {
+    const name = names.get(path);
+    return name ? [...partsOf(path.slice(0, -name.length)), name] : [path];
+  };
+  return partsOf;
+}
+
+/** The holder that keeps at least half of what a line holds, if a scan saw at least a quarter of `bytes`. */
+export async function mainHolder(
+  selection: Selection,
+  { space, processId, function: name, file, line }: Place & { space: Space; processId: number },
+  bytes: number,
+  timeNs?: number,
+): Promise<string | null> {
+  const is = (column: string, value: string | null): string =>
+    `l.${column} IS NOT DISTINCT FROM ${value === null ? "NULL" : sqlText(value)}`;
+  const where = `process_id = ${processId} AND ${is("function", name)} AND ${is("file", file)} AND l.line IS NOT DISTINCT FROM ${line}`;
+  const [largest] = await holders(selection, { space, timeNs, where });
+  return largest && largest.share >= 0.5 && largest.bytes >= bytes / 4 && largest.kind !== "mapping"
+    ? largest.holder
+    : null;
+}
+
+/** A sentence for a finding, with a space before it. */
+export const keptBy = (holder: string | null): string =>
+  holder ? ` It is kept by ${/^(?:the|an?) /.test(holder) ? holder : `\`${holder}\``}.` : "";

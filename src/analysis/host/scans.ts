@@ -1,0 +1,84 @@
+/** Which processes were not scanned for lost blocks up to their end, and why. */
+import { group, sum } from "d3-array";
+import { HOST_SPACES } from "../../profile/spaces.ts";
+import type { SCAN_OUTCOMES } from "../../profile/tables/scans.ts";
+import { number, text, typed } from "../../profile/typed-sql.ts";
+import type { Process } from "../processes.ts";
+import type { Selection } from "../selection.ts";
+import type { Gauge } from "../totals.ts";
+import { counted, formatBytes, formatDuration } from "../units.ts";
+
+type Outcome = (typeof SCAN_OUTCOMES)[number];
+
+const REASONS = {
+  running: "the program is still running; `tidemark scan` judges it now",
+  killed: "SIGKILL leaves no time for a scan; run `tidemark scan` before the kill",
+  sampled: "a scan needs every block, and --sample records only some",
+  imported: "an imported trace has no scan",
+  "no-scan":
+    "there was no scan, as under --no-scan, after recording has stopped, or in a profile of an earlier version",
+  "out-of-time": "the scan was cut short at 2 s or a tenth of the run; `run --scan` lets it finish",
+  crashed: "the scan failed, which did not affect the program or the other figures",
+  "no-memory": "there was no room left for the scan",
+  "threads-running": "the threads could not be stopped, as under a debugger or where ptrace is denied",
+  forbidden: "the program's sandbox or its limit on processes does not allow a scan",
+  "no-proc": "the scan could not read the process's own files in /proc",
+} satisfies Record<string, string> & Record<Exclude<Outcome, "complete">, string>;
+
+export interface Unjudged {
+  reason: keyof typeof REASONS;
+  processCount: number;
+  /** What those processes never freed. */
+  liveBytes: number;
+  message: string;
+}
+
+const LAST_SCAN = {
+  processId: number(),
+  cause: text("arg_max(cause, scan)"),
+  outcome: text<Outcome>("arg_max(outcome, scan)"),
+  judgedNs: number("max(time_ns) FILTER (outcome = 'complete')").orNull,
+};
+const EARLY_CAUSES = ["failure", "request"];
+
+function reasonOf({ ending, signal, sampleBytes }: Process): Unjudged["reason"] {
+  if (ending === "imported") return "imported";
+  if (sampleBytes !== null) return "sampled";
+  return ending === "running" ? "running" : signal === 9 ? "killed" : "no-scan";
+}
+
+export async function unjudgedProcesses(
+  { database, processes, originNs }: Selection,
+  gauges: Gauge[],
+): Promise<Unjudged[]> {
+  const scans = await database.select(typed`SELECT ${LAST_SCAN} FROM scans s GROUP BY process_id`);
+  const lastScans = new Map(scans.map((scan) => [scan.processId, scan]));
+  const gaugesOf = group(gauges, ({ processId }) => processId);
+  // An exec frees everything.
+  const ends = processes.filter(({ ending }) => ending !== "exec");
+  const found = ends.flatMap((process) => {
+    const counts = ({ space }: Gauge): boolean => HOST_SPACES.includes(space) || process.ending === "imported";
+    const liveBytes = sum(gaugesOf.get(process.processId)?.filter(counts) ?? [], (gauge) => gauge.leakedBytes);
+    const { cause = "", outcome = "complete", judgedNs = null } = lastScans.get(process.processId) ?? {};
+    if (liveBytes === 0 || (outcome === "complete" && judgedNs !== null && !EARLY_CAUSES.includes(cause))) return [];
+    return { reason: outcome === "complete" ? reasonOf(process) : outcome, liveBytes, judgedNs };
+  });
+  return Array.from(
+    group(found, ({ reason }) => reason),
+    ([reason, members]) => {
+      const liveBytes = sum(members, (member) => member.liveBytes);
+      const judgedNs = Math.min(...members.map((member) => member.judgedNs ?? -Infinity));
+      const when = Number.isFinite(judgedNs) ? ` after ${formatDuration(judgedNs - originNs)}` : "";
+      const where =
+        members.length < ends.length
+          ? ` in ${counted(members.length, "process", "processes")} with ${formatBytes(liveBytes)} live`
+          : "";
+      return {
+        reason,
+        processCount: members.length,
+        liveBytes,
+        message: `Leaks were not judged${when}${where}: ${REASONS[reason]}.`,
+      };
+    },
+  );
+}

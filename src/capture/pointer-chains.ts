@@ -1,0 +1,52 @@
+/** A capture's tree of holders, as the chains of pointers that symbols can name. */
+import { rollup, sum } from "d3-array";
+import type { PointerChain } from "../symbols/types.ts";
+import type { CaptureFile, CaptureRecord } from "./capture-file.ts";
+
+export interface CapturedHolder {
+  record: CaptureRecord<"Holder">;
+  root: CaptureRecord<"Holder">;
+  /** Unless its root is no variable, or holds too little to be worth its module's symbols. */
+  chain: PointerChain | undefined;
+}
+
+const LEAST_NAMED_SHARE = 1 / 1000;
+
+export const keyOfChain = ({ kind, steps }: PointerChain): string => `${kind} ${steps.join(" ")}`;
+
+/** The holders of the complete scans, parents first. */
+export function holdersIn(capture: CaptureFile): CapturedHolder[] {
+  const scans = new Map([...capture.all("Scan")].map((scan) => [scan.ref, scan]));
+  if (scans.size === 0) return [];
+  const held = rollup(
+    capture.all("HeldBlocks"),
+    (rows) => sum(rows, ({ bytes }) => bytes),
+    ({ holder }) => holder,
+  );
+  const holders = new Map<number, CapturedHolder>();
+  for (const record of capture.all("Holder")) {
+    if (scans.get(record.scan)?.outcome !== "complete") continue;
+    const parent = holders.get(record.parent);
+    const root = parent?.root ?? record;
+    const { kind } = root;
+    const isInVariable = record.kind === "pointer" && (kind === "variables" || kind === "thread-locals");
+    const steps = [...(parent?.chain?.steps ?? []), [record.firstOffset, record.lastOffset] as const];
+    holders.set(record.ref, {
+      record,
+      root,
+      chain: isInVariable ? { kind, steps, bytes: held.get(record.ref) ?? 0 } : undefined,
+    });
+  }
+  const all = [...holders.values()];
+  const inModule = rollup(
+    all,
+    (members) => sum(members, ({ chain }) => chain?.bytes),
+    ({ root }) => root.scan,
+    ({ root }) => root.module,
+  );
+  for (const holder of all) {
+    const { scan, module } = holder.root;
+    if (inModule.get(scan)!.get(module)! < scans.get(scan)!.liveBytes * LEAST_NAMED_SHARE) holder.chain = undefined;
+  }
+  return all;
+}

@@ -1,0 +1,112 @@
+/** The rows of `scans`, `holders` and `held_blocks`, and what the last scan found lost. */
+import { basename } from "node:path";
+import type { Row, RowSink } from "../../profile/schema.ts";
+import { offsetName } from "../../unnamed-code.ts";
+import type { CaptureFile, CaptureRecord } from "../capture-file.ts";
+import type { JobCode } from "../job-code.ts";
+import { type CapturedHolder, holdersIn } from "../pointer-chains.ts";
+import type { ProcessContext } from "./context.ts";
+import type { Counters } from "./counters.ts";
+import type { CaptureStacks } from "./stacks.ts";
+
+/** By the ref of the site. Undefined if no scan was completed. */
+export function lostBlocks(capture: CaptureFile): Map<number, CaptureRecord<"LostBlocks">> | undefined {
+  const last = [...capture.all("Scan")].findLast(({ outcome }) => outcome === "complete");
+  if (!last) return undefined;
+  return new Map(
+    [...capture.all("LostBlocks")].filter(({ scan }) => scan === last.ref).map((lost) => [lost.site, lost]),
+  );
+}
+
+type Step = Pick<Row<"holders">, "name"> & Partial<Pick<Row<"holders">, "kind" | "module_id" | "address" | "stack_id">>;
+
+export function addScanRows(
+  process: ProcessContext,
+  counters: Counters,
+  stacks: CaptureStacks,
+  code: JobCode,
+  sink: RowSink,
+): void {
+  const { capture, id: process_id } = process;
+  const numbers = new Map<number, number>();
+  for (const scan of capture.all("Scan")) {
+    // That one may still be running.
+    if (process.live && scan.durationNs === 0 && scan.outcome !== "forbidden") continue;
+    numbers.set(scan.ref, numbers.size + 1);
+    sink.add("scans", {
+      process_id,
+      scan: numbers.size,
+      cause: scan.cause,
+      outcome: scan.outcome,
+      time_ns: process.timeOf(scan.time),
+      duration_ns: scan.durationNs,
+      live_bytes: scan.liveBytes,
+      is_lower_bound: scan.isLowerBound !== 0,
+    });
+  }
+
+  const modules = new Map([...capture.all("Module")].map((module) => [module.ref, module]));
+  const stepsOf = ({ record, root, chain }: CapturedHolder): Step[] => {
+    const module = modules.get(root.module);
+    if (record.kind === "python") return [{ kind: "python", name: record.name }];
+    if (root.kind === "stack")
+      return [
+        { kind: "stack", name: "a thread's stack", stack_id: root.stack ? stacks.stackId(root.stack, 0, false) : null },
+      ];
+    if (root.kind === "mapping")
+      return [{ kind: "mapping", name: root.name ? `the mapping of ${basename(root.name)}` : "memory without a name" }];
+    if (root.kind === "epoll") return [{ kind: "epoll", name: "an epoll set" }];
+    const kind = root.kind === "variables" ? "variable" : "thread-local";
+    const file = module ? basename(module.path) : "a library";
+    if (!chain || !module)
+      return [{ kind, name: `the ${kind === "variable" ? "" : "thread-local "}variables of ${file}` }];
+    const [variable, ...fields] = code.nameOfChain(module, chain);
+    if (variable) return [{ kind, name: variable }, ...fields.map((name) => ({ name }))];
+    const address = chain.steps[0]![0];
+    return [
+      {
+        kind,
+        name: offsetName(kind === "variable" ? file : `thread-local data of ${file}`, address),
+        module_id: code.moduleId(module),
+        address,
+      },
+    ];
+  };
+
+  // Pointers with one name, such as those of an array, become one holder.
+  const rows = new Map<string, Row<"holders">>();
+  const rowOfRecord = new Map<number, Row<"holders">>();
+  for (const holder of holdersIn(capture)) {
+    const { record, root } = holder;
+    const scan = numbers.get(record.scan);
+    if (!scan) continue;
+    const isNamedByParent = root.kind === "python" || record.kind === "python";
+    let row = isNamedByParent ? rowOfRecord.get(record.parent) : undefined;
+    for (const step of isNamedByParent && record.kind === "pointer" ? [] : stepsOf(holder)) {
+      const key = [scan, row?.holder, step.kind, step.name, step.stack_id].join("\0");
+      if (!rows.has(key)) {
+        const path = (row?.path ?? "") + step.name;
+        const none = { kind: row?.kind ?? "", module_id: null, address: null, stack_id: null };
+        rows.set(key, { process_id, scan, holder: rows.size + 1, parent: row?.holder ?? null, path, ...none, ...step });
+      }
+      row = rows.get(key);
+    }
+    if (row) rowOfRecord.set(record.ref, row);
+  }
+
+  const held = new Map<string, Row<"held_blocks">>();
+  for (const { holder: ref, site: siteRef, count, bytes } of capture.all("HeldBlocks")) {
+    const [holder, site] = [rowOfRecord.get(ref)?.holder, counters.siteNumber(siteRef)];
+    if (!holder || !site) continue;
+    const known = held.get(`${holder} ${site}`);
+    held.set(`${holder} ${site}`, {
+      process_id,
+      holder,
+      site,
+      count: count + (known?.count ?? 0),
+      bytes: bytes + (known?.bytes ?? 0),
+    });
+  }
+  for (const row of rows.values()) sink.add("holders", row);
+  for (const row of held.values()) sink.add("held_blocks", row);
+}
