@@ -1,0 +1,69 @@
+import { beforeAll, expect, test } from "vitest";
+import { execute, record, tidemark } from "../support/index.ts";
+import { held, losses, program, report, scans } from "./support.ts";
+
+let endings: string;
+beforeAll(() => {
+  endings = program("endings.c");
+});
+
+test.each([
+  ["return", "exit"],
+  ["exit", "exit"],
+  ["_exit", "exit"],
+  ["handlers", "exit"],
+  ["abort", "signal"],
+  ["segv", "signal"],
+  ["signal 15", "signal"],
+  ["signal 13", "signal"],
+  ["signal 40", "signal"],
+  ["handled", "signal"],
+  ["from-thread", "signal"],
+  ["suspended", "signal"],
+  ["busy 0", "signal"],
+  ["busy 3", "signal"],
+])("a program that ends by %s is scanned, and ends as it would", (how, cause) => {
+  const command = [endings, ...how.split(" ")];
+  const { profile, status, stdout } = record(command);
+  expect({ status, stdout }).toEqual((({ status, stdout }) => ({ status, stdout }))(execute(command)));
+  expect(scans(profile)).toEqual([`${cause} complete`]);
+  const { lose, keep_more, shuffle = [0] } = losses(profile);
+  // The last one may still be in a register.
+  expect(lose![0]).toBeGreaterThanOrEqual(99);
+  expect([keep_more![0], shuffle[0]]).toEqual([0, 0]);
+});
+
+test("after SIGKILL the report says that leaks were not judged", () => {
+  const { profile } = record([endings, "signal", "9"]);
+  expect(report(profile).unjudged).toMatchObject([{ reason: "killed", processCount: 1 }]);
+});
+
+test("a crash inside a scan ends only that scan", () => {
+  const { profile, status } = record([endings, "crash"]);
+  expect([status, scans(profile)]).toEqual([0, ["failure complete", "failure crashed", "exit complete"]]);
+  expect(losses(profile).lose![0]).toBe(100);
+});
+
+test.each([
+  ["vast", "out-of-time", "run --scan"],
+  ["unstoppable", "threads-running", "could not be stopped"],
+])("a scan of a %s program gives up, and the report says so", (how, reason, words) => {
+  const { profile, status } = record([endings, how]);
+  const { spaces, unjudged } = report(profile);
+  expect([status, spaces.heap.lostBytes, unjudged[0].reason]).toEqual([0, null, reason]);
+  expect(tidemark(["report", profile]).stdout.replace(/\s+/g, " ")).toContain(words);
+});
+
+test.each(["200", "10000000"])("a program that runs out in blocks of %s bytes is told who keeps them", (bytes) => {
+  const { profile, status } = record([endings, "fill", bytes]);
+  expect(status).toBe(3);
+  expect(report(profile).findings[0]).toMatchObject({ rule: "out-of-memory", function: "keep_more", holder: "kept" });
+  expect(held(profile).kept).toBeGreaterThan(1e8);
+});
+
+test("a forked child's block is not lost while an inherited one points to it", () => {
+  const { profile, status } = record([endings, "fork"]);
+  const { main, lose } = losses(profile);
+  expect([status, main]).toEqual([0, [0, 0, 0]]);
+  expect(lose![0]).toBeGreaterThanOrEqual(298);
+});

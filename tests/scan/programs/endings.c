@@ -1,0 +1,96 @@
+// endings HOW: loses 100 blocks, keeps a list, and then ends in that way.
+#include <link.h>
+#include <sched.h>
+#include <sys/resource.h>
+
+#include "scan.h"
+
+void** volatile kept;
+
+NOINLINE static void lose(void) {
+  for (int i = 0; i < 100; i++) keep(calloc(1, 1024));
+}
+
+NOINLINE static void keep_more(size_t bytes) {
+  void** node = malloc(bytes);
+  if (!node) exit(3);
+  *node = kept, kept = node;
+}
+
+// At most moments its blocks hang on an array that realloc is moving.
+NOINLINE static void* shuffle(void* unused) {
+  void** array = malloc(100 * sizeof *array);
+  for (int i = 0; i < 100; i++) array[i] = malloc(64);
+  for (unsigned i = 0;; i++) free(keep(malloc(32))), array = keep(realloc(array, i % 2 ? 800 : 300000));
+  return unused;
+}
+
+static void* end_the_process(void* unused) {
+  kill(getpid(), SIGTERM);
+  puts("went on");
+  exit(0);
+  return unused;
+}
+
+static void* wait_for_a_child(void* unused) {
+  if (vfork() == 0) sleep(3), _exit(0);  // NOLINT: the parent cannot be stopped meanwhile
+  return unused;
+}
+
+static void pass_on(int number) { signal(number, SIG_DFL), raise(number); }
+
+static void show_handlers(void) {
+  for (int number = 1; number <= 64; number++) {
+    struct sigaction action;
+    if (sigaction(number, NULL, &action) == 0)
+      printf("%d:%d ", number, action.sa_handler == SIG_DFL ? action.sa_flags : -1);
+  }
+  CHECK(signal(SIGTERM, SIG_IGN) == SIG_DFL && signal(SIGTERM, SIG_DFL) == SIG_IGN &&
+        signal(SIGTERM, SIG_DFL) == SIG_DFL);
+}
+
+// The second scan meets a list of libraries that leads nowhere.
+static void crash_a_scan(void) {
+  struct link_map* next = _r_debug.r_map->l_next;
+  for (volatile int round = 0; round < 2; round++) {
+    keep_more(1 << 20);
+    if (round == 1) _r_debug.r_map->l_next = (struct link_map*)16;
+    fail_a_request();
+    _r_debug.r_map->l_next = next;
+  }
+}
+
+int main(int count, char** words) {
+  const char* how = words[1];
+  lose();
+  for (int i = 0; i < 100; i++) keep_more(1024);
+  if (!strcmp(how, "exit")) exit(4);
+  if (!strcmp(how, "_exit")) _exit(5);
+  if (!strcmp(how, "abort")) abort();
+  if (!strcmp(how, "segv")) *(volatile int*)keep(NULL) = 1;
+  if (!strcmp(how, "signal")) raise(atoi(words[2]));
+  if (!strcmp(how, "handled")) signal(SIGINT, pass_on), raise(SIGINT);
+  if (!strcmp(how, "from-thread")) start(end_the_process), pause();
+  if (!strcmp(how, "suspended")) {
+    sigset_t mask;
+    sigfillset(&mask), sigprocmask(SIG_BLOCK, &mask, NULL), sigemptyset(&mask);
+    ualarm(1000, 0), sigsuspend(&mask), puts("went on");
+  }
+  if (!strcmp(how, "busy")) {
+    for (int i = 0; i < atoi(words[2]); i++) start(shuffle);
+    ualarm(30000, 0), shuffle(NULL);
+  }
+  if (!strcmp(how, "handlers")) show_handlers();
+  if (!strcmp(how, "crash")) crash_a_scan();
+  if (!strcmp(how, "vast")) keep(kept[1] = map((size_t)60 << 40));
+  if (!strcmp(how, "unstoppable")) start(wait_for_a_child), usleep(100000);
+  if (!strcmp(how, "fill")) {
+    CHECK(!setrlimit(RLIMIT_AS, &(struct rlimit){200 << 20, 200 << 20}));
+    for (;;) keep_more(atoi(words[2]));
+  }
+  if (!strcmp(how, "fork")) {
+    if (fork() == 0) kept[1] = malloc(5000), lose(), lose(), exit(0);
+    CHECK(wait(NULL) > 0 && wait(NULL) < 0);
+  }
+  return 0;
+}
