@@ -30,7 +30,7 @@ HolderIndex Holders::childOf(HolderIndex index, uintptr_t slot, const Block& blo
   HolderNode& parent = nodes_[index];
   const Ref tally = block.tally();
   // The nodes of a list or a tree gather at its first.
-  if (tally == parent.tally) return index;
+  if (tally == parent.tally) return parent.hasFields = false, index;
   if (tally == parent.runTallies[0] || tally == parent.runTallies[1]) {
     parent.runLength++;
   } else {
@@ -69,7 +69,10 @@ void Holders::write(Ref scan) {
     const Ref parent = node.depth > 0 ? nodes_[node.parent].record : 0;
     const uint64_t least = node.depth == 0 ? 0 : total / (node.depth == 1 ? kSmallestVariable : kSmallestField);
     node.record = parent;
-    if (node.depth > 0 && node.bytes <= least) continue;
+    // The fields of the first of several blocks would mislead.
+    const bool isOfOneAmongMany = node.kind == HolderKind::Pointer && !nodes_[node.parent].hasFields;
+    if (isOfOneAmongMany) node.hasFields = false;
+    if (isOfOneAmongMany || (node.depth > 0 && node.bytes <= least)) continue;
     HolderRecord record{};
     record.scan = scan;
     record.parent = parent;

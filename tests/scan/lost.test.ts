@@ -25,7 +25,7 @@ test("every kind of root keeps its blocks, and freed memory and dead stacks keep
   const all = losses(profile);
   expect(onlyLost(all)).toEqual(LOST);
   expect(Object.keys(all).filter((name) => name.startsWith("kept"))).toHaveLength(10);
-  expect(onlyLost(losses(profile, "--space", "mmap"))).toEqual({ lost_mapping: [1, 8192, 0] });
+  expect(onlyLost(losses(profile, "--space", "mmap"))).toEqual({ map: [1, 8192, 0] });
   expect(losses(profile, "--space", "custom")).toEqual({ kept_in_pool: [0, 0, 0], lost_in_pool: [1, 64, 0] });
   expect(held(profile)).toMatchObject({
     global: 1000,

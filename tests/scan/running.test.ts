@@ -41,9 +41,9 @@ test.runIf(process.arch === "x64")("a scan that cannot be made says why", async 
   expect(refusal(record([service, "2"], { input: "" }).profile)).toContain("is running");
   expect(refusal((await started("read", ["--no-scan"])).profile)).toContain("--no-scan");
   const { profile, pid } = await started("read");
+  expect(tidemark(["scan", profile]).stdout).toMatch(/heap by line\n.*lost.*\n.*serve[\s\S]*sessions\[\]/);
   process.kill(pid, "SIGSTOP");
   const whileStopped = refusal(profile);
-  process.kill(pid, "SIGCONT");
+  process.kill(pid, "SIGKILL");
   expect(whileStopped).toContain("it is stopped");
-  expect(tidemark(["scan", profile]).stdout).toMatch(/heap by line\n.*lost.*\n.*serve[\s\S]*sessions\[\]/);
 });
