@@ -21,6 +21,7 @@ import { manyRanks } from "./ranks.ts";
 import { savings } from "./savings.ts";
 import { liveBlocks, manyAllocations } from "./scale.ts";
 import { tenfold } from "./tenfold.ts";
+import { scanTimes, verdicts } from "./verdicts.ts";
 import { viewer } from "./viewer.ts";
 import { help, otherCommands, toReport, torchReport } from "./waiting.ts";
 import { compiled, WORKLOADS, workloadFile } from "./workloads.ts";
@@ -131,6 +132,9 @@ export const BENCHMARKS: Record<string, Benchmark> = {
     run: toReport,
     pythonOnMalloc: true,
   },
+  verdicts: {
+    run: verdicts,
+  scan: { title: "the time of one scan for lost blocks, beside LeakSanitizer's", run: scanTimes },
   "torch-report": {
     title: "the same wait after PyTorch on the CPU, beside its native time",
     run: torchReport,

@@ -85,17 +85,21 @@ void Holders::write(Ref scan) {
     record.lastOffset = node.lastOffset;
     if ((node.record = process.capture.append(record)) == 0) giveUp(ScanOutcome::NoMemory);
   }
-  SumTable<Sums> written;
+  const auto append = [](Ref holder, Ref tally, const Sums& sums) {
+    const HeldBlocksRecord record{{}, holder, process.capture.at<TallyRecord>(tally).site, sums.count, sums.bytes};
+    if (process.capture.append(record) == 0) giveUp(ScanOutcome::NoMemory);
+  };
+  SumTable<Sums> folded;
   for (const auto& [key, sums] : sums_) {
-    Sums& joined = written[uint64_t{nodes_[key >> 32].record} << 32 | static_cast<Ref>(key)];
-    joined = {joined.count + sums.count, joined.bytes + sums.bytes};
-  }
-  for (const auto& [key, sums] : written) {
-    const Ref site = process.capture.at<TallyRecord>(static_cast<Ref>(key)).site;
-    if (process.capture.append(HeldBlocksRecord{{}, static_cast<Ref>(key >> 32), site, sums.count, sums.bytes}) == 0) {
-      giveUp(ScanOutcome::NoMemory);
+    const HolderNode& node = nodes_[key >> 32];
+    if (node.depth > 0 && node.record == nodes_[node.parent].record) {
+      Sums& joined = folded[uint64_t{node.record} << 32 | static_cast<Ref>(key)];
+      joined = {joined.count + sums.count, joined.bytes + sums.bytes};
+    } else {
+      append(node.record, static_cast<Ref>(key), sums);
     }
   }
+  for (const auto& [key, sums] : folded) append(key >> 32, static_cast<Ref>(key), sums);
 }
 
 }  // namespace tidemark::scan
