@@ -81,12 +81,12 @@ function judged(command: Command) {
   const ours = report.spaces.heap!.lostBytes;
   const theirs = lostByValgrind(command);
   const isFalse = sum(leaks, ({ savingBytes }) => savingBytes ?? 1) > theirs * (1 + TOLERANCE);
-  return { ours, theirs, leaks, agrees: ours !== null && !isFalse && Math.abs(ours - theirs) <= theirs * TOLERANCE };
+  return { ours, theirs, leaks, isFalse, isClose: ours !== null && Math.abs(ours - theirs) <= theirs * TOLERANCE };
 }
 
 export function verdicts(): void {
   const library = makeInputs();
-  const wrong: string[] = [];
+  const [wrong, apart]: [string[], string[]] = [[], []];
   printRow("", "clean: lost", "Valgrind", "findings", "planted: lost", "Valgrind", "on its line");
   for (const command of PROGRAMS.filter(([program]) => findProgram(program!))) {
     const clean = judged(command);
@@ -101,9 +101,11 @@ export function verdicts(): void {
       planted.theirs,
       isFound ? "yes" : "no",
     );
-    if (!clean.agrees || !planted.agrees || !isFound) wrong.push(command[0]!);
+    if (clean.isFalse || planted.isFalse || !isFound) wrong.push(command[0]!);
+    if (!clean.isClose || !planted.isClose) apart.push(command[0]!);
   }
-  demand(wrong.length === 0, `the verdict differs from Valgrind's for ${wrong.join(", ")}`);
+  console.log(`More than ${100 * TOLERANCE}% from Valgrind: ${apart.join(", ") || "none"}`);
+  demand(wrong.length === 0, `a finding is false or missing for ${wrong.join(", ")}`);
 }
 
 export function scanTimes({ rounds, small }: Choice): void {

@@ -8,7 +8,7 @@ import type { PointerChain, SourceFrame } from "../symbols/types.ts";
 import { isUnnamed, offsetName } from "../unnamed-code.ts";
 import type { CaptureFile, CaptureRecord } from "./capture-file.ts";
 import { IdSet } from "./id-set.ts";
-import { holdersIn, keyOfChain } from "./pointer-chains.ts";
+import { chainNameRow, holdersIn, keyOfChain } from "./pointer-chains.ts";
 
 /** A place in native code, and the function whose machine code it is in. */
 export interface NativePlace {
@@ -26,7 +26,7 @@ interface JobModule {
   /** Null until the symbols are read. */
   places: Map<number, NativePlace | null>;
   /** The chains of pointers that start in its variables, by `keyOfChain`. */
-  chains: Map<string, PointerChain & { names?: string[] }>;
+  chains: Map<string, PointerChain>;
 }
 
 /** CPython's loop, in whose place the Python frames go. */
@@ -77,7 +77,7 @@ export class JobCode {
     }
   }
 
-  /** Adds the rows of `modules`, `module_data`, `variables`, and the native ones of `frames`. */
+  /** Adds the rows of `modules`, `module_data`, `variables`, `chain_names`, and the native ones of `frames`. */
   async resolve(sink: RowSink, progress: Progress): Promise<void> {
     const modules = [...this.files.values()].flatMap((builds) =>
       [...builds]
@@ -97,7 +97,8 @@ export class JobCode {
           addFrames(module, offsets, symbols, addedFrames, sink);
           const chains = [...module.chains.values()];
           const names = await symbolizer.nameChains(module.identity, chains);
-          for (const [index, chain] of chains.entries()) chain.names = names[index];
+          for (const [index, chain] of chains.entries())
+            sink.add("chain_names", chainNameRow(module.id, chain, names[index]!));
           if (!described.has(module.id)) addModule(module, symbols, sink);
           described.add(module.id);
           progress("Reading symbols", ++done, modules.length);
@@ -137,11 +138,6 @@ export class JobCode {
 
   placesIn(record: CaptureRecord<"Module">): ReadonlyMap<number, NativePlace | null> {
     return this.moduleOf(record).places;
-  }
-
-  /** Its variable, and then its fields. It is empty if the variable has no symbol. */
-  nameOfChain(record: CaptureRecord<"Module">, chain: PointerChain): string[] {
-    return this.moduleOf(record).chains.get(keyOfChain(chain))?.names ?? [];
   }
 
   private modules(): JobModule[] {

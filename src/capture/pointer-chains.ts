@@ -1,5 +1,6 @@
 /** A capture's tree of holders, as the chains of pointers that symbols can name. */
 import { rollup, sum } from "d3-array";
+import type { Row } from "../profile/schema.ts";
 import type { PointerChain } from "../symbols/types.ts";
 import type { CaptureFile, CaptureRecord } from "./capture-file.ts";
 
@@ -12,7 +13,31 @@ export interface CapturedHolder {
 
 const LEAST_NAMED_SHARE = 1 / 1000;
 
+/** Such as "variables 16512,16512 8,8". */
 export const keyOfChain = ({ kind, steps }: PointerChain): string => `${kind} ${steps.join(" ")}`;
+
+export function chainOfKey(key: string, bytes: number): PointerChain {
+  const [kind, ...steps] = key.split(" ");
+  return {
+    kind: kind as PointerChain["kind"],
+    steps: steps.map((step) => step.split(",").map(Number) as [number, number]),
+    bytes,
+  };
+}
+
+export function chainNameRow(
+  moduleId: number,
+  chain: PointerChain,
+  [variable, ...fields]: string[],
+): Row<"chain_names"> {
+  return {
+    module_id: moduleId,
+    chain: keyOfChain(chain),
+    bytes: chain.bytes,
+    variable: variable ?? null,
+    fields: fields.join(""),
+  };
+}
 
 /** The holders of the complete scans, parents first. */
 export function holdersIn(capture: CaptureFile): CapturedHolder[] {

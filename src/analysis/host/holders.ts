@@ -41,7 +41,8 @@ function chosenScans(timeNs: number | undefined): string {
 }
 
 const HELD = {
-  path: text("h.path"),
+  root: text("coalesce(n.variable, h.name)"),
+  fields: text("coalesce(n.fields, h.fields)"),
   kind: text("h.kind"),
   frame: text("f.function").orNull,
   ...placeColumns((name) => `l.${name}`),
@@ -51,7 +52,12 @@ const HELD = {
 };
 type Held = Result<typeof HELD>;
 
-const holderOf = ({ path, frame }: Held): string => (frame ? `the locals of ${plainName(frame)}` : path);
+/** Each batch of a profile has named its chains, and one may have had more symbols than another. */
+const CHAIN_NAMES = `(FROM chain_names QUALIFY row_number() OVER (PARTITION BY module_id, chain ORDER BY variable NULLS LAST, length(fields) DESC) = 1)`;
+
+function pathOf({ root, fields, frame }: Held): string[] {
+  return frame ? [`the locals of ${plainName(frame)}`] : [root, ...fields.split(/(?=[.%[]|->)/).filter(Boolean)];
+}
 
 /** Largest first. Each block counts once, and holders of one name in several processes are summed. */
 export async function holders(
@@ -62,32 +68,31 @@ export async function holders(
     SELECT ${HELD} FROM holders h JOIN ${chosenScans(timeNs)} c USING (process_id, scan)
     JOIN held_blocks b USING (process_id, holder)
     JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.${blame}_location
+    LEFT JOIN ${CHAIN_NAMES} n ON n.module_id = h.module_id AND n.chain = h.chain
     LEFT JOIN blame hb ON hb.stack_id = h.stack_id AND NOT hb.on_gpu LEFT JOIN locations f ON f.location = hb.user_location
-    WHERE s.space = ${sqlText(space)} AND ${where} GROUP BY ALL ORDER BY "bytes" DESC, h.path, l.file, l.line, l.function`);
-  if (held.length === 0) return [];
-  const paths = await partsOfPaths(database);
+    WHERE s.space = ${sqlText(space)} AND ${where} GROUP BY ALL ORDER BY "bytes" DESC, 1, 2, l.file, l.line, l.function`);
   const total = sum(held, ({ bytes }) => bytes);
-  const rows = Array.from(group(held, holderOf), ([holder, lines]) => {
-    const { kind, function: name, file, line, module } = lines[0]!;
-    const bytes = sum(lines, (each) => each.bytes);
-    const figures = { bytes, count: sum(lines, ({ count }) => count), share: total > 0 ? bytes / total : 0 };
-    const latestNs = lines.reduce((latest, each) => Math.max(latest, each.timeNs), 0);
-    return { holder, path: paths(holder), kind, ...figures, function: name, file, line, module, timeNs: latestNs };
-  });
-  return rows.sort((a, b) => b.bytes - a.bytes || b.count - a.count);
-}
-
-/** A path is its parent's and its own name. */
-async function partsOfPaths(database: Selection["database"]): Promise<(path: string) => string[]> {
-  const rows = await database.select(
-    typed`SELECT DISTINCT ${{ path: text(), name: text() }} FROM holders WHERE parent NOTNULL AND name <> ''`,
+  const rows = Array.from(
+    group(held, (row) => pathOf(row).join("")),
+    ([holder, lines]) => {
+      const { kind, function: name, file, line, module } = lines[0]!;
+      const bytes = sum(lines, (each) => each.bytes);
+      const figures = { bytes, count: sum(lines, ({ count }) => count), share: total > 0 ? bytes / total : 0 };
+      const latestNs = lines.reduce((latest, each) => Math.max(latest, each.timeNs), 0);
+      return {
+        holder,
+        path: pathOf(lines[0]!),
+        kind,
+        ...figures,
+        function: name,
+        file,
+        line,
+        module,
+        timeNs: latestNs,
+      };
+    },
   );
-  const names = new Map(rows.map(({ path, name }) => [path, name]));
-  const partsOf = (path: string): string[] => {
-    const name = names.get(path);
-    return name ? [...partsOf(path.slice(0, -name.length)), name] : [path];
-  };
-  return partsOf;
+  return rows.sort((a, b) => b.bytes - a.bytes || b.count - a.count);
 }
 
 /** The holder that keeps at least half of what a line holds, if a scan saw at least a quarter of `bytes`. */

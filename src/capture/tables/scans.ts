@@ -4,7 +4,7 @@ import type { Row, RowSink } from "../../profile/schema.ts";
 import { offsetName } from "../../unnamed-code.ts";
 import type { CaptureFile, CaptureRecord } from "../capture-file.ts";
 import type { JobCode } from "../job-code.ts";
-import { type CapturedHolder, holdersIn } from "../pointer-chains.ts";
+import { type CapturedHolder, holdersIn, keyOfChain } from "../pointer-chains.ts";
 import type { ProcessContext } from "./context.ts";
 import type { Counters } from "./counters.ts";
 import type { CaptureStacks } from "./stacks.ts";
@@ -18,7 +18,7 @@ export function lostBlocks(capture: CaptureFile): Map<number, CaptureRecord<"Los
   );
 }
 
-type Step = Pick<Row<"holders">, "name"> & Partial<Pick<Row<"holders">, "kind" | "module_id" | "address" | "stack_id">>;
+type Naming = Pick<Row<"holders">, "kind" | "name"> & Partial<Row<"holders">>;
 
 export function addScanRows(
   process: ProcessContext,
@@ -46,52 +46,38 @@ export function addScanRows(
   }
 
   const modules = new Map([...capture.all("Module")].map((module) => [module.ref, module]));
-  const stepsOf = ({ record, root, chain }: CapturedHolder): Step[] => {
-    const module = modules.get(root.module);
-    if (record.kind === "python") return [{ kind: "python", name: record.name }];
+  const namingOf = ({ root, chain }: CapturedHolder): Naming => {
     if (root.kind === "stack")
-      return [
-        { kind: "stack", name: "a thread's stack", stack_id: root.stack ? stacks.stackId(root.stack, 0, false) : null },
-      ];
+      return {
+        kind: "stack",
+        name: "a thread's stack",
+        stack_id: root.stack ? stacks.stackId(root.stack, 0, false) : null,
+      };
     if (root.kind === "mapping")
-      return [{ kind: "mapping", name: root.name ? `the mapping of ${basename(root.name)}` : "memory without a name" }];
-    if (root.kind === "epoll") return [{ kind: "epoll", name: "an epoll set" }];
-    const kind = root.kind === "variables" ? "variable" : "thread-local";
+      return { kind: "mapping", name: root.name ? `the mapping of ${basename(root.name)}` : "memory without a name" };
+    if (root.kind === "epoll") return { kind: "epoll", name: "an epoll set" };
+    const module = modules.get(root.module);
+    const [kind, what] =
+      root.kind === "variables" ? ["variable", "variables"] : ["thread-local", "thread-local variables"];
     const file = module ? basename(module.path) : "a library";
-    if (!chain || !module)
-      return [{ kind, name: `the ${kind === "variable" ? "" : "thread-local "}variables of ${file}` }];
-    const [variable, ...fields] = code.nameOfChain(module, chain);
-    if (variable) return [{ kind, name: variable }, ...fields.map((name) => ({ name }))];
-    const address = chain.steps[0]![0];
-    return [
-      {
-        kind,
-        name: offsetName(kind === "variable" ? file : `thread-local data of ${file}`, address),
-        module_id: code.moduleId(module),
-        address,
-      },
-    ];
+    if (!chain || !module) return { kind, name: `the ${what} of ${file}` };
+    const name = offsetName(kind === "variable" ? file : `the ${what} of ${file}`, chain.steps[0]![0]);
+    return { kind, name, module_id: code.moduleId(module), chain: keyOfChain(chain) };
   };
 
-  // Pointers with one name, such as those of an array, become one holder.
   const rows = new Map<string, Row<"holders">>();
   const rowOfRecord = new Map<number, Row<"holders">>();
   for (const holder of holdersIn(capture)) {
     const { record, root } = holder;
     const scan = numbers.get(record.scan);
     if (!scan) continue;
-    const isNamedByParent = root.kind === "python" || record.kind === "python";
-    let row = isNamedByParent ? rowOfRecord.get(record.parent) : undefined;
-    for (const step of isNamedByParent && record.kind === "pointer" ? [] : stepsOf(holder)) {
-      const key = [scan, row?.holder, step.kind, step.name, step.stack_id].join("\0");
-      if (!rows.has(key)) {
-        const path = (row?.path ?? "") + step.name;
-        const none = { kind: row?.kind ?? "", module_id: null, address: null, stack_id: null };
-        rows.set(key, { process_id, scan, holder: rows.size + 1, parent: row?.holder ?? null, path, ...none, ...step });
-      }
-      row = rows.get(key);
-    }
-    if (row) rowOfRecord.set(record.ref, row);
+    // Each of Python's nodes adds a part to the path, and a native pointer beneath it adds none.
+    const fields = record.parent ? (rowOfRecord.get(record.parent)?.fields ?? "") + record.name : "";
+    const naming = root.kind === "python" ? { kind: "python", name: root.name, fields } : namingOf(holder);
+    const key = JSON.stringify([scan, naming]);
+    const unnamed = { fields: "", stack_id: null, module_id: null, chain: null };
+    if (!rows.has(key)) rows.set(key, { process_id, scan, holder: rows.size + 1, ...unnamed, ...naming });
+    rowOfRecord.set(record.ref, rows.get(key)!);
   }
 
   const held = new Map<string, Row<"held_blocks">>();
@@ -107,6 +93,7 @@ export function addScanRows(
       bytes: bytes + (known?.bytes ?? 0),
     });
   }
-  for (const row of rows.values()) sink.add("holders", row);
+  const used = new Set(Array.from(held.values(), ({ holder }) => holder));
+  for (const row of rows.values()) if (used.has(row.holder)) sink.add("holders", row);
   for (const row of held.values()) sink.add("held_blocks", row);
 }

@@ -24,21 +24,20 @@ export const SCAN_TABLES = {
     live_bytes: "long",
     is_lower_bound: "bool",
   },
-  /** A tree for each scan. `holder` numbers the rows of a process, and `path` is the names from the root down. */
+  /** `holder` numbers the rows of a process. Its path is `name` and `fields`, unless its stack or its chain tells more. */
   holders: {
     process_id: "long",
     scan: "int",
     holder: "int",
-    parent: "int?",
     kind: "text",
     name: "text",
-    path: "text",
-    /** Of a stack frame. */
+    fields: "text",
     stack_id: "long?",
-    /** Of a variable that has no symbol. */
     module_id: "long?",
-    address: "long?",
+    chain: "text?",
   },
-  /** The blocks of one site that a holder keeps, without those of its children. */
+  /** What the symbols say of a chain of pointers from a module's variables. `bytes` is the most that it held. */
+  chain_names: { module_id: "long", chain: "text", bytes: "long", variable: "text?", fields: "text" },
+  /** The blocks of one site that a holder keeps. */
   held_blocks: { process_id: "long", holder: "int", site: "int", count: "long", bytes: "long" },
 } as const;

@@ -8,6 +8,7 @@ import type { Progress } from "../../../progress.ts";
 import { downloadDebugFiles } from "../../../symbols/debuginfod.ts";
 import { withLock } from "../lock.ts";
 import { takeBetterSymbols } from "./better-symbols.ts";
+import { nameChainsAgain } from "./chain-names.ts";
 import { disassembleAgain } from "./machine-code.ts";
 import { Revision } from "./revision.ts";
 import { dropUnusedStacks, readKeptCaptures, trimAllocators } from "./stacks.ts";
@@ -27,6 +28,7 @@ export async function addLateSymbols(journal: Journal, progress: Progress): Prom
     const { hasChanged, spent } = await readKeptCaptures(journal, places, changed.size > 0, revision, progress);
     if ((await trimAllocators(places, revision)) || hasChanged) await dropUnusedStacks(revision);
     await disassembleAgain(binaries, changed, revision);
+    await nameChainsAgain(binaries, revision);
     if (revision.isEmpty) return problems;
 
     const added = await withLock(journal.folder, progress, async (staging) =>
