@@ -133,7 +133,9 @@ export const BENCHMARKS: Record<string, Benchmark> = {
     pythonOnMalloc: true,
   },
   verdicts: {
+    title: "bytes lost by installed programs, clean and with a planted leak, beside Valgrind",
     run: verdicts,
+  },
   scan: { title: "the time of one scan for lost blocks, beside LeakSanitizer's", run: scanTimes },
   "torch-report": {
     title: "the same wait after PyTorch on the CPU, beside its native time",

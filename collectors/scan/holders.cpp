@@ -12,10 +12,14 @@ constexpr uint32_t kSingleVariables = 4096;
 constexpr uint32_t kSingleFields = 48;
 constexpr uint32_t kRunPerGroup = 32;
 constexpr uint32_t kOthersPerGroup = 8;
-// A node is written if it holds this fraction of the heap. The elements of an array count as one only once they are
+// A node is written if it holds this fraction of all, or this many bytes. An array's elements are summed only once
 // named.
-constexpr uint64_t kSmallestVariable = 1 << 16;
-constexpr uint64_t kSmallestField = 1 << 10;
+struct Smallest {
+  uint64_t fraction;
+  uint64_t bytes;
+};
+constexpr Smallest kVariable{1 << 16, 256};
+constexpr Smallest kField{1 << 10, 1 << 20};
 
 Ref moduleRef(const void* inside) {
   bool isNew = false;
@@ -67,7 +71,8 @@ void Holders::write(Ref scan) {
     (nodes_[i].depth > 0 ? nodes_[nodes_[i].parent].bytes : total) += nodes_[i].bytes;
   for (HolderNode& node : nodes_) {
     const Ref parent = node.depth > 0 ? nodes_[node.parent].record : 0;
-    const uint64_t least = node.depth == 0 ? 0 : total / (node.depth == 1 ? kSmallestVariable : kSmallestField);
+    const Smallest smallest = node.depth == 1 ? kVariable : kField;
+    const uint64_t least = lesser(total / smallest.fraction, smallest.bytes);
     node.record = parent;
     // The fields of the first of several blocks would mislead.
     const bool isOfOneAmongMany = node.kind == HolderKind::Pointer && !nodes_[node.parent].hasFields;

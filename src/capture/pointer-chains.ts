@@ -12,6 +12,7 @@ export interface CapturedHolder {
 }
 
 const LEAST_NAMED_SHARE = 1 / 1000;
+const ALWAYS_NAMED_BYTES = 1 << 20;
 
 /** Such as "variables 16512,16512 8,8". */
 export const keyOfChain = ({ kind, steps }: PointerChain): string => `${kind} ${steps.join(" ")}`;
@@ -71,7 +72,8 @@ export function holdersIn(capture: CaptureFile): CapturedHolder[] {
   );
   for (const holder of all) {
     const { scan, module } = holder.root;
-    if (inModule.get(scan)!.get(module)! < scans.get(scan)!.liveBytes * LEAST_NAMED_SHARE) holder.chain = undefined;
+    if (inModule.get(scan)!.get(module)! < Math.min(scans.get(scan)!.liveBytes * LEAST_NAMED_SHARE, ALWAYS_NAMED_BYTES))
+      holder.chain = undefined;
   }
   return all;
 }

@@ -19,12 +19,14 @@ export const CONTENT_KEYS: Partial<Record<TableName, string>> = {
   variables: "module_id, kind, name, bytes, file, line",
   frames: "frame_id, inline_depth",
   stacks: "stack_id",
+  chain_names: "module_id, chain",
   numa_instructions: "module_id, address",
   gpu_kernel_names: "kernel_id",
 };
 
 /** Which of such rows knows most. One batch may have been finished while a binary existed, or had a stack through it. */
 const PREFERENCES: Partial<Record<TableName, string>> = {
+  chain_names: "variable NULLS LAST, length(fields) DESC, bytes DESC",
   frames: `line NULLS LAST, regexp_matches(function, '${OFFSET_PATTERN}')`,
   modules: "build_id NULLS LAST",
 };

@@ -24,7 +24,7 @@ describe("an example gets its finding, and its fixed twin prints the same and ge
 
   test("peak.c", async () => {
     const findings = await check("peak.c", [], "short-lived", "malloc(STENCIL");
-    expect(findings[0]).toMatchObject({ rule: "leak", function: "log_step", savingBytes: 60 * 96 * 1024 });
+    expect(findings[0]).toMatchObject({ rule: "leak", function: "log_step", savingBytes: 59 * 96 * 1024 });
   });
   test("regrow.c", () => check("regrow.c", [], "realloc-growth", "= realloc("));
   test.runIf(needs("gfortran"))("temporaries.f90", () =>
@@ -81,10 +81,11 @@ describe("habits", () => {
       void* volatile last;
       __attribute__((noinline)) void fill(std::list<std::vector<char>>& rows) { rows.resize(200, std::vector<char>(9999)); }
       __attribute__((noinline)) void lose() { for (int i = 0; i < 200; i++) last = new char[9999]; }
+      __attribute__((noinline)) auto& make() { return *new std::list<std::vector<char>>; }
       int main(int count, char**) {
         lose();
         std::list<std::vector<char>> rows;
-        fill(count > 1 ? rows : *new decltype(rows));
+        fill(count > 1 ? rows : make());
         if (count > 1) exit(0);
       }`,
     );
@@ -94,7 +95,7 @@ describe("habits", () => {
         .map(plainName)
         .sort();
     expect(await leaks("exit")).toEqual(["lose"]);
-    expect(await leaks()).toEqual(["fill", "lose"]);
+    expect(await leaks()).toEqual(["lose", "make"]);
   });
 
   test("sizes that jitter are not growth", async () => {

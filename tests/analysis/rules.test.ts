@@ -3,25 +3,32 @@ import { expect, test } from "vitest";
 import { found, summary } from "./ask.ts";
 import { type Blocks, MiB, SECOND, scenario } from "./scenario.ts";
 
-const lost = { stack: "lose /u/a.c:3 < main /u/a.c:9", size: MiB, count: 100 };
+const lost = { stack: "lose /u/a.c:3 < main /u/a.c:9", size: MiB, count: 100, lost: true };
+const unfreed = { ...lost, space: "device", device: 0, lost: undefined };
 
-test("only a process that exited, and was recorded to the end, can leak", async () => {
-  const findings = async (process: object, more = {}) => found(await scenario([{ ...process, blocks: [lost] }], more));
+test("on a GPU, only a process that exited, and was recorded to the end, can leak", async () => {
+  const findings = async (process: object, more = {}) =>
+    found(await scenario([{ ...process, blocks: [unfreed] }], more));
   expect(await findings({})).toEqual(["leak lose"]);
   for (const ending of ["running", "exec", "unknown"]) expect(await findings({ ending })).toEqual([]);
   expect(await findings({}, { endings: [{ host: "node1", pid: 100, time_ns: SECOND, signal: 15 }] })).toEqual([]);
   expect(await findings({}, { warnings: [{ process_id: 1, code: "recording-stopped" }] })).toEqual([]);
 });
 
-test("one large block may be kept on purpose, but several from one call are lost", async () => {
-  const findings = async (size: number, count: number) =>
-    found(await scenario([{ blocks: [{ ...lost, size, count }] }]));
-  expect(await findings(12 * MiB, 1)).toEqual([]);
-  expect(await findings(4 * MiB, 3)).toEqual(["leak lose"]);
+test("on the host a leak is what a scan found lost, but for what main kept until it returned", async () => {
+  const findings = async (blocks: object) => found(await scenario([{ blocks: [{ ...lost, ...blocks }] }]));
+  for (const blocks of [
+    { lost: false },
+    { lost: undefined },
+    { size: 999, count: 1 },
+    { stack: "main /u/a.c:9", count: 1 },
+  ])
+    expect(await findings(blocks)).toEqual([]);
+  for (const blocks of [{ count: 1 }, { size: 50 }]) expect(await findings(blocks)).toEqual(["leak lose"]);
 });
 
-test("a program that gives up leaks only what it had piled up", async () => {
-  const blocks = [lost, { stack: "field /u/a.c:1 < main /u/a.c:8", size: 64 * MiB }];
+test("a program that gives up leaks on a GPU only what it had piled up", async () => {
+  const blocks = [unfreed, { ...unfreed, count: 1, stack: "field /u/a.c:1 < main /u/a.c:8", size: 64 * MiB }];
   const findings = async (exit_code: number) => found(await scenario([{ blocks, exit_code, called_exit: true }]));
   expect(await findings(0)).toEqual(["leak lose", "leak field"]);
   expect(await findings(1)).toEqual(["leak lose"]);

@@ -16,6 +16,8 @@ export interface Blocks {
   space?: string;
   device?: number;
   phase?: string;
+  /** What a scan said of them. */
+  lost?: boolean;
 }
 
 export type Program = Partial<Row<"processes">> & { blocks: Blocks[] };
@@ -65,7 +67,7 @@ export function scenario(programs: Program[], more: Rows = {}): Promise<string> 
   return store({ ...rows });
 }
 
-type Filled = Pick<Blocks, "stack" | "size" | "to" | "phase"> & {
+type Filled = Pick<Blocks, "stack" | "size" | "to" | "phase" | "lost"> & {
   count: number;
   from: number;
   space: string;
@@ -81,7 +83,16 @@ const live = (blocks: Filled[], time: number) =>
 function siteFigures(own: Filled[]): Partial<Row<"sites">> {
   const freed = own.filter(({ to }) => to !== undefined);
   const lifetime = ({ from, to }: Filled) => ns(to!) - ns(from);
+  const lost = own.filter((each) => each.lost);
+  const losses = {
+    lost_count: sum(lost, () => 1),
+    lost_bytes: sum(lost, ({ size }) => size),
+    indirect_count: 0,
+    indirect_bytes: 0,
+    dependent_bytes: 0,
+  };
   return {
+    ...(own[0]!.lost !== undefined && losses),
     phase: own[0]!.phase ?? null,
     count: sum(own, () => 1),
     bytes: sum(own, ({ size }) => size),

@@ -12,7 +12,13 @@ import { scratch, tidemark, tidemarkJson } from "../support/index.ts";
 const NASTY = "\x1b[2J\x07\x9b\r\n\u202e";
 const HARMFUL = /[^\P{Cc}\n]|\u202e/u;
 const blocks = [
-  { stack: `evil${NASTY} /u/${"数据/".repeat(3)}${"long".repeat(30)}.c:3`, size: MiB, count: 64, phase: NASTY },
+  {
+    stack: `evil${NASTY} /u/${"数据/".repeat(3)}${"long".repeat(30)}.c:3`,
+    size: MiB,
+    count: 64,
+    phase: NASTY,
+    lost: true,
+  },
   { stack: "spike /u/a.c:7", size: 192 * MiB, from: 0.5, to: 0.51 },
 ];
 let folder: string;
@@ -39,7 +45,7 @@ test("the report has the allocator, totals, a chart, top lines, findings and war
   expect(text).toMatch(/256 MiB ┤ {30,35}█{1,3}\n/);
   expect(text).toMatch(/held at the peak\n +192 MiB +75% +███████▌ +spike +\/u\/a.c:7\n/);
   expect(text).toMatch(
-    /most allocations\n +64 +98%.*\n(.*\n)+heap: leaked\n +64.0 MiB[\s\S]*Findings\n {2}leak[\s\S]*warning: lib/,
+    /most allocations\n +64 +98%.*\n(.*\n)+heap: lost\n +64.0 MiB[\s\S]*Findings\n {2}leak[\s\S]*warning: lib/,
   );
   expect(text.split("\n").length).toBeLessThan(45);
   expect(text.split("\n").filter((line) => stringWidth(line) > 80)).toEqual([]);
@@ -93,7 +99,7 @@ test("after a kill, the report says why, and speaks of no leak", async () => {
 test("a running program and a sampled one say so", async () => {
   expect(await reportOf({ ending: "running" })).toMatch(/still running.*heap: live now/);
   expect(await reportOf({ sample_bytes: MiB })).toMatch(
-    /sampled every 1.00 MiB.*heap ~256 MiB.*~192 MiB.*estimates from sampling/,
+    /sampled every 1.00 MiB.*heap ~256 MiB.*~192 MiB.*not judged: a scan needs every block/,
   );
 });
 
@@ -110,7 +116,7 @@ test("the report tells a sum from one process's peak, and installed code from co
     /held at the peak {2}in pid 101: cc1 large.c\n[\s\S]*most allocations {2}all processes together/,
   );
   expect(text).toContain("all processes of a host together, highest at 300 ms");
-  expect(text).not.toContain("heap: leaked");
+  expect(text).not.toContain("heap: live at exit");
   expect(text).toContain("To judge it: --user-code cc1");
   expect(await reportOf({ blocks: [blocks[1]!] })).toContain("No findings. ");
 });

@@ -123,7 +123,7 @@ describe.runIf(needs("chromium"))("runs recorded on a GPU, in Chromium", () => {
       "At peak",
       "Allocations",
       "Allocated",
-      "Leaked",
+      "Live at exit",
     ]);
     expect(await page.getByRole("note").textContent()).toMatch(/whole run.*does not have them over time/);
   });

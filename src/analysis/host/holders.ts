@@ -52,9 +52,6 @@ const HELD = {
 };
 type Held = Result<typeof HELD>;
 
-/** Each batch of a profile has named its chains, and one may have had more symbols than another. */
-const CHAIN_NAMES = `(FROM chain_names QUALIFY row_number() OVER (PARTITION BY module_id, chain ORDER BY variable NULLS LAST, length(fields) DESC) = 1)`;
-
 function pathOf({ root, fields, frame }: Held): string[] {
   return frame ? [`the locals of ${plainName(frame)}`] : [root, ...fields.split(/(?=[.%[]|->)/).filter(Boolean)];
 }
@@ -68,7 +65,7 @@ export async function holders(
     SELECT ${HELD} FROM holders h JOIN ${chosenScans(timeNs)} c USING (process_id, scan)
     JOIN held_blocks b USING (process_id, holder)
     JOIN selected_sites s USING (process_id, site) JOIN locations l ON l.location = s.${blame}_location
-    LEFT JOIN ${CHAIN_NAMES} n ON n.module_id = h.module_id AND n.chain = h.chain
+    LEFT JOIN chain_names n ON n.module_id = h.module_id AND n.chain = h.chain
     LEFT JOIN blame hb ON hb.stack_id = h.stack_id AND NOT hb.on_gpu LEFT JOIN locations f ON f.location = hb.user_location
     WHERE s.space = ${sqlText(space)} AND ${where} GROUP BY ALL ORDER BY "bytes" DESC, 1, 2, l.file, l.line, l.function`);
   const total = sum(held, ({ bytes }) => bytes);

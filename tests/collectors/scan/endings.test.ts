@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from "vitest";
-import { execute, record, tidemark } from "../support/index.ts";
+import { execute, record, tidemark } from "../../support/index.ts";
 import { held, losses, program, report, scans } from "./support.ts";
 
 let endings: string;

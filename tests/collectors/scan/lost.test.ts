@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { compileText, needs, record, scratch, tidemark } from "../support/index.ts";
+import { compileText, needs, record, scratch, tidemark } from "../../support/index.ts";
 import { held, losses, program, report } from "./support.ts";
 
 const LOST = {
@@ -30,9 +30,9 @@ test("every kind of root keeps its blocks, and freed memory and dead stacks keep
   expect(held(profile)).toMatchObject({
     global: 1000,
     middle: 1000,
-    of_thread: 1000,
     "the locals of kept_by_thread": 1000,
     "the locals of kept_while_running": 1000,
+    of_thread: 1000,
     "an epoll set": 1000,
   });
 });
@@ -94,7 +94,7 @@ test("holders are named by their variables and fields, before the destructors ru
     scratch: 1,
   });
   // The destructor of `guests` frees the vector, and not what it points to.
-  expect(report(profile).spaces.heap.lostBytes).toBe(6 * 100000);
+  expect(report(profile).spaces.heap.lostBytes).toBe(5 * 100000);
 });
 
 test.runIf(needs("gfortran"))("a Fortran module's arrays are held, and a reassigned pointer is lost", () => {

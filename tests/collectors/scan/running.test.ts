@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
-import { record, scratch, TIDEMARK, tidemark, tidemarkJson } from "../support/index.ts";
+import { record, scratch, TIDEMARK, tidemark, tidemarkJson } from "../../support/index.ts";
 import { program, scans } from "./support.ts";
 
 const WORKS = ["epoll_wait", "poll", "read", "nanosleep", "sigtimedwait", "a computation", "realloc"];

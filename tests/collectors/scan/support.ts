@@ -1,7 +1,7 @@
-import { compile, tidemarkJson } from "../support/index.ts";
+import { compile, tidemarkJson } from "../../support/index.ts";
 
 export const program = (name: string, flags: string[] = []) =>
-  compile(`tests/scan/programs/${name}`, ["-fno-builtin", ...flags]);
+  compile(`tests/collectors/scan/programs/${name}`, ["-fno-builtin", ...flags]);
 
 export const report = (profile: string) => tidemarkJson(["report", profile]);
 

@@ -100,8 +100,8 @@ NOINLINE static void forget(void) {
 }
 
 int main(void) {
-  kept_by_variables(), kept_by_mapping(), kept_by_break(), kept_untouched(), kept_past_a_guard(), kept_by_epoll();
-  kept_as_a_stack(), kept_in_pool();
+  kept_by_variables(), kept_by_mapping(), kept_by_break(), kept_untouched(), kept_past_a_guard();
+  kept_as_a_stack(), kept_in_pool(), kept_by_epoll();
   start(kept_by_thread), start(kept_while_running);
   while (waiting < 2) usleep(1000);
   lost_in_pool(), lost_mapping(), lost_parents(), lost_ring(), lost_by_free();
