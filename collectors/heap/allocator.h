@@ -23,7 +23,7 @@ struct Allocator {
   bool hasSanitizer;
   AddressRange loader;
   AddressRange collector;
-  AddressRange code[4];  // Of the libraries that serve allocations.
+  AddressRange code[6];  // Of the libraries that serve allocations.
   LoadedFile file;
   const char* hiddenBy;  // The executable, if it has its own malloc.
 };

@@ -1,4 +1,4 @@
-// Hooks the functions that jemalloc, tcmalloc and mimalloc offer beside the malloc family.
+// Hooks the functions that jemalloc, tcmalloc, mimalloc and OpenMP offer beside the malloc family.
 #include <wchar.h>
 
 #include <utility>
@@ -18,12 +18,13 @@ constexpr size_t kCount = sizeof kAllocatorFunctions / sizeof *kAllocatorFunctio
 // A function by which each allocator is known, and how its library's name begins.
 struct Family {
   const char* function;
-  const char* library;
+  const char* library;  // Null for a runtime that most programs load for other ends: it causes no warning.
 };
 constexpr Family kFamilies[] = {{"mallocx", "libjemalloc"},
                                 {"je_mallocx", "libjemalloc"},
                                 {"tc_malloc", "libtcmalloc"},
-                                {"mi_malloc", "libmimalloc"}};
+                                {"mi_malloc", "libmimalloc"},
+                                {"__kmpc_alloc", nullptr}};
 
 struct Arguments {
   uintptr_t values[6];
@@ -182,6 +183,7 @@ void redirectIfAllocator(const link_map* map) {
     const LoadedFile file = definerOf(family.function, map);
     if (!file || file.map() != map) continue;
     if (isHooked(file, family)) return addAllocatorCode(file);
+    if (family.library == nullptr) return (void)redirectIn(file, true);
     // Such a library's own calls pass the hooks by, and only its mappings show them.
     if (!startsWith(baseName(map->l_name), family.library)) {
       return warnOfUnseen(map->l_name, " has an allocator built in, whose blocks show only as mappings, in `mmap`");

@@ -1,4 +1,4 @@
-// The functions that jemalloc, tcmalloc and mimalloc offer beside the malloc family, and what each does to blocks.
+// The functions that allocators offer beside the malloc family, and what each does to blocks.
 #pragma once
 
 namespace tidemark {
@@ -69,6 +69,12 @@ inline constexpr AllocatorFunction kAllocatorFunctions[] = {
     {"mi_theap_malloc", "a-s"}, {"mi_theap_zalloc", "a-s"}, {"mi_theap_calloc", "a-ss"},
     {"mi_theap_malloc_small", "a-s"}, {"mi_theap_zalloc_small", "a-s"}, {"mi_theap_malloc_aligned", "a-s"},
     {"mi_theap_realloc", "r-ps"},
+
+    // LLVM's and Intel's OpenMP runtime, which has pools of its own. GCC's passes each call on to malloc.
+    {"omp_alloc", "as"}, {"omp_aligned_alloc", "a-s"}, {"omp_calloc", "ass"}, {"omp_aligned_calloc", "a-ss"},
+    {"omp_realloc", "rps"}, {"omp_free", "fp"}, {"__kmpc_alloc", "a-s"}, {"__kmpc_aligned_alloc", "a--s"},
+    {"__kmpc_calloc", "a-ss"}, {"__kmpc_realloc", "r-ps"}, {"__kmpc_free", "f-p"}, {"kmp_malloc", "as"},
+    {"kmp_aligned_malloc", "as"}, {"kmp_calloc", "ass"}, {"kmp_realloc", "rps"}, {"kmp_free", "fp"},
 
     // Names of C and of other systems, whose versions in an allocator do not call malloc or free.
     {"strdup", "d"}, {"strndup", "d"}, {"free_sized", "fp"}, {"free_aligned_sized", "fp"}, {"cfree", "fp"},

@@ -5,6 +5,7 @@
 #include "core/loader/modules.h"
 #include "core/process/fork.h"
 #include "core/process/startup.h"
+#include "core/stacks/go_stack.h"
 #include "heap/exit_scans.h"
 #include "heap/hooks.h"
 #include "heap/signal_hooks.h"
@@ -51,6 +52,7 @@ __attribute__((constructor)) void start() {
   if (real.malloc == nullptr) settings.scan = ScanSetting::Off;
   if (real.malloc == nullptr) return notice("not-preloaded", settings.executable);  // The CUDA driver loaded us.
   if (real.hiddenBy != nullptr) notice("own-allocator", real.hiddenBy);
+  warnOfGo(LoadedFile(firstLinkMap()));
   if (!redirectMallocLookups() || !redirectAllocatorApis()) notice("unseen-library", allocatorPath());
   // A sanitizer has its own scan, signal handlers and terabytes of mappings.
   if (real.hasSanitizer || real.hiddenBy != nullptr) settings.scan = ScanSetting::Off;

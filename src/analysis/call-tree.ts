@@ -9,7 +9,7 @@ export const NONE = ABSENT;
 
 /** A function at a place in the code. A frame has one for each function that was inlined there. */
 const LOCATION_ROW = {
-  ...stored("frames", "kind", "function", "file", "line"),
+  ...stored("frames", "kind", "function", "file", "line", "isWrapper"),
   module: text().orNull,
   inlineDepth: number(),
   /** Small numbers, shared by the locations of one function, line or module. Without a file, the module tells namesakes apart. */
@@ -42,9 +42,10 @@ export class CallTree {
   }
 
   static async load(database: Database): Promise<CallTree> {
-    // PyTorch's files name a method without its class, so there only the line tells namesakes apart.
-    const namesake = `if(kind = 'python' AND function <> '<module>'
-      AND EXISTS (FROM processes WHERE ending = 'imported'), line, NULL)`;
+    // Only the line tells apart the lambdas of Python and of C++ without full DWARF, and the methods in PyTorch's
+    // files, which lack their class.
+    const namesake = `if(function = 'operator()' OR kind = 'python' AND function <> '<module>'
+      AND (ends_with(function, '>') OR EXISTS (FROM processes WHERE ending = 'imported')), line, NULL)`;
     // Location 0 stands for any frame that the profile lacks.
     await database.run(`
       CREATE OR REPLACE TEMP TABLE locations AS
@@ -53,9 +54,9 @@ export class CallTree {
         dense_rank() OVER (ORDER BY module)::INTEGER AS module_id
       FROM (
         SELECT (row_number() OVER (ORDER BY frame_id, inline_depth))::INTEGER AS location, frame_id, inline_depth,
-          kind, function, file, line, path AS module
+          kind, function, file, line, is_wrapper, path AS module
         FROM frames LEFT JOIN modules USING (module_id)
-        UNION ALL SELECT 0, NULL, 0, 'cut', '(unknown)', NULL, NULL, NULL)`);
+        UNION ALL SELECT 0, NULL, 0, 'cut', '(unknown)', NULL, NULL, NULL, NULL)`);
     const locations = await database.select(typed`SELECT ${LOCATION_ROW} FROM locations ORDER BY location`);
     const [ids, parentIds, frames] = await database.numbers(`
       SELECT stack_id::DOUBLE, coalesce(parent_id::DOUBLE, 'NaN'), coalesce(location, 0)::DOUBLE

@@ -196,8 +196,9 @@ export function addFrameRows(
   frames: SourceFrame[],
   sink: RowSink,
 ): void {
-  frames.forEach((frame, depth) => {
-    sink.add("frames", { frame_id: id, inline_depth: depth, kind: "native", module_id: moduleId, address, ...frame });
+  frames.forEach(({ isWrapper = null, ...frame }, depth) => {
+    const place = { module_id: moduleId, address, ...frame, is_wrapper: isWrapper };
+    sink.add("frames", { frame_id: id, inline_depth: depth, kind: "native", ...place });
   });
 }
 

@@ -1,6 +1,6 @@
 /** The text of a view's cells, for the terminal and the viewer alike. */
 import { formatPercent, formatTimes, plainKernel } from "../analysis/access/wording.ts";
-import { plainName } from "../analysis/function-name.ts";
+import { plainName, shortName } from "../analysis/function-name.ts";
 import { formatCount, formatDuration, formatRate } from "../analysis/units.ts";
 import { type Column, type FigureUnit, inWords, type LabelUnit, type Sign } from "../analysis/views/column.ts";
 import type { TopRow } from "../analysis/views/view.ts";
@@ -33,7 +33,7 @@ const LABELS: Partial<Record<LabelUnit, (value: never, row: TopRow, context: Cel
   dimensions: (sizes: number[]) => sizes.join("×").replace(/(?:×1)+$/, ""),
   symbol: plainName,
   kernel: plainKernel,
-  function: (_, row) => plainName(String(row.function ?? "")),
+  function: (_, row) => shortName(String(row.function ?? "")),
   thread: (thread: number, { name }) => `${thread} ${name}`,
   policy: (policy: string, { policyNodes }) => inWords(policy) + (policyNodes ? ` ${policyNodes}` : ""),
   variableKind: (kind: string, { copies }) => (kind === "tls" ? `tls × ${copies}` : kind),

@@ -39,7 +39,7 @@ function findingTitle(terminal: Terminal, finding: Finding): string {
   const saving = savings.filter(Boolean).join(" and ");
   const columns: Column<Finding>[] = [
     { title: "", cell: () => rule, text: "whole", paint: rule === "out-of-memory" ? alarm : warning },
-    { title: "", cell: functionName, text: "start", paint: bold },
+    { title: "", cell: functionName, text: "name", paint: bold },
     { title: "", cell: () => whereIs(terminal, finding), text: "end" },
     { title: "", cell: () => saving && `could save ${saving}`, text: "whole", paint: dim },
   ];

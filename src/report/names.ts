@@ -1,5 +1,5 @@
 import { basename } from "node:path/posix";
-import { isUnnamed, plainName } from "../analysis/function-name.ts";
+import { isUnnamed, shortName } from "../analysis/function-name.ts";
 import type { Process } from "../analysis/processes.ts";
 import type { Place } from "../analysis/sites.ts";
 import type { Terminal } from "./terminal.ts";
@@ -14,7 +14,7 @@ function signalName(signal: number): string {
 }
 
 export function functionName(place: Place): string {
-  return plainName(place.function ?? "");
+  return shortName(place.function ?? "");
 }
 
 /** Relative to the current folder where it lies below it; otherwise its last parts, if it is long. */

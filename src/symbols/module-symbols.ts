@@ -3,8 +3,9 @@ import { basename } from "node:path";
 import pLimit from "p-limit";
 import { DiskCache } from "../disk-cache.ts";
 import { offsetName } from "../unnamed-code.ts";
+import { cythonTranslator } from "./cython.ts";
 import { Demangler } from "./demangler.ts";
-import { fortranName, tidyName, withoutCloneSuffix } from "./names.ts";
+import { fortranName, tidyName, withInstance, withoutCloneSuffix } from "./names.ts";
 import { readPointerNames } from "./pointer-names.ts";
 import { moduleStamp, readModule } from "./read-module.ts";
 import { sourcePathResolver } from "./source-path.ts";
@@ -50,13 +51,16 @@ export class Symbolizer {
     };
     const known = await this.lookUp(module, addresses, warn);
     const resolvePath = sourcePathResolver(module.path);
+    const fromCython = cythonTranslator(module);
     return {
       frames: addresses.map((address) =>
-        known.frames.get(address)!.map((frame) => ({
-          function: frame.function || offsetName(basename(module.path), address),
-          file: frame.file && resolvePath(frame.file),
-          line: frame.line,
-        })),
+        known.frames.get(address)!.map((frame) =>
+          fromCython({
+            ...frame,
+            function: frame.function || offsetName(basename(module.path), address),
+            file: frame.file && resolvePath(frame.file),
+          }),
+        ),
       ),
       variables: known.variables.map((variable) => ({
         ...variable,
@@ -112,7 +116,10 @@ export class Symbolizer {
     for (const [index, frames] of raw.frames.entries()) {
       known.frames.set(
         wanted[index]!,
-        frames.map((frame) => ({ ...frame, function: names.get(frame.function)! })),
+        frames.map(({ instance, ...frame }) => ({
+          ...frame,
+          function: withInstance(names.get(frame.function)!, instance),
+        })),
       );
     }
     if (key && isSound) this.cache?.set(key, known);

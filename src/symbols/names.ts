@@ -39,6 +39,11 @@ export function tidyName(demangled: string): string {
   return name.includes(">(") ? withoutReturnType(name) : name;
 }
 
+/** `app::fill` with `fill<u8>` becomes `app::fill::<u8>`, and `app::{{closure}}` gets its number, as in Rust's v0 names. */
+export function withInstance(name: string, instance: string | undefined): string {
+  return instance ? name.replace(/(?<=::)(?:\w+|\{\{closure\}\})$/, () => instance.replace("<", "::<")) : name;
+}
+
 /** Only templates have a return type in their name, where it would hide the namespace from sorting and globs. */
 function withoutReturnType(name: string): string {
   let depth = 0;

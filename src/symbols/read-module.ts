@@ -7,7 +7,7 @@ import { SymbolTable } from "./elf/symbol-table.ts";
 import { ModuleFiles, SYSTEM_DEBUG_FOLDER } from "./module-files.ts";
 import { isMangled } from "./names.ts";
 import { findTool, runTool } from "./tools.ts";
-import { type ModuleIdentity, type ModuleSymbols, reasonOf, type SourceFrame, type Warn } from "./types.ts";
+import { type ModuleIdentity, type ModuleSymbols, type RawFrame, reasonOf, type Warn } from "./types.ts";
 import { dataBytesOf, largestVariables, type PlacedVariable } from "./variables.ts";
 
 /** Finding a variable's line takes a search, which for small ones pays only in a small module that is the user's. */
@@ -17,7 +17,7 @@ const SEARCHED_DWARF_BYTES = 256 << 20;
 const LEAST_CACHED_BYTES = 1 << 20;
 
 /** What a module's files say, with names still mangled. An unknown function is "". */
-type RawSymbols = Omit<ModuleSymbols, "warnings">;
+type RawSymbols = Omit<ModuleSymbols, "warnings" | "frames"> & { frames: RawFrame[][] };
 
 /** Changes whenever the files that `readModule` would read do. Undefined if they are too small to be worth caching. */
 export function moduleStamp(module: ModuleIdentity, warn: Warn): unknown {
@@ -66,11 +66,11 @@ export async function readModule(
 }
 
 /** Returns the frames of the addresses, and fills in the lines of the variables. */
-function readDwarf(files: ModuleFiles, addresses: number[], variables: PlacedVariable[], warn: Warn): SourceFrame[][] {
+function readDwarf(files: ModuleFiles, addresses: number[], variables: PlacedVariable[], warn: Warn): RawFrame[][] {
   const { debug } = files;
   const info = debug?.elf.section(".debug_info");
   if (!debug || !info) return [];
-  let frames: SourceFrame[][] = [];
+  let frames: RawFrame[][] = [];
   let failure: unknown;
   try {
     const dwarf = new DwarfFiles(debug, files);
@@ -108,7 +108,7 @@ async function miniDebugSymbols(elf: ElfFile, addresses: number[], warn: Warn, s
 }
 
 /** Names the outermost frame by its symbol where that says more: `strdup` for `__strdup`, or a static's parameters. */
-function combine(frames: SourceFrame[], symbols: string[]): SourceFrame[] {
+function combine(frames: RawFrame[], symbols: string[]): RawFrame[] {
   const outermost = frames.at(-1) ?? { function: "", file: null, line: null };
   const described = outermost.function;
   const symbol = symbols[0];

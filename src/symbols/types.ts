@@ -16,6 +16,14 @@ export interface SourcePlace {
 
 export interface SourceFrame extends SourcePlace {
   function: string;
+  /** Whether it only hands its caller a block. Only DWARF tells, and only of a function that is named like an allocator. */
+  isWrapper?: boolean;
+}
+
+/** A frame as a module's files give it, with its name still mangled. */
+export interface RawFrame extends SourceFrame {
+  /** The last part of a Rust function's name, where its symbol leaves out the type arguments or the closure's number. */
+  instance?: string;
 }
 
 export interface Variable extends SourcePlace {

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readSuppressions } from "../../src/analysis/blame/suppressions.ts";
-import { plainName } from "../../src/analysis/function-name.ts";
+import { plainName, shortName } from "../../src/analysis/function-name.ts";
 import { scratch } from "../support/index.ts";
 import { column, summary, top } from "./ask.ts";
 import { scenario } from "./scenario.ts";
@@ -32,6 +32,11 @@ const STACKS: Record<string, [string, string]> = {
     "solve()",
   ],
   "a Fortran deep copy": ["grid::__copy_grid_Cell /home/u/g.f90:30 < grid::clone /home/u/g.f90:9", "grid::clone"],
+  "a line of a header": [`fill(int) /usr/include/c++/12/bits/new_allocator.h:137 < ${MAIN}`, "fill(int)"],
+  "a header's function, without its namespace": [
+    "allocate /usr/include/c++/12/bits/new_allocator.h:137 + sort(int) /home/u/a.cpp:5",
+    "sort(int)",
+  ],
   "C++ without lines": [`std::vector<int>::_M_realloc_insert(int) < fill() < main`, "fill()"],
   "a callback": [`compare /home/u/app.c:6 < qsort ${LIBC} < ${MAIN}`, "compare"],
   Fortran: ["_gfortran_internal_pack @/opt/gcc/lib64/libgfortran.so.5 < grid::step /home/u/g.f90:8", "grid::step"],
@@ -106,21 +111,12 @@ test("choosing a binary leaves out its wrappers and standard library, unless the
   expect((await top(folder, { userCode: ["xmalloc"] }))[0].function).toBe("xmalloc");
 });
 
-test("a program's own allocation layer is passed over if much of the program calls it", async () => {
-  const callers = Array.from({ length: 8 }, (_, index) => `user${index} /home/u/a.cpp:${index + 1}`);
-  const under = (inner: (index: number) => string, count: number) =>
-    callers.slice(0, count).map((caller, index) => ({ stack: `${inner(index)} < ${caller}`, size: 1 }));
-  const blocks = [
-    ...under(
-      (index) => `Memory::get(int) /home/u/m.cpp:1 < Memory::${index % 2 ? "grow" : "create"}() /home/u/m.h:1`,
-      8,
-    ),
-    ...under(() => "sim_malloc /home/u/m.c:1", 8),
-    ...under(() => "Pair::allocate() /home/u/p.cpp:1", 7),
-    ...under(() => "new_cell /home/u/c.c:1", 8),
-  ];
+test("without DWARF's word, a wrapper is told by its name and parameters, however few call it", async () => {
+  const wrappers = ["sim_malloc", "Allocate<double>(unsigned long)", "Memory::create<int>(int*&, int, char const*)"];
+  const others = ["Pair::allocate()", "Grid::allocate(int)", "node_alloc", "new_cell", "take(unsigned long)"];
+  const blocks = [...wrappers, ...others].map((name) => ({ stack: `${name} /home/u/m.h:1 < ${MAIN}`, size: 1 }));
   const bytes = column(await top(await scenario([{ blocks }])), "bytes");
-  expect(bytes).toMatchObject({ user0: 2, user7: 2, "Pair::allocate()": 7, new_cell: 8 });
+  expect(bytes).toEqual({ main: 3, ...Object.fromEntries(others.map((name) => [name, 1])) });
 });
 
 test("the caller of a GPU allocation is whoever called CUDA", async () => {
@@ -170,6 +166,18 @@ test.each([
   ["alloc::slice::<impl [T]>::to_vec::<u8>", "alloc::slice::to_vec"],
   ["<app::Doc as app::Read>::read::<u8>", "<app::Doc as app::Read>::read"],
   ["main program", "main program"],
+  ["main.(*Store).Put", "main.(*Store).Put"],
   ["<module>", "<module>"],
   ["<T as core::Clone>::clone", "<T as core::Clone>::clone"],
 ])("%s is shown as %s", (name, plain) => expect(plainName(name)).toBe(plain));
+
+test.each([
+  ["void ns::Grid<int, std::less<int> >::fill<unsigned long>(int) const", "ns::Grid<int>::fill<unsigned long>"],
+  ["grow<std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> > >(int)", "grow<string>"],
+  ["sum<std::vector<a::Cell, std::allocator<a::Cell> > >(std::map<int, int>&)", "sum<vector<Cell>>"],
+  [`f<${"x".repeat(50)}>()`, `f<${"x".repeat(37)}…>`],
+  ["run<int>(int)::{lambda(int)#2}::operator()(int) const", "run<int>::{lambda#2}::operator()"],
+  ["std::vector<int>::resize(unsigned long)", "std::vector::resize"],
+  ["app::fill::<u8>", "app::fill<u8>"],
+  ["<module>", "<module>"],
+])("in a table, %s is %s", (name, short) => expect(shortName(name)).toBe(short));

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { cythonName } from "../../src/symbols/cython.ts";
 import { Demangler } from "../../src/symbols/demangler.ts";
 import { fortranName, tidyName, withoutCloneSuffix } from "../../src/symbols/names.ts";
 
@@ -30,6 +31,22 @@ test.each([
   ["f<int>(int)::{lambda()#1}::operator()() const", "f<int>(int)::{lambda()#1}::operator()() const"],
   ["(anonymous namespace)::name[abi:cxx11]()", "name()"],
 ])("%s reads %s", (demangled, name) => expect(tidyName(demangled)).toBe(name));
+
+test.each([
+  ["__pyx_pf_3pkg_4grid_load_rows", "pkg.grid.load_rows"],
+  ["__pyx_pf_3pkg_4grid_4load_rows", "pkg.grid.load_rows"],
+  ["__pyx_pw_3pkg_4grid_4Grid_5fills_all(_object*, _object*)", "pkg.grid.Grid.fills_all"],
+  ["__pyx_pf_3pkg_4grid_4Grid_fill", "pkg.grid.Grid.fill"],
+  ["__pyx_pf_3pkg_4grid_4node___init__", "pkg.grid.node.__init__"],
+  ["__pyx_pf_3pkg_4grid_7_private", "pkg.grid._private"],
+  ["__pyx_fuse_1_0__pyx_f_3pkg_5other_sum_up", "pkg.other.sum_up"],
+  ["__pyx_fuse_3__pyx_pw_3pkg_4grid_27__pyx_fuse_3__pyx_f_3pkg_4grid_count", "pkg.grid.count"],
+  ["__pyx_pymod_exec_grid", "<module>"],
+  ["__pyx_pf_15View_dot_MemoryView_5array_2copy", undefined],
+  ["__pyx_f_3pkg_4grid___pyx_unpickle_node__set_state", undefined],
+  ["__pyx_tp_new_3pkg_4grid_Grid", undefined],
+  ["__Pyx_PyObject_Call", undefined],
+])("the Cython name of %s is %s", (symbol, name) => expect(cythonName(symbol, "grid")).toBe(name));
 
 async function demangle(names: string[]): Promise<string[]> {
   const demangler = new Demangler(new AbortController().signal);

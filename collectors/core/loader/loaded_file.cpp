@@ -107,7 +107,7 @@ const Elf64_Phdr* LoadedFile::segment(uint32_t type, uintptr_t address) const {
   return nullptr;
 }
 
-AddressRange LoadedFile::buildId() const {
+AddressRange LoadedFile::note(const char (&owner)[4], uint32_t type) const {
   for (const Elf64_Phdr& header : *this) {
     if (header.p_type != PT_NOTE || segment(PT_LOAD, rangeOf(header).start) == nullptr) continue;
     const size_t alignment = header.p_align == 8 ? 8 : 4;
@@ -116,7 +116,7 @@ AddressRange LoadedFile::buildId() const {
       const auto* note = reinterpret_cast<const Elf64_Nhdr*>(at);
       const AddressRange content{roundUp(at + sizeof *note + note->n_namesz, alignment), note->n_descsz};
       if (!notes.contains(content.start + content.bytes - 1)) break;
-      if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 && memcmp(note + 1, "GNU", 4) == 0) return content;
+      if (note->n_type == type && note->n_namesz == 4 && memcmp(note + 1, owner, 4) == 0) return content;
       at = roundUp(content.start + content.bytes, alignment);
     }
   }

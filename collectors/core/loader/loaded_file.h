@@ -29,7 +29,9 @@ class LoadedFile {
   // The first segment of a type, or the first that holds `address`.
   const Elf64_Phdr* segment(uint32_t type) const;
   const Elf64_Phdr* segment(uint32_t type, uintptr_t address) const;
-  AddressRange buildId() const;
+  // The content of a note, which is empty if there is none.
+  AddressRange note(const char (&owner)[4], uint32_t type) const;
+  AddressRange buildId() const { return note("GNU", NT_GNU_BUILD_ID); }
 
   // The default version of a symbol that this file defines, or null.
   Elf64_Sym* symbol(const char* name) const;

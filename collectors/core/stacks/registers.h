@@ -26,6 +26,8 @@ inline constexpr unsigned kDwarfSp = 7;
 inline constexpr size_t kSignalPc = offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]);
 inline constexpr size_t kSignalSp = offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]);
 inline constexpr size_t kSignalBp = offsetof(ucontext_t, uc_mcontext.gregs[REG_RBP]);
+// In a frame of Go without locals.
+inline constexpr uintptr_t kGoBpBelowSp = 0;
 
 // A call pushes the return address, just below the CFA.
 TM_INLINE uintptr_t usualPcSlot(uintptr_t cfa, uintptr_t /*bpSlot*/) { return cfa - 8; }
@@ -37,6 +39,7 @@ inline constexpr unsigned kDwarfSp = 31;
 inline constexpr size_t kSignalPc = sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.pc);
 inline constexpr size_t kSignalSp = sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.sp);
 inline constexpr size_t kSignalBp = sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs[29]);
+inline constexpr uintptr_t kGoBpBelowSp = 8;
 
 // A function stores the frame pointer and the return address as a pair.
 TM_INLINE uintptr_t usualPcSlot(uintptr_t cfa, uintptr_t bpSlot) { return bpSlot != 0 ? bpSlot + 8 : cfa - 8; }

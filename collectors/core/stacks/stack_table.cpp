@@ -1,6 +1,7 @@
 #include "core/stacks/stack_table.h"
 
 #include "core/loader/modules.h"
+#include "core/stacks/go_stack.h"
 #include "core/stacks/python_runtime.h"
 #include "core/stacks/registers.h"
 #include "core/text_buffer.h"
@@ -45,10 +46,14 @@ uint64_t describePlace(uintptr_t pc) {
   const Module* module = moduleAt(pc - 1, isNew);
   if (isNew && (stackTable.hasUnknownCode || module->replacesAnother)) forgetCode(module->range);
   if (isNew) detectPython(module->file);
+  if (isNew) warnOfGo(module->file);
   if (module == nullptr) stackTable.hasUnknownCode = true;
   const Ref frame = internNativeFrame(module, pc - 1);
   if (frame == 0) return 0;
   UnwindRule rule = module != nullptr ? findUnwindRule(module->file, pc - 1) : UnwindRule{};
+  if (module != nullptr && rule.kind == UnwindRule::Kind::Unknown && hasGoCode(module->file)) {
+    rule = findGoRule(module->file, pc);
+  }
   if (isUndescribedSignalReturn(pc)) rule = {UnwindRule::Kind::Signal, {}, 0, 0, 0};
   const uint32_t packed = packRule(rule);
   if (packed == 0) {

@@ -13,6 +13,8 @@ struct UnwindRule {
     FromBp,      // CFA = bp + cfaOffset
     StoredAtBp,  // CFA = *(bp + cfaOffset), in a frame that realigns the stack.
     Signal,
+    GoFrame,   // bp points to the caller's bp and pc, and is 0 in a goroutine's first function.
+    GoCallsC,  // The goroutine is at sp + bpOffset, and the depth of its stack at sp + cfaOffset.
   };
   enum class SavedBp : uint8_t { Unchanged, AtCfa, AtBp, Lost };
 

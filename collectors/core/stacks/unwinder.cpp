@@ -17,22 +17,53 @@ bool Unwinder::reset() {
   return true;
 }
 
+// A slot of 0 stands for a value that stays as it is.
+bool Unwinder::fetch(uintptr_t slot, uintptr_t& value) {
+  if (slot == 0) return true;
+  if (slot % 8 != 0 || !isReadable(slot)) return false;
+  value = *reinterpret_cast<const uintptr_t*>(slot);
+  return true;
+}
+
+Unwinder::Next Unwinder::stepOutOfGo(const UnwindRule& rule, Step& step, Registers& at) {
+  constexpr uintptr_t kLargestFrame = 16 << 20;
+  step.usesBp = true;
+  if (rule.kind == UnwindRule::Kind::GoFrame) {
+    if (at.bp == 0) return Next::End;
+    if (at.bp - at.sp > kLargestFrame) return Next::Cut;
+    step.bytes = at.bp + 16 - at.sp;
+  } else {
+    // A goroutine begins with the bounds of its stack. It is null if the call came from the runtime's own stack.
+    uintptr_t goroutine = 0;
+    uintptr_t depth = 0;
+    uintptr_t top = 0;
+    step.slots.sp = at.sp + rule.bpOffset;
+    if (!fetch(step.slots.sp, goroutine) || goroutine == 0) return Next::Cut;
+    if (!fetch(at.sp + rule.cfaOffset, depth) || !fetch(goroutine + 8, top)) return Next::Cut;
+    // A callback into Go may have moved that stack, and bp then points into the old one. Since Go 1.21 the caller
+    // has a frame of its own, which lies at that depth.
+    if (top - at.bp > depth + 8) {
+      at.bp = top - depth - kGoBpBelowSp;
+      if (uintptr_t outer = 0; !fetch(at.bp, outer) || top - outer >= depth) return Next::Cut;
+    }
+  }
+  step.slots.pc = at.bp + 8;
+  step.slots.bp = at.bp;
+  at.sp = at.bp + 16;
+  if (!fetch(step.slots.pc, at.pc) || !fetch(step.slots.bp, at.bp)) return Next::Cut;
+  return at.pc != 0 ? Next::Caller : Next::End;
+}
+
 Unwinder::Next Unwinder::stepOutUnusually(CodePlace place, Step& step, Registers& at) {
   using Kind = UnwindRule::Kind;
   using SavedBp = UnwindRule::SavedBp;
-  const auto fetch = [&](uintptr_t slot, uintptr_t& value) {
-    if (slot == 0) return true;
-    if (slot % 8 != 0 || !isReadable(slot)) return false;
-    value = *reinterpret_cast<const uintptr_t*>(slot);
-    return true;
-  };
-
   const UnwindRule rule = unusualRule(place);
   step.slots = {};
   step.bytes = 0;
   step.usesBp = rule.kind == Kind::FromBp || rule.kind == Kind::StoredAtBp || rule.savedBp == SavedBp::AtBp;
   if (rule.kind == Kind::Outermost) return Next::End;
   if (rule.kind == Kind::Unknown) return Next::Cut;
+  if (rule.kind == Kind::GoFrame || rule.kind == Kind::GoCallsC) return stepOutOfGo(rule, step, at);
   if (rule.kind == Kind::Signal) {
     step.slots = {at.sp + kSignalPc, at.sp + kSignalSp, at.sp + kSignalBp};
     if (!fetch(step.slots.pc, at.pc) || !fetch(step.slots.sp, at.sp) || !fetch(step.slots.bp, at.bp)) return Next::Cut;

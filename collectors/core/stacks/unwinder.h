@@ -64,6 +64,8 @@ class Unwinder {
   TM_COLD bool reset();
   TM_INLINE Next stepOut(CodePlace place, Step& step, Registers& at);
   Next stepOutUnusually(CodePlace place, Step& step, Registers& at);
+  Next stepOutOfGo(const UnwindRule& rule, Step& step, Registers& at);
+  bool fetch(uintptr_t slot, uintptr_t& value);
   TM_COLD bool keepCut(size_t count, Cut reason);
   TM_INLINE bool keep(size_t base, size_t count);
 

@@ -4,7 +4,6 @@ import { isUnnamed } from "../function-name.ts";
 import { UNKNOWN_CODE } from "./known-code.ts";
 import { type Border, classifier, isUsers, type Ownership, Rank, Role } from "./ownership.ts";
 import { suppresses } from "./suppressions.ts";
-import { findOwnWrappers } from "./wrappers.ts";
 
 export const BLAMES = ["user", "caller"] as const;
 export type Blame = (typeof BLAMES)[number];
@@ -38,7 +37,6 @@ export async function assignBlame(
   const owners = tree.locations.map(classifier(options));
   const [launchers] = await database.numbers(LAUNCHERS);
   for (const at of launchers!) owners[at] = { rank: Rank.runtime, roles: Role.gpu | Role.wrapper };
-  for (const at of findOwnWrappers(tree, owners)) owners[at] = { rank: Rank.runtime, roles: Role.wrapper };
   const { best, rolesInside } = findUserLocations(tree, owners);
   const patterns = options.suppressions ?? [];
   const suppressions = findSuppressions(tree, patterns);

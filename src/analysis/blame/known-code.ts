@@ -1,35 +1,6 @@
-/** What is known about code that is not the user's: where it is installed, and what it is called. */
+/** What the code that is not the user's is called. */
 
-const anyOf = (...patterns: RegExp[]): RegExp => new RegExp(patterns.map(({ source }) => source).join("|"));
-
-/** Trees that package managers and vendors fill. */
-const PACKAGE_TREE = anyOf(
-  /\/(?:site|dist)-packages\//,
-  /\/lib(?:64)?\/python\d[\d.]*t?\//,
-  /\/\.?(?:(?:ana|mini)?conda|miniforge|mambaforge|(?:micro)?mamba|pixi|pyenv|rustup|conan)\d?\//,
-  /\/envs\/[^/]+\/(?:lib|bin|include|targets|\w+-conda-[\w-]+)\//,
-  /\/opt\/spack\/|\/spack-stage|\/easybuild\/|\/vcpkg_installed\/|\/\.cargo\/(?:registry|git)\//,
-  /\/cuda(?:-[\d.]+)?\/(?:bin\/\.\.\/+)?(?:targets|extras|lib64)\//,
-  /^\/(?:nix|gnu)\/store\/|^\/(?:snap|cvmfs)\//,
-  /^\/opt\/(?:intel|nvidia|rocm|cray|rh|ohpc|amazon|hpcx)[^/]*\//,
-);
-
-export const INSTALLED_MODULE = anyOf(
-  PACKAGE_TREE,
-  /^\/(?:usr\/)?(?:lib\w*|s?bin|share)\//,
-  /^\/(?:usr\/local|opt)\/(?:.*\/)?lib(?:64)?\//,
-);
-
-export const INSTALLED_SOURCE = anyOf(
-  PACKAGE_TREE,
-  /^\/usr\/(?:local\/)?(?:include|lib\w*|share|src\/debug|cuda[^/]*)\//,
-  // Header libraries that projects keep a copy of, and whatever CMake fetches.
-  /\/Eigen\/(?:CXX11\/)?src\/|\/_deps\/[^/]+-src\//,
-  /\/include\/(?:c\+\+|thrust|cub|cccl|cuda\/std|boost|eigen3)\/|\/lib(?:64)?\/(?:gcc|clang)\//,
-  /\/cuda(?:-[\d.]+)?\/include\/(?:cuda|crt\/)|(?:^|\/)cuda_runtime(?:_api)?\.h$|\/tmpxft_|\.cudafe1\./,
-  /^\/rustc\/|^\/rust\/deps\/|^library\/(?:std|core|alloc)\/|\/rustlib\/src\//,
-  /\/(?:libstdc\+\+-v3|libgfortran|libgomp|libgcc|sysdeps)\/|(?:^|\/)tidemark\.h$/,
-);
+import { anyOf } from "../../installed-code.ts";
 
 export const GENERATED_SOURCE = anyOf(
   // Python code without a file, other than what was typed at a prompt.
@@ -65,6 +36,10 @@ export const STANDARD_FUNCTION = anyOf(
   /^(?:_start$|__libc_|_gfortran|for_(?:de)?alloc|__cxa_)/,
 );
 
+/** What Cython and cgo generate around the user's code, and Go's runtime. */
+export const GLUE_FUNCTION =
+  /^__[pP]yx_|^(?:x?_cgo(?:exp)?_|crosscall|runtime[./]|internal\/)|\._(?:cgo(?:exp)?|C2?func)_/;
+
 /** Functions that only hand a block to their caller. These names count even in the user's own files. */
 export const ALLOCATOR_WRAPPER = anyOf(
   /(?:^|::)operator new\b|(?:^|::)__(?:rust|rdl|rg)_\w*alloc/,
@@ -73,16 +48,21 @@ export const ALLOCATOR_WRAPPER = anyOf(
   /::__(?:copy|final)_\w+$/,
   // What Rust derives, at the line of a type's definition.
   / as core::clone::Clone>::clone$/,
+  /::GlobalAlloc>::(?:alloc|alloc_zeroed|realloc)$/,
   /^_*(?:GI_+)?(?:libc_)?(?:v?asprintf(?:_internal|_chk)?|wcsdup|strn?dup|reallocarray)$/,
 );
 
 /** An allocator of containers, or a memory resource: a wrapper if the standard library calls it. */
 export const ALLOCATE_METHOD = /::(?:do_)?allocate(?:_at_least)?$/;
 
-/** A class that is a program's allocation layer, if the whole program calls it. */
-export const MEMORY_CLASS = /^(?:.*::)?(?:Memory(?:Manager|Pool)?|Allocator)::/;
-/** Likewise a function. */
-export const POSSIBLE_WRAPPER = anyOf(MEMORY_CLASS, /(?:[mc]|re)alloc|(?:M|C|Re)alloc|[aA]lloc(?:ate)?$/);
+/** Where no DWARF tells a wrapper by its signature: one that is named after malloc, or an allocator of C++. */
+export const MALLOC_NAME = /(?:[mc]|re)alloc$|(?:M|C|Re)alloc$/;
+export const ALLOCATE_NAME = /[aA]lloc(?:ate)?$|(?:^|::)(?:Memory(?:Manager|Pool)?|Allocator)::/;
+/** The latter takes a size_t, or it is a template and takes any integer. */
+export const TAKES_SIZE = /[( ]unsigned long[,)]|>\(.*\b(?:int|long)[,)]/;
+
+/** OpenMP's allocators, whose blocks are their caller's although the rest of that runtime's are its own. */
+export const OPENMP_ALLOCATOR = /^(?:omp_(?:aligned_)?(?:c|re)?alloc|GOMP_alloc)$/;
 
 /** In a library a name is all there is to go by, and a wider guess costs only one frame. */
 export const LIBRARY_WRAPPER =

@@ -1,4 +1,5 @@
 import { basename, normalize } from "node:path/posix";
+import { INSTALLED_MODULE, INSTALLED_SOURCE } from "../../installed-code.ts";
 import { memoize } from "../../memoize.ts";
 import type { Location } from "../call-tree.ts";
 import { isUnnamed, plainName } from "../function-name.ts";
@@ -29,14 +30,12 @@ export const Role = {
   gpu: 4,
   /** It hands them to its caller. */
   wrapper: 8,
-  /** Code in a string: the program of `python -c`, or beneath other Python code what `exec` runs. */
+  /** Code in a string: the program of `python -c` or of a subinterpreter, or beneath other Python code what `exec` runs. */
   inString: 16,
   /** Named like the method through which containers allocate. */
   allocate: 32,
   /** The language's own library. */
   standard: 64,
-  /** The user's, and a wrapper if much of the program calls it. */
-  namedLikeWrapper: 128,
 } as const;
 
 export interface Ownership {
@@ -50,7 +49,7 @@ export interface Border {
   skipFrames?: string[];
 }
 
-type Code = Pick<Location, "kind" | "function" | "file" | "module">;
+type Code = Pick<Location, "kind" | "function" | "file" | "module"> & Partial<Pick<Location, "isWrapper">>;
 
 export function isUsers(rank: number): boolean {
   return rank <= Rank.userBinary;
@@ -66,14 +65,17 @@ export function classifier(border: Border): (location: Code) => Ownership {
     const module = describeModule(location.module ?? "");
     const file = location.file === null ? undefined : describeFile(location.file);
     const name = describeFunction(location.function);
+    const isWrapper = location.kind === "native" && (location.isWrapper ?? name.likeWrapper);
     const natural =
-      location.kind === "native" ? nativeOwnership(module, file, name) : interpretedOwnership(location, file, name);
+      location.kind === "native"
+        ? nativeOwnership(module, file, name, isWrapper)
+        : interpretedOwnership(location, file, name);
     if (skipped(location)) return { rank: Rank.skipped, roles: natural.roles & ~Role.library };
     const by = chosen(location);
-    if (by === "function") return { rank: Rank.chosen, roles: natural.roles & ~Role.namedLikeWrapper };
+    if (by === "function") return { rank: Rank.chosen, roles: natural.roles };
     // Choosing a binary or a folder does not choose the wrappers and the standard library that are compiled into it.
     const isCompiledIn = by === "module" && !module.language && (natural.roles & Role.standard) !== 0;
-    if (!by || name.wrapper || isCompiledIn) return natural;
+    if (!by || name.wrapper || name.glue || isWrapper || isCompiledIn) return natural;
     return { rank: Rank.chosen, roles: natural.roles | (location.kind === "native" ? name.ownRoles : 0) };
   };
 }
@@ -87,7 +89,7 @@ export function isUsersModule(path: string, border: Border): boolean {
 function moduleFacts(path: string) {
   const name = basename(path);
   return {
-    installed: path === "" || known.INSTALLED_MODULE.test(path),
+    installed: path === "" || INSTALLED_MODULE.test(path),
     runtime: known.RUNTIME_MODULE.test(name),
     language: known.LANGUAGE_MODULE.test(name),
     setup: known.SETUP_MODULE.test(name),
@@ -97,16 +99,20 @@ function moduleFacts(path: string) {
 
 function fileFacts(path: string) {
   const normal = normalize(path);
-  return { installed: known.INSTALLED_SOURCE.test(normal), standard: known.STANDARD_HEADER.test(normal) };
+  return { installed: INSTALLED_SOURCE.test(normal), standard: known.STANDARD_HEADER.test(normal) };
 }
 
 function functionFacts(fullName: string) {
   const name = isUnnamed(fullName) ? "" : plainName(fullName).replace(/(?:@.*|\.[a-z]+\.\d+.*|\.cold)$/, "");
   return {
     wrapper: known.ALLOCATOR_WRAPPER.test(name),
-    ownRoles:
-      (known.ALLOCATE_METHOD.test(name) ? Role.allocate : 0) |
-      (known.POSSIBLE_WRAPPER.test(name) ? Role.namedLikeWrapper : 0),
+    likeWrapper: known.MALLOC_NAME.test(name) || (known.ALLOCATE_NAME.test(name) && known.TAKES_SIZE.test(fullName)),
+    ownRoles: known.ALLOCATE_METHOD.test(name) ? Role.allocate : 0,
+    glue: known.GLUE_FUNCTION.test(name),
+    openMp: known.OPENMP_ALLOCATOR.test(name),
+    // Only a whole symbol, with its namespaces and parameters, shows that a function is not the standard library's.
+    outsideStd:
+      name === "main" || (/^(?!operator|std::)[a-zA-Z]/.test(name) && /\w>*\(.*\)(?: const)?$/.test(fullName)),
     libraryWrapper: known.LIBRARY_WRAPPER.test(name),
     standard: known.STANDARD_FUNCTION.test(name),
     gpu: known.GPU_RUNTIME_FUNCTION.test(name),
@@ -118,17 +124,20 @@ type ModuleFacts = ReturnType<typeof moduleFacts>;
 type FileFacts = ReturnType<typeof fileFacts> | undefined;
 type FunctionFacts = ReturnType<typeof functionFacts>;
 
-function nativeOwnership(module: ModuleFacts, file: FileFacts, name: FunctionFacts): Ownership {
+function nativeOwnership(module: ModuleFacts, file: FileFacts, name: FunctionFacts, isWrapper: boolean): Ownership {
   const runtime = (roles: number): Ownership => ({ rank: Rank.runtime, roles });
   if (module.gpu) return runtime(Role.gpu);
-  if (name.wrapper) return runtime(Role.wrapper);
+  if (name.wrapper || name.openMp) return runtime(Role.wrapper);
+  if (name.glue) return runtime(0);
   const inOwnBinary = !module.installed && !module.runtime;
-  const { ownRoles } = name;
-  if (inOwnBinary && file && !file.installed) return { rank: Rank.userSource, roles: ownRoles };
+  const users = (rank: number): Ownership => (isWrapper ? runtime(Role.wrapper) : { rank, roles: name.ownRoles });
+  // Without a record of what was inlined, a function of the user's has the lines of the headers that it uses.
+  const hasBorrowedLine = file?.standard && name.outsideStd && !name.standard && !name.gpu;
+  if (inOwnBinary && file && (!file.installed || hasBorrowedLine)) return users(Rank.userSource);
   if (name.gpu) return runtime(Role.gpu | Role.wrapper);
   if (name.standard && name.setup) return runtime(Role.library | Role.setup);
   if (module.language || name.standard || file?.standard) return runtime(Role.standard);
-  if (inOwnBinary && !file) return { rank: Rank.userBinary, roles: ownRoles };
+  if (inOwnBinary && !file) return users(Rank.userBinary);
   const roles = module.setup || name.setup ? Role.library | Role.setup : Role.library;
   if (module.runtime) return runtime(roles);
   return name.libraryWrapper ? runtime(roles | Role.wrapper) : { rank: Rank.library, roles };
@@ -138,7 +147,8 @@ function interpretedOwnership(location: Code, file: FileFacts, name: FunctionFac
   if (location.kind === "cut") return { rank: Rank.skipped, roles: 0 };
   // The body of a library's module runs once, when it is imported.
   const roles = name.setup || location.function === "<module>" ? Role.library | Role.setup : Role.library;
-  if (location.file === "<string>") return { rank: Rank.userBinary, roles: Role.inString };
+  if (location.file === "<string>" || location.file === "<script>")
+    return { rank: Rank.userBinary, roles: Role.inString };
   if (known.GENERATED_SOURCE.test(location.file ?? "")) return { rank: Rank.runtime, roles };
   return !file || file.installed ? { rank: Rank.pythonLibrary, roles } : { rank: Rank.userSource, roles: 0 };
 }

@@ -3,6 +3,7 @@ import { group, sum } from "d3-array";
 import { HOST_SPACES } from "../../profile/spaces.ts";
 import type { SCAN_OUTCOMES } from "../../profile/tables/scans.ts";
 import { number, text, typed } from "../../profile/typed-sql.ts";
+import { hasCode } from "../../profile/warning-rows.ts";
 import type { Process } from "../processes.ts";
 import type { Selection } from "../selection.ts";
 import type { Gauge } from "../totals.ts";
@@ -15,6 +16,7 @@ const REASONS = {
   killed: "SIGKILL leaves no time for a scan; run `tidemark scan` before the kill",
   sampled: "a scan needs every block, and --sample records only some",
   imported: "an imported trace has no scan",
+  go: "Go ends a process without telling the C library; run `tidemark scan` before the end",
   "no-scan":
     "there was no scan, as under --no-scan, after recording has stopped, or in a profile of an earlier version",
   "out-of-time": "the scan was cut short at 2 s or a tenth of the run; `run --scan` lets it finish",
@@ -41,9 +43,10 @@ const LAST_SCAN = {
 };
 const EARLY_CAUSES = ["failure", "request"];
 
-function reasonOf({ ending, signal, sampleBytes }: Process): Unjudged["reason"] {
+function reasonOf({ ending, signal, sampleBytes }: Process, isGo: boolean): Unjudged["reason"] {
   if (ending === "imported") return "imported";
   if (sampleBytes !== null) return "sampled";
+  if (isGo && ending === "exit") return "go";
   return ending === "running" ? "running" : signal === 9 ? "killed" : "no-scan";
 }
 
@@ -53,6 +56,8 @@ export async function unjudgedProcesses(
 ): Promise<Unjudged[]> {
   const scans = await database.select(typed`SELECT ${LAST_SCAN} FROM scans s GROUP BY process_id`);
   const lastScans = new Map(scans.map((scan) => [scan.processId, scan]));
+  const goWarnings = `FROM warnings WHERE ${hasCode("managed-heap")} AND subject = 'Go'`;
+  const inGo = new Set(await database.values(number("process_id"), goWarnings));
   const gaugesOf = group(gauges, ({ processId }) => processId);
   // An exec frees everything.
   const ends = processes.filter(({ ending }) => ending !== "exec");
@@ -61,7 +66,11 @@ export async function unjudgedProcesses(
     const liveBytes = sum(gaugesOf.get(process.processId)?.filter(counts) ?? [], (gauge) => gauge.leakedBytes);
     const { cause = "", outcome = "complete", judgedNs = null } = lastScans.get(process.processId) ?? {};
     if (liveBytes === 0 || (outcome === "complete" && judgedNs !== null && !EARLY_CAUSES.includes(cause))) return [];
-    return { reason: outcome === "complete" ? reasonOf(process) : outcome, liveBytes, judgedNs };
+    return {
+      reason: outcome === "complete" ? reasonOf(process, inGo.has(process.processId)) : outcome,
+      liveBytes,
+      judgedNs,
+    };
   });
   return Array.from(
     group(found, ({ reason }) => reason),

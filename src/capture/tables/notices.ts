@@ -1,3 +1,4 @@
+import { type ManagedLanguage, managedHeapMessage } from "../../managed-languages.ts";
 import { maskSecrets } from "../../secrets/mask.ts";
 import type { WarningCode } from "../../warning-codes.ts";
 import type { CaptureFile } from "../capture-file.ts";
@@ -22,6 +23,7 @@ const MESSAGES: Partial<Record<WarningCode, (detail: string) => string>> = {
     `the system did not let Tidemark hook ${path}, so calls to its own API, and from libraries loaded with RTLD_DEEPBIND, were not seen`,
   "unknown-python": (version) =>
     `Python ${version} is not one whose frames Tidemark can read (3.9 to 3.15, with the GIL), so its stacks are native only`,
+  "managed-heap": (language) => managedHeapMessage(language as ManagedLanguage),
   "unfollowed-child": (command) =>
     `the program removed Tidemark's variables and then ran a shell, so this command was not recorded: ${maskSecrets(command)}`,
   "unrecorded-child": (name) =>
@@ -65,7 +67,7 @@ export function warnOfGaps(capture: CaptureFile, live: boolean, warn: Warn): voi
     const [code, detail] = [notice.code as WarningCode | "", notice.detail];
     if (!code) continue;
     const message = Object.hasOwn(MESSAGES, code) ? MESSAGES[code]!(detail) : detail;
-    warn(code, message, code === "static-executable" ? detail : undefined);
+    warn(code, message, code === "static-executable" || code === "managed-heap" ? detail : undefined);
   }
   if ([...capture.all("CutFrame")].some(({ reason }) => reason === "tooDeep")) {
     warn("stack-too-deep", MESSAGES["stack-too-deep"]!(""));

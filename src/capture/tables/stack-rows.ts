@@ -21,7 +21,7 @@ export class StackRows {
   frame(kind: Row<"frames">["kind"], name: string, file: string | null = null, line: number | null = null): number {
     const id = idOfText(kind, name, file ?? "", line ?? "");
     if (this.added.add(id)) {
-      const place = { module_id: null, address: null, function: name, file, line };
+      const place = { module_id: null, address: null, function: name, file, line, is_wrapper: null };
       this.sink.add("frames", { frame_id: id, inline_depth: 0, kind, ...place });
     }
     return id;

@@ -20,6 +20,8 @@ export const CODE_TABLES = {
     function: "text",
     file: "text?",
     line: "int?",
+    /** For a function that is named like an allocator: whether its signature is a wrapper's. Null without DWARF. */
+    is_wrapper: "bool?",
   },
   /** A stack is its innermost frame and its caller's stack. It ends at the direct caller of the allocation function. */
   stacks: { stack_id: "long", parent_id: "long?", frame_id: "long" },

@@ -35,7 +35,7 @@ export function culpritLines(terminal: Terminal, result: BudgetResult, indent: s
   const { unit, baseline, estimated, responsible } = result;
   const columns: Column<Culprit>[] = [
     { title: "", cell: ({ rule, amount }) => rule ?? (baseline === null ? figure : signed)(unit, amount, estimated) },
-    { title: "", cell: functionName, text: "start" },
+    { title: "", cell: functionName, text: "name" },
     { title: "", cell: (culprit) => whereIs(terminal, culprit), text: "end", paint: terminal.dim },
   ];
   return table(terminal, columns, responsible, indent);

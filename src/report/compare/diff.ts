@@ -115,7 +115,7 @@ function listBlock<T extends Row>(
     { title: "", cell: (row) => `${figure(unit, of(row).before, row.estimated)} →`, paint: terminal.dim },
     { title: "", cell: (row) => figure(unit, of(row).after, row.estimated) },
     { title: "", cell: (row) => row.direction ?? "", text: "whole" },
-    { title: "", cell: functionName, text: "start" },
+    { title: "", cell: functionName, text: "name" },
     { title: "", cell: (row) => whereIs(terminal, row), text: "end", paint: terminal.dim },
     { title: "", cell: history, text: "start", paint: terminal.dim },
   ];
@@ -133,7 +133,7 @@ function history(row: Row): string {
 function findingList(terminal: Terminal, title: string, findings: Comparison["findings"]["fixed"]): string[] {
   const columns: Column<(typeof findings)[number]>[] = [
     { title: "", cell: ({ rule }) => rule, text: "whole" },
-    { title: "", cell: functionName, text: "start" },
+    { title: "", cell: functionName, text: "name" },
     { title: "", cell: (finding) => whereIs(terminal, finding), text: "end", paint: terminal.dim },
   ];
   return findings.length > 0 ? [terminal.bold(title), ...table(terminal, columns, findings, "  ")] : [];

@@ -74,7 +74,7 @@ function outliersBlock(terminal: Terminal, spreads: Spread[], namesHost: boolean
       title: "mainly",
       cell: ({ spread, cause }) => (cause ? signed(spread.unit, cause.difference, spread.estimated) : ""),
     },
-    { title: "", cell: ({ cause }) => (cause ? functionName(cause) : ""), text: "start" },
+    { title: "", cell: ({ cause }) => (cause ? functionName(cause) : ""), text: "name" },
     { title: "", cell: ({ cause }) => (cause ? whereIs(terminal, cause) : ""), text: "end", paint: terminal.dim },
   ];
   const more = rows.length < byRank.size ? terminal.dim(`  ${rows.length} of ${formatCount(byRank.size)}`) : "";

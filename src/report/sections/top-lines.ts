@@ -40,7 +40,7 @@ export function topLinesBlocks(terminal: Terminal, rankings: Ranking[], leastSha
     },
     { title: "", cell: ({ share }) => formatShare(share), paint: terminal.dim },
     { title: "", cell: ({ share }) => bar(share, BAR_WIDTH), text: "whole", paint: terminal.accent },
-    { title: "", cell: ({ line }) => functionName(line), text: "start" },
+    { title: "", cell: ({ line }) => functionName(line), text: "name" },
     { title: "", cell: ({ line }) => whereIs(terminal, line), text: "end", paint: terminal.dim },
   ];
   const lines = table(terminal, columns, groups.flat(), "  ");

@@ -59,6 +59,6 @@ function layoutOf(terminal: Terminal, { key, unit, absent = "" }: Column, rows: 
     }
     default:
       if (isFigure(unit) || RIGHT_ALIGNED.includes(unit)) return {};
-      return { text: NEVER_SHORTENED.includes(unit) ? "whole" : "start" };
+      return { text: NEVER_SHORTENED.includes(unit) ? "whole" : unit === "function" ? "name" : "start" };
   }
 }

@@ -1,6 +1,6 @@
 import { basename } from "node:path/posix";
 import { type Border, classifier, isUsers, Rank } from "../../analysis/blame/ownership.ts";
-import { isUnnamed } from "../../analysis/function-name.ts";
+import { isUnnamed, plainName } from "../../analysis/function-name.ts";
 import type { Place } from "../../analysis/sites.ts";
 import { counted } from "../../analysis/units.ts";
 import { functionName, whereIs } from "../names.ts";
@@ -18,13 +18,15 @@ export function stackPrinter(terminal: Terminal, border: Border): (stack: Place[
   const classify = classifier(border);
   const rankOf = (place: Place): number =>
     classify({ ...place, function: place.function ?? "", kind: kindOf(place) }).rank;
+  const nameOf = (place: Place): string =>
+    isUsers(rankOf(place)) ? functionName(place) : plainName(place.function ?? "");
   const binaries = (line: Line): string =>
     [...new Set(line.flatMap(({ module }) => (module ? [basename(module)] : [])))].slice(0, 2).join(", ");
   const columns: Column<Line>[] = [
     {
       title: "",
-      cell: (line) => (line.length > 1 ? `… ${counted(line.length, "frame")}` : functionName(line[0]!)),
-      text: "start",
+      cell: (line) => (line.length > 1 ? `… ${counted(line.length, "frame")}` : nameOf(line[0]!)),
+      text: "name",
     },
     {
       title: "",

@@ -16,11 +16,13 @@ export const Tag = {
 /** The parts of types. Unlike those of `Tag`, their entries are not in a unit's outline. */
 export const TypeTag = {
   array: 0x01,
+  formalParameter: 0x05,
   member: 0x0d,
   pointer: 0x0f,
   reference: 0x10,
   typedef: 0x16,
   inheritance: 0x1c,
+  base: 0x24,
   const: 0x26,
   parameter: 0x2f,
   volatile: 0x35,
@@ -41,10 +43,14 @@ export const Attribute = {
   inline: 0x20,
   abstractOrigin: 0x31,
   dataMemberLocation: 0x38,
+  declColumn: 0x39,
   declFile: 0x3a,
   declLine: 0x3b,
+  encoding: 0x3e,
   specification: 0x47,
   type: 0x49,
+  allocated: 0x4e,
+  associated: 0x4f,
   ranges: 0x55,
   callFile: 0x58,
   callLine: 0x59,
@@ -109,6 +115,9 @@ export const Form = {
 } as const;
 
 export const UnitType = { compile: 1, type: 2, skeleton: 4, splitCompile: 5, splitType: 6 };
+
+/** The encodings of signed and unsigned integers. */
+export const INTEGER_ENCODINGS = [0x05, 0x07];
 
 /** Fortran 77, 90, 95, 2003, 2008 and 2018. */
 export const FORTRAN_LANGUAGES = [0x07, 0x08, 0x0e, 0x22, 0x23, 0x2d];

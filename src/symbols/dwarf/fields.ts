@@ -2,10 +2,10 @@
 import type { OffsetRange } from "../types.ts";
 import { Attribute, FORTRAN_LANGUAGES, Form, Tag, TypeTag } from "./constants.ts";
 import type { Entry } from "./entry.ts";
+import { typeOf } from "./type-of.ts";
 
 const DEEPEST_NESTING = 32;
 const ELEMENTS = "[]";
-const ALIASES = [TypeTag.typedef, TypeTag.const, TypeTag.volatile, TypeTag.restrict, TypeTag.atomic];
 const POINTERS = [TypeTag.pointer, TypeTag.reference, TypeTag.rvalueReference];
 /** The insides of these libraries' types mean nothing to their users. */
 const LIBRARIES = ["std", "__gnu_cxx", "boost", "absl", "Eigen", "alloc", "core", "hashbrown"];
@@ -16,22 +16,6 @@ const CONTAINER = /^(?:vector|deque|(?:forward_)?list|array|queue|stack|valarray
 interface Field {
   parts: string[];
   pointee?: Entry;
-}
-
-function withoutAliases(type: Entry | undefined): Entry | undefined {
-  for (let depth = 0; type && ALIASES.includes(type.tag); depth++) {
-    type = depth < DEEPEST_NESTING ? type.reference(Attribute.type) : undefined;
-  }
-  return type;
-}
-
-function typeOf(entry: Entry): Entry | undefined {
-  return withoutAliases(
-    entry
-      .lineage()
-      .find((each) => each.field(Attribute.type))
-      ?.reference(Attribute.type),
-  );
 }
 
 function isOfLibrary(type: Entry): boolean {

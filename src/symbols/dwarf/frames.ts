@@ -1,11 +1,14 @@
+import { bisectLeft } from "d3-array";
+import { INSTALLED_SOURCE } from "../../installed-code.ts";
 import { forEachWithin } from "../sorted-addresses.ts";
-import type { SourceFrame } from "../types.ts";
+import type { RawFrame, SourcePlace } from "../types.ts";
 import { Attribute, Tag } from "./constants.ts";
 import type { DwarfFiles } from "./dwarf-files.ts";
 import type { Entry } from "./entry.ts";
-import { functionName } from "./function-name.ts";
+import { functionName, rustInstance } from "./function-name.ts";
 import { listedUnitRanges, type Range, rangesOf } from "./ranges.ts";
 import type { Unit } from "./unit.ts";
+import { isWrapper } from "./wrappers.ts";
 
 const NOWHERE = { file: null, line: null };
 
@@ -17,8 +20,8 @@ export function framesFromDwarf(
   dwarf: DwarfFiles,
   addresses: number[],
   report: (error: unknown) => void,
-): SourceFrame[][] {
-  const frames: SourceFrame[][] = addresses.map(() => []);
+): RawFrame[][] {
+  const frames: RawFrame[][] = addresses.map(() => []);
   let unresolved = addresses.length;
   const readUnit = (offset: number, listedRanges?: Range[]) => {
     if (unresolved === 0) return;
@@ -45,23 +48,54 @@ export function framesFromDwarf(
   return frames;
 }
 
-function framesInUnit(unit: Unit, addresses: number[]): SourceFrame[][] {
+function framesInUnit(unit: Unit, addresses: number[]): RawFrame[][] {
   const { lines } = unit;
   const places = lines?.placesAt(addresses) ?? [];
   const innermost = innermostFunctions(unit, addresses);
-  const names = new Map<number, string>();
-  return addresses.map((_, index) => {
+  const functions = new Map<number, ReturnType<typeof describe>>();
+  return addresses.map((address, index) => {
     let place = places[index];
     if (!innermost[index]) return place ? [{ function: "", ...place }] : [];
-    const frames: SourceFrame[] = [];
+    const frames: RawFrame[] = [];
     for (let entry: Entry | undefined = innermost[index]; entry; entry = entry.parent) {
-      if (!names.has(entry.position)) names.set(entry.position, functionName(entry));
-      frames.push({ function: names.get(entry.position)!, ...(place ?? NOWHERE) });
+      if (!functions.has(entry.position)) functions.set(entry.position, describe(entry));
+      frames.push({ ...functions.get(entry.position)!, ...(place ? ownPlace(entry, address, place) : NOWHERE) });
       if (entry.tag !== Tag.inlinedSubroutine) break;
       place = lines?.place(entry.number(Attribute.callFile), entry.number(Attribute.callLine));
     }
     return frames;
   });
+}
+
+function describe(entry: Entry): Omit<RawFrame, keyof SourcePlace> {
+  const name = functionName(entry);
+  const instance = rustInstance(entry, name);
+  const wraps = isWrapper(entry);
+  return { function: name, ...(instance && { instance }), ...(wraps !== undefined && { isWrapper: wraps }) };
+}
+
+/**
+ * An optimiser can leave a call with the line of a library's header, but outside the range of the function that it
+ * inlined from there. The line that called the inlined code just before it then stands in.
+ */
+function ownPlace(entry: Entry, address: number, place: SourcePlace): SourcePlace {
+  if (!place.file || !INSTALLED_SOURCE.test(place.file)) return place;
+  const definition = entry.definedAt();
+  if (!definition?.file || INSTALLED_SOURCE.test(definition.file)) return place;
+  if (place.line === null) return { file: definition.file, line: null };
+  const { unit } = entry;
+  const { positions, parents, layouts } = unit.outline;
+  const own = bisectLeft(positions, entry.position);
+  let nearest = { start: 0, place: definition };
+  for (let index = own + 1; index < positions.length && parents[index]! >= own; index++) {
+    if (parents[index] !== own || layouts[index]!.tag !== Tag.inlinedSubroutine) continue;
+    const call = unit.entryAt(positions[index]!);
+    const from = unit.lines!.place(call.number(Attribute.callFile), call.number(Attribute.callLine));
+    for (const [start] of rangesOf(call)) {
+      if (start <= address && start > nearest.start && from.file === definition.file) nearest = { start, place: from };
+    }
+  }
+  return nearest.place;
 }
 
 function innermostFunctions(unit: Unit, addresses: number[]): (Entry | undefined)[] {

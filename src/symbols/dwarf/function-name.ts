@@ -1,9 +1,12 @@
+import { bisectLeft, sort } from "d3-array";
+import { INSTALLED_SOURCE } from "../../installed-code.ts";
 import { fortranName, isMangled } from "../names.ts";
 import { Attribute, FORTRAN_LANGUAGES, Tag } from "./constants.ts";
 import type { Entry } from "./entry.ts";
 
 const DEEPEST_NESTING = 32;
 const CLANG_OPENMP_BODY = /^\.omp[_.]/;
+const RUST_LEGACY_SYMBOL = /^_ZN.*17h[0-9a-f]{16}E/;
 const TYPE_TAGS = [Tag.classType, Tag.structureType, Tag.unionType];
 
 /**
@@ -13,6 +16,33 @@ const TYPE_TAGS = [Tag.classType, Tag.structureType, Tag.unionType];
 export function functionName(entry: Entry): string {
   const name = ownName(entry);
   return CLANG_OPENMP_BODY.test(name) ? (functionWrittenAround(entry) ?? name) : name;
+}
+
+/** See `RawFrame.instance`. The instances of libraries' functions are many, and their names are long. */
+export function rustInstance(entry: Entry, symbol: string): string | undefined {
+  if (!RUST_LEGACY_SYMBOL.test(symbol) || INSTALLED_SOURCE.test(entry.definedAt()?.file ?? "")) return undefined;
+  return inherited(entry.lineage(), Attribute.name);
+}
+
+/** Counts from 1 in each scope, in the order of the source, as the compiler's own symbols do. */
+function lambdaNumber(closure: Entry): number {
+  const { unit } = closure;
+  const { positions, parents, layouts } = unit.outline;
+  const scope = parents[bisectLeft(positions, closure.position)]!;
+  const lambdas = new Map<number, Entry>();
+  for (let index = scope + 1; index < positions.length && parents[index]! >= scope; index++) {
+    const type = parents[index]!;
+    if (type < 0 || parents[type] !== scope || !TYPE_TAGS.includes(layouts[type]!.tag)) continue;
+    if (layouts[type]!.attributes.includes(Attribute.name)) continue;
+    const isCall = unit.entryAt(positions[index]!).text(Attribute.name)?.startsWith("operator()");
+    if (isCall) lambdas.set(type, unit.entryAt(positions[type]!));
+  }
+  const inOrder = sort(
+    lambdas.values(),
+    (type: Entry) => type.number(Attribute.declLine) ?? 0,
+    (type: Entry) => type.number(Attribute.declColumn) ?? 0,
+  );
+  return inOrder.findIndex(({ position }) => position === closure.position) + 1;
 }
 
 function ownName(entry: Entry): string {
@@ -71,7 +101,7 @@ function qualifiedParts(entry: Entry): string[] {
       parts.unshift(name.replace(/\..*/, "")); // a submodule is "module.submodule"
     else if (name && !name.includes("._omp_")) parts.unshift(name);
     else if (TYPE_TAGS.includes(scope.tag))
-      parts.unshift(parts[0]?.startsWith("operator()") ? "{lambda}" : "{unnamed}");
+      parts.unshift(parts[0]?.startsWith("operator()") ? `{lambda#${lambdaNumber(scope)}}` : "{unnamed}");
     else if (depth === 0 && !name) return [];
     scope = lineage.at(-1)!.parent;
   }

@@ -1,4 +1,4 @@
-import { isUnnamed, plainName } from "../../analysis/function-name.ts";
+import { isUnnamed, shortName } from "../../analysis/function-name.ts";
 import type { Place } from "../../analysis/sites.ts";
 import type { Outline } from "../datasets/outline.ts";
 import type { State } from "../state.ts";
@@ -10,7 +10,7 @@ export function baseName(path: string): string {
 }
 
 export function nameOf(place: Place): string {
-  return place.function === null ? "(no stack)" : plainName(place.function);
+  return place.function === null ? "(no stack)" : shortName(place.function);
 }
 
 /** For where no file stands beside a name. Python calls the top level of every file <module>. */

@@ -1,0 +1,14 @@
+/** The languages whose runtimes carve their objects out of large mappings. */
+const LANGUAGES = {
+  Java: { unseen: "objects and frames", tool: "jcmd PID GC.class_histogram" },
+  JavaScript: { unseen: "objects and frames", tool: "node --heap-prof" },
+  Go: { unseen: "objects", tool: "go tool pprof" },
+};
+
+export type ManagedLanguage = keyof typeof LANGUAGES;
+
+/** The message of the warning `managed-heap`. */
+export function managedHeapMessage(language: ManagedLanguage): string {
+  const { unseen, tool } = LANGUAGES[language];
+  return `${language} ${unseen} are not seen: their heap shows as the runtime's mappings in mmap, and \`${tool}\` sees inside it`;
+}
