@@ -76,20 +76,6 @@ bool postpone(int signal) {
   return true;
 }
 
-scan::Caller callerIn(const ucontext_t& context) {
-  const mcontext_t& machine = context.uc_mcontext;
-#ifdef __x86_64__
-  const auto* words = reinterpret_cast<const uintptr_t*>(machine.gregs);
-  return {{words[REG_RIP] + 1, words[REG_RSP], words[REG_RBP]},
-          {reinterpret_cast<uintptr_t>(words), sizeof machine.gregs},
-          128};
-#else
-  return {{machine.pc + 1, machine.sp, machine.regs[29]},
-          {reinterpret_cast<uintptr_t>(machine.regs), sizeof machine.regs},
-          0};
-#endif
-}
-
 void onEndingSignal(int signal, siginfo_t* info, void* opaque) {
   const bool isFault = (kFaults & bitOf(signal)) != 0;
   const sighandler_t handler = handlerOf(signal);
@@ -102,7 +88,7 @@ void onEndingSignal(int signal, siginfo_t* info, void* opaque) {
   if (ownsCapture()) {
     compareAndSwap(process.scans.endingSignal, 0, signal);
     if (isInCollector() && !isFault && postpone(signal)) return;
-    scan::run(ScanCause::Signal, callerIn(context));
+    scan::run(ScanCause::Signal, scan::callerIn(context));
   }
   sendAgain(signal, info);
   sigdelset(&context.uc_sigmask, signal);

@@ -12,6 +12,7 @@
 #include "core/process/clock.h"
 #include "core/process/fork.h"
 #include "scan/dead_memory.h"
+#include "scan/parked_threads.h"
 #include "scan/requests.h"
 #include "scan/roots.h"
 
@@ -30,6 +31,7 @@ struct Task {
   StoppedThread caller;
   AddressRange callersRegisters;
   uint64_t deadlineNs;
+  bool parksThreads;
   uint32_t isAlive;  // The kernel clears it when the task ends.
 };
 
@@ -48,7 +50,8 @@ uint64_t allowedNs(ScanCause cause) {
 void onFault(int signal, siginfo_t* info, void* /*context*/) {
   faultAddress = reinterpret_cast<uintptr_t>(info->si_addr);
   if (faultReturn != nullptr && (signal == SIGSEGV || signal == SIGBUS)) siglongjmp(*faultReturn, 1);
-  giveUp(signal == SIGSYS ? ScanOutcome::Forbidden : ScanOutcome::Crashed);
+  if (signal == SIGSYS) giveUp(info->si_syscall == SYS_ptrace ? ScanOutcome::NoPtrace : ScanOutcome::Forbidden);
+  giveUp(ScanOutcome::Crashed);
 }
 
 // The task has its own copy of the handlers, the limits and the descriptors. Before Linux 5.16, a signal that dumps
@@ -78,8 +81,8 @@ void isolateTask() {
 int scanInTask(void* /*argument*/) {
   isolateTask();
   Array<StoppedThread> stopped;
-  if (isPtraceFatal && !isSingleThreaded()) giveUp(ScanOutcome::ThreadsRunning);
-  stopThreads(task.caller.tid, stopped);
+  if (isPtraceFatal && !isSingleThreaded() && !task.parksThreads) giveUp(ScanOutcome::NoPtrace);
+  (task.parksThreads ? parkThreads : stopThreads)(task.caller.tid, stopped);
   stopped.add(task.caller);
   ScanRecord& record = *task.record;
   record.time = now();
@@ -149,12 +152,17 @@ void scanOnce(ScanCause cause, const Caller& caller) {
   record->time = now();
   record->outcome = ScanOutcome::Forbidden;
   calibrateClock();
-  task = {record.record, record.publish(), {}, caller.registers, startNs + allowedNs(cause), 0};
+  task = {record.record, record.publish(), {}, caller.registers, startNs + allowedNs(cause), false, 0};
   task.caller = {local.thread->tid, StoppedThread::State::Stopped, threadPointer(), caller.at, caller.redZone, {}, {}};
   if (!isAllowed() || process.scans.leftPidNamespace) return;
   keepHighWater();
   if (void* reserved = exchange(process.scans.reserved, nullptr)) unmapSpare(reserved);
   runTask();
+  if (record->outcome == ScanOutcome::NoPtrace && process.scans.areOver && allowParking()) {
+    task.parksThreads = true;
+    runTask();
+    endParking();
+  }
   record->durationNs = kernel::monotonicNs() - startNs;
 }
 
@@ -184,6 +192,20 @@ void giveUp(ScanOutcome outcome) {
 
 void checkDeadline() {
   if (kernel::monotonicNs() > task.deadlineNs) giveUp(ScanOutcome::OutOfTime);
+}
+
+Caller callerIn(const ucontext_t& context) {
+  const mcontext_t& machine = context.uc_mcontext;
+#ifdef __x86_64__
+  const auto* words = reinterpret_cast<const uintptr_t*>(machine.gregs);
+  return {{words[REG_RIP] + 1, words[REG_RSP], words[REG_RBP]},
+          {reinterpret_cast<uintptr_t>(words), sizeof machine.gregs},
+          128};
+#else
+  return {{machine.pc + 1, machine.sp, machine.regs[29]},
+          {reinterpret_cast<uintptr_t>(machine.regs), sizeof machine.regs},
+          0};
+#endif
 }
 
 uint64_t liveBytes(Space space) {

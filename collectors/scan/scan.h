@@ -22,6 +22,9 @@ struct Caller {
   uintptr_t redZone;       // So many bytes below `at.sp` are live all the same.
 };
 
+// Of the code that a signal has interrupted.
+Caller callerIn(const ucontext_t& context);
+
 // Call outside a RecursionGuard. Returns whether a scan was completed.
 bool run(ScanCause cause, const Caller& caller);
 // The same for the calling function, whose frame then holds all its callers' registers.

@@ -5,7 +5,6 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "core/proc_text.h"
 #include "core/process/thread.h"
 
 namespace tidemark::scan {
@@ -13,29 +12,13 @@ namespace {
 
 using State = StoppedThread::State;
 
-// A thread that waits for a disk or for a vfork child does not stop.
-constexpr uint64_t kLongestWaitNs = 1'000'000'000;
 constexpr unsigned kTriesPerRound = 16;
-
-uint64_t startNs;
-
-void awaitOrGiveUp(unsigned attempt) {
-  if (kernel::monotonicNs() - startNs > kLongestWaitNs) giveUp(ScanOutcome::ThreadsRunning);
-  attempt < 8 ? void(kernel::call(SYS_sched_yield)) : sleepBriefly();
-}
 
 long trace(long request, pid_t tid, long data = 0) { return kernel::call(SYS_ptrace, request, tid, 0, data); }
 
 bool transfer(long request, pid_t tid, long set, void* registers, size_t bytes) {
   iovec buffer{registers, bytes};
   return kernel::call(SYS_ptrace, request, tid, set, &buffer) == 0;
-}
-
-bool hasEnded(pid_t tid) {
-  char text[512];
-  kernel::readText(TextBuffer(text).add("/proc/").addNumber(tid).add("/stat").text(), text + 32, sizeof text - 32);
-  const char* nameEnd = strrchr(text + 32, ')');
-  return nameEnd == nullptr || nameEnd[2] == 'Z' || nameEnd[2] == 'X';
 }
 
 // A stop makes epoll_wait, sigtimedwait and some other calls fail with EINTR. They are started again instead.
@@ -62,14 +45,14 @@ void readRegisters(StoppedThread& thread) {
   if (!isInCall) transfer(PTRACE_GETREGSET, thread.tid, NT_PRFPREG, thread.vector, sizeof thread.vector);
 }
 
-void awaitStop(StoppedThread& thread) {
+void awaitStop(StoppedThread& thread, const WaitLimit& limit) {
   for (unsigned attempt = 0; thread.state == State::Running; attempt++) {
     int status = 0;
     const long result = kernel::call(SYS_wait4, thread.tid, &status, __WALL | WNOHANG, nullptr);
     if (result < 0 || (result > 0 && !WIFSTOPPED(status)) || (result == 0 && attempt > 16 && hasEnded(thread.tid))) {
       thread.state = State::Gone;
     } else if (result == 0) {
-      awaitOrGiveUp(attempt);
+      limit.wait(attempt);
     } else if (status >> 16 == 0) {
       // A signal came first. It is delivered now, so that it cannot be lost with this task.
       trace(PTRACE_INTERRUPT, thread.tid);
@@ -81,30 +64,20 @@ void awaitStop(StoppedThread& thread) {
   }
 }
 
-StoppedThread* findThread(const Array<StoppedThread>& stopped, pid_t tid) {
-  for (StoppedThread& thread : stopped) {
-    if (thread.tid == tid) return &thread;
-  }
-  return nullptr;
-}
-
 // Returns whether there were any.
-bool stopNewThreads(pid_t caller, Array<StoppedThread>& stopped) {
-  const size_t known = stopped.size();
-  char folder[32];
-  forEachNumberIn(TextBuffer(folder).add("/proc/").addNumber(process.pid).add("/task").text(), [&](pid_t tid) {
-    if (tid == caller || (known > 0 && findThread(stopped, tid) != nullptr)) return;
+bool stopNewThreads(pid_t caller, Array<StoppedThread>& stopped, const WaitLimit& limit) {
+  const bool hasNew = forEachNewThread(caller, stopped, [&](pid_t tid) {
     const bool isSeized = trace(PTRACE_SEIZE, tid) == 0 && trace(PTRACE_INTERRUPT, tid) == 0;
-    if (!isSeized && !hasEnded(tid)) giveUp(ScanOutcome::ThreadsRunning);
+    if (!isSeized && !hasEnded(tid)) giveUp(ScanOutcome::NoPtrace);
     stopped.add({tid, isSeized ? State::Running : State::Gone, 0, {}, 0, {}, {}});
   });
-  for (StoppedThread& thread : stopped) awaitStop(thread);
-  return stopped.size() > known;
+  for (StoppedThread& thread : stopped) awaitStop(thread, limit);
+  return hasNew;
 }
 
 // Lets the threads that `isChosen` run for a moment. Returns whether there were any.
 template <class IsChosen>
-bool letRun(Array<StoppedThread>& stopped, unsigned attempt, IsChosen isChosen) {
+bool letRun(Array<StoppedThread>& stopped, const WaitLimit& limit, unsigned attempt, IsChosen isChosen) {
   bool any = false;
   for (StoppedThread& thread : stopped) {
     if (thread.state != State::Stopped || !isChosen(thread.tid)) continue;
@@ -112,7 +85,7 @@ bool letRun(Array<StoppedThread>& stopped, unsigned attempt, IsChosen isChosen) 
     thread.state = State::Running;
     trace(PTRACE_CONT, thread.tid);
   }
-  if (any) awaitOrGiveUp(attempt);
+  if (any) limit.wait(attempt);
   for (StoppedThread& thread : stopped) {
     if (thread.state == State::Running) trace(PTRACE_INTERRUPT, thread.tid);
   }
@@ -127,18 +100,31 @@ bool isInsideCollector(pid_t tid) {
   return false;
 }
 
-bool isAnyLockHeld() { return process.tables.isHeld() || arena.lock.isHeld() || process.capture.isGrowing(); }
-
 }  // namespace
 
+void WaitLimit::wait(unsigned attempt) const {
+  constexpr uint64_t kLongestNs = 1'000'000'000;
+  if (kernel::monotonicNs() - startNs_ > kLongestNs) giveUp(ScanOutcome::ThreadsRunning);
+  attempt < 8 ? void(kernel::call(SYS_sched_yield)) : sleepBriefly();
+}
+
+bool hasEnded(pid_t tid) {
+  char text[512];
+  kernel::readText(TextBuffer(text).add("/proc/").addNumber(tid).add("/stat").text(), text + 32, sizeof text - 32);
+  const char* nameEnd = strrchr(text + 32, ')');
+  return nameEnd == nullptr || nameEnd[2] == 'Z' || nameEnd[2] == 'X';
+}
+
+bool isAnyLockHeld() { return process.tables.isHeld() || arena.lock.isHeld() || process.capture.isGrowing(); }
+
 void stopThreads(pid_t caller, Array<StoppedThread>& stopped) {
-  startNs = kernel::monotonicNs();
+  const WaitLimit limit;
   for (unsigned attempt = 1;; attempt++) {
-    while (stopNewThreads(caller, stopped)) {
+    while (stopNewThreads(caller, stopped, limit)) {
     }
     // A thread may be waiting for the allocator's lock, which one of the others holds.
     const bool needsAll = attempt % kTriesPerRound == 0 || isAnyLockHeld();
-    if (!letRun(stopped, attempt, [&](pid_t tid) { return needsAll || isInsideCollector(tid); })) break;
+    if (!letRun(stopped, limit, attempt, [&](pid_t tid) { return needsAll || isInsideCollector(tid); })) break;
   }
   if (isAnyLockHeld()) giveUp(ScanOutcome::ThreadsRunning);
 }

@@ -2,6 +2,8 @@
 #pragma once
 #include <sys/user.h>
 
+#include "core/proc_text.h"
+#include "core/process/process.h"
 #include "scan/scan.h"
 #include "scan/scratch.h"
 
@@ -21,5 +23,32 @@ struct StoppedThread {
 
 // All but `caller` stop outside the collector, so that its tables are whole. Gives up if they cannot be stopped.
 void stopThreads(pid_t caller, Array<StoppedThread>& stopped);
+
+// The rest is shared with parked_threads.cpp.
+
+// A thread that waits for a disk or for a vfork child does not stop, so the scan gives up after a second.
+class WaitLimit {
+ public:
+  void wait(unsigned attempt) const;
+
+ private:
+  uint64_t startNs_ = kernel::monotonicNs();
+};
+
+bool hasEnded(pid_t tid);
+bool isAnyLockHeld();
+
+// `visit` adds the thread to `known`. Returns whether there were any.
+template <class Visit>
+bool forEachNewThread(pid_t caller, const Array<StoppedThread>& known, Visit visit) {
+  const size_t count = known.size();
+  char folder[32];
+  forEachNumberIn(TextBuffer(folder).add("/proc/").addNumber(process.pid).add("/task").text(), [&](pid_t tid) {
+    bool isNew = tid != caller;
+    for (size_t i = 0; i < count && isNew; i++) isNew = known[i].tid != tid;
+    if (isNew) visit(tid);
+  });
+  return known.size() > count;
+}
 
 }  // namespace tidemark::scan

@@ -22,7 +22,8 @@ const REASONS = {
   "out-of-time": "the scan was cut short at 2 s or a tenth of the run; `run --scan` lets it finish",
   crashed: "the scan failed, which did not affect the program or the other figures",
   "no-memory": "there was no room left for the scan",
-  "threads-running": "the threads could not be stopped, as under a debugger or where ptrace is denied",
+  "threads-running": "a thread could not be stopped",
+  "no-ptrace": "ptrace is denied, as after a change of user, so its threads can be stopped only as it ends",
   forbidden: "the program's sandbox or its limit on processes does not allow a scan",
   "no-proc": "the scan could not read the process's own files in /proc",
 } satisfies Record<string, string> & Record<Exclude<Outcome, "complete">, string>;

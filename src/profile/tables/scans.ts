@@ -7,6 +7,7 @@ export const SCAN_OUTCOMES = [
   "out-of-time",
   "no-memory",
   "threads-running",
+  "no-ptrace",
   "forbidden",
   "no-proc",
 ] as const;

@@ -78,7 +78,10 @@ export async function rankings(
     if (isCounted) (await rank(space, "count", "most allocations", wanted.others)).note = overAll(summary, space);
     const isLeak = summary.findings.some((finding) => finding.rule === "leak" && finding.space === space);
     if (lostBytes && (isVerbose || isLeak || lostBytes > peakBytes * LOST_WORTH_A_LIST)) {
-      (await rank(space, "lostBytes", "lost", wanted.others)).note = overAll(summary, space);
+      const excuse = !isLeak && "no finding: little, kept by main to its end, or not your code's";
+      (await rank(space, "lostBytes", "lost", wanted.others)).note = [overAll(summary, space), excuse]
+        .filter(Boolean)
+        .join("; ");
     }
     const isExpected =
       lostBytes !== null ||

@@ -38,6 +38,19 @@ test("after SIGKILL the report says that leaks were not judged", () => {
   expect(report(profile).unjudged).toMatchObject([{ reason: "killed", processCount: 1 }]);
 });
 
+test.each([
+  ["0", 0, "exit"],
+  ["15", 143, "signal"],
+])("a program that may not be traced is scanned as it ends, by signal %s", (signal, expected, cause) => {
+  const { profile, status, stdout } = record([endings, "untraceable", signal]);
+  expect([status, stdout, scans(profile)]).toEqual([expected, "", ["failure no-ptrace", `${cause} complete`]]);
+  expect(losses(profile)).toMatchObject({
+    wait_with_a_block: [0, 0, 0],
+    shuffle: [0, 0, 0],
+    lose: [expect.toSatisfy((count) => count >= 99), expect.anything(), 0],
+  });
+});
+
 test("a crash inside a scan ends only that scan", () => {
   const { profile, status } = record([endings, "crash"]);
   expect([status, scans(profile)]).toEqual([0, ["failure complete", "failure crashed", "exit complete"]]);

@@ -1,6 +1,7 @@
 // endings HOW: loses 100 blocks, keeps a list, and then ends in that way.
 #include <link.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "scan.h"
@@ -35,6 +36,20 @@ static void* end_the_process(void* unused) {
 static void* wait_for_a_child(void* unused) {
   if (vfork() == 0) sleep(3), _exit(0);  // NOLINT: the parent cannot be stopped meanwhile
   return unused;
+}
+
+static void* wait_with_a_block(void* unused) {
+  sigset_t all;
+  sigfillset(&all), pthread_sigmask(SIG_BLOCK, &all, NULL);
+  void* block = keep(malloc(777));
+  pause(), puts("went on");
+  return block;
+}
+
+static void refuse_tracers(void) {
+  CHECK(getuid() != 0 || !setuid(65534));
+  CHECK(!prctl(PR_SET_DUMPABLE, 0));
+  start(wait_with_a_block), start(shuffle), usleep(50000), fail_a_request();
 }
 
 static void pass_on(int number) { signal(number, SIG_DFL), raise(number); }
@@ -81,6 +96,7 @@ int main(int count, char** words) {
     ualarm(30000, 0), shuffle(NULL);
   }
   if (!strcmp(how, "handlers")) show_handlers();
+  if (!strcmp(how, "untraceable")) refuse_tracers(), raise(atoi(words[2]));
   if (!strcmp(how, "crash")) crash_a_scan();
   if (!strcmp(how, "vast")) keep(kept[1] = map((size_t)60 << 40));
   if (!strcmp(how, "unstoppable")) start(wait_for_a_child), usleep(100000);
