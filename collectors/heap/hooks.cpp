@@ -137,6 +137,8 @@ void restoreBlock(void* block, Released& released) {
 void endResize() {
   if (local.thread != nullptr) local.thread->isResizing = false;
   if (TM_UNLIKELY(load(process.scans.endingSignal) != 0)) endIfSignalled();
+  // A thread that is nearly always in realloc waits here, where a scan can stop it.
+  while (TM_UNLIKELY(process.scans.lock.isHeld()) && !isBusy()) sleepBriefly();
 }
 
 void noteResize(void* old, const Released& released, void* block, Request request, const Registers& caller) {
