@@ -79,18 +79,19 @@ bool makeRoom(size_t bytes, const Registers& caller) {
 }
 
 template <CodePath kPath>
-void noteAllocation(void* block, Request request, const Registers& caller) {
-  if (TM_UNLIKELY(block == nullptr)) return noteFailure(request, caller);
-  if (TM_UNLIKELY(request.weight == 0)) return;
-  if (isIgnored()) return noteUnlisted();
+Ref noteAllocation(void* block, Request request, const Registers& caller) {
+  if (TM_UNLIKELY(block == nullptr)) return noteFailure(request, caller), 0;
+  if (TM_UNLIKELY(request.weight == 0)) return 0;
+  if (isIgnored()) return noteUnlisted(), 0;
   if (kPath == CodePath::General) markSampled(block, 1);
   if (kPath != CodePath::General) request.weight = 1;
   const RecursionGuard guard;
-  if (!guard) return deferAllocation(Space::Heap, block, request, caller.pc);
+  if (!guard) return deferAllocation(Space::Heap, block, request, caller.pc), 0;
   Thread& thread = guard.thread();
   const Ref tally = enterBlock<kPath>(thread, Space::Heap, block, request, caller);
   countCall(thread, request.call, request.weight);
   recentOf(thread, tally) = {tally, addressOf(block), request.bytes};
+  return tally;
 }
 
 template <CodePath kPath>
@@ -110,9 +111,9 @@ Freed noteFree(void* block, Call call) {
   return kPath != CodePath::General ? noteFree(block, call) : Freed{};
 }
 
-template void noteAllocation<CodePath::OneThread>(void*, Request, const Registers&);
-template void noteAllocation<CodePath::Threads>(void*, Request, const Registers&);
-template void noteAllocation<CodePath::General>(void*, Request, const Registers&);
+template Ref noteAllocation<CodePath::OneThread>(void*, Request, const Registers&);
+template Ref noteAllocation<CodePath::Threads>(void*, Request, const Registers&);
+template Ref noteAllocation<CodePath::General>(void*, Request, const Registers&);
 template Freed noteFree<CodePath::OneThread>(void*, Call);
 template Freed noteFree<CodePath::Threads>(void*, Call);
 template Freed noteFree<CodePath::General>(void*, Call);
@@ -141,18 +142,18 @@ void endResize() {
   while (TM_UNLIKELY(process.scans.lock.isHeld()) && !isBusy()) sleepBriefly();
 }
 
-void noteResize(void* old, const Released& released, void* block, Request request, const Registers& caller) {
+Ref noteResize(void* old, const Released& released, void* block, Request request, const Registers& caller) {
   const bool failed = block == nullptr && request.bytes != 0;
   const bool allocates = block != nullptr && request.weight != 0 && !isIgnored();
   if (failed) noteFailure(request, caller);
   if (block != nullptr && isIgnored()) noteUnlisted();
-  if (!allocates && !released.found && !failed && (old == nullptr || skipsFree(old))) return;
+  if (!allocates && !released.found && !failed && (old == nullptr || skipsFree(old))) return 0;
   if (allocates) markSampled(block, 1);
   const RecursionGuard guard(allocates ? RecursionGuard::kStartRecording : RecursionGuard::kIfRecording);
   if (!guard) {
     if (old != nullptr && !failed) deferFree(Space::Heap, old, Call::Free);
     if (allocates) deferAllocation(Space::Heap, block, request, caller.pc);
-    return;
+    return 0;
   }
   Thread& thread = guard.thread();
   const LiveBlock& before = released.block;
@@ -162,9 +163,10 @@ void noteResize(void* old, const Released& released, void* block, Request reques
   }
   const Ref tally = allocates ? enterBlock(thread, Space::Heap, block, request, caller) : 0;
   countCall(thread, request.call, request.weight);
-  if (tally == 0 || !released.found) return;
+  if (tally == 0 || !released.found) return tally;
   const auto how = block == old ? OpenTally::Resize::InPlace : OpenTally::Resize::Moved;
   countResize(thread, tally, how, before.bytes, request.bytes, greater(request.weight, before.weight));
+  return tally;
 }
 
 void noteCustomAllocation(const void* block, uint64_t bytes, const Registers& caller) {
@@ -187,7 +189,7 @@ void noteLoaderFree(void* block) {
   if (const RecursionGuard guard(RecursionGuard::kIfRecording); guard && block != nullptr) onLoaderFree(block);
 }
 
-void InAllocator::addTime(uint64_t counted, int64_t weight) {
+void InAllocator::addTime(uint64_t counted, int64_t weight, bool isLarge) {
   if (local.thread == nullptr || !local.thread->attached || isBusy()) return;
   const RecursionGuard guard(RecursionGuard::kIfRecording);
   if (!guard) return;
@@ -195,7 +197,9 @@ void InAllocator::addTime(uint64_t counted, int64_t weight) {
   constexpr int64_t kLongestUsual = 1 << 17;
   const auto time = static_cast<int64_t>(counted - process.timerCost);
   const int64_t usual = lesser(time, kLongestUsual);
-  guard.thread().record->allocatorTicks += (usual * weight + time - usual) / (1 << kCounterShift);
+  const int64_t ticks = (usual * weight + time - usual) / (1 << kCounterShift);
+  guard.thread().record->allocatorTicks += ticks;
+  if (isLarge) guard.thread().record->largeCallTicks += ticks;
 }
 
 }  // namespace tidemark

@@ -1,5 +1,6 @@
 // What every allocation function does around the real one.
 #pragma once
+#include "core/counters/fault_sampler.h"
 #include "core/counters/recorder.h"
 #include "heap/allocator.h"
 #include "heap/sampler.h"
@@ -25,9 +26,9 @@ struct Released {
   bool found;
 };
 
-// A null `block` is a failed request.
+// A null `block` is a failed request. Returns the site's tally, or 0.
 template <CodePath kPath = CodePath::General>
-void noteAllocation(void* block, Request request, const Registers& caller);
+Ref noteAllocation(void* block, Request request, const Registers& caller);
 // Call before the real free, after which another thread may get the address.
 template <CodePath kPath = CodePath::General>
 Freed noteFree(void* block, Call call);
@@ -35,7 +36,7 @@ Freed noteFree(void* block, Call call);
 Released detachBlock(void* block);
 // Puts it back after a failure, where a scan can find it.
 TM_COLD void restoreBlock(void* block, Released& released);
-void noteResize(void* old, const Released& released, void* block, Request request, const Registers& caller);
+Ref noteResize(void* old, const Released& released, void* block, Request request, const Registers& caller);
 void endResize();
 // Blocks of the `custom` space.
 void noteCustomAllocation(const void* block, uint64_t bytes, const Registers& caller);
@@ -55,11 +56,12 @@ class InAllocator : Scoped {
     if (bytes < kAlwaysTimed) hookLocal.untimedCalls = 0;
     if (!isRecording()) return;  // A sandbox may have taken the clock away.
     weight_ = int64_t{weight} * (bytes < kAlwaysTimed ? kTimedEvery : 1);
+    isLarge_ = bytes >= kAlwaysTimed;
     start_ = readCounter();
   }
   TM_INLINE ~InAllocator() {
     hookLocal.inAllocator = false;
-    if (TM_UNLIKELY(weight_ != 0)) addTime(readCounter() - start_, weight_);
+    if (TM_UNLIKELY(weight_ != 0)) addTime(readCounter() - start_, weight_, isLarge_);
   }
 
   // Whether the allocator is calling one of its own functions, as when calloc calls malloc. A signal handler's call
@@ -71,25 +73,45 @@ class InAllocator : Scoped {
  private:
   static constexpr uint64_t kAlwaysTimed = 128 << 10;
   static constexpr uint32_t kTimedEvery = 61;
-  static void addTime(uint64_t counted, int64_t weight);
+  static void addTime(uint64_t counted, int64_t weight, bool isLarge);
 
   int64_t weight_ = 0;
   uint64_t start_ = 0;
+  bool isLarge_ = false;
 };
+
+static_assert(kLeastWatchedBytes <= Bucket::kSeeSecond, "the two fast code paths take only plain blocks");
+
+template <class Real>
+TM_INLINE void* callAllocator(Request request, const Registers& caller, Real realCall) {
+  void* block = (InAllocator(request.bytes, request.weight), realCall());
+  if (TM_LIKELY(block != nullptr) || !makeRoom(request.bytes, caller)) return block;
+  return InAllocator(request.bytes, 0), realCall();
+}
+
+// Apart from the hook, whose frame then stays small.
+template <class Real>
+TM_NOINLINE void* allocateLargeOrSampled(Call call, size_t bytes, const Registers& caller, Real realCall) {
+  const Request request{bytes, weightOf(bytes), call};
+  FaultSample sample;
+  sample.choose(bytes, request.weight);
+  void* block = callAllocator(request, caller, realCall);
+  sample.stop();
+  const Ref tally = noteAllocation(block, request, caller);
+  sample.watch(block, tally, call == Call::Calloc ? FaultSample::Kind::Zeroed : FaultSample::Kind::Plain);
+  return block;
+}
 
 template <class Real>
 TM_INLINE void* allocateWith(Call call, size_t bytes, const Registers& caller, Real realCall) {
   needAllocator();
   if (InAllocator::isInnerCall(caller.pc)) return realCall();
-  const Request request{bytes, weightOf(bytes), call};
-  void* block = (InAllocator(bytes, request.weight), realCall());
-  if (TM_UNLIKELY(block == nullptr) && makeRoom(bytes, caller)) block = (InAllocator(bytes, 0), realCall());
-  if (TM_UNLIKELY(bytes >= Bucket::kSeeSecond || settings.sampleBytes != 0)) {
-    noteAllocation(block, request, caller);
-  } else {
-    (isSingleThreaded() ? noteAllocation<CodePath::OneThread> : noteAllocation<CodePath::Threads>)(block, request,
-                                                                                                   caller);
-  }
+  if (TM_UNLIKELY(bytes >= kLeastWatchedBytes || !settings.heap || settings.sampleBytes != 0))
+    return allocateLargeOrSampled(call, bytes, caller, realCall);
+  const Request request{bytes, 1, call};
+  void* block = callAllocator(request, caller, realCall);
+  (isSingleThreaded() ? noteAllocation<CodePath::OneThread> : noteAllocation<CodePath::Threads>)(block, request,
+                                                                                                 caller);
   return block;
 }
 
@@ -99,7 +121,11 @@ TM_INLINE void* reallocateWith(void* old, size_t bytes, const Registers& caller,
   if (InAllocator::isInnerCall(caller.pc)) return realCall();
   const Request request{bytes, skipsAllocation(bytes) ? 0 : weightOf(bytes), Call::Realloc};
   Released released = detachBlock(old);
+  if (TM_UNLIKELY(released.block.bytes >= kLeastWatchedBytes)) FaultSample::unwatch(old, released.block.bytes);
+  FaultSample sample;
+  sample.choose(bytes, request.weight);
   void* block = (InAllocator(bytes, request.weight), realCall());
+  sample.stop();
   if (TM_UNLIKELY(block == nullptr) && bytes != 0) {
     // A large block grows in place, and then needs only the difference.
     const size_t growth = bytes - (released.found ? lesser<size_t>(released.block.bytes, bytes) : 0);
@@ -110,9 +136,18 @@ TM_INLINE void* reallocateWith(void* old, size_t bytes, const Registers& caller,
       if (block == nullptr) restoreBlock(old, released);
     }
   }
-  noteResize(old, released, block, request, caller);
+  const Ref tally = noteResize(old, released, block, request, caller);
+  sample.watch(block, tally, old != nullptr && block != old ? FaultSample::Kind::Moved : FaultSample::Kind::Plain);
   if (released.found) endResize();
   return block;
+}
+
+template <class Real>
+TM_NOINLINE void freeLarge(void* block, Freed freed, Real realCall) {
+  FaultSample sample;
+  sample.beginFree(block, freed.bytes);
+  InAllocator(freed.bytes, freed.weight), realCall();
+  sample.endFree(block);
 }
 
 template <class Real>
@@ -123,6 +158,7 @@ TM_INLINE void freeWith(Call call, void* block, uintptr_t pc, Real realCall) {
   const Freed freed = TM_UNLIKELY(settings.sampleBytes != 0) ? noteFree(block, call)
                       : isSingleThreaded()                   ? noteFree<CodePath::OneThread>(block, call)
                                                              : noteFree<CodePath::Threads>(block, call);
+  if (TM_UNLIKELY(freed.bytes >= kLeastWatchedBytes)) return freeLarge(block, freed, realCall);
   const InAllocator inside(freed.bytes, freed.weight);
   realCall();
 }

@@ -2,6 +2,7 @@
 // destructors and other threads still allocate after the exit handler.
 #include <stdlib.h>
 
+#include "core/counters/fault_cost.h"
 #include "core/loader/modules.h"
 #include "core/process/fork.h"
 #include "core/process/startup.h"
@@ -17,6 +18,8 @@ namespace {
 
 void noteExit(int status, void* /*argument*/) {
   if (!ownsCapture()) return;
+  const Usage usage = readUsage(RUSAGE_SELF);
+  process.record->cpuNs = usage.userNs + usage.systemNs;
   const bool isBelowMain = scanAtExit(TM_CALLER);
   endIfSignalled();
   process.record->exitCode = status & 0xff;

@@ -67,20 +67,22 @@ void noteUnmapped(AddressRange range, uint64_t before, bool isCall) {
   if (isCall) guard.thread().record->calls[static_cast<size_t>(Call::Munmap)]++;
 }
 
-void noteMapped(const void* hint, void* start, size_t bytes, int protection, int flags, int file,
-                const Registers& caller) {
+// Returns the site's tally, or 0.
+Ref noteMapped(const void* hint, void* start, size_t bytes, int protection, int flags, int file,
+               const Registers& caller) {
   const bool failed = start == MAP_FAILED;
   if (((flags & MAP_ANONYMOUS) == 0 && !isZeroDevice(file)) || !isPrograms(caller.pc)) {
     if (!failed && (flags & MAP_FIXED) != 0) noteUnmapped(rangeAt(start, bytes), UINT64_MAX, false);
-    return;
+    return 0;
   }
-  if (failed && !isShortage(protection, flags)) return;
+  if (failed && !isShortage(protection, flags)) return 0;
   const RecursionGuard guard;
   if (!guard && failed) countLateFailure(bytes);
-  if (!guard) return RecursionGuard::miss();
+  if (!guard) return RecursionGuard::miss(), 0;
   const Ref tally = protection != PROT_NONE ? tallyOfCall(guard.thread(), Call::Mmap, caller) : 0;
   const Placement placement = start == hint ? Placement::ByProgram : Placement::ByKernel;
   failed ? countFailure(tally, bytes) : addMapping(guard.thread(), rangeAt(start, bytes), tally, placement);
+  return failed ? 0 : tally;
 }
 
 void noteRemapped(AddressRange old, Unmapped was, void* start, size_t bytes, int flags, uint64_t before,
@@ -106,10 +108,13 @@ void noteRemapped(AddressRange old, Unmapped was, void* start, size_t bytes, int
 }  // namespace
 
 TM_HOOK void* mmap(void* hint, size_t bytes, int protection, int flags, int file, off_t offset) noexcept {
+  FaultSample sample;
+  if ((flags & MAP_ANONYMOUS) != 0 && protection != PROT_NONE && !hookLocal.inAllocator) sample.choose(bytes, 1);
   void* start = TM_NEXT(mmap)(hint, bytes, protection, flags, file, offset);
+  sample.stop();
   if (start == MAP_FAILED && madeRoomFor(bytes, TM_CALLER))
     start = TM_NEXT(mmap)(hint, bytes, protection, flags, file, offset);
-  noteMapped(hint, start, bytes, protection, flags, file, TM_CALLER);
+  sample.watch(start, noteMapped(hint, start, bytes, protection, flags, file, TM_CALLER), FaultSample::Kind::Plain);
   if (start != MAP_FAILED && (flags & MAP_FIXED) == 0 && isAllocatorCode(TM_CALLER.pc)) {
     scan::noteAllocatorMapping(rangeAt(start, bytes));
   }
@@ -124,7 +129,10 @@ TM_HOOK int munmap(void* start, size_t bytes) noexcept {
   const Unmapped was = heldIn(rangeAt(start, bytes));
   const uint64_t before = isRecording() ? now() : 0;
   scan::forgetAllocatorMapping(rangeAt(start, bytes));
+  FaultSample sample;
+  if (was.bytes >= kLeastWatchedBytes) sample.beginFree(start, was.bytes);
   const int result = TM_NEXT(munmap)(start, bytes);
+  sample.endFree(start);
   if (result == 0 && was.bytes + was.reservedBytes > 0) noteUnmapped(rangeAt(start, bytes), before, was.bytes > 0);
   return result;
 }

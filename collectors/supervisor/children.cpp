@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,8 +22,22 @@ pid_t forkTiedToUs() {
   return pid;
 }
 
+// The seccomp filter of a hardened service may kill a process for calling mincore. So a child tries first.
+static bool survivesMincore() {
+  if (prctl(PR_GET_SECCOMP) <= 0) return true;
+  const pid_t child = fork();
+  if (child == 0) {
+    prctl(PR_SET_DUMPABLE, 0);
+    syscall(SYS_mincore, 0, 0, 0);
+    _exit(0);
+  }
+  int status = 0;
+  return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
 pid_t startProgram(char** command, char** environment, const char* profile, const char* id,
                    const InheritedSignals& signals) {
+  const bool mayCountPages = survivesMincore();
   int failure[2];
   if (pipe2(failure, O_CLOEXEC) != 0) return -errno;
   const pid_t pid = forkTiedToUs();
@@ -31,6 +46,7 @@ pid_t startProgram(char** command, char** environment, const char* profile, cons
     environ = environment;
     setenv("TIDEMARK_PROFILE", profile, 1);
     setenv("TIDEMARK_PROFILE_ID", id, 1);
+    if (!mayCountPages) setenv("TIDEMARK_NO_FAULTS", "1", 1);
     signals.restore();
     execvp(command[0], command);
     error = errno;

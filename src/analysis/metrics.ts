@@ -226,6 +226,16 @@ export const RUN_METRICS = {
   minJumpBytes: { unit: "bytes", column: "min_jump_bytes", ...LEAST },
   meanJumpBytes: { unit: "bytes", quotient: ["grownBytes", "growCount"] },
   maxJumpBytes: { unit: "bytes", column: "max_jump_bytes", ...MOST },
+  pageFaults: {
+    unit: "count",
+    column: "page_faults",
+    nullable: true,
+    menu: ["Page faults", "Faults in the freed blocks of 8 KiB or more, from a sample"],
+    heading: "faults",
+    pprof: "page_faults",
+  },
+  systemCalls: { unit: "count", column: "system_calls", nullable: true },
+  kernelNs: { unit: "ns", column: "fault_ns + slow_call_ns", nullable: true, heading: "in kernel" },
   firstNs: { unit: "ns", column: "first_ns", combine: "min" },
   lastNs: { unit: "ns", column: "last_ns", combine: "max" },
 } as const satisfies MetricTable;

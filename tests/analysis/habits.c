@@ -1,4 +1,5 @@
 /* One habit for each argument, in the function of that name. */
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,7 +34,14 @@ HABIT copying(void) {
   free(old);
 }
 
-HABIT recycling(void) { REPEAT(400) free(sink = malloc(2 * MIB)); }
+/* Once a threshold is set, glibc no longer raises it, and maps each of these blocks anew. */
+HABIT recycling(void) {
+  mallopt(M_MMAP_THRESHOLD, 128 * KIB);
+  REPEAT(200) {
+    memset(sink = malloc(2 * MIB), 1, 2 * MIB);
+    free(sink);
+  }
+}
 
 HABIT tiny(void) {
   struct timespec start, end;

@@ -1,5 +1,6 @@
 /** Findings in situations that cannot be staged with a real program on every machine. */
 import { expect, test } from "vitest";
+import { KiB } from "../../src/analysis/units.ts";
 import { found, summary } from "./ask.ts";
 import { type Blocks, MiB, SECOND, scenario } from "./scenario.ts";
 
@@ -94,6 +95,44 @@ test("growth is not one long call, an import, nor the small last phase of a prog
   const input = { stack: "load /u/a.c:1", size: 100 * MiB, from: 0.01, to: 0.99 };
   expect(await findings([input, ...rise(0.1, () => "index /u/a.c:2")])).toEqual(["growth index"]);
   expect(await findings([input, ...rise(0.6, () => "index /u/a.c:2")])).toEqual([]);
+});
+
+test("a table that is built and then used is not growth, but what a busy loop leaves behind is", async () => {
+  const each = (blocks: (from: number) => Blocks): Blocks[] =>
+    Array.from({ length: 35 }, (_, index) => blocks(0.02 + index / 50));
+  const kept = (to: number) => each((from) => ({ stack: "fill /u/a.c:1", size: MiB, from, to }));
+  const requests = each((from) => ({ stack: "parse /u/a.c:2", size: 5 * MiB, from, to: from + 0.01 }));
+  const growing = async (blocks: Blocks[], process = {}) =>
+    (await found(await scenario([{ blocks, ...process }]))).filter((text) => text.startsWith("growth"));
+  expect(await growing(kept(0.95))).toEqual([]);
+  expect(await growing(kept(0.72))).toEqual(["growth fill"]);
+  expect(await growing([...kept(0.95), ...requests])).toEqual(["growth fill"]);
+  expect(await growing(kept(0.95), { ending: "signal", signal: 15 })).toEqual(["growth fill"]);
+});
+
+test("growth comes back to its stacks, in whatever phase, and a compilation does not", async () => {
+  const passes = (more: (index: number) => Partial<Blocks>): Blocks[] =>
+    Array.from({ length: 45 }, (_, index) => ({
+      ...{ stack: "jit /u/a.py:3", size: KiB, count: 200, from: 0.05 + index / 50, to: 0.99 },
+      ...more(index),
+    }));
+  const pass = (index: number) => `pass${index} /usr/lib/python3/dist-packages/numba/core.py:1 < jit /u/a.py:3`;
+  const findings = async (blocks: Blocks[]) => found(await scenario([{ blocks }]));
+  expect(await findings(passes((index) => ({ stack: pass(index >> 1) })))).toEqual([]);
+  expect(await findings(passes((index) => ({ stack: pass(index % 5) })))).toEqual(["growth jit"]);
+  expect(await findings(passes((index) => ({ phase: `step ${index}` })))).toEqual(["growth jit"]);
+});
+
+test("where faults were not counted, the bytes of a whole function decide on recycling", async () => {
+  const lines = (count: number): Blocks[] =>
+    Array.from({ length: 60 * count }, (_, index) => {
+      const from = Math.floor(index / count) / 64;
+      return { stack: `step /u/a.c:${10 + (index % count)}`, size: MiB, from, to: from + 0.01 };
+    });
+  expect(await found(await scenario([{ blocks: lines(2) }]))).toEqual([]);
+  const { findings } = await summary(await scenario([{ blocks: lines(5) }, { blocks: lines(6) }]));
+  expect(findings).toMatchObject([{ rule: "recycling", function: "step", line: 10, processId: 2, savingNs: null }]);
+  expect(findings[0]!.evidence).toMatch(/6 lines from 10 to 15, allocated 360 MiB .* 1 other process/);
 });
 
 test("a runtime with a heap of its own gives a warning", async () => {

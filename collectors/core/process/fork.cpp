@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "core/counters/fault_sampler.h"
 #include "core/counters/mappings.h"
 #include "core/counters/recorder.h"
 #include "core/loader/modules.h"
@@ -24,6 +25,7 @@ void forEachState(Visit visit) {
   visit(&sites, sizeof sites);
   visit(&recorder, sizeof recorder);
   visit(&mappings, sizeof mappings);
+  visit(&faultSampler, sizeof faultSampler);
 }
 
 void inChild() {

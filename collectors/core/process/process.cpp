@@ -48,6 +48,8 @@ bool openCapture() {
   record->rank = settings.rank;
   record->forked = isForked();
   record->sampleBytes = settings.sampleBytes;
+  record->countsFaults = settings.faults;
+  record->pageBytes = getpagesize();
   record->historyShift = record->coarseShift = kFirstHistoryShift;
   record->peakThreads = 1;
   record->executable = capture.text(settings.executable);

@@ -42,6 +42,7 @@ struct Process {
   SpinLock releasing;
   FailureRecord* lateFailure;
   bool hasForked;
+  uint32_t faultedSamples[2];  // All of them, and those with huge pages.
   Scans scans;
   // Guards every table that changes only when something is seen for the first time.
   alignas(kCacheLine) SpinLock tables;

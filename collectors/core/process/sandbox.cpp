@@ -165,6 +165,8 @@ constexpr SystemCall kHeapCalls[] = {
     {SYS_madvise, {0, 0, MADV_DONTDUMP}},
     {SYS_madvise, {0, 0, MADV_DONTFORK}},
     {SYS_madvise, {0, 0, MADV_HUGEPAGE}},
+    {SYS_madvise, {0, 0, MADV_NOHUGEPAGE}},
+    {SYS_clock_gettime, {CLOCK_THREAD_CPUTIME_ID}},
     {SYS_prctl, {PR_GET_NAME}},
     {SYS_prlimit64, {0, RLIMIT_FSIZE}},
     {SYS_futex, {0, FUTEX_WAIT_PRIVATE}},
@@ -174,9 +176,10 @@ constexpr SystemCall kHeapCalls[] = {
 constexpr long kOtherHeapCalls[] = {SYS_truncate, SYS_fstatfs,     SYS_msync,       SYS_uname,      SYS_getppid,
                                     SYS_gettid,   SYS_getcwd,      SYS_readlinkat,  SYS_newfstatat, SYS_faccessat,
                                     SYS_tgkill,   SYS_sigaltstack, SYS_sched_yield, SYS_utimensat,  SYS_renameat,
-                                    SYS_getxattr, SYS_getuid,      SYS_geteuid,     SYS_getgid,     SYS_getegid};
-constexpr long kNumaCalls[] = {SYS_perf_event_open, SYS_move_pages,   SYS_get_mempolicy,
-                               SYS_mincore,         SYS_timer_create, SYS_sched_getaffinity};
+                                    SYS_getxattr, SYS_getuid,      SYS_geteuid,     SYS_getgid,     SYS_getegid,
+                                    SYS_mincore,  SYS_getrusage};
+constexpr long kNumaCalls[] = {SYS_perf_event_open, SYS_move_pages, SYS_get_mempolicy, SYS_timer_create,
+                               SYS_sched_getaffinity};
 
 }  // namespace
 

@@ -122,6 +122,7 @@ void loadSettings() {
   settings.pythonImports = settings.recorded && isTraced("python-imports");
   settings.heap = settings.pythonObjects || settings.pythonImports || (settings.recorded && isTraced("heap"));
   if (const char* sample = setting("TIDEMARK_SAMPLE")) settings.sampleBytes = lesser(parseNumber(sample), 1UL << 31);
+  settings.faults = settings.heap && setting("TIDEMARK_NO_FAULTS") == nullptr;
   const char* scan = setting("TIDEMARK_SCAN");
   const auto is = [&](const char* word) { return scan != nullptr && strcmp(scan, word) == 0; };
   settings.scan = !settings.heap || settings.sampleBytes != 0 || is("off") ? ScanSetting::Off

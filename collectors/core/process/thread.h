@@ -62,6 +62,7 @@ struct Thread {
   StackCache stackCache;
   ThreadGauge* threadGauges[kMaxGauges];
   DeferredEvent deferred[kMaxDeferred];
+  unsigned char pageStates[2048];  // For mincore, since a hook has little stack.
 };
 
 struct Threads {

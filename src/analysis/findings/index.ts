@@ -39,7 +39,7 @@ export const RULES = {
     question: { by: "line", sort: "count" },
   },
   recycling: {
-    description: "A line allocates many times what it ever holds.",
+    description: "A line, function or loop spends time on allocating the same memory again and again.",
     question: { by: "line", sort: "bytes" },
   },
   "tiny-allocations": {
@@ -55,6 +55,15 @@ export const RULES = {
 
 export type RuleId = keyof typeof RULES;
 
+/** Rules that cost only time are as grave as their savings. */
+function bySaving(rules: Rule[]): Rule {
+  return async (selection) => {
+    const found: Found[] = [];
+    for (const rule of rules) found.push(...(await rule(selection)));
+    return found.sort((a, b) => (b.savingNs ?? 0) - (a.savingNs ?? 0));
+  };
+}
+
 /** This is the order of findings everywhere: the gravest first. Each lists its own findings by size. */
 const RANKED: Rule[] = [
   poolOutOfMemory,
@@ -65,9 +74,7 @@ const RANKED: Rule[] = [
   gpuFindings,
   accessFindings,
   numaFindings,
-  reallocGrowth,
-  shortLived,
-  recycling,
+  bySaving([reallocGrowth, shortLived, recycling]),
   tinyAllocations,
   largeGlobals,
   largeStack,

@@ -1,6 +1,7 @@
 import { formatBytes, formatCount, MiB } from "../units.ts";
+import { kernelEvidence, resizeSaving } from "./churn.ts";
 import { type Language, languageOf, type Rule } from "./finding.ts";
-import { findingAt, suspects, timeOfCalls } from "./user-lines.ts";
+import { findingAt, suspects } from "./user-lines.ts";
 
 /**
  * Many small steps, and enough bytes or calls to matter. A line may make temporaries besides, so not every allocation is
@@ -30,10 +31,11 @@ export const reallocGrowth: Rule = async (selection) => {
     const moving = carried > 0 ? `, moving ${formatBytes(carried)} in all` : "";
     const step =
       smallGrowCount > 0.9 * growCount ? `${formatBytes(grownBytes / growCount)} on average` : "less than an eighth";
+    const savingNs = resizeSaving(line, smallGrowCount * SHARE_AVOIDED);
     return findingAt("realloc-growth", line, {
-      evidence: `A block was ${how} ${formatCount(smallGrowCount)} times, by ${step}, up to ${formatBytes(maxSize ?? 0)}${moving}.`,
+      evidence: `A block was ${how} ${formatCount(smallGrowCount)} times, by ${step}, up to ${formatBytes(maxSize ?? 0)}${moving}.${kernelEvidence([line], savingNs)}`,
       advice: ADVICE[languageOf(line)],
-      savingNs: timeOfCalls(line, smallGrowCount * SHARE_AVOIDED),
+      savingNs,
     });
   });
 };

@@ -1,11 +1,23 @@
+import { sum } from "d3-array";
 import { formatBytes, formatCount, formatDuration, KiB } from "../units.ts";
-import { type Language, languageOf, type Rule } from "./finding.ts";
+import { CALLS_ARE_COSTLY, findChurn, inFunctions, kernelEvidence, lineNumbers, reuseSaving } from "./churn.ts";
+import { type Found, type Language, languageOf, type Rule } from "./finding.ts";
 import { CREEPS } from "./realloc-growth.ts";
-import { CALLS_ARE_COSTLY, findingAt, suspects, timeOfCalls } from "./user-lines.ts";
+import { findingAt, type Suspect, suspects, type UserLine } from "./user-lines.ts";
+
+const MANY_BLOCKS = 50000;
 
 /** Python code cannot avoid its small objects, and a block that is resized has a rule of its own. */
-export const IS_SHORT_LIVED = `space = 'heap' AND freedCount >= 50000 AND meanLifetimeNs < 100e3 AND ${CALLS_ARE_COSTLY}
-  AND (kind = 'native' OR meanSize >= ${KiB}) AND NOT ${CREEPS}`;
+const LIVES_BRIEFLY = `space = 'heap' AND meanLifetimeNs < 100e3 AND (kind = 'native' OR meanSize >= ${KiB}) AND NOT ${CREEPS}`;
+export const IS_SHORT_LIVED = `${LIVES_BRIEFLY} AND freedCount >= ${MANY_BLOCKS} AND ${CALLS_ARE_COSTLY}`;
+
+/** The lines that can matter together with the rest of their function. Larger blocks are left to `recycling`. */
+const IS_PART = `${LIVES_BRIEFLY} AND meanSize < ${4 * KiB} AND NOT (${IS_SHORT_LIVED})`;
+
+function matterTogether(lines: UserLine[]): boolean {
+  const { cpuNs, runNs } = lines[0]!;
+  return sum(lines, (line) => line.freedCount) >= MANY_BLOCKS && (reuseSaving(lines) ?? 0) >= (cpuNs ?? runNs) / 50;
+}
 
 /** How to use one block again and again. */
 export const REUSE_ADVICE: Record<Language, string> = {
@@ -17,13 +29,26 @@ export const REUSE_ADVICE: Record<Language, string> = {
   rust: "Declare the Vec or String outside the loop and clear() it, or borrow instead of cloning.",
 };
 
+function findingOf(first: Suspect, lines: UserLine[]): Found {
+  const count = sum(lines, (line) => line.freedCount);
+  const meanOf = (figure: (line: UserLine) => number): number =>
+    sum(lines, (line) => figure(line) * line.freedCount) / count;
+  const size = formatBytes(meanOf((line) => line.meanSize));
+  const lifetime = formatDuration(meanOf((line) => line.meanLifetimeNs!));
+  const where = lineNumbers(lines) ? `On ${lineNumbers(lines)}, ` : "";
+  const savingNs = reuseSaving(lines);
+  return findingAt("short-lived", first, {
+    evidence: `${where}${formatCount(count)} blocks of ${size} were each freed after ${lifetime}, on average.${kernelEvidence(lines, savingNs)}`,
+    advice: REUSE_ADVICE[languageOf(first)],
+    savingNs,
+  });
+}
+
 export const shortLived: Rule = async (selection) => {
   const lines = await suspects(selection, IS_SHORT_LIVED, "freedCount");
-  return lines.map((line) =>
-    findingAt("short-lived", line, {
-      evidence: `${formatCount(line.freedCount)} blocks of ${formatBytes(line.meanSize)} were each freed after ${formatDuration(line.meanLifetimeNs!)}, on average.`,
-      advice: REUSE_ADVICE[languageOf(line)],
-      savingNs: timeOfCalls(line, 2 * line.freedCount),
-    }),
-  );
+  const functions = await findChurn(selection, IS_PART, inFunctions, matterTogether);
+  return [
+    ...lines.map((line) => findingOf(line, [line])),
+    ...functions.map(({ first, lines }) => findingOf(first, lines)),
+  ];
 };

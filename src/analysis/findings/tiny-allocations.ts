@@ -1,7 +1,8 @@
 import { isGlibc } from "../host/allocators.ts";
 import { formatBytes, formatCount, MiB } from "../units.ts";
+import { CALLS_ARE_COSTLY, timeOfCalls } from "./churn.ts";
 import type { Rule } from "./finding.ts";
-import { CALLS_ARE_COSTLY, findingAt, suspects, timeOfCalls } from "./user-lines.ts";
+import { findingAt, suspects } from "./user-lines.ts";
 
 const ARE_TINY = `space = 'heap' AND kind = 'native' AND count >= 50000 AND meanSize <= 32 AND meanSize > 0
   AND (${CALLS_ARE_COSTLY} OR ownPeakBytes >= greatest(${MiB}, spacePeakBytes / 50))`;

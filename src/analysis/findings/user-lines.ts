@@ -13,7 +13,7 @@ import {
 import { LOCATION } from "../place.ts";
 import type { Ending } from "../processes.ts";
 import type { Selection } from "../selection.ts";
-import { counted, KiB } from "../units.ts";
+import { counted, KiB, MiB } from "../units.ts";
 import type { Found } from "./finding.ts";
 import type { RuleId } from "./index.ts";
 
@@ -30,6 +30,9 @@ const OF_SITES = {
   ...numbers(["count", "bytes", "freedCount", "leakedCount", "leakedBytes", "suppressedBytes"], total),
   ...numbers(["reallocBytes", "movedBytes", "copyCount", "copiedBytes"], total),
   ...numbers(["growCount", "smallGrowCount", "grownBytes"], total),
+  /** Its page faults and system calls were measured. */
+  countsFaults: flag("count(page_faults) > 0"),
+  ...numbers(["pageFaults", "faultNs", "faultedBytes", "refaultedBytes", "systemCalls", "slowCallNs"], total),
   ...numbers(["lostBytes"], total),
   /** The lost blocks that no other lost block points to, and the stacks that have any. */
   directCount: number("coalesce(sum(s.lost_count - s.indirect_count), 0)"),
@@ -39,33 +42,37 @@ const OF_SITES = {
   causedBytes: number("coalesce(sum(s.lost_bytes - s.indirect_bytes + s.dependent_bytes), 0)"),
   /** The sum over its stacks, and so an upper bound. */
   ...numbers(["ownPeakBytes"], total),
-  /** The part of that in large blocks that their stacks made only a few times. */
-  oneOffBytes: number("coalesce(sum(own_peak_bytes) FILTER (s.count < 8 AND max_size >= gauge_peak_bytes / 200), 0)"),
   meanSize: number("sum(s.bytes) / greatest(sum(s.count), 1)"),
   maxSize: number("max(max_size)").orNull,
   meanLifetimeNs: number("sum(total_lifetime_ns) / nullif(sum(freed_count), 0)").orNull,
+  firstNs: number("min(first_ns)"),
   lastNs: number("max(last_ns)"),
   spacePeakBytes: number("max(gauge_peak_bytes)"),
 };
 
 /** What one of the user's lines did in one space of one process, leaving out what runtimes set up beneath it. */
-const USER_LINE = {
+export const USER_LINE = {
   /** Its number in the table `user_lines`. */
   id: number("row_number() OVER ()"),
   ...LOCATION,
+  lineId: number("lineId"),
+  functionId: number(),
   ...byName(OF_SITES),
+  /** How much more its space held at its last activity than at its first. Zero unless it faulted much in again. */
+  spaceGainedBytes: number("coalesce(gained, 0)"),
   kind: text(),
   space: text<Space>(),
   inRustBinary: flag(
     "module_id IN (SELECT module_id FROM locations WHERE starts_with(function, 'std::rt::lang_start'))",
   ),
-  ...stored("processes", "processId", "allocator", "calledExit", "startNs", "resolutionNs"),
+  ...stored("processes", "processId", "allocator", "calledExit", "startNs", "resolutionNs", "cpuNs"),
   ending: text<Ending>(),
   /** Its process stopped on an error: with a bad status, and by a call of exit or after a refused request. */
   gaveUp: flag("exit_code <> 0 AND (called_exit OR process_id IN (SELECT process_id FROM failures))").orNull,
   runNs: number("end_ns - start_ns"),
-  /** The mean time of a sample of its process's allocator calls. */
+  /** The mean time of a sample of its process's allocator calls, and the same without those for large blocks. */
   callNs: number().orNull,
+  smallCallNs: number().orNull,
 };
 export type UserLine = Result<typeof USER_LINE>;
 
@@ -87,14 +94,20 @@ export async function loadUserLines({ database }: Selection): Promise<void> {
     WITH lines AS (
       SELECT process_id, space, device, line_id AS lineId, min(location) AS location, ${selectList(OF_SITES)}
       FROM ${USERS_SITES} s GROUP BY ALL HAVING ${WORTH_A_LOOK}
+    ), gains AS (
+      SELECT process_id, space, lineId, throughLibrary,
+        greatest(arg_max(live_bytes, time_ns) - arg_min(live_bytes, time_ns), 0) AS gained
+      FROM (FROM lines WHERE refaultedBytes >= ${MiB}) JOIN levels USING (process_id, space)
+      WHERE time_ns BETWEEN firstNs AND lastNs GROUP BY ALL
     ), timing AS (
-      SELECT process_id, nullif(ns, 0) / nullif(calls, 0) AS call_ns
-      FROM (SELECT process_id, sum(allocator_ns) AS ns FROM threads GROUP BY 1)
+      SELECT process_id, nullif(ns, 0) / nullif(calls, 0) AS call_ns,
+        greatest(ns - large_ns, 0) / nullif(calls, 0) AS small_call_ns
+      FROM (SELECT process_id, sum(allocator_ns) AS ns, sum(large_call_ns) AS large_ns FROM threads GROUP BY 1)
       JOIN (SELECT process_id, sum(count) AS calls FROM thread_calls GROUP BY 1) USING (process_id)
     )
-    SELECT ${selectList(USER_LINE)}, device, lineId
+    SELECT ${selectList(USER_LINE)}, device
     FROM lines JOIN locations USING (location) JOIN selected_processes USING (process_id)
-    LEFT JOIN timing USING (process_id)`);
+    LEFT JOIN timing USING (process_id) LEFT JOIN gains USING (process_id, space, lineId, throughLibrary)`);
 }
 
 const MOST_SUSPECTS = 50;
@@ -107,14 +120,6 @@ export function suspects({ database }: Selection, condition: string, weight: key
     WINDOW place AS (PARTITION BY space, lineId)
     QUALIFY row_number() OVER (place ORDER BY ${weight} DESC, processId) = 1
     ORDER BY ${weight} DESC, lineId LIMIT ${MOST_SUSPECTS}`);
-}
-
-/** An SQL condition. The timing of such short calls is rough, so a high rate counts by itself. */
-export const CALLS_ARE_COSTLY = "(count >= runNs / 1e9 * 50000 OR coalesce(2 * count * callNs >= runNs / 100, false))";
-
-/** The time of that many allocator calls. */
-export function timeOfCalls({ callNs }: UserLine, calls: number): number | null {
-  return callNs === null ? null : Math.round(calls * callNs);
 }
 
 type Verdict = Pick<Found, "evidence" | "advice"> & Partial<Pick<Found, "savingBytes" | "savingNs" | "question">>;

@@ -3,6 +3,9 @@ import { array, enumeration } from "../record-type.ts";
 
 export const space = enumeration("Space", SPACES);
 
+/** As `kLeastWatchedBytes` in the collector: the smallest block whose page faults are sampled. */
+export const LEAST_WATCHED_BYTES: number = 8 << 10;
+
 const TIME_BUCKETS = 64;
 const LIFETIME_CLASSES = 48;
 
@@ -85,6 +88,21 @@ export const allocationRecords = {
     maxJump: "i64",
     /** Its counters are `reallocs`, `movedBytes`, `copies`, `copiedBytes`, `grows`, `smallGrows` and `grownBytes`. */
     stamp: "u32",
+  },
+
+  /** What the kernel did for a sample of a site's freed blocks. Each counts for the blocks that it stands for. */
+  Faults: {
+    site: "ref",
+    bytes: "u64",
+    /** The pages that were resident when the blocks were freed. */
+    residentPages: "u64",
+    /** The pages that became resident while the blocks lived, and those of them that must have lain in huge pages. */
+    touchedPages: "u64",
+    hugePages: "u64",
+    /** Within the allocator's calls. `callNs` is the CPU time of the calls that entered the kernel or moved a block. */
+    callFaults: "u64",
+    systemCalls: "u64",
+    callNs: "u64",
   },
 
   /**

@@ -78,6 +78,17 @@ export const processRecords = {
     calledExit: "u8",
     /** As `historyShift`, for the counters in CoarsePage. */
     coarseShift: "u32",
+    /** Its CPU time when it exited, or 0. */
+    cpuNs: "u64",
+    /** Whether a sample of its blocks is watched for page faults. */
+    countsFaults: "u8",
+    pageBytes: "u32",
+    /** The kernel's figures for the process, after the latest such block that was faulted in. */
+    faults: "u64",
+    systemNs: "u64",
+    /** The collector's own page faults, as [pages, ns]. Huge pages count as the ordinary ones that they cover. */
+    smallPageProbes: array("u64", 2),
+    hugePageProbes: array("u64", 2),
   },
 
   Thread: {
@@ -97,6 +108,8 @@ export const processRecords = {
     /** Its counters are `stackBytes` and `deepestStack` under the first, then `allocatorTicks` and `calls`. */
     stackStamp: "u32",
     stamp: "u32",
+    /** The part of `allocatorTicks` that is for blocks of 128 KiB or more. */
+    largeCallTicks: "i64",
   },
 
   /** How a child ended, as its parent or the supervisor saw it. `status` is wait()'s. */

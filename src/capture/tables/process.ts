@@ -77,6 +77,7 @@ export function addProcessRows(source: Source, record: CaptureRecord<"Process">,
     sample_bytes: record.sampleBytes || null,
     resolution_ns: durationOf(2 ** shift),
     peak_threads: record.peakThreads,
+    cpu_ns: record.cpuNs || null,
     collector_bytes: writer.fileBytes + writer.privateBytes,
   });
   addModules(capture, id, job.code, sink);

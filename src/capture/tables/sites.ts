@@ -4,6 +4,7 @@ import { HOST_SPACES } from "../../profile/spaces.ts";
 import type { CaptureFile, CaptureRecord } from "../capture-file.ts";
 import type { ProcessContext } from "./context.ts";
 import type { Counters, Gauge } from "./counters.ts";
+import { SiteFaults } from "./faults.ts";
 import { addResizes } from "./resizes.ts";
 import { lostBlocks } from "./scans.ts";
 import type { CaptureStacks } from "./stacks.ts";
@@ -26,6 +27,7 @@ export function addSiteRows(process: ProcessContext, counters: Counters, stacks:
   const failedCounts = addFailures(process, counters, sink);
   const columns = readColumns(process.capture);
   const lost = lostBlocks(process.capture);
+  const faults = new SiteFaults(process.capture);
   const refs = process.capture.refs("Site");
   counters.gaugeOfSite.forEach((gauge, site) => {
     if (!gauge) return;
@@ -33,8 +35,9 @@ export function addSiteRows(process: ProcessContext, counters: Counters, stacks:
     row.stack_id = stacks.stackId(columns.natives[site]!, columns.pythons[site]!, !HOST_SPACES.includes(row.space));
     row.failed_count = failedCounts.get(row.site) ?? 0;
     if (lost && HOST_SPACES.includes(row.space)) addLosses(row, lost.get(refs[site]!));
-    sink.add("sites", row);
+    if (!HOST_SPACES.includes(row.space) || !faults.hold(row, refs[site]!)) sink.add("sites", row);
   });
+  for (const row of faults.finish()) sink.add("sites", row);
   addResizes(process, counters, sink);
   addBlocks(process, counters, sink);
 }
@@ -106,6 +109,12 @@ function siteRow(
     indirect_count: null,
     indirect_bytes: null,
     dependent_bytes: null,
+    page_faults: null,
+    fault_ns: null,
+    faulted_bytes: null,
+    refaulted_bytes: null,
+    system_calls: null,
+    slow_call_ns: null,
   };
 }
 

@@ -15,6 +15,7 @@ function threadsByNumber(process: ProcessContext): Iterable<CaptureRecord<"Threa
     const known = threads.get(thread.index);
     if (known) {
       known.allocatorTicks += thread.allocatorTicks;
+      known.largeCallTicks += thread.largeCallTicks;
       known.calls = known.calls.map((count, call) => count + thread.calls[call]!);
     } else {
       threads.set(thread.index, thread);
@@ -39,6 +40,7 @@ export function addThreadRows(process: ProcessContext, counters: Counters, stack
       start_ns: process.timeOf(thread.start),
       end_ns: thread.end === 0 ? null : process.timeOf(thread.end),
       allocator_ns: process.durationOf(Math.max(0, thread.allocatorTicks)),
+      large_call_ns: process.durationOf(Math.max(0, thread.largeCallTicks)),
       stack_bytes: thread.stackBytes,
       stack_id: thread.deepestStack === 0 ? null : stacks.stackId(thread.deepestStack, 0, false),
       stack_exact: thread.stackExact !== 0,

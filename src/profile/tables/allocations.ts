@@ -35,6 +35,15 @@ export const ALLOCATION_TABLES = {
     indirect_bytes: "long?",
     /** The bytes, of any site, that are lost because this site's blocks are. */
     dependent_bytes: "long?",
+    /** Estimated from a sample of the freed blocks of 8 KiB or more. `fault_ns` leaves out the faults within calls. */
+    page_faults: "long?",
+    fault_ns: "long?",
+    /** What those faults brought in, and the part of it beyond what the site's own peak needs. */
+    faulted_bytes: "long?",
+    refaulted_bytes: "long?",
+    system_calls: "long?",
+    /** The CPU time of the allocator's calls that entered the kernel or moved a block. */
+    slow_call_ns: "long?",
   },
   /** How a site resized blocks: by realloc, or by `copy`, a larger block followed by the free of its previous one. */
   resizes: {

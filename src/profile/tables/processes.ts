@@ -28,6 +28,8 @@ export const PROCESS_TABLES = {
     /** The step of site_history. */
     resolution_ns: "long",
     peak_threads: "int",
+    /** User and system time of all its threads, if it exited. */
+    cpu_ns: "long?",
     /** Tidemark's own memory in it, at its end. */
     collector_bytes: "long?",
   },
@@ -41,6 +43,8 @@ export const PROCESS_TABLES = {
     end_ns: "long?",
     /** Estimated from a sample of calls. */
     allocator_ns: "long",
+    /** The part of that for blocks of 128 KiB or more. */
+    large_call_ns: "long?",
     /** Its deepest stack: the deepest that allocated, or the deepest of all where `stack_exact`. */
     stack_bytes: "long",
     stack_id: "long?",

@@ -11,6 +11,9 @@ import type { RankedMetric, Ranking } from "./top-lines.ts";
 /** The blocks that are still reachable at the end, and those that are lost, get a list above these shares of the peak. */
 const KEPT_WORTH_A_LIST = 0.1;
 const LOST_WORTH_A_LIST = 0.01;
+/** The bytes that were allocated get one if they are this many, and this many times the peak. */
+const BYTES_WORTH_A_LIST = 2 ** 30;
+const PEAKS_WORTH_A_LIST = 20;
 
 interface Wanted {
   length: string;
@@ -64,7 +67,7 @@ export async function rankings(
     return found.at(-1)!;
   };
   for (const [index, space] of spaces.entries()) {
-    const { leakedBytes, lostBytes, peakBytes } = summary.spaces[space]!;
+    const { bytes, leakedBytes, lostBytes, peakBytes } = summary.spaces[space]!;
     const peak = await rank(
       space,
       "atPeakBytes",
@@ -76,6 +79,14 @@ export async function rankings(
       .join("; ");
     const isCounted = isVerbose || space === counted;
     if (isCounted) (await rank(space, "count", "most allocations", wanted.others)).note = overAll(summary, space);
+    const isRecycled = summary.findings.some((finding) => finding.rule === "recycling" && finding.space === space);
+    if (
+      isVerbose ||
+      isRecycled ||
+      (isCounted && bytes >= Math.max(BYTES_WORTH_A_LIST, peakBytes * PEAKS_WORTH_A_LIST))
+    ) {
+      (await rank(space, "bytes", "most bytes allocated", wanted.others)).note = overAll(summary, space);
+    }
     const isLeak = summary.findings.some((finding) => finding.rule === "leak" && finding.space === space);
     if (lostBytes && (isVerbose || isLeak || lostBytes > peakBytes * LOST_WORTH_A_LIST)) {
       const excuse = !isLeak && "no finding: little, kept by main to its end, or not your code's";

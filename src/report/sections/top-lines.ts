@@ -11,6 +11,7 @@ import { clip, harmless } from "../text.ts";
 const TOTAL_OF = {
   atPeakBytes: "peakBytes",
   count: "count",
+  bytes: "bytes",
   leakedBytes: "leakedBytes",
   lostBytes: "lostBytes",
 } as const;

@@ -1,0 +1,45 @@
+/** Measures whether the work during a rise of memory repeats, and what else the process did. */
+import { HOST_SPACES } from "../../profile/spaces.ts";
+import { sqlList } from "../../profile/sql.ts";
+import { number, type Result, typed } from "../../profile/typed-sql.ts";
+import type { Selection } from "../selection.ts";
+import { USERS_SITES, type UserLine } from "./user-lines.ts";
+
+/** The sites of the lines in `user_lines`, each with its line's `id`. */
+export const SITES_OF_LINES = `(
+  SELECT id, process_id, site, stack_id, first_ns, s.space FROM ${USERS_SITES} s JOIN user_lines u
+    ON process_id = processId AND s.space = u.space AND line_id = lineId AND through_library = throughLibrary
+    AND s.device IS NOT DISTINCT FROM u.device)`;
+
+const WORK = {
+  /**
+   * Of what the line gained in the second half of the rise, the share from stacks that had already allocated an eighth
+   * of the rise earlier. A loop comes back to its stacks. One long call, such as a compilation, keeps reaching new ones.
+   */
+  repeatedShare: number(`(
+    SELECT coalesce(sum(bytes - freed_bytes) FILTER (known_ns <= time_ns - ($toNs - $fromNs) / 8), 0)
+      / greatest(sum(bytes - freed_bytes), 1)
+    FROM during JOIN stacks_of_line USING (site) WHERE time_ns > ($fromNs + $toNs) / 2)`),
+  /** Of all that the process allocated meanwhile, the share that it kept. */
+  keptShare: number(`(
+    SELECT coalesce(sum(bytes - freed_bytes), 0) / greatest(sum(bytes), 1) FROM during SEMI JOIN alike USING (site))`),
+  /** The time before the rise in which the process met new stacks, as in imports and other set-up. */
+  setUpNs: number(`(
+    SELECT count(DISTINCT floor(first_ns / $stepNs)) * $stepNs FROM own_sites
+    WHERE first_ns >= (SELECT min(first_ns) FROM own_sites WHERE space = $space) AND first_ns < $fromNs)`),
+};
+export type Work = Result<typeof WORK>;
+
+export function workDuring({ database }: Selection, line: UserLine, fromNs: number, toNs: number): Promise<Work> {
+  const { id, processId, space, resolutionNs } = line;
+  return database.selectOne(
+    typed`
+      WITH own_sites AS (SELECT site, space, first_ns FROM selected_sites WHERE process_id = ${processId}),
+        alike AS (FROM own_sites WHERE space IN ${sqlList(HOST_SPACES.includes(space) ? HOST_SPACES : [space])}),
+        during AS (FROM site_history WHERE process_id = ${processId} AND time_ns > $fromNs AND time_ns <= $toNs),
+        stacks_of_line AS (
+          SELECT site, min(first_ns) OVER (PARTITION BY stack_id) AS known_ns FROM ${SITES_OF_LINES} WHERE id = ${id})
+      SELECT ${WORK}`,
+    { space, fromNs, toNs, stepNs: Math.max(resolutionNs, 1) },
+  );
+}
