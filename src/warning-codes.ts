@@ -46,6 +46,8 @@ const WARNINGS = {
   "supervisor-killed": STOPPED_SHORT,
   "job-silent": STOPPED_SHORT,
   "nothing-recorded": STOPPED_SHORT,
+  "cycles-unjudged": FINDINGS,
+  "python-names": HARMLESS,
   "leaks-unjudged": { spoils: /\.lost/ },
   "different-ranks": { spoils: /(?<!peakBytes)$/ },
   // A service may be checked while it runs, a program may stop its own workers, and a rank may have its own profile.

@@ -32,7 +32,8 @@ void prepareForConfinement() {
 void beforeLimit(long resource, long address) {
   if (static_cast<int>(resource) == RLIMIT_NOFILE && address != 0) openCaptureNow();
   const bool limitsMemory = static_cast<int>(resource) == RLIMIT_AS || static_cast<int>(resource) == RLIMIT_DATA;
-  if (limitsMemory && address != 0) scan::reserveAddressSpace();
+  if (limitsMemory && kernel::isReadable(address))
+    scan::reserveAddressSpace(reinterpret_cast<const rlimit*>(address)->rlim_cur);
   if (static_cast<int>(resource) != RLIMIT_FSIZE || !kernel::isReadable(address)) return;
   if (reinterpret_cast<const rlimit*>(address)->rlim_cur < Capture::kConfinedBytes) prepareForConfinement();
 }

@@ -3,6 +3,7 @@
 #include "core/counters/fault_sampler.h"
 #include "core/counters/recorder.h"
 #include "heap/allocator.h"
+#include "heap/python_watch.h"
 #include "heap/sampler.h"
 
 #define TM_HOOK extern "C" TM_EXPORT
@@ -99,6 +100,7 @@ TM_NOINLINE void* allocateLargeOrSampled(Call call, size_t bytes, const Register
   sample.stop();
   const Ref tally = noteAllocation(block, request, caller);
   sample.watch(block, tally, call == Call::Calloc ? FaultSample::Kind::Zeroed : FaultSample::Kind::Plain);
+  if (TM_UNLIKELY(isWatchingPython)) afterAllocationInPython();
   return block;
 }
 
@@ -112,6 +114,7 @@ TM_INLINE void* allocateWith(Call call, size_t bytes, const Registers& caller, R
   void* block = callAllocator(request, caller, realCall);
   (isSingleThreaded() ? noteAllocation<CodePath::OneThread> : noteAllocation<CodePath::Threads>)(block, request,
                                                                                                  caller);
+  if (TM_UNLIKELY(isWatchingPython)) afterAllocationInPython();
   return block;
 }
 
@@ -154,6 +157,7 @@ template <class Real>
 TM_INLINE void freeWith(Call call, void* block, uintptr_t pc, Real realCall) {
   needAllocator();
   if (block == nullptr || InAllocator::isInnerCall(pc)) return realCall();
+  if (TM_UNLIKELY(isWatchingPython)) beforeFreeInPython();
   __builtin_prefetch(static_cast<char*>(block) - 8, 1);  // The allocator's miss then overlaps ours.
   const Freed freed = TM_UNLIKELY(settings.sampleBytes != 0) ? noteFree(block, call)
                       : isSingleThreaded()                   ? noteFree<CodePath::OneThread>(block, call)

@@ -56,6 +56,7 @@ struct Wrapper {
 
 // Once Python code runs, the interpreter has chosen its allocators.
 void onPythonRunning() {
+  watchPython();
   if (!settings.pythonObjects || load(wrapped)) return;
   using Access = void (*)(int, PythonAllocator*);
   const auto holdsGil = reinterpret_cast<int (*)()>(python.file.find("PyGILState_Check"));

@@ -140,6 +140,7 @@ void tidemark::endIfSignalled() {
 void tidemark::afterDeferredEvents() { endIfSignalled(); }
 
 TM_HOOK int sigaction(int signal, const Action* action, Action* old) noexcept {
+  scanIfPythonEnds();
   const bool isDefault = action != nullptr && isCaught(signal) && action->sa_handler == SIG_DFL;
   const int result = isDefault ? install(signal, old) : nextSigaction()(signal, action, old);
   if (result == 0 && old != nullptr && isOurs(old->sa_handler)) *old = {};

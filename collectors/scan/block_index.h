@@ -55,6 +55,12 @@ class BlockIndex {
     return findByInterior(address);
   }
 
+  TM_INLINE Block findUnreached(uintptr_t address) const {
+    const Block block =
+        unreachedCount_ > 0 && extent_.contains(address) && mayBeUnreached(address) ? find(address) : Block{};
+    return block && block.mark() == Mark::Unreached ? block : Block{};
+  }
+
   template <class Visit>
   static void forEachIn(uintptr_t pageStart, BlockTable::Buckets page, Visit visit) {
     for (Bucket* bucket = page.first; bucket != page.end(); bucket++) {

@@ -51,7 +51,7 @@ HolderIndex Holders::childOf(HolderIndex index, uintptr_t slot, const Block& blo
     return parent.lastChild;
   }
   // Variables are named even when the tree is full.
-  if (nodes_.size() >= kMaxNodes * (parent.depth == 0 ? 4 : 1)) return index;
+  if (nodes_.size() - pythonCount >= kMaxNodes * (parent.depth == 0 ? 4 : 1)) return index;
   parent.lastChild = nodes_.size();
   parent.groupSize = 1;
   HolderNode child{};
@@ -84,7 +84,7 @@ void Holders::write(Ref scan) {
     record.kind = node.kind;
     record.module = moduleRef(node.module);
     record.stack = node.stack;
-    record.name = node.name;
+    record.name = node.kind == HolderKind::Python ? pythonName(node) : node.name;
     record.tid = node.tid;
     record.firstOffset = node.firstOffset;
     record.lastOffset = node.lastOffset;

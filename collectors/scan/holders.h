@@ -35,6 +35,11 @@ struct HolderNode {
 
 class Holders {
  public:
+  struct Sums {
+    uint64_t count;
+    uint64_t bytes;
+  };
+
   HolderIndex add(const HolderNode& node) {
     nodes_.add(node);
     return nodes_.size() - 1;
@@ -58,12 +63,16 @@ class Holders {
   // Nodes that hold very little are written as part of their parents.
   void write(Ref scan);
 
- private:
-  struct Sums {
-    uint64_t count;
-    uint64_t bytes;
-  };
+  template <class Visit>
+  void forEachSum(Visit visit) const {
+    for (const auto& [key, sums] : sums_) visit(nodes_[key >> 32], static_cast<Ref>(key), sums);
+  }
 
+  // Python's nodes have a limit of their own, and are named only if they are written.
+  size_t pythonCount = 0;
+  Ref (*pythonName)(const HolderNode& node) = nullptr;
+
+ private:
   Array<HolderNode> nodes_;
   SumTable<Sums> sums_;  // By node and tally.
 };

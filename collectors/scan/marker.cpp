@@ -2,12 +2,21 @@
 
 #include <initializer_list>
 
+#include "scan/dead_memory.h"
+
 namespace tidemark::scan {
 namespace {
 
 constexpr uintptr_t kPageBytes = BlockIndex::kPageBytes;
 constexpr uint64_t kLargeBytes = 32 << 10;
-constexpr uintptr_t kWord = sizeof(uintptr_t);
+constexpr size_t kMostPaused = 1 << 18;
+constexpr uint64_t kMostQuickBytes = 256 << 10;
+
+AddressRange spanOf(AddressRange one, AddressRange other) {
+  if (one.bytes == 0 || other.bytes == 0) return one.bytes != 0 ? one : other;
+  const uintptr_t start = lesser(one.start, other.start);
+  return {start, greater(one.start + one.bytes, other.start + other.bytes) - start};
+}
 
 }  // namespace
 
@@ -15,18 +24,19 @@ void Marker::start(bool onlyOwnPages) {
   heap.build(Space::Heap);
   mapped.build(Space::Mmap);
   custom.build(Space::Custom);
-  for (const AddressRange range : {heap.extent(), mapped.extent(), custom.extent()}) {
-    const uintptr_t start = extent_.bytes != 0 ? lesser(extent_.start, range.start) : range.start;
-    if (range.bytes != 0) extent_ = {start, greater(extent_.start + extent_.bytes, range.start + range.bytes) - start};
-  }
+  extent_ = spanOf(heap.extent(), spanOf(mapped.extent(), custom.extent()));
   pages.open(onlyOwnPages);
   queue_.resize(kQueueLength);
 }
 
 TM_INLINE void Marker::push(const Block& block, HolderIndex holder, bool isOwn) {
-  if (block.bytes < kWord) return;
+  if (block.bytes < kWord || TM_UNLIKELY(isQuick && block.bytes > kMostQuickBytes)) return;
   __builtin_prefetch(reinterpret_cast<const void*>(block.start));
-  const Work work{block.start, block.start + block.bytes, holder, Memory::Plain, isOwn, block.bytes >= kLargeBytes};
+  Work work{block.start, block.start + block.bytes, holder, Memory::Plain, isOwn, block.bytes >= kLargeBytes, 0};
+  if (TM_UNLIKELY(current_.hops != 0)) {
+    work.hops = current_.hops - (current_.hops != kAnyHops ? 1 : 0);
+    if (work.hops == 0 && paused_.size() < kMostPaused) return paused_.add(work);
+  }
   if (TM_LIKELY(queueEnd_ - queueStart_ < kQueueLength)) {
     queue_[queueEnd_++ % kQueueLength] = work;
   } else {
@@ -44,17 +54,34 @@ TM_INLINE HolderIndex Marker::claim(BlockIndex& index, const Block& block, uintp
 
 void Marker::reachInOtherSpaces(uintptr_t word, uintptr_t slot) {
   for (BlockIndex* index : {&mapped, &custom}) {
-    const Block block = index->unreachedCount() > 0 && index->mayBeUnreached(word) ? index->find(word) : Block{};
-    if (!block || block.mark() != Mark::Unreached || block.holds(slot)) continue;
+    const Block block = index->findUnreached(word);
+    if (!block || block.holds(slot)) continue;
     const HolderIndex holder = claim(*index, block, slot);
     if (index == &mapped) push(block, holder, holder != current_.holder);
   }
+}
+
+// Returns false if the word needs no further look.
+bool Marker::reachSmallObject(uintptr_t word) {
+  const ObjectMemory::Slot slot = objects->slotAt(word);
+  if (slot.bytes == 0) return true;
+  if (objects->isMarked(slot.start) || (objects->ignoresGcLinks && objects->isGcLink(word))) return false;
+  objects->mark(slot.start);
+  objects->vote(slot, {current_.holder, false});
+  push({slot.start, slot.bytes, nullptr, 0}, current_.holder, false);
+  if (const Block block = custom.findUnreached(slot.start))
+    custom.markReached(block), holders.count(current_.holder, block);
+  return true;
 }
 
 TM_INLINE void Marker::reach(const Block& block, uintptr_t slot) {
   const Mark mark = block.mark();
   if (TM_LIKELY(pass_ == Pass::Roots)) {
     if (mark != Mark::Unreached) return;
+    if (TM_UNLIKELY(current_.hops != 0) && !current_.isOwn && doubtful_.size() < kMostPaused &&
+        *reinterpret_cast<const uintptr_t*>(slot) - block.start > kMostPadding) {
+      return doubtful_.add({slot, slot + kWord, current_.holder, Memory::Plain, false, false, 0});
+    }
     const HolderIndex holder = claim(heap, block, slot);
     push(block, holder, holder != current_.holder);
   } else if (pass_ == Pass::FindLeaders) {
@@ -74,12 +101,14 @@ TM_INLINE void Marker::reach(const Block& block, uintptr_t slot) {
 }
 
 TM_INLINE void Marker::read(uintptr_t start, uintptr_t end) {
-  const AddressRange extent = extent_;
+  const bool asksPython = objects != nullptr && pass_ == Pass::Roots;
+  const AddressRange extent = asksPython ? spanOf(extent_, objects->extentOfPools()) : extent_;
   const bool asksHeap = heap.unreachedCount() > 0;
   const bool asksOthers = pass_ == Pass::Roots && mapped.unreachedCount() + custom.unreachedCount() > 0;
   for (uintptr_t slot = roundUp(start, kWord); slot + kWord <= end; slot += kWord) {
     const uintptr_t word = *reinterpret_cast<const uintptr_t*>(slot);
     if (TM_LIKELY(!extent.contains(word))) continue;
+    if (asksPython && !reachSmallObject(word)) continue;
     if (asksOthers) reachInOtherSpaces(word, slot);
     if (!asksHeap || !heap.mayBeUnreached(word)) continue;
     const Block block = heap.find(word);
@@ -114,6 +143,9 @@ void Marker::readPage() {
   current_.end = rest.start = lesser(roundUp(current_.start + 1, kPageBytes), rest.end);
   if (rest.start < rest.end) stack_.add(rest);
   if (current_.start == current_.end) return;
+  const bool isPool =
+      current_.memory == Memory::WithBlocks && objects != nullptr && objects->slotAt(current_.start).bytes != 0;
+  if (isPool && areAllBlocksListed()) return;
   current_.memory == Memory::WithBlocks ? readBetweenBlocks(current_.start, current_.end)
                                         : read(current_.start, current_.end);
 }
@@ -141,13 +173,31 @@ void Marker::work(bool includesQueue) {
     isSimple ? read(current_.start, current_.end) : readPage();
   }
   faultReturn = nullptr;
+  current_.hops = 0;
 }
 
 void Marker::addRoot(AddressRange range, HolderIndex holder, Memory memory) {
   if (!hasUnreached() || range.bytes == 0) return;
   const bool isLarge = range.bytes >= kLargeBytes || memory == Memory::WithBlocks;
-  stack_.add({range.start, range.start + range.bytes, holder, memory, true, isLarge});
+  stack_.add({range.start, range.start + range.bytes, holder, memory, true, isLarge, isDoubting_ ? kAnyHops : uint8_t{0}});
   work(false);
+}
+
+void Marker::addReached(AddressRange range, HolderIndex holder, uint8_t hops) {
+  if (!hasUnreached()) return;
+  isDoubting_ |= hops != 0;
+  current_.hops = hops != 0 ? hops + 1 : 0;
+  push({range.start, range.bytes, nullptr, 0}, holder, false);
+  current_.hops = 0;
+  if (queueEnd_ - queueStart_ > kQueueLength / 2) drain();
+}
+
+void Marker::resume() {
+  for (const Work& work : paused_) addReached({work.start, work.end - work.start}, work.holder, kAnyHops);
+  drain();
+  isDoubting_ = false;
+  for (const Work& work : doubtful_) addReached({work.start, kWord}, work.holder, 0);
+  drain();
 }
 
 void Marker::drain() { work(true); }

@@ -4,6 +4,7 @@
 #include <setjmp.h>
 
 #include "scan/holders.h"
+#include "scan/python/object_memory.h"
 #include "scan/resident_pages.h"
 
 namespace tidemark::scan {
@@ -26,11 +27,19 @@ class Marker {
   // Marks what the root points to. `drain` then marks what that leads to.
   void addRoot(AddressRange range, HolderIndex holder, Memory memory = Memory::Plain);
   void drain();
+  // For memory that has been claimed already: `drain` marks what it leads to. With `hops`, it reads only so many blocks
+  // in a row, and follows only pointers to their starts. It leaves the rest to `resume`.
+  void addReached(AddressRange range, HolderIndex holder, uint8_t hops);
+  void resume();
+  bool isUnreached(uintptr_t address) const { return heap.findUnreached(address) || mapped.findUnreached(address); }
   bool hasUnreached() const { return heap.unreachedCount() + mapped.unreachedCount() + custom.unreachedCount() > 0; }
   // Counts the mappings that are still unreached as lost. What they point to is not: it may be found in some other way.
   void giveUpOnMappings();
   // Writes the blocks that no root has reached.
   void writeLost(Ref scan);
+
+  // A pointer this far into a block still counts as its start, which leaves room for a header or for alignment.
+  static constexpr uintptr_t kMostPadding = 128;
 
   BlockIndex heap;
   BlockIndex mapped;
@@ -38,6 +47,9 @@ class Marker {
   BlockIndex custom;
   Holders holders;
   ResidentPages pages;
+  ObjectMemory* objects = nullptr;  // In a Python process.
+  // Leaves out large blocks and the mappings. What is still unreached may then not be lost.
+  bool isQuick = false;
 
  private:
   enum class Pass : uint8_t { Roots, FindLeaders, ChargeLeaders };
@@ -49,6 +61,7 @@ class Marker {
     Memory memory;
     bool isOwn;    // It is the holder's own memory, and not a block that has gathered there.
     bool isLarge;  // Some of its pages may never have been touched.
+    uint8_t hops;  // 0 or kAnyHops for no limit.
   };
 
   struct Lost {
@@ -59,6 +72,7 @@ class Marker {
     uint64_t followerBytes;
   };
 
+  static constexpr uint8_t kAnyHops = 254;
   static constexpr size_t kQueueLength = 1 << 15;
 
   TM_INLINE void push(const Block& block, HolderIndex holder, bool isOwn);
@@ -69,10 +83,12 @@ class Marker {
   TM_INLINE void reach(const Block& block, uintptr_t slot);
   TM_INLINE HolderIndex claim(BlockIndex& index, const Block& block, uintptr_t slot);
   void reachInOtherSpaces(uintptr_t word, uintptr_t slot);
+  bool reachSmallObject(uintptr_t word);
   void countLost(const Block& block);
   void follow(const Block& leader);
 
   Pass pass_ = Pass::Roots;
+  bool isDoubting_ = false;  // Until `resume`, the roots too follow only pointers to the starts of blocks.
   AddressRange extent_{};  // Of all blocks.
   uint64_t followers_ = 0;
   uint64_t steps_ = 0;
@@ -83,7 +99,9 @@ class Marker {
   uint64_t queueStart_ = 0;
   uint64_t queueEnd_ = 0;
   Array<Work> stack_;
-  SumTable<Lost> lost_;  // By tally.
+  Array<Work> paused_;
+  Array<Work> doubtful_;  // Single words that point into the middle of a block, as old ones mostly do.
+  SumTable<Lost> lost_;   // By tally.
 };
 
 }  // namespace tidemark::scan

@@ -145,20 +145,20 @@ void markFromRoots(Marker& marker, const Array<StoppedThread>& stopped, AddressR
   marker.drain();
   for (const StoppedThread& thread : stopped) markThreadLocals(marker, thread);
   marker.drain();
+  marker.resume();
   for (const StoppedThread& thread : stopped) {
     const AddressRange general{reinterpret_cast<uintptr_t>(&thread.general), sizeof thread.general};
     const bool isCaller = &thread + 1 == stopped.end();
     if (marker.hasUnreached()) markStack(marker, thread, isCaller ? callersRegisters : general);
   }
   marker.drain();
-  if (!marker.hasUnreached()) return;
+  if (!marker.hasUnreached() || marker.isQuick) return;
   dead.addKnown();
   marker.mapped.forEach([&](const Block& block) { dead.add({block.start, block.bytes}); });
   markMappings(marker, stopped, dead);
   marker.drain();
   if (marker.hasUnreached()) markEpollData(marker);
   marker.drain();
-  marker.giveUpOnMappings();
 }
 
 void listThreadLocalBlocks() {

@@ -13,6 +13,7 @@
 #include "core/process/fork.h"
 #include "scan/dead_memory.h"
 #include "scan/parked_threads.h"
+#include "scan/python/python_scan.h"
 #include "scan/requests.h"
 #include "scan/roots.h"
 
@@ -22,6 +23,7 @@ namespace {
 constexpr uint64_t kSecondNs = 1'000'000'000;
 constexpr size_t kStackBytes = 256 << 10;
 constexpr size_t kReservedBytes = 6 << 20;
+constexpr size_t kReservedForNames = 8 << 20;
 constexpr int kTaskFlags = CLONE_VM | CLONE_UNTRACED | CLONE_CHILD_CLEARTID;
 
 // The scan that is running. `process.scans.lock` guards it.
@@ -32,6 +34,9 @@ struct Task {
   AddressRange callersRegisters;
   uint64_t deadlineNs;
   bool parksThreads;
+  CycleCheck* check;
+  bool readsPython;
+  bool hasWritten;
   uint32_t isAlive;  // The kernel clears it when the task ends.
 };
 
@@ -78,6 +83,35 @@ void isolateTask() {
   if (parseNumber(self) != static_cast<uint64_t>(kernel::pid())) giveUp(ScanOutcome::NoProc);
 }
 
+[[noreturn]] void finish(Marker& marker) {
+  marker.giveUpOnMappings();
+  task.hasWritten = true;
+  marker.writeLost(task.ref);
+  marker.holders.write(task.ref);
+  giveUp(ScanOutcome::Complete);
+}
+
+// Python's names may take most of the time, but not all.
+[[noreturn]] void scanWithPython(Marker& marker, const Array<StoppedThread>& stopped) {
+  const uint64_t nowNs = kernel::monotonicNs();
+  marker.isQuick = task.check != nullptr;
+  PythonScan objects(marker, marker.isQuick ? task.deadlineNs : nowNs + (task.deadlineNs - nowNs) / 3 * 2);
+  objects.markBeforeNativeRoots();
+  if (marker.isQuick) checkDeadline();
+  markFromRoots(marker, stopped, task.callersRegisters);
+  objects.markAfterNativeRoots();
+  CycleCheckRecord check{};
+  check.space = Space::Heap;
+  check.isRising = marker.isQuick || task.record->cause == ScanCause::Failure;
+  check.time = task.record->time;
+  check.liveBytes = marker.heap.liveBytes();
+  check.earlierBytes = marker.isQuick ? task.check->earlierBytes : 0;
+  const uint64_t garbageBytes = objects.writeGarbage(check);
+  if (marker.isQuick) task.check->garbageBytes = garbageBytes, giveUp(ScanOutcome::Complete);
+  if (objects.isOutOfTime()) notice("python-names", "");
+  finish(marker);
+}
+
 int scanInTask(void* /*argument*/) {
   isolateTask();
   Array<StoppedThread> stopped;
@@ -91,10 +125,9 @@ int scanInTask(void* /*argument*/) {
   marker.start(isForked() && !process.hasForked);
   record.blockCount = marker.heap.blockCount();
   record.liveBytes = marker.heap.liveBytes() + marker.mapped.liveBytes();
+  if (task.readsPython) scanWithPython(marker, stopped);
   markFromRoots(marker, stopped, task.callersRegisters);
-  marker.writeLost(task.ref);
-  marker.holders.write(task.ref);
-  giveUp(ScanOutcome::Complete);
+  finish(marker);
 }
 
 void reap(pid_t child) {
@@ -137,27 +170,44 @@ void keepHighWater() {
   process.capture.writer().highWaterBytes = usage.ru_maxrss * 1024;
 }
 
-bool isAddressSpaceLimited() {
+rlim_t addressSpaceLimit() {
   rlimit limits[2] = {{RLIM_INFINITY, 0}, {RLIM_INFINITY, 0}};
   kernel::call(SYS_prlimit64, 0, RLIMIT_AS, nullptr, &limits[0]);
   kernel::call(SYS_prlimit64, 0, RLIMIT_DATA, nullptr, &limits[1]);
-  return lesser(limits[0].rlim_cur, limits[1].rlim_cur) != RLIM_INFINITY;
+  return lesser(limits[0].rlim_cur, limits[1].rlim_cur);
 }
 
-void scanOnce(ScanCause cause, const Caller& caller) {
+// A forked worker has all of its parent's objects, and often next to no memory of its own.
+bool isWorthPythonsNames() {
+  constexpr uint64_t kLeastBytes = 4 << 20;
+  return hasInterpreter() && (!isForked() || liveBytes() + liveBytes(Space::Mmap) >= kLeastBytes);
+}
+
+void scanOnce(ScanCause cause, const Caller& caller, CycleCheck* check) {
+  static ScanRecord unwritten;
   const uint64_t startNs = kernel::monotonicNs();
-  const Placed<ScanRecord> record = process.capture.reserve<ScanRecord>();
+  const Placed<ScanRecord> record =
+      check != nullptr ? Placed<ScanRecord>{&unwritten, 0} : process.capture.reserve<ScanRecord>();
   if (!record) return noteLoss();
   record->cause = cause;
   record->time = now();
   record->outcome = ScanOutcome::Forbidden;
   calibrateClock();
-  task = {record.record, record.publish(), {}, caller.registers, startNs + allowedNs(cause), false, 0};
+  const uint64_t deadlineNs = startNs + (check != nullptr ? check->allowedNs : allowedNs(cause));
+  task = {record.record, record.publish(), {}, caller.registers, deadlineNs, false, check, isWorthPythonsNames(), false, 0};
+  if (check != nullptr && !task.readsPython) return;
   task.caller = {local.thread->tid, StoppedThread::State::Stopped, threadPointer(), caller.at, caller.redZone, {}, {}};
   if (!isAllowed() || process.scans.leftPidNamespace) return;
   keepHighWater();
-  if (void* reserved = exchange(process.scans.reserved, nullptr)) unmapSpare(reserved);
+  if (void* reserved = check == nullptr ? exchange(process.scans.reserved, nullptr) : nullptr) unmapSpare(reserved);
   runTask();
+  const bool hasFailed = record->outcome == ScanOutcome::Crashed || record->outcome == ScanOutcome::NoMemory;
+  if (check != nullptr) {
+    check->outcome = record->outcome;
+  } else if (hasFailed && !task.hasWritten && exchange(task.readsPython, false)) {
+    notice("python-names", "");
+    runTask();
+  }
   if (record->outcome == ScanOutcome::NoPtrace && process.scans.areOver && allowParking()) {
     task.parksThreads = true;
     runTask();
@@ -224,7 +274,7 @@ bool isAllowed() {
          !kernel::isForbidden(SYS_futex, {0, FUTEX_WAIT});
 }
 
-bool run(ScanCause cause, const Caller& caller) {
+bool run(ScanCause cause, const Caller& caller, CycleCheck* check) {
   if (settings.scan == ScanSetting::Off || !ownsCapture() || isInCollector()) return false;
   const KeepErrno keep;
   // A thread waits for another's scan outside the guard, where that scan can stop it.
@@ -237,14 +287,14 @@ bool run(ScanCause cause, const Caller& caller) {
   stack_t alternate{};
   kernel::call(SYS_sigaltstack, nullptr, &alternate);
   const AddressRange handlers{reinterpret_cast<uintptr_t>(alternate.ss_sp), alternate.ss_size};
-  scanOnce(cause, handlers.contains(caller.at.sp) ? Caller{{}, caller.registers, 0} : caller);
-  if (!process.scans.areOver && isAddressSpaceLimited()) reserveAddressSpace();
+  scanOnce(cause, handlers.contains(caller.at.sp) ? Caller{{}, caller.registers, 0} : caller, check);
+  if (!process.scans.areOver) reserveAddressSpace(addressSpaceLimit());
   return task.record != nullptr && task.record->outcome == ScanOutcome::Complete;
 }
 
-TM_NOINLINE void runHere(ScanCause cause) {
+TM_NOINLINE void runHere(ScanCause cause, CycleCheck* check) {
   __builtin_unwind_init();
-  [](ScanCause why) TM_NOINLINE { run(why, {TM_CALLER, {}, 0}), signalFence(); }(cause);
+  [](ScanCause why, CycleCheck* only) TM_NOINLINE { run(why, {TM_CALLER, {}, 0}, only), signalFence(); }(cause, check);
   signalFence();
 }
 
@@ -256,16 +306,20 @@ void runAfterFailure() {
   runHere(ScanCause::Failure);
 }
 
-void reserveAddressSpace() {
+void reserveAddressSpace(uint64_t limit) {
+  if (limit == RLIM_INFINITY) return;
   if (settings.scan == ScanSetting::Off || !ownsCapture() || load(process.scans.reserved) != nullptr) return;
-  store(process.scans.reserved, allocateSpare(kReservedBytes));
+  // Python's objects need a mark each, and their names a tree.
+  const bool isPython = static_cast<bool>(definerOf("Py_IsInitialized", firstLinkMap()));
+  const size_t more = isPython ? kReservedForNames + lesser(limit, 64UL << 30) / 96 : 0;
+  store(process.scans.reserved, allocateSpare(kReservedBytes + more));
 }
 
 void prepare() {
   if (settings.scan == ScanSetting::Off) return;
   listThreadLocalBlocks();
   isPtraceFatal = isAllowed() && wouldDieOfPtrace();
-  if (isAddressSpaceLimited()) reserveAddressSpace();
+  reserveAddressSpace(addressSpaceLimit());
   if (isAllowed()) acceptRequests();
 }
 

@@ -25,10 +25,18 @@ struct Caller {
 // Of the code that a signal has interrupted.
 Caller callerIn(const ucontext_t& context);
 
+// A short scan that only measures what waits for Python's cycle collector. It leaves no Scan record.
+struct CycleCheck {
+  uint64_t allowedNs;
+  uint64_t earlierBytes;  // See the CycleCheck record.
+  uint64_t garbageBytes;
+  ScanOutcome outcome;
+};
+
 // Call outside a RecursionGuard. Returns whether a scan was completed.
-bool run(ScanCause cause, const Caller& caller);
+bool run(ScanCause cause, const Caller& caller, CycleCheck* check = nullptr);
 // The same for the calling function, whose frame then holds all its callers' registers.
-void runHere(ScanCause cause);
+void runHere(ScanCause cause, CycleCheck* check = nullptr);
 // Scans at the first failure, and again when the heap has grown by a quarter.
 void runAfterFailure();
 
@@ -40,7 +48,7 @@ void prepare();
 // Whether the program's sandbox allows what the asking thread has to do.
 bool isAllowed();
 // Keeps some address space for a scan at the moment when the program has used it up.
-void reserveAddressSpace();
+void reserveAddressSpace(uint64_t limit);
 
 // What the hooks have seen of the program. A forked child keeps it.
 struct ProgramFacts {

@@ -14,7 +14,7 @@ namespace tidemark::scan {
 void checkDeadline();
 
 struct Scratch {
-  AddressRange mappings[48];
+  AddressRange mappings[80];
   size_t count;
 };
 
@@ -32,6 +32,11 @@ class Array {
   TM_INLINE void add(const T& item) {
     if (TM_UNLIKELY(size_ == capacity_)) reserve(greater(2 * size_, kFirstBytes / sizeof(T)));
     items_[size_++] = item;
+  }
+  // Only for an array that has never shrunk.
+  T& addZeroed() {
+    if (size_ == capacity_) reserve(greater(size_ + size_ / 4, 4 * kFirstBytes / sizeof(T)));
+    return items_[size_++];
   }
   TM_INLINE T pop() { return items_[--size_]; }
   void resize(size_t size) {
@@ -72,6 +77,12 @@ class SumTable {
   TM_INLINE Sums& operator[](uint64_t key) {
     if (TM_UNLIKELY(last_ == nullptr || last_->key != key)) last_ = &find(key);
     return last_->sums;
+  }
+  // Null if the key has no entry.
+  TM_INLINE Sums* get(uint64_t key) {
+    if (last_ != nullptr && last_->key == key) return &last_->sums;
+    const uint32_t slot = slots_.size() > 0 ? slotOf(key) : 0;
+    return slot != 0 ? &(last_ = &entries_[slot - 1])->sums : nullptr;
   }
   // In the order in which they were added.
   Entry* begin() const { return entries_.begin(); }

@@ -105,6 +105,15 @@ void removeMappings(Thread& thread, AddressRange range, uint64_t before) {
   });
 }
 
+uint64_t bytesInSmallMappings(uint64_t most) {
+  uint64_t bytes = 0;
+  const Held held(mappings.lock);
+  for (const MappedRange* range = held ? mappings.head.next[0] : nullptr; range != nullptr; range = range->next[0]) {
+    if (range->mapping != nullptr && range->end - range->start <= most) bytes += range->end - range->start;
+  }
+  return bytes;
+}
+
 Unmapped measureMappings(AddressRange range) {
   Unmapped total{};
   const Held held(mappings.lock);

@@ -49,6 +49,8 @@ struct Unmapped {
 };
 // Tells what unmapping the range would take away.
 Unmapped measureMappings(AddressRange range);
+// The sum of the mappings that are no larger than `most`.
+uint64_t bytesInSmallMappings(uint64_t most);
 // Returns the tally of the mapping that holds `address`, or 0, and sets `part` to what is left of it there.
 Ref mappingHolding(uintptr_t address, AddressRange& part, uint64_t& time);
 // The reserved parts of `range` become mappings of `tally`.

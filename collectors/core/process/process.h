@@ -19,6 +19,17 @@ struct alignas(kLargestPage) PerProcess : State {};
 
 enum class Status : uint8_t { Unstarted, Starting, Recording, Off };
 
+// See scan/python/cycle_checks.h.
+struct CycleChecks {
+  uint64_t dueBytes;
+  uint64_t lastBytes;  // The heap when a check was last due, whether or not there was time for it.
+  uint64_t bytesBeforeCollection;
+  uint64_t spentNs;
+  uint64_t neededNs;
+  bool isSuspected;
+  bool areOver;
+};
+
 struct Scans {
   SpinLock lock;
   bool areOver;
@@ -27,6 +38,7 @@ struct Scans {
   int postponingTimer;  // One more than its id.
   uint64_t nextFailureBytes;
   void* reserved;
+  CycleChecks cycles;
 };
 
 struct Process {

@@ -16,12 +16,6 @@ constexpr PythonLayout kLayouts[] = {
     {15, 72, -1, 8, 0, 56, -1, -1, 74, 128, 112, 68, 92, 136, 208, 40, 56},
 };
 
-template <class Pointer>
-bool bind(Pointer& pointer, const LoadedFile& file, const char* name) {
-  pointer = reinterpret_cast<Pointer>(file.find(name));
-  return pointer != nullptr;
-}
-
 // Py_GetVersion formats its answer, which takes more stack than a thread may have to spare.
 void readVersion(const LoadedFile& file, TextBuffer& version) {
   if (const auto* number = static_cast<const unsigned long*>(file.find("Py_Version"))) {

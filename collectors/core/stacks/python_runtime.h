@@ -42,6 +42,12 @@ struct PythonRuntime {
 
 inline PythonRuntime python;
 
+template <class Pointer>
+bool bind(Pointer& pointer, const LoadedFile& file, const char* name) {
+  pointer = reinterpret_cast<Pointer>(file.find(name));
+  return pointer != nullptr;
+}
+
 // Call with each file in which code has run.
 void detectPython(const LoadedFile& file);
 void forgetPython(AddressRange unloaded);

@@ -1,5 +1,6 @@
 #include "core/stacks/python_stack.h"
 
+#include "core/stacks/python_fields.h"
 #include "core/stacks/stack_table.h"
 
 namespace tidemark {
@@ -8,30 +9,6 @@ namespace {
 constexpr size_t kMaxDepth = size_t{1} << 20;
 constexpr size_t kDepthWorthChecks = 8;
 constexpr ptrdiff_t kChecksPerFrame = 7;
-constexpr int kReferences = 0;  // In every object.
-constexpr int kType = 8;
-constexpr int kStringLength = 16;
-constexpr int kStringHash = 24;
-constexpr int kStringState = 32;
-constexpr uint8_t kOwnedByCStack = 3;  // A frame that marks where native code entered the interpreter.
-
-template <class T>
-TM_INLINE T field(const char* object, int offset) {
-  T value;
-  memcpy(&value, object + offset, sizeof value);
-  return value;
-}
-
-TM_INLINE const char* pointer(const char* object, int offset) { return field<const char*>(object, offset); }
-
-// A frame that is being torn down may point to a dying object.
-TM_INLINE bool isLive(const char* object, const void* type) {
-  return object != nullptr && pointer(object, kType) == type && field<int64_t>(object, kReferences) > 0;
-}
-
-TM_INLINE bool marksNativeCall(const PythonLayout& layout, const char* frame) {
-  return layout.frameOwner >= 0 && field<uint8_t>(frame, layout.frameOwner) == kOwnedByCStack;
-}
 
 TM_INLINE bool isImportlib(const PythonLayout& layout, const char* file) {
   constexpr char kPrefix[] = "<frozen importli";
@@ -53,35 +30,9 @@ TM_INLINE uint64_t identityOf(const PythonLayout& layout, const char* code, cons
          hashPair(name + field<int>(code, layout.codeFirstLine), field<uint64_t>(file, kStringHash));
 }
 
-// Python keeps the bytes of a path that are not UTF-8 as lone surrogates.
-char* putUtf8(char* out, uint32_t point) {
-  if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
-    *out++ = static_cast<char>(point);
-    return out;
-  }
-  int trailing = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  *out++ = static_cast<char>(0xff80 >> trailing | point >> 6 * trailing);
-  while (trailing-- > 0) *out++ = static_cast<char>(0x80 | (point >> 6 * trailing & 0x3f));
-  return out;
-}
-
 Ref internString(const PythonLayout& layout, const char* string) {
   static char text[4096];
-  if (!isLive(string, python.stringType)) return internText("?");
-  const auto state = field<uint8_t>(string, kStringState);
-  const int width = state >> 2 & 7;
-  const bool compact = (state & 0x20) != 0;
-  const bool ascii = (state & 0x40) != 0;
-  if (!compact || (width != 1 && width != 2 && width != 4)) return internText("?");
-  const char* characters = string + (ascii ? layout.asciiText : layout.wideText);
-  char* end = text;
-  for (int64_t i = 0; i < field<int64_t>(string, kStringLength) && end + 5 < text + sizeof text; i++) {
-    uint32_t point = 0;
-    memcpy(&point, characters + i * width, width);
-    end = putUtf8(end, point);
-  }
-  *end = 0;
-  return internText(text);
+  return internText(copyString(layout, string, text, sizeof text));
 }
 
 }  // namespace
@@ -101,8 +52,7 @@ uint64_t PythonStack::walkUnlessSame() {
 
 uint64_t PythonStack::walk(const PythonLayout& layout) {
   importing_ = false;
-  const char* frame = pointer(thread_, layout.threadFrame);
-  if (frame != nullptr && layout.cFrameFrame >= 0) frame = pointer(frame, layout.cFrameFrame);
+  const char* frame = innermostFrame(layout, thread_);
   uint64_t hash = 0;
   size_t depth = 0;
   for (; frame != nullptr && depth < kMaxDepth; frame = pointer(frame, layout.frameCaller)) {

@@ -18,6 +18,8 @@ class PythonStack {
   }
   // Returns a hash of the stack, or 0 if there is none.
   TM_INLINE uint64_t walk() { return thread_ != nullptr ? walkUnlessSame() : 0; }
+  // The PyThreadState that was found last. It may have been freed since.
+  const char* threadState() const { return thread_; }
   // Whether the last walk passed through importlib.
   bool isImporting() const { return importing_; }
   // Appends the words that a walk reads. Returns the new end, or null if they would pass `limit`.

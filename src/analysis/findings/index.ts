@@ -11,6 +11,7 @@ import { outOfMemory } from "./out-of-memory.ts";
 import { poolOutOfMemory } from "./pool-out-of-memory.ts";
 import { reallocGrowth } from "./realloc-growth.ts";
 import { recycling } from "./recycling.ts";
+import { referenceCycle } from "./reference-cycle.ts";
 import { shortLived } from "./short-lived.ts";
 import { tinyAllocations } from "./tiny-allocations.ts";
 import { growthWithTraining } from "./training-growth.ts";
@@ -31,6 +32,10 @@ export const RULES = {
   },
   growth: {
     description: "What a line holds rises for as long as the program works.",
+    question: { by: "line" },
+  },
+  "reference-cycle": {
+    description: "Memory waits for Python's cycle collector, and raises the peak.",
     question: { by: "line" },
   },
   "realloc-growth": { description: "A block is grown in many small steps.", question: { by: "line", sort: "count" } },
@@ -71,6 +76,7 @@ const RANKED: Rule[] = [
   gpuLeak,
   leak,
   growthWithTraining,
+  referenceCycle,
   gpuFindings,
   accessFindings,
   numaFindings,

@@ -1,5 +1,6 @@
 import { HOLDER_KINDS, SCAN_CAUSES, SCAN_OUTCOMES } from "../../profile/tables/scans.ts";
 import { enumeration } from "../record-type.ts";
+import { space } from "./allocations.ts";
 
 export const scanRecords = {
   /** One scan for pointers. The records that name it count only if its outcome is "complete". */
@@ -44,4 +45,18 @@ export const scanRecords = {
     /** The indirect bytes, of any site, that hang on this site's direct blocks. */
     followerBytes: "u64",
   },
+
+  /** One measurement of what waited for Python's cycle collector: see collectors/scan/python/cycle_checks.h. */
+  CycleCheck: {
+    space,
+    /** The program was asking for more. At another scan, the garbage may have been in use until just before. */
+    isRising: "u8",
+    time: "u64",
+    liveBytes: "u64",
+    /** What the space held when the check before this one was due. */
+    earlierBytes: "u64",
+  },
+
+  /** The blocks of one site that one kind of cycle kept, such as `Job.on_done → method`. */
+  CycleBlocks: { check: "ref", site: "ref", cycle: "text", count: "u64", bytes: "u64" },
 } as const;

@@ -24,6 +24,8 @@ const MESSAGES: Partial<Record<WarningCode, (detail: string) => string>> = {
   "unknown-python": (version) =>
     `Python ${version} is not one whose frames Tidemark can read (3.9 to 3.15, with the GIL), so its stacks are native only`,
   "managed-heap": (language) => managedHeapMessage(language as ManagedLanguage),
+  "python-names": () =>
+    "a scan could not read all of Python's objects, for want of time or memory or since one was damaged, so some holders lack their names",
   "unfollowed-child": (command) =>
     `the program removed Tidemark's variables and then ran a shell, so this command was not recorded: ${maskSecrets(command)}`,
   "unrecorded-child": (name) =>

@@ -10,6 +10,7 @@ import { monotonicClock, type ProcessContext } from "./context.ts";
 import { CounterHistory } from "./counter-history.ts";
 import { Counters } from "./counters.ts";
 import { addCudaRows } from "./cuda.ts";
+import { addCycleRows } from "./cycles.ts";
 import { addGaugeRows } from "./gauges.ts";
 import { addHistoryRows } from "./history.ts";
 import { addNumaRows } from "./numa.ts";
@@ -85,6 +86,7 @@ export function addProcessRows(source: Source, record: CaptureRecord<"Process">,
   addGaugeRows(process, counters, sink);
   addSiteRows(process, counters, stacks, sink);
   addScanRows(process, counters, stacks, job.code, sink);
+  addCycleRows(process, counters, sink);
   const flows = addHistoryRows(process, counters, shift, sink);
   const history = new CounterHistory(process, "CounterPage", shift);
   const coarseHistory = new CounterHistory(process, "CoarsePage", Math.min(record.coarseShift, 63));

@@ -13,6 +13,9 @@ export const SCAN_OUTCOMES = [
 ] as const;
 export const HOLDER_KINDS = ["variables", "thread-locals", "stack", "mapping", "epoll", "pointer", "python"] as const;
 
+/** Whether so many bytes that wait for Python's cycle collector are worth a word. */
+export const isMuchGarbage = (bytes: number, ofBytes: number): boolean => bytes >= Math.max(16 * 2 ** 20, ofBytes / 5);
+
 export const SCAN_TABLES = {
   /** `scan` numbers the scans of a process. Only a complete one has holders. */
   scans: {
@@ -41,4 +44,16 @@ export const SCAN_TABLES = {
   chain_names: { module_id: "long", chain: "text", bytes: "long", variable: "text?", fields: "text" },
   /** The blocks of one site that a holder keeps. */
   held_blocks: { process_id: "long", holder: "int", site: "int", count: "long", bytes: "long" },
+  /** The moments at which Python's garbage was measured. `cycle_check` numbers those of a process. */
+  cycle_checks: {
+    process_id: "long",
+    cycle_check: "int",
+    space: "text",
+    time_ns: "long",
+    is_rising: "bool",
+    live_bytes: "long",
+    earlier_bytes: "long",
+  },
+  /** The blocks of one site that only garbage kept. `cycle` names its types. */
+  cycle_blocks: { process_id: "long", cycle_check: "int", site: "int", cycle: "text", count: "long", bytes: "long" },
 } as const;

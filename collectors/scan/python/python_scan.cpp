@@ -1,0 +1,73 @@
+#include "scan/python/python_scan.h"
+
+#include "core/stacks/stack_table.h"
+#include "scan/python/named_roots.h"
+
+namespace tidemark::scan {
+namespace {
+
+// Imports leave a little garbage at many sites.
+constexpr uint64_t kSmallestShare = 1 << 14;
+// So many native blocks in a row count as the object's own, which reaches the data of a tensor's gradient. Further ones
+// may be a library's global state, so its variables get their turn first.
+constexpr uint8_t kOwnHops = 4;
+
+}  // namespace
+
+PythonScan::PythonScan(Marker& marker, uint64_t deadlineNs)
+    : marker_(marker),
+      memory_(marker.heap, marker.mapped, marker.pages),
+      types_(memory_),
+      paths_(marker.holders),
+      reads_(deadlineNs),
+      walker_(marker, memory_, types_, paths_, reads_),
+      garbage_(memory_, types_, paths_, reads_) {
+  static const Paths* named;
+  named = &paths_;
+  marker.objects = &memory_;
+  marker.holders.pythonName = [](const HolderNode& node) { return named->nameOf(node); };
+}
+
+// The garbage claims its own buffers before the native roots, since bindings list their objects in global tables.
+void PythonScan::markBeforeNativeRoots() {
+  walkFromNamedRoots(walker_, paths_, reads_, marker_.heap);
+  isGarbageKnown_ = garbage_.find();
+  walker_.followNativeBlocks(kOwnHops);
+  garbage_.addTo(walker_);
+}
+
+// What lies behind those buffers may be a library's global state.
+void PythonScan::markAfterNativeRoots() {
+  walker_.followNativeBlocks(0);
+  if (marker_.isQuick) return;
+  walker_.followHints();
+  walker_.countArenas();
+}
+
+uint64_t PythonScan::writeGarbage(CycleCheckRecord check) {
+  if (!isGarbageKnown_ || isOutOfTime()) return 0;
+  uint64_t total = 0;
+  SumTable<Holders::Sums> waiting;  // By root and site.
+  marker_.holders.forEachSum([&](const HolderNode& node, Ref tally, Holders::Sums sums) {
+    const PathIndex root = paths_.rootOf(node);
+    const auto& counters = process.capture.at<TallyRecord>(tally);
+    if (counters.gaugeIndex != static_cast<unsigned>(check.space) || garbage_.cycleOf(root) == nullptr) return;
+    Holders::Sums& joined = waiting[uint64_t{root} << 32 | counters.site];
+    joined = {joined.count + sums.count, joined.bytes + sums.bytes};
+    total += sums.bytes;
+  });
+  const Placed<CycleCheckRecord> record = process.capture.reserve<CycleCheckRecord>();
+  if (!record) return total;
+  for (const auto& [key, sums] : waiting) {
+    if (sums.bytes < check.liveBytes / kSmallestShare) continue;
+    const Held held(process.tables);
+    const Ref cycle = held ? internText(garbage_.cycleOf(key >> 32)) : 0;
+    process.capture.append(CycleBlocksRecord{{}, record.ref, static_cast<Ref>(key), cycle, sums.count, sums.bytes});
+  }
+  check.header = record->header;
+  *record.record = check;
+  record.publish();
+  return total;
+}
+
+}  // namespace tidemark::scan

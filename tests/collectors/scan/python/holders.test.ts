@@ -1,0 +1,131 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { compile, findPython, output, record, scratch, TIDEMARK } from "../../../support/index.ts";
+import { recorded, sql, top, warningCodes } from "../../heap/support.ts";
+import { megabytesHeld, pythonCommand, VERSIONS } from "./support.ts";
+
+const GLOBALS = {
+  "shop.server.history[]": 2,
+  "shop.Server.registry[]": 3,
+  "__main__.slotted.payload": 4,
+  "__main__.closure(): captured": 5,
+  "__main__.cached[]": 6,
+  "__main__.with_default.__defaults__[][]": 7,
+  "__main__.generator(): pending": 8,
+  "__main__.head.data": 1,
+  "__main__.head.next.data": 9,
+  "__main__.by_key[]": 11,
+  "__main__.loaded[]": 12,
+  "__main__.queue[]": 13,
+  "__main__.deep[][].data": 15,
+  "__main__.text": 16,
+};
+const THREAD = { "work(): batches[]": 9 };
+const RUNNING = { ...GLOBALS, ...THREAD, "end(): local": 14 };
+const IGNORING_SIGINT = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"];
+
+const lostBytes = async (profile: string): Promise<number> =>
+  (await sql(profile, "SELECT sum(lost_bytes) AS bytes FROM sites"))[0].bytes;
+
+describe.each(VERSIONS)("Python %s", (version) => {
+  const python = pythonCommand(version)!;
+
+  test.runIf(python)("names every kind of holder at a normal end, and no key", async () => {
+    const { profile } = recorded(python("holders.py", "return"));
+    for (const name of readdirSync(join(profile, "captures")))
+      expect(readFileSync(join(profile, "captures", name)).includes("secret_")).toBe(false);
+    expect(await megabytesHeld(profile)).toEqual({ ...GLOBALS, ...THREAD });
+    expect(await sql(profile, "SELECT cause, outcome FROM scans")).toEqual([{ cause: "exit", outcome: "complete" }]);
+    expect(await lostBytes(profile)).toBeLessThan(10_000);
+    expect(await warningCodes(profile)).toEqual([]);
+  });
+
+  test.runIf(python)("names the locals of running functions at a signal and at a failed request", async () => {
+    for (const [how, status] of [
+      ["SIGTERM", 143],
+      ["fail", 137],
+    ] as const) {
+      const outcome = record(python("holders.py", how));
+      expect([outcome.status, await megabytesHeld(outcome.profile)]).toEqual([status, RUNNING]);
+    }
+  });
+
+  test.runIf(python)("scans before finalisation, however the program ends", async () => {
+    const endings: [string[], number, boolean][] = [
+      [[...IGNORING_SIGINT, ...python("holders.py", "alone", "exit")], 3, false],
+      [python("holders.py", "alone", "hide"), 0, false],
+      [python("holders.py", "alone", "raise"), 1, true],
+      [python("holders.py", "alone", "SIGINT"), 130, true],
+    ];
+    for (const [command, status, hasTraceback] of endings) {
+      const outcome = record(command);
+      const held = Object.entries(await megabytesHeld(outcome.profile));
+      const inTraceback = held.filter(([holder]) => /^sys\.last_.*\.tb_frame\(\): local$/.test(holder));
+      expect([outcome.status, Object.fromEntries(held.filter((row) => !inTraceback.includes(row)))]).toEqual([
+        status,
+        GLOBALS,
+      ]);
+      expect(inTraceback.map(([, megabytes]) => megabytes)).toEqual(hasTraceback ? [14] : []);
+    }
+  });
+
+  test.runIf(python)("loses leaked blocks and references, and nothing that is kept in an odd way", async () => {
+    const { profile } = recorded(python("leaks.py"));
+    const rows = await top(profile, { by: "function" });
+    const lost = (name: string): number => rows.find((row) => row.function === name).lostCount;
+    // Old pointers, as in the interpreter's free lists, may keep a few.
+    for (const name of ["lose_block", "lose_reference", "lose_after_use"]) expect(lost(name), name).toBeGreaterThan(35);
+    expect(["keep_integer", "keep_packed", "keep_in_native_block", "keep_as_garbage"].map(lost)).toEqual([0, 0, 0, 0]);
+  });
+});
+
+describe("Python 3.12", () => {
+  const python = pythonCommand("3.12")!;
+
+  test.runIf(python)("names holders on demand, while a thread is busy with the GIL", async () => {
+    const profile = join(scratch(), "test.tidemark");
+    const child = spawn(TIDEMARK, ["run", "--raw", "-o", profile, "--", ...python("holders.py", "wait")]);
+    try {
+      await once(child.stdout, "data");
+      output([TIDEMARK, "scan", profile]);
+      expect(await megabytesHeld(profile)).toEqual(RUNNING);
+    } finally {
+      child.kill("SIGTERM");
+      await once(child, "exit");
+    }
+  });
+
+  test.runIf(python).each(["malloc", "debug"])("names them with PYTHONMALLOC=%s", async (allocator) => {
+    const { profile } = recorded(python("holders.py", "alone"), { env: { PYTHONMALLOC: allocator } });
+    expect(await megabytesHeld(profile)).toEqual(GLOBALS);
+    expect(await lostBytes(profile)).toBeLessThan(10_000);
+  });
+
+  test.runIf(python)("counts small objects by their arenas, or one by one", async () => {
+    const program = "rows = [(i + 0.5, str(i)) for i in range(200_000)]";
+    const { profile } = recorded([findPython("3.12")!, "-S", "-c", program], {
+      flags: ["--trace", "heap,python-objects"],
+    });
+    // A tuple of 56 bytes, a float of 24 and a string of 47 or less. Their slots have 64, 32 and 48.
+    expect((await megabytesHeld(profile, "custom"))["__main__.rows[][]"]).toBe(14);
+    expect((await megabytesHeld(profile, "custom"))["__main__.rows[]"]).toBe(11);
+    const arenas = Object.entries(await megabytesHeld(profile, "mmap")).filter(([holder]) =>
+      holder.startsWith("__main__.rows[]"),
+    );
+    expect(Math.abs(arenas.reduce((total, [, megabytes]) => total + megabytes, 0) - 28.8)).toBeLessThan(2.5);
+    expect(await lostBytes(profile)).toBeLessThan(10_000);
+  });
+
+  test.runIf(python).each(["crash", "hang", "abort"])("survives a %s in an extension's tp_traverse", async (how) => {
+    const extension = compile("tests/collectors/scan/python/programs/extension.c", ["-shared", "-fPIC"]);
+    const { profile, stdout } = recorded(python("faulty.py", extension, how));
+    expect([stdout, await sql(profile, "SELECT outcome FROM scans")]).toEqual(["done\n", [{ outcome: "complete" }]]);
+    expect(await lostBytes(profile)).toBeLessThan(10_000);
+    // After an abort, the scan starts again without Python's names.
+    expect(await warningCodes(profile)).toEqual(how === "abort" ? ["python-names"] : []);
+    if (how !== "abort") expect(await megabytesHeld(profile)).toEqual({ "__main__.kept[][]": 5 });
+  });
+});
