@@ -179,7 +179,8 @@ void Marker::work(bool includesQueue) {
 void Marker::addRoot(AddressRange range, HolderIndex holder, Memory memory) {
   if (!hasUnreached() || range.bytes == 0) return;
   const bool isLarge = range.bytes >= kLargeBytes || memory == Memory::WithBlocks;
-  stack_.add({range.start, range.start + range.bytes, holder, memory, true, isLarge, isDoubting_ ? kAnyHops : uint8_t{0}});
+  stack_.add(
+      {range.start, range.start + range.bytes, holder, memory, true, isLarge, isDoubting_ ? kAnyHops : uint8_t{0}});
   work(false);
 }
 

@@ -89,7 +89,7 @@ class Marker {
 
   Pass pass_ = Pass::Roots;
   bool isDoubting_ = false;  // Until `resume`, the roots too follow only pointers to the starts of blocks.
-  AddressRange extent_{};  // Of all blocks.
+  AddressRange extent_{};    // Of all blocks.
   uint64_t followers_ = 0;
   uint64_t steps_ = 0;
   Work current_{};

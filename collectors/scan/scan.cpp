@@ -194,7 +194,8 @@ void scanOnce(ScanCause cause, const Caller& caller, CycleCheck* check) {
   record->outcome = ScanOutcome::Forbidden;
   calibrateClock();
   const uint64_t deadlineNs = startNs + (check != nullptr ? check->allowedNs : allowedNs(cause));
-  task = {record.record, record.publish(), {}, caller.registers, deadlineNs, false, check, isWorthPythonsNames(), false, 0};
+  task = {
+      record.record, record.publish(), {}, caller.registers, deadlineNs, false, check, isWorthPythonsNames(), false, 0};
   if (check != nullptr && !task.readsPython) return;
   task.caller = {local.thread->tid, StoppedThread::State::Stopped, threadPointer(), caller.at, caller.redZone, {}, {}};
   if (!isAllowed() || process.scans.leftPidNamespace) return;

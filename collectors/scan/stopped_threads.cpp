@@ -21,7 +21,16 @@ bool transfer(long request, pid_t tid, long set, void* registers, size_t bytes) 
   return kernel::call(SYS_ptrace, request, tid, set, &buffer) == 0;
 }
 
-// A stop makes epoll_wait, sigtimedwait and some other calls fail with EINTR. They are started again instead.
+// The collector's state for it, if it has one.
+const Thread* threadOf(pid_t tid) {
+  for (const Thread* thread = threads.first; thread != nullptr; thread = thread->next) {
+    if (thread->attached && thread->tid == tid) return thread;
+  }
+  return nullptr;
+}
+
+// A stop makes epoll_wait, sigtimedwait and some other calls fail with EINTR. They are started again instead, with
+// their whole timeout. Python's event loops need no help, and wait only for the time that is left.
 void readRegisters(StoppedThread& thread) {
   user_regs_struct& general = thread.general;
   if (!transfer(PTRACE_GETREGSET, thread.tid, NT_PRSTATUS, &general, sizeof general))
@@ -32,7 +41,9 @@ void readRegisters(StoppedThread& thread) {
   thread.at = {general.rip + 1, general.rsp, general.rbp};
   thread.redZone = 128;
   thread.threadPointer = general.fs_base;
-  if (isInCall && static_cast<long>(general.rax) == -EINTR && general.orig_rax != SYS_close) {
+  const Thread* ours = general.orig_rax == SYS_epoll_wait ? threadOf(thread.tid) : nullptr;
+  const bool retries = ours != nullptr && ours->python.threadState() != nullptr && static_cast<int>(general.r10) > 0;
+  if (isInCall && static_cast<long>(general.rax) == -EINTR && general.orig_rax != SYS_close && !retries) {
     general.rax = -kRestartUnlessHandled;
     transfer(PTRACE_SETREGSET, thread.tid, NT_PRSTATUS, &general, sizeof general);
   }
@@ -94,10 +105,8 @@ bool letRun(Array<StoppedThread>& stopped, const WaitLimit& limit, unsigned atte
 
 // During a realloc the block is in no table, and may be at neither address.
 bool isInsideCollector(pid_t tid) {
-  for (const Thread* thread = threads.first; thread != nullptr; thread = thread->next) {
-    if (thread->attached && thread->tid == tid && (thread->busyAt != 0 || thread->isResizing)) return true;
-  }
-  return false;
+  const Thread* thread = threadOf(tid);
+  return thread != nullptr && (thread->busyAt != 0 || thread->isResizing);
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ describe("Python 3.12", () => {
   const python = pythonCommand("3.12")!;
 
   test.runIf(python)("counts garbage that is never collected, and shows it as a holder", async () => {
-    const { profile } = recorded(python("cycles.py", "never_collected"));
+    const { profile } = recorded(python("cycles.py", "never_collected"), { flags: ["--scan"] });
     expect((await cyclesIn(profile))[0]!.savingBytes! / 199e6).toBeCloseTo(1, 1);
     expect(await megabytesHeld(profile)).toEqual({ "<garbage: Job.on_done → method.__self__>.data": 200 });
   });
