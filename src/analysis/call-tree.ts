@@ -1,7 +1,9 @@
 import type { Database } from "../profile/database.ts";
 import { IdIndex } from "../profile/id-index.ts";
+import type { Profile } from "../profile/profile.ts";
 import { ABSENT } from "../profile/sorted-index.ts";
 import { number, numbers, type Result, stored, text, typed } from "../profile/typed-sql.ts";
+import { derived } from "./derived.ts";
 
 export type NodeIndex = number;
 export type LocationIndex = number;
@@ -19,8 +21,6 @@ export type Location = Result<typeof LOCATION_ROW>;
 
 /** Every stack of a profile, as arrays indexed by node. It also fills the table `locations`, with the same indices. */
 export class CallTree {
-  /** All nodes, parents before children. */
-  readonly order: Int32Array;
   /** For each location, one past the outermost location of its frame. */
   readonly frameEnds: Int32Array;
 
@@ -29,19 +29,20 @@ export class CallTree {
     readonly locations: Location[],
     /** In any order. As they are stored, a parent mostly lies just before its child, which keeps walks in the cache. */
     readonly stackIds: Float64Array,
-    private readonly nodes: IdIndex,
     readonly parents: Int32Array,
     /** The innermost location of each node's frame. */
     readonly frames: Int32Array,
+    /** All nodes, parents before children. */
+    readonly order: Int32Array,
+    private nodes?: IdIndex,
   ) {
-    this.order = parentsFirst(parents);
     this.frameEnds = new Int32Array(locations.length);
     for (let at = locations.length - 1; at >= 0; at--) {
       this.frameEnds[at] = locations[at + 1]?.inlineDepth ? this.frameEnds[at + 1]! : at + 1;
     }
   }
 
-  static async load(database: Database): Promise<CallTree> {
+  static async load(profile: Profile, database: Database): Promise<CallTree> {
     // Only the line tells apart the lambdas of Python and of C++ without full DWARF, and the methods in PyTorch's
     // files, which lack their class.
     const namesake = `if(function = 'operator()' OR kind = 'python' AND function <> '<module>'
@@ -58,14 +59,20 @@ export class CallTree {
         FROM frames LEFT JOIN modules USING (module_id)
         UNION ALL SELECT 0, NULL, 0, 'cut', '(unknown)', NULL, NULL, NULL, NULL)`);
     const locations = await database.select(typed`SELECT ${LOCATION_ROW} FROM locations ORDER BY location`);
-    const [ids, parentIds, frames] = await database.numbers(`
-      SELECT stack_id::DOUBLE, coalesce(parent_id::DOUBLE, 'NaN'), coalesce(location, 0)::DOUBLE
-      FROM stacks LEFT JOIN (FROM locations WHERE inline_depth = 0) USING (frame_id)`);
-    const nodes = new IdIndex(ids!);
-    return new CallTree(locations, ids!, nodes, parentsOf(ids!, parentIds!, nodes), new Int32Array(frames!));
+    let nodes: IdIndex | undefined;
+    const { ids, parents, frames, order } = await derived(profile, "call tree", async () => {
+      const [ids, parentIds, frames] = await database.numbers(`
+        SELECT stack_id::DOUBLE, coalesce(parent_id::DOUBLE, 'NaN'), coalesce(location, 0)::DOUBLE
+        FROM stacks LEFT JOIN (FROM locations WHERE inline_depth = 0) USING (frame_id)`);
+      nodes = new IdIndex(ids!);
+      const parents = parentsOf(ids!, parentIds!, nodes);
+      return { ids: ids!, parents, frames: new Int32Array(frames!), order: parentsFirst(parents) };
+    });
+    return new CallTree(locations, ids, parents, frames, order, nodes);
   }
 
   nodeOf(stackId: number): NodeIndex {
+    this.nodes ??= new IdIndex(this.stackIds);
     return this.nodes.placeOf(stackId);
   }
 

@@ -113,9 +113,9 @@ export class Selection extends Scope {
     const scope = await Scope.create(profile, options);
     const { database } = scope;
     try {
-      const tree = await CallTree.load(database);
+      const tree = await CallTree.load(profile, database);
       progress?.("Analysing", 1, STEPS);
-      await assignBlame(database, tree, BLAMED_STACKS, options);
+      await assignBlame(scope, tree, BLAMED_STACKS);
       progress?.("Analysing", 2, STEPS);
       await selectSites(database);
       progress?.("Analysing", 3, STEPS);

@@ -43,6 +43,8 @@ export class Profile {
     readonly manifest: Manifest,
     readonly database: Database,
     private readonly filled: Set<TableName>,
+    /** It was opened from its files alone, so its fingerprint is there at once. */
+    readonly isInFiles: boolean,
     /** Comes once all its rows are in files. Undefined if they will not be. */
     public fingerprint: Promise<string | undefined>,
   ) {}
@@ -71,6 +73,7 @@ export class Profile {
         manifest,
         database,
         new Set([...files.map(({ table }) => table), ...(unstored?.tables ?? [])]),
+        fingerprint !== undefined,
         Promise.resolve(fingerprint),
       );
     } catch (error) {

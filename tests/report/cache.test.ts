@@ -115,3 +115,15 @@ test("analyses and reports reach for nothing that the key leaves out", () => {
   // Comparisons are not cached.
   expect(reaching.sort()).toEqual(["analysis/answer-cache.ts", "analysis/compare/endings.ts", "report/terminal.ts"]);
 });
+
+test("a stored call tree and blame give the answers of fresh ones, under each choice of options", async () => {
+  const { profile } = record([compile("tests/collectors/heap/programs/many_stacks.c"), "14"]);
+  const top = (cache: string, flags: string[]) =>
+    tidemark(["top", profile, "--json", ...flags], { env: { TIDEMARK_CACHE: cache } }).stdout;
+  const cache = scratch();
+  const choices = [[], ["--by", "stack"], ["--skip-frames", "branch"]];
+  const fresh = choices.map((flags) => top("/dev/null/none", flags));
+  expect(new Set(fresh).size).toBe(3);
+  for (const _ of ["stores", "reads"]) expect(choices.map((flags) => top(cache, flags))).toEqual(fresh);
+  expect(readdirSync(join(cache, "derived"))).toHaveLength(3);
+});

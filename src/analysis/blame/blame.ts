@@ -1,5 +1,7 @@
 import type { Database } from "../../profile/database.ts";
+import type { Profile } from "../../profile/profile.ts";
 import { type CallTree, type LocationIndex, NONE, type NodeIndex } from "../call-tree.ts";
+import { derived } from "../derived.ts";
 import { isUnnamed } from "../function-name.ts";
 import { UNKNOWN_CODE } from "./known-code.ts";
 import { type Border, classifier, isUsers, type Ownership, Rank, Role } from "./ownership.ts";
@@ -27,40 +29,52 @@ const BLAME_COLUMNS = {
 const LAUNCHERS =
   "SELECT location::DOUBLE FROM locations SEMI JOIN gpu_kernel_names ON name = function WHERE kind = 'native'";
 
+type Options = Border & { suppressions?: string[] };
+
 /** Fills the table `blame`, with a row for each of `stacks`: a query for a stack id and whether its space is a GPU's. */
 export async function assignBlame(
-  database: Database,
+  { profile, database, options }: { profile: Profile; database: Database; options: Options },
   tree: CallTree,
   stacks: string,
-  options: Border & { suppressions?: string[] },
 ): Promise<void> {
+  const found = await derived(profile, ["blame", options], () => findBlame(database, tree, stacks, options));
+  const table = await database.createTable("blame", BLAME_COLUMNS, "temporary");
+  for (let row = 0; row < found.stackIds.length; row++) {
+    const [roles, gpu] = [found.roles[row]!, found.onGpu[row] === 1];
+    table.add({
+      stack_id: found.stackIds[row]!,
+      on_gpu: gpu,
+      user_location: found.users[row]!,
+      caller_location: found.callers[row]!,
+      in_user_code: found.isUsers[row] === 1,
+      through_library: (roles & Role.library) !== 0,
+      in_setup: (roles & (gpu ? Role.setup : Role.setup | Role.gpu)) !== 0,
+      through_standard: (roles & Role.standard) !== 0,
+      suppression: options.suppressions?.[found.suppressions[row]!] ?? null,
+    });
+  }
+  table.close();
+}
+
+async function findBlame(database: Database, tree: CallTree, stacks: string, options: Options) {
   const owners = tree.locations.map(classifier(options));
   const [launchers] = await database.numbers(LAUNCHERS);
   for (const at of launchers!) owners[at] = { rank: Rank.runtime, roles: Role.gpu | Role.wrapper };
   const { best, rolesInside } = findUserLocations(tree, owners);
-  const patterns = options.suppressions ?? [];
-  const suppressions = findSuppressions(tree, patterns);
-  const [stackIds, onGpu] = await database.numbers(stacks);
-  const table = await database.createTable("blame", BLAME_COLUMNS, "temporary");
-  for (const [row, stackId] of stackIds!.entries()) {
-    const node = tree.nodeOf(stackId);
-    const gpu = onGpu![row] === 1;
-    const caller = (gpu ? findGpuCaller : findCaller)(tree, owners, node);
-    const user = pastUnknownCode(tree, node, best[node] ?? 0);
-    const roles = rolesInside[node] ?? 0;
-    table.add({
-      stack_id: stackId,
-      on_gpu: gpu,
-      user_location: owners[best[node] ?? 0]!.rank < Rank.runtime ? user : caller,
-      caller_location: caller,
-      in_user_code: isUsers(owners[user]!.rank),
-      through_library: (roles & Role.library) !== 0,
-      in_setup: (roles & (gpu ? Role.setup : Role.setup | Role.gpu)) !== 0,
-      through_standard: (roles & Role.standard) !== 0,
-      suppression: patterns[suppressions[node] ?? NONE] ?? null,
-    });
-  }
-  table.close();
+  const suppressions = findSuppressions(tree, options.suppressions ?? []);
+  const [stackIds, onGpu] = (await database.numbers(stacks)) as [Float64Array, Float64Array];
+  const nodes = new Int32Array(stackIds.map((stackId) => tree.nodeOf(stackId)));
+  const callers = nodes.map((node, row) => (onGpu[row] === 1 ? findGpuCaller : findCaller)(tree, owners, node));
+  const users = nodes.map((node) => pastUnknownCode(tree, node, best[node] ?? 0));
+  return {
+    stackIds,
+    onGpu: new Uint8Array(onGpu),
+    users: users.map((user, row) => (owners[best[nodes[row]!] ?? 0]!.rank < Rank.runtime ? user : callers[row]!)),
+    callers,
+    isUsers: new Uint8Array(users.map((user) => Number(isUsers(owners[user]!.rank)))),
+    roles: new Uint8Array(nodes.map((node) => rolesInside[node] ?? 0)),
+    suppressions: nodes.map((node) => suppressions[node] ?? NONE),
+  };
 }
 
 /** For each node, the location to blame, and the roles of all that lies between it and the allocation. */
