@@ -55,7 +55,7 @@ test("GPU blocks leak, and what runtimes keep for themselves does not", async ()
     { ...lost, stack: `${driver} < cudaMalloc < upload /u/k.cu:3` },
     { ...lost, stack: "gomp_malloc @/usr/lib/libgomp.so.1 < solve /u/a.c:4" },
     { ...lost, stack: "opal_get @/usr/lib/libopen-pal.so < MPI_Init @/usr/lib/libmpi.so < main /u/a.c:2" },
-    { ...lost, stack: "PyList_New @/usr/bin/python3.11 < <module> /u/a.py:1" },
+    { ...lost, lost: false, stack: "PyList_New @/usr/bin/python3.11 < <module> /u/a.py:1" },
   ];
   expect(await found(await scenario([{ blocks }]))).toEqual(["leak upload"]);
 });

@@ -41,7 +41,7 @@ const reportOf = async (process: Partial<Program>, more: Rows = {}) =>
 test("the report has the allocator, totals, a chart, top lines, findings and warnings, on one screen", async () => {
   const text = await render(folder, { columns: 80 });
   expect(text).toMatch(/^exited with 0 after 1.00 s · glibc malloc$/m);
-  expect(text).toMatch(/^heap +256 MiB +500 ms +65 +256 MiB +64.0 MiB$/m);
+  expect(text).toMatch(/^heap +256 MiB +500 ms +65 +256 MiB +64.0 MiB +64.0 MiB$/m);
   expect(text).toMatch(/256 MiB ┤ {30,35}█{1,3}\n/);
   expect(text).toMatch(/held at the peak\n +192 MiB +75% +███████▌ +spike +\/u\/a.c:7\n/);
   expect(text).toMatch(

@@ -7,6 +7,7 @@ namespace tidemark {
 
 const char* allocatorPath() { return nullptr; }
 void onPythonRunning() {}
+void afterDeferredEvents() {}
 api::Stack stackInFramework(Thread& thread, const Registers& caller) { return findStack(thread, caller); }
 
 }  // namespace tidemark

@@ -35,6 +35,9 @@ export function expectLibgccsStacks(profile: string, oracleOutput: string) {
   const theirs = lines.map((line) => line.split(" ") as [string, string]);
   expect(theirs.reduce((sum, [, count]) => sum + Number(count), 0)).toBeGreaterThan(10_000);
   const differing = theirs.filter(([hash, count]) => ours.get(hash) !== Number(count));
-  expect(differing.slice(0, 10).map(([hash, count]) => `${count} by libgcc, ${ours.get(hash)} by us`)).toEqual([]);
-  expect(ours.size).toBe(theirs.length);
+  // The collector has libc allocate once, to hear of the return from main.
+  expect(differing.slice(0, 10).map(([hash, count]) => `${count} by libgcc, ${ours.get(hash)} by us`)).toEqual([
+    "1 by libgcc, undefined by us",
+  ]);
+  expect(ours.size).toBe(theirs.length - 1);
 }
