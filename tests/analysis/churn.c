@@ -59,10 +59,14 @@ PART kept(void) {
 /* The buffer is the first to touch the pages that the heap gains, but the rows need them in any case. */
 PART beside_growth(void) {
   static void* volatile rows[3000];
+  void* buffer = NULL;
   REPEAT(3000) {
-    free(touch(malloc(100 * KIB), 100 * KIB));
+    buffer = touch(malloc(100 * KIB), 100 * KIB);
+    if (i < 2999) free(buffer);
     rows[i] = touch(malloc(50 * KIB), 50 * KIB);
   }
+  REPEAT(3000) free(rows[i]);
+  free(buffer);
 }
 
 PART stress(void) {

@@ -57,7 +57,7 @@ int64_t residentPages(Thread& thread, uintptr_t address, uint64_t bytes) {
     if (result != 0) return process.record->countsFaults &= result == -EAGAIN, kUnknown;
     uint64_t resident = 0;
     for (uint64_t i = 0; i < count; i++) resident += thread.pageStates[i] & 1;
-    total += resident * lesser(stride, end - page) / count;
+    total += resident * lesser(stride, end - page) / count;  // NOLINT: page < end, so count is not 0
   }
   return static_cast<int64_t>(total);
 }

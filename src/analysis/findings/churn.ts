@@ -5,8 +5,12 @@ import type { Selection } from "../selection.ts";
 import { counted } from "../units.ts";
 import { type Suspect, USER_LINE, type UserLine } from "./user-lines.ts";
 
-/** An SQL condition. The timing of such short calls is rough, so a high rate counts by itself. */
-export const CALLS_ARE_COSTLY = "(count >= runNs / 1e9 * 50000 OR coalesce(2 * count * callNs >= runNs / 100, false))";
+/**
+ * SQL for a line's part of what makes allocator calls costly: 50,000 blocks a second, or 1% of the run. The timing of
+ * such short calls is rough, so a high rate counts by itself.
+ */
+export const CALL_COST = "greatest(count * 1e9 / 50000, 2 * count * coalesce(callNs, 0) * 100) / greatest(runNs, 1)";
+export const CALLS_ARE_COSTLY = `${CALL_COST} >= 1`;
 
 /**
  * The share of the kernel's work that reuse avoids. What the lines hold at their peak must be faulted in once anyway. So
@@ -91,7 +95,7 @@ export async function findChurn(
   { database }: Selection,
   condition: string,
   grouping: (lines: UserLine[]) => UserLine[][],
-  matters: (lines: UserLine[]) => boolean,
+  matters: (lines: UserLine[]) => boolean = () => true,
 ): Promise<Churn[]> {
   const all = await database.select(typed`
     SELECT ${byName(USER_LINE)} FROM user_lines WHERE ${condition}

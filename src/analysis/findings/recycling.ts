@@ -3,7 +3,7 @@ import { sum } from "d3-array";
 import { plainName } from "../function-name.ts";
 import { isGlibc } from "../host/allocators.ts";
 import { counted, formatBytes, formatCount, formatDuration, formatShare, KiB, MiB } from "../units.ts";
-import { type Churn, findChurn, inLoops, kernelEvidence, lineNumbers, reuseSaving } from "./churn.ts";
+import { type Churn, findChurn, inLoops, kernelEvidence, lineNumbers, reuseSaving, timeOfCalls } from "./churn.ts";
 import { languageOf, type Rule } from "./finding.ts";
 import { CREEPS } from "./realloc-growth.ts";
 import { IS_SHORT_LIVED, REUSE_ADVICE } from "./short-lived.ts";
@@ -21,11 +21,17 @@ const RECYCLES = `(space = 'heap' OR space = 'mmap' AND NOT throughLibrary) AND 
 const LEAST_SHARE = 0.03;
 const LEAST_SAVING_NS = 20e6;
 
-/** Without a count of faults the bytes decide: 100 MB a second is a few percent of a core, if they are faulted in. */
 function matters(lines: UserLine[]): boolean {
-  const { countsFaults, cpuNs, runNs } = lines[0]!;
-  if (countsFaults) return reuseSaving(lines)! >= Math.max(LEAST_SAVING_NS, (cpuNs ?? runNs) * LEAST_SHARE);
-  return sum(lines, (line) => line.bytes) >= Math.max(MANY_BYTES, MANY_TIMES * heldBytes(lines), runNs / 10);
+  const first = lines[0]!;
+  const { countsFaults, cpuNs, runNs } = first;
+  if (!countsFaults) {
+    // Then the bytes decide: 100 MB a second is a few percent of a core, if they are faulted in.
+    return sum(lines, (line) => line.bytes) >= Math.max(MANY_BYTES, MANY_TIMES * heldBytes(lines), runNs / 10);
+  }
+  // Most calls of a Python line are for small objects, which it cannot avoid.
+  const pythonCalls = sum(lines, (line) => (line.kind === "python" ? 2 * line.freedCount : 0));
+  const savingNs = reuseSaving(lines)! - timeOfCalls(first, pythonCalls)!;
+  return savingNs >= Math.max(LEAST_SAVING_NS, (cpuNs ?? runNs) * LEAST_SHARE);
 }
 
 /** An upper bound, since the lines may peak at different times. */

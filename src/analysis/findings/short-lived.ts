@@ -1,6 +1,14 @@
 import { sum } from "d3-array";
 import { formatBytes, formatCount, formatDuration, KiB } from "../units.ts";
-import { CALLS_ARE_COSTLY, findChurn, inFunctions, kernelEvidence, lineNumbers, reuseSaving } from "./churn.ts";
+import {
+  CALL_COST,
+  CALLS_ARE_COSTLY,
+  findChurn,
+  inFunctions,
+  kernelEvidence,
+  lineNumbers,
+  reuseSaving,
+} from "./churn.ts";
 import { type Found, type Language, languageOf, type Rule } from "./finding.ts";
 import { CREEPS } from "./realloc-growth.ts";
 import { findingAt, type Suspect, suspects, type UserLine } from "./user-lines.ts";
@@ -11,13 +19,11 @@ const MANY_BLOCKS = 50000;
 const LIVES_BRIEFLY = `space = 'heap' AND meanLifetimeNs < 100e3 AND (kind = 'native' OR meanSize >= ${KiB}) AND NOT ${CREEPS}`;
 export const IS_SHORT_LIVED = `${LIVES_BRIEFLY} AND freedCount >= ${MANY_BLOCKS} AND ${CALLS_ARE_COSTLY}`;
 
-/** The lines that can matter together with the rest of their function. Larger blocks are left to `recycling`. */
+/** The lines that meet those bounds together with the rest of their function. Larger blocks are left to `recycling`. */
 const IS_PART = `${LIVES_BRIEFLY} AND meanSize < ${4 * KiB} AND NOT (${IS_SHORT_LIVED})`;
-
-function matterTogether(lines: UserLine[]): boolean {
-  const { cpuNs, runNs } = lines[0]!;
-  return sum(lines, (line) => line.freedCount) >= MANY_BLOCKS && (reuseSaving(lines) ?? 0) >= (cpuNs ?? runNs) / 50;
-}
+const IS_IN_COSTLY_FUNCTION = `${IS_PART} AND (processId, functionId) IN (
+  SELECT processId, functionId FROM user_lines WHERE ${IS_PART}
+  GROUP BY ALL HAVING sum(freedCount) >= ${MANY_BLOCKS} AND sum(${CALL_COST}) >= 1)`;
 
 /** How to use one block again and again. */
 export const REUSE_ADVICE: Record<Language, string> = {
@@ -46,7 +52,7 @@ function findingOf(first: Suspect, lines: UserLine[]): Found {
 
 export const shortLived: Rule = async (selection) => {
   const lines = await suspects(selection, IS_SHORT_LIVED, "freedCount");
-  const functions = await findChurn(selection, IS_PART, inFunctions, matterTogether);
+  const functions = await findChurn(selection, IS_IN_COSTLY_FUNCTION, inFunctions);
   return [
     ...lines.map((line) => findingOf(line, [line])),
     ...functions.map(({ first, lines }) => findingOf(first, lines)),

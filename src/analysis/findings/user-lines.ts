@@ -13,7 +13,7 @@ import {
 import { LOCATION } from "../place.ts";
 import type { Ending } from "../processes.ts";
 import type { Selection } from "../selection.ts";
-import { counted, KiB, MiB } from "../units.ts";
+import { counted, KiB } from "../units.ts";
 import type { Found } from "./finding.ts";
 import type { RuleId } from "./index.ts";
 
@@ -58,7 +58,7 @@ export const USER_LINE = {
   lineId: number("lineId"),
   functionId: number(),
   ...byName(OF_SITES),
-  /** How much more its space held at its last activity than at its first. Zero unless it faulted much in again. */
+  /** How much more its space held at its last allocation than at its first. Zero unless it faulted pages in again. */
   spaceGainedBytes: number("coalesce(gained, 0)"),
   kind: text(),
   space: text<Space>(),
@@ -94,11 +94,15 @@ export async function loadUserLines({ database }: Selection): Promise<void> {
     WITH lines AS (
       SELECT process_id, space, device, line_id AS lineId, min(location) AS location, ${selectList(OF_SITES)}
       FROM ${USERS_SITES} s GROUP BY ALL HAVING ${WORTH_A_LOOK}
+    ), refaulting AS (
+      SELECT process_id, space, line_id AS lineId, through_library AS throughLibrary, min(first_ns) AS from_ns, max(time_ns) AS to_ns
+      FROM (FROM ${USERS_SITES} WHERE refaulted_bytes > 0) JOIN (FROM site_history WHERE count > 0) USING (process_id, site)
+      GROUP BY ALL
     ), gains AS (
       SELECT process_id, space, lineId, throughLibrary,
         greatest(arg_max(live_bytes, time_ns) - arg_min(live_bytes, time_ns), 0) AS gained
-      FROM (FROM lines WHERE refaultedBytes >= ${MiB}) JOIN levels USING (process_id, space)
-      WHERE time_ns BETWEEN firstNs AND lastNs GROUP BY ALL
+      FROM refaulting JOIN levels USING (process_id, space) JOIN selected_processes USING (process_id)
+      WHERE time_ns BETWEEN from_ns AND to_ns - resolution_ns GROUP BY ALL
     ), timing AS (
       SELECT process_id, nullif(ns, 0) / nullif(calls, 0) AS call_ns,
         greatest(ns - large_ns, 0) / nullif(calls, 0) AS small_call_ns
