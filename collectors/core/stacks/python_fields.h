@@ -15,7 +15,7 @@ inline constexpr int kStringState = 32;
 template <class T>
 TM_INLINE T field(const char* object, ptrdiff_t offset) {
   T value;
-  memcpy(&value, object + offset, sizeof value);
+  memcpy(&value, object + offset, sizeof value);  // NOLINT(bugprone-sizeof-expression): T may be a pointer
   return value;
 }
 

@@ -95,9 +95,12 @@ class LocalNames {
     return count;
   }
   Object operator[](size_t index) const {
-    const Object* tuple = tuples_;
-    for (; index >= itemCount(*tuple); tuple++) index -= itemCount(*tuple);
-    return tupleItem(*tuple, index);
+    for (const Object tuple : tuples_) {
+      const size_t count = tuple != nullptr ? itemCount(tuple) : 0;
+      if (index < count) return tupleItem(tuple, index);
+      index -= count;
+    }
+    return nullptr;
   }
 
  private:

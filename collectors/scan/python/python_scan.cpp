@@ -8,9 +8,9 @@ namespace {
 
 // Imports leave a little garbage at many sites.
 constexpr uint64_t kSmallestShare = 1 << 14;
-// So many native blocks in a row count as the object's own, which reaches the data of a tensor's gradient. Further ones
+// So many native blocks in a row count as the object's own, which reaches the data of an Arrow table. Further ones
 // may be a library's global state, so its variables get their turn first.
-constexpr uint8_t kOwnHops = 4;
+constexpr uint8_t kOwnHops = 10;
 
 }  // namespace
 

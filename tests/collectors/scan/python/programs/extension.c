@@ -26,6 +26,7 @@ static const char* fault;
 
 // It works for the cycle collector, and fails in a scan.
 static int traverse(void* self, void* visit, void* argument) {
+  (void)self, (void)visit, (void)argument;
   if (getpid() == programsPid) return 0;
   if (strcmp(fault, "abort") == 0) abort();
   while (strcmp(fault, "hang") == 0) pause();
