@@ -9,10 +9,9 @@ namespace tidemark {
 
 struct ScanRequest {
   uintptr_t resumeAt;
-  long systemCall;  // The one that the stop interrupted, or -1.
-  uintptr_t isServing;
+  long systemCall;      // The one that the stop interrupted, or -1.
+  uintptr_t isServing;  // The requester sets it, and the last instructions of `entry` clear it.
   AddressRange entry;
-  AddressRange stack;
 };
 
 }  // namespace tidemark

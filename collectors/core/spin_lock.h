@@ -47,7 +47,6 @@ class SignalsBlocked : Scoped {
     kernel::call(SYS_rt_sigprocmask, kSetMask, &all, &mask_, sizeof mask_);
   }
   ~SignalsBlocked() { kernel::call(SYS_rt_sigprocmask, kSetMask, &mask_, nullptr, sizeof mask_); }
-  uint64_t earlierMask() const { return mask_; }
 
  private:
   static constexpr int kSetMask = 2;  // SIG_SETMASK

@@ -84,6 +84,15 @@ TM_HOOK void _exit(int status) {  // NOLINT: libc's name
   __builtin_unreachable();
 }
 
+// Its handlers come after the scan, since libc then ends the process without a hook.
+TM_HOOK void quick_exit(int status) noexcept {
+  __builtin_unwind_init();
+  noteCallOfExit();
+  noteExit(status, nullptr);
+  TM_NEXT(quick_exit)(status);
+  __builtin_unreachable();
+}
+
 TM_HOOK void _Exit(int status) noexcept __attribute__((alias("_exit")));  // NOLINT: libc's name
 
 // AddressSanitizer would refuse to start, since it is not the first library.

@@ -4,6 +4,7 @@
 
 #include "core/loader/redirect.h"
 #include "heap/hooks.h"
+#include "scan/scan.h"
 
 using namespace tidemark;  // NOLINT: the hooks must be global
 
@@ -93,6 +94,12 @@ TM_HOOK void* valloc(size_t bytes) noexcept {
 
 TM_HOOK void* pvalloc(size_t bytes) noexcept {
   return allocateAligned(bytes, TM_CALLER, [=] { return real.pvalloc(bytes); });
+}
+
+TM_HOOK size_t malloc_usable_size(void* block) noexcept {
+  const auto next = TM_NEXT(malloc_usable_size);
+  if (load(scan::program.usableBytes) == nullptr) store(scan::program.usableBytes, +next);
+  return next(block);
 }
 
 // A library that is loaded with RTLD_DEEPBIND looks in the allocator before it looks in us.

@@ -19,13 +19,18 @@ constexpr uint64_t kOtherSignals = bitOf(SIGCHLD) | bitOf(SIGCONT) | bitOf(SIGUR
                                    bitOf(33) | bitOf(SIGTRAP) | bitOf(SIGSYS);
 constexpr uint64_t kFaults = bitOf(SIGSEGV) | bitOf(SIGBUS) | bitOf(SIGILL) | bitOf(SIGFPE) | bitOf(SIGABRT);
 
+// The kernel's frame and our handler need this much of a stack, with a margin.
+constexpr size_t kLeastSignalStack = 16 << 10;
+
 bool isCatching;
+bool hasSmallSignalStack;
 
 // Found once, before lookups in libc are redirected to the hooks.
 auto nextSignal() { return TM_NEXT(signal); }
 
 bool isCaught(int signal) {
-  return load(isCatching) && signal >= 1 && signal <= 64 && (kOtherSignals & bitOf(signal)) == 0;
+  const uint64_t others = kOtherSignals | (load(hasSmallSignalStack) ? kFaults : 0);
+  return load(isCatching) && signal >= 1 && signal <= 64 && (others & bitOf(signal)) == 0;
 }
 
 void onEndingSignal(int signal, siginfo_t* info, void* context);
@@ -49,7 +54,7 @@ void restoreDefault(int signal) {
 int install(int signal, Action* old) {
   Action ours{};
   ours.sa_sigaction = onEndingSignal;
-  ours.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+  ours.sa_flags = SA_SIGINFO | SA_RESTART | (load(hasSmallSignalStack) ? 0 : SA_ONSTACK);
   sigfillset(&ours.sa_mask);
   return nextSigaction()(signal, &ours, old);
 }
@@ -164,7 +169,21 @@ sighandler_t sigsetHook(int number, sighandler_t handler) {
   return replaceHandler(number, handler, reinterpret_cast<decltype(&sigsetHook)>(nextDefinition("sigset")));
 }
 
-// Under the default action this call never returns, but the kernel may run our handler in another thread.
+// A crash handler on a small stack often ends with abort, and our handler would then overflow that stack.
+TM_HOOK int sigaltstack(const stack_t* stack, stack_t* old) noexcept {
+  const int result = TM_NEXT(sigaltstack)(stack, old);
+  if (result != 0 || stack == nullptr) return result;
+  const bool isOn = (stack->ss_flags & SS_DISABLE) == 0;
+  scan::signalStack = isOn ? stack->ss_sp : nullptr;
+  if (!isOn || stack->ss_size >= kLeastSignalStack || exchange(hasSmallSignalStack, true)) return result;
+  for (int signal = 1; signal <= 64 && load(isCatching); signal++) {
+    if (isOurs(handlerOf(signal))) isCaught(signal) ? void(install(signal, nullptr)) : restoreDefault(signal);
+  }
+  return result;
+}
+
+// Under the default action this call never returns, but the kernel may run our handler in another thread. A thread in
+// sigwait may take the signal instead.
 TM_HOOK int kill(pid_t pid, int signal) noexcept {
   uint64_t mask = 0;
   const bool endsUs =
@@ -172,8 +191,8 @@ TM_HOOK int kill(pid_t pid, int signal) noexcept {
       kernel::call(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &mask, 8) == 0 && (mask & bitOf(signal)) == 0;
   const int result = TM_NEXT(kill)(pid, signal);
   if (result == 0 && endsUs && ownsCapture()) {
-    compareAndSwap(process.scans.endingSignal, 0, signal);
-    restoreDefault(signal);
+    const uint64_t lastNs = kernel::monotonicNs() + 50'000'000;
+    while (load(process.scans.endingSignal) == 0 && kernel::monotonicNs() < lastNs) sleepBriefly();
     endIfSignalled();
   }
   return result;

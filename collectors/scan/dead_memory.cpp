@@ -1,5 +1,7 @@
 #include "scan/dead_memory.h"
 
+#include <pthread.h>
+
 #include <initializer_list>
 
 #include "core/process/arena.h"
@@ -16,6 +18,20 @@ constexpr uintptr_t kStackSlack = 64 << 10;
 // Whatever does not fit in these stays a root.
 AddressRange allocatorMappings[1024];
 size_t allocatorMappingCount;
+
+// Of a forked child. What the allocator has taken since then holds only blocks that are listed.
+struct Inherited {
+  pid_t pid;
+  uintptr_t breakEnd;
+  size_t mappingCount;
+  bool hasArenas;
+};
+Inherited inherited;
+
+bool areNewBlocksListed() {
+  return (!isForked() || inherited.pid == process.pid) && !load(program.hasUnlistedBlocks) &&
+         !load(hasOtherCollector) && process.record->lostEvents == 0;
+}
 
 struct ThreadStack {
   uintptr_t handle;
@@ -42,6 +58,15 @@ struct ArenaHeap {
 };
 
 }  // namespace
+
+void watchInheritedMemory() {
+  pthread_atfork([] { inherited.hasArenas |= !isSingleThreaded(); }, nullptr,
+                 [] {
+                   inherited.pid = kernel::pid();
+                   inherited.breakEnd = kernel::call(SYS_brk, 0);
+                   inherited.mappingCount = allocatorMappingCount;
+                 });
+}
 
 void noteAllocatorMapping(AddressRange range) {
   constexpr size_t kCapacity = sizeof allocatorMappings / sizeof *allocatorMappings;
@@ -72,9 +97,7 @@ void noteThreadStack(uintptr_t handle, size_t bytes) {
   *slot = {handle, lowest};
 }
 
-bool areAllBlocksListed() {
-  return !isForked() && !load(program.hasUnlistedBlocks) && !load(hasOtherCollector) && process.record->lostEvents == 0;
-}
+bool areAllBlocksListed() { return !isForked() && areNewBlocksListed(); }
 
 void DeadMemory::add(AddressRange range) {
   if (range.bytes == 0) return;
@@ -86,7 +109,8 @@ void DeadMemory::add(AddressRange range) {
 
 void DeadMemory::addKnown() {
   for (size_t i = 0; i < privateMappingCount(); i++) add(privateMapping(i));
-  for (size_t i = 0; i < allocatorMappingCount && areAllBlocksListed(); i++) add(allocatorMappings[i]);
+  for (size_t i = inherited.mappingCount; i < allocatorMappingCount && areNewBlocksListed(); i++)
+    add(allocatorMappings[i]);
   for (size_t i = 0; i < scratch.count; i++) add(scratch.mappings[i]);
 }
 
@@ -106,8 +130,8 @@ void DeadMemory::addThreadStack(AddressRange mapping, const Array<StoppedThread>
       uintptr_t end = stack->handle;
       for (const StoppedThread& thread : stopped) {
         if (thread.threadPointer - stack->handle > kDescriptorBytes) continue;
-        end = thread.at.sp - mapping.start < stack->handle - mapping.start ? thread.at.sp - thread.redZone
-                                                                           : mapping.start;
+        const bool isOnIt = thread.hasWholeStack && thread.at.sp - mapping.start < stack->handle - mapping.start;
+        end = isOnIt ? thread.at.sp - thread.redZone : mapping.start;
       }
       if (end > mapping.start) add({mapping.start, end - mapping.start});
     }
@@ -116,18 +140,19 @@ void DeadMemory::addThreadStack(AddressRange mapping, const Array<StoppedThread>
 
 void DeadMemory::addPartsOf(const MapsLine& mapping, const Array<StoppedThread>& stopped, ResidentPages& pages) {
   const auto [start, bytes] = mapping.range;
-  if (startsWith(mapping.path, "[heap") && areAllBlocksListed()) {
-    const AddressRange own = program.ownBreak.bytes != 0 ? program.ownBreak : AddressRange{start, 0};
-    if (own.start > start) add({start, lesser(own.start - start, bytes)});
-    const uintptr_t after = greater(own.start + own.bytes, start);
+  if (startsWith(mapping.path, "[heap") && areNewBlocksListed()) {
+    const uintptr_t first = greater(start, inherited.breakEnd);
+    const AddressRange own = program.ownBreak.bytes != 0 ? program.ownBreak : AddressRange{first, 0};
+    if (own.start > first && mapping.range.contains(first)) add({first, lesser(own.start, start + bytes) - first});
+    const uintptr_t after = greater(own.start + own.bytes, first);
     if (mapping.range.contains(after)) add({after, start + bytes - after});
   } else if (startsWith(mapping.path, "[stack")) {
     for (const StoppedThread& thread : stopped) {
       const uintptr_t end = thread.at.sp - thread.redZone;
-      if (thread.tid == process.pid && mapping.range.contains(end)) add({start, end - start});
+      if (thread.tid == process.pid && thread.hasWholeStack && mapping.range.contains(end)) add({start, end - start});
     }
   } else if (*mapping.path != '/') {
-    if (areAllBlocksListed()) addArenas(mapping.range, pages);
+    if (areNewBlocksListed() && !(isForked() && inherited.hasArenas)) addArenas(mapping.range, pages);
     addThreadStack(mapping.range, stopped);
   }
 }

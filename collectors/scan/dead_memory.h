@@ -7,16 +7,6 @@
 
 namespace tidemark::scan {
 
-inline uintptr_t threadPointer() {
-  uintptr_t pointer;
-#ifdef __x86_64__
-  asm("mov %%fs:0, %0" : "=r"(pointer));
-#else
-  asm("mrs %0, tpidr_el0" : "=r"(pointer));
-#endif
-  return pointer;
-}
-
 // Whether the table has every live block. If not, the allocator's memory may hold pointers that count.
 bool areAllBlocksListed();
 

@@ -18,6 +18,12 @@ AddressRange spanOf(AddressRange one, AddressRange other) {
   return {start, greater(one.start + one.bytes, other.start + other.bytes) - start};
 }
 
+// No allocator's size classes are further apart than this allows.
+uint64_t usableBytesOf(const Block& block) {
+  const size_t usable = program.usableBytes(reinterpret_cast<void*>(block.start));
+  return usable - block.bytes <= greater<uint64_t>(block.bytes, 64) ? usable : block.bytes;
+}
+
 }  // namespace
 
 void Marker::start(bool onlyOwnPages) {
@@ -29,7 +35,9 @@ void Marker::start(bool onlyOwnPages) {
   queue_.resize(kQueueLength);
 }
 
-TM_INLINE void Marker::push(const Block& block, HolderIndex holder, bool isOwn) {
+TM_INLINE void Marker::push(Block block, HolderIndex holder, bool isOwn) {
+  if (TM_UNLIKELY(program.usableBytes != nullptr) && block.bucket != nullptr && heap.find(block.start))
+    block.bytes = usableBytesOf(block);
   if (block.bytes < kWord || TM_UNLIKELY(isQuick && block.bytes > kMostQuickBytes)) return;
   __builtin_prefetch(reinterpret_cast<const void*>(block.start));
   Work work{block.start, block.start + block.bytes, holder, Memory::Plain, isOwn, block.bytes >= kLargeBytes, 0};

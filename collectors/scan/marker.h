@@ -75,7 +75,7 @@ class Marker {
   static constexpr uint8_t kAnyHops = 254;
   static constexpr size_t kQueueLength = 1 << 15;
 
-  TM_INLINE void push(const Block& block, HolderIndex holder, bool isOwn);
+  TM_INLINE void push(Block block, HolderIndex holder, bool isOwn);
   void work(bool includesQueue);
   TM_INLINE void read(uintptr_t start, uintptr_t end);
   void readPage();

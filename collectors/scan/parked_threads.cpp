@@ -3,7 +3,6 @@
 #include <linux/futex.h>
 
 #include "core/process/thread.h"
-#include "scan/dead_memory.h"
 
 namespace tidemark::scan {
 namespace {
@@ -27,18 +26,13 @@ void park(int signal, siginfo_t* info, void* opaque) {
   StoppedThread* thread = load(asked);
   if (thread == nullptr || thread->tid != kernel::call(SYS_gettid) || isInCollector()) return;
   const auto& context = *static_cast<const ucontext_t*>(opaque);
-  const Caller caller = callerIn(context);
-  *thread = {thread->tid, StoppedThread::State::Stopped, threadPointer(), caller.at, caller.redZone, {}, {}};
-  memcpy(&thread->general, reinterpret_cast<void*>(caller.registers.start),
-         lesser(caller.registers.bytes, sizeof thread->general));
-#ifdef __x86_64__
-  memcpy(thread->vector, context.uc_mcontext.fpregs, sizeof *context.uc_mcontext.fpregs);
-#endif
+  thread->describeSelf(callerIn(context));
   store(asked, nullptr);
   while (load(isParking) != 0) kernel::call(SYS_futex, &isParking, FUTEX_WAIT_PRIVATE, 1, nullptr);
-  // What is left of exit may need a lock that this thread holds.
-  constexpr timespec kGrace{0, 200'000'000};
-  kernel::call(SYS_futex, &isParking, FUTEX_WAIT_PRIVATE, 0, &kGrace);
+  // What is left of exit may need a lock that a running thread holds. One whose call was cut short must not see that.
+  constexpr timespec kLongest{30, 0};
+  if (hasLeftSystemCall(context) || load(process.scans.endingSignal) != 0)
+    kernel::call(SYS_futex, &isParking, FUTEX_WAIT_PRIVATE, 0, &kLongest);
 }
 
 }  // namespace
@@ -62,7 +56,9 @@ void parkThreads(pid_t caller, Array<StoppedThread>& stopped) {
   static StoppedThread thread;  // A late handler may still write to it after the scan.
   const WaitLimit limit;
   const auto parkOne = [&](pid_t tid) {
-    thread = {tid, StoppedThread::State::Gone, 0, {}, 0, {}, {}};
+    thread = {};
+    thread.tid = tid;
+    thread.state = StoppedThread::State::Gone;
     store(asked, &thread);
     for (unsigned attempt = 0; load(asked) != nullptr && !hasEnded(tid); attempt++) {
       kernel::call(SYS_tgkill, process.pid, tid, kSignal);

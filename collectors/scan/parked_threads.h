@@ -8,7 +8,7 @@ namespace tidemark::scan {
 
 // These two are for the thread that asks for the scan. The first returns false if threads cannot be parked.
 bool allowParking();
-// The threads wait a little longer, by when the process has usually ended.
+// Threads whose system call was cut short go on waiting, for the end of the process.
 void endParking();
 
 void parkThreads(pid_t caller, Array<StoppedThread>& stopped);

@@ -2,52 +2,69 @@
 
 #include "core/process/thread.h"
 #include "core/scan_request.h"
+#include "scan/cut_calls.h"
 #include "scan/scan.h"
 
 #ifdef __x86_64__
 
-// In the order in which the entry leaves them on the stack.
-struct SavedRegisters {
-  long rax;
-  uintptr_t rbp;
-  uintptr_t others[13];
-};
-
 extern "C" {
 tidemark::ScanRequest tidemarkRequest;
-uintptr_t tidemarkSavedSp;
+user_regs_struct tidemarkSaved;
+uint64_t tidemarkProgramsMask;
+extern const uint64_t tidemarkAllSignals = ~uint64_t{0};
 alignas(64) char tidemarkVectorState[4096];
 alignas(64) char tidemarkRequestStack[64 << 10];
 extern const char tidemarkEntry[], tidemarkEntryEnd[];
-void tidemarkServe(SavedRegisters& saved);
+void tidemarkServe();
 }
 
-// The mask 0xff covers x87, SSE, AVX and AVX-512.
+static_assert(offsetof(user_regs_struct, rdi) == 112 && offsetof(user_regs_struct, rsp) == 152);
+static_assert(offsetof(tidemark::ScanRequest, isServing) == 16 && SYS_rt_sigprocmask == 14 && SIG_SETMASK == 2);
+
+// Signals are blocked while it is on our stack, which is too small for the program's handlers. Until the flags are
+// saved, no instruction changes them. The mask 0xff covers x87, SSE, AVX and AVX-512.
 asm(R"(
   .pushsection .text
   .hidden tidemarkEntry, tidemarkEntryEnd
   .globl tidemarkEntry, tidemarkEntryEnd
-tidemarkEntry:
-  mov %rsp, tidemarkSavedSp(%rip)
-  lea tidemarkRequestStack + 65536(%rip), %rsp
-  pushfq
-  .irp name, r15, r14, r13, r12, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rbx, rbp, rax
-  push %\name
+  .macro eachRegister isSaving
+  .set .Lplace, 0
+  .irp name, r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi
+  .if \isSaving
+  mov %\name, tidemarkSaved + .Lplace(%rip)
+  .else
+  mov tidemarkSaved + .Lplace(%rip), %\name
+  .endif
+  .set .Lplace, .Lplace + 8
   .endr
+  .endm
+  .macro setMask new
+  mov $14, %eax
+  mov $2, %edi
+  lea \new(%rip), %rsi
+  lea tidemarkProgramsMask(%rip), %rdx
+  mov $8, %r10d
+  syscall
+  .endm
+tidemarkEntry:
+  eachRegister 1
+  mov %rsp, tidemarkSaved + 152(%rip)
+  setMask tidemarkAllSignals
+  lea tidemarkRequestStack + 65536 - 8(%rip), %rsp
+  pushfq
   cld
   mov $0xff, %eax
   xor %edx, %edx
   xsave64 tidemarkVectorState(%rip)
-  mov %rsp, %rdi
   call tidemarkServe
   mov $0xff, %eax
   xor %edx, %edx
   xrstor64 tidemarkVectorState(%rip)
-  .irp name, rax, rbp, rbx, rcx, rdx, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
-  pop %\name
-  .endr
   popfq
-  mov tidemarkSavedSp(%rip), %rsp
+  mov tidemarkSaved + 152(%rip), %rsp
+  setMask tidemarkProgramsMask
+  eachRegister 0
+  movq $0, tidemarkRequest + 16(%rip)
   jmp *tidemarkRequest(%rip)
 tidemarkEntryEnd:
   .popsection
@@ -55,12 +72,6 @@ tidemarkEntryEnd:
 
 namespace tidemark::scan {
 namespace {
-
-// What an interrupted system call returns inside the kernel.
-constexpr long kRestartIfAsked = -512;  // By SA_RESTART.
-constexpr long kRestartAlways = -513;
-constexpr long kRestartUnlessHandled = -514;
-constexpr long kContinueUnlessHandled = -516;
 
 // Whether a signal that came during the scan would have ended the call.
 bool wouldBeInterrupted(long result, uint64_t programsMask) {
@@ -75,16 +86,19 @@ bool wouldBeInterrupted(long result, uint64_t programsMask) {
 }
 
 // Does what the kernel would have done on the way back to the program.
-void resumeSystemCall(long& result, uint64_t programsMask) {
-  const long number = tidemarkRequest.systemCall;
+void resumeSystemCall(user_regs_struct& saved) {
+  const auto number = static_cast<long>(saved.orig_rax);
+  const auto result = static_cast<long>(saved.rax);
   const bool wasCut = (result <= kRestartIfAsked && result >= kRestartUnlessHandled) ||
                       result == kContinueUnlessHandled || (result == -EINTR && number != SYS_close);
-  if (number < 0 || !wasCut) return;
-  if (wouldBeInterrupted(result, programsMask)) {
-    result = -EINTR;
+  if (number < 0) return;
+  if (wouldBeInterrupted(wasCut ? result : -EINTR, tidemarkProgramsMask)) {
+    if (wasCut) saved.rax = -EINTR;
+  } else if (wasCut) {
+    saved.rax = result == kContinueUnlessHandled ? SYS_restart_syscall : number;
+    saved.rip -= 2;  // The length of the instruction.
   } else {
-    result = result == kContinueUnlessHandled ? SYS_restart_syscall : number;
-    tidemarkRequest.resumeAt -= 2;  // The length of the instruction.
+    finishTransferOnResuming(saved);
   }
 }
 
@@ -93,7 +107,6 @@ void resumeSystemCall(long& result, uint64_t programsMask) {
 void acceptRequests() {
   const auto addressOf = [](const void* place) { return reinterpret_cast<uintptr_t>(place); };
   tidemarkRequest.entry = {addressOf(tidemarkEntry), addressOf(tidemarkEntryEnd) - addressOf(tidemarkEntry)};
-  tidemarkRequest.stack = {addressOf(tidemarkRequestStack), sizeof tidemarkRequestStack + 1};
   scanRequestAddress = addressOf(&tidemarkRequest);
   if (isRecording()) process.capture.writer().scanRequest = scanRequestAddress;
 }
@@ -102,19 +115,23 @@ void acceptRequests() {
 
 using namespace tidemark;  // NOLINT: the entry calls it by its plain name
 
-__attribute__((used)) void tidemarkServe(SavedRegisters& saved) {
+__attribute__((used)) void tidemarkServe() {
   constexpr uintptr_t kRedZone = 128;
-  const SignalsBlocked blocked;
-  store(tidemarkRequest.isServing, 1);
+  user_regs_struct& saved = tidemarkSaved;
+  saved.rip = tidemarkRequest.resumeAt;
+  saved.orig_rax = tidemarkRequest.systemCall;
   WriterRecord& writer = process.capture.writer();
   atomicAdd(writer.requestsBegun, 1);
   if (!isInCollector() && !process.scans.lock.isHeld()) {
-    const Registers at{tidemarkRequest.resumeAt + 1, tidemarkSavedSp, saved.rbp};
-    scan::run(ScanCause::Request, {at, {reinterpret_cast<uintptr_t>(&saved), sizeof saved}, kRedZone});
+    const size_t vectorBytes = tidemarkRequest.systemCall < 0 ? sizeof tidemarkVectorState : 0;
+    scan::run(ScanCause::Request, {{saved.rip + 1, saved.rsp, saved.rbp},
+                                   {reinterpret_cast<uintptr_t>(&saved), sizeof saved},
+                                   kRedZone,
+                                   {reinterpret_cast<uintptr_t>(tidemarkVectorState), vectorBytes}});
     atomicAdd(writer.requestsServed, 1);
   }
-  scan::resumeSystemCall(saved.rax, blocked.earlierMask());
-  store(tidemarkRequest.isServing, 0);
+  scan::resumeSystemCall(saved);
+  tidemarkRequest.resumeAt = saved.rip;
   atomicAdd(writer.requestsEnded, 1);
 }
 

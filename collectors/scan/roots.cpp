@@ -20,6 +20,7 @@ struct ThreadLocalBlock {
 
 ThreadLocalBlock threadLocalBlocks[64];
 size_t threadLocalCount;
+AddressRange libcCode;
 char lines[2 * PATH_MAX];
 
 HolderNode rootOf(HolderKind kind, pid_t tid = 0) {
@@ -43,6 +44,7 @@ void markVariables(Marker& marker, DeadMemory& dead) {
       if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
       dead.add(file.rangeOf(segment));
       if (startsWith(name, "libtidemark")) continue;
+      if (startsWith(name, "libc.so")) libcCode = file.range();
       HolderNode node = rootOf(HolderKind::Variables);
       node.hasFields = true;
       node.base = map->l_addr;
@@ -64,10 +66,13 @@ void markThreadLocals(Marker& marker, const StoppedThread& thread) {
 
 // A function's registers are saved in the frames of those that it calls, so a pointer is held by its frame or an outer
 // one.
-void markStack(Marker& marker, const StoppedThread& thread, AddressRange registers) {
+void markStack(Marker& marker, StoppedThread& thread) {
   Unwinder& unwinder = local.thread->unwinder;
   unwinder.forget();
   const size_t depth = thread.at.pc != 0 && unwinder.walk(thread.at) ? unwinder.depth() : 0;
+  // libc's start_thread and __libc_start_main are the second frames of a thread's own stack.
+  const bool isCut = depth < 2 || unwinder.pcAt(1) == 0;
+  thread.hasWholeStack = thread.at.pc == 0 || (!isCut && libcCode.contains(unwinder.pcAt(2)));
   const auto addFrame = [&](size_t level, AddressRange range) {
     const HolderIndex holder = marker.holders.add(rootOf(HolderKind::Stack, thread.tid));
     marker.addRoot(range, holder);
@@ -84,7 +89,7 @@ void markStack(Marker& marker, const StoppedThread& thread, AddressRange registe
     // A signal's frame may lead to another stack.
     if (isNamed && end - start == unwinder.frameBytesAt(level)) addFrame(level, {start, end - start});
   }
-  addFrame(depth, registers);
+  addFrame(depth, {reinterpret_cast<uintptr_t>(&thread.general), sizeof thread.general});
   addFrame(depth, {reinterpret_cast<uintptr_t>(thread.vector), sizeof thread.vector});
   unwinder.forget();
 }
@@ -137,19 +142,30 @@ void markEpollData(Marker& marker) {
   marker.holders.dropIfEmpty(holder);
 }
 
+// A line of that file is "signal: 34/000055d0c2a3e2a0", with the timer's sigev_value.
+void markTimerValues(Marker& marker) {
+  const HolderIndex holder = marker.holders.add(rootOf(HolderKind::Mapping));
+  char path[48];
+  findLineIn(TextBuffer(path).add("/proc/").addNumber(process.pid).add("/timers").text(), lines, [&](const char* line) {
+    if (!startsWith(line, "signal:") || (line = strchr(line, '/')) == nullptr) return false;
+    const uintptr_t word = takeHex(++line);
+    marker.addRoot({reinterpret_cast<uintptr_t>(&word), sizeof word}, holder);
+    return false;
+  });
+  marker.holders.dropIfEmpty(holder);
+}
+
 }  // namespace
 
-void markFromRoots(Marker& marker, const Array<StoppedThread>& stopped, AddressRange callersRegisters) {
+void markFromRoots(Marker& marker, Array<StoppedThread>& stopped) {
   DeadMemory dead;
   markVariables(marker, dead);
   marker.drain();
   for (const StoppedThread& thread : stopped) markThreadLocals(marker, thread);
   marker.drain();
   marker.resume();
-  for (const StoppedThread& thread : stopped) {
-    const AddressRange general{reinterpret_cast<uintptr_t>(&thread.general), sizeof thread.general};
-    const bool isCaller = &thread + 1 == stopped.end();
-    if (marker.hasUnreached()) markStack(marker, thread, isCaller ? callersRegisters : general);
+  for (StoppedThread& thread : stopped) {
+    if (marker.hasUnreached()) markStack(marker, thread);
   }
   marker.drain();
   if (!marker.hasUnreached() || marker.isQuick) return;
@@ -157,7 +173,7 @@ void markFromRoots(Marker& marker, const Array<StoppedThread>& stopped, AddressR
   marker.mapped.forEach([&](const Block& block) { dead.add({block.start, block.bytes}); });
   markMappings(marker, stopped, dead);
   marker.drain();
-  if (marker.hasUnreached()) markEpollData(marker);
+  if (marker.hasUnreached()) markEpollData(marker), markTimerValues(marker);
   marker.drain();
 }
 
@@ -166,7 +182,8 @@ void listThreadLocalBlocks() {
       [](dl_phdr_info* file, size_t /*size*/, void* /*argument*/) {
         for (const Elf64_Phdr* segment = file->dlpi_phdr; segment < file->dlpi_phdr + file->dlpi_phnum; segment++) {
           if (segment->p_type != PT_TLS || file->dlpi_tls_data == nullptr) continue;
-          const auto offset = reinterpret_cast<intptr_t>(file->dlpi_tls_data) - static_cast<intptr_t>(threadPointer());
+          const auto offset =
+              reinterpret_cast<intptr_t>(file->dlpi_tls_data) - static_cast<intptr_t>(ownThreadPointer());
           threadLocalBlocks[threadLocalCount++] = {file->dlpi_phdr, offset, segment->p_memsz};
         }
         return threadLocalCount == sizeof threadLocalBlocks / sizeof *threadLocalBlocks ? 1 : 0;

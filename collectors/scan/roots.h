@@ -7,8 +7,7 @@
 namespace tidemark::scan {
 
 // The roots with the best names come first: variables, thread-local variables, stack frames, and then all other memory.
-// `callersRegisters` are those of the thread that was not stopped.
-void markFromRoots(Marker& marker, const Array<StoppedThread>& stopped, AddressRange callersRegisters);
+void markFromRoots(Marker& marker, Array<StoppedThread>& stopped);
 
 // Finds the thread-local variables of the files that were loaded at the start. Not to be called inside malloc.
 void listThreadLocalBlocks();

@@ -30,17 +30,18 @@ constexpr int kTaskFlags = CLONE_VM | CLONE_UNTRACED | CLONE_CHILD_CLEARTID;
 struct Task {
   ScanRecord* record;
   Ref ref;
-  StoppedThread caller;
-  AddressRange callersRegisters;
   uint64_t deadlineNs;
   bool parksThreads;
   CycleCheck* check;
   bool readsPython;
   bool hasWritten;
+  bool hasStoppedThreads;
+  bool isLingering;
   uint32_t isAlive;  // The kernel clears it when the task ends.
 };
 
 Task task;
+StoppedThread askingThread;
 bool isPtraceFatal;
 
 uint64_t allowedNs(ScanCause cause) {
@@ -76,7 +77,9 @@ void isolateTask() {
   }
   kernel::call(SYS_rt_sigprocmask, SIG_UNBLOCK, &faults, nullptr, sizeof faults);
   // The program may have used up its descriptors.
-  for (int file = 0; file < 3; file++) kernel::close(file);
+  int spare[3];
+  for (int& file : spare) file = kernel::open("/proc/self/stat", O_RDONLY);
+  for (int i = 0; i < 3; i++) kernel::close(spare[i] >= 0 ? spare[i] : i);
   // In a /proc of another namespace, our thread ids would name strangers.
   char self[16] = {};
   kernel::call(SYS_readlinkat, AT_FDCWD, "/proc/self", self, sizeof self - 1);
@@ -92,13 +95,13 @@ void isolateTask() {
 }
 
 // Python's names may take most of the time, but not all.
-[[noreturn]] void scanWithPython(Marker& marker, const Array<StoppedThread>& stopped) {
+[[noreturn]] void scanWithPython(Marker& marker, Array<StoppedThread>& stopped) {
   const uint64_t nowNs = kernel::monotonicNs();
   marker.isQuick = task.check != nullptr;
   PythonScan objects(marker, marker.isQuick ? task.deadlineNs : nowNs + (task.deadlineNs - nowNs) / 3 * 2);
   objects.markBeforeNativeRoots();
   if (marker.isQuick) checkDeadline();
-  markFromRoots(marker, stopped, task.callersRegisters);
+  markFromRoots(marker, stopped);
   objects.markAfterNativeRoots();
   CycleCheckRecord check{};
   check.space = Space::Heap;
@@ -116,8 +119,9 @@ int scanInTask(void* /*argument*/) {
   isolateTask();
   Array<StoppedThread> stopped;
   if (isPtraceFatal && !isSingleThreaded() && !task.parksThreads) giveUp(ScanOutcome::NoPtrace);
-  (task.parksThreads ? parkThreads : stopThreads)(task.caller.tid, stopped);
-  stopped.add(task.caller);
+  (task.parksThreads ? parkThreads : stopThreads)(askingThread.tid, stopped);
+  task.hasStoppedThreads = stopped.size() > 0 && !task.parksThreads;
+  stopped.add(askingThread);
   ScanRecord& record = *task.record;
   record.time = now();
   record.isLowerBound = !areAllBlocksListed();
@@ -126,7 +130,7 @@ int scanInTask(void* /*argument*/) {
   record.blockCount = marker.heap.blockCount();
   record.liveBytes = marker.heap.liveBytes() + marker.mapped.liveBytes();
   if (task.readsPython) scanWithPython(marker, stopped);
-  markFromRoots(marker, stopped, task.callersRegisters);
+  markFromRoots(marker, stopped);
   finish(marker);
 }
 
@@ -157,6 +161,7 @@ void runTask() {
     kernel::call(SYS_kill, child, SIGKILL);
     break;
   }
+  if (task.isLingering) return;
   if (child > 0) reap(child);
   if (namesTracer) kernel::call(SYS_prctl, PR_SET_PTRACER, program.ptracer);
   for (size_t i = 0; i < scratch.count; i++)
@@ -194,10 +199,9 @@ void scanOnce(ScanCause cause, const Caller& caller, CycleCheck* check) {
   record->outcome = ScanOutcome::Forbidden;
   calibrateClock();
   const uint64_t deadlineNs = startNs + (check != nullptr ? check->allowedNs : allowedNs(cause));
-  task = {
-      record.record, record.publish(), {}, caller.registers, deadlineNs, false, check, isWorthPythonsNames(), false, 0};
+  task = {record.record, record.publish(), deadlineNs, false, check, isWorthPythonsNames(), false, false, false, 0};
   if (check != nullptr && !task.readsPython) return;
-  task.caller = {local.thread->tid, StoppedThread::State::Stopped, threadPointer(), caller.at, caller.redZone, {}, {}};
+  askingThread.describeSelf(caller);
   if (!isAllowed() || process.scans.leftPidNamespace) return;
   keepHighWater();
   if (void* reserved = check == nullptr ? exchange(process.scans.reserved, nullptr) : nullptr) unmapSpare(reserved);
@@ -234,10 +238,24 @@ bool wouldDieOfPtrace() {
   return child < 0 || kernel::call(SYS_wait4, child, &status, __WALL, nullptr) < 0 || status != 0;
 }
 
+// The program should be dead by now, so its other threads stay stopped until the asking thread has ended it.
+void linger() {
+  constexpr uint64_t kParentDied = uint64_t{1} << (SIGHUP - 1);
+  constexpr timespec kLongest{1, 0};
+  kernel::call(SYS_prctl, PR_SET_PDEATHSIG, SIGHUP);
+  kernel::call(SYS_rt_sigprocmask, SIG_BLOCK, &kParentDied, nullptr, sizeof kParentDied);
+  task.isLingering = true;
+  store(task.isAlive, 0);
+  kernel::call(SYS_futex, &task.isAlive, FUTEX_WAKE, 1);
+  kernel::call(SYS_rt_sigtimedwait, &kParentDied, nullptr, &kLongest, sizeof kParentDied);
+}
+
 }  // namespace
 
 void giveUp(ScanOutcome outcome) {
   store(task.record->outcome, outcome);
+  const bool isOver = outcome == ScanOutcome::Complete || outcome == ScanOutcome::OutOfTime;
+  if (isOver && task.record->cause == ScanCause::Signal && task.hasStoppedThreads) linger();
   for (;;) kernel::enter(SYS_exit, std::initializer_list<long>{0, 0, 0, 0, 0, 0}.begin());
 }
 
@@ -245,19 +263,37 @@ void checkDeadline() {
   if (kernel::monotonicNs() > task.deadlineNs) giveUp(ScanOutcome::OutOfTime);
 }
 
+#ifdef __x86_64__
+// The instruction `syscall` leaves the address after it in rcx.
+bool hasLeftSystemCall(const ucontext_t& context) {
+  return context.uc_mcontext.gregs[REG_RCX] == context.uc_mcontext.gregs[REG_RIP];
+}
+
 Caller callerIn(const ucontext_t& context) {
   const mcontext_t& machine = context.uc_mcontext;
-#ifdef __x86_64__
   const auto* words = reinterpret_cast<const uintptr_t*>(machine.gregs);
+  size_t vectorBytes = 0;
+  if (machine.fpregs != nullptr && !hasLeftSystemCall(context)) {
+    const auto& tail = reinterpret_cast<const _fpx_sw_bytes*>(machine.fpregs + 1)[-1];
+    vectorBytes = tail.magic1 == FP_XSTATE_MAGIC1 ? tail.xstate_size : sizeof *machine.fpregs;
+  }
   return {{words[REG_RIP] + 1, words[REG_RSP], words[REG_RBP]},
           {reinterpret_cast<uintptr_t>(words), sizeof machine.gregs},
-          128};
+          128,
+          {reinterpret_cast<uintptr_t>(machine.fpregs), vectorBytes}};
+}
 #else
+bool hasLeftSystemCall(const ucontext_t& context) { return static_cast<long>(context.uc_mcontext.regs[0]) == -EINTR; }
+
+// The vector registers are the first record after the others.
+Caller callerIn(const ucontext_t& context) {
+  const mcontext_t& machine = context.uc_mcontext;
   return {{machine.pc + 1, machine.sp, machine.regs[29]},
           {reinterpret_cast<uintptr_t>(machine.regs), sizeof machine.regs},
-          0};
-#endif
+          0,
+          {reinterpret_cast<uintptr_t>(machine.__reserved), sizeof(fpsimd_context)}};
 }
+#endif
 
 uint64_t liveBytes(Space space) {
   const Ref gauge = load(gauges.refs[static_cast<size_t>(space)]);
@@ -288,7 +324,7 @@ bool run(ScanCause cause, const Caller& caller, CycleCheck* check) {
   stack_t alternate{};
   kernel::call(SYS_sigaltstack, nullptr, &alternate);
   const AddressRange handlers{reinterpret_cast<uintptr_t>(alternate.ss_sp), alternate.ss_size};
-  scanOnce(cause, handlers.contains(caller.at.sp) ? Caller{{}, caller.registers, 0} : caller, check);
+  scanOnce(cause, handlers.contains(caller.at.sp) ? Caller{{}, caller.registers, 0, caller.vector} : caller, check);
   if (!process.scans.areOver) reserveAddressSpace(addressSpaceLimit());
   return task.record != nullptr && task.record->outcome == ScanOutcome::Complete;
 }
@@ -319,6 +355,7 @@ void reserveAddressSpace(uint64_t limit) {
 void prepare() {
   if (settings.scan == ScanSetting::Off) return;
   listThreadLocalBlocks();
+  watchInheritedMemory();
   isPtraceFatal = isAllowed() && wouldDieOfPtrace();
   reserveAddressSpace(addressSpaceLimit());
   if (isAllowed()) acceptRequests();

@@ -20,10 +20,12 @@ struct Caller {
   Registers at;
   AddressRange registers;  // Where they were saved, unless that is on the stack above `at.sp`.
   uintptr_t redZone;       // So many bytes below `at.sp` are live all the same.
+  AddressRange vector{};   // Where the vector registers were saved, if they may hold a pointer.
 };
 
 // Of the code that a signal has interrupted.
 Caller callerIn(const ucontext_t& context);
+bool hasLeftSystemCall(const ucontext_t& context);
 
 // A short scan that only measures what waits for Python's cycle collector. It leaves no Scan record.
 struct CycleCheck {
@@ -55,10 +57,17 @@ struct ProgramFacts {
   bool hasUnlistedBlocks;  // Some live blocks are not in the table, so the allocator's memory must count as a root.
   long ptracer;            // Its own PR_SET_PTRACER.
   AddressRange ownBreak;   // What it took with sbrk.
+  // It has asked malloc_usable_size, and so may keep pointers past the size that it requested.
+  size_t (*usableBytes)(void*) noexcept;
 };
 
 inline ProgramFacts program;
 
+// The kernel may have the only pointer to it.
+inline thread_local void* signalStack;
+
+// Has a forked child note how far the allocator's memory reached, since it has no list of the blocks there.
+void watchInheritedMemory();
 // Memory that an allocator has mapped. Its free blocks and its bookkeeping are no roots.
 void noteAllocatorMapping(AddressRange range);
 void forgetAllocatorMapping(AddressRange range);

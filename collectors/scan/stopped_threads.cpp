@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "core/process/thread.h"
+#include "scan/cut_calls.h"
 
 namespace tidemark::scan {
 namespace {
@@ -36,7 +37,7 @@ void readRegisters(StoppedThread& thread) {
   if (!transfer(PTRACE_GETREGSET, thread.tid, NT_PRSTATUS, &general, sizeof general))
     giveUp(ScanOutcome::ThreadsRunning);
 #ifdef __x86_64__
-  constexpr long kRestartUnlessHandled = 514;  // ERESTARTNOHAND
+  constexpr long kVectorSet = NT_X86_XSTATE;
   const bool isInCall = static_cast<long>(general.orig_rax) >= 0;
   thread.at = {general.rip + 1, general.rsp, general.rbp};
   thread.redZone = 128;
@@ -44,16 +45,20 @@ void readRegisters(StoppedThread& thread) {
   const Thread* ours = general.orig_rax == SYS_epoll_wait ? threadOf(thread.tid) : nullptr;
   const bool retries = ours != nullptr && ours->python.threadState() != nullptr && static_cast<int>(general.r10) > 0;
   if (isInCall && static_cast<long>(general.rax) == -EINTR && general.orig_rax != SYS_close && !retries) {
-    general.rax = -kRestartUnlessHandled;
+    general.rax = kRestartUnlessHandled;
+    transfer(PTRACE_SETREGSET, thread.tid, NT_PRSTATUS, &general, sizeof general);
+  } else if (finishTransferOnResuming(general)) {
+    general.orig_rax = -1;
     transfer(PTRACE_SETREGSET, thread.tid, NT_PRSTATUS, &general, sizeof general);
   }
 #else
+  constexpr long kVectorSet = NT_PRFPREG;
   const bool isInCall = false;
   thread.at = {general.pc + 1, general.sp, general.regs[29]};
   transfer(PTRACE_GETREGSET, thread.tid, NT_ARM_TLS, &thread.threadPointer, sizeof thread.threadPointer);
 #endif
   memset(thread.vector, 0, sizeof thread.vector);
-  if (!isInCall) transfer(PTRACE_GETREGSET, thread.tid, NT_PRFPREG, thread.vector, sizeof thread.vector);
+  if (!isInCall) transfer(PTRACE_GETREGSET, thread.tid, kVectorSet, thread.vector, sizeof thread.vector);
 }
 
 void awaitStop(StoppedThread& thread, const WaitLimit& limit) {
@@ -80,7 +85,9 @@ bool stopNewThreads(pid_t caller, Array<StoppedThread>& stopped, const WaitLimit
   const bool hasNew = forEachNewThread(caller, stopped, [&](pid_t tid) {
     const bool isSeized = trace(PTRACE_SEIZE, tid) == 0 && trace(PTRACE_INTERRUPT, tid) == 0;
     if (!isSeized && !hasEnded(tid)) giveUp(ScanOutcome::NoPtrace);
-    stopped.add({tid, isSeized ? State::Running : State::Gone, 0, {}, 0, {}, {}});
+    StoppedThread& thread = stopped.addZeroed();
+    thread.tid = tid;
+    thread.state = isSeized ? State::Running : State::Gone;
   });
   for (StoppedThread& thread : stopped) awaitStop(thread, limit);
   return hasNew;
@@ -110,6 +117,20 @@ bool isInsideCollector(pid_t tid) {
 }
 
 }  // namespace
+
+void StoppedThread::describeSelf(const Caller& caller) {
+  const auto copy = [](auto& to, AddressRange from) {
+    memset(&to, 0, sizeof to);
+    if (from.bytes > 0) memcpy(&to, reinterpret_cast<void*>(from.start), lesser(from.bytes, sizeof to));
+  };
+  tid = static_cast<pid_t>(kernel::call(SYS_gettid));
+  state = State::Stopped;
+  threadPointer = ownThreadPointer();
+  at = caller.at;
+  redZone = caller.redZone;
+  copy(general, caller.registers);
+  copy(vector, caller.vector);
+}
 
 void WaitLimit::wait(unsigned attempt) const {
   constexpr uint64_t kLongestNs = 1'000'000'000;

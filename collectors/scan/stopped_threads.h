@@ -9,6 +9,16 @@
 
 namespace tidemark::scan {
 
+inline uintptr_t ownThreadPointer() {
+  uintptr_t pointer;
+#ifdef __x86_64__
+  asm("mov %%fs:0, %0" : "=r"(pointer));
+#else
+  asm("mrs %0, tpidr_el0" : "=r"(pointer));
+#endif
+  return pointer;
+}
+
 struct StoppedThread {
   enum class State : uint8_t { Running, Stopped, Gone };
 
@@ -18,7 +28,10 @@ struct StoppedThread {
   Registers at;
   uintptr_t redZone;
   user_regs_struct general;
-  uintptr_t vector[68];  // Left zero in a system call, across which they hold nothing.
+  uintptr_t vector[336];  // Up to AVX-512. Left zero in a system call, across which they hold nothing.
+  bool hasWholeStack;     // It was unwound to its start, so it is not running a coroutine.
+
+  void describeSelf(const Caller& caller);
 };
 
 // All but `caller` stop outside the collector, so that its tables are whole. Gives up if they cannot be stopped.

@@ -43,8 +43,8 @@ int redirect(pid_t thread, uintptr_t address) {
   }
   user_regs_struct registers{};
   if (ptrace(PTRACE_GETREGS, thread, 0, &registers) != 0) return errno;
-  if (request.isServing != 0 || request.entry.contains(registers.rip) || request.stack.contains(registers.rsp))
-    return EAGAIN;
+  if (request.isServing != 0 || request.entry.contains(registers.rip)) return EAGAIN;
+  ptrace(PTRACE_POKEDATA, thread, address + offsetof(ScanRequest, isServing), 1);
   ptrace(PTRACE_POKEDATA, thread, address + offsetof(ScanRequest, resumeAt), registers.rip);
   ptrace(PTRACE_POKEDATA, thread, address + offsetof(ScanRequest, systemCall), registers.orig_rax);
   registers.rip = request.entry.start;

@@ -17,14 +17,14 @@ const blocks = [
     size: MiB,
     count: 64,
     phase: NASTY,
-    lost: true,
   },
   { stack: "spike /u/a.c:7", size: 192 * MiB, from: 0.5, to: 0.51 },
 ];
 let folder: string;
 
 beforeAll(async () => {
-  folder = await scenario([{ command: `./app ${NASTY}`, blocks }], {
+  folder = await scenario([{ command: `./app ${NASTY}`, blocks: [{ ...blocks[0]!, lost: true }, blocks[1]!] }], {
+    scans: [{ process_id: 1, scan: 1, cause: "exit", outcome: "complete", time_ns: SECOND }],
     warnings: [{ code: "unseen-library", message: `lib${NASTY}.so was not seen.` }],
     threads: [{ process_id: 1, thread: 1, name: NASTY }],
   });

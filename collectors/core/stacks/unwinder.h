@@ -23,6 +23,7 @@ class Unwinder {
   Ref node() { return nodeAt(depth_); }
   Ref sizedNode();
   // Of its frames, where the outermost has level 1:
+  uintptr_t pcAt(size_t level) { return frames_[level].at.pc; }
   uintptr_t spAt(size_t level) { return frames_[level].at.sp; }
   uint64_t frameBytesAt(size_t level) { return frames_[level].stackBytes - frames_[level - 1].stackBytes; }
   Ref nodeAt(size_t level);

@@ -1,3 +1,4 @@
+import { text } from "../../profile/typed-sql.ts";
 import { plainName } from "../function-name.ts";
 import { counted, formatBytes, formatCount, formatShare, KiB, MiB } from "../units.ts";
 import { type Language, languageOf, type Rule } from "./finding.ts";
@@ -8,6 +9,10 @@ const REPEATS = "(directCount >= 8 * lostStackCount OR directCount >= 100)";
 const MATERIAL = `(${REPEATS} AND causedBytes >= ${4 * KiB}
   OR causedBytes >= if(throughLibrary, ${MiB}, ${64 * KiB}) AND causedBytes >= spacePeakBytes / 1000)`;
 
+/** A Fortran program has a name of its own, and a compiler's main in the same file calls it. */
+const FORTRAN_PROGRAMS = `FROM frames m JOIN stacks p USING (frame_id) JOIN stacks s ON s.parent_id = p.stack_id
+  JOIN frames f ON f.file = m.file AND f.frame_id = s.frame_id WHERE m.function = 'main' AND m.file ILIKE '%.f%'`;
+
 const ADVICE: Partial<Record<Language, string>> = {
   "c++": "Give each block an owner, such as std::unique_ptr or a container, or delete it after its last use.",
   fortran: "Deallocate each pointer before it is reassigned or goes out of scope, or make it allocatable.",
@@ -17,8 +22,10 @@ const ADVICE: Partial<Record<Language, string>> = {
 /** Blocks on the host that no pointer reaches. A block that is lost only because another is counts for that one's line. */
 export const leak: Rule = async (selection) => {
   const lines = await suspects(selection, MATERIAL, "causedBytes");
+  const inFortran = lines.some((line) => languageOf(line) === "fortran");
+  const mains = ["main", ...(inFortran ? await selection.database.values(text("f.function"), FORTRAN_PROGRAMS) : [])];
   return lines
-    .filter((line) => !isLocalOfMain(line))
+    .filter((line) => !wasInUseToTheEnd(line, mains))
     .map((line) => {
       const { directCount, directBytes, causedBytes, count, space } = line;
       const blocks =
@@ -38,9 +45,14 @@ export const leak: Rule = async (selection) => {
     });
 };
 
-/** What main keeps in its locals is lost only when it returns. */
-function isLocalOfMain({ function: name, directCount, lostStackCount, ending, calledExit }: Suspect): boolean {
-  return plainName(name ?? "") === "main" && directCount <= lostStackCount && ending === "exit" && !calledExit;
+/**
+ * A compiler drops a pointer after its last use, so a block that a local variable owned can be lost just before the end.
+ * That is so for main's own, for the locals of a Fortran program, and for the owners whose destructors exit does not run.
+ */
+function wasInUseToTheEnd(line: Suspect, mains: string[]): boolean {
+  if (line.directCount > line.lostStackCount) return false;
+  const isOfMain = mains.includes(plainName(line.function ?? ""));
+  return isOfMain || Boolean(line.calledExit && (line.leaksHaveOwners || line.gaveUp));
 }
 
 function adviceFor(line: Suspect): string {

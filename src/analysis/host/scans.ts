@@ -7,7 +7,7 @@ import { hasCode } from "../../profile/warning-rows.ts";
 import type { Process } from "../processes.ts";
 import type { Selection } from "../selection.ts";
 import type { Gauge } from "../totals.ts";
-import { counted, formatBytes, formatDuration } from "../units.ts";
+import { counted, formatBytes, formatDuration, MiB } from "../units.ts";
 
 type Outcome = (typeof SCAN_OUTCOMES)[number];
 
@@ -18,7 +18,9 @@ const REASONS = {
   imported: "an imported trace has no scan",
   go: "Go ends a process without telling the C library; run `tidemark scan` before the end",
   "no-scan":
-    "there was no scan, as under --no-scan, after recording has stopped, or in a profile of an earlier version",
+    "there was no scan, as under --no-scan, after recording has stopped or the program's own handler of a fatal signal, or in a profile of an earlier version",
+  "unrecorded-memory":
+    "much is held only by memory that was not recorded, such as a parent's or a GPU driver's, where an old pointer can hide a leak",
   "out-of-time": "the scan was cut short at 2 s or a tenth of the run; `run --scan` lets it finish",
   crashed: "the scan failed, which did not affect the program or the other figures",
   "no-memory": "there was no room left for the scan",
@@ -42,6 +44,14 @@ const LAST_SCAN = {
   outcome: text<Outcome>("arg_max(outcome, scan)"),
   judgedNs: number("max(time_ns) FILTER (outcome = 'complete')").orNull,
 };
+/** The processes whose last scan took the allocator's memory for a root, and reached much of the user's through it. */
+const IN_DOUBT = `FROM (
+  SELECT process_id, scan, live_bytes, is_lower_bound FROM scans WHERE outcome = 'complete'
+  QUALIFY scan = max(scan) OVER (PARTITION BY process_id)) c
+  JOIN holders h USING (process_id, scan) JOIN held_blocks b USING (process_id, holder)
+  JOIN selected_sites s USING (process_id, site)
+  WHERE is_lower_bound AND h.kind = 'mapping' AND s.space = 'heap' AND in_user_code AND NOT in_setup
+  GROUP BY process_id HAVING sum(b.bytes) >= greatest(${MiB}, max(c.live_bytes) / 10)`;
 const EARLY_CAUSES = ["failure", "request"];
 
 function reasonOf({ ending, signal, sampleBytes }: Process, isGo: boolean): Unjudged["reason"] {
@@ -59,6 +69,7 @@ export async function unjudgedProcesses(
   const lastScans = new Map(scans.map((scan) => [scan.processId, scan]));
   const goWarnings = `FROM warnings WHERE ${hasCode("managed-heap")} AND subject = 'Go'`;
   const inGo = new Set(await database.values(number("process_id"), goWarnings));
+  const inDoubt = new Set(await database.values(number("process_id"), IN_DOUBT));
   const gaugesOf = group(gauges, ({ processId }) => processId);
   // An exec frees everything.
   const ends = processes.filter(({ ending }) => ending !== "exec");
@@ -66,7 +77,10 @@ export async function unjudgedProcesses(
     const counts = ({ space }: Gauge): boolean => HOST_SPACES.includes(space) || process.ending === "imported";
     const liveBytes = sum(gaugesOf.get(process.processId)?.filter(counts) ?? [], (gauge) => gauge.leakedBytes);
     const { cause = "", outcome = "complete", judgedNs = null } = lastScans.get(process.processId) ?? {};
-    if (liveBytes === 0 || (outcome === "complete" && judgedNs !== null && !EARLY_CAUSES.includes(cause))) return [];
+    if (liveBytes === 0) return [];
+    if (outcome === "complete" && judgedNs !== null && !EARLY_CAUSES.includes(cause)) {
+      return inDoubt.has(process.processId) ? { reason: "unrecorded-memory" as const, liveBytes, judgedNs: null } : [];
+    }
     return {
       reason: outcome === "complete" ? reasonOf(process, inGo.has(process.processId)) : outcome,
       liveBytes,
@@ -87,7 +101,7 @@ export async function unjudgedProcesses(
         reason,
         processCount: members.length,
         liveBytes,
-        message: `Leaks were not judged${when}${where}: ${REASONS[reason]}.`,
+        message: `Leaks were not judged${reason === "unrecorded-memory" ? " in full" : when}${where}: ${REASONS[reason]}.`,
       };
     },
   );

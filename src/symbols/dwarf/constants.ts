@@ -42,6 +42,7 @@ export const Attribute = {
   compDir: 0x1b,
   inline: 0x20,
   abstractOrigin: 0x31,
+  containingType: 0x1d,
   dataMemberLocation: 0x38,
   declColumn: 0x39,
   declFile: 0x3a,

@@ -67,7 +67,8 @@ export function fieldPath(variable: Entry, steps: OffsetRange[]): string[] {
   const passed = new Set<string | undefined>();
   let type = typeOf(variable);
   for (const [index, step] of steps.entries()) {
-    if (!type) break;
+    // What a pointer to a class with virtual functions leads to may be of a derived class.
+    if (!type || (index > 0 && type.field(Attribute.containingType))) break;
     const bytes = type.number(Attribute.byteSize);
     const isArray = index > 0 && (POINTERS.includes(type.tag) || step[1] >= (bytes ?? Number.POSITIVE_INFINITY));
     if (isArray) return [...path, ELEMENTS];

@@ -11,6 +11,9 @@ test.each([
   ["return", "exit"],
   ["exit", "exit"],
   ["_exit", "exit"],
+  ["quick_exit", "exit"],
+  ["coroutine", "signal"],
+  ["vector", "signal"],
   ["handlers", "exit"],
   ["abort", "signal"],
   ["segv", "signal"],
@@ -27,10 +30,10 @@ test.each([
   const { profile, status, stdout } = record(command);
   expect({ status, stdout }).toEqual((({ status, stdout }) => ({ status, stdout }))(execute(command)));
   expect(scans(profile)).toEqual([`${cause} complete`]);
-  const { lose, keep_more, shuffle = [0] } = losses(profile);
+  const { lose, ...others } = losses(profile);
   // The last one may still be in a register.
   expect(lose![0]).toBeGreaterThanOrEqual(99);
-  expect([keep_more![0], shuffle[0]]).toEqual([0, 0]);
+  expect(Object.entries(others).filter(([, [count]]) => count !== 0)).toEqual([]);
 });
 
 test("after SIGKILL the report says that leaks were not judged", () => {
@@ -74,9 +77,17 @@ test.each(["200", "10000000"])("a program that runs out in blocks of %s bytes is
   expect(held(profile).kept).toBeGreaterThan(1e8);
 });
 
-test("a forked child's block is not lost while an inherited one points to it", () => {
-  const { profile, status } = record([endings, "fork"]);
+test.each([
+  ["5000", []],
+  ["5000000", ["unrecorded-memory"]],
+])("a forked child's block of %s bytes is not lost while an inherited one points to it", (bytes, doubts) => {
+  const { profile, status } = record([endings, "fork", bytes]);
+  expect(report(profile).unjudged.map(({ reason }) => reason)).toEqual(doubts);
   const { main, lose } = losses(profile);
   expect([status, main]).toEqual([0, [0, 0, 0]]);
   expect(lose![0]).toBeGreaterThanOrEqual(298);
+});
+
+test("the freed blocks of a forked child hide no leak, but among those that it inherited", () => {
+  expect(losses(record([endings, "daemon"]).profile).lose_with_their_owners![0]).toBeGreaterThanOrEqual(980);
 });

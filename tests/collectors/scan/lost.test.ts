@@ -24,7 +24,7 @@ beforeAll(() => {
 test("every kind of root keeps its blocks, and freed memory and dead stacks keep none", () => {
   const all = losses(profile);
   expect(onlyLost(all)).toEqual(LOST);
-  expect(Object.keys(all).filter((name) => name.startsWith("kept"))).toHaveLength(10);
+  expect(Object.keys(all).filter((name) => name.startsWith("kept"))).toHaveLength(12);
   expect(onlyLost(losses(profile, "--space", "mmap"))).toEqual({ map: [1, 8192, 0] });
   expect(losses(profile, "--space", "custom")).toEqual({ kept_in_pool: [0, 0, 0], lost_in_pool: [1, 64, 0] });
   expect(held(profile)).toMatchObject({
@@ -109,6 +109,8 @@ test.runIf(needs("gfortran"))("a Fortran module's arrays are held, and a reassig
     program solve
       use mesh
       real, pointer :: work(:)
+      real, allocatable :: once(:)
+      allocate(once(300000))
       allocate(fine%cells(1000000), weights(500000))
       do i = 1, 21
         allocate(work(10000))
@@ -117,5 +119,5 @@ test.runIf(needs("gfortran"))("a Fortran module's arrays are held, and a reassig
     end program`;
   const { profile } = record([compileText("solve.f90", source, ["-O0"])]);
   expect(held(profile)).toMatchObject({ "mesh::fine%cells": 4e6, "mesh::weights": 2e6 });
-  expect(report(profile).findings).toMatchObject([{ rule: "leak", line: 14, savingBytes: 20 * 40000 }]);
+  expect(report(profile).findings).toMatchObject([{ rule: "leak", line: 16, savingBytes: 20 * 40000 }]);
 });

@@ -12,9 +12,11 @@ beforeAll(() => {
   service = program("service.c");
 });
 
-async function started(work: string, flags: string[] = []) {
+const started = (work: string, flags: string[] = []) => running([service, String(WORKS.indexOf(work))], flags);
+
+async function running(command: string[], flags: string[] = []) {
   const profile = join(scratch(), "service.tidemark");
-  const child = spawn(TIDEMARK, ["run", "--raw", "-o", profile, ...flags, "--", service, String(WORKS.indexOf(work))], {
+  const child = spawn(TIDEMARK, ["run", "--raw", "-o", profile, ...flags, "--", ...command], {
     stdio: ["pipe", "pipe", "inherit"],
   });
   onTestFinished(() => void child.stdin.end());
@@ -34,6 +36,13 @@ test.runIf(process.arch === "x64").each(WORKS)("a program is scanned in %s, and 
   input.end();
   expect([await line(), await line()]).toEqual(["unharmed", undefined]);
   expect(scans(profile)).toEqual(["request complete", "failure complete", "exit complete"]);
+});
+
+test.runIf(process.arch === "x64")("a program's signal handlers stay on its own stack during a scan", async () => {
+  const { profile, input, line } = await running([program("unharmed.c"), "signals"]);
+  for (let round = 0; round < 3; round++) expect(tidemark(["scan", profile]).status).toBe(0);
+  input.end();
+  expect(await line()).toBe("unharmed");
 });
 
 test.runIf(process.arch === "x64")("a scan that cannot be made says why", async () => {

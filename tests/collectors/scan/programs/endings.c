@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <ucontext.h>
 
 #include "scan.h"
 
@@ -52,6 +53,45 @@ static void refuse_tracers(void) {
   start(wait_with_a_block), start(shuffle), usleep(50000), fail_a_request();
 }
 
+static void terminate(void) { raise(SIGTERM); }
+
+NOINLINE static void schedule(ucontext_t* coroutine) {
+  ucontext_t own;
+  void* volatile job = malloc(1024);
+  swapcontext(&own, coroutine);
+  keep(job);
+}
+
+// The frames below the coroutine's stack are live.
+NOINLINE static void end_in_a_coroutine(void) {
+  char stack[1 << 16];
+  ucontext_t coroutine;
+  getcontext(&coroutine);
+  coroutine.uc_stack = (stack_t){stack, 0, sizeof stack};
+  makecontext(&coroutine, terminate, 0);
+  schedule(&coroutine);
+}
+
+#ifdef __x86_64__
+NOINLINE static void end_with_a_block_in_a_vector(void) {
+  ualarm(30000, 0);
+  __asm__ volatile(
+      "movq %0, %%xmm5; .irp r, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11; xor %%\\r, %%\\r; .endr;"
+      "lea -128(%%rsp), %%rdi; mov $128, %%ecx; rep stosb; 1: jmp 1b"
+      :
+      : "a"(malloc(1024)));
+}
+#else
+static void end_with_a_block_in_a_vector(void) { terminate(); }
+#endif
+
+// The blocks that it frees still point to those that it loses.
+NOINLINE static void lose_with_their_owners(void) {
+  static void** volatile owners[1000];
+  for (int i = 0; i < 1000; i++) (owners[i] = malloc(24))[2] = calloc(1, 10000);
+  for (int i = 0; i < 1000; i++) free(owners[i]), owners[i] = NULL;
+}
+
 static void pass_on(int number) { signal(number, SIG_DFL), raise(number); }
 
 static void show_handlers(void) {
@@ -81,6 +121,10 @@ int main(int count, char** words) {
   for (int i = 0; i < 100; i++) keep_more(1024);
   if (!strcmp(how, "exit")) exit(4);
   if (!strcmp(how, "_exit")) _exit(5);
+  if (!strcmp(how, "quick_exit")) quick_exit(6);
+  if (!strcmp(how, "coroutine")) end_in_a_coroutine();
+  if (!strcmp(how, "vector")) end_with_a_block_in_a_vector();
+  if (!strcmp(how, "daemon")) fork() == 0 ? lose_with_their_owners() : (void)wait(NULL);
   if (!strcmp(how, "abort")) abort();
   if (!strcmp(how, "segv")) *(volatile int*)keep(NULL) = 1;
   if (!strcmp(how, "signal")) raise(atoi(words[2]));
@@ -105,7 +149,7 @@ int main(int count, char** words) {
     for (;;) keep_more(atoi(words[2]));
   }
   if (!strcmp(how, "fork")) {
-    if (fork() == 0) kept[1] = malloc(5000), lose(), lose(), exit(0);
+    if (fork() == 0) kept[1] = calloc(1, atoi(words[2])), lose(), lose(), exit(0);
     CHECK(wait(NULL) > 0 && wait(NULL) < 0);
   }
   return 0;

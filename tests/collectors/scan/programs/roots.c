@@ -1,5 +1,7 @@
 // Each function that starts with `kept` leaves its blocks reachable in another way. Those with `lost` do not.
+#include <malloc.h>
 #include <sys/epoll.h>
+#include <time.h>
 #include <ucontext.h>
 
 #include "scan.h"
@@ -11,6 +13,7 @@ char* volatile middle;
 void* volatile* volatile guarded;
 void* volatile* volatile mapping;
 void* volatile* volatile own_break;
+void* volatile* volatile padded;
 void* volatile untouched;
 char* volatile pool;
 void* volatile in_pool;
@@ -34,7 +37,19 @@ NOINLINE static void kept_by_epoll(void) {
   int ends[2];
   CHECK(!pipe(ends));
   struct epoll_event event = {EPOLLIN, {.ptr = malloc(SIZE)}};
+  close(0);  // The set takes its place.
   CHECK(!epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, ends[0], &event));
+}
+
+NOINLINE static void kept_by_the_kernel(void) {
+  timer_t timer;
+  struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1, .sigev_value.sival_ptr = malloc(SIZE)};
+  CHECK(!timer_create(CLOCK_MONOTONIC, &event, &timer) && !sigaltstack(&(stack_t){malloc(1 << 16), 0, 1 << 16}, NULL));
+}
+
+NOINLINE static void kept_in_the_padding(void) {
+  padded = calloc(1, 16);
+  padded[malloc_usable_size((void*)padded) / sizeof *padded - 1] = malloc(SIZE);
 }
 
 NOINLINE static void* kept_by_thread(void* unused) {
@@ -101,7 +116,7 @@ NOINLINE static void forget(void) {
 
 int main(void) {
   kept_by_variables(), kept_by_mapping(), kept_by_break(), kept_untouched(), kept_past_a_guard();
-  kept_as_a_stack(), kept_in_pool(), kept_by_epoll();
+  kept_as_a_stack(), kept_in_pool(), kept_by_epoll(), kept_by_the_kernel(), kept_in_the_padding();
   start(kept_by_thread), start(kept_while_running);
   while (waiting < 2) usleep(1000);
   lost_in_pool(), lost_mapping(), lost_parents(), lost_ring(), lost_by_free();
