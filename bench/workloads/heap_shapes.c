@@ -40,6 +40,7 @@ __attribute__((noinline)) static void lose(void) {
 }
 
 int main(int count, char** words) {
+  if (count < 2) return 2;
   const long blocks = atol(words[2]);
   if (!strcmp(words[1], "tree")) root = tree(blocks);
   if (!strcmp(words[1], "stacks")) root = stacks(blocks / 10);

@@ -32,7 +32,7 @@ template <class Visit>
 void forEachNumberIn(const char* folder, Visit visit) {
   constexpr size_t kLengthAt = 16;  // In struct linux_dirent64.
   constexpr size_t kNameAt = 19;
-  alignas(8) char entries[2048];
+  alignas(8) char entries[2048] = {};
   const int file = kernel::open(folder, O_RDONLY | O_DIRECTORY);
   for (long got; file >= 0 && (got = kernel::call(SYS_getdents64, file, entries, sizeof entries)) > 0;) {
     for (char* entry = entries; entry < entries + got; entry += *reinterpret_cast<uint16_t*>(entry + kLengthAt)) {

@@ -65,7 +65,7 @@ tidemarkResumeTransfer:
 
 // One piece at a time, by the call that the program used, which its sandbox therefore allows. It must leave the vector
 // registers alone, and so cannot share code with other functions.
-__attribute__((used, target("general-regs-only"), no_sanitize("address", "undefined"))) long tidemarkFinishTransfer(
+__attribute__((used, target("no-sse"), no_sanitize("address", "undefined"))) long tidemarkFinishTransfer(
     const CutTransfer& call) {
   const long* given = call.arguments;
   const bool isMessage = call.number == SYS_sendmsg || call.number == SYS_recvmsg;

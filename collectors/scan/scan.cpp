@@ -301,6 +301,7 @@ uint64_t liveBytes(Space space) {
 }
 
 bool isAllowed() {
+  if (kernel::isForbidden == nullptr) return false;
   for (const long number :
        {SYS_wait4, SYS_exit, SYS_kill, SYS_munmap, SYS_getrusage, SYS_rt_sigaction, SYS_rt_sigreturn,
         SYS_rt_tgsigqueueinfo, SYS_rt_sigpending, SYS_timer_create, SYS_timer_settime, SYS_timer_delete}) {

@@ -18,6 +18,7 @@ CONTENT_KEYS = {
     "variables": ["module_id", "kind", "name", "bytes", "file", "line"],
     "frames": ["frame_id", "inline_depth"],
     "stacks": ["stack_id"],
+    "chain_names": ["module_id", "chain"],
     "gpu_kernel_names": ["kernel_id"],
     "numa_instructions": ["module_id", "address"],
 }

@@ -31,7 +31,8 @@ describe.runIf(needs("chromium"))("a real C program in Chromium", () => {
     expect(await line.locator(".line-number").textContent()).toBe(String(LEAKING_LINE));
     expect(await line.locator("code").textContent()).toBe("  char* entry = checked(malloc(LOG_ENTRY_BYTES));");
     expect(await line.locator(".token-type").textContent()).toBe("char");
-    expect(await line.locator(".margin").textContent()).toBe(formatBytes(60 * 96 * 1024));
+    // A variable still points to the last of the 60 entries.
+    expect(await line.locator(".margin").textContent()).toBe(formatBytes(59 * 96 * 1024));
     await settled(page);
     expect(await card(page, "log_step").locator(".stack .name").allTextContents()).toEqual(["log_step", "main"]);
     expect(await card(page, "log_step").locator(".ranges").textContent()).toContain("Size96.0 KiB96.0 KiB96.0 KiB");
@@ -129,6 +130,8 @@ describe.runIf(needs("chromium"))("a real C program in Chromium", () => {
     expect(await visitAll(page)).toEqual(
       expect.arrayContaining(["Call graph", "Lifetime against size", "Threads", "Global and thread-local variables"]),
     );
+    await turnTo(page, "Holders");
+    expect(await page.locator("tbody tr").first().textContent()).toMatch(/^96.0 KiB.*last_block.*log_step/);
     await turnTo(page, "Transfers");
     expect(await page.locator("main code").textContent()).toContain("--trace cuda");
     await turnTo(page, "Stack use");

@@ -26,9 +26,10 @@ TM_INLINE bool isLive(const char* object, const void* type) {
   return object != nullptr && pointer(object, kType) == type && field<int64_t>(object, kReferences) > 0;
 }
 
+inline constexpr uint8_t kOwnedByCStack = 3;
+
 // Such a frame marks where native code entered the interpreter.
 TM_INLINE bool marksNativeCall(const PythonLayout& layout, const char* frame) {
-  constexpr uint8_t kOwnedByCStack = 3;
   return layout.frameOwner >= 0 && field<uint8_t>(frame, layout.frameOwner) == kOwnedByCStack;
 }
 

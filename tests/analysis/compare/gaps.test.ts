@@ -122,6 +122,6 @@ test("whatever makes check exit with 2, an earlier pass does not stay in the JUn
 });
 
 test("no findings come with what was not seen", () => {
-  expect(tidemark(["report", whole]).stdout).toMatch(/^No findings\.$/m);
+  expect(tidemark(["report", whole]).stdout).toMatch(/^No findings\. Leaks were not judged/m);
   expect(tidemark(["report", gapped]).stdout).toMatch(/^No findings in what was seen; .*never-heard-of/m);
 });

@@ -9,7 +9,7 @@ inline void fill(std::vector<long>& numbers) {
   for (long number = 0; number < 100000; number++) numbers.push_back(number);
 }
 
-__attribute__((noinline)) static void hold() { fill(*(kept = new std::vector<long>)); }
+__attribute__((noinline)) static void hold() { kept = new std::vector<long>, fill(*kept); }
 
 __attribute__((noinline)) static void lose(int count) {
   for (int index = 0; index < count; index++) *(new volatile char[50000]) = table[index]++;

@@ -89,8 +89,8 @@ function Tree({ holders }: { holders: Holder[] }): JSX.Element {
 }
 
 export function HoldersPage(): JSX.Element {
-  const { originNs } = useRun();
-  const reply = useAnswer("holders");
+  const { originNs, space } = useRun();
+  const reply = useAnswer("holders", { space });
   if (!reply.answer) return <Pending reply={reply} />;
   const { holders, lostBytes, unjudged } = reply.answer;
   const timeNs = holders.reduce((latest, holder) => Math.max(latest, holder.timeNs), originNs);

@@ -43,7 +43,7 @@ static void* wait_with_a_block(void* unused) {
   sigset_t all;
   sigfillset(&all), pthread_sigmask(SIG_BLOCK, &all, NULL);
   void* block = keep(malloc(777));
-  pause(), puts("went on");
+  pause(), puts("went on"), keep(unused);
   return block;
 }
 
@@ -116,6 +116,7 @@ static void crash_a_scan(void) {
 }
 
 int main(int count, char** words) {
+  CHECK(count >= 2);
   const char* how = words[1];
   lose();
   for (int i = 0; i < 100; i++) keep_more(1024);
@@ -150,7 +151,8 @@ int main(int count, char** words) {
   }
   if (!strcmp(how, "fork")) {
     if (fork() == 0) kept[1] = calloc(1, atoi(words[2])), lose(), lose(), exit(0);
-    CHECK(wait(NULL) > 0 && wait(NULL) < 0);
+    CHECK(wait(NULL) > 0);
+    CHECK(wait(NULL) < 0);
   }
   return 0;
 }

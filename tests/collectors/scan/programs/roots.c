@@ -56,7 +56,7 @@ NOINLINE static void* kept_by_thread(void* unused) {
   void* in_register = keep(malloc(SIZE));
   of_thread = malloc(SIZE);
   __atomic_add_fetch(&waiting, 1, __ATOMIC_SEQ_CST);
-  pause();
+  pause(), keep(unused);
   return in_register;
 }
 

@@ -1,4 +1,5 @@
 #pragma once
+// NOLINTBEGIN(modernize-use-nullptr): C programs include it too
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -33,3 +34,4 @@ static inline pthread_t start(void* (*work)(void*)) {
 
 // A request that fails leads to a scan.
 static inline void fail_a_request(void) { CHECK(!keep(malloc((size_t)1 << 46))); }
+// NOLINTEND(modernize-use-nullptr)

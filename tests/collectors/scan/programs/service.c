@@ -64,6 +64,7 @@ static void* await_input(void* unused) {
 }
 
 int main(int count, char** words) {
+  CHECK(count >= 2);
   void* (*const works[])(void*) = {in_epoll, in_poll, in_read, in_sleep, in_sigtimedwait, computing, allocating};
   pthread_t threads[5];
   CHECK(!pipe(ends));

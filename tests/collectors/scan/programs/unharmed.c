@@ -81,7 +81,7 @@ static void exit_slowly(void) {
   start(poll_for_ever), usleep(100000);
 }
 
-static void log_and_abort(int number) { abort(); }
+static void log_and_abort(int number) { CHECK(number == SIGSEGV), abort(); }
 
 static void crash_on_a_small_stack(void) {
   const size_t bytes = 8192;
@@ -91,7 +91,7 @@ static void crash_on_a_small_stack(void) {
   *(volatile int*)keep(NULL) = 1;
 }
 
-static void* crash(void* unused) { has_crashed = 1, abort(); }
+static void* crash(void* unused) { has_crashed = unused == NULL, abort(); }
 
 static void go_on_after_a_crash(void) {
   for (int i = 0; i < 3000000; i++) {
@@ -105,7 +105,7 @@ static void go_on_after_a_crash(void) {
 
 static void use_much_stack(int number) {
   char buffer[500000];
-  memset(keep(buffer), 1, sizeof buffer);
+  memset(keep(buffer), number, sizeof buffer);
 }
 
 static void handle_signals(void) {
@@ -117,6 +117,7 @@ static void handle_signals(void) {
 }
 
 int main(int count, char** words) {
+  CHECK(count >= 2);
   const char* how = words[1];
   call = words[2];
   kept = malloc(8), kept = (free(kept), NULL);
