@@ -28,7 +28,8 @@ struct Allocator {
   const char* hiddenBy;  // The executable, if it has its own malloc.
 };
 
-inline Allocator real;
+// Without the braces a constructor would clear a part of it, after other libraries have already allocated.
+inline Allocator real{};
 
 TM_COLD void resolveAllocator();
 TM_INLINE void needAllocator() {

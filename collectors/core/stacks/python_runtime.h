@@ -40,7 +40,7 @@ struct PythonRuntime {
   const void* stringType;
 };
 
-inline PythonRuntime python;
+inline PythonRuntime python{};
 
 template <class Pointer>
 bool bind(Pointer& pointer, const LoadedFile& file, const char* name) {

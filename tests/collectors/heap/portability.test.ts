@@ -65,6 +65,8 @@ describe.each([
     expect(await stacksOf(threads, "while_unwinding")).toEqual([expect.arrayContaining(["thrower", "main"])]);
     // It may be linked with functions that this glibc lacks, which then have no version.
     expect(output(["nm", "--dynamic", "--undefined-only", core()])).not.toMatch(/ U [^@\n]+$/m);
+    // Other libraries allocate before our constructors run, so no global may need one.
+    expect(output(["nm", core()])).not.toContain("_GLOBAL__sub_I");
   });
 
   test.runIf(installed)("the NUMA collectors and the probe link", async () => {
