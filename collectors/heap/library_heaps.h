@@ -14,6 +14,7 @@ struct HeapWatch {
   int64_t credit;
   uint64_t checkTime;
   uint64_t usageTime;
+  uint64_t dormantUntil;  // While the heaps have no pages, when the next check is due. Otherwise 0.
 };
 
 inline thread_local HeapWatch heapWatch;
@@ -27,7 +28,9 @@ TM_INLINE bool hasLibraryHeaps() { return TM_UNLIKELY(load(process.libraryHeaps.
 
 // Call with each allocation while hasLibraryHeaps().
 TM_INLINE bool isHeapCheckDue() {
-  return --heapWatch.untilCheck <= 0 || load(*process.libraryHeaps.rises) != heapWatch.seenRises;
+  return --heapWatch.untilCheck <= 0 || load(*process.libraryHeaps.rises) != heapWatch.seenRises ||
+         (heapWatch.dormantUntil != 0 && local.thread != nullptr &&
+          local.thread->clock.latest() >= heapWatch.dormantUntil);
 }
 
 }  // namespace tidemark

@@ -17,8 +17,8 @@ class PythonFrame {
   PythonFrame caller() const { return {layout_, pointer(frame_, layout_->frameCaller)}; }
   explicit operator bool() const { return frame_ != nullptr; }
 
-  // These take ASCII only. A name leaves out the class that qualifies it since Python 3.11.
-  TM_INLINE bool isNamed(const char* name) const { return textEndsWith(layout_->codeName, name, true); }
+  // These take ASCII only. A name has no class.
+  TM_INLINE bool isNamed(const char* name) const { return textEndsWith(plainNameOffset(*layout_), name, true); }
   TM_INLINE bool isInFile(const char* ending) const { return textEndsWith(layout_->codeFile, ending, false); }
   // The string object. Only for a frame that is known to have code.
   const char* file() const { return pointer(code(), layout_->codeFile); }
@@ -45,7 +45,7 @@ class PythonFrame {
   // The string object, which copies of the code share. Null if the frame has no code.
   const char* name() const { return isLive(code(), python.codeType) ? pointer(code(), layout_->codeName) : nullptr; }
   bool learnModuleCall() const;
-  TM_INLINE bool textEndsWith(int codeField, const char* ending, bool isName) const;
+  TM_INLINE bool textEndsWith(int codeField, const char* ending, bool isWhole) const;
 
   // It lives as long as PyTorch does, so once it is known no text need be compared.
   static inline const char* moduleCallName_;
@@ -55,18 +55,17 @@ class PythonFrame {
 };
 
 // Each operator asks several times, so the reads are left for the compiler to share.
-TM_INLINE bool PythonFrame::textEndsWith(int codeField, const char* ending, bool isName) const {
+TM_INLINE bool PythonFrame::textEndsWith(int codeField, const char* ending, bool isWhole) const {
   if (!isLive(code(), python.codeType)) return false;
   const char* text = pointer(code(), codeField);
   if (!isLive(text, python.stringType)) return false;
   const auto length = field<size_t>(text, kStringLength);
   const size_t wanted = strlen(ending);
   const auto flags = field<uint8_t>(text, kStringState);
-  if (length < wanted || (flags & 0x20) == 0) return false;
+  if ((isWhole ? length != wanted : length < wanted) || (flags & 0x20) == 0) return false;
   const size_t width = flags >> 2 & 7;
   const char* letter =
       text + ((flags & 0x40) != 0 ? layout_->asciiText : layout_->wideText) + (length - wanted) * width;
-  if (isName && length > wanted && *(letter - width) != '.') return false;
   for (; *ending != 0; ending++, letter += width) {
     if (*letter != *ending) return false;
   }

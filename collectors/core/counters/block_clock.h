@@ -27,6 +27,7 @@ class BlockClock {
     if (TM_LIKELY(--untilSample_ > 0) && TM_LIKELY(*coarseClock_ == coarseTime_)) return {time_, Timing::Rough};
     return readAgain();
   }
+  TM_INLINE uint64_t latest() const { return time_; }
   TM_INLINE bool samples() const { return samples_; }
   // No later `read` gives an earlier time.
   TM_INLINE BlockTime readExactly() { return {time_ = now(), Timing::Exact}; }

@@ -93,13 +93,13 @@ Check* copyNativeChecks(Thread& thread, Check* end, const Check* limit) {
   return thread.unwinder.copyChecks(end, limit);
 }
 
-TM_NOINLINE void addLeg(Thread& thread, uint64_t key, uint64_t result) {
-  Check* const native = thread.predictor.draft(StackPredictor::kNative);
-  Check* const python = thread.predictor.draft(StackPredictor::kPython);
-  const Check* nativeEnd = copyNativeChecks(thread, native, native + StackPredictor::kMaxChecks);
-  const Check* pythonEnd = thread.python.copyChecks(python, python + StackPredictor::kMaxChecks);
-  if (nativeEnd == nullptr || pythonEnd == nullptr) return;
-  thread.predictor.add(key, {static_cast<size_t>(nativeEnd - native), static_cast<size_t>(pythonEnd - python)}, result);
+// PyTorch's hooks walk the Python stack at each operator, so its hash is cheaper than checks of its own would be.
+TM_INLINE uint64_t predictorKey(uint64_t callerKey, uint64_t pythonHash) { return mixHash(callerKey, pythonHash); }
+
+TM_NOINLINE void addTransition(Thread& thread, uint64_t key, uint64_t result) {
+  Check* const first = thread.predictor.draft();
+  if (const Check* end = copyNativeChecks(thread, first, first + StackPredictor::kMaxChecks))
+    thread.predictor.add(key, end - first, result);
 }
 
 api::Stack stackByWalking(Thread& thread, const Registers& caller) {
@@ -140,7 +140,7 @@ Ref tallyByWalking(Thread& thread, Space space, const Registers& caller, BlockSi
                         ? tallyOfShortStack(thread, space, pythonHash, size)
                         : tallyOfWholeStack(thread, space, pythonHash);
   if (TM_UNLIKELY(thread.predictor.isOpen())) {
-    if (tally != 0) addLeg(thread, callerKey, tally);
+    if (tally != 0) addTransition(thread, predictorKey(callerKey, pythonHash), tally);
   } else if (tally > kHiddenTally && thread.stackCache.isDue()) {
     addToStackCache(thread, callerKey, tally);
   }
@@ -148,7 +148,7 @@ Ref tallyByWalking(Thread& thread, Space space, const Registers& caller, BlockSi
 }
 
 Ref tallyByPrediction(Thread& thread, Space space, const Registers& caller, BlockSize size, uint64_t callerKey) {
-  const auto tally = static_cast<Ref>(thread.predictor.find(callerKey));
+  const auto tally = static_cast<Ref>(thread.predictor.find(predictorKey(callerKey, thread.python.walk())));
   if (TM_UNLIKELY(tally == 0)) return tallyByWalking(thread, space, caller, size, callerKey);
   if (void** memo = thread.predictor.memo(tally); *memo == nullptr) *memo = &process.capture.at<TallyRecord>(tally);
   return countedTally(tally);
@@ -158,10 +158,11 @@ Ref findTally(Thread& thread, Space space, const Registers& caller) { return tal
 
 api::Stack findStack(Thread& thread, const Registers& caller) {
   if (!thread.predictor.isOpen()) return stackByWalking(thread, caller);
-  const uint64_t key = keyOfCaller(thread, kNoSpace, caller);
+  const uint64_t callerKey = keyOfCaller(thread, kNoSpace, caller);
+  const uint64_t key = predictorKey(callerKey, thread.python.walk());
   if (const uint64_t word = thread.predictor.find(key)) return stackOf(word);
   const api::Stack stack = stackByWalking(thread, caller);
-  if (stack.native != 0) addLeg(thread, key, wordOf(stack));
+  if (stack.native != 0) addTransition(thread, key, wordOf(stack));
   return stack;
 }
 

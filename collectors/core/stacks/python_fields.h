@@ -45,6 +45,9 @@ TM_INLINE unsigned stateOfString(const PythonLayout& layout, const char* string)
   return field<uint16_t>(string, kStringState + layout.headerGrowth) >> layout.stringStateShift;
 }
 
+// Of a function's name without its class. Unlike the qualified name, it is interned, so its hash has been computed.
+constexpr int plainNameOffset(const PythonLayout& layout) { return layout.codeFile + 8; }
+
 inline constexpr uint8_t kOwnedByCStack = 3;
 
 // Such a frame marks where native code entered the interpreter.

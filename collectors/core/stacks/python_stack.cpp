@@ -26,9 +26,6 @@ bool isAbsolutePath(const PythonLayout& layout, const char* file) {
   return file[(stateOfString(layout, file) & 0x40) != 0 ? layout.asciiText : layout.wideText] == '/';
 }
 
-// Unlike the qualified name, it is interned, so its hash has been computed.
-constexpr int plainNameOffset(const PythonLayout& layout) { return layout.codeFile + 8; }
-
 constexpr int hashOffset(const PythonLayout& layout) { return kStringHash + layout.headerGrowth; }
 
 // Of the bytecode that the frame runs.
@@ -92,30 +89,42 @@ TM_INLINE bool PythonStack::runsSameCode(const PythonLayout& layout, const Call&
          keyOf(layout, code, call.offset) == call.key;
 }
 
-// Native code allocates many times under one Python stack. A module's body runs only once, so while it does, the frames
-// beyond it need no check.
-uint64_t PythonStack::walkUnlessSame() {
-  const PythonLayout& layout = *layout_;
-  const char* const innermost = innermostFrame(layout, thread_);
-  if (TM_UNLIKELY(depth_ == 0)) return innermost != nullptr ? walkChanges(layout, innermost) : 0;
-  const char* frame = innermost;
-  const Call* const top = calls_.data() + depth_;
-  if (isPinned_ && frame == top->frame) return top->hash;
-  const Call* const last = calls_.data() + greater(top->moduleLevel, 1U);
-  for (const Call* call = top; call >= last; call--) {
-    if (TM_UNLIKELY(frame != call->frame || !isUnchanged(layout, *call))) return walkChanges(layout, innermost);
+// Returns the innermost level from this one outward whose call has changed or has another caller, or 0. The call at
+// `level` must be on the stack. A module's body runs only once, so while it does, the frames beyond it need no check.
+TM_INLINE size_t PythonStack::changedLevel(const PythonLayout& layout, size_t level) {
+  const Call* const calls = calls_.data();
+  const Call* const last = calls + greater(calls[level].moduleLevel, 1U);
+  for (const Call* call = calls + level; call >= last; call--) {
     // Reading through our own copy of the address lets the processor check several frames at once.
-    frame = pointer(__atomic_load_n(&call->frame, __ATOMIC_RELAXED), layout.frameCaller);
+    const char* caller = pointer(__atomic_load_n(&call->frame, __ATOMIC_RELAXED), layout.frameCaller);
+    if (TM_UNLIKELY(caller != call[-1].frame || !isUnchanged(layout, *call))) return call - calls;
   }
-  return frame == last[-1].frame ? top->hash : walkChanges(layout, innermost);
+  return 0;
 }
 
-TM_NOINLINE uint64_t PythonStack::walkChanges(const PythonLayout& layout, const char* frame) {
+// Native code allocates many times under one Python stack.
+uint64_t PythonStack::walkUnlessSame() {
+  const PythonLayout& layout = *layout_;
+  const char* const frame = innermostFrame(layout, thread_);
+  if (TM_UNLIKELY(depth_ == 0)) return frame != nullptr ? walkChanges(layout, frame, 0) : 0;
+  const Call& top = calls_[depth_];
+  if (frame != top.frame) return walkChanges(layout, frame, depth_ + 1);
+  const size_t changed = isPinned_ ? 0 : changedLevel(layout, depth_);
+  return changed == 0 ? top.hash : walkChanges(layout, frame, changed);
+}
+
+// It follows the frames only as far as the unchanged calls of the last walk, which lie below the level `changed`.
+TM_NOINLINE uint64_t PythonStack::walkChanges(const PythonLayout& layout, const char* frame, size_t changed) {
   unpin();
   const size_t moduleLevel = depth_ != 0 ? calls_[depth_].moduleLevel : 0;
   size_t kept = 0;
   size_t count = 0;
   for (; frame != nullptr && kept == 0 && count < kMaxDepth; frame = pointer(frame, layout.frameCaller)) {
+    if (const size_t level = levelHint(frame); level < changed && calls_[level].frame == frame &&
+                                               (changed = changedLevel(layout, level)) == 0) {
+      kept = level;
+      break;
+    }
     if (!frames_.reserve(count + 1)) return forget(), 0;
     frames_[count++] = frame;
     if (moduleLevel != 0 && frame == calls_[moduleLevel].frame && runsSameCode(layout, calls_[moduleLevel]))
@@ -138,6 +147,7 @@ TM_INLINE void PythonStack::read(const PythonLayout& layout, const char* frame, 
   const Call& outer = calls_[level - 1];
   Call& call = calls_[level];
   call.frame = frame;
+  levelHint(frame) = level;
   call.instruction = field<uintptr_t>(frame, layout.frameInstruction);
   call.code = pointer(frame, layout.frameCode);
   call.identity = Check::failing();

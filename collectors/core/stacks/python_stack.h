@@ -75,7 +75,9 @@ class PythonStack {
   };
 
   uint64_t walkUnlessSame();
-  uint64_t walkChanges(const PythonLayout& layout, const char* frame);
+  uint64_t walkChanges(const PythonLayout& layout, const char* frame, size_t changed);
+  size_t changedLevel(const PythonLayout& layout, size_t level);
+  uint16_t& levelHint(const char* frame) { return levelHints_[reinterpret_cast<uintptr_t>(frame) / 32 % kLevelHints]; }
   static bool runsSameCode(const PythonLayout& layout, const Call& call);
   static bool isUnchanged(const PythonLayout& layout, const Call& call);
   void read(const PythonLayout& layout, const char* frame, size_t level);
@@ -92,6 +94,9 @@ class PythonStack {
   Vector<Call> calls_;  // Outermost first. calls_[0] stands for no frame.
   size_t depth_;
   Vector<const char*> frames_;  // Innermost first.
+  // By a frame's address, the level that it may have had in the last walk.
+  static constexpr size_t kLevelHints = 256;
+  uint16_t levelHints_[kLevelHints];
 };
 
 }  // namespace tidemark

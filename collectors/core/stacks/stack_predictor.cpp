@@ -15,7 +15,7 @@ void StackPredictor::open() {
   eventsUntilOpen_ = kEventsToReopen;
   if (store_ == nullptr) store_ = static_cast<Store*>(allocatePrivate(kStoreBytes));
   if (store_ == nullptr) return;
-  for (unsigned list = 0; list < kLists; list++) *endOf(list) = Check::failing();
+  *end() = Check::failing();
   memset(static_cast<void*>(store_->buckets), 0, sizeof store_->buckets);
   unused_ = reinterpret_cast<char*>(store_ + 1);
   last_ = nullptr;
@@ -51,30 +51,21 @@ StackPredictor::Transition* StackPredictor::makeRoom(size_t bytes) {
   return nullptr;
 }
 
-void StackPredictor::add(uint64_t key, const size_t (&counts)[kLists], uint64_t result) {
+void StackPredictor::add(uint64_t key, size_t count, uint64_t result) {
   key = mixHash(stack_, key);
-  Transition made{key, 0, result, nullptr, nullptr, bucketOf(key), {}, {}};
-  for (unsigned list = 0; list < kLists; list++) {
-    const Check* const first = store_->drafts[list];
-    const Check* const end = first + counts[list];
-    const ptrdiff_t most = lesser<size_t>(counts[list], last_ != nullptr ? last_->kept[list] + last_->added[list] : 0);
-    ptrdiff_t kept = 0;
-    while (kept < most && end[-1 - kept] == endOf(list)[-1 - kept]) kept++;
-    made.kept[list] = kept;
-    made.added[list] = counts[list] - kept;
-    made.stack = mixHash(made.stack, counts[list]);
-    for (const Check* check = first; check != end; check++) {
-      made.stack = mixHash(made.stack, hashPair(reinterpret_cast<uintptr_t>(check->slot), check->value));
-    }
-  }
+  const Check* const checks = store_->draft;
+  const size_t most = lesser<size_t>(count, last_ != nullptr ? last_->kept + last_->added : 0);
+  uint16_t kept = 0;
+  while (kept < most && checks[count - 1 - kept] == end()[-1 - kept]) kept++;
+  const auto added = static_cast<uint16_t>(count - kept);
+  uint64_t stack = mixHash(0, count);
+  for (size_t i = 0; i < count; i++)
+    stack = mixHash(stack, hashPair(reinterpret_cast<uintptr_t>(checks[i].slot), checks[i].value));
 
-  Transition* transition = makeRoom(sizeof(Transition) + (made.added[kNative] + made.added[kPython]) * sizeof(Check));
+  Transition* transition = makeRoom(sizeof(Transition) + added * sizeof(Check));
   if (transition == nullptr) return;
-  *transition = made;
-  auto* checks = reinterpret_cast<Check*>(transition + 1);
-  for (unsigned list = 0; list < kLists; checks += made.added[list++]) {
-    memcpy(checks, store_->drafts[list], made.added[list] * sizeof(Check));
-  }
+  *transition = {key, stack, result, nullptr, nullptr, bucketOf(key), kept, added};
+  memcpy(reinterpret_cast<Check*>(transition + 1), checks, added * sizeof(Check));
   bucketOf(key) = transition;
   if (last_ != nullptr) last_->next = transition;
   take(*transition);

@@ -15,8 +15,6 @@ namespace tidemark {
 class StackPredictor {
  public:
   static constexpr size_t kMaxChecks = 2048;
-  // Each list of checks begins at the innermost frame, and changes independently of the other.
-  enum List : uint8_t { kNative, kPython, kLists };
 
   // Call when the thread does something typical of training, such as making a tensor. After enough calls, the predictor
   // opens.
@@ -27,7 +25,7 @@ class StackPredictor {
   void close();
 
   // Returns the result that was added for the current stack, or 0. `key` covers what the checks cannot, such as
-  // registers.
+  // registers and the Python stack.
   TM_INLINE uint64_t find(uint64_t key) {
     key = mixHash(stack_, key);
     Transition* transition = last_ != nullptr ? last_->next : nullptr;
@@ -37,9 +35,9 @@ class StackPredictor {
     return transition->result;
   }
 
-  // Returns room for kMaxChecks. Fill both lists with the words that the walk read, and then call add.
-  Check* draft(List list) { return store_->drafts[list]; }
-  void add(uint64_t key, const size_t (&counts)[kLists], uint64_t result);
+  // Returns room for kMaxChecks. Fill it with the words that the walk read, innermost first, and then call add.
+  Check* draft() { return store_->draft; }
+  void add(uint64_t key, size_t count, uint64_t result);
 
   // Returns a slot in which the caller may store the address that it will read next. That address is prefetched the
   // next time round. It is null unless the last transition gave `result`.
@@ -49,7 +47,7 @@ class StackPredictor {
   static constexpr int32_t kEventsToOpen = 256;
   static constexpr unsigned kBucketBits = 14;
 
-  // In memory, a transition is followed by the checks that it adds, list by list.
+  // In memory, a transition is followed by the checks that it adds.
   struct Transition {
     uint64_t key;  // Of the stack that it starts from, too.
     uint64_t stack;
@@ -57,40 +55,33 @@ class StackPredictor {
     void* memo;
     Transition* next;
     Transition* sibling;  // In its bucket.
-    uint16_t kept[kLists];
-    uint16_t added[kLists];
+    uint16_t kept;
+    uint16_t added;
 
     TM_INLINE const Check* checks() const { return reinterpret_cast<const Check*>(this + 1); }
   };
 
   struct Store {
-    // The current stack. Each list ends where its array does, in a check that never holds.
-    Check lists[kLists][kMaxChecks + 1];
-    Check drafts[kLists][kMaxChecks];
+    // The current stack. It ends where the array does, in a check that never holds.
+    Check stack[kMaxChecks + 1];
+    Check draft[kMaxChecks];
     Transition* buckets[size_t{1} << kBucketBits];
   };
 
-  TM_INLINE Check* endOf(unsigned list) const { return store_->lists[list] + kMaxChecks; }
+  TM_INLINE Check* end() const { return store_->stack + kMaxChecks; }
   TM_INLINE Transition*& bucketOf(uint64_t key) const { return store_->buckets[key >> (64 - kBucketBits)]; }
 
   TM_INLINE bool leads(const Transition& transition, uint64_t key) const {
     if (transition.key != key) return false;
-    const Check* added = transition.checks();
-    for (unsigned list = 0; list < kLists; list++) {
-      for (const Check* end = added + transition.added[list]; added != end; added++) {
-        if (!added->holds()) return false;
-      }
-      if (firstFailing(endOf(list) - transition.kept[list]) != endOf(list)) return false;
+    for (size_t i = 0; i < transition.added; i++) {
+      if (!transition.checks()[i].holds()) return false;
     }
-    return true;
+    return firstFailing(end() - transition.kept) == end();
   }
 
   TM_INLINE void take(Transition& transition) {
-    const Check* added = transition.checks();
-    for (unsigned list = 0; list < kLists; list++) {
-      Check* const end = endOf(list) - transition.kept[list];
-      for (Check* check = end - transition.added[list]; check != end; check++) *check = *added++;
-    }
+    Check* const first = end() - transition.kept - transition.added;
+    for (size_t i = 0; i < transition.added; i++) first[i] = transition.checks()[i];
     stack_ = transition.stack;
     last_ = &transition;
     hits_++;

@@ -22,6 +22,12 @@ Vector<uint32_t> launching;  // The correlation ids of the launches in progress.
 Map<KernelKey, Ref> timedKernels;
 Map<api::Stack, bool> copyingStacks;
 
+// Signals need not be blocked, which would take four system calls a launch: an Entry keeps a handler's calls out.
+struct LockedSchedule : Scoped {
+  LockedSchedule() { lock.lock(); }
+  ~LockedSchedule() { lock.unlock(); }
+};
+
 void openGap(const Entry& entry) {
   const ApiCall& call = entry.thread().call;
   CudaGapRecord* opened = nullptr;
@@ -137,7 +143,7 @@ void countSkipped(const Entry& entry, const CUpti_CallbackData& data) {
 void startThinning() { store(thins, settings.thins); }
 
 void stopThinning(const Entry& entry) {
-  const Locked locked(lock);
+  const LockedSchedule locked;
   store(thins, false);
   if (gap == nullptr) return;
   lastInGapNs = kernel::monotonicNs();
@@ -162,7 +168,7 @@ void thinBeforeCall(const Entry& entry, const Function& function, const CUpti_Ca
   const bool moves = effect == Effect::Copy || effect == Effect::Memset;
   if (moves ? thread.depth > 1 : thread.launch.depth != 0) return;
 
-  const Locked locked(lock);
+  const LockedSchedule locked;
   if (!thins) return;
   if (effect == Effect::Copy) {
     beforeCopy(entry);
@@ -184,7 +190,7 @@ void thinAfterCall(const Entry& entry, const CUpti_CallbackData& data, bool succ
   const bool ran = succeeded && !thread.call.madeNodes;
   if (ran && thread.call.detail == Detail::Counted) countSkipped(entry, data);
 
-  const Locked locked(lock);
+  const LockedSchedule locked;
   if (ran && launch.isNew) timedKernels.set(launch.key, launch.symbol);
   for (size_t index = launching.size(); index-- > 0;) {
     if (launching[index] == thread.call.correlation) return launching.erase(index);
