@@ -119,6 +119,7 @@ const WARNINGS = {
   "cuda-limited": timeline("The options limited the timeline to a part of the run."),
   "cuda-filtered": timeline("The options left out some calls or kernels."),
   "cuda-no-activity": timeline("CUPTI refused the records of the GPU's work."),
+  "cuda-no-peer-copies": timeline("Copies between GPUs were not recorded beside a CUDA graph that copies."),
   "cuda-no-managed-events": spoiling(/^(?:transfers\.managed|findings)/)(
     "CUPTI refused the records of unified memory.",
   ),

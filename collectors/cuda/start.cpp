@@ -25,6 +25,7 @@ bool exiting;
 void onResource(const Entry& entry, CUpti_CallbackId change, const CUpti_ResourceData& data) {
   if (change == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
     startManagedActivities();
+    notePossiblePeer(deviceOf(data.context));
     onContextCreated(entry, data.context);
   } else if (change == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
     if (!load(exiting)) onContextDestroyed(entry, data.context);  // What the runtime clears away at exit has leaked.

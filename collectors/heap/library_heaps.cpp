@@ -134,8 +134,8 @@ void checkLibraryHeaps(const Registers& caller) {
   const uint64_t elapsed = time - lesser(exchange(watch.checkTime, time), time);
   // In 64ths of a tick.
   watch.credit = lesser<int64_t>(watch.credit + elapsed, 64 * kMostCreditTicks) - 64 * kTicksPerCheck;
-  // Most such heaps are never used, as OpenBLAS's buffers are in any program that imports NumPy. Until one is, the times
-  // that the thread's blocks get anyway must do.
+  // Most such heaps are never used, as OpenBLAS's buffers are in any program that imports NumPy. Until one is, the
+  // times that the thread's blocks get anyway must do.
   const bool isDormant = load(process.capture.writer().hasLibraryPages) == 0;
   watch.dormantUntil = isDormant ? time + kTicksPerUsage : 0;
   if (watch.credit > 0 && !isDormant) watch.untilCheck = 1;

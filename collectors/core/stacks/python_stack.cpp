@@ -120,8 +120,8 @@ TM_NOINLINE uint64_t PythonStack::walkChanges(const PythonLayout& layout, const 
   size_t kept = 0;
   size_t count = 0;
   for (; frame != nullptr && kept == 0 && count < kMaxDepth; frame = pointer(frame, layout.frameCaller)) {
-    if (const size_t level = levelHint(frame); level < changed && calls_[level].frame == frame &&
-                                               (changed = changedLevel(layout, level)) == 0) {
+    if (const size_t level = levelHint(frame);
+        level < changed && calls_[level].frame == frame && (changed = changedLevel(layout, level)) == 0) {
       kept = level;
       break;
     }

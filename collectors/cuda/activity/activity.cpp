@@ -27,6 +27,8 @@ constexpr Kind kKinds[] = {
 
 bool collecting;
 bool managedAsked;
+bool lacksPeerCopies;
+uint64_t possiblePeers;  // A bit for each GPU that has a context.
 
 bool wanted(const Kind& kind) { return settings.timeline || !kind.timelineOnly; }
 
@@ -57,6 +59,13 @@ void CUPTIAPI readBuffer(CUcontext context, uint32_t stream, uint8_t* buffer, si
     if (dropped > 0) LockedLog(*eventLog)->recording().lost += dropped;
   }
   free(buffer);
+}
+
+void warnOfPeerCopies() {
+  if (!load(lacksPeerCopies) || __builtin_popcountll(load(possiblePeers)) < 2) return;
+  api::notice("cuda-no-peer-copies",
+              "copies between GPUs are missing after the first CUDA graph that copies, since CUPTI could crash the "
+              "program if it recorded both");
 }
 
 void noteYield(const Entry& entry) { entry.write()->recording().yieldedNs = kernel::monotonicNs(); }
@@ -93,6 +102,19 @@ void startManagedActivities() {
   if (result == CUPTI_SUCCESS) result = cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
   // The reader warns only if the program has managed memory.
   if (EventLog* eventLog = EventLog::current()) eventLog->recording().managedError = result;
+}
+
+// With both kinds of copy enabled, a flush of CUPTI 13.0's makes a later launch of such a graph fail on the GPU, and
+// the context with it. XLA makes one of nearly every loop.
+void stopPeerCopyRecords() {
+  if (!settings.timeline || !load(collecting) || exchange(lacksPeerCopies, true)) return;
+  cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_MEMCPY2);
+  warnOfPeerCopies();
+}
+
+void notePossiblePeer(int device) {
+  if (device >= 0) __atomic_fetch_or(&possiblePeers, uint64_t{1} << device % 64, __ATOMIC_ACQ_REL);
+  warnOfPeerCopies();
 }
 
 void yieldActivities(const Entry& entry) {

@@ -9,6 +9,9 @@ namespace tidemark::cuda {
 void startActivities(const Entry& entry);
 // CUPTI refuses this until the driver is fully up, so it is done when a context is made.
 void startManagedActivities();
+// Call when a graph gets a node that copies, before it can run.
+void stopPeerCopyRecords();
+void notePossiblePeer(int device);
 // Fetches what is left and gives the records up, since the program wants them for itself.
 void yieldActivities(const Entry& entry);
 

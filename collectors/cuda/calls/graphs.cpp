@@ -1,5 +1,7 @@
 #include "cuda/calls/graphs.h"
 
+#include "cuda/activity/activity.h"
+
 namespace tidemark::cuda {
 namespace {
 
@@ -115,6 +117,7 @@ void recordNewNodes(const Entry& entry) {
   for (const auto& [graph, node] : thread.newNodes) {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     if (driver.GraphNodeGetType(node, &type) != CUDA_SUCCESS) continue;
+    if (type == CU_GRAPH_NODE_TYPE_MEMCPY) stopPeerCopyRecords();
     CudaNodeRecord record{{}, graphId(graph), type, thread.call.function->name};
     const uint64_t id = nodeId(node);
     const LockedLog eventLog = entry.write();

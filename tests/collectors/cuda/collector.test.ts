@@ -24,6 +24,12 @@ describe.runIf(cupti)("the CUDA collector", () => {
     program = compile("tests/collectors/cuda/simulator/program.cpp", buildSimulator(cupti!, folder));
   });
 
+  test("stops the records of peer copies before a graph that copies can run, which CUPTI would crash", () => {
+    const { profile, stdout } = simulate("graphs");
+    expect(stdout).toBe("1\n0\n");
+    expect(Object.keys(warnings(profile))).toEqual(["cuda-no-peer-copies"]);
+  });
+
   test("keeps figures per GPU, and joins a peer copy to both its blocks", () => {
     const { profile, status } = simulate("two-devices");
     expect(status).toBe(0);

@@ -58,6 +58,14 @@ void twoDevices() {
   launch(1);
 }
 
+// It prints whether copies between GPUs are recorded after each node.
+void graphs() {
+  for (const auto type : {CU_GRAPH_NODE_TYPE_KERNEL, CU_GRAPH_NODE_TYPE_MEMCPY}) {
+    simulator::addNode(type);
+    printf("%d\n", simulator::recordsPeerCopies.load());
+  }
+}
+
 void contend(CUpti_ActivityUnifiedMemoryCounterKind kind, uint64_t address) {
   CUpti_ActivityUnifiedMemoryCounter2 event{CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, kind};
   event.address = address;
@@ -164,12 +172,17 @@ void refusedGuestOfV2() {
 }  // namespace
 
 int main(int, char** argv) {
-  const std::map<std::string, void (*)()> scripts = {
-      {"two-devices", twoDevices}, {"refused", twoDevices},
-      {"losses", losses},          {"pace", pace},
-      {"quick-exit", quickExit},   {"guest", guest},
-      {"variables", variables},    {"contention", contention},
-      {"guest-v2", guestOfV2},     {"guest-v2-refused", refusedGuestOfV2}};
+  const std::map<std::string, void (*)()> scripts = {{"two-devices", twoDevices},
+                                                     {"refused", twoDevices},
+                                                     {"graphs", graphs},
+                                                     {"losses", losses},
+                                                     {"pace", pace},
+                                                     {"quick-exit", quickExit},
+                                                     {"guest", guest},
+                                                     {"variables", variables},
+                                                     {"contention", contention},
+                                                     {"guest-v2", guestOfV2},
+                                                     {"guest-v2-refused", refusedGuestOfV2}};
   if (argv[1] == std::string("refused")) simulator::subscription = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   simulator::start();
   scripts.at(argv[1])();

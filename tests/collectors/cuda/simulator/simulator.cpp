@@ -27,6 +27,7 @@ const std::vector<const char*> kNames = {"",
                                          "cuMemsetD8Async",
                                          "cuStreamSynchronize",
                                          "cuGraphLaunch",
+                                         "cuGraphAddNode",
                                          "cuMemcpyDtoDAsync_v2"};
 
 CUpti_CallbackFunc subscriber;
@@ -63,6 +64,7 @@ uint32_t callWith(CUpti_CallbackData data, Work work) {
 
 CUptiResult switchRecords(CUpti_ActivityKind kind, bool on) {
   if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) simulator::recordsKernels = on;
+  if (kind == CUPTI_ACTIVITY_KIND_MEMCPY2) simulator::recordsPeerCopies = on;
   return CUPTI_SUCCESS;
 }
 
@@ -77,6 +79,7 @@ namespace simulator {
 
 std::atomic<uint32_t> nextCorrelation = 1;
 std::atomic<bool> recordsKernels;
+std::atomic<bool> recordsPeerCopies;
 size_t droppedRecords;
 CUptiResult subscription;
 CUptiResult mixing;
@@ -124,6 +127,16 @@ uint64_t takeGpuTime(uint64_t durationNs) {
   const std::lock_guard<std::mutex> locked(queueLock);
   freeNs = std::max<uint64_t>(freeNs, now.tv_sec * 1'000'000'000ULL + now.tv_nsec) + durationNs;
   return freeNs - durationNs;
+}
+
+void addNode(CUgraphNodeType type) {
+  CUresult result = CUDA_SUCCESS;
+  callWith({CUPTI_API_ENTER, "cuGraphAddNode", nullptr, &result, nullptr, contextOf(0)}, [&](uint32_t) {
+    CUpti_GraphData graph{};
+    graph.node = reinterpret_cast<CUgraphNode>(&type);
+    const CUpti_ResourceData data{contextOf(0), {}, &graph};
+    subscriber(nullptr, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &data);
+  });
 }
 
 void loadModule(const char* image, size_t bytes) {
@@ -227,6 +240,11 @@ CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream, uint8_t, uint32_t* id) {
   return idOf(nullptr, id, simulator::kStream);
 }
 CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* id) { return idOf(context, id, -1); }
+
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+  *type = *reinterpret_cast<CUgraphNodeType*>(node);
+  return CUDA_SUCCESS;
+}
 
 CUresult cuDeviceGetName(char* name, int bytes, CUdevice device) {
   snprintf(name, bytes, "Simulated GPU %d", device);

@@ -15,8 +15,9 @@ extern size_t droppedRecords;
 extern CUptiResult subscription;
 // What CUPTI answers to the functions of CUDA 13.2 that take a subscriber, once the older ones have been used.
 extern CUptiResult mixing;
-// Whether the records of kernels are on.
+// Whether the records of kernels, and of copies between GPUs, are on.
 extern std::atomic<bool> recordsKernels;
+extern std::atomic<bool> recordsPeerCopies;
 // What the driver does inside each call.
 extern void (*duringCall)();
 // The size of the buffer that the collector supplied last.
@@ -30,6 +31,8 @@ uint32_t call(const char* name, const void* parameters, int device = 0, CUresult
 void launch(const char* symbol, unsigned blocks, uint64_t durationNs);
 // When work of this length that is queued now begins, on a GPU that runs one thing at a time.
 uint64_t takeGpuTime(uint64_t durationNs);
+// Adds a node of this type to a graph.
+void addNode(CUgraphNodeType type);
 // Loads a module of GPU code.
 void loadModule(const char* image, size_t bytes);
 // Queues an activity record for the next flush.
