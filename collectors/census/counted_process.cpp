@@ -95,7 +95,7 @@ void CountedProcess::answerWithOwners() {
     output_->append(PageOwnerRecord{{}, running, lastOwnerNs_});
   }
   store(writer_->ownersDueBytes, owners_.dueBytes(cpuNs(clock_)));
-  if (owners_.hasPages()) store(writer_->hasLibraryPages, 1);
+  store(writer_->areHeapsUnused, !owners_.hadPages());
   store(writer_->runningTally, 0);
   // Another thread may be waiting at a peak, and its ticket may be the earlier one. Then both wait for the count.
   if (load(writer_->censusesAsked) - load(writer_->censusesDone) > 1) return;

@@ -33,12 +33,6 @@ uint64_t PageOwners::dueBytes(uint64_t processNs) const {
   return spentShare(processNs) < 1 ? kLeastBytes : greater(kLeastBytes, lastLookNs_ * kBytesPerLookNs);
 }
 
-bool PageOwners::hasPages() const {
-  uint64_t bytes = 0;
-  for (const Region& region : owned_[current_]) bytes += region.end - region.start;
-  return bytes >= kLeastBytes / 4;
-}
-
 void PageOwners::look(pid_t pid, uintptr_t directory, Ref running, uint64_t processNs) {
   const uint64_t beforeNs = cpuNs();
   const pid_t thread = threadWithMemory(pid);

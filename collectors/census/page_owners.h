@@ -20,8 +20,8 @@ class PageOwners {
   void look(pid_t pid, uintptr_t directory, Ref running, uint64_t processNs);
   // How much must appear before another look is worth its cost.
   uint64_t dueBytes(uint64_t processNs) const;
-  // Whether the last look found more than the few pages that a heap gets as it is set up.
-  bool hasPages() const;
+  // At the last look.
+  bool hadPages() const { return owned_[current_].size() > 0; }
   // For a run of a library's heap, which `mapper` mapped.
   void charge(const PageRun& run, Ref mapper, SiteSums& resident, LibraryPages& pages) const;
   void clear() { owned_[0].release(), owned_[1].release(); }

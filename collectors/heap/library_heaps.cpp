@@ -122,6 +122,7 @@ void noteIfLibraryHeap(Thread& thread, AddressRange range, int flags, uintptr_t 
     store(heaps.count, heaps.count + 1);
   }
   markMapping(range, &Mapping::isLibraryHeap);
+  store(process.capture.writer().areHeapsUnused, 0);
   atomicAdd(*heaps.rises, 1);
 }
 
@@ -136,7 +137,7 @@ void checkLibraryHeaps(const Registers& caller) {
   watch.credit = lesser<int64_t>(watch.credit + elapsed, 64 * kMostCreditTicks) - 64 * kTicksPerCheck;
   // Most such heaps are never used, as OpenBLAS's buffers are in any program that imports NumPy. Until one is, the
   // times that the thread's blocks get anyway must do.
-  const bool isDormant = load(process.capture.writer().hasLibraryPages) == 0;
+  const bool isDormant = load(process.capture.writer().areHeapsUnused) != 0;
   watch.dormantUntil = isDormant ? time + kTicksPerUsage : 0;
   if (watch.credit > 0 && !isDormant) watch.untilCheck = 1;
   if (elapsed < kGapTicks && time - watch.usageTime < kTicksPerUsage) return;

@@ -67,8 +67,8 @@ export const processRecords = {
     scanEdges: "u32",
     /** The process ran before it was recorded. For `lease`, see collectors/core/attach_request.h. */
     isAttached: "u8",
-    /** The supervisor has found pages in the heaps of libraries. See collectors/heap/library_heaps.h. */
-    hasLibraryPages: "u8",
+    /** The supervisor found no page in the heaps of libraries. See collectors/heap/library_heaps.h. */
+    areHeapsUnused: "u8",
     lease: "u32",
   },
 
