@@ -2,6 +2,7 @@ import { basename } from "node:path";
 import { IdSet } from "../profile/id-set.ts";
 import { idOfPair, idOfText } from "../profile/ids.ts";
 import type { RowSink } from "../profile/schema.ts";
+import { ABSENT } from "../profile/sorted-index.ts";
 import { warningRow } from "../profile/warning-rows.ts";
 import type { Progress } from "../progress.ts";
 import { type ModuleIdentity, type ModuleSymbols, Symbolizer } from "../symbols/module-symbols.ts";
@@ -57,7 +58,12 @@ export class JobCode {
     if (capture.refs("PythonFrame").length > 0) for (const module of modules.values()) module.inPython = true;
     const owners = capture.column("NativeFrame", "module");
     const offsets = capture.column("NativeFrame", "offset");
-    for (let at = 0; at < owners.length; at++) modules.get(owners[at]!)?.places.set(offsets[at]!, null);
+    // Under Python most frames were only walked through, and are in no stack that was kept.
+    const isUsed = new Uint8Array(owners.length);
+    for (const at of capture.index("NativeFrame").placesOf(capture.column("Node", "frame"))) {
+      if (at !== ABSENT) isUsed[at] = 1;
+    }
+    for (let at = 0; at < owners.length; at++) if (isUsed[at]) modules.get(owners[at]!)?.places.set(offsets[at]!, null);
     for (const { root, chain } of holdersIn(capture)) if (chain) addChain(modules.get(root.module), chain);
   }
 

@@ -81,14 +81,14 @@ Ref internShortStack(Thread& thread, Space space, uint64_t pythonHash, uintptr_t
   return native != 0 ? internTally({native, python}, gaugeIndex(space, -1)) : 0;
 }
 
-// The one site of all small blocks of a line that an installed module runs as it is imported.
+// The one site of all small blocks that an installed module makes as it is imported.
 Ref judgeImport(Thread& thread, Space space) {
   onPythonRunning();
   const Held held(process.tables);
   if (!held) return 0;
   if (settings.pythonImports || !thread.python.endsInInstalledCode()) return kCallerIsKept;
   const Ref cut = cutFrame(Cut::PythonImport);
-  const api::Stack stack{cut != 0 ? internNode(0, cut) : 0, thread.python.nodeWithoutImportlib()};
+  const api::Stack stack{cut != 0 ? internNode(0, cut) : 0, thread.python.nodeOfModule()};
   return stack.native != 0 && stack.python != 0 ? internTally(stack, gaugeIndex(space, -1)) : 0;
 }
 

@@ -221,13 +221,13 @@ Check* PythonStack::copyChecks(Check* end, const Check* limit) const {
   return end;
 }
 
-Ref PythonStack::frameOf(const Call& call) {
-  return stackTable.frames.obtain(call.key + call.entry, [&]() -> Ref {
-    const char* code = untagged(call.code);
+Ref PythonStack::frameOf(const Call& call, bool withLine) {
+  const char* code = untagged(call.code);
+  return stackTable.frames.obtain((withLine ? call.key : keyOf(*layout_, code, INT32_MIN)) + call.entry, [&]() -> Ref {
     PythonFrameRecord record{};
     record.function = internString(*layout_, pointer(code, layout_->codeName));
     record.file = internString(*layout_, pointer(code, layout_->codeFile));
-    record.line = python.lineAt(code, call.offset);
+    record.line = withLine ? python.lineAt(code, call.offset) : 0;
     record.entry = call.entry;
     if (record.function == 0 || record.file == 0) return 0;
     noteIfCell(record.file);
@@ -250,11 +250,11 @@ bool PythonStack::endsInInstalledCode() {
   return level == 0 || (calls_[level].moduleLevel != 0 && isInstalledCode(*layout_, untagged(calls_[level].code)));
 }
 
-Ref PythonStack::makeNode(bool withImportlib) {
-  size_t level = depth_;
+Ref PythonStack::makeNode(bool withImportlib, size_t depth) {
+  size_t level = depth;
   while (level > 0 && calls_[level].nodes[withImportlib] == 0) level--;
   Ref node = calls_[level].nodes[withImportlib];
-  while (++level <= depth_) {
+  while (++level <= depth) {
     Call& call = calls_[level];
     if (call.isShown && (withImportlib || !(call.inImportlib || servesInstalledModule(level)))) {
       const Ref frame = frameOf(call);
@@ -266,16 +266,29 @@ Ref PythonStack::makeNode(bool withImportlib) {
 }
 
 Ref PythonStack::node(uint64_t hash) {
-  return stackTable.nodes.obtain(hash, [&] { return makeNode(true); });
+  return stackTable.nodes.obtain(hash, [&] { return makeNode(true, depth_); });
 }
 
 Ref PythonStack::nodeWithoutImportlib() {
-  if (const Ref node = makeNode(false)) return node;
+  if (const Ref node = makeNode(false, depth_)) return node;
   // The interpreter's own imports, at its start, have no other frame.
   size_t level = depth_;
   while (level > 0 && !calls_[level].isShown) level--;
   const Ref frame = level > 0 ? frameOf(calls_[level]) : 0;
   return frame != 0 ? internNode(0, frame) : 0;
+}
+
+// While importlib loads another module, the line tells which.
+Ref PythonStack::nodeOfModule() {
+  const size_t module = calls_[depth_].moduleLevel;
+  bool isPlain = module != 0 && isInstalledCode(*layout_, untagged(calls_[module].code));
+  for (size_t level = module + 1; isPlain && level <= depth_; level++) {
+    const Call& call = calls_[level];
+    isPlain = !call.isShown || (!call.inImportlib && isInstalledCode(*layout_, untagged(call.code)));
+  }
+  if (!isPlain) return nodeWithoutImportlib();
+  const Ref frame = frameOf(calls_[module], false);
+  return frame != 0 ? internNode(makeNode(false, module - 1), frame) : 0;
 }
 
 }  // namespace tidemark

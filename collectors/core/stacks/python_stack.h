@@ -52,6 +52,8 @@ class PythonStack {
   // The Node record of the last walk, which gave `hash`. It needs process.tables.
   Ref node(uint64_t hash);
   Ref nodeWithoutImportlib();
+  // The same, but a stack that ends in the body of an installed module has no line there.
+  Ref nodeOfModule();
 
  private:
   struct Call {
@@ -82,8 +84,8 @@ class PythonStack {
   static bool isUnchanged(const PythonLayout& layout, const Call& call);
   void read(const PythonLayout& layout, const char* frame, size_t level);
   bool servesInstalledModule(size_t level);
-  Ref makeNode(bool withImportlib);
-  Ref frameOf(const Call& call);
+  Ref makeNode(bool withImportlib, size_t depth);
+  Ref frameOf(const Call& call, bool withLine = true);
 
   // Outside the collector's memory, so that it can be cleared without a RecursionGuard.
   static inline thread_local bool isPinned_;

@@ -49,6 +49,7 @@ library = ctypes.CDLL("site-packages/library.so")
 library.from_many_places()
 library.make(200_001)
 library.on_thread(2001)
+library.make(60_001)
 `,
   "own.py": "import installed\ninstalled.library.make(1001)\n",
 };
@@ -74,7 +75,7 @@ describe.runIf(python)("under Python", () => {
     const stackOf = (bytes: number): string[] =>
       ofSize(bytes)[0].stack.map((frame: { function: string }) => frame.function);
     const lines = await top(profile, { by: "line", limit: 0 });
-    return { ofSize, stackOf, lineOf: (bytes: number) => lines.find((row) => row.maxSize === bytes) };
+    return { rows, ofSize, stackOf, lineOf: (bytes: number) => lines.find((row) => row.maxSize === bytes) };
   }
 
   test("a small block keeps its Python lines and its direct caller, and a large one its whole stack", async () => {
@@ -101,14 +102,28 @@ describe.runIf(python)("under Python", () => {
     expect(stackOf(5001)).toEqual(["by_new", CUT, "<module>"]);
   });
 
-  test.each([[[]], [["./extension.so"]]])("an installed module's import has one site for a line %j", async (own) => {
-    const { ofSize, stackOf } = await run(own, [], "imports.py");
-    expect(ofSize(777)).toMatchObject([{ count: 100, bytes: 77_700 }]);
-    expect(stackOf(777)).toEqual([IMPORT, "<module>", "<module>"]);
-    expect(ofSize(777)[0].stack.map(({ line }) => line)).toEqual([null, 3, 4]);
-    expect(stackOf(200_001)).toEqual(["inner", IMPORT, "<module>", "<module>"]);
-    expect(stackOf(1001)).toEqual(["inner", IMPORT, "<module>", "<module>"]);
-    expect(stackOf(2001)).toEqual(["inner", CUT]);
+  test.each([[[]], [["./extension.so"]]])(
+    "an installed module's import has one site for its small blocks %j",
+    async (own) => {
+      const { rows, ofSize, stackOf } = await run(own, [], "imports.py");
+      const module = rows.find((row) => row.maxSize === 60_001)!;
+      expect(module.bytes).toBeGreaterThanOrEqual(100 * 777 + 60_001);
+      expect(module.stack).toMatchObject([
+        { function: IMPORT },
+        { function: "<module>", file: join(cwd, "site-packages/installed.py"), line: null },
+        { function: "<module>", line: 4 },
+      ]);
+      expect(ofSize(200_001)[0].stack[2].line).toBe(4);
+      expect(stackOf(200_001)).toEqual(["inner", IMPORT, "<module>", "<module>"]);
+      expect(stackOf(1001)).toEqual(["inner", IMPORT, "<module>", "<module>"]);
+      expect(stackOf(2001)).toEqual(["inner", CUT]);
+    },
+  );
+
+  test("--trace python-imports keeps the lines of an installed module", async () => {
+    const { ofSize } = await run([], ["--trace", "python-imports"], "imports.py");
+    expect(ofSize(777).reduce((sum, row) => sum + row.count, 0)).toBe(100);
+    expect(ofSize(60_001)[0].stack).toContainEqual(expect.objectContaining({ function: "<module>", line: 6 }));
   });
 
   test("--full-detail keeps every stack whole", async () => {
