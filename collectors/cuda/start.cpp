@@ -13,6 +13,7 @@
 #include "cuda/hooks/libraries.h"
 #include "cuda/nvtx/ranges.h"
 #include "cuda/thinning/thinning.h"
+#include "cuda/usage/refusals.h"
 #include "cuda/usage/watch.h"
 
 namespace tidemark::cuda {
@@ -51,8 +52,11 @@ bool record(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) 
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
   const bool watches = domain == CUPTI_CB_DOMAIN_DRIVER_API && !load(exiting);
   if (watches) beforeDriverCall(entry, id, call);
-  if (const Function* function = followedFunction(domain, id)) onApiCall(entry, *function, call);
+  const Function* function = followedFunction(domain, id);
+  if (function != nullptr) onApiCall(entry, *function, call);
   if (watches) afterDriverCall(entry, id, call);
+  if ((watches || function != nullptr) && ranOutOfMemory(function, call))
+    noteRefusal(entry, function, watches ? deviceOfDriverCall(id, call) : deviceOf(call.context), call);
   return true;
 }
 

@@ -32,6 +32,7 @@ const STACK_TABLES: [TableName, boolean][] = [
   ["gpu_totals", true],
   ["gpu_allocations", true],
   ["gpu_refused_copies", true],
+  ["gpu_refused_calls", true],
   ["gpu_graphs", true],
   ["access_blocks", true],
   ["access_work", true],

@@ -3,6 +3,7 @@
 #include "cuda/usage/watch.h"
 
 #include "cuda/usage/card.h"
+#include "cuda/usage/refusals.h"
 
 namespace tidemark::cuda {
 namespace {
@@ -150,11 +151,19 @@ void afterDriverCall(const Entry& entry, CUpti_CallbackId id, const CUpti_Callba
   call.function = 0;
   const auto& [watched, name] = functions[id];
   const bool yields = !allocates(*watched) && load(call.card->allocatingCalls) > 0;
-  if (!yields && kernel::monotonicNs() - call.startNs >= call.slowNs) {
+  // What changed while no context could be made is another process's, which must not be taken for this one.
+  const bool madeNoContext = watched->cause == CudaUsageCause::Context && ranOutOfMemory(nullptr, data);
+  if (!yields && !madeNoContext && kernel::monotonicNs() - call.startNs >= call.slowNs) {
     sampleFor(entry, {watched->cause, name, call.correlation});
   }
   if (allocates(*watched)) atomicAdd(call.card->allocatingCalls, -1);
   atomicAdd(call.card->calls, -1);
+}
+
+int deviceOfDriverCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  const Watched* watched = id < kIds ? functions[id].watched : nullptr;
+  const bool isNamed = watched != nullptr && watched->deviceOffset != kNone;
+  return isNamed ? parameterAt<int>(data, watched->deviceOffset) : deviceOf(data.context);
 }
 
 void sampleIdleCards() {

@@ -12,6 +12,9 @@ void watchUsage(const Entry& entry, CUpti_SubscriberHandle subscriber);
 void beforeDriverCall(const Entry& entry, CUpti_CallbackId id, const CUpti_CallbackData& data);
 void afterDriverCall(const Entry& entry, CUpti_CallbackId id, const CUpti_CallbackData& data);
 
+// The device that a call of the driver is about, or -1.
+int deviceOfDriverCall(CUpti_CallbackId id, const CUpti_CallbackData& data);
+
 // Notices what has changed on each card between calls.
 void sampleIdleCards();
 

@@ -6,6 +6,7 @@ import { type Finding, type Found, isSameLine, type Rule, type RuleDescription }
 import { fragmentation } from "./fragmentation.ts";
 import { GPU_RULES, gpuFindings } from "./gpu/index.ts";
 import { gpuLeak } from "./gpu/leak.ts";
+import { refusedCalls } from "./gpu/refused-calls.ts";
 import { largeGlobals } from "./large-globals.ts";
 import { largeStack } from "./large-stack.ts";
 import { leak } from "./leak.ts";
@@ -22,8 +23,8 @@ import { unjoinedThreads } from "./unjoined-threads.ts";
 
 export const RULES = {
   "out-of-memory": {
-    description: "A request failed, or a process was killed for want of memory.",
-    threshold: "Any failed request, or a kill with evidence of its cause.",
+    description: "A request or a CUDA call failed, or a process was killed, for want of memory.",
+    threshold: "Any such failure, or a kill with evidence of its cause.",
     question: { by: "line" },
   },
   killed: {
@@ -119,6 +120,7 @@ function bySaving(rules: Rule[]): Rule {
 const RANKED: Rule[] = [
   poolOutOfMemory,
   outOfMemory,
+  refusedCalls,
   gpuLeak,
   leak,
   unjoinedThreads,

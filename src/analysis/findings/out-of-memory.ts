@@ -2,6 +2,7 @@ import { PYTHON_ARENAS, SPACE, type Space, spacesWhere } from "../../profile/spa
 import { sqlList, sqlText } from "../../profile/sql.ts";
 import { flag, number, type Result, text, typed } from "../../profile/typed-sql.ts";
 import { hasAllBlocks } from "../block-history.ts";
+import { type Occupants, occupantsAt } from "../gpu-ledger/occupants.ts";
 import { collectorMemory } from "../host/collector-memory.ts";
 import { keptBy, mainHolder } from "../host/holders.ts";
 import { worstKill } from "../host/kill.ts";
@@ -12,6 +13,7 @@ import type { Selection } from "../selection.ts";
 import { counted, formatBytes, formatDuration, formatShare, MiB } from "../units.ts";
 import { type Found, nameOfLine, type Rule } from "./finding.ts";
 import { sentences, wordsAt } from "./gpu/advice.ts";
+import { crowdingAdvice, freeBytes, isCrowded, occupantsInWords } from "./gpu/full-card.ts";
 
 const RULE = { rule: "out-of-memory", savingBytes: null, savingNs: null } as const;
 /** No machine has this much, so the size is a mistake. */
@@ -32,6 +34,7 @@ const FAILURE = {
   timeNs: number("min(f.first_ns)"),
   maxBytes: number("max(max_bytes)"),
   processId: number("arg_min(process_id, f.first_ns)"),
+  device: number("arg_min(s.device, f.first_ns)").orNull,
   liveBytes: number("arg_min(live_bytes, f.first_ns)"),
   wasPeak: flag("arg_min(live_bytes >= 0.95 * gauge_peak_bytes, f.first_ns)"),
 };
@@ -54,7 +57,7 @@ async function failures(selection: Selection): Promise<Found[]> {
     GROUP BY ALL ORDER BY "timeNs" LIMIT 10`);
   const findings: Found[] = [];
   for (const row of rows) {
-    const { processId, count, timeNs, maxBytes, liveBytes, wasPeak: _, ...place } = row;
+    const { processId, count, timeNs, maxBytes, liveBytes, wasPeak: _, device: __, ...place } = row;
     // A failure is in `custom` if the collector was the first to run out, as it recorded an object.
     const mayBeObjects = SPACE[place.space].fromSystem || place.space === "custom";
     const objects = mayBeObjects ? await smallObjects(selection, processId, timeNs) : undefined;
@@ -72,6 +75,7 @@ async function failures(selection: Selection): Promise<Found[]> {
     const held = largest
       ? `; ${nameOfLine(largest)} held most, about ${formatBytes(Math.min(largest.bytes, liveBytes))}`
       : "";
+    const crowd = await crowdAt(selection, row);
     const ours = SPACE[place.space].onGpu ? "" : await collectorMemory(selection, processId);
     const at = await momentOf(selection, row);
     const release = SPACE[place.space].onGpu && (await wordsAt(selection, largest ?? place)).release;
@@ -82,10 +86,14 @@ async function failures(selection: Selection): Promise<Found[]> {
       timeNs,
       holder,
       question: { at },
-      evidence:
-        `${requests} ${formatBytes(maxBytes)} failed at ${when}, with ${formatBytes(liveBytes)} live in ${place.space}${held}.${keptBy(holder)} ${ours}`.trim(),
-      advice:
-        maxBytes >= ABSURD_BYTES
+      evidence: sentences(
+        `${requests} ${formatBytes(maxBytes)} failed at ${when}, with ${formatBytes(liveBytes)} live in ${place.space}${held}.${keptBy(holder)}`,
+        ours,
+        crowd && occupantsInWords(crowd),
+      ),
+      advice: crowd
+        ? crowdingAdvice(crowd)
+        : maxBytes >= ABSURD_BYTES
           ? "No machine has that much: look for a negative, overflowed or uninitialised size."
           : maxBytes > liveBytes
             ? "The request is larger than all that was live: check its size, or do the work in pieces."
@@ -94,6 +102,15 @@ async function failures(selection: Selection): Promise<Found[]> {
     });
   }
   return findings;
+}
+
+/** Who held the GPU, if the request would have fitted but for other processes. */
+async function crowdAt(selection: Selection, failure: Failure): Promise<Occupants | undefined> {
+  const { space, processId, device, timeNs, maxBytes } = failure;
+  if (space !== "device" || device === null) return undefined;
+  const occupants = await occupantsAt(selection, { processId, device, timeNs });
+  const wouldFit = occupants && isCrowded(occupants) && maxBytes <= freeBytes(occupants) + occupants.otherBytes;
+  return wouldFit ? occupants : undefined;
 }
 
 function releaseAdvice({ processes }: Selection, processId: number, space: Space, at: number | "peak"): string {

@@ -42,6 +42,7 @@ export interface Moment {
   streamPools: { pool: number; bytes: number }[];
 }
 
+type CardKey = Pick<ModelledCard, "processId" | "device" | "hasPinned">;
 type Reading = Omit<Sample, "changeBytes">;
 
 const EVENTS = ["freed", "allocated", "sample", "tensors", "streamPool"] as const;
@@ -82,10 +83,10 @@ function sampledAt(samples: string): string {
     GROUP BY allocation_id)`;
 }
 
-const onCard = ({ processId, device }: ModelledCard): string => `process_id = ${processId} AND device = ${device}`;
+const onCard = ({ processId, device }: CardKey): string => `process_id = ${processId} AND device = ${device}`;
 
 /** Blocks of one `origin` differ only in their size and times. */
-function blocksOn(card: ModelledCard): string {
+function blocksOn(card: CardKey): string {
   const { processId, device, hasPinned } = card;
   return `(
     SELECT *, (hash(space, kind, pool, stack_id) >> 12)::DOUBLE AS origin
@@ -93,10 +94,7 @@ function blocksOn(card: ModelledCard): string {
     LEFT JOIN (SELECT allocation_id, owner AS pool FROM pool_segments WHERE ${onCard(card)}) USING (allocation_id))`;
 }
 
-async function origins(
-  { database, options }: Selection,
-  card: ModelledCard,
-): Promise<Map<number, Omit<Block, "bytes">>> {
+async function origins({ database, options }: Selection, card: CardKey): Promise<Map<number, Omit<Block, "bytes">>> {
   const columns = {
     origin: number(),
     space: text<HeapSpace | "managed">(),
@@ -135,7 +133,7 @@ const EVENT = {
 };
 
 /** Events of one time and kind keep the order of `own_ns` and `turn`. */
-function eventsOn(card: ModelledCard): Query<typeof EVENT> {
+function eventsOn(card: CardKey): Query<typeof EVENT> {
   const here = onCard(card);
   const inTurn = "time_ns AS own_ns, row_number() OVER () AS turn";
   const ofBlock = "start_ns AS own_ns, allocation_id AS turn, allocation_id AS id";
@@ -164,7 +162,7 @@ function eventsOn(card: ModelledCard): Query<typeof EVENT> {
 }
 
 /** When the card's memory first and last changed. */
-export function span({ database }: Selection, card: ModelledCard): Promise<{ fromNs: number; untilNs: number }> {
+export function span({ database }: Selection, card: CardKey): Promise<{ fromNs: number; untilNs: number }> {
   const others = ["gpu_usage", "pool_levels", "gpu_pool_levels"].map(
     (table) => `UNION ALL SELECT time_ns FROM ${table} WHERE ${onCard(card)}`,
   );
@@ -176,7 +174,7 @@ export function span({ database }: Selection, card: ModelledCard): Promise<{ fro
 /** Calls `visit` for each moment in turn. There may be millions, so only the live blocks are kept. */
 export async function forEachMoment(
   selection: Selection,
-  card: ModelledCard,
+  card: CardKey,
   visit: (moment: Moment) => void,
 ): Promise<void> {
   const byOrigin = await origins(selection, card);

@@ -28,4 +28,6 @@ export const gpuLedgerRecords = {
     ]),
     listed: "u8",
   },
+  /** A call that asked for no block, and failed for lack of memory. `device` is -1 if unknown, and `time` in ticks. */
+  CudaRefusedCall: { device: "i32", time: "u64", name: "text", origin: "ref" },
 } as const;

@@ -1,10 +1,11 @@
 import { driverName, LINKS, type Link, UNKNOWN } from "../../allocator-model/model.ts";
 import { modelText, savedModel } from "../../allocator-model/store.ts";
 import type { RowSink } from "../../profile/schema.ts";
-import type { GpuProcess } from "./cuda/process.ts";
+import { deviceOf, type GpuProcess } from "./cuda/process.ts";
 
-/** Adds the driver's samples, and the saved model of each card, so that the profile needs none where it is read. */
-export function addGpuLedgerRows({ capture, context, id: process_id, recording }: GpuProcess, sink: RowSink): void {
+/** Adds the driver's samples and refusals, and each card's saved model, so that the profile needs none where it is read. */
+export function addGpuLedgerRows(gpu: GpuProcess, sink: RowSink): void {
+  const { capture, context, id: process_id, recording } = gpu;
   for (const { device, time, usedBytes, cause, name, call, listed, ownBytes, otherBytes } of capture.all("CudaUsage")) {
     sink.add("gpu_usage", {
       process_id,
@@ -16,6 +17,17 @@ export function addGpuLedgerRows({ capture, context, id: process_id, recording }
       call_id: call || null,
       own_bytes: listed ? ownBytes : null,
       other_bytes: listed ? otherBytes : null,
+    });
+  }
+
+  for (const { device, time, name, origin } of capture.all("CudaRefusedCall")) {
+    const { stack_id } = gpu.origin(origin);
+    sink.add("gpu_refused_calls", {
+      process_id,
+      device: deviceOf(device),
+      time_ns: context.timeOf(time),
+      name,
+      stack_id,
     });
   }
 

@@ -20,6 +20,8 @@ export const GPU_LEDGER_TABLES = {
     own_bytes: "long?",
     other_bytes: "long?",
   },
+  /** A process's first 1,000 CUDA calls that asked for no block, and failed for lack of memory. */
+  gpu_refused_calls: { process_id: "long", device: "int?", time_ns: "long", name: "text", stack_id: "long?" },
   /** A card's driver. `allocator_model` is the JSON that `probe` had saved for both when the profile was first read. */
   gpu_drivers: { ...card, driver: "text", allocator_model: "text?" },
   /** That model's bandwidths. `host_kind` is pinned or pageable, and null for d2d. */

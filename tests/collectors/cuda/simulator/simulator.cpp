@@ -232,3 +232,8 @@ CUresult cuDeviceGetName(char* name, int bytes, CUdevice device) {
   snprintf(name, bytes, "Simulated GPU %d", device);
   return CUDA_SUCCESS;
 }
+
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) {
+  *bytes = size_t{80} << 30;
+  return CUDA_SUCCESS;
+}
