@@ -121,6 +121,8 @@ TM_INLINE void Marker::reach(const Block& block, uintptr_t slot) {
 
 void Marker::samplePointer(uintptr_t word) {
   untilSample_ = kPointersPerSample;
+  // A program that is not position-independent has its heap so low that any 32-bit integer or float may point into it.
+  if (word <= UINT32_MAX) return;
   const Block block = pass_ == Pass::Roots && !isQuick && heap.extent().contains(word) ? heap.find(word) : Block{};
   if (block && word - block.start > kMostPadding) innerPointers_[block.tally()] += kPointersPerSample;
 }

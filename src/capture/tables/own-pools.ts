@@ -10,6 +10,8 @@ const LEAST_SHARE_OF_PEAK = 1 / 5;
 /** A few large arrays have pointers into them too. A pool is refilled often, and for several callers. */
 const LEAST_BLOCKS = 64;
 const LEAST_POINTERS_PER_BLOCK = 8;
+/** Stale pointers land in large arrays in proportion to their size, but far more thinly than a pool's pieces lie. */
+const MOST_BYTES_PER_POINTER = 4096;
 
 export function warnOfOwnPools({ capture, warn }: ProcessContext, counters: Counters, stacks: CaptureStacks): void {
   const scans = [...capture.all("Scan")].filter(({ outcome, cause }) => outcome === "complete" && cause !== "pool");
@@ -34,8 +36,10 @@ export function warnOfOwnPools({ capture, warn }: ProcessContext, counters: Coun
   for (const [caller, blocks] of group(held, ({ site }) => callerOf(site))) {
     const sites = new Set(blocks.map(({ site }) => site));
     const count = sum(blocks, (each) => each.count);
-    const isLarge = sum(blocks, ({ bytes }) => bytes) >= Math.max(LEAST_BYTES, peakBytes * LEAST_SHARE_OF_PEAK);
-    const isCutUp = sum(sites, (site) => pointersOfSite.get(site)) >= count * LEAST_POINTERS_PER_BLOCK;
+    const bytes = sum(blocks, (each) => each.bytes);
+    const pointers = sum(sites, (site) => pointersOfSite.get(site));
+    const isLarge = bytes >= Math.max(LEAST_BYTES, peakBytes * LEAST_SHARE_OF_PEAK);
+    const isCutUp = pointers >= Math.max(count * LEAST_POINTERS_PER_BLOCK, bytes / MOST_BYTES_PER_POINTER);
     if (!caller || !isLarge || !isCutUp || count < LEAST_BLOCKS || sites.size < 2) continue;
     const name = caller.function || basename(caller.path);
     warn(

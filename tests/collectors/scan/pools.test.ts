@@ -24,6 +24,28 @@ test("blocks that are used whole are no pool", async () => {
   expect(await poolWarnings(record([pools, "whole"]).profile)).toEqual([]);
 });
 
+/** Arrays from two callers, and numbers that are addresses inside them. */
+const ARRAYS = `#include <stdint.h>
+  #include <stdlib.h>
+  char* arrays[200];
+  uintptr_t numbers[NUMBERS];
+  __attribute__((noipa)) char* make(void) { return calloc(1, 100000); }
+  int main(void) {
+    for (int i = 0; i < 200; i += 2) {
+      arrays[i] = make();
+      arrays[i + 1] = make();
+    }
+    for (int i = 0; i < NUMBERS; i++) numbers[i] = (uintptr_t)arrays[rand() % 200] + rand() % 100000;
+    for (int i = 0; i < 9; i++) malloc(8); /* A scan that has reached every block reads no further. */
+  }`;
+
+test.each([
+  ["numbers that look like addresses in a low heap", ["-no-pie", "-DNUMBERS=100000"]],
+  ["a few stale pointers", ["-fPIE", "-pie", "-DNUMBERS=3000"]],
+])("arrays are no pool for %s", async (_, flags) => {
+  expect(await poolWarnings(record([compileText("arrays.c", ARRAYS, ["-O0", ...flags])]).profile)).toEqual([]);
+});
+
 test.runIf(canAttach)("nor does the free list hold them if the table is from before an attach", async () => {
   const running = await started([pools, "attach"]);
   const { profile, detach } = await attached(running.pid);
