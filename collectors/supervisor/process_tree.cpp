@@ -82,6 +82,8 @@ uint64_t ProcessTree::treeBytes() const {
   const bool shares = mayShare();
   uint64_t bytes = 0;
   uint64_t largestAnonymous = 0;
+  uint64_t largestFile = 0;
+  uint64_t fileShares = 0;
   uint64_t newFileBytes = 0;
   uint64_t newSharedBytes = 0;
   for (const auto& [process, listed, counted] : members_) {
@@ -89,11 +91,15 @@ uint64_t ProcessTree::treeBytes() const {
     if (!shares) return process.latest().residentBytes;
     bytes += process.shareBytes();
     largestAnonymous = greater(largestAnonymous, process.latest().anonymousBytes);
+    largestFile = greater(largestFile, process.latest().fileBytes);
+    fileShares += process.fileShareBytes();
     // Several processes may have mapped the same pages.
     newFileBytes = greater(newFileBytes, process.newFileBytes());
     newSharedBytes += process.newSharedBytes();
   }
   bytes += newFileBytes + lesser(newSharedBytes, minus(machine_.sharedBytes, measuredMachine_.sharedBytes));
+  // Pss gives a part of a library's pages to other jobs that use it, but this one needs them whole.
+  bytes += minus(largestFile, fileShares + newFileBytes);
   // Shares are too low for a while after a process that shared pages has ended.
   return greater(bytes, largestAnonymous);
 }

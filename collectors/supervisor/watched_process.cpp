@@ -34,7 +34,8 @@ bool WatchedProcess::sample(const ProcessStat& stat, const Sampling& sampling) {
   latest_.pid = pid_;
   latest_.monotonicNs = sampling.nowNs;
   latest_.anonymousBytes = minus(status.bytes("RssAnon:"), collector_.privateBytes());
-  latest_.fileBytes = minus(status.bytes("RssFile:"), sampling.profileInMemory ? 0 : captureBytes);
+  mappedFileBytes_ = status.bytes("RssFile:");
+  latest_.fileBytes = minus(mappedFileBytes_, sampling.profileInMemory ? 0 : captureBytes);
   latest_.sharedMemoryBytes = minus(status.bytes("RssShmem:"), sampling.profileInMemory ? captureBytes : 0);
   const uint64_t parts = status.bytes("RssAnon:") + status.bytes("RssFile:") + status.bytes("RssShmem:");
   latest_.collectorBytes = parts - latest_.anonymousBytes - latest_.fileBytes - latest_.sharedMemoryBytes;
@@ -59,6 +60,7 @@ bool WatchedProcess::sample(const ProcessStat& stat, const Sampling& sampling) {
     measured_ = latest_;
     if (!stat.forkedWithoutExec) measured_.sharedMemoryBytes = 0;
     othersBytes_ = stat.forkedWithoutExec ? latest_.residentBytes : latest_.fileBytes;
+    othersFileBytes_ = latest_.fileBytes;
   }
   return true;
 }
@@ -74,6 +76,8 @@ void WatchedProcess::measureShare() {
   // While a mapping is being removed, its pages are in the sample but no longer in this file.
   const uint64_t residentBytes = greater(rollup.bytes("Rss:"), latest_.residentBytes + latest_.collectorBytes);
   othersBytes_ = minus(residentBytes, rollup.bytes("Pss:"));
+  const bool tellsFiles = rollup.number("Pss_File:") != kUnknown;
+  othersFileBytes_ = tellsFiles ? minus(mappedFileBytes_, rollup.bytes("Pss_File:")) : 0;
   measured_ = latest_;
 }
 

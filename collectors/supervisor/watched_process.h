@@ -37,6 +37,8 @@ class WatchedProcess {
   // Its part of the tree's total: as last measured, plus the change in its resident memory since. That leaves out the
   // pages that it has mapped since, which the tree may have had already.
   uint64_t shareBytes() const;
+  // The part of that which is file pages. Kernels before 5.3 do not tell, and then it is taken to be all that it maps.
+  uint64_t fileShareBytes() const { return minus(lesser(latest_.fileBytes, measured_.fileBytes), othersFileBytes_); }
   uint64_t newFileBytes() const { return minus(latest_.fileBytes, measured_.fileBytes); }
   uint64_t newSharedBytes() const { return minus(latest_.sharedMemoryBytes, measured_.sharedMemoryBytes); }
 
@@ -50,8 +52,10 @@ class WatchedProcess {
   uint64_t startTime_;
   pid_t thread_ = 0;  // The main thread, unless that has exited.
   uint64_t image_ = 0;
-  uint64_t othersBytes_ = 0;    // The part of its resident memory that counts for other processes.
-  uint64_t releasedBytes_ = 0;  // Since the latest sample.
+  uint64_t othersBytes_ = 0;  // The part of its resident memory that counts for other processes.
+  uint64_t othersFileBytes_ = 0;
+  uint64_t mappedFileBytes_ = 0;  // With the collector's.
+  uint64_t releasedBytes_ = 0;    // Since the latest sample.
   bool isCounted_ = false;
   CollectorMemory collector_;
   ResidentSampleRecord latest_{};

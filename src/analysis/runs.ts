@@ -14,7 +14,7 @@ const RUN = {
   /** Where the kills were counted: cgroup or system. */
   oomScope: text().orNull,
   /** The most that the tree's processes held at once, with shared pages counted once. */
-  treePeakBytes: number().orNull,
+  treePeakBytes: number("if(tree_peak_bytes NOTNULL, greatest(tree_peak_bytes, largest_bytes), NULL)").orNull,
   /** How many processes it had then. */
   treePeakProcesses: number().orNull,
   cgroupPeakBytes: number().orNull,
@@ -23,6 +23,15 @@ const RUN = {
 };
 export type Run = Result<typeof RUN>;
 
+/**
+ * The largest process of a profile's only run. Its pages are counted more often than the tree's, which can miss a short
+ * peak. Of several runs, each has only its share of the memory that they all map.
+ */
+const LARGEST = `(
+  SELECT max(resident_bytes) AS largest_bytes
+  FROM (SELECT resident_bytes FROM resident UNION ALL SELECT resident_bytes FROM page_counts)
+  WHERE (SELECT count(*) FROM runs) = 1)`;
+
 /** In the order in which they started. A rank's own run is the one with its rank, or the one that launched all ranks. */
 export function runs({ database, options }: Scope): Promise<Run[]> {
   return database.select(
@@ -30,7 +39,7 @@ export function runs({ database, options }: Scope): Promise<Run[]> {
        SELECT run_id, max(tree_bytes) AS tree_peak_bytes, arg_max(process_count, (tree_bytes, time_ns)) AS tree_peak_processes,
          max(cgroup_bytes) AS cgroup_peak_bytes,
          max(dev_shm_bytes) AS dev_shm_peak_bytes, min(available_bytes) AS least_available_bytes
-       FROM system GROUP BY run_id) s USING (run_id)
+       FROM system GROUP BY run_id) s USING (run_id), ${LARGEST}
      WHERE coalesce(rank = $rank, true) ORDER BY start_ns, run_id`,
     { rank: options.rank ?? null },
   );

@@ -1,3 +1,5 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { totalmem } from "node:os";
 import { dirname, join } from "node:path";
@@ -181,4 +183,31 @@ test("shared memory counts once while processes map and unmap it", () => {
   const peakBytes = Math.max(...system.map((row) => row.tree_bytes));
   expect(peakBytes).toBeGreaterThan(60 * MiB);
   expect(peakBytes).toBeLessThan(96 * MiB);
+});
+
+test("file pages count whole for a job, although a process outside it maps them too", async () => {
+  const program = compileText(
+    "mapper.c",
+    `#include <fcntl.h>
+     #include <stdio.h>
+     #include <sys/mman.h>
+     #include <sys/wait.h>
+     #include <unistd.h>
+     enum { BYTES = 64 << 20 };
+     int main(int count, char** words) {
+       volatile char* view = mmap(0, BYTES, PROT_READ, MAP_PRIVATE, open(words[1], O_RDONLY), 0);
+       for (int i = 0; i < BYTES; i += 4096) view[i];
+       if (count > 2) return puts("mapped"), fflush(stdout), getchar(), 0;
+       if (fork() == 0) return usleep(1000000);
+       wait(0);
+     }`,
+  );
+  const file = join(scratch(), "library");
+  writeFileSync(file, Buffer.alloc(64 * MiB, 1));
+  const outsider = spawn(program, [file, "wait"]);
+  await once(outsider.stdout, "data");
+  const system = supervisorRows(record([program, file]).profile, "system");
+  outsider.stdin.end();
+  const together = system.filter((row) => row.process_count === 2).map((row) => roughMiB(row.tree_bytes));
+  expect(new Set(together)).toEqual(new Set([64]));
 });

@@ -96,6 +96,18 @@ test("after a kill, the report says why, and speaks of no leak", async () => {
   expect(text).not.toMatch(/\bleak(ed)?\b/);
 });
 
+test("the whole job is never smaller than one of its processes", async () => {
+  const text = await reportOf(
+    {},
+    {
+      runs: [{ host: "node1", pid: 100, end_ns: SECOND }],
+      system: [{ host: "node1", tree_bytes: 200 * MiB, process_count: 2 }],
+      resident: [{ host: "node1", pid: 100, time_ns: SECOND / 2, resident_bytes: 250 * MiB }],
+    },
+  );
+  expect(text).toContain("Whole job: 250 MiB resident");
+});
+
 test("a running program and a sampled one say so", async () => {
   expect(await reportOf({ ending: "running" })).toMatch(/still running.*heap: live now/);
   expect(await reportOf({ sample_bytes: MiB })).toMatch(
