@@ -69,7 +69,7 @@ const MOVES = `
     ${extentOf("source")} AS source_extent, ${extentOf("target")} AS target_extent,
     greatest(source_extent, target_extent) > bytes AS has_gaps, kernels, kernel_ns, kernels_until_ns, m.span,
     if(sees_all AND m.span IS NOT NULL AND kernels_until_ns <= m.end_ns, hash(m.span, kernels), NULL) AS lull,
-    ${COST} AS cost_ns, line_id, coalesce(through_library, false) AS through_library, coalesce(is_users, true) AS is_users
+    ${COST} AS cost_ns, stack_id, line_id, coalesce(through_library, false) AS through_library, coalesce(is_users, true) AS is_users
   FROM (SELECT *, ${USUAL_CALL_NS} AS usual_call_ns FROM placed m) m
   JOIN (SELECT * EXCLUDE (process_id, start_ns, end_ns, stack_id) FROM work) USING (work_id)
   LEFT JOIN (

@@ -47,12 +47,27 @@ test("small-copies tells bursts from a value for each step, and leaves out the w
     },
     batched: (s, line, block) => burst(s, line, block, { batch_index: 0 }),
     modelLoaded: (s, line, block) => burst(s, viaTorch(line), block),
+    inLongRun: (s, line, block) => {
+      burst(s, line, block);
+      s.now += 10_000 * MS;
+      s.kernel();
+    },
+    modelMoved: (s, line, block) =>
+      times(3, () => {
+        burst(s, viaTorch(line), block);
+        s.now += 1000 * MS;
+        s.kernel();
+      }),
+    afterLongStart: (s, line, block) => {
+      s.now += 10_000 * MS;
+      burst(s, line, block);
+    },
     dwarfed: (s, line, block) => {
       burst(s, line, block);
       s.kernel(1000 * MS);
     },
   });
-  expect(names(found)).toEqual(["burst", "queued", "tinySteps"]);
+  expect(names(found)).toEqual(["afterLongStart", "burst", "queued", "tinySteps"]);
   expect(found.queued.evidence).toContain("3.00 µs each");
   expect(found.burst.savingNs).toBe(499 * (CALL_NS + US) - (500 * 64) / LINK_RATE);
   expect(found.tinySteps.evidence).toContain("10.0 µs each.");
@@ -80,6 +95,11 @@ test("the pageable rules take the saving from this run's pinned copies, or else 
     asynchronous: loop(true),
     nonBlocking: loop(true, undefined, viaTorch),
     once: (s, line, block) => s.copy(line, block, PAGEABLE, BIG),
+    trainer: (s, line, block) => {
+      const move = `_apply @/opt/site-packages/torch/libtorch.so < ${line} /home/u/train.py:1`;
+      times(6, (round) => s.copy(move, block, at(PAGEABLE, (round + 4) * BIG), BIG));
+      loop(false, undefined, viaTorch)(s, line, block);
+    },
     weights: (s, line, block) =>
       times(6, (round) =>
         s.copy(viaTorch(line), at(block, round * BIG), at(PAGEABLE, round * BIG), BIG, { is_async: true }),
@@ -87,7 +107,8 @@ test("the pageable rules take the saving from this run's pinned copies, or else 
   };
   const found = await verdicts("pageable-copies", cases);
   const cost = 4 * (BIG / PAGEABLE_RATE + CALL_NS);
-  expect(names(found)).toEqual(["awaited", "byLink", "cupy", "measured", "noLink"]);
+  expect(names(found)).toEqual(["awaited", "byLink", "cupy", "measured", "noLink", "trainer"]);
+  expect(found.trainer.savingNs).toBe(found.byLink.savingNs);
   expect(found.cupy.advice).toContain("(cupyx.empty_pinned, and set())");
   expect(found.measured.savingNs).toBe(cost - (4 * BIG) / PINNED_RATE);
   expect(found.byLink).toMatchObject({

@@ -40,14 +40,20 @@ export const COPY_CULPRIT = {
 };
 export type CopyCulprit = Result<typeof COPY_CULPRIT>;
 
-/** An SQL condition: a millisecond, and that share of the time that the process's kernels and copies took. */
+/**
+ * A GPU that mostly waits for the host does little work, of which a trifle is a large share. The bar is low, since a
+ * short trial spends most of its time on loading libraries, and a loop's habit matters more in the real run.
+ */
+const LEAST_OF_RUN = "active_ns / 1000";
+
+/** An SQL condition: a millisecond, that share of the time that the process's kernels and copies took, and some of the run. */
 export function isMaterial(ns: string, share = 0.01): string {
-  return `${ns} >= greatest(1e6, ${share} * work_ns)`;
+  return `${ns} >= greatest(1e6, ${share} * work_ns, ${LEAST_OF_RUN})`;
 }
 
 /** An SQL condition for habits that are wrong at any scale: in a short run, a quarter of that time is enough. */
 export function isTelling(ns: string): string {
-  return `(${isMaterial(ns)} OR ${ns} >= greatest(2e5, work_ns / 4))`;
+  return `(${isMaterial(ns)} OR ${ns} >= greatest(2e5, work_ns / 4, ${LEAST_OF_RUN}))`;
 }
 
 /** An SQL condition for copies that do nothing at all, which are worth a word even if they are quick. */
@@ -59,23 +65,30 @@ export const SEES_KERNELS =
 
 const MOST_CULPRITS = 20;
 
+/** The time from a process's first work on a GPU to its last, without the stretches whose events are not all there. */
+const overlap = (table: string): string => `coalesce((
+  SELECT sum(greatest(least(t.end_ns, last_ns) - greatest(t.start_ns, first_ns), 0)) FROM ${table} t
+  WHERE t.process_id = w.process_id), 0)`;
+const ACTIVE_NS = `${overlap("gpu_spans")} - ${overlap("gpu_gaps")}`;
+
 /** The denominators are sums of the events that were kept, as the rules' own figures are. */
 const loadWorkloads = perSelection(async ({ database }) => {
   await database.run(`
     CREATE TEMP TABLE gpu_workloads AS
-    SELECT process_id, coalesce(sum(ns), 0) AS work_ns, coalesce(sum(bytes), 0) AS copied_bytes,
-      coalesce(bool_or(evicted), false) AS isPartial
-    FROM (
-      SELECT process_id, end_ns - start_ns AS ns, bytes, NULL::BOOLEAN AS evicted FROM ${outsideGaps(ofProcesses("gpu_copies"))}
-      UNION ALL SELECT process_id, end_ns - start_ns, NULL, NULL FROM ${ofProcesses("gpu_kernels")}
-      UNION ALL SELECT process_id, NULL, NULL, evicted_count > 0 FROM ${ofProcesses("gpu_recordings")})
-    GROUP BY 1`);
+    SELECT process_id, work_ns, copied_bytes, isPartial, ${ACTIVE_NS} AS active_ns FROM (
+      SELECT process_id, coalesce(sum(end_ns - start_ns), 0) AS work_ns, coalesce(sum(bytes), 0) AS copied_bytes,
+        coalesce(bool_or(evicted), false) AS isPartial, min(start_ns) AS first_ns, max(end_ns) AS last_ns
+      FROM (
+        SELECT process_id, start_ns, end_ns, bytes, NULL::BOOLEAN AS evicted FROM ${outsideGaps(ofProcesses("gpu_copies"))}
+        UNION ALL SELECT process_id, start_ns, end_ns, NULL, NULL FROM ${ofProcesses("gpu_kernels")}
+        UNION ALL SELECT process_id, NULL, NULL, NULL, evicted_count > 0 FROM ${ofProcesses("gpu_recordings")})
+      GROUP BY 1) w`);
 });
 
 /**
  * A rule that tells of the rows of `sql` that meet `condition`, one for each line, the costliest first. `sql` gives
  * process_id, device, line_id and the figures of `columns`, by their names. The condition may also use the process's
- * `work_ns` and `copied_bytes`.
+ * `work_ns`, `active_ns` and `copied_bytes`.
  */
 export function gpuRule<C extends typeof CULPRIT>(
   rule: RuleId,

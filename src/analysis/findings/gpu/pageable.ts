@@ -22,16 +22,24 @@ const AWAITED = `
     ON c.process_id = m.process_id AND c.thread = m.thread AND c.start_ns >= m.call_end_ns
   WHERE c.name LIKE '%StreamSynchronize'`;
 
+const HOST_BUFFER = "if(direction = 'h2d', source_address, target_address)";
+
+/** One line, such as a trainer's `fit`, may move a model once and also upload each batch. Pinning helps only the latter. */
+const IS_REPEATED = `NOT through_library OR count(DISTINCT kernels) OVER same_way > 1
+  OR count(*) OVER same_way > count(DISTINCT ${HOST_BUFFER}) OVER same_way`;
+
 export const loadPageableLines = perSelection(async ({ database }) => {
   const large = `FROM gpu_moves WHERE is_users AND host_kind = 'pageable' AND bytes >= ${SMALL_BYTES}`;
   const byLibrary = await database.exists(`${large} AND is_async AND through_library`);
   await database.run(`
     CREATE TEMP TABLE gpu_pageable_lines AS
-    WITH pageable AS (${large}), awaited AS (${AWAITED} AND ${byLibrary} AND through_library)
+    WITH pageable AS (
+      ${large} WINDOW same_way AS (PARTITION BY process_id, stack_id, direction) QUALIFY ${IS_REPEATED}
+    ), awaited AS (${AWAITED} AND ${byLibrary} AND through_library)
     SELECT l.*, best_rate AS bestRate, rate_source AS rateSource, ns - bytes / best_rate AS saving
     FROM (
       SELECT ${BY_LINE}, ${SUMS}, count(DISTINCT kernels) AS rounds,
-        count(*) / nullif(count(DISTINCT if(direction = 'h2d', source_address, target_address)), 0) AS uses,
+        count(*) / nullif(count(DISTINCT ${HOST_BUFFER}), 0) AS uses,
         count(*) FILTER (is_async AND a.id IS NULL) > count(*) / 2 AS meantAsync
       FROM pageable LEFT JOIN awaited a USING (process_id, id) GROUP BY ALL) l
     JOIN gpu_rates USING (process_id, device, direction)`);
