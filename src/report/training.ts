@@ -23,6 +23,7 @@ function sentences({
   isKvCache,
   passesPerStep,
   growthBytesPerStep,
+  growsSteadily,
   transfersPartial,
 }: Training): string {
   const { bytes, phase, step, persistentBytes, perStepBytes } = peak;
@@ -35,7 +36,10 @@ function sentences({
     cacheBytes > bytes / 100 &&
       `${isKvCache ? "A KV cache" : "A tensor that grows by concatenation"} reached ${formatBytes(cacheBytes)}.`,
     (passesPerStep ?? 0) > 1 && `A usual step has ${passesPerStep} backward passes.`,
-    (growthBytesPerStep ?? 0) > 0 && `Each step leaves ${formatBytes(growthBytesPerStep!)} more in use.`,
+    (growthBytesPerStep ?? 0) > 0 &&
+      (growsSteadily
+        ? `Each step leaves ${formatBytes(growthBytesPerStep!)} more in use.`
+        : `Some steps leave more in use, which comes to ${formatBytes(growthBytesPerStep!)} a step on average.`),
     transfersPartial && "The transfers are only those that the timeline kept.",
   ]
     .filter(Boolean)

@@ -6,6 +6,7 @@ import { byCallId, inScope, OF_PROCESS, recorded } from "../gpu/scope.ts";
 import type { Selection } from "../selection.ts";
 import { POOL } from "./largest-free.ts";
 import type { Maker } from "./makers.ts";
+import { growthOfSteps, type StepGrowth } from "./step-growth.ts";
 import { bytesOf, largestGroups, type Tensor, tensorsAt } from "./tensors.ts";
 
 export interface PeakPart extends Maker {
@@ -18,9 +19,8 @@ export interface PeakPart extends Maker {
 
 /** The training on the pool that held most. */
 export interface Training
-  extends Omit<Result<typeof TRAINED>, "bytes" | "peakNs" | "step" | "phase" | "persistentBytes" | "perStepBytes"> {
-  /** The change of what is in use from one step's end to the next, on average and from the second on. */
-  growthBytesPerStep: number | null;
+  extends Omit<Result<typeof TRAINED>, "bytes" | "peakNs" | "step" | "phase" | "persistentBytes" | "perStepBytes">,
+    StepGrowth {
   /** The last two are of a usual step, and null without steps: the least that was in use in it, and how far that rose. */
   peak: {
     bytes: number;
@@ -125,10 +125,8 @@ const OVERALL = typed`
     FROM trained_stretches, trained_pool WHERE start_ns <= time_ns) p, ${USUAL_STEP} u`;
 
 /** The last step is left out, since it may be cut short. */
-const GROWTH = number(
-  `round((arg_max("endBytes", step) - arg_min("endBytes", step)) / nullif(max(step) - min(step), 0))`,
-);
 const WHOLE_STEPS = `FROM ${STEPS} WHERE step >= 2 AND step < (SELECT max(step) FROM trained_stretches)`;
+const STEP_ENDS = typed`SELECT ${{ step: number(), bytes: number('"endBytes"') }} ${WHOLE_STEPS} AND "endBytes" NOTNULL ORDER BY step`;
 
 const PHASE = { phase: text<TrainingPhase>(), ...SUMS, atPeakBytes: number("coalesce(any_value(held), 0)") };
 
@@ -159,7 +157,7 @@ export async function training(selection: Selection): Promise<Training | null> {
   const { bytes, peakNs, step, phase, persistentBytes, perStepBytes, ...rest } = await database.selectOne(OVERALL);
   return {
     ...rest,
-    growthBytesPerStep: await database.value(GROWTH.orNull, WHOLE_STEPS),
+    ...growthOfSteps(await database.select(STEP_ENDS)),
     peak: { bytes, step, phase, persistentBytes, perStepBytes },
     peakParts: partsOf(await tensorsAt(selection, { ...rest, timeNs: peakNs })).slice(0, MOST_PARTS),
     phases: await database.select(PHASES),

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { causeOf, causeUnderLimit } from "../../../src/analysis/findings/tensors/causes.ts";
 import { type BatchRun, fitBatch } from "../../../src/analysis/pools/batch-fit.ts";
+import { growthOfSteps } from "../../../src/analysis/pools/step-growth.ts";
 import { type Change, refinedPhases, stepNumbers } from "../../../src/capture/tables/pools/steps.ts";
 
 const GiB = 2 ** 30;
@@ -64,4 +65,15 @@ test("the fit follows the phase that rises, though another sets both peaks", () 
   });
   expect(fitBatch([run(2), run(4)])).toMatchObject({ phase: "backward", largestBatch: 170, cautiousBatch: 70 });
   expect(fitBatch([run(2), run(4)], 550)).toMatchObject({ largestBatch: 0 });
+});
+
+test.each([
+  ["rounding that comes and goes", [3830, 3830, 3840, 3840, 3842, 3830, 3830, 3840, 3830, 3840], 0, false],
+  ["a few steps that rise by chance", [3830, 3835, 3840], 0, false],
+  ["a small and steady leak", [3830, 3831, 3832, 3833, 3834, 3835], 1, true],
+  ["steps that get longer", [185, 185, 185, 265, 425, 745], 112, false],
+  ["one step", [185], null, false],
+])("the growth of %s", (_, levels, growthBytesPerStep, growsSteadily) => {
+  const ends = levels.map((bytes, index) => ({ step: index + 2, bytes }));
+  expect(growthOfSteps(ends)).toEqual({ growthBytesPerStep, growsSteadily });
 });
