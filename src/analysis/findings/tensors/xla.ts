@@ -61,7 +61,8 @@ export interface KeptResults {
 /** The results that one line's calls of a function have left, if those before the latest hold a tenth of the pool. */
 export function keptResults({ failure, tensors: all }: Situation): KeptResults[] {
   const earlier = all.filter(isFor("output")).filter(({ pass }) => pass !== null && pass !== failure.pass);
-  return largestGroups(earlier, ({ site }) => site)
+  // A function's first call has another stack than the rest.
+  return largestGroups(earlier, ({ lineId, maker }) => `${lineId} ${maker!.name}`)
     .map((tensors) => {
       const latest = max(tensors, ({ pass }) => pass);
       const calls = new Set(tensors.map(({ pass }) => pass)).size;

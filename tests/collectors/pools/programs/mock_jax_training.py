@@ -1,6 +1,7 @@
 """A training step on the mocks in a folder, which keeps every result until it is refused. It runs in a forked child."""
 
 import ctypes
+import functools
 import os
 import sys
 
@@ -17,8 +18,9 @@ def upload() -> ctypes.c_void_p:
 def train() -> None:
     """Each call leaves 16 MiB, and the sixth has no room for its temporaries."""
     xla.load(b"jit_step", (ctypes.c_int64 * 2)(2048, 2048), size(1), size(0), size(80 * MIB))
-    for _ in range(6):
-        xla.execute(size(1))
+    # As in JAX, the first call comes by another way.
+    for call in [functools.partial(xla.execute), *[xla.execute] * 5]:
+        call(size(1))
 
 
 def update() -> None:
