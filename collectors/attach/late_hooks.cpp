@@ -99,7 +99,7 @@ void warnOfUnseen() {
   for (const link_map* map = firstLinkMap(); map != nullptr; map = map->l_next) {
     if (!startsWith(baseName(map->l_name), "libcuda.so") || !api::tracing("cuda")) continue;
     notice("cuda-untraced",
-           "The program uses CUDA, and of its GPU memory only PyTorch's tensors can be traced after it has started; "
+           "the program uses CUDA, and of its GPU memory only PyTorch's tensors can be traced after it has started; "
            "`tidemark run` traces all of it");
   }
 }

@@ -5,6 +5,7 @@ import { formatBytes } from "../../analysis/units.ts";
 import { POOL_COLUMNS } from "../../analysis/views/pools.ts";
 import { CATEGORIES, CATEGORY, categoryName } from "../../profile/categories.ts";
 import { frameworkName, untoldCategories } from "../../profile/frameworks.ts";
+import { hasCode } from "../../profile/warning-rows.ts";
 import { areaChart } from "../chart.ts";
 import type { Terminal } from "../terminal.ts";
 import { harmless, paragraph } from "../text.ts";
@@ -12,6 +13,8 @@ import { viewLines } from "../top/columns.ts";
 import { topBlock } from "../top/top.ts";
 
 const CHARTED = 4;
+const SINCE_ATTACH =
+  "Tensors from before the attach, such as a model's parameters and its optimizer's state, are in none of the pool's figures.";
 
 export function poolName(
   pool: Pick<PoolUse, "owner" | "device" | "pid" | "rank"> & { number?: number },
@@ -62,9 +65,13 @@ export async function tensorsBlocks(
     .map(({ category, bytes }) => `${categoryName(category)} ${formatBytes(bytes)}`);
   const title =
     terminal.bold("Tensors at the peak") + terminal.dim("  more: tidemark top --by category, or --by block");
+  const isAttached = await selection.database.exists(
+    `FROM warnings WHERE ${hasCode("attached")} AND process_id = ${pool.processId}`,
+  );
+  const notes = [...untoldCategories(pool.owner), ...(isAttached ? [SINCE_ATTACH] : [])];
   const question = { by: "block", limit } as const;
   return [
-    [title, ...paragraph([`${parts.join(", ")}.`, ...untoldCategories(pool.owner)].join(" "), terminal.width, "  ")],
+    [title, ...paragraph([`${parts.join(", ")}.`, ...notes].join(" "), terminal.width, "  ")],
     limit > 0 ? topBlock(terminal, selection, question, { ...(await topTable(selection, question)), notes: [] }) : [],
   ];
 }
