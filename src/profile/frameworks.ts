@@ -133,6 +133,9 @@ export const XLA_SOURCE = "<xla>";
 /** What torch.compile writes, which it names by a hash. */
 export const COMPILED_SOURCE = /\/[a-z2-7]{2}\/c[a-z2-7]{51}\.py$/;
 
+/** The functions that make cuBLAS's workspace. PyTorch keeps it for good, under whichever product ran first on a thread. */
+export const MAKES_BLAS_WORKSPACE = /^at::cuda::getC(?:urrentCUDABlasHandle|UDABlasLtWorkspace)/;
+
 /** Where torch.compile runs that code in CUDA graphs. */
 export const GRAPH_TREES = "torch/_inductor/cudagraph_trees.py";
 

@@ -1,6 +1,6 @@
 /** What made a pool's blocks. Under a library such as transformers, one line of the user's is blamed for nearly all. */
 
-import { XLA_SOURCE } from "../../profile/frameworks.ts";
+import { MAKES_BLAS_WORKSPACE, XLA_SOURCE } from "../../profile/frameworks.ts";
 import { number, type Result, text } from "../../profile/typed-sql.ts";
 import { lineNote } from "../place.ts";
 import type { Selection } from "../selection.ts";
@@ -26,8 +26,7 @@ export const MADE = {
 };
 export type Made = Result<typeof MADE>;
 
-/** PyTorch keeps it for good, under whichever product ran first on a thread. */
-const WORKSPACE = /^at::cuda::getC(?:urrentCUDABlasHandle|UDABlasLtWorkspace)/;
+export const BLAS_WORKSPACE = "cuBLAS's workspace";
 /** These say only that the backward pass ran Python code. */
 const PYTHON_NODE = /^(?:PyNode|CompiledFunctionBackward)$/;
 
@@ -37,7 +36,7 @@ export function makerOf(
 ): Maker | undefined {
   const stack = tree.path(tree.nodeOf(stackId)).map((at) => tree.locations[at]!);
   const unplaced = { file: null, line: null, modulePath: null, moduleClass: null };
-  if (stack.some((frame) => WORKSPACE.test(frame.function))) return { name: "cuBLAS's workspace", ...unplaced };
+  if (stack.some((frame) => MAKES_BLAS_WORKSPACE.test(frame.function))) return { name: BLAS_WORKSPACE, ...unplaced };
   const purpose = stack.find(({ file }) => file === XLA_SOURCE);
   if (purpose) return { name: purpose.function, ...unplaced };
   // Checkpointing runs a module again under whichever node first needs its results.

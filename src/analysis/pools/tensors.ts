@@ -103,6 +103,8 @@ export function largestGroups<T extends { bytes: number }>(tensors: T[], keyOf: 
 
 export const sizesOf = (shape: string | null): number[] => (shape?.match(/\d+/g) ?? []).map(Number);
 
+export const elementsOf = (shape: string | null): number => sizesOf(shape).reduce((product, size) => product * size, 1);
+
 /** "bfloat16 [8, 512]", or as much of it as is known. */
 export const typeOf = ({ dtype, shape }: Pick<Tensor, "dtype" | "shape">): string =>
   [dtype, shape].filter(Boolean).join(" ");

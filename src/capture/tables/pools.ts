@@ -63,5 +63,5 @@ export function addPoolRows(process: ProcessContext, counters: Counters, stacks:
       ran_backward: record.ranBackward !== 0,
     });
   }
-  addTensorRows(process, byRef, counters, sink);
+  addTensorRows(process, byRef, counters, stacks, sink);
 }

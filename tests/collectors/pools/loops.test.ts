@@ -2,6 +2,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import type { Finding } from "../../../src/analysis/findings/finding.ts";
 import { findAll } from "../../../src/analysis/findings/index.ts";
 import { training } from "../../../src/analysis/pools/training.ts";
 import { parseMoment } from "../../../src/analysis/window.ts";
@@ -14,7 +15,8 @@ const source = readFileSync(join(PROGRAMS, "loops.py"), "utf8");
 const LOOPS = `gan wasserstein_gan folds tested_each_step sampled_each_epoch separate_modules
   unrolled decoder long_decoder sampling joined_results joined_results_refused forecast
   fed_back continued_prompt memory_bank rollouts tested_first long_rollout generate generate_without_cache batch_finder
-  many_refusals compiled compiled_layers`.split(/\s+/);
+  many_refusals compiled compiled_layers ode ode_refused ode_checkpointed rnn rnn_refused rnn_checkpointed wide_results
+  workspaces too_large too_large_in_pieces`.split(/\s+/);
 
 describe.runIf(existsSync(PYTHON))("PyTorch", () => {
   let profile: string;
@@ -72,10 +74,45 @@ describe.runIf(existsSync(PYTHON))("PyTorch", () => {
     expect(await findingsOf("unrolled")).toMatchObject([
       {
         evidence: expect.stringMatching(/^The forward pass held the activations of \d+ calls.* in forward of step 1\./),
-        advice: expect.stringMatching(/^Call backward\(\) after half as many calls/),
+        advice: expect.stringMatching(/^Wrap each call .* Call backward\(\) after half as many calls/),
       },
     ]);
     expect((await findingsOf("sampling"))[0]!.advice).toMatch(/^Run the evaluation under torch\.no_grad/);
+  });
+
+  test.each(["ode", "rnn"])(
+    "a longer pass of an %s is told so, and what checkpointing each call saves",
+    async (name) => {
+      const [{ evidence, advice, savingBytes }] = (await findingsOf(`${name}_refused`)) as [Finding];
+      expect(evidence).toMatch(
+        /^This forward pass was longer than any before it: .* 9\d calls .* had fitted made 40\./,
+      );
+      expect(advice).toMatch(/^Wrap each call of the model in torch\.utils\.checkpoint/);
+      const measured = printed.get(name)!.peak - printed.get(`${name}_checkpointed`)!.peak;
+      expect(Math.abs(savingBytes! / measured - 1)).toBeLessThan(0.1);
+    },
+  );
+
+  test("calls that hand on most of what they keep are not told to checkpoint", async () => {
+    const { advice } = (await findingsOf("wide_results"))[0]!;
+    expect(advice).toContain("Call backward() after half");
+    expect(advice).not.toContain("checkpoint");
+  });
+
+  test("cuBLAS's workspace is that wherever it was made, and is named once", async () => {
+    const { evidence } = (await findingsOf("workspaces"))[0]!;
+    expect(evidence).toContain(
+      "In use was 8.00 MiB of workspace. The largest tensors were cuBLAS's workspace (8.00 MiB).",
+    );
+    const course = `SELECT max(bytes) FILTER (category = 'workspace') AS workspace, max(bytes) FILTER (category = 'other') AS other
+      FROM pool_categories SEMI JOIN selected_processes USING (process_id)`;
+    const [most] = await ask(profile, only("workspaces"), ({ database }) => database.rows(course));
+    expect([most!.workspace, Number(most!.other) < MiB]).toEqual([8 * MiB, true]);
+  });
+
+  test("a request that is too large is cut into as many pieces as then fit", async () => {
+    expect((await findingsOf("too_large"))[0]!.advice).toContain("in 7 pieces of 9.14 MiB");
+    expect(await findingsOf("too_large_in_pieces")).toEqual([]);
   });
 
   test("results that cat gathers are growth, and no cache", async () => {

@@ -1,6 +1,7 @@
-/** What activation checkpointing would save. It keeps each repeated layer's result, and the rest of one layer at a time. */
+/** What activation checkpointing would save. It keeps the result of each layer or call, and the rest of one at a time. */
 import { greatest, group, max, mode, sum } from "d3-array";
-import { bytesOf, largestGroups, type Tensor } from "../../pools/tensors.ts";
+import { bytesOf, elementsOf, largestGroups, sizesOf, type Tensor } from "../../pools/tensors.ts";
+import { callsOf } from "./pile-ups.ts";
 
 /** Autograd saves the tensors of a compiled forward pass only once it has ended. */
 export const isActivation = ({ category, phase, compiledFrom }: Tensor): boolean =>
@@ -30,4 +31,20 @@ export function checkpointSaving(batch: Tensor[], requestBytes: number): number 
   const laterBytes = later.length > 0 ? bytesOf(later) + requestBytes : 0;
   const recomputed = Math.max(sum(sizes, ({ largestBytes }) => largestBytes) - laterBytes, 0);
   return Math.max(bytesOf(inLayers) - sum(sizes, ({ resultsBytes }) => resultsBytes) - recomputed, 0);
+}
+
+/** Of a model that is called many times in one forward pass. It is 0 unless a call keeps far more than it hands on. */
+export function callCheckpointSaving(batch: Tensor[], parameters: Tensor[], inputShape: string | null): number {
+  const inCalls = batch.filter((tensor) => isActivation(tensor) && tensor.moduleClass !== null);
+  const passes = callsOf(inCalls);
+  const kept = inCalls.filter(({ pass }) => passes.has(pass));
+  const calls = largestGroups(kept, ({ pass }) => pass);
+  // A call's last activation is its result, unless it is too large to be the next one's argument and a layer takes it in.
+  const widths = new Set(parameters.map(({ shape }) => sizesOf(shape)[1] ?? 0));
+  const isInner = ({ shape }: Tensor): boolean =>
+    elementsOf(shape) > elementsOf(inputShape) && [1, -1].some((axis) => widths.has(sizesOf(shape).at(axis)!));
+  const results = calls.map((call) => greatest(call, ({ startNs }) => startNs)!).filter((last) => !isInner(last));
+  // An LSTM hands on its cell state too.
+  const handedOn = sum(results, ({ bytes, moduleClass }) => (moduleClass!.startsWith("LSTM") ? 2 * bytes : bytes));
+  return handedOn <= bytesOf(kept) / 3 ? Math.max(bytesOf(calls.slice(1).flat()) - handedOn, 0) : 0;
 }

@@ -6,7 +6,7 @@ import { plainName } from "../../function-name.ts";
 import { keptBy } from "../../host/holders.ts";
 import { placeOf } from "../../place.ts";
 import { byCategory } from "../../pools/categories.ts";
-import { makerName } from "../../pools/makers.ts";
+import { BLAS_WORKSPACE, makerName } from "../../pools/makers.ts";
 import { bytesOf, largestGroups, nameOf, sizesOf, type Tensor, typeOf } from "../../pools/tensors.ts";
 import { counted, formatBytes, formatCount, formatDuration } from "../../units.ts";
 import type { Found, Rule } from "../finding.ts";
@@ -27,6 +27,13 @@ function largerInput({ failure: { inputShape, earlierInputShape, ordinal }, inpu
   const earlier = ordinal > 1 ? "that had fitted" : "before it";
   const isLonger = sizesOf(inputShape)[0] === sizesOf(earlierInputShape)[0];
   return `This batch was ${times(inputRatio!)} as ${isLonger ? "long" : "large"} as any ${earlier}: ${inputShape} against ${earlierInputShape}.`;
+}
+
+function unrolled({ unrolledCalls, earlierCalls }: Situation): string {
+  const held = `held the activations of ${counted(unrolledCalls, "call")} of the model`;
+  return earlierCalls !== null && unrolledCalls > earlierCalls
+    ? `This forward pass was longer than any before it: it already ${held}, and the longest that had fitted made ${formatCount(earlierCalls)}.`
+    : `The forward pass ${held}, as an unrolled RNN or an ODE solver does.`;
 }
 
 function difference(situation: Situation): string | undefined {
@@ -50,8 +57,7 @@ function difference(situation: Situation): string | undefined {
   const rollout = tensors.filter((tensor) => tensor.phase === "rollout");
   if (passesOf(rollout) >= LEAST_PASSES && bytesOf(rollout) >= failure.used / 4)
     return `A rollout had gathered ${formatBytes(bytesOf(rollout))} for the training, in ${counted(passesOf(rollout), "call")} of the model.`;
-  if (unrolledCalls > 0)
-    return `The forward pass held the activations of ${counted(unrolledCalls, "call")} of the model, as an unrolled RNN does.`;
+  if (unrolledCalls > 0) return unrolled(situation);
   const [kept] = keptResults(situation);
   if (kept && kept.calls >= LEAST_PASSES)
     return `The results of ${counted(kept.calls, "earlier call")} were still held, as ${nameOf(kept.tensors[0]!)}: ${formatBytes(bytesOf(kept.tensors))}.`;
@@ -111,6 +117,7 @@ function contents(situation: Situation): string[] {
   }
   const labelOf = (tensor: Tensor): string => {
     const name = nameOf(tensor).replace(/\.\d+\./g, ".*.");
+    if (name === BLAS_WORKSPACE) return name;
     const kind = isLogits(tensor) && tensor.category !== "gradients" ? "logits" : tensor.category;
     return [typeOf(tensor), tensor.name ? name : `${kind}${name && ` from ${name}`}`].filter(Boolean).join(" ");
   };
@@ -122,7 +129,10 @@ function contents(situation: Situation): string[] {
       (same) => `${formatBytes(bytesOf(same))} of ${categoryName(same[0]!.category!)}`,
     ),
     most("The largest tensors were", largestGroups(tensors, labelOf), MOST_NAMED, (same) =>
-      sized(`${same.length > 1 ? `${formatCount(same.length)} × ` : ""}${labelOf(same[0]!)}`, same),
+      sized(
+        `${same.length > 1 && labelOf(same[0]!) !== BLAS_WORKSPACE ? `${formatCount(same.length)} × ` : ""}${labelOf(same[0]!)}`,
+        same,
+      ),
     ),
   ];
 }

@@ -23,12 +23,13 @@ export interface PileUp {
 const distinct = (values: unknown[]): number => new Set(values).size;
 
 /** A loss is a module too, so the calls are counted at the line and module that hold most. */
-export const passesOf = (tensors: Tensor[]): number =>
-  distinct(
+export const callsOf = (tensors: Tensor[]): Set<number | null> =>
+  new Set(
     largestGroups(tensors, ({ lineId, modulePath, moduleClass }) => `${lineId} ${modulePath} ${moduleClass}`)[0]?.map(
       ({ pass }) => pass,
-    ) ?? [],
+    ),
   );
+export const passesOf = (tensors: Tensor[]): number => callsOf(tensors).size;
 
 /** Without a graph, an operator still needs its argument and its result. */
 const workingBytes = (graph: Tensor[]): number =>

@@ -6,7 +6,8 @@ import { plainName } from "../../function-name.ts";
 import { lineNote } from "../../place.ts";
 import { bytesOf, largestGroups, type Tensor } from "../../pools/tensors.ts";
 import { type Cause, causeOf, causeUnderLimit } from "./causes.ts";
-import { checkpointSaving, isActivation } from "./checkpointing.ts";
+import { callCheckpointSaving, checkpointSaving, isActivation } from "./checkpointing.ts";
+import { inPieces } from "./pieces.ts";
 import { PILE_UP_ADVICE } from "./pile-ups.ts";
 import { boundedRemedy, type Remedy, remedy } from "./remedy.ts";
 import { growthOf, isOfModules, type Situation } from "./situation.ts";
@@ -88,6 +89,10 @@ function forBatch({
       isTraining && !hasCheckpoints ? checkpointSaving(batch, bytesOf(request)) : 0,
     ),
     remedy(
+      "Wrap each call of the model in torch.utils.checkpoint.checkpoint with use_reentrant=False, which keeps only its arguments and runs it again in the backward pass",
+      unrolledCalls > 0 && !hasCheckpoints ? callCheckpointSaving(batch, parameters, failure.inputShape) : 0,
+    ),
+    remedy(
       "Run the forward pass under torch.autocast with bfloat16",
       isTraining && !isMixed ? bytesOf(all.filter(isWide)) / 2 - casts : 0,
     ),
@@ -161,7 +166,7 @@ function forLargestLine({ failure, tensors }: Situation): Remedy {
         `Release what ${plainName(held[0]!.function ?? "")}${lineNote(held[0]!.file, held[0]!.line)} allocated, if it is no longer needed`,
         bytesOf(held),
       )
-    : remedy("Do the work in two pieces", failure.bytes / 2);
+    : inPieces("Do the work", failure);
 }
 
 /** Under a limit, the cause that reached it. What piles up leaves fragments too, but it is the thing to fix. */
@@ -203,7 +208,7 @@ export function remediesFor(situation: Situation): Remedy[] {
   if (all.length > 0) return all;
   return [
     cause === "request"
-      ? remedy("Check the shapes that it comes from, or do the work in two pieces", failure.bytes / 2)
+      ? inPieces("Check the shapes that it comes from, or do the work", failure)
       : forLargestLine(situation),
   ];
 }

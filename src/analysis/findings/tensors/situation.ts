@@ -8,9 +8,10 @@ import { flag, number, type Result, stored, text, typed } from "../../../profile
 import { LOCATION } from "../../place.ts";
 import { areTelling } from "../../pools/categories.ts";
 import { MADE, type Maker, makerOf } from "../../pools/makers.ts";
-import { ofPool, sizesOf, type Tensor, tensorsAt } from "../../pools/tensors.ts";
+import { elementsOf, ofPool, sizesOf, type Tensor, tensorsAt } from "../../pools/tensors.ts";
 import type { Selection } from "../../selection.ts";
 import { garbageBytes, LEAST_PASSES, type PileUp, passesOf, pileUps } from "./pile-ups.ts";
+import { mostEarlierCalls } from "./unrolled.ts";
 
 export const FAILURE = {
   ...stored(
@@ -58,6 +59,8 @@ export interface Situation {
   laterSteps: number;
   /** The calls of a model whose activations this step held, if those are many. Otherwise 0. */
   unrolledCalls: number;
+  /** With such calls: the most that an earlier forward pass had made. */
+  earlierCalls: number | null;
   piles: PileUp[];
   garbageBytes: number;
   /** The largest block of the stacks that the blamed line had allocated from. */
@@ -73,8 +76,6 @@ export interface Situation {
   /** What was free in the private pools of CUDA graphs. */
   privateFreeBytes: number;
 }
-
-const elementsOf = (shape: string | null): number => sizesOf(shape).reduce((product, size) => product * size, 1);
 
 /**
  * It is the number of rows of the tallest matrix, which only the embedding and the head have. An MLP's is followed by one
@@ -126,10 +127,12 @@ export async function situationOf(selection: Selection, failure: Failure): Promi
   const calls = passesOf(
     tensors.filter(({ category, step }) => category === "activations" && step !== null && step === facts.step),
   );
+  const isUnrolled = calls > LEAST_PASSES;
   const files = await filesRun(selection, failure);
   return {
     ...facts,
-    unrolledCalls: calls > LEAST_PASSES ? calls : 0,
+    unrolledCalls: isUnrolled ? calls : 0,
+    earlierCalls: isUnrolled ? await mostEarlierCalls(selection, failure, calls) : null,
     failure,
     maker: makerOf(selection, failure),
     tensors,

@@ -1,9 +1,13 @@
 /** The rows that tell a pool's tensors one by one, and by category. */
-import { bisectLeft, sort } from "d3-array";
+import { bisectLeft, sort, sum } from "d3-array";
+import { memoize } from "../../../memoize.ts";
+import { MAKES_BLAS_WORKSPACE } from "../../../profile/frameworks.ts";
 import type { RowSink } from "../../../profile/schema.ts";
+import type { CaptureRecord } from "../../capture-file.ts";
 import { RECORDED_CATEGORIES } from "../../records/pools.ts";
 import type { ProcessContext } from "../context.ts";
 import type { Counters } from "../counters.ts";
+import type { CaptureStacks } from "../stacks.ts";
 import type { Pool } from "./pool.ts";
 
 /** By c10::ScalarType. */
@@ -18,19 +22,41 @@ function shapeOf([type = 0, rank = 0, ...sizes]: number[]): string | null {
 
 const tensorOf = (shape: number[]) => ({ dtype: DTYPES[(shape[0] ?? 0) - 1] ?? null, shape: shapeOf(shape) });
 
+type Block = CaptureRecord<"PoolBlock">;
+
+/** Outside a model's call, the collector cannot tell cuBLAS's workspace from a bare storage. Its stack does. */
+function workspacesAmongOther(blocks: Block[], counters: Counters, stacks: CaptureStacks): Block[] {
+  const isWorkspace = memoize((native: number) =>
+    stacks.places(native).some((place) => MAKES_BLAS_WORKSPACE.test(place.function)),
+  );
+  return blocks.filter(
+    ({ category, requested, site }) =>
+      category === "other" && requested === 0 && isWorkspace(counters.sites.get(site)?.record.native ?? 0),
+  );
+}
+
 /** Returns the refs of the pools that have categories. */
-function addCategories({ capture, timeOf }: ProcessContext, pools: Map<number, Pool>, sink: RowSink): Set<number> {
+function addCategories(
+  { capture, timeOf }: ProcessContext,
+  pools: Map<number, Pool>,
+  workspaces: Block[],
+  sink: RowSink,
+): Set<number> {
   const known = new Set<number>();
   for (const { pool: ref, highTime, high, lastTime, last } of capture.all("PoolCategories")) {
     const key = pools.get(ref)?.key;
     if (!key || highTime === 0) continue;
     known.add(ref);
-    const points = new Map([[timeOf(lastTime), last]]).set(timeOf(highTime), high);
-    for (const [time_ns, amounts] of points) {
+    const points = new Map([[lastTime, last]]).set(highTime, high);
+    for (const [time, amounts] of points) {
+      const live = workspaces.filter(
+        ({ pool, start, end }) => pool === ref && start <= time && (end === 0 || time < end),
+      );
+      const moved = sum(live, ({ bytes }) => bytes);
       for (const [index, category] of RECORDED_CATEGORIES.entries()) {
+        const bytes = amounts[index]! + (category === "workspace" ? moved : category === "other" ? -moved : 0);
         // An empty pool needs a row too.
-        if (amounts[index]! > 0 || index === 0)
-          sink.add("pool_categories", { ...key, time_ns, category, bytes: amounts[index]! });
+        if (bytes > 0 || index === 0) sink.add("pool_categories", { ...key, time_ns: timeOf(time), category, bytes });
       }
     }
   }
@@ -42,10 +68,13 @@ export function addTensorRows(
   process: ProcessContext,
   pools: Map<number, Pool>,
   counters: Counters,
+  stacks: CaptureStacks,
   sink: RowSink,
 ): void {
   const { capture, timeOf } = process;
-  const hasCategories = addCategories(process, pools, sink);
+  const blocks = [...capture.all("PoolBlock")];
+  const workspaces = workspacesAmongOther(blocks, counters, stacks);
+  const hasCategories = addCategories(process, pools, workspaces, sink);
   const moments = new Map([...pools].map(([ref, { record }]) => [ref, [record!.peakTime]]));
   for (const failure of capture.all("PoolFailure")) {
     const [site, pool] = [counters.sites.get(failure.site), pools.get(failure.pool)];
@@ -68,13 +97,14 @@ export function addTensorRows(
     });
   }
   const inOrder = new Map([...moments].map(([ref, times]) => [ref, sort(times)]));
-  for (const block of capture.all("PoolBlock")) {
+  for (const block of blocks) {
     const { start, end, saves, graphEnd } = block;
     const times = inOrder.get(block.pool) ?? [];
     const first = times[bisectLeft(times, start)];
     if (first === undefined || (end !== 0 && first >= end)) continue;
     const site = counters.sites.get(block.site);
     if (!site) continue;
+    const category = workspaces.includes(block) ? "workspace" : block.category;
     sink.add("pool_blocks", {
       ...pools.get(block.pool)!.key,
       site: site.number,
@@ -83,7 +113,7 @@ export function addTensorRows(
       requested_bytes: block.requested || null,
       start_ns: timeOf(block.start),
       end_ns: block.end === 0 ? null : timeOf(block.end),
-      category: hasCategories.has(block.pool) ? block.category : null,
+      category: hasCategories.has(block.pool) ? category : null,
       ...tensorOf(block.shape),
       name: block.name || null,
       pass: block.pass || null,

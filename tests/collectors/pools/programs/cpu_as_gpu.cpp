@@ -81,8 +81,15 @@ void free_cpu(void* block) {  // NOLINT: PyTorch's name
 
 }  // namespace c10
 
+namespace at::cuda {
+
+void* getCurrentCUDABlasHandle() { return c10::alloc_cpu(size_t{4} << 20); }  // NOLINT: PyTorch's name
+
+}  // namespace at::cuda
+
 extern "C" {
 
+void makeWorkspace() { at::cuda::getCurrentCUDABlasHandle(); }
 size_t peakBytes() { return pool.peak; }
 void setCapacity(size_t bytes) { pool.capacity = bytes; }
 

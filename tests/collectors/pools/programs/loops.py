@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from harness import attempt, limit, run_each  # isort: skip
+from harness import attempt, limit, run_each, stand_in  # isort: skip
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 MIB = 1 << 20
 
@@ -79,6 +80,86 @@ def unrolled() -> None:
     limit(8 * MIB)
     while True:
         state = cell(noise(256), state)
+
+
+def solve(call: Callable[[Tensor], Tensor], length: int) -> Tensor:
+    state = noise(256)
+    for _ in range(length):
+        state = call(state)
+    return state
+
+
+def lengthening(kind: str, size: float = 0, checkpoints: bool = False) -> None:
+    """Its last step makes 100 calls. With a `size`, that one is refused."""
+    field = nn.Sequential(nn.Linear(64, 1024), nn.Tanh(), nn.Linear(1024, 64))
+    model = field if kind == "ode" else nn.GRUCell(64, 64)
+    optimizer, token = torch.optim.SGD(model.parameters()), noise(256)
+
+    def call(state: Tensor) -> Tensor:
+        arguments = (state,) if kind == "ode" else (token, state)
+        result = checkpoint(model, *arguments, use_reentrant=False) if checkpoints else model(*arguments)
+        return state + 0.01 * result if kind == "ode" else result
+
+    for length in (10, 40, 20, 100):
+        if size and length == 100:
+            limit(size)
+        update(optimizer, solve(call, length))
+
+
+def ode() -> None:
+    lengthening("ode")
+
+
+def ode_refused() -> None:
+    lengthening("ode", 106 * MIB)
+
+
+def ode_checkpointed() -> None:
+    lengthening("ode", checkpoints=True)
+
+
+def rnn() -> None:
+    lengthening("rnn")
+
+
+def rnn_refused() -> None:
+    lengthening("rnn", 44 * MIB)
+
+
+def rnn_checkpointed() -> None:
+    lengthening("rnn", checkpoints=True)
+
+
+def wide_results() -> None:
+    """The loss keeps each call's result, which is most of what the call made."""
+    model = nn.Sequential(nn.Linear(64, 64), nn.Linear(64, 1024), nn.Tanh())
+    for length in (2, 100):
+        limit(16 * MIB)
+        torch.stack([model(noise(256)).square().mean() for _ in range(length)]).sum().backward()
+
+
+def workspaces() -> None:
+    """One is made in a model's call, and one outside."""
+    assert stand_in
+    model = nn.Linear(64, 64)
+    model.register_forward_hook(lambda *_: stand_in.makeWorkspace() and None)
+    model(noise())
+    stand_in.makeWorkspace()
+    limit(10 * MIB)
+    noise(1 << 16)
+
+
+def too_large(pieces: int = 1) -> None:
+    """Each piece needs three tensors of its size."""
+    points = torch.ones(4096, 1)
+    limit(40 * MIB)
+    for some in points.chunk(pieces):
+        differences = some - points.T
+        (differences * differences).exp().sum()
+
+
+def too_large_in_pieces() -> None:
+    too_large(7)
 
 
 class Decoder(nn.Module):
