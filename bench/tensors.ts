@@ -3,6 +3,7 @@ import type { Summary } from "../src/analysis/summary.ts";
 import { formatBytes } from "../src/analysis/units.ts";
 import { PACKAGE_ROOT } from "../src/package-root.ts";
 import type { Printed } from "../tests/collectors/pools/pytorch.ts";
+import { savingOf } from "../tests/collectors/pools/saving.ts";
 import { demand, PROFILE, printRow, realPython, run, TIDEMARK, times, underTidemark } from "./measure.ts";
 
 const SOUND_MODES = ["plain", "checkpointing", "compiled", "fsdp", "trainer", "generate"];
@@ -67,7 +68,7 @@ function savingMisses(): string[] {
   return Object.entries(MISTAKES).flatMap(([name, start]) => {
     const measured = printedBy(name).peak - printedBy(`${name}:fixed`).peak;
     const [finding] = reportOf(printedBy(name)).findings;
-    const predicted = finding?.advice.startsWith(start) ? (finding.savingBytes ?? 0) : 0;
+    const predicted = savingOf(finding?.advice ?? "", start);
     printRow(name, formatBytes(measured), formatBytes(predicted), times(predicted / measured));
     return Math.abs(predicted / measured - 1) <= 0.1 ? [] : `the saving for ${name} is out by more than 10%`;
   });

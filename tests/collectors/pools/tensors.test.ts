@@ -5,6 +5,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { ask, summary, top } from "../../analysis/ask.ts";
 import { tidemark } from "../../support/index.ts";
 import { PROGRAMS, PYTHON, recordEach } from "./pytorch.ts";
+import { savingOf } from "./saving.ts";
 
 const MiB = 1 << 20;
 const PLAIN =
@@ -133,9 +134,9 @@ describe.runIf(existsSync(PYTHON))("PyTorch", () => {
 
   test("a backward pass after half of an RNN's calls saves what was said", async () => {
     const { findings, printed } = await run("unrolled");
-    expect(findings[0]!.advice).toMatch(/^Call backward\(\) after half as many calls/);
+    const savingBytes = savingOf(findings[0]!.advice, "Call backward() after half as many calls");
     expect(findings[0]!.evidence).not.toContain("logits");
-    expect(errorOf(findings[0]!, "unrolled", printed.peak)).toBeLessThan(0.1);
+    expect(errorOf({ savingBytes }, "unrolled", printed.peak)).toBeLessThan(0.1);
   });
 
   test("a cache that grows within a request is named, and is no growth", async () => {
