@@ -5,10 +5,10 @@
 namespace tidemark {
 namespace {
 
-// A thread is timed exactly for its first calls, and after each round in which they came more than about 2 µs apart.
+// A thread is timed exactly for its first calls, and after each round in which they came more than about 12 µs apart.
 constexpr uint32_t kFirstCalls = 100'000;
 constexpr uint32_t kCallsPerRound = 1024;
-constexpr uint64_t kBusyTicksPerCall = 384;
+constexpr uint64_t kBusyTicksPerCall = 2048;
 
 // The nanoseconds of CLOCK_MONOTONIC_COARSE, in the page that the kernel shares with every process. Asking for them
 // through the vDSO would cost a third of a real reading. Their place differs between kernels, so they are found by
