@@ -31,7 +31,7 @@ import { tensorChecks } from "./tensors.ts";
 import { torchOnHost } from "./torch-host.ts";
 import { scanTimes, verdicts } from "./verdicts.ts";
 import { viewer } from "./viewer.ts";
-import { help, otherCommands, toReport, torchReport } from "./waiting.ts";
+import { gpuReport, help, otherCommands, toReport, torchReport } from "./waiting.ts";
 import { compiled, WORKLOADS, workloadFile } from "./workloads.ts";
 
 export interface Choice {
@@ -188,6 +188,7 @@ export const BENCHMARKS: Record<string, Benchmark> = {
     run: torchReport,
     optIn: true,
   },
+  "gpu-report": { title: "the wait from a GPU program's end to its report", run: gpuReport, optIn: true },
   commands: {
     title: "`top` on many stacks, HTML of many processes, and flames of a deep recursion",
     run: otherCommands,

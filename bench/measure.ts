@@ -23,9 +23,9 @@ export function required(program: string, remedy: string = "install it"): string
   return path;
 }
 
-export function run([program, ...words]: Command): { stdout: string; stderr: string } {
+export function run([program, ...words]: Command, status: number = 0): { stdout: string; stderr: string } {
   const result = spawnSync(required(program!), words, { encoding: "utf8", maxBuffer: 1 << 28 });
-  if (result.status !== 0) throw new UserError(`${[program, ...words].join(" ")} failed:\n${result.stderr}`);
+  if (result.status !== status) throw new UserError(`${[program, ...words].join(" ")} failed:\n${result.stderr}`);
   return result;
 }
 

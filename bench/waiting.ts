@@ -3,6 +3,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { sum } from "d3-array";
+import { PACKAGE_ROOT } from "../src/package-root.ts";
 import { readManifest } from "../src/profile/manifest.ts";
 import type { Choice } from "./benchmarks.ts";
 import {
@@ -16,6 +17,8 @@ import {
   PROFILE,
   printRow,
   queried,
+  realPython,
+  recordedReport,
   required,
   run,
   TIDEMARK,
@@ -26,22 +29,19 @@ import {
 } from "./measure.ts";
 import { compiled, WORKLOADS, workloadFile } from "./workloads.ts";
 
-/** The ways to run a program. `cold` is a first run, which finds no symbols in the cache. */
+const reporting = (native: Command): Command => [
+  ...["env", `TIDEMARK_CACHE=${resolve("cache")}`, TIDEMARK, "run", "--force", "-o", PROFILE, "--"],
+  ...native,
+];
+
+/** As in a first run, which finds no symbols in the cache. */
+const withoutSymbols = (ours: Command): Command => ["sh", "-c", 'rm -rf cache/symbols && exec "$@"', "sh", ...ours];
+
+/** The ways to run a program. */
 function runsOf(native: Command): Record<"native" | "raw" | "cold" | "warm", Command> {
-  const ours = [
-    "env",
-    `TIDEMARK_CACHE=${resolve("cache")}`,
-    TIDEMARK,
-    "run",
-    "--force",
-    "-o",
-    PROFILE,
-    "--",
-    ...native,
-  ];
+  const ours = reporting(native);
   demand(run(ours).stderr.includes("More: tidemark report"), `no report was printed for ${native[0]}`);
-  const cold = ["sh", "-c", 'rm -rf cache/symbols && exec "$@"', "sh", ...ours];
-  return { native, raw: underTidemark(native), cold, warm: ours };
+  return { native, raw: underTidemark(native), cold: withoutSymbols(ours), warm: ours };
 }
 
 export function toReport({ rounds, workloads }: Choice): void {
@@ -72,8 +72,8 @@ export function toReport({ rounds, workloads }: Choice): void {
 }
 
 /** The seconds from the program's end until `run` returns, with no symbols in the cache, and the size of its profile. */
-function afterTheEnd(cold: Command): { seconds: number; bytes: number } {
-  run(cold);
+function afterTheEnd(cold: Command, status: number = 0): { seconds: number; bytes: number } {
+  run(cold, status);
   const returnedMs = Date.now();
   const endMs = Date.parse(readManifest(PROFILE).startedAt) + queried(PROFILE, "SELECT end_ns FROM runs").end_ns! / 1e6;
   const files = readdirSync(PROFILE, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
@@ -91,6 +91,23 @@ export function torchReport({ rounds }: Choice): void {
   const ends = Array.from({ length: rounds }, () => afterTheEnd(runs.cold));
   printRow("cold, after its end", `${median(ends.map(({ seconds }) => seconds)).toFixed(2)} s`);
   printRow("profile", `${(median(ends.map(({ bytes }) => bytes)) / 1e6).toFixed(1)} MB`);
+}
+
+/** Needs a GPU of its own, and transformers, JAX, flax and optax in python3. */
+export function gpuReport({ rounds }: Choice): void {
+  const llama = join(PACKAGE_ROOT, "tests/collectors/pools/programs/llama.py");
+  const programs: [string, Command, number][] = [
+    ["a 1B fine-tune", [llama, "plain"], 0],
+    ["JAX, out of memory", [workloadFile("jax_training.py")], 1],
+  ];
+  printRow("", "after its end", "profile");
+  for (const [name, words, status] of programs) {
+    const cold = withoutSymbols(reporting([realPython(), ...words]));
+    const ends = Array.from({ length: rounds }, () => afterTheEnd(cold, status));
+    demand(recordedReport().spaces.pool !== undefined, `${name} did not use the GPU`);
+    const [seconds, bytes] = [median(ends.map((end) => end.seconds)), median(ends.map((end) => end.bytes))];
+    printRow(name, `${seconds.toFixed(2)} s`, `${(bytes / 1e6).toFixed(1)} MB`);
+  }
 }
 
 /** Each is beside a command on the same profile, or on a smaller one. */
