@@ -29,17 +29,20 @@ bool hasTimeLeft() {
   return settings.scan == ScanSetting::Always || load(state->scansNs) < kAdvanceNs + runNs / kRunPerScan;
 }
 
+scan::PoolBlocks::Owner ownerOf(const PoolBlockRecord& block, bool isSaved) {
+  using Owner = scan::PoolBlocks::Owner;
+  const PoolOwner framework = poolOf(block).record->owner;
+  if (framework != PoolOwner::Pytorch) return framework == PoolOwner::Jax ? Owner::Array : Owner::SmallStructure;
+  return isSaved || block.category == Category::Workspace ? Owner::Tensor : Owner::DataPointer;
+}
+
 void listBlocks(scan::PoolBlocks& blocks) {
   if (load(state) == nullptr) return;
   for (const Ref first : state->liveBlocks) {
     for (Ref ref = first; ref != 0; ref = blockAt(ref).next) {
       const PoolBlockRecord& block = blockAt(ref);
-      const bool isPytorchs = poolOf(block).record->owner == PoolOwner::Pytorch;
       const uint64_t savedBy = block.saves > 0 ? block.savedBy : 0;
-      blocks.add(block.address, block.bytes, block.tally, savedBy,
-                 !isPytorchs                                             ? scan::PoolBlocks::Owner::SmallStructure
-                 : savedBy == 0 && block.category != Category::Workspace ? scan::PoolBlocks::Owner::DataPointer
-                                                                         : scan::PoolBlocks::Owner::Tensor);
+      blocks.add(block.address, block.bytes, block.tally, savedBy, ownerOf(block, savedBy != 0));
     }
   }
 }

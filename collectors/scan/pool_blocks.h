@@ -10,12 +10,14 @@ class PoolBlocks {
   // What may be taken for a block's owner. A pool's own tables have the address of every block, and keep none.
   enum class Owner : uint8_t {
     Tensor,          // Only one that was read exactly, or its graph.
-    DataPointer,     // Also PyTorch's DataPtr, which has the address twice.
+    DataPointer,     // Also PyTorch's storage, whose DataPtr has the address twice.
     SmallStructure,  // The tables are arrays.
+    Array,           // The same, unless there are arrays of JAX: see python/array_buffers.h.
   };
 
   // `savedBy` is one more than the sequence number of an autograd node that holds it, or 0.
   void add(uintptr_t address, uint64_t bytes, Ref tally, uint64_t savedBy, Owner owner) {
+    if (blocks_.size() % 4096 == 0) checkDeadline();
     uintptr_t next = 0;
     if (savedBy != 0) next = exchange(firstSaved_[savedBy], address);
     blocks_[address] = {bytes, next, tally, owner, false};
@@ -36,13 +38,24 @@ class PoolBlocks {
     const auto* words = reinterpret_cast<const uintptr_t*>(slot);
     const Entry* block = words[0] >= lowest_ && words[0] <= highest_ ? blocks_.get(words[0]) : nullptr;
     if (TM_LIKELY(block == nullptr) || block->isReached || block->owner == Owner::Tensor) return false;
-    if (block->owner == Owner::SmallStructure) return structure.bytes <= kLargestOwner;
-    return structure.contains(slot + 2 * sizeof(uintptr_t)) && words[2] == words[0];
+    if (block->owner != Owner::DataPointer) return structure.bytes <= kLargestOwner;
+    // It follows a table of virtual functions and the counts. A DataPtr elsewhere is a library's scratch memory, which
+    // a variable reaches only by an old pointer.
+    const size_t index = (slot - structure.start) / sizeof(uintptr_t);
+    return (index == 2 || index == 3) && structure.contains(slot + 2 * sizeof(uintptr_t)) && words[2] == words[0];
   }
 
   bool isUnreached(uintptr_t address) {
     const Entry* block = address != 0 ? blocks_.get(address) : nullptr;
     return block != nullptr && !block->isReached;
+  }
+
+  uint32_t gaugeOf(uintptr_t address) { return process.capture.at<TallyRecord>(blocks_[address].tally).gaugeIndex; }
+
+  void claimAllOf(Owner owner, Holders& holders, HolderIndex holder) {
+    for (const auto& [address, block] : blocks_) {
+      if (block.owner == owner && !block.isReached) claim(address, holders, holder);
+    }
   }
 
   void claimSavedBy(uint64_t sequenceNumber, Holders& holders, HolderIndex holder) {

@@ -107,6 +107,11 @@ class LocalNames {
   Object tuples_[3] = {};
 };
 
+// Since 3.11, a frame's object only points to it.
+inline Object frameOfObject(Object object) {
+  return interpreter.layout.frameObjectFrame >= 0 ? pointer(object, interpreter.layout.frameObjectFrame) : object;
+}
+
 // Null for a frame that has none.
 inline Object codeOfFrame(Object frame) {
   const Object code = untagged(pointer(frame, python.layout->frameCode));

@@ -30,6 +30,9 @@ inline constexpr int kTypeMembers = 240;
 inline constexpr int kTypeBase = 256;
 inline constexpr int kTypeDict = 264;
 inline constexpr int kTypeDictOffset = 288;
+inline constexpr int kTypeAncestors = 344;  // Its __mro__.
+inline constexpr int kTracebackNext = 16;
+inline constexpr int kTracebackFrame = 24;
 
 inline constexpr uint64_t kHasInlineValues = 1 << 2;
 inline constexpr uint64_t kHasManagedDict = 1 << 4;
@@ -60,18 +63,19 @@ struct ObjectLayout {
   int frameLocals;
   int frameObjectFrame;
   int generatorFrame;
+  int frameGenerator;
   int gcFrozenList;  // These two count from the list of the youngest generation.
   int gcIsCollecting;
 };
 
 inline constexpr ObjectLayout kObjectLayouts[] = {
-    {9, 4096, 24, 864, 16, 24, 32, 72, 32, 48, 360, -1, -1, 80, 176},
-    {10, 16384, 24, 872, 48, 16, 56, 72, 32, 48, 352, -1, -1, 80, 176},
-    {11, 16384, 24, 872, 48, 16, 56, 96, 68, 8, 72, 24, 80, 80, 176},
-    {12, 16384, 24, 880, 48, 16, 56, 96, 64, 24, 72, 24, 72, 80, 176},
-    {13, 16384, 24, 880, 48, 16, 56, 96, 64, 24, 72, 24, 72, 80, 176},
-    {14, 16384, 32, 880, 48, 16, 56, 96, 64, 24, 80, 24, 72, 72, 168},
-    {15, 16384, 32, 888, 48, 16, 56, 96, 64, 24, 80, 24, 72, 72, 104},
+    {9, 4096, 24, 864, 16, 24, 32, 72, 32, 48, 360, -1, -1, 96, 80, 176},
+    {10, 16384, 24, 872, 48, 16, 56, 72, 32, 48, 352, -1, -1, 88, 80, 176},
+    {11, 16384, 24, 872, 48, 16, 56, 96, 68, 8, 72, 24, 80, -1, 80, 176},
+    {12, 16384, 24, 880, 48, 16, 56, 96, 64, 24, 72, 24, 72, -1, 80, 176},
+    {13, 16384, 24, 880, 48, 16, 56, 96, 64, 24, 72, 24, 72, -1, 80, 176},
+    {14, 16384, 32, 880, 48, 16, 56, 96, 64, 24, 80, 24, 72, -1, 72, 168},
+    {15, 16384, 32, 888, 48, 16, 56, 96, 64, 24, 80, 24, 72, -1, 72, 104},
 };
 
 TM_INLINE Object typeOf(Object object) { return pointer(object, kType); }

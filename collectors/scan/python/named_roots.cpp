@@ -2,8 +2,11 @@
 
 #include <limits.h>
 
+#include <algorithm>
+
 #include "core/process/thread.h"
 #include "core/text_buffer.h"
+#include "scan/python/named.h"
 
 namespace tidemark::scan {
 namespace {
@@ -23,6 +26,8 @@ struct Frame {
   Object frame;
   Object code;
   Owner owner;
+  Object object;  // Null if it has none that must be walked.
+  bool hasEnded;
 };
 
 // This only orders the roots. Whose code a line is, the reader decides.
@@ -56,11 +61,21 @@ class NamedRoots {
     for (Object frame = innermostFrame(layout, thread); frame != nullptr && reads_.step();
          frame = pointer(frame, layout.frameCaller)) {
       const Object code = marksNativeCall(layout, frame) ? nullptr : codeOfFrame(frame);
-      if (code == nullptr) continue;
-      const Owner owner = ownerOf(pointer(code, layout.codeFile));
       // Before 3.11 a frame is an object.
-      if (minorVersion() >= 11 || walker_.reserve(frame)) frames_.add({frame, code, owner});
+      if (code != nullptr) addFrame(frame, code, minorVersion() < 11 ? frame : nullptr, false);
     }
+  }
+
+  // The functions that an uncaught exception has ended are named as they were while they ran.
+  void listFramesOfException() {
+    const size_t first = frames_.size();
+    for (Object entry = globalOf("sys", "last_traceback");
+         entry != nullptr && strcmp(pointer(typeOf(entry), kTypeName), "traceback") == 0 && reads_.step();
+         entry = pointer(entry, kTracebackNext)) {
+      const Object object = pointer(entry, kTracebackFrame);
+      if (const Object code = codeOfFrame(frameOfObject(object))) addFrame(frameOfObject(object), code, object, true);
+    }
+    std::reverse(frames_.begin() + first, frames_.end());
   }
 
   void addModules(Owner owner) {
@@ -83,9 +98,9 @@ class NamedRoots {
     }
   }
 
-  void addVariables(Owner owner) {
+  void addVariables(Owner owner, bool onlyEnded = false) {
     forEachFrame([&](const Frame& frame, PathIndex path) {
-      if (frame.owner != owner) return;
+      if (frame.owner != owner || (onlyEnded && !frame.hasEnded)) return;
       const LocalNames names(frame.code);
       for (size_t i = 0, count = names.size(); i < count; i++)
         walker_.addIfObject(localOfFrame(frame.frame, i), path, {Form::Local, names[i]});
@@ -99,13 +114,18 @@ class NamedRoots {
   void addTemporaries() {
     forEachFrame([&](const Frame& frame, PathIndex path) {
       const size_t first = LocalNames(frame.code).size();
-      for (int i = 0; i < field<int>(frame.code, interpreter.layout.codeStackSize); i++)
+      for (int i = 0; !frame.hasEnded && i < field<int>(frame.code, interpreter.layout.codeStackSize); i++)
         walker_.addIfObject(localOfFrame(frame.frame, first + i), path, {Form::Temporary, nullptr});
-      if (minorVersion() < 11) walker_.addReserved(frame.frame, path);
+      if (frame.object != nullptr) walker_.addReserved(frame.object, path);
     });
   }
 
  private:
+  void addFrame(Object frame, Object code, Object object, bool hasEnded) {
+    const Owner owner = ownerOf(pointer(code, python.layout->codeFile));
+    if (object == nullptr || walker_.reserve(object)) frames_.add({frame, code, owner, object, hasEnded});
+  }
+
   Walker& walker_;
   Paths& paths_;
   GuardedReads& reads_;
@@ -132,9 +152,10 @@ void forEachThread(const BlockIndex& heap, GuardedReads& reads, Visit visit) {
 
 }  // namespace
 
-void walkFromNamedRoots(Walker& walker, Paths& paths, GuardedReads& reads, const BlockIndex& heap) {
+void walkFromNamedRoots(Walker& walker, Paths& paths, GuardedReads& reads, const BlockIndex& heap, Reach reach) {
   NamedRoots roots(walker, paths, reads);
   reads.attempt([&] { roots.listModules(); });
+  reads.attempt([&] { roots.listFramesOfException(); });
   reads.attempt(
       [&] { forEachThread(heap, reads, [&](Object thread) { reads.attempt([&] { roots.listFrames(thread); }); }); });
   roots.addModules(Owner::Main);
@@ -142,13 +163,16 @@ void walkFromNamedRoots(Walker& walker, Paths& paths, GuardedReads& reads, const
   walker.drain();
   roots.addVariables(Owner::User);
   walker.drain();
-  roots.addModules(Owner::Library);
+  // The libraries' modules would fill the tree of paths before these had their names.
+  roots.addVariables(Owner::Library, true);
+  walker.drain();
+  if (reach == Reach::All) roots.addModules(Owner::Library);
   walker.drain();
   roots.addVariables(Owner::Library);
   walker.drain();
   roots.addTemporaries();
   walker.drain();
-  walker.addClasses();
+  if (reach == Reach::All) walker.addClasses();
   walker.drain();
 }
 

@@ -67,9 +67,7 @@ void ObjectMemory::addIfPool(uintptr_t start, BlockIndex& mapped) {
   extent_.bytes = start + poolBytes_ - extent_.start;
 }
 
-ObjectMemory::ObjectMemory(const BlockIndex& heap, BlockIndex& mapped, ResidentPages& pages)
-    : poolBytes_(interpreter.layout.poolBytes) {
-  Array<AddressRange> anonymous;
+ObjectMemory::ObjectMemory() : poolBytes_(interpreter.layout.poolBytes) {
   findLineIn("/proc/self/maps", lines, [&](const char* text) {
     const MapsLine line(text);
     if (!startsWith(line.permissions, "rw") || line.permissions[3] != 'p' || startsWith(line.path, "/dev/"))
@@ -77,10 +75,13 @@ ObjectMemory::ObjectMemory(const BlockIndex& heap, BlockIndex& mapped, ResidentP
     AddressRange* last = readable_.size() > 0 ? readable_.end() - 1 : nullptr;
     const bool adjoins = last != nullptr && last->start + last->bytes == line.range.start;
     adjoins ? void(last->bytes += line.range.bytes) : readable_.add(line.range);
-    if (*line.path == 0 || startsWith(line.path, "[anon")) anonymous.add(line.range);
+    if (*line.path == 0 || startsWith(line.path, "[anon")) anonymous_.add(line.range);
     return false;
   });
-  for (const auto [start, bytes] : anonymous) {
+}
+
+void ObjectMemory::findPools(const BlockIndex& heap, BlockIndex& mapped, ResidentPages& pages) {
+  for (const auto [start, bytes] : anonymous_) {
     const uintptr_t end = (start + bytes) & -poolBytes_;
     for (uintptr_t at = roundUp(start, poolBytes_); at < end; at = roundUp(at, poolBytes_)) {
       if (const Block block = heap.find(at)) {

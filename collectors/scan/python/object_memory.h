@@ -16,8 +16,9 @@ class ObjectMemory {
     uint32_t arena;  // Its index in `arenas`, plus 1. 0 if its mapping was not recorded.
   };
 
-  // Finds the pools and marks their free slots. Their arenas are marked in `mapped`, but not counted.
-  ObjectMemory(const BlockIndex& heap, BlockIndex& mapped, ResidentPages& pages);
+  ObjectMemory();
+  // Marks their free slots too. Their arenas are marked in `mapped`, but not counted. It looks at all resident memory.
+  void findPools(const BlockIndex& heap, BlockIndex& mapped, ResidentPages& pages);
 
   // Whether the address lies in private, writable memory, as every object does.
   bool isReadable(uintptr_t address, size_t bytes) const;
@@ -105,6 +106,7 @@ class ObjectMemory {
   uintptr_t poolBytes_;
   AddressRange extent_{};
   Array<AddressRange> readable_;  // By their starts.
+  Array<AddressRange> anonymous_;
   SumTable<uint32_t> numbers_;
   Array<Region> regions_;
 };

@@ -2,6 +2,7 @@
 
 #include "core/stacks/stack_table.h"
 #include "core/text_buffer.h"
+#include "scan/python/containers.h"
 
 namespace tidemark::scan {
 namespace {
@@ -28,6 +29,27 @@ bool isName(const char* text, bool isQualified) {
   return length > 0 && length < kLongestName;
 }
 
+bool isTorchModule(Object type) {
+  const Object ancestors = type != nullptr ? pointer(type, kTypeAncestors) : nullptr;
+  for (size_t i = 0; ancestors != nullptr && i < itemCount(ancestors); i++) {
+    const Object base = tupleItem(ancestors, i);
+    if (strcmp(pointer(base, kTypeName), "Module") == 0 &&
+        isText(lookUp(pointer(base, kTypeDict), "__module__"), "torch.nn.modules.module"))
+      return true;
+  }
+  return false;
+}
+
+constexpr const char* kModelParts[] = {"_modules", "_parameters", "_buffers"};
+
+// The method of a torch.nn.Module that lists what this attribute has, or null.
+const char* methodOfModel(Segment segment, Object ownersType) {
+  for (const char* part : kModelParts) {
+    if (segment.form == Form::Attribute && isText(segment.name, part) && isTorchModule(ownersType)) return part + 1;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 const char* textOf(Segment segment, SegmentText& text) {
@@ -36,14 +58,24 @@ const char* textOf(Segment segment, SegmentText& text) {
   if (form < Form::Attribute || form == Form::Temporary)
     return form == Form::Element ? "[]" : form == Form::Temporary ? ": <temporary>" : "";
   SegmentText copy;
-  const bool isCString = form == Form::Member || form == Form::Class;
+  const bool isCString = form == Form::Member || form == Form::OfModel || form == Form::Class;
   const char* name = isCString ? segment.name : copyString(*python.layout, segment.name, copy, sizeof copy);
-  if (!isName(name, form >= Form::Module)) return nullptr;
-  const char* before = form <= Form::Member ? "." : form == Form::Local ? ": " : form == Form::Captured ? "(): " : "";
-  return TextBuffer(text).add(before).add(name).add(form == Form::Function ? "()" : "").text();
+  if (!isName(name, form >= Form::Frame)) return nullptr;
+  const char* before = form <= Form::Member || form == Form::OfModel ? "."
+                       : form == Form::Local                         ? ": "
+                       : form == Form::Captured                      ? "(): "
+                       : form == Form::Frame                         ? " → "
+                                                                     : "";
+  const bool isCall = form == Form::OfModel || form == Form::Frame || form == Form::Function;
+  return TextBuffer(text).add(before).add(name).add(isCall ? "()" : "").text();
 }
 
 PathIndex Paths::add(uint64_t key, PathIndex parent, Segment segment, Object ownersType) {
+  if (isInModel(parent) && segment.form == Form::Element) return children_[key] = parent;
+  if (const char* method = methodOfModel(segment, ownersType)) {
+    const PathIndex path = find(isInModel(parent) ? paths_[parent].parent : parent, {Form::OfModel, method}, nullptr);
+    return children_[key] = path;
+  }
   const uint8_t depth = parent != kNone ? paths_[parent].depth + 1 : 0;
   if (depth > kMaxDepth || (depth > 0 && children_.size() >= kMaxPaths * (depth == 1 ? 2 : 1))) return parent;
   if (SegmentText text; textOf(segment, text) == nullptr) {
@@ -80,8 +112,8 @@ HolderIndex Paths::holderOf(PathIndex index, uint64_t bytes) {
   return (path.holder = holders_.add(node) + 1) - 1;
 }
 
-PathIndex Paths::rootOf(const HolderNode& node) const {
-  PathIndex index = node.kind == HolderKind::Python ? node.base : kNone;
+PathIndex Paths::rootOf(PathIndex index) const {
+  index &= ~kSealed;
   while (paths_[index].depth > 0) index = paths_[index].parent;
   return index;
 }

@@ -14,7 +14,9 @@ struct Segment {
     Attribute,  // .name
     Member,     // The same, from a C string.
     Local,      // : name
-    Captured,   // (): name, in a closure, a generator or a frame that has ended.
+    Captured,   // (): name, in a closure or a generator.
+    OfModel,    // .name(), from a C string: a method of torch.nn.Module that lists these at any depth.
+    Frame,      //  → name(), for one that has ended.
     Temporary,  // : <temporary>
     // Roots:
     Module,    // name
@@ -42,9 +44,13 @@ class Paths {
     return segment.form == Segment::Form::Sealed ? parent | kSealed : find(parent, segment, ownersType);
   }
 
+  TM_INLINE bool isInModel(PathIndex index) const { return paths_[index & ~kSealed].form == Segment::Form::OfModel; }
+
   // Once there are very many holders, only a large block gets a new one.
   HolderIndex holderOf(PathIndex index, uint64_t bytes);
-  PathIndex rootOf(const HolderNode& node) const;
+  // Roots are numbered in the order in which they were made.
+  PathIndex rootOf(PathIndex index) const;
+  PathIndex rootOf(const HolderNode& node) const { return rootOf(node.kind == HolderKind::Python ? node.base : kNone); }
   // The Text record of a holder's segment.
   Ref nameOf(const HolderNode& node) const;
 

@@ -16,7 +16,6 @@ constexpr uint8_t kOwnHops = 10;
 
 PythonScan::PythonScan(Marker& marker, uint64_t deadlineNs)
     : marker_(marker),
-      memory_(marker.heap, marker.mapped, marker.pages),
       types_(memory_),
       paths_(marker.holders),
       reads_(deadlineNs),
@@ -28,13 +27,19 @@ PythonScan::PythonScan(Marker& marker, uint64_t deadlineNs)
   marker.holders.pythonName = [](const HolderNode& node) { return named->nameOf(node); };
 }
 
+void PythonScan::markTensorsOfVariables() {
+  walkFromNamedRoots(walker_, paths_, reads_, marker_.heap, Reach::WithoutLibraries);
+  walker_.followGraphs();
+}
+
 // The garbage claims its own buffers before the native roots, since bindings list their objects in global tables.
 void PythonScan::markBeforeNativeRoots() {
-  walkFromNamedRoots(walker_, paths_, reads_, marker_.heap);
+  memory_.findPools(marker_.heap, marker_.mapped, marker_.pages);
+  walkFromNamedRoots(walker_, paths_, reads_, marker_.heap, Reach::All);
   isGarbageKnown_ = garbage_.find();
   // Tensors are claimed exactly, so for them the garbage goes before any native pointer, which may be an old one.
   const bool hasTensors = marker_.pools.unreachedCount() > 0;
-  if (hasTensors) garbage_.addTo(walker_);
+  if (hasTensors) garbage_.addTo(walker_), walker_.followArrays();
   walker_.followNativeBlocks(kOwnHops);
   if (!hasTensors) garbage_.addTo(walker_);
   walker_.followGraphs();

@@ -9,6 +9,8 @@ class PythonScan {
   // At `deadlineNs` it stops naming, and leaves the other objects to the Marker.
   PythonScan(Marker& marker, uint64_t deadlineNs);
 
+  // In place of the next two, when there is no time for them: claims the tensors that the program's variables lead to.
+  void markTensorsOfVariables();
   void markBeforeNativeRoots();
   void markAfterNativeRoots();
   // Writes what waits for the cycle collector. `check` has its other fields already. Returns its bytes.

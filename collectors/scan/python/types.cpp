@@ -1,6 +1,7 @@
 #include "scan/python/types.h"
 
 #include "core/text_buffer.h"
+#include "scan/python/array_buffers.h"
 #include "scan/python/torch.h"
 
 namespace tidemark::scan {
@@ -53,7 +54,7 @@ bool Types::isType(Object type) const {
 }
 
 TypeFacts Types::examine(Object type) const {
-  if (!isType(type)) return {type, Shape::NoType, false, false, false, false};
+  if (!isType(type)) return {type, Shape::NoType, false, false, false, false, false};
   size_t members = 0;
   size_t slots = 0;
   forEachMember(type, [&](const char* name, ptrdiff_t /*offset*/) {
@@ -62,7 +63,7 @@ TypeFacts Types::examine(Object type) const {
   });
   const bool hasElements = hasLength(pointer(type, kTypeSequence)) || hasLength(pointer(type, kTypeMapping)) ||
                            strcmp(pointer(type, kTypeName), "functools._lru_cache_wrapper") == 0;
-  return {type, shapeOf(type, slots), members > 0, hasElements, torch::isTensorType(type), false};
+  return {type, shapeOf(type, slots), members > 0, hasElements, torch::isTensorType(type), isJaxArrayType(type), false};
 }
 
 }  // namespace tidemark::scan

@@ -32,6 +32,7 @@ struct TypeFacts {
   bool hasMembers;
   bool hasElements;
   bool isTensor;  // PyTorch's.
+  bool isArray;   // JAX's.
   bool isMet;     // The walk has come across an instance.
 
   bool isLeaf() const { return shape <= Shape::Bytes; }

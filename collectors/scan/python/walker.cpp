@@ -23,7 +23,7 @@ uintptr_t valueOf(Object integer) {
 }  // namespace
 
 Walker::Walker(Marker& marker, ObjectMemory& memory, Types& types, Paths& paths, GuardedReads& reads)
-    : marker_(marker), memory_(memory), types_(types), paths_(paths), reads_(reads) {
+    : marker_(marker), memory_(memory), types_(types), paths_(paths), reads_(reads), arrays_(marker, paths, reads) {
   queue_.resize(kQueueLength);
 }
 
@@ -97,7 +97,8 @@ void Walker::visit(Object object, const Edge& edge) {
   const PathIndex path =
       shape == Shape::Code ? paths_.child(edge.path, {Form::Sealed, nullptr}, nullptr) : pathOf(edge);
   memory_.mark(key);
-  enqueue({object, path});
+  // A model is walked at once, or its deeper parameters would go to its optimizer.
+  paths_.isInModel(path) ? stack_.add({object, path}) : enqueue({object, path});
 }
 
 void Walker::visitLeaf(Object object, Shape shape, const Edge& edge) {
@@ -165,19 +166,23 @@ void Walker::readDict(Object dict, PathIndex path, Object ownersType, bool isNam
 }
 
 // tp_traverse knows which of a frame's words are valid, but not their names.
-Segment Walker::nameInFrame(Object object, Shape shape, Object child) const {
-  const ObjectLayout& layout = interpreter.layout;
-  if (shape == Shape::Generator && layout.generatorFrame < 0) return {};
-  const Object frame = shape == Shape::Generator      ? object + layout.generatorFrame
-                       : layout.frameObjectFrame >= 0 ? pointer(object, layout.frameObjectFrame)
-                                                      : object;
+Walker::Edge Walker::edgeInFrame(Object object, Shape shape, PathIndex path, Object child) {
+  const Edge unnamed{path, typeOf(object), {}};
+  const int inGenerator = interpreter.layout.generatorFrame;
+  if (shape == Shape::Generator && inGenerator < 0) return unnamed;
+  const Object frame = shape == Shape::Generator ? object + inGenerator : frameOfObject(object);
   const Object code = codeOfFrame(frame);
-  if (code == nullptr) return {};
+  if (code == nullptr) return unnamed;
+  // Before 3.11, a generator's frame is an object of its own.
+  const bool isOfGenerator = inGenerator < 0 && pointer(frame, interpreter.layout.frameGenerator) != nullptr;
   const LocalNames names(code);
   for (size_t i = 0, count = names.size(); i < count; i++) {
-    if (localOfFrame(frame, i) == child) return {Form::Captured, names[i]};
+    if (localOfFrame(frame, i) != child) continue;
+    if (shape == Shape::Generator || isOfGenerator) return {path, unnamed.type, {Form::Captured, names[i]}};
+    const Segment function{Form::Frame, pointer(code, python.layout->codeName)};
+    return {paths_.child(path, function, unnamed.type), unnamed.type, {Form::Local, names[i]}};
   }
-  return {};
+  return unnamed;
 }
 
 bool Walker::readObject(Object object, PathIndex path) {
@@ -210,11 +215,16 @@ bool Walker::readObject(Object object, PathIndex path) {
   const bool isFrame = shape == Shape::Frame || shape == Shape::Generator;
   // The type of a list or a dictionary would only show its elements again.
   const bool isWhole = (flags & (kExtendsDict | kExtendsList)) != 0 || reads_.traverse(object, [&](Object child) {
-    visit(child, isFrame ? Edge{path, type, nameInFrame(object, shape, child)} : facts.hasElements ? element : own);
+    visit(child, isFrame ? edgeInFrame(object, shape, path, child) : facts.hasElements ? element : own);
   });
   // A frame's other words are old, or lead to its caller.
   if (shape == Shape::Weak || (isFrame && isWhole && isTracked(object))) return isWhole;
   const size_t fixedBytes = lesser(field<size_t>(type, kTypeBasicBytes), kMostFollowedBytes);
+  if (facts.isArray && marker_.pools.soughtCount() > 0) {
+    arrays_.add(extentOf(object), path);
+    // Its words lead to other arrays too, which must keep their own names.
+    return readLater(object, kObjectBytes, path), isWhole;
+  }
   followWords(object, kObjectBytes, fixedBytes, path);
   if (shape != Shape::Code && (flags & kExtendsTuple) == 0) readLater(object, fixedBytes, path);
   return isWhole;

@@ -3,6 +3,7 @@
 // It claims the native blocks that an object points to, such as an array's buffer, but leaves reading them to the
 // Marker. That waits until the walk is over, since a native pointer may lead back to objects that have a better name.
 #pragma once
+#include "scan/python/array_buffers.h"
 #include "scan/python/attributes.h"
 #include "scan/python/guarded_reads.h"
 
@@ -26,6 +27,8 @@ class Walker {
 
   // Claims what the autograd graphs of the tensors so far have saved.
   void followGraphs();
+  // Claims the buffers of JAX's arrays. Call once, before any native block is followed.
+  void followArrays() { arrays_.claim(); }
   // Has the Marker follow the native blocks that have been claimed so far, in the order of the drains.
   void followNativeBlocks(uint8_t hops);
   // A hint is a pointer into the middle of a block, or an address that is kept as an integer or in bytes, as by ctypes.
@@ -67,7 +70,7 @@ class Walker {
   void readTensor(Object tensor, PathIndex path);
   void readItems(Object items, size_t count, const Edge& edge);
   void readDict(Object dict, PathIndex path, Object ownersType, bool isNamespace);
-  Segment nameInFrame(Object object, Shape shape, Object child) const;
+  Edge edgeInFrame(Object object, Shape shape, PathIndex path, Object child);
   void followWords(Object object, size_t from, size_t to, PathIndex path);
   void followWord(uintptr_t word, PathIndex path);
   void readLater(Object object, size_t from, PathIndex path);
@@ -97,6 +100,7 @@ class Walker {
   Array<Item> graphs_;  // The autograd nodes of tensors.
   Array<const char*> nodes_;
   SumTable<bool> seenNodes_;
+  ArrayBuffers arrays_;
 };
 
 }  // namespace tidemark::scan

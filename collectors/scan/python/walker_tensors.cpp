@@ -1,5 +1,8 @@
 // How the walker finds the blocks that PyTorch's tensors keep. It reads their fields exactly, since the padding of
 // PyTorch's many small structures is full of old pointers to each other.
+#include <algorithm>
+#include <utility>
+
 #include "scan/python/torch.h"
 #include "scan/python/walker.h"
 
@@ -18,8 +21,12 @@ void Walker::readTensor(Object tensor, PathIndex path) {
   if (node != nullptr) graphs_.add({node, path});
 }
 
-// This comes after the walk, so that a tensor with a name of its own keeps it.
+// This comes after the walk, so that a tensor with a name of its own keeps it. A graph that many tensors lead into
+// goes to the outermost function, even a library's, since an inner one's argument is only its latest end.
 void Walker::followGraphs() {
+  std::sort(graphs_.begin(), graphs_.end(), [&](const Item& one, const Item& other) {
+    return std::pair(paths_.rootOf(one.path), one.path) < std::pair(paths_.rootOf(other.path), other.path);
+  });
   for (const auto& [root, path] : graphs_) {
     const HolderIndex holder = paths_.holderOf(path, UINT64_MAX);
     for (nodes_.add(root); nodes_.size() > 0 && reads_.step();) {

@@ -35,6 +35,7 @@ describe.runIf(python && process.arch === "x64")("a stand-in for XLA", () => {
     const flags = ["-O0", "-g0", "-shared", "-fPIC", "-pthread", "-fvisibility=hidden"];
     compile("tests/collectors/pools/mock/xla_cuda_plugin.cpp", flags, { output: join(folder, "xla_cuda_plugin.so") });
     compile("tests/collectors/pools/mock/jax_common.cpp", flags, { output: join(folder, "libjax_common.so") });
+    compile("tests/collectors/pools/mock/jax_array.cpp", flags, { output: join(folder, "jax_array.so") });
     const command = [python!, join(ROOT, "tests/collectors/pools/programs/mock_jax.py"), folder];
     const run = record(command, { flags: ["--trace", "cuda-memory"] });
     [profile, printed] = [run.profile, JSON.parse(run.stdout)];
@@ -99,6 +100,21 @@ describe.runIf(python && process.arch === "x64")("a stand-in for XLA", () => {
     expect(donated!.advice).toContain("donate_argnums (saves up to 32.0 MiB)");
     const held = await top(profile, { by: "holder", space: "pool", at: "refusal" });
     expect(held).toContainEqual(expect.objectContaining({ holder: "__main__.weights", bytes: 32 * MiB }));
+  });
+
+  test("gives each buffer to the variable that has its array, whatever else points to it", async () => {
+    const command = [python!, join(ROOT, "tests/collectors/pools/programs/mock_jax_arrays.py"), folder];
+    const { profile } = record(command, { flags: ["--trace", "heap,cuda-memory"] });
+    for (const at of ["refusal", "end"]) {
+      const held = await top(profile, { by: "holder", space: "pool", at });
+      expect(Object.fromEntries(held.map(({ holder, bytes }) => [holder, bytes / MiB])), at).toEqual({
+        "train(): kept[]": 40,
+        "the runtime of JAX": 7,
+        "train(): parameters[]": 6,
+        "__main__.inputs": 3,
+        "__main__.signature._parameters[][]._default": 2,
+      });
+    }
   });
 });
 

@@ -22,6 +22,7 @@ const GLOBALS = {
   "__main__.queue[]": 13,
   "__main__.deep[][].data": 15,
   "__main__.text": 16,
+  "__main__.tracebacks[].tb_frame → parse(): request": 17,
 };
 const THREAD = { "work(): batches[]": 9 };
 const RUNNING = { ...GLOBALS, ...THREAD, "end(): local": 14 };
@@ -62,13 +63,8 @@ describe.each(VERSIONS)("Python %s", (version) => {
     ];
     for (const [command, status, hasTraceback] of endings) {
       const outcome = record(command);
-      const held = Object.entries(await megabytesHeld(outcome.profile));
-      const inTraceback = held.filter(([holder]) => /^sys\.last_.*\.tb_frame\(\): local$/.test(holder));
-      expect([outcome.status, Object.fromEntries(held.filter((row) => !inTraceback.includes(row)))]).toEqual([
-        status,
-        GLOBALS,
-      ]);
-      expect(inTraceback.map(([, megabytes]) => megabytes)).toEqual(hasTraceback ? [14] : []);
+      const expected = hasTraceback ? { ...GLOBALS, "end(): local": 14 } : GLOBALS;
+      expect([outcome.status, await megabytesHeld(outcome.profile)]).toEqual([status, expected]);
     }
   });
 

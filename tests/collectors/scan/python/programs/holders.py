@@ -52,6 +52,11 @@ def rows():
     yield len(pending)
 
 
+def parse():
+    request = mb(17)
+    raise ValueError(len(request))
+
+
 def work(started):
     batches = [mb(3), mb(6)]
     started.set()
@@ -107,6 +112,10 @@ deep = [[Record()]]
 deep[0][0].data = mb(15)
 weak = weakref.ref(deep[0][0])
 text = "é" * 16_000_000
+try:
+    parse()
+except ValueError as error:
+    tracebacks = [error.__traceback__]
 
 if sys.argv[1] != "alone":
     started = threading.Event()
