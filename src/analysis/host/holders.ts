@@ -37,26 +37,39 @@ export interface Holder extends Place {
   timeNs: number;
 }
 
+/**
+ * The scan that tells of a failed process's last refusal. One follows a refusal at once, but is left out where the
+ * pool holds within a quarter of what it held at the one before.
+ */
+const FATAL_SCANS = `
+  SELECT process_id, max(scan) AS fatal_scan FROM (
+    SELECT process_id, time_ns AS refused_ns, used_bytes, arg_max(used_bytes, time_ns) OVER (PARTITION BY process_id) AS last_bytes
+    FROM pool_failures)
+  JOIN scans USING (process_id) JOIN selected_processes USING (process_id)
+  WHERE exit_code IS DISTINCT FROM 0 AND ending NOT IN ('running', 'detached') AND cause = 'pool'
+    AND time_ns - refused_ns BETWEEN 0 AND 1e9 AND abs(last_bytes - used_bytes) <= used_bytes / 4
+  GROUP BY process_id`;
+
 const POOL_SCANS = `(
-  SELECT process_id, scan, cause, outcome, time_ns, sum(b.bytes) AS live_bytes FROM scans JOIN holders USING (process_id, scan)
+  SELECT process_id, scan, cause, outcome, time_ns, fatal_scan, sum(b.bytes) AS live_bytes
+  FROM scans JOIN holders USING (process_id, scan) LEFT JOIN (${FATAL_SCANS}) USING (process_id)
   JOIN held_blocks b USING (process_id, holder) JOIN sites USING (process_id, site) WHERE space = 'pool' GROUP BY ALL)`;
 
-/** Without a time: a running process's latest scan, and of another the one that saw most. */
+/** Without a time: a running process's latest scan, the one at the refusal that ended a process, or else the one that saw most. */
 function chosenScans(space: Space, timeNs: number | undefined): string {
-  const order = timeNs === undefined ? "if(ending = 'running', 0, -live_bytes)" : `abs(time_ns - ${timeNs})`;
+  const fatalFirst = space === "pool" ? "scan = fatal_scan DESC NULLS LAST, " : "";
+  const order =
+    timeNs === undefined ? `${fatalFirst}if(ending = 'running', 0, -live_bytes)` : `abs(time_ns - ${timeNs})`;
   return `(
     SELECT process_id, scan, cause, time_ns FROM ${space === "pool" ? POOL_SCANS : HOST_SCANS}
     JOIN selected_processes USING (process_id) WHERE outcome = 'complete'
     QUALIFY row_number() OVER (PARTITION BY process_id ORDER BY ${order}, scan DESC) = 1)`;
 }
 
-/** How PyTorch nests a model's tensors, which then show as `model.parameters()`. */
-const IN_MODULES = /(\._modules\[\])*\._(parameters|buffers)\[\]/;
-
 const HELD_AT = placeColumns((name) => `l.${name}`);
 const HELD = {
   root: text("coalesce(n.variable, h.name)"),
-  fields: text(`regexp_replace(coalesce(n.fields, h.fields), '${IN_MODULES.source}', '.\\2()')`),
+  fields: text("coalesce(n.fields, h.fields)"),
   kind: text("h.kind"),
   /** Of locals: the location in their frame. */
   frame: number("hb.user_location").orNull,

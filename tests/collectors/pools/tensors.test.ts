@@ -10,7 +10,16 @@ const MiB = 1 << 20;
 const PLAIN =
   `sound default_device compiled_optimizer step_in_backward custom_function long_batch deep unrolled decode late_peak
   graphs:fixed graphs_of_steps:fixed gathered:fixed cycle:fixed deep:fixed unrolled:fixed`.split(/\s+/);
-const WITH_HOLDERS = ["graphs", "graphs_of_steps", "gathered", "cycle", "graphs_refused"];
+const WITH_HOLDERS = [
+  "graphs",
+  "graphs_of_steps",
+  "gathered",
+  "cycle",
+  "graphs_refused",
+  "nested_model",
+  "solved",
+  "refused_after_more",
+];
 
 let recordings: ReturnType<typeof recordEach>[];
 
@@ -114,6 +123,30 @@ describe.runIf(existsSync(PYTHON))("PyTorch", () => {
     );
     const held = await top(profile, { pid, by: "holder", space: "pool", at: "refusal" });
     expect(held.map(({ holder }) => holder)).toContain("graphs_refused(): model.parameters()");
+  });
+
+  const heldIn = async (name: string, at?: string): Promise<Record<string, number>> => {
+    const { profile, printed } = recordingOf(name);
+    const held = await top(profile, { pid: printed.pid, by: "holder", space: "pool", at });
+    return Object.fromEntries(held.map(({ holder, bytes }) => [holder, bytes]));
+  };
+
+  test("a model's parameters are one holder, however deep it is", async () => {
+    expect(await heldIn("nested_model", "refusal")).toEqual({
+      "nested_model(): model.parameters()": 4 * (128 * 128 + 12 * 1024),
+      "nested_model(): model.buffers()": 4 * 12 * 256,
+    });
+  });
+
+  test("a graph belongs to the outermost function that has it, though that is a library's", async () => {
+    const [holder, bytes] = Object.entries(await heldIn("solved"))[0]!;
+    expect(holder).toMatch(/^integrate\(\): solution/);
+    expect(bytes).toBeGreaterThan(30 * MiB);
+  });
+
+  test("a process that died of a refusal shows what it held then, though it had held more", async () => {
+    expect(await heldIn("refused_after_more")).toEqual({ "refused_after_more(): last": 4 * MiB });
+    expect(await heldIn("refused_after_more", "refusal")).toEqual({ "refused_after_more(): first": 16 * MiB });
   });
 
   test("a long batch's logits are named, and checkpointing is not advised where it is on", async () => {

@@ -151,6 +151,64 @@ def graphs_refused():
         evaluate(model)
 
 
+class Tagged:
+    pass
+
+
+class Wrapper(Tagged, nn.Module):
+    def __init__(self, inner):
+        super().__init__()
+        self.inner = inner
+        self.scale = nn.Parameter(torch.ones(1024))
+        self.register_buffer("mean", torch.ones(256))
+
+
+def nested_model():
+    """Its optimizer has a shorter way to most of its parameters."""
+    model = nn.Linear(128, 128, bias=False)
+    for level in range(12):
+        model = type(f"Level{level}", (nn.Sequential,), {})(Wrapper(model))
+    model.to(DEVICE)
+    optimizer = torch.optim.SGD(model.parameters())
+    limit(peak())
+    with contextlib.suppress(RuntimeError):
+        torch.empty(1 << 24, device=DEVICE)
+    return [len(optimizer.param_groups)]
+
+
+SOLVER = """
+def integrate(field, state):
+    solution = []
+    while True:
+        state = state + field(state)
+        solution.append(state)
+"""
+
+
+def solved():
+    """A library keeps the graph, and calls the user's function with its end."""
+    library = {}
+    exec(compile(SOLVER, "/site-packages/solver.py", "exec"), library)
+
+    class Field(nn.Module):
+        def forward(self, state):
+            return state.tanh().tanh()
+
+    limit(peak() + (32 << 20))
+    library["integrate"](Field(), torch.ones(1 << 16, device=DEVICE, requires_grad=True))
+
+
+def refused_after_more():
+    """It held more at a refusal that it caught than at the one that ends it."""
+    first = torch.ones(1 << 22, device=DEVICE)
+    limit(peak())
+    with contextlib.suppress(RuntimeError):
+        first.repeat(1 << 10)
+    del first
+    last = torch.ones(1 << 20, device=DEVICE)
+    last.repeat(1 << 12)
+
+
 def graphs_of_steps():
     model, history = Model(), []
     optimizer = torch.optim.SGD(model.parameters())
