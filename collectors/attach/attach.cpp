@@ -23,7 +23,6 @@ constexpr uint64_t kLongestUnleasedNs = 5'000'000'000;
 constexpr uint64_t kTicksBetweenLooks = 1 << 20;  // Some 5 ms.
 
 bool isHooked;
-bool isLeased;
 uint64_t lastLook;
 
 bool isLoaderBusy(pid_t self = 0) {
@@ -58,8 +57,8 @@ bool isAbandoned() {
   if (!isRecording()) return true;
   const WriterRecord& writer = process.capture.writer();
   const uint32_t lease = load(writer.lease);
-  return isLeased && (lease != 0 ? (lease & kLeaseOver) != 0
-                                 : kernel::monotonicNs() - writer.startMonotonicNs > kLongestUnleasedNs);
+  return scan::hasAttacher && (lease != 0 ? (lease & kLeaseOver) != 0
+                                          : kernel::monotonicNs() - writer.startMonotonicNs > kLongestUnleasedNs);
 }
 
 // Python's allocators are wrapped from inside a hook, so they are unwrapped once no thread is in one.
@@ -118,7 +117,7 @@ const char* begin(char* const* variables, Request request) {
   // A block must not be recorded before its free can be seen.
   store(process.pauses, 1);
   scanRequestAddress = 0;
-  isLeased = request.isLeased;
+  scan::hasAttacher = request.isLeased;
   if (!restartRecording()) return "unwritable";
   notice("attached", "");
   store(scan::program.hasUnlistedBlocks, true);

@@ -25,6 +25,7 @@ constexpr uint64_t kLongestScanNs = 3'000'000'000;
 constexpr uint64_t kLongestNeededScanNs = 30'000'000'000;
 
 bool hasTimeLeft() {
+  if (!scan::mayScanNow()) return false;
   const uint64_t runNs = kernel::monotonicNs() - process.capture.writer().startMonotonicNs;
   return settings.scan == ScanSetting::Always || load(state->scansNs) < kAdvanceNs + runNs / kRunPerScan;
 }

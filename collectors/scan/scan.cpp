@@ -26,12 +26,19 @@ struct Scan {
 };
 
 Scan current{};
+uint64_t lastEndNs;
 
-uint64_t allowedNs(ScanCause cause) {
+// A step may have a scan of its own and then the detach's, and the two must stay well under 100 ms.
+constexpr uint64_t kBriefNs = 30'000'000;
+constexpr uint64_t kBriefAtDetachNs = 40'000'000;
+constexpr uint64_t kBetweenBriefNs = 500'000'000;
+
+uint64_t allowedNs(ScanCause cause, const CycleCheck* check) {
+  if (check != nullptr) return mustBeBrief() ? lesser(check->allowedNs, kBriefNs) : check->allowedNs;
   const uint64_t runNs = kernel::monotonicNs() - process.capture.writer().startMonotonicNs;
   if (settings.scan == ScanSetting::Always || cause == ScanCause::Request) return 3600 * kSecondNs;
-  // The program goes on afterwards, and nobody asked for a pause. One that stops its own recording has no lease.
-  if (cause == ScanCause::Detach && load(process.capture.writer().lease) != 0) return kSecondNs / 25;
+  if (mustBeBrief() && cause == ScanCause::Detach) return kBriefAtDetachNs;
+  if (mustBeBrief() && cause == ScanCause::Failure) return kBriefNs;
   // That scan only adds the holders which destructors are about to empty.
   if (cause == ScanCause::BeforeDestructors) return greater(kSecondNs / 10, runNs / 50);
   // Whoever sent a signal soon follows it with SIGKILL.
@@ -53,6 +60,11 @@ uint64_t allowedNs(ScanCause cause) {
   marker.isQuick = current.check != nullptr;
   marker.holders.onlyPools = task.record->cause == ScanCause::Pool;
   PythonScan objects(marker, marker.isQuick ? task.deadlineNs : nowNs + (task.deadlineNs - nowNs) / 3 * 2);
+  if (marker.holders.onlyPools && mustBeBrief()) {
+    objects.markTensorsOfVariables();
+    if (objects.isOutOfTime()) giveUp(ScanOutcome::OutOfTime);
+    marker.holders.write(current.ref), giveUp(ScanOutcome::Complete);
+  }
   objects.markBeforeNativeRoots();
   if (marker.isQuick) checkDeadline();
   markFromRoots(marker, stopped);
@@ -133,7 +145,7 @@ void scanOnce(ScanCause cause, const Caller& caller, CycleCheck* check) {
   record->time = now();
   record->outcome = ScanOutcome::Forbidden;
   calibrateClock();
-  const uint64_t deadlineNs = startNs + (check != nullptr ? check->allowedNs : allowedNs(cause));
+  const uint64_t deadlineNs = startNs + allowedNs(cause, check);
   task = {record.record, deadlineNs, scanInTask};
   current = {record.publish(), check, isWorthPythonsNames(), false};
   askingThread.describeSelf(caller);
@@ -155,10 +167,15 @@ void scanOnce(ScanCause cause, const Caller& caller, CycleCheck* check) {
     runTask();
     endParking();
   }
-  record->durationNs = kernel::monotonicNs() - startNs;
+  store(lastEndNs, kernel::monotonicNs());
+  record->durationNs = lastEndNs - startNs;
 }
 
 }  // namespace
+
+bool mustBeBrief() { return hasAttacher && settings.scan != ScanSetting::Always; }
+
+bool mayScanNow() { return !mustBeBrief() || kernel::monotonicNs() - load(lastEndNs) >= kBetweenBriefNs; }
 
 uint64_t liveBytes(Space space) {
   const Ref gauge = load(gauges.refs[static_cast<size_t>(space)]);
@@ -192,7 +209,7 @@ TM_NOINLINE void runHere(ScanCause cause, CycleCheck* check) {
 void runAfterFailure() {
   if (!isRecording() || isInCollector()) return;
   const uint64_t live = liveBytes() + liveBytes(Space::Mmap);
-  if (live < load(process.scans.nextFailureBytes)) return;
+  if (live < load(process.scans.nextFailureBytes) || !mayScanNow()) return;
   store(process.scans.nextFailureBytes, live + live / 4 + 1);
   runHere(ScanCause::Failure);
 }

@@ -43,6 +43,12 @@ void runHere(ScanCause cause, CycleCheck* check = nullptr);
 // Scans at the first failure, and again when the heap has grown by a quarter.
 void runAfterFailure();
 
+// Under `tidemark attach`, the program is at work and nobody has asked for a pause. So unless `--scan` is given, a scan
+// that it outlives is brief, and those that can be left out come seldom.
+inline bool hasAttacher;
+bool mustBeBrief();
+bool mayScanNow();
+
 // But for what threads have not yet published.
 uint64_t liveBytes(Space space = Space::Heap);
 

@@ -38,7 +38,7 @@ void checkCyclesIfRisen() {
   CycleChecks& checks = process.scans.cycles;
   const uint64_t live = liveBytes();
   const uint64_t due = load(checks.dueBytes);
-  if (TM_LIKELY(live < greater(due, kFirstCheckBytes)) || isInCollector()) return;
+  if (TM_LIKELY(live < greater(due, kFirstCheckBytes)) || isInCollector() || !mayScanNow()) return;
   if (interpreter.isCollecting(interpreter.state) || !compareAndSwap(checks.dueBytes, due, live + live / kRisePerCheck))
     return;
   const uint64_t earlierBytes = exchange(checks.lastBytes, live);

@@ -25,13 +25,17 @@ const standIn = memoize((source: string) => {
   return compile(source, ["-O0", "-g0", "-std=c++17", "-shared", "-fPIC"], { output: join(folder, "stand_in.so") });
 });
 
+export const standInVariables = () => ({
+  CPU_AS_GPU: standIn(join(PROGRAMS, "cpu_as_gpu.cpp")),
+  OMP_NUM_THREADS: "1",
+  PYTHONPATH: PROGRAMS,
+  PYTHONDONTWRITEBYTECODE: "1",
+});
+
 /** One profile, with a process for each name. */
 export function recordEach(script: string, names: string[], flags: string[] = ["--trace", "cuda-memory"]) {
   const env = {
-    CPU_AS_GPU: standIn(join(PROGRAMS, "cpu_as_gpu.cpp")),
-    OMP_NUM_THREADS: "1",
-    PYTHONPATH: PROGRAMS,
-    PYTHONDONTWRITEBYTECODE: "1",
+    ...standInVariables(),
     TORCHINDUCTOR_CACHE_DIR: scratch(),
     TORCHINDUCTOR_COMPILE_THREADS: "1",
     TORCHINDUCTOR_VEC_ISA_OK: "1",

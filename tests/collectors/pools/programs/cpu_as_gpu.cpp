@@ -18,9 +18,9 @@ struct Device {
   int8_t index;
 };
 
-// They are null unless the collector is loaded.
-__attribute__((weak)) void reportMemoryUsageToProfiler(void*, int64_t, size_t, size_t, Device);
-__attribute__((weak)) void reportOutOfMemoryToProfiler(int64_t, size_t, size_t, Device);
+// The collector takes their place, also when it attaches.
+void reportMemoryUsageToProfiler(void*, int64_t, size_t, size_t, Device) {}
+void reportOutOfMemoryToProfiler(int64_t, size_t, size_t, Device) {}
 
 }  // namespace c10
 
@@ -50,8 +50,7 @@ void* alloc_cpu(size_t bytes) {  // NOLINT: PyTorch's name
   bytes = (bytes + kRounding - 1) / kRounding * kRounding;
   const std::lock_guard held(pool.lock);
   if (pool.used + bytes > pool.capacity) {
-    if (reportOutOfMemoryToProfiler != nullptr)
-      reportOutOfMemoryToProfiler(static_cast<int64_t>(bytes), pool.used, pool.used, kGpu);
+    reportOutOfMemoryToProfiler(static_cast<int64_t>(bytes), pool.used, pool.used, kGpu);
     throw std::runtime_error("out of memory");
   }
   std::vector<void*>& spare = pool.spare[bytes];
@@ -64,8 +63,7 @@ void* alloc_cpu(size_t bytes) {  // NOLINT: PyTorch's name
   pool.sizes[block] = bytes;
   pool.used += bytes;
   pool.peak = std::max(pool.peak, pool.used);
-  if (reportMemoryUsageToProfiler != nullptr)
-    reportMemoryUsageToProfiler(block, static_cast<int64_t>(bytes), pool.used, pool.used, kGpu);
+  reportMemoryUsageToProfiler(block, static_cast<int64_t>(bytes), pool.used, pool.used, kGpu);
   return block;
 }
 
@@ -75,8 +73,7 @@ void free_cpu(void* block) {  // NOLINT: PyTorch's name
   if (!entry) return free(block);
   pool.used -= entry.mapped();
   pool.spare[entry.mapped()].push_back(block);
-  if (reportMemoryUsageToProfiler != nullptr)
-    reportMemoryUsageToProfiler(block, -static_cast<int64_t>(entry.mapped()), pool.used, pool.used, kGpu);
+  reportMemoryUsageToProfiler(block, -static_cast<int64_t>(entry.mapped()), pool.used, pool.used, kGpu);
 }
 
 }  // namespace c10
