@@ -56,6 +56,10 @@ const STACKS: Record<string, [string, string]> = {
     `call /tmp/torchinductor_u/on/c${"on4".repeat(17)}.py:92 < run ${SITE}/torch/_inductor/utils.py:3 < step /home/u/train.py:8`,
     "step",
   ],
+  "PyTorch Geometric's generated code": [
+    `collect /tmp/torch_geometric.nn.conv.gat_conv_GATConv_propagate_lb788sss.py:85 < forward ${SITE}/torch_geometric/gat_conv.py:3 < step /home/u/train.py:8`,
+    "step",
+  ],
   "a JIT": [`os::malloc ${JVM} < Unsafe_AllocateMemory0 ${JVM} < [unknown code] @`, "Unsafe_AllocateMemory0"],
   "static cudart": [
     "cuMemAlloc_v2 @/usr/lib/libcuda.so.1 < libcudart_static_1f2e < app+0x1234 < cudaMalloc < cudaMalloc<float>(float**) /usr/local/cuda/include/cuda_runtime.h:7 + upload() /home/u/k.cu:3",

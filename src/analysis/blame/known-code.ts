@@ -10,6 +10,9 @@ export const GENERATED_SOURCE = anyOf(
   // Python code without a file, other than what was typed at a prompt.
   /^<(?!stdin|console|i?python-input|input|cell|command-)/,
   COMPILED_SOURCE,
+  // What PyTorch Geometric and TensorFlow's AutoGraph write to temporary files.
+  /\/[\w.]+_[A-Z]\w*_(?:propagate|edge_updater)_\w{8}\.py$/,
+  /\/__autograph_generated_file\w+\.py$/,
 );
 
 /** The headers of a language's own library: containers and smart pointers, which allocate on their user's behalf. */

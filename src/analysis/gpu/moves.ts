@@ -33,6 +33,9 @@ const IS_QUEUED = "call_end_ns <= m.start_ns";
 const USUAL_CALL_NS = `quantile_disc(call_end_ns - call_start_ns, 0.5) OVER (PARTITION BY process_id, stack_id, is_alone AND ${IS_QUEUED})`;
 const QUEUING_NS = "least(call_end_ns - call_start_ns, usual_call_ns)";
 
+/** A node that was changed in its executable graph may be unknown. */
+const IS_ALONE = "node_id IS NULL AND batch_index IS NULL AND coalesce(c.name, '') NOT LIKE '%GraphLaunch%'";
+
 /** A batch or a graph shares its call. */
 const COST = `greatest(end_ns - start_ns, if(is_alone, if(${IS_QUEUED}, ${QUEUING_NS}, ${BLOCKING_NS}), NULL))`;
 
@@ -52,7 +55,7 @@ const MOVES = `
   -- Only these few columns go through the four sorts.
   called AS (
     SELECT work_id, process_id, w.start_ns, w.end_ns, w.stack_id, c.thread, c.start_ns AS call_start_ns,
-      c.end_ns AS call_end_ns, node_id IS NULL AND batch_index IS NULL AS is_alone, row_number() OVER in_order AS id,
+      c.end_ns AS call_end_ns, ${IS_ALONE} AS is_alone, row_number() OVER in_order AS id,
       lag(w.end_ns) OVER in_order AS moves_until_ns
     FROM work w LEFT JOIN ${byCallId("gpu_calls")} c USING (process_id, call_id)
     WINDOW in_order AS (PARTITION BY process_id ORDER BY w.start_ns, call_id, batch_index)

@@ -46,6 +46,10 @@ test("small-copies tells bursts from a value for each step, and leaves out the w
       burst(s, line, block);
     },
     batched: (s, line, block) => burst(s, line, block, { batch_index: 0 }),
+    inGraphOfUnknownNodes: (s, line, block) => {
+      burst(s, line, block);
+      for (const call of s.rows.gpu_calls.slice(-500)) call.name = "cuGraphLaunch";
+    },
     modelLoaded: (s, line, block) => burst(s, viaTorch(line), block),
     inLongRun: (s, line, block) => {
       burst(s, line, block);
@@ -95,6 +99,11 @@ test("the pageable rules take the saving from this run's pinned copies, or else 
     asynchronous: loop(true),
     nonBlocking: loop(true, undefined, viaTorch),
     once: (s, line, block) => s.copy(line, block, PAGEABLE, BIG),
+    oneSlowCall: (s, line, block) =>
+      times(30, (round) => {
+        s.copy(line, block, PAGEABLE, 80 * KiB, round === 7 ? { ns: 10 * MS } : {});
+        s.kernel();
+      }),
     trainer: (s, line, block) => {
       const move = `_apply @/opt/site-packages/torch/libtorch.so < ${line} /home/u/train.py:1`;
       times(6, (round) => s.copy(move, block, at(PAGEABLE, (round + 4) * BIG), BIG));

@@ -38,15 +38,18 @@ export const loadPageableLines = perSelection(async ({ database }) => {
     ), awaited AS (${AWAITED} AND ${byLibrary} AND through_library)
     SELECT l.*, best_rate AS bestRate, rate_source AS rateSource, ns - bytes / best_rate AS saving
     FROM (
-      SELECT ${BY_LINE}, ${SUMS}, count(DISTINCT kernels) AS rounds,
+      SELECT ${BY_LINE}, ${SUMS}, count(DISTINCT kernels) AS rounds, max(cost_ns) AS slowest_ns,
         count(*) / nullif(count(DISTINCT ${HOST_BUFFER}), 0) AS uses,
         count(*) FILTER (is_async AND a.id IS NULL) > count(*) / 2 AS meantAsync
       FROM pageable LEFT JOIN awaited a USING (process_id, id) GROUP BY ALL) l
     JOIN gpu_rates USING (process_id, device, direction)`);
 });
 
-/** Pinning costs more than one copy saves, so it pays only where a line copies again and again. */
-export const RECURS = "(rounds >= 3 OR uses >= 3)";
+/**
+ * Pinning costs more than one copy saves, so it pays only where a line copies again and again. One slow call, as when
+ * the thread lost its CPU, is no habit.
+ */
+export const RECURS = `(rounds >= 3 OR uses >= 3) AND ${isMaterial("coalesce(saving, ns) - slowest_ns")}`;
 
 export const pageableRule = (rule: RuleId, condition: string, tell: (line: Pageable, words: Words) => Verdict): Rule =>
   gpuRule(rule, PAGEABLE, "FROM gpu_pageable_lines", `${condition} AND ${isMaterial("coalesce(saving, ns)")}`, tell);
