@@ -93,6 +93,7 @@ void runTask() {
   task.isAlive = 1;
   atomicAdd(process.capture.writer().scanEdges, 1);
   task.record->outcome = ScanOutcome::Crashed;
+  local.isScanning = true;
   const pid_t child =
       clone(startTask, static_cast<char*>(stack) + kStackBytes, kTaskFlags, nullptr, nullptr, nullptr, &task.isAlive);
   if (child < 0) task.record->outcome = errno == ENOMEM ? ScanOutcome::NoMemory : ScanOutcome::Forbidden;
@@ -104,6 +105,7 @@ void runTask() {
     kernel::call(SYS_kill, child, SIGKILL);
     break;
   }
+  local.isScanning = false;
   if (task.isLingering) return;
   if (child > 0) reap(child);
   if (namesTracer) kernel::call(SYS_prctl, PR_SET_PTRACER, program.ptracer);

@@ -9,7 +9,7 @@ namespace tidemark {
 namespace {
 
 bool isAttached() { return local.thread != nullptr && local.thread->attached; }
-bool isInterrupted() { return isRecording() && isAttached() && isInCollector(); }
+bool isInterrupted() { return isRecording() && isAttached() && isInCollector() && !local.isScanning; }
 
 // A handler's frames lie well below those it interrupts. Anything higher means that a handler left by longjmp.
 bool wasAbandoned(uintptr_t here) {

@@ -90,6 +90,7 @@ struct ThreadLocal {
   uint32_t deferredCount;
   uint32_t unrecorded;  // While not 0, this thread's allocations are the collector's.
   bool attaching;
+  bool isScanning;  // A scan's task has these variables. What an extension's tp_traverse allocates there is no loss.
   bool seenRelease;
 };
 

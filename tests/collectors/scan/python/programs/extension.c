@@ -28,6 +28,11 @@ static const char* fault;
 static int traverse(void* self, void* visit, void* argument) {
   (void)self, (void)visit, (void)argument;
   if (getpid() == programsPid) return 0;
+  if (strcmp(fault, "malloc") == 0) {
+    void* volatile scratch = malloc(100);
+    free(scratch);
+    return 0;
+  }
   if (strcmp(fault, "abort") == 0) abort();
   while (strcmp(fault, "hang") == 0) pause();
   return *(volatile int*)8;
