@@ -126,13 +126,16 @@ os.wait()`;
     expect(await lostBytes(recorded([findPython("3.12")!, "-S", "-c", program]).profile)).toBeLessThan(10_000);
   });
 
-  test.runIf(python).each(["crash", "hang", "abort", "malloc"])("survives a %s in an extension's tp_traverse", async (how) => {
-    const extension = compile("tests/collectors/scan/python/programs/extension.c", ["-shared", "-fPIC"]);
-    const { profile, stdout } = recorded(python("faulty.py", extension, how));
-    expect([stdout, await sql(profile, "SELECT outcome FROM scans")]).toEqual(["done\n", [{ outcome: "complete" }]]);
-    expect(await lostBytes(profile)).toBeLessThan(10_000);
-    // After an abort, the scan starts again without Python's names.
-    expect(await warningCodes(profile)).toEqual(how === "abort" ? ["python-names"] : []);
-    if (how !== "abort") expect(await megabytesHeld(profile)).toEqual({ "__main__.kept[][]": 5 });
-  });
+  test.runIf(python).each(["crash", "hang", "abort", "malloc"])(
+    "survives a %s in an extension's tp_traverse",
+    async (how) => {
+      const extension = compile("tests/collectors/scan/python/programs/extension.c", ["-shared", "-fPIC"]);
+      const { profile, stdout } = recorded(python("faulty.py", extension, how));
+      expect([stdout, await sql(profile, "SELECT outcome FROM scans")]).toEqual(["done\n", [{ outcome: "complete" }]]);
+      expect(await lostBytes(profile)).toBeLessThan(10_000);
+      // After an abort, the scan starts again without Python's names.
+      expect(await warningCodes(profile)).toEqual(how === "abort" ? ["python-names"] : []);
+      if (how !== "abort") expect(await megabytesHeld(profile)).toEqual({ "__main__.kept[][]": 5 });
+    },
+  );
 });
