@@ -69,7 +69,7 @@ export const isSameLine = (a: Found, b: Found): boolean =>
   (["space", "function", "file", "line"] as const).every((key) => a[key] === b[key]);
 
 export function nameOfLine({ function: name, file, line }: Place): string {
-  return plainName(name ?? "") + (file ? ` (${file.split("/").at(-1)}:${line})` : "");
+  return plainName(name ?? "") + (file ? ` (${file.split("/").at(-1)}${line ? `:${line}` : ""})` : "");
 }
 
 export type Language = "fortran" | "python" | "c++" | "rust" | "c";

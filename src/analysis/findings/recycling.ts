@@ -49,7 +49,8 @@ function parts({ functions, savingNs }: Churn): string {
   const shown = functions.filter((lines) => (reuseSaving(lines) ?? 0) >= (savingNs ?? 0) / 20).slice(0, MOST_FUNCTIONS);
   const texts = shown.map((lines) => {
     const { function: name, file, line } = lines[0]!;
-    const where = file !== null && `${basename(file)}${lineNumbers(lines) ? `, ${lineNumbers(lines)}` : `:${line}`}`;
+    const numbers = lineNumbers(lines);
+    const where = file !== null && basename(file) + (numbers ? `, ${numbers}` : line ? `:${line}` : "");
     const time = lines[0]!.countsFaults ? `${formatDuration(reuseSaving(lines)!)} in ` : "";
     return `${time}${plainName(name ?? "")}${where ? ` (${where})` : ""}`;
   });

@@ -1,6 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { nameOfLine } from "../../../src/analysis/findings/finding.ts";
 import { compile, findPython, scratch } from "../../support/index.ts";
 import { recorded, top } from "./support.ts";
 
@@ -113,6 +114,7 @@ describe.runIf(python)("under Python", () => {
         { function: "<module>", file: join(cwd, "site-packages/installed.py"), line: null },
         { function: "<module>", line: 4 },
       ]);
+      expect(nameOfLine(module.stack[1])).toBe("<module> (installed.py)");
       expect(ofSize(200_001)[0].stack[2].line).toBe(4);
       expect(stackOf(200_001)).toEqual(["inner", IMPORT, "<module>", "<module>"]);
       expect(stackOf(1001)).toEqual(["inner", IMPORT, "<module>", "<module>"]);
