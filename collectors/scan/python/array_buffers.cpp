@@ -39,7 +39,8 @@ bool ArrayBuffers::take(Route& route) {
   Stop* stops = &stops_[route.firstStop];
   const Stop* end =
       std::remove_if(stops, stops + route.width, [&](const Stop& stop) { return visits_[stop.address].isTaken; });
-  if (exchange(route.width, static_cast<uint32_t>(end - stops)) != route.width) return addRoute(route), false;
+  const uint32_t earlierWidth = exchange(route.width, end - stops);
+  if (route.width != earlierWidth) return addRoute(route), false;
   for (; stops < end; stops++) visits_[stops->address].isTaken = true;
   return true;
 }
