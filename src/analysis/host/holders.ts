@@ -66,10 +66,13 @@ function chosenScans(space: Space, timeNs: number | undefined): string {
     QUALIFY row_number() OVER (PARTITION BY process_id ORDER BY ${order}, scan DESC) = 1)`;
 }
 
+/** How earlier collectors stored what is now `model.parameters()`. */
+const IN_MODULES = /(\._modules\[\])+\._(parameters|buffers)\[\]/;
+
 const HELD_AT = placeColumns((name) => `l.${name}`);
 const HELD = {
   root: text("coalesce(n.variable, h.name)"),
-  fields: text("coalesce(n.fields, h.fields)"),
+  fields: text(`regexp_replace(coalesce(n.fields, h.fields), '${IN_MODULES.source}', '.\\2()')`),
   kind: text("h.kind"),
   /** Of locals: the location in their frame. */
   frame: number("hb.user_location").orNull,

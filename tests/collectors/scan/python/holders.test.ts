@@ -126,6 +126,13 @@ os.wait()`;
     expect(await lostBytes(recorded([findPython("3.12")!, "-S", "-c", program]).profile)).toBeLessThan(10_000);
   });
 
+  test.runIf(python)("a model's parameters are folded in the path that earlier collectors stored", async () => {
+    const program = `from types import SimpleNamespace as Part
+model = Part(_modules={0: Part(_parameters={0: bytes(5_000_000)})})`;
+    const { profile } = recorded([findPython("3.12")!, "-S", "-c", program]);
+    expect(await megabytesHeld(profile)).toEqual({ "__main__.model.parameters()": 5 });
+  });
+
   test.runIf(python).each(["crash", "hang", "abort", "malloc"])(
     "survives a %s in an extension's tp_traverse",
     async (how) => {
