@@ -123,7 +123,8 @@ void Recorder::sample(uint64_t nowNs) {
   const uint64_t elapsedNs = nowNs - startNs_;
   const uint64_t stepNs = elapsedNs / kStepsPerRun;
   const uint64_t cpuBeforeNs = cpuNs();
-  tree_.sample({capture_, census_, run_->pid, profile_, profileInMemory_, nowNs, stepNs}, witness_);
+  const bool isAttached = run_->isAttached != 0;
+  tree_.sample({capture_, census_, run_->pid, profile_, profileInMemory_, nowNs, stepNs, isAttached}, witness_);
   SystemSampleRecord totals{};
   totals.monotonicNs = nowNs;
   const ProcFile machine(Path("/proc", "meminfo"));

@@ -42,7 +42,8 @@ bool WatchedProcess::sample(const ProcessStat& stat, const Sampling& sampling) {
   latest_.residentBytes = minus(status.bytes("VmRSS:"), latest_.collectorBytes);
   latest_.virtualBytes = minus(status.bytes("VmSize:"), captureBytes + collector_.privateBytes());
   latest_.swapBytes = status.bytes("VmSwap:");
-  latest_.highWaterBytes = status.bytes("VmHWM:");
+  const uint64_t markBytes = status.bytes("VmHWM:");
+  latest_.highWaterBytes = sampling.isAttached ? highWaterSinceAttach(markBytes, status.bytes("VmRSS:")) : markBytes;
   releasedBytes_ = 0;
   series_.add(sampling.capture, latest_, sampling.stepNs);
   // The program itself is watched from its start, so that not even a sudden peak is missed.
@@ -63,6 +64,13 @@ bool WatchedProcess::sample(const ProcessStat& stat, const Sampling& sampling) {
     othersFileBytes_ = latest_.fileBytes;
   }
   return true;
+}
+
+// Until the kernel's mark moves, it tells of the time before the recording. Resetting it would change what the
+// program's getrusage says.
+uint64_t WatchedProcess::highWaterSinceAttach(uint64_t markBytes, uint64_t residentBytes) {
+  if (earlierMarkBytes_ == 0) earlierMarkBytes_ = markBytes;
+  return markBytes != earlierMarkBytes_ ? markBytes : greater(latest_.highWaterBytes, residentBytes);
 }
 
 void WatchedProcess::raiseHighWater(Capture& capture, uint64_t bytes) {

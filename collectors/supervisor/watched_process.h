@@ -17,6 +17,7 @@ struct Sampling {
   bool profileInMemory;  // On tmpfs, the kernel counts a capture as shared memory.
   uint64_t nowNs;
   uint64_t stepNs;
+  bool isAttached;
 };
 
 // One process of the tree, across its execs. All its figures leave the collector's memory out.
@@ -48,6 +49,8 @@ class WatchedProcess {
   const ResidentSampleRecord& latest() const { return latest_; }
 
  private:
+  uint64_t highWaterSinceAttach(uint64_t markBytes, uint64_t residentBytes);
+
   pid_t pid_;
   uint64_t startTime_;
   pid_t thread_ = 0;  // The main thread, unless that has exited.
@@ -56,6 +59,7 @@ class WatchedProcess {
   uint64_t othersFileBytes_ = 0;
   uint64_t mappedFileBytes_ = 0;  // With the collector's.
   uint64_t releasedBytes_ = 0;    // Since the latest sample.
+  uint64_t earlierMarkBytes_ = 0;
   bool isCounted_ = false;
   CollectorMemory collector_;
   ResidentSampleRecord latest_{};

@@ -55,7 +55,7 @@ export async function largestResident(selection: Selection): Promise<Resident | 
   const isOutgrown = sample && sample.residentBytes > (counts[0]?.residentBytes ?? 0) * MUCH_LARGER;
   const count = isOutgrown ? counts.find(({ processId }) => processId === sample.processId) : counts[0];
   const ledger = count ? await counted(selection, count) : sample && (await estimated(selection, sample));
-  return ledger ? { ...ledger, peakBytes: sample?.highWaterBytes ?? ledger.highWaterBytes } : null;
+  return ledger ? { ...ledger, peakBytes: Math.max(sample?.highWaterBytes ?? 0, ledger.highWaterBytes) } : null;
 }
 
 /** The ledger of the largest process at a moment. Null where none had been counted by then. */
