@@ -77,6 +77,8 @@ TM_NOINLINE void moveSample(const void* block, const Registers& caller) {
   if (exchange(newestSample, nullptr) == block) return;
   const LiveBlock sample = removeSample(block);
   if (sample.weight == 0) return;
+  // One from before the span stands for more bytes than the span's whole limit may be.
+  if (load(span.objectSampleBytes) != 0 && !isOfSpan(sample.time)) return;
   addSample(block, sample.bytes, sample.weight, caller);
   if (tracing.renewalsLeft > 0) tracing.renewalsLeft--, tracing.eventsLeft = kTracedEvents;
 }

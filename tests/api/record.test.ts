@@ -42,6 +42,24 @@ describe("tidemark.record", () => {
     expect((await top(path, { space: "heap" }))[0]).toMatchObject({ ...at("load"), atPeakBytes: 40_000_001 });
   });
 
+  test("leaves out a resident peak from before the block, which the program still sees", async () => {
+    const cwd = scratch();
+    expect(Number(output([SYSTEM_PYTHON, program("earlier_peak.py")], { cwd, env }))).toBeGreaterThan(200e6);
+    for (const [name, bytes] of Object.entries({ below: 20e6, above: 250e6 })) {
+      const { peakBytes } = (await summary(join(cwd, `${name}.tidemark`))).resident!;
+      expect(peakBytes).toBeGreaterThan(bytes);
+      expect(peakBytes).toBeLessThan(bytes + 30e6);
+    }
+  });
+
+  test("charges a test no coarse sample from before it, when CPython reuses that object", () => {
+    const python = findPython("3.13");
+    if (!python) return;
+    const peakBytes = Number(output([python, program("reused.py")], { cwd: scratch(), env }));
+    expect(peakBytes).toBeGreaterThan(20 * 133);
+    expect(peakBytes).toBeLessThan(12_000);
+  });
+
   test("is a phase of the profile of `tidemark run`", async () => {
     const cwd = scratch();
     const { profile, stdout } = record([SYSTEM_PYTHON, program("block.py")], { cwd, env });

@@ -32,8 +32,6 @@ struct SpanSite {
 
 namespace {
 
-bool isOfSpan(uint64_t blockTime) { return static_cast<int64_t>((blockTime - span.start) << (64 - kTimeBits)) >= 0; }
-
 SpanSite* siteOf(Ref tally) {
   auto* site = reinterpret_cast<SpanSite*>(
       span.sites.obtain(tally, [] { return reinterpret_cast<uintptr_t>(allocatePrivate<SpanSite>()); }));

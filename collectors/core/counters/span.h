@@ -32,6 +32,10 @@ struct Span {
 
 inline PerProcess<Span> span;
 
+inline bool isOfSpan(uint64_t blockTime) {
+  return static_cast<int64_t>((blockTime - span.start) << (64 - kTimeBits)) >= 0;
+}
+
 // These run under a RecursionGuard.
 void beginSpan(const char* name, uint64_t objectSampleBytes);
 void endSpan();
