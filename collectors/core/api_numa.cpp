@@ -20,7 +20,10 @@ bool isInInterpreter(uintptr_t pc) { return load(python.layout) != nullptr && py
 
 bool willTrace(const char* word) { return loadSettings(), tracing(word); }
 
-void noteEmulation() { settings.scan = ScanSetting::Off; }
+void noteEmulation() {
+  settings.isEmulated = true;
+  settings.scan = ScanSetting::Off;
+}
 
 bool enter(Entry entry, void (*work)(void*), void* argument) {
   if (entry != Entry::Call && isRecording() && (isBusy() || local.unrecorded != 0)) return false;

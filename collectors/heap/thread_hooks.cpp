@@ -18,7 +18,8 @@ namespace {
 void countThreads() {
   struct stat tasks {};
   if (isRecording() && kernel::call(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0) == 0) {
-    atomicRaise<uint32_t>(process.record->peakThreads, greater<nlink_t>(tasks.st_nlink, 4) - 2);
+    const nlink_t others = settings.isEmulated ? 3 : 2;  // ".", ".." and QEMU's own thread.
+    atomicRaise<uint32_t>(process.record->peakThreads, greater<nlink_t>(tasks.st_nlink, others + 2) - others);
   }
 }
 

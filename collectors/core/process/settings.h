@@ -12,6 +12,7 @@ struct Settings {
 
   bool loaded;
   bool isAttached;       // The collector was loaded into a running program: see attach/attach.h.
+  bool isEmulated;       // It runs under QEMU.
   bool followsChildren;  // Also in a process that the filters leave out.
   bool recorded;
   bool heap;

@@ -78,6 +78,10 @@ describe.runIf(needs("qemu-x86_64", "qemu-user"))("under QEMU", () => {
       expect(metricOf(job, "allocation", "accesses").for_library).toBe(2 * COUNT);
     });
 
+    test("has its own threads, without QEMU's", () => {
+      expect(reportOf(profile).processes[0].peakThreads).toBe(2);
+    });
+
     test("has its counts at the instructions that made them", () => {
       const rows = tidemarkJson(["top", profile, "--by", "instruction", "--sort", "accesses", "--limit", "1"]);
       expect(JSON.stringify(rows[0])).toMatch(/mov\w* +\S+,\(%r\w+/);
