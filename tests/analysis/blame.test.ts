@@ -83,6 +83,14 @@ const STACKS: Record<string, [string, string]> = {
     "make",
   ],
   "python -c": [`PyList_New ${PYTHON} < loads /usr/lib/python3.12/json/__init__.py:3 < typed <string>:1`, "typed"],
+  "a worker of xdist": [
+    `parse ${SITE}/sympy/parser.py:9 < serve ${SITE}/execnet/gateway_base.py:5 < <module> <string>:8 < <module> <string>:1`,
+    "parse",
+  ],
+  "a spawned worker": [
+    `read ${SITE}/yaml/reader.py:9 < spawn_main /usr/lib/python3.12/multiprocessing/spawn.py:5 < <module> <string>:1`,
+    "read",
+  ],
   "a .pth file": [`PyList_New ${PYTHON} < hook <string>:1 < addpackage /usr/lib/python3.9/site.py:9`, "addpackage"],
   "no user code": [`xmalloc @/usr/bin/perl < Perl_newSV @/usr/bin/perl < main @/usr/bin/perl`, "Perl_newSV"],
   "only a runtime": [

@@ -142,7 +142,8 @@ function findUserLocations(tree: CallTree, owners: Ownership[]): { best: Int32Ar
       callerRoles = roles[at]!;
       const isCloser =
         ranks[at]! <= ranks[blamed]! && (!(isPassedOver || servesContainer) || ranks[at] === Rank.chosen);
-      if (isCloser) {
+      const startsWorker = (roles[at]! & Role.workerEntry) !== 0 && (roles[blamed]! & Role.inString) !== 0;
+      if (isCloser || startsWorker) {
         blamed = at;
         between = 0;
       } else between |= roles[at]!;

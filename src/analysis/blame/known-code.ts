@@ -6,6 +6,10 @@ import { COMPILED_SOURCE } from "../../profile/frameworks.ts";
 /** Tidemark's Python package, which a checkout has outside the folders where packages are installed. */
 export const OWN_PACKAGE = /\/python\/tidemark\/\w+\.py$/;
 
+/** As FILE:FUNCTION, what the `python -c` of a library's worker calls. pytest-xdist's workers are execnet's. */
+export const WORKER_ENTRY =
+  /\/(?:execnet\/gateway_base\.py:serve|multiprocess(?:ing)?\/(?:spawn\.py:spawn_main|(?:forkserver|resource_tracker)\.py:main))$/;
+
 export const GENERATED_SOURCE = anyOf(
   // Python code without a file, other than what was typed at a prompt.
   /^<(?!stdin|console|i?python-input|input|cell|command-)/,

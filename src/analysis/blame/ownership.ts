@@ -37,6 +37,8 @@ export const Role = {
   allocate: 32,
   /** The language's own library. */
   standard: 64,
+  /** The code in a string that called it is a library's, which starts a worker process that way. */
+  workerEntry: 128,
 } as const;
 
 export interface Ownership {
@@ -158,6 +160,8 @@ function interpretedOwnership(location: Code, file: FileFacts, name: FunctionFac
   const roles = name.setup || location.function === "<module>" ? Role.library | Role.setup : Role.library;
   if (location.file === "<string>" || location.file === "<script>")
     return { rank: Rank.userBinary, roles: Role.inString };
+  if (known.WORKER_ENTRY.test(`${location.file}:${location.function}`))
+    return { rank: Rank.pythonLibrary, roles: roles | Role.workerEntry };
   if (known.OWN_PACKAGE.test(location.file ?? "")) return { rank: Rank.pythonLibrary, roles };
   if (known.GENERATED_SOURCE.test(location.file ?? "")) return { rank: Rank.runtime, roles };
   return !file || file.installed ? { rank: Rank.pythonLibrary, roles } : { rank: Rank.userSource, roles: 0 };
