@@ -77,6 +77,16 @@ test("growth is a steady rise to the end of the work: not loading, one jump, or 
   expect(await found(await scenario([{ blocks: spread("loadThenCompute", 0.01, 0.55) }]))).toEqual([]);
 });
 
+test("growth shows beneath the temporaries of its own line, which are no part of the saving", async () => {
+  const stack = "plot /u/a.c:1";
+  const kept = Array.from({ length: 40 }, (_, index) => ({ stack, size: MiB, from: 0.1 + index / 50, to: 0.99 }));
+  const brief = [0.29, 0.49, 0.69, 0.89].map((from) => ({ stack, size: 15 * MiB, from, to: from + 0.02 }));
+  const { findings } = await summary(await scenario([{ blocks: [...kept, ...brief] }]));
+  expect(findings).toMatchObject([{ rule: "growth", function: "plot" }]);
+  expect(findings[0]!.savingBytes! / MiB).toSatisfy((saved: number) => saved >= 35 && saved <= 40);
+  expect(await found(await scenario([{ blocks: brief }]))).toEqual([]);
+});
+
 test("growth is not one long call, an import, nor the small last phase of a program", async () => {
   const rise = (from: number, stack: (index: number) => string): Blocks[] =>
     Array.from({ length: 20 }, (_, index) => ({

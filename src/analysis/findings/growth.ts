@@ -1,3 +1,4 @@
+import { min, pairs, range } from "d3-array";
 import { number, numbers, typed } from "../../profile/typed-sql.ts";
 import { keptBy, mainHolder } from "../host/holders.ts";
 import { isAfterTeardown } from "../host/teardown.ts";
@@ -95,13 +96,29 @@ function steadyRise(line: Suspect, { steps, firstNs, exitNs }: Course): Rise | u
   if (!isLarge || !isLong || !goesOn || wasReplaced) return undefined;
 
   const parts = Math.min(8, Math.floor(spanNs / line.resolutionNs));
-  const liveAfter = (part: number): number =>
-    steps.findLast((step) => step.timeNs <= start.timeNs + (spanNs * part) / parts)!.bytes;
-  const rises = Array.from({ length: parts }, (_, part) => liveAfter(part + 1) - liveAfter(part));
-  const steady = rises.filter((rise) => rise >= bytes / parts / 4).length >= 0.75 * parts;
-  if (parts < 4 || !steady || rises.some((rise) => rise < -bytes / 10)) return undefined;
+  if (parts < 4) return undefined;
+  // The line's own temporaries may hide the rise, which its lowest points then still show.
+  const levels = [0, spanNs / parts / 2]
+    .map((windowNs) => range(parts + 1).map((part) => lowest(steps, start.timeNs + (spanNs * part) / parts, windowNs)))
+    .find((each) => each.at(-1)! - start.bytes >= bytes / 2 && isSteady(each));
+  if (!levels) return undefined;
+  const kept = { ...top, bytes: levels.at(-1)! };
+  const keptBytes = kept.bytes - start.bytes;
   const nearlyNs = steps.find((step) => step.bytes >= top.bytes - bytes / 20)!.timeNs;
-  return { start, top, spanNs, bytes, heldNs, nearlyNs, earlierNs: start.timeNs - firstNs };
+  return { start, top: kept, spanNs, bytes: keptBytes, heldNs, nearlyNs, earlierNs: start.timeNs - firstNs };
+}
+
+/** The fewest live bytes in the window that ends at a time. */
+function lowest(steps: Step[], timeNs: number, windowNs: number): number {
+  const indexAt = (ns: number): number => steps.findLastIndex((step) => step.timeNs <= ns);
+  return min(steps.slice(Math.max(indexAt(timeNs - windowNs), 0), indexAt(timeNs) + 1), ({ bytes }) => bytes)!;
+}
+
+function isSteady(levels: number[]): boolean {
+  const bytes = levels.at(-1)! - levels[0]!;
+  const rises = pairs(levels, (before, after) => after - before);
+  const steady = rises.filter((rise) => rise >= bytes / rises.length / 4);
+  return steady.length >= 0.75 * rises.length && rises.every((rise) => rise >= -bytes / 10);
 }
 
 /**
