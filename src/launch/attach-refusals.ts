@@ -1,5 +1,5 @@
 /** Why an attach failed, and what to do about it. */
-import { readFileSync } from "node:fs";
+import { readFileSync, readlinkSync } from "node:fs";
 import { attempt } from "../errors.ts";
 
 const USE_RUN = "start it with `tidemark run`";
@@ -69,9 +69,19 @@ function rightsOver(pid: number): Rights {
   };
 }
 
+/** A daemon that has shut itself into an empty folder is in no container, and nothing can be installed there. */
+function chrootOf(pid: number): string | undefined {
+  const link = (path: string): string | undefined => attempt(() => readlinkSync(`/proc/${path}`));
+  const root = link(`${pid}/root`);
+  return root !== "/" && link(`${pid}/ns/pid`) === link("self/ns/pid") ? root : undefined;
+}
+
 /** Any other `word` is the loader's message. */
 export function refusalOf(word: string, pid: number, library: string): string {
   if (word === "denied") return denialOf(rightsOver(pid));
+  const root = word === "container" && chrootOf(pid);
+  if (root)
+    return `it has changed its root folder to ${JSON.stringify(root)}, from where it cannot load the collector; ${USE_RUN}, or without the chroot`;
   if (Object.hasOwn(REFUSALS, word)) return REFUSALS[word]!;
   const remedy = word.includes("static TLS")
     ? `its libraries have used up the loader's reserve for thread-local variables, so ${USE_RUN}`

@@ -1,4 +1,4 @@
-import { chmodSync, copyFileSync, existsSync, readdirSync } from "node:fs";
+import { chmodSync, copyFileSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { denialOf } from "../../../src/launch/attach-refusals.ts";
@@ -34,6 +34,7 @@ const waiting = (setUp: string, flags: string[] = []): string =>
     `#include <dlfcn.h>
      #include <linux/filter.h>
      #include <linux/seccomp.h>
+     #include <sched.h>
      #include <signal.h>
      #include <sys/prctl.h>
      #include <unistd.h>
@@ -100,10 +101,18 @@ describe.runIf(canAttach)("a refusal names the cause and the remedy", () => {
     expect(await ask("x")).toBe("done");
   });
 
-  test.runIf(isRoot)("for a program in a container", async () => {
-    const { pid, ask } = await started([waiting(`chroot("${scratch()}")`)]);
-    expect(refusal(pid)).toMatch(/container.*run this command there/);
+  test.runIf(isRoot)("for a program in a chroot, and in a container", async () => {
+    const root = scratch();
+    const { pid, ask } = await started([waiting(`chroot("${root}")`)]);
+    expect(refusal(pid)).toContain(
+      `its root folder to "${root}", from where it cannot load the collector; start it with`,
+    );
     expect(await ask("x")).toBe("done");
+    const setUp = `if (unshare(CLONE_NEWPID) == 0 && fork()) pause(); prctl(PR_SET_PDEATHSIG, SIGKILL); chroot("${root}")`;
+    const { pid: outer } = await started([waiting(setUp, ["-D_GNU_SOURCE"])]);
+    const inner = Number(readFileSync(`/proc/${outer}/task/${outer}/children`, "utf8"));
+    // Root inside a container may not make another.
+    if (inner) expect(refusal(inner)).toMatch(/container.*run this command there/);
   });
 
   test.runIf(isRoot && needs("setpriv", "util-linux"))("for another user's program, unless root attaches", async () => {
