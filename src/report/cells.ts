@@ -67,6 +67,10 @@ export function cellText(column: Column, row: TopRow, context: CellContext): str
   const value = row[key] ?? null;
   if (hidesZero && !value) return "";
   if (value === null || value === "") return absent ?? (isFigure(unit) ? "-" : "");
-  if (isFigure(unit)) return signsOf(column, row, context).join("") + FIGURES[unit](value as number, context);
+  if (isFigure(unit)) {
+    const text = signsOf(column, row, context).join("") + FIGURES[unit](value as number, context);
+    // "<1%" and ">99%" are loose already.
+    return text.replace(/~(?=[<>])/, "");
+  }
   return LABELS[unit as LabelUnit]?.(value as never, row, context) ?? String(value);
 }

@@ -133,6 +133,15 @@ test("the report tells a sum from one process's peak, and installed code from co
   expect(await reportOf({ blocks: [blocks[1]!] })).toContain("No findings. ");
 });
 
+test("a share that is loose already has no ~", async () => {
+  const stacks = [
+    { stack: "large /u/a.c:1", size: 500 * MiB },
+    { stack: "small /u/a.c:2", size: MiB },
+  ];
+  const { stdout } = tidemark(["top", await scenario([{ sample_bytes: 4096, blocks: stacks }])]);
+  expect(stdout).toMatch(/~500 MiB +>99%.*\n.*~1.00 MiB +<1%/);
+});
+
 test("top leaves out what is empty at a moment, and folds a deep library so that the user's frames show", async () => {
   const python = (name: string) =>
     `${name} /usr/lib/python3.11/deep.py:1 < eval @/usr/bin/python3 < call @/usr/bin/python3`;

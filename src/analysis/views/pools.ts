@@ -18,8 +18,8 @@ const HELD = [metric("atPeakBytes", { absent: "", bar: true }), metric("liveByte
 const SUMS = [
   duration("timeNs", "host time"),
   ...FLOW,
-  bytes("h2dBytes", "h2d", { absent: "", help: "Copied to the device" }),
-  bytes("d2hBytes", "d2h", { absent: "", help: "Copied to the host" }),
+  bytes("h2dBytes", "to GPU", { absent: "", help: "Copied to the device" }),
+  bytes("d2hBytes", "to host", { absent: "", help: "Copied to the host" }),
   bytes("highBytes", "highest", { bar: true, help: "The most that was in use" }),
 ];
 
