@@ -7,7 +7,7 @@ import { sqlList } from "../profile/sql.ts";
 import { flag, number, text, typed } from "../profile/typed-sql.ts";
 import type { Progress } from "../progress.ts";
 import type { WarningCode } from "../warning-codes.ts";
-import { assignBlame } from "./blame/blame.ts";
+import { assignBlame, judgeInstalledCode } from "./blame/blame.ts";
 import type { Border } from "./blame/ownership.ts";
 import { CallTree } from "./call-tree.ts";
 import { type Cells, loadCells } from "./cells.ts";
@@ -125,6 +125,8 @@ export class Selection extends Scope {
     readonly tree: CallTree,
     /** False if no stack is blamed on the user's code. It costs no query, like `Profile.mayHave`. */
     readonly hasUsersCode: boolean,
+    /** Also true where installed code is judged for leaks and growth. */
+    readonly hasJudgedCode: boolean,
   ) {
     super(profile, options, database, processes, spaces, originNs, cells, lacks);
   }
@@ -140,10 +142,11 @@ export class Selection extends Scope {
       const tree = await CallTree.load(profile, database);
       progress?.("Analysing", 1, STEPS);
       const hasUsersCode = await assignBlame(scope, tree, blamedStacks(profile));
+      const hasJudgedCode = hasUsersCode || (await judgeInstalledCode(database));
       progress?.("Analysing", 2, STEPS);
       await selectSites(scope);
       progress?.("Analysing", 3, STEPS);
-      return new Selection(scope, tree, hasUsersCode);
+      return new Selection(scope, tree, hasUsersCode, hasJudgedCode);
     } catch (error) {
       scope.close();
       throw error;

@@ -1,9 +1,8 @@
-import { basename } from "node:path/posix";
 import type { Blame } from "../analysis/blame/blame.ts";
 import { timeJson } from "../analysis/chosen-time.ts";
 import { isGap } from "../analysis/compare/gaps.ts";
 import { isPoolAlone } from "../analysis/default-space.ts";
-import { unjudgedBinary } from "../analysis/findings/unjudged.ts";
+import { installedCodeNotice } from "../analysis/findings/unjudged.ts";
 import type { LedgerOptions } from "../analysis/gpu-ledger/ledger.ts";
 import { residentDiffers } from "../analysis/host/resident-differs.ts";
 import { areSeveral, isNarrowed } from "../analysis/processes.ts";
@@ -160,16 +159,13 @@ async function verdict(terminal: Terminal, selection: Selection, summary: Summar
     paragraph(sentences.filter(Boolean).join(" "), terminal.width).map(terminal.dim);
   if (findings.length > 0)
     return [...findingsBlock(terminal, findings, limit), ...(unjudged.length > 0 ? dimmed(unjudged) : [])];
-  const installed = warnings.some(({ code }) => code === "managed-heap") ? undefined : await unjudgedBinary(selection);
-  // A wildcard stands for each character that a shell or a glob would obey.
-  const glob = installed && basename(installed).replace(/[^\w.+-]/g, "?");
   const gaps = new Set(warnings.filter((warning) => isGap(warning, "findings.count")).map(({ code }) => code));
   const sentences = [
     gaps.size > 0
       ? `No findings in what was seen; the warnings say what was not (${[...gaps].join(", ")}).`
       : "No findings.",
     ...unjudged,
-    glob && `Installed code is not judged. To judge it: --user-code ${glob}`,
+    await installedCodeNotice(selection, warnings),
   ];
   return dimmed(sentences);
 }

@@ -1,6 +1,8 @@
 import type { Database } from "../../profile/database.ts";
 import type { Profile } from "../../profile/profile.ts";
 import type { ByColumn, RowOf } from "../../profile/schema.ts";
+import { flag } from "../../profile/typed-sql.ts";
+import { hasCode } from "../../profile/warning-rows.ts";
 import { type CallTree, type LocationIndex, NONE, type NodeIndex } from "../call-tree.ts";
 import { derived } from "../derived.ts";
 import { isUnnamed } from "../function-name.ts";
@@ -19,6 +21,8 @@ const BLAME_COLUMNS = {
   caller_location: "int",
   /** The user location is in the user's own code, rather than the best of the rest. */
   in_user_code: "bool",
+  /** Its leaks and growth on the host are findings: it is the user's, or see `judgeInstalledCode`. */
+  is_judged: "bool",
   /** Between that location and the allocation lies a library, or the set-up of a runtime. */
   through_library: "bool",
   in_setup: "bool",
@@ -54,6 +58,7 @@ export async function assignBlame(question: Question, tree: CallTree, stacks: st
     user_location: found.users,
     caller_location: found.callers,
     in_user_code: found.isUsers,
+    is_judged: found.isUsers,
     through_library: roles.map((each) => each & Role.library),
     in_setup: roles.map((each, row) => each & (onGpu[row] === 1 ? Role.setup : Role.setup | Role.gpu)),
     through_standard: roles.map((each) => each & Role.standard),
@@ -64,6 +69,19 @@ export async function assignBlame(question: Question, tree: CallTree, stacks: st
   table.addColumns(columns, stackIds.length);
   table.close();
   return found.isUsers.includes(1);
+}
+
+/**
+ * Whoever attaches to a program that has none of their code asks why that program grows. Returns whether this is such a
+ * case. A runtime with a heap of its own hides its pointers from a scan.
+ */
+export async function judgeInstalledCode(database: Database): Promise<boolean> {
+  const isAsked = await database.value(
+    flag(`coalesce(bool_or(${hasCode("attached")}) AND NOT bool_or(${hasCode("managed-heap")}), false)`),
+    "FROM warnings SEMI JOIN selected_processes USING (process_id)",
+  );
+  if (isAsked) await database.run("UPDATE blame SET is_judged = true");
+  return isAsked;
 }
 
 async function findBlame({ profile, database, options }: Question, tree: CallTree, stacks: string) {

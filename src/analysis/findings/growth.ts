@@ -7,7 +7,7 @@ import { formatBytes, formatDuration, MiB } from "../units.ts";
 import { type Found, languageOf, nameOfLine, type Rule } from "./finding.ts";
 import { ranOnce, SITES_OF_LINES, type Work, workDuring } from "./repetition.ts";
 import { areSampledObjects, fillerOf, mayBeReused } from "./reused-objects.ts";
-import { findingAt, type Suspect, suspects } from "./user-lines.ts";
+import { findingAt, keepers, type Suspect } from "./user-lines.ts";
 
 /** Sampled objects must be too many for chance, and matter beside the heap. */
 const OBJECTS_MATTER = `ownPeakBytes >= (
@@ -41,7 +41,7 @@ interface Rise {
 
 export const growth: Rule = async (selection) => {
   const isNoLeak = `(lostBytes < ownPeakBytes / 2 OR ${await isAfterTeardown(selection)})`;
-  const lines = await suspects(selection, `${CANDIDATE} AND ${isNoLeak}`, "ownPeakBytes");
+  const lines = await keepers(selection, `${CANDIDATE} AND ${isNoLeak}`, "ownPeakBytes");
   const courses = lines.length > 0 ? await loadCourses(selection, lines) : new Map<number, Course>();
   const findings: Found[] = [];
   const blamed: Suspect[] = [];

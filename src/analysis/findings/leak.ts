@@ -3,7 +3,7 @@ import { plainName } from "../function-name.ts";
 import { isAfterTeardown } from "../host/teardown.ts";
 import { counted, formatBytes, formatCount, formatShare, KiB, MiB } from "../units.ts";
 import { type Language, languageOf, type Rule } from "./finding.ts";
-import { findingAt, type Suspect, suspects } from "./user-lines.ts";
+import { findingAt, keepers, type Suspect } from "./user-lines.ts";
 
 /** A loss that repeats grows with the run, so it counts while it is still small. */
 const REPEATS = "(directCount >= 8 * lostStackCount OR directCount >= 100)";
@@ -22,7 +22,7 @@ const ADVICE: Partial<Record<Language, string>> = {
 
 /** Blocks on the host that no pointer reaches. A block that is lost only because another is counts for that one's line. */
 export const leak: Rule = async (selection) => {
-  const lines = await suspects(selection, `${MATERIAL} AND NOT ${await isAfterTeardown(selection)}`, "causedBytes");
+  const lines = await keepers(selection, `${MATERIAL} AND NOT ${await isAfterTeardown(selection)}`, "causedBytes");
   const inFortran = lines.some((line) => languageOf(line) === "fortran");
   const mains = ["main", ...(inFortran ? await selection.database.values(text("f.function"), FORTRAN_PROGRAMS) : [])];
   return lines

@@ -1,4 +1,4 @@
-import { COUNTED_SPACES, type Space } from "../../profile/spaces.ts";
+import { COUNTED_SPACES, HOST_SPACES, type Space } from "../../profile/spaces.ts";
 import { sqlList } from "../../profile/sql.ts";
 import {
   byName,
@@ -85,7 +85,8 @@ export type Suspect = UserLine & { processCount: number };
 export const USERS_SITES = `(
   SELECT s.*, l.location, l.line_id FROM selected_sites s JOIN locations l ON l.location = s.user_location
   ANTI JOIN pool_sites p ON s.space = 'device' AND p.process_id = s.process_id AND p.site = s.site
-  WHERE in_user_code AND NOT in_setup AND s.space NOT IN ${sqlList(COUNTED_SPACES)})`;
+  WHERE (in_user_code OR is_judged AND s.space IN ${sqlList(HOST_SPACES)})
+    AND NOT in_setup AND s.space NOT IN ${sqlList(COUNTED_SPACES)})`;
 
 /** No rule is about a line that did less than this. Leaving those out keeps a thousand ranks quick. */
 const WORTH_A_LOOK = `sum(s.bytes) >= ${64 * KiB} OR sum(s.count) >= 10000 OR sum(s.lost_count) > 0`;
@@ -93,8 +94,12 @@ const WORTH_A_LOOK = `sum(s.bytes) >= ${64 * KiB} OR sum(s.count) >= 10000 OR su
 /**
  * If true, rules may query the table `user_lines`. DuckDB ignores case, so their SQL may name columns as `UserLine` does.
  */
-export const hasUserLines = perSelection(async ({ database, hasUsersCode }): Promise<boolean> => {
-  if (!hasUsersCode) return false;
+export async function hasUserLines(selection: Selection): Promise<boolean> {
+  return selection.hasUsersCode && hasJudgedLines(selection);
+}
+
+const hasJudgedLines = perSelection(async ({ database, hasJudgedCode }): Promise<boolean> => {
+  if (!hasJudgedCode) return false;
   await database.run(`
     CREATE OR REPLACE TEMP TABLE user_lines AS
     WITH lines AS (
@@ -126,7 +131,12 @@ const MOST_SUSPECTS = 50;
 
 /** The lines that meet an SQL condition, each in the process where `weight` is largest. Heaviest first. */
 export async function suspects(selection: Selection, condition: string, weight: keyof UserLine): Promise<Suspect[]> {
-  if (!(await hasUserLines(selection))) return [];
+  return selection.hasUsersCode ? keepers(selection, condition, weight) : [];
+}
+
+/** The same for leaks and growth, which may be judged in installed code too. */
+export async function keepers(selection: Selection, condition: string, weight: keyof UserLine): Promise<Suspect[]> {
+  if (!(await hasJudgedLines(selection))) return [];
   const columns = { ...byName(USER_LINE), processCount: number("count(DISTINCT processId) OVER place") };
   return selection.database.select(typed`
     SELECT ${columns} FROM user_lines WHERE ${condition}

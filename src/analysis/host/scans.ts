@@ -58,7 +58,7 @@ const IN_DOUBT = `FROM (
   QUALIFY scan = max(scan) OVER (PARTITION BY process_id)) c
   JOIN holders h USING (process_id, scan) JOIN held_blocks b USING (process_id, holder)
   JOIN selected_sites s USING (process_id, site)
-  WHERE is_lower_bound AND h.kind = 'mapping' AND s.space = 'heap' AND in_user_code AND NOT in_setup
+  WHERE is_lower_bound AND h.kind = 'mapping' AND s.space = 'heap' AND is_judged AND NOT in_setup
   GROUP BY process_id HAVING sum(b.bytes) >= greatest(${MiB}, max(c.live_bytes) / 10)`;
 const IN_PART = ["unrecorded-memory", "earlier-memory"];
 const EARLY_CAUSES = ["failure", "request"];
@@ -73,7 +73,7 @@ function reasonOf({ ending, signal, sampleBytes }: Process, isGo: boolean, hasOw
 }
 
 export async function unjudgedProcesses(selection: Selection, gauges: Gauge[]): Promise<Unjudged[]> {
-  const { database, processes, originNs, hasUsersCode } = selection;
+  const { database, processes, originNs, hasJudgedCode } = selection;
   const scans = await database.select(typed`SELECT ${LAST_SCAN} FROM ${HOST_SCANS} s GROUP BY process_id`);
   const lastScans = new Map(scans.map((scan) => [scan.processId, scan]));
   const warned = async (condition: string) =>
@@ -82,7 +82,7 @@ export async function unjudgedProcesses(selection: Selection, gauges: Gauge[]): 
   const attached = await warned(hasCode("attached"));
   const withOwnMalloc = await warned(hasCode("own-allocator"));
   const afterTeardown = new Set(await tornDown(selection));
-  const inDoubt = new Set(hasUsersCode ? await database.values(number("process_id"), IN_DOUBT) : []);
+  const inDoubt = new Set(hasJudgedCode ? await database.values(number("process_id"), IN_DOUBT) : []);
   const gaugesOf = group(gauges, ({ processId }) => processId);
   // An exec frees everything.
   const ends = processes.filter(({ ending }) => ending !== "exec");

@@ -1,5 +1,5 @@
-import { cpSync, readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, mkdirSync, readFileSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { eventually } from "../../launch/running.ts";
 import { compile, compileText, findPython, needs, ROOT, scratch, tidemarkJson } from "../../support/index.ts";
@@ -14,6 +14,19 @@ const WORK = {
   free_by_saved_pointer: { count: 10, leakedBytes: 0 },
   churn: { count: 1000, leakedBytes: 0 },
 };
+
+/** It once had 200 MB. Each letter loses 20 MB, and makes short-lived blocks that are a finding in one's own code. */
+const DAEMON = `
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+int main(void) {
+  free(memset(malloc(200000000), 1, 200000000));
+  for (char c = write(1, "ready\\n", 6); read(0, &c, 1) == 1; c = write(1, "done\\n", 5)) {
+    for (int i = 0; i < 2000; i++) memset(malloc(10000), 1, 10000);
+    for (int i = 0; i < 200000; i++) free(malloc(40));
+  }
+}`;
 
 describe.runIf(canAttach)("a native program", () => {
   let steps: string;
@@ -81,6 +94,22 @@ describe.runIf(canAttach)("a native program", () => {
       expect(spaces.heap).toMatchObject({ leakedCount: 1100, leakedBytes: 4_300_000 });
       expect(warnings.map(({ code }) => code).filter((code) => !/^debug|unresolved/.test(code))).toEqual(["attached"]);
     }
+  });
+
+  test("that is installed has its leak named, and a peak from before the attach is not the recording's", async () => {
+    const path = join(scratch(), "site-packages", "daemon");
+    mkdirSync(dirname(path));
+    cpSync(compileText("daemon.c", DAEMON, ["-fno-builtin"]), path);
+    const { pid, ask } = await started([path]);
+    const { profile, detach } = await attached(pid);
+    await ask("w");
+    await detach();
+    const { findings, resident } = tidemarkJson(["report", profile]);
+    expect(findings).toMatchObject([{ rule: "leak", function: "main" }]);
+    expect(findings[0].savingBytes / 20e6).toBeCloseTo(1, 1);
+    expect(resident.peakBytes).toBeGreaterThan(20e6);
+    expect(resident.peakBytes).toBeLessThan(30e6);
+    expect(resident.highWaterBytes).toBeLessThan(30e6);
   });
 
   test("whose executable was deleted has its names and its linked allocator, also after its end", async ({ skip }) => {

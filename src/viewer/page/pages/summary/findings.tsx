@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Finding } from "../../../../analysis/findings/finding.ts";
-import type { Figures } from "../../../../analysis/summary.ts";
 import { formatDuration } from "../../../../analysis/units.ts";
 import { figure } from "../../../../report/figures.ts";
+import type { NotedFigures } from "../../../datasets/summary.ts";
 import type { FindingPlace } from "../../../queries/moments.ts";
 import type { State } from "../../../state.ts";
 import { zoomedTo } from "../../charts/zoom.ts";
@@ -93,13 +93,14 @@ function Item({ finding, found }: { finding: Finding; found: FindingPlace | unde
 
 const SHOWN_AT_FIRST = 5;
 
-export function Findings({ summary }: { summary: Figures }): JSX.Element {
+export function Findings({ summary }: { summary: NotedFigures }): JSX.Element {
   const run = useRun();
   const reply = useAnswer("findings");
   const places = useAnswer("findingMoments").answer;
   const [showsAll, setShowsAll] = useState(false);
   const unjudged = summary.unjudged;
   const hasOutliers = outliersOf(run, summary).length > 0;
+  const quietTitle = summary.installedCode ? "No findings" : "Nothing stands out";
   const findings = reply.answer;
   const ranked = findings ?? [];
   const isCut = !showsAll && ranked.length > SHOWN_AT_FIRST + 1;
@@ -108,8 +109,11 @@ export function Findings({ summary }: { summary: Figures }): JSX.Element {
       {!findings && <Pending reply={reply} />}
       {findings?.length === 0 && (
         <Empty
-          title={hasOutliers ? "No finding, but the ranks above stand out" : "Nothing stands out"}
-          remedy={`No leak, growth or waste that was seen is large enough to be worth a change.${run.warnings.length > 0 ? " The warnings above say what was not seen." : ""}`}
+          title={hasOutliers ? "No finding, but the ranks above stand out" : quietTitle}
+          remedy={
+            summary.installedCode ||
+            `No leak, growth or waste that was seen is large enough to be worth a change.${run.warnings.length > 0 ? " The warnings above say what was not seen." : ""}`
+          }
         />
       )}
       <ol class="findings">
