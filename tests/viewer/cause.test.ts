@@ -1,7 +1,8 @@
 // service.cpp holds 8 shards of 16 MiB, and has two spikes that are far briefer than a step of the history.
-import type { Page } from "playwright-core";
+import type { Locator, Page } from "playwright-core";
 import { beforeAll, describe, expect, test } from "vitest";
 import { formatBytes } from "../../src/analysis/units.ts";
+import { scenario } from "../analysis/scenario.ts";
 import { store } from "../profile/stored.ts";
 import { compile, needs, record, tidemarkJson } from "../support/index.ts";
 import { settled } from "./browser.ts";
@@ -9,6 +10,12 @@ import { card, cutOff, drag, legendOf, open, rowsOf, saved, stateOf, turnTo, vie
 
 const MiB = 2 ** 20;
 const CHART = "heap over time";
+
+const cutEnds = (name: Locator): Promise<{ start: boolean; end: boolean }> =>
+  name.evaluate((box) => {
+    const [outer, text] = [box, box.firstElementChild].map((element) => element.getBoundingClientRect());
+    return { start: text.left < outer.left - 1, end: text.right > outer.right + 1 };
+  });
 
 let url: string;
 /** When each spike began, as a share of the run. */
@@ -116,11 +123,22 @@ describe.runIf(needs("chromium-headless-shell"))("in Chromium", () => {
   test("a name that does not fit in the legend loses its namespace, and not its end", async () => {
     const page = await open(url);
     const name = card(page, CHART).locator(".name", { hasText: "search::merge_segments" });
-    const hidden = await name.evaluate((box) => {
-      const [outer, text] = [box, box.firstElementChild].map((element) => element.getBoundingClientRect());
-      return { start: text.left < outer.left - 1, end: text.right > outer.right + 1 };
-    });
-    expect(hidden).toEqual({ start: true, end: false });
+    expect(await cutEnds(name)).toEqual({ start: true, end: false });
+  });
+
+  test("so does a Python method", async () => {
+    const stack = "ImageClassifier.validation_step /u/lightning_resnet.py:10";
+    const page = await open(await view(await scenario([{ blocks: [{ stack, size: MiB }] }])));
+    const name = card(page, CHART).locator(".name", { hasText: "validation_step" });
+    expect(await cutEnds(name)).toEqual({ start: true, end: false });
+  });
+
+  test("a program that was not judged is not said to be fine", async () => {
+    const blocks = [{ stack: "publish @/usr/sbin/broker", size: MiB, count: 20 }];
+    const page = await open(await view(await scenario([{ blocks }])));
+    const text = await card(page, "Findings").textContent();
+    expect(text).toContain("Installed code is not judged. To judge it: --user-code broker");
+    expect(text).not.toContain("Nothing stands out");
   });
 
   test("an interval around a spike of small blocks says that its lines are unknown", async () => {

@@ -11,6 +11,7 @@ test.runIf(needs("chromium-headless-shell"))(
     const [largest] = await rowsOf(page, "Largest lines");
     expect(largest!.Line).toMatch(/^fill /);
     expect(largest).not.toHaveProperty("Allocations");
+    expect(await page.locator(".peak-label").first().textContent()).toMatch(/^~\S+ MiB at the process's peak$/);
     // Only a sample of the small blocks' pages is looked up.
     expect((await legendOf(page, "Resident memory"))["Freed but kept"]).toMatch(/^~\d/);
     const peaks = await card(page, "Spaces").locator("tbody td:nth-child(3)").allTextContents();

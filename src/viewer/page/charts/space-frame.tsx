@@ -29,9 +29,11 @@ export const roundWidth = ({ width }: TimeScale): number => Math.ceil(width / 50
 
 export function usePeakMark(space: Space, estimated?: boolean): Peak | undefined {
   const peak = useAnswer("highest", { space }).answer;
-  return peak
-    ? { timeNs: peak.timeNs, value: peak.bytes, label: `peak ${figure("bytes", peak.bytes, estimated)}` }
-    : undefined;
+  if (!peak) return undefined;
+  const size = figure("bytes", peak.bytes, estimated);
+  // The whole process may be largest when its lines hold little, far below the top of their chart.
+  const label = space === "resident" ? `${size} at the process's peak` : `peak ${size}`;
+  return { timeNs: peak.timeNs, value: peak.bytes, label };
 }
 
 /** For a chart that sums a job's processes, whose sum may be highest when none of them is. */

@@ -63,7 +63,7 @@ export function Steps({ layers, scale, height, unit, suffix = "", peak, children
     peak && peak.timeNs >= scale.fromNs && peak.timeNs <= scale.toNs && peak.value <= top
       ? scale.x(peak.timeNs)
       : undefined;
-  const isOnLeft = (peakX ?? 0) > scale.width - (peak?.isOfSum ? 190 : 120);
+  const isOnLeft = (peakX ?? 0) > scale.width - Math.max((peak?.label.length ?? 0) * 8, 120);
   return (
     <>
       <path class="grid" d={ticks.map((tick) => `M0 ${Math.round(y(tick)) + 0.5}h${scale.width}`).join("")} />
@@ -85,7 +85,11 @@ export function Steps({ layers, scale, height, unit, suffix = "", peak, children
         <g class="peak-mark" data-moment={peak.isOfSum ? peak.timeNs : "peak"}>
           <circle class="reach" cx={peakX} cy={y(peak.value)} r={9} />
           <circle class="peak" cx={peakX} cy={y(peak.value)} r={3.5} />
-          <text class={`peak-label ${isOnLeft ? "end" : ""}`} x={peakX + (isOnLeft ? -6 : 6)} y={y(peak.value) - 7}>
+          <text
+            class={`peak-label haloed ${isOnLeft ? "end" : ""}`}
+            x={peakX + (isOnLeft ? -6 : 6)}
+            y={y(peak.value) - 7}
+          >
             {peak.label}
           </text>
         </g>

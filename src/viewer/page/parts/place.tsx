@@ -20,13 +20,14 @@ export function PlaceLink({ place, change, isGone, isBrief }: PlaceLinkProps): J
   const leadsSomewhere = !isGone && (place.file !== null || place.functionKey !== undefined);
   const where = whereIs({ ...place, line: null });
   const name = isBrief && place.file ? "" : nameOf(place);
+  const isScoped = name.includes("::") || (place.file?.endsWith(".py") && /^\w+\.\S+$/.test(name));
   return (
     <a
       class={place.file ? "place" : "place in-binary"}
       href={leadsSomewhere ? link({ ...sourceOf(place), ...change }) : undefined}
       title={fullName(place)}
     >
-      <span class={name.includes("::") ? "name scoped" : "name"}>{name && <bdi>{name}</bdi>}</span>{" "}
+      <span class={isScoped ? "name scoped" : "name"}>{name && <bdi>{name}</bdi>}</span>{" "}
       <span class="where">{isGone && where ? `was at ${where}` : where}</span>
       <span class="where">{whereIs(place).slice(where.length)}</span>
     </a>

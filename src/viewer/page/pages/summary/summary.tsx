@@ -58,7 +58,9 @@ function RunFacts(): JSX.Element {
           {capitalised(main.outcome)}
         </span>
       )}
-      {facts.filter(Boolean).join("  ·  ")}
+      <span>
+        {facts.filter(Boolean).flatMap((fact, index) => [index > 0 && "  ·  ", <span class="fact">{fact}</span>])}
+      </span>
     </p>
   );
 }
