@@ -68,7 +68,9 @@ function savingMisses(): string[] {
   return Object.entries(MISTAKES).flatMap(([name, start]) => {
     const measured = printedBy(name).peak - printedBy(`${name}:fixed`).peak;
     const [finding] = reportOf(printedBy(name)).findings;
-    const predicted = savingOf(finding?.advice ?? "", start);
+    // Only an out-of-memory finding, which has several remedies, spells out the saving of each.
+    const { advice = "", savingBytes } = finding ?? {};
+    const predicted = advice.startsWith(start) ? (savingBytes ?? 0) : savingOf(advice, start);
     printRow(name, formatBytes(measured), formatBytes(predicted), times(predicted / measured));
     return Math.abs(predicted / measured - 1) <= 0.1 ? [] : `the saving for ${name} is out by more than 10%`;
   });
