@@ -68,6 +68,7 @@ export async function applyAll(rules: Rule[], selection: Selection): Promise<Fou
 export const isSameLine = (a: Found, b: Found): boolean =>
   (["space", "function", "file", "line"] as const).every((key) => a[key] === b[key]);
 
+/** "fill (grid.c:12)". */
 export function nameOfLine({ function: name, file, line }: Place): string {
   return plainName(name ?? "") + (file ? ` (${file.split("/").at(-1)}${line ? `:${line}` : ""})` : "");
 }

@@ -2,15 +2,14 @@
 
 import { lineName } from "../../gpu-ledger/lines.ts";
 import type { Occupants } from "../../gpu-ledger/occupants.ts";
-import { formatBytes, MiB } from "../../units.ts";
+import { formatBytes } from "../../units.ts";
+import { isMuchOfGpu } from "../tensors/causes.ts";
 
 const MOST_LINES = 3;
 
 export const freeBytes = ({ totalBytes, usedBytes }: Occupants): number => Math.max(totalBytes - usedBytes, 0);
 
-/** As much as a pool's refusal needs to blame memory outside the pool. */
-export const isCrowded = ({ otherBytes, totalBytes }: Occupants): boolean =>
-  otherBytes >= Math.max(totalBytes / 10, 1024 * MiB);
+export const isCrowded = ({ otherBytes, totalBytes }: Occupants): boolean => isMuchOfGpu(otherBytes, totalBytes);
 
 export function occupantsInWords(occupants: Occupants): string {
   const { usedBytes, totalBytes, otherBytes, siblingBytes, ownLines } = occupants;

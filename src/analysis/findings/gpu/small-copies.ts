@@ -27,8 +27,8 @@ const LINES = `
  * A library that loads a model makes one burst, which its caller cannot merge. A value sent or fetched in each step is
  * usual too, until it rivals the step. A library's few bursts are its set-up and tear-down, which a longer run does not repeat.
  */
-const MATTERS = `if(inBursts, ${isTelling("saving")} AND (NOT throughLibrary OR bursts >= 3 OR count >= 1000)
-    AND (NOT throughLibrary OR bursts >= 20 OR saving >= active_ns / 100),
+const MATTERS = `if(inBursts, ${isTelling("saving")}
+    AND (NOT throughLibrary OR ((bursts >= 3 OR count >= 1000) AND (bursts >= 20 OR saving >= active_ns / 100))),
   count >= 200 AND ${SEES_KERNELS} AND ${isMaterial("saving", 0.25)})`;
 
 export const smallCopies = gpuRule("small-copies", SMALL_LINE, LINES, MATTERS, (line, words) => {

@@ -1,8 +1,9 @@
 import type { NumaMethod } from "../../numa/method.ts";
 import { formatBytes } from "../../units.ts";
 import type { Found } from "../finding.ts";
+import { nameOfLine } from "../finding.ts";
 import type { PlacedAllocation } from "./allocations.ts";
-import { named, numaFinding, shareOf } from "./wording.ts";
+import { numaFinding, shareOf } from "./wording.ts";
 
 /** Pages lie elsewhere than the threads that use them, for none of the reasons that have a rule of their own. */
 export function remoteAccess(method: NumaMethod, allocation: PlacedAllocation): Found | undefined {
@@ -13,12 +14,12 @@ export function remoteAccess(method: NumaMethod, allocation: PlacedAllocation): 
   const cause = byPolicy
     ? " A memory policy placed the pages."
     : toucher
-      ? ` The pages were first touched in ${named(toucher)}.`
+      ? ` The pages were first touched in ${nameOfLine(toucher)}.`
       : " The pages were filled by a system call such as read, or before a fork, so no line is known to have touched them first.";
   return numaFinding("remote-access", method, allocation, {
-    evidence: `${shareOf(method, remote, accesses, `these ${formatBytes(touchedBytes)}`)} crossed nodes, most in ${named(user)}.${cause}`,
+    evidence: `${shareOf(method, remote, accesses, `these ${formatBytes(touchedBytes)}`)} crossed nodes, most in ${nameOfLine(user)}.${cause}`,
     advice: byPolicy
       ? "If each part is used by one node, drop the policy, or bind each part to that node. Interleaving suits only data that all nodes share."
-      : `Allocate and first touch each part on the thread that uses it, in the order and schedule of ${named(user)}. Give each node a copy of data that all only read.`,
+      : `Allocate and first touch each part on the thread that uses it, in the order and schedule of ${nameOfLine(user)}. Give each node a copy of data that all only read.`,
   });
 }

@@ -1,8 +1,8 @@
 import type { NumaMethod } from "../../numa/method.ts";
 import { counted, formatBytes } from "../../units.ts";
-import { type Found, type Language, languageOf } from "../finding.ts";
+import { type Found, type Language, languageOf, nameOfLine } from "../finding.ts";
 import type { PlacedAllocation } from "./allocations.ts";
-import { named, numaFinding, shareOf } from "./wording.ts";
+import { numaFinding, shareOf } from "./wording.ts";
 
 const LEAST_SHARE_OF_ONE_THREAD = 0.9;
 
@@ -25,11 +25,11 @@ export function serialFirstTouch(method: NumaMethod, allocation: PlacedAllocatio
     return undefined;
   return numaFinding("serial-first-touch", method, allocation, {
     evidence:
-      `Thread ${thread} alone first touched these ${formatBytes(touchedBytes)}, in ${named(toucher)}, which put them on node ${node}. ` +
-      `${counted(threadCount, "thread")} on ${nodeCount} nodes use them, most remotely in ${named(user)}: ` +
+      `Thread ${thread} alone first touched these ${formatBytes(touchedBytes)}, in ${nameOfLine(toucher)}, which put them on node ${node}. ` +
+      `${counted(threadCount, "thread")} on ${nodeCount} nodes use them, most remotely in ${nameOfLine(user)}: ` +
       `${shareOf(method, remote, accesses, "them")} crossed nodes.`,
     advice:
-      `Initialise them in parallel, each thread the part that it has in ${named(user)}, with the same static schedule.` +
+      `Initialise them in parallel, each thread the part that it has in ${nameOfLine(user)}, with the same static schedule.` +
       (HINTS[languageOf(allocation.place)] ?? ""),
   });
 }

@@ -1,7 +1,8 @@
 import type { NumaMethod } from "../../numa/method.ts";
 import type { Found } from "../finding.ts";
+import { nameOfLine } from "../finding.ts";
 import type { PlacedAllocation } from "./allocations.ts";
-import { named, numaFinding, shareOf } from "./wording.ts";
+import { numaFinding, shareOf } from "./wording.ts";
 
 /** Threads on several nodes each have a part of one huge page, which can lie on only one of them. */
 export function splitHugePage(method: NumaMethod, allocation: PlacedAllocation): Found | undefined {
@@ -11,7 +12,7 @@ export function splitHugePage(method: NumaMethod, allocation: PlacedAllocation):
   return numaFinding("split-huge-page", method, allocation, {
     evidence:
       "Threads on different nodes use different parts of the same huge pages, and each page lies whole on the node " +
-      `that touched it first. So ${shareOf(method, remote, accesses, "this memory")} crossed nodes, most in ${named(user)}.`,
+      `that touched it first. So ${shareOf(method, remote, accesses, "this memory")} crossed nodes, most in ${nameOfLine(user)}.`,
     advice:
       "Give each node parts that start and end on multiples of 2 MiB, or turn huge pages off here with madvise(MADV_NOHUGEPAGE).",
   });

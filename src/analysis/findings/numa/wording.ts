@@ -1,16 +1,9 @@
-import { basename } from "node:path/posix";
 import type { Space } from "../../../profile/spaces.ts";
-import { plainName } from "../../function-name.ts";
 import { countedAccesses, type NumaMethod } from "../../numa/method.ts";
 import type { Place } from "../../sites.ts";
 import { counted, formatCount, formatShare } from "../../units.ts";
 import type { Found } from "../finding.ts";
 import type { RuleId } from "../index.ts";
-
-/** "fill (grid.c:12)". */
-export function named({ function: name, file, line }: Place): string {
-  return plainName(name ?? "") + (file ? ` (${basename(file)}${line ? `:${line}` : ""})` : "");
-}
 
 /** "48% of the time spent on it (310 of 645 samples)". */
 export function shareOf(method: NumaMethod, part: number, whole: number, object: string): string {

@@ -18,6 +18,10 @@ export type Cause = "request" | "live data" | "fragmentation" | "limit" | "outsi
 /** PyTorch asks the driver for up to this much more than a request. */
 const SEGMENT_SLACK = 20 * MiB;
 
+/** Enough to be blamed for a refusal, when others hold it. */
+export const isMuchOfGpu = (bytes: number, totalBytes: number): boolean =>
+  bytes >= Math.max(totalBytes / 10, 1024 * MiB);
+
 /** There is always some cache, and a context. Either is the cause only if it is large, and the request would fit without it. */
 export function causeOf({ owner, bytes, used, reserved, free, total }: Refusal): Cause {
   if (free === null || total === null) return "unknown";
@@ -28,7 +32,7 @@ export function causeOf({ owner, bytes, used, reserved, free, total }: Refusal):
   if (FRAMEWORKS[owner]?.isAlwaysPooled && bytes > cached && bytes <= cached + free) return "limit";
   const outside = total - free - used - cached;
   if (bytes <= cached + free && cached >= total / 20) return "fragmentation";
-  if (bytes + used <= total && outside >= Math.max(total / 10, 1024 * MiB)) return "outside";
+  if (bytes + used <= total && isMuchOfGpu(outside, total)) return "outside";
   return bytes > used + cached ? "request" : "live data";
 }
 

@@ -128,12 +128,13 @@ function contents(situation: Situation): string[] {
       MOST_CATEGORIES,
       (same) => `${formatBytes(bytesOf(same))} of ${categoryName(same[0]!.category!)}`,
     ),
-    most("The largest tensors were", largestGroups(tensors, labelOf), MOST_NAMED, (same) =>
-      sized(
-        `${same.length > 1 && labelOf(same[0]!) !== BLAS_WORKSPACE ? `${formatCount(same.length)} × ` : ""}${labelOf(same[0]!)}`,
+    most("The largest tensors were", largestGroups(tensors, labelOf), MOST_NAMED, (same) => {
+      const label = labelOf(same[0]!);
+      return sized(
+        same.length > 1 && label !== BLAS_WORKSPACE ? `${formatCount(same.length)} × ${label}` : label,
         same,
-      ),
-    ),
+      );
+    }),
   ];
 }
 
