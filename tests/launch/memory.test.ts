@@ -8,8 +8,16 @@ import { compile, compileText, output, ROOT, record, scratch } from "../support/
 import { captures, eventually, startRun, supervisorRows } from "./running.ts";
 
 const MiB = 2 ** 20;
-/** Rounded down to 8 MiB, which leaves out the C library and the stack. */
-const roughMiB = (bytes = 0) => Math.floor(bytes / (8 * MiB)) * 8;
+/** In steps of 8 MiB: the C library and the stack add a few, and the kernel's counters may lag by some pages. */
+const roughMiB = (bytes = 0) => Math.floor((bytes + MiB) / (8 * MiB)) * 8;
+
+/** A sample of a lone process that is taken after this call. Earlier ones may have caught it at work. */
+async function nextSample(profile: string) {
+  const since = Number(process.hrtime.bigint());
+  const later = () => supervisorRows(profile, "resident").find((row) => row.time_ns > since);
+  await eventually(later).toBeDefined();
+  return later()!;
+}
 
 test("the tree's total counts shared and copy-on-write pages once", async () => {
   const { profile, child, seen, ended } = startRun([compile("tests/launch/programs/hold-memory.c")]);
@@ -18,8 +26,8 @@ test("the tree's total counts shared and copy-on-write pages once", async () => 
     return [row?.process_count, roughMiB(row?.tree_bytes)];
   };
   await eventually(() => seen.stdout).toContain("alone");
+  const alone = await nextSample(profile);
   await eventually(latestTree).toEqual([1, 64 + 32]);
-  const alone = supervisorRows(profile, "resident").at(-1)!;
   expect([alone.anonymous_bytes, alone.shared_memory_bytes, alone.resident_bytes].map(roughMiB)).toEqual([64, 32, 96]);
   expect(alone.virtual_bytes).toBeGreaterThan(alone.resident_bytes);
 
@@ -64,9 +72,7 @@ test("the collector's memory is given apart from the program's", async () => {
   );
   const { profile, seen } = startRun([program]);
   await eventually(() => seen.stdout).toContain("full");
-  const since = Number(process.hrtime.bigint());
-  await eventually(() => supervisorRows(profile, "resident").at(-1)?.time_ns).toBeGreaterThan(since);
-  const row = supervisorRows(profile, "resident").at(-1)!;
+  const row = await nextSample(profile);
   // glibc takes 32 bytes for each of these blocks.
   expect(Math.abs(row.anonymous_bytes - 64 * MiB)).toBeLessThan(4 * MiB);
   expect(row.collector_bytes).toBeGreaterThan(4 * MiB);
