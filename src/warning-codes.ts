@@ -61,6 +61,7 @@ const WARNINGS = {
   "job-silent": gap("A job on another machine has written nothing for 3 minutes.", FATAL),
   "nothing-recorded": gap("No process was recorded.", FATAL),
   "cycles-unjudged": findings("There was no time to measure what waited for Python's cycle collector."),
+  "installed-code": findings("None of your own code allocated, and findings pass over installed code."),
   "python-names": harmless("A scan could not read all of Python's objects, so holders lack names."),
   "resident-unseen": spoiling(/^resident\./)("A process's pages could not be counted."),
   "leaks-unjudged": spoiling(/\.lost/)("Some processes were not scanned for lost blocks."),

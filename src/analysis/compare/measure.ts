@@ -2,6 +2,7 @@ import { hasBlocks, SPACE, type Space, type SpaceDescription } from "../../profi
 import type { WarningCode } from "../../warning-codes.ts";
 import type { Blame } from "../blame/blame.ts";
 import type { Finding } from "../findings/finding.ts";
+import { installedCodeNotice } from "../findings/unjudged.ts";
 import { recorded } from "../gpu/scope.ts";
 import { type Transfers, transfersByLine } from "../gpu/transfers.ts";
 import { type Kernel, kernels } from "../gpu/work.ts";
@@ -50,6 +51,7 @@ export async function measure(selection: Selection, blame: Blame = "user"): Prom
       lines.push(blank({ ...line, ...labels }, selection.lacks));
   }
   const { timeline } = await recorded(selection);
+  const installedCode = await installedCodeNotice(selection, summary.warnings);
   const isTraced = tracedKinds(selection.profile.manifest.trace, summary, timeline);
   return {
     figures: Object.fromEntries([...FIGURES].map(([name, figure]) => [name, valueIn(summary, figure, isTraced)])),
@@ -66,6 +68,7 @@ export async function measure(selection: Selection, blame: Blame = "user"): Prom
       ...endingWarnings(selection.processes, summary.runs),
       ...summary.warnings,
       ...partlyJudged(summary),
+      ...(installedCode ? [{ code: "installed-code" as const, message: installedCode, processCount: 0 }] : []),
       ...("simulated" in summary.numa && summary.numa.simulated ? [SIMULATED] : []),
     ],
     processes: selection.processes,

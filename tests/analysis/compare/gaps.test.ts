@@ -54,6 +54,15 @@ test("a warning that nobody declared is a gap, until it is accepted", () => {
   expect(check(gapped, "--max", "heap.peakBytes=99")).toEqual([1, "never-heard-of"]);
 });
 
+test("a count of findings does not pass for a program that was not judged", async () => {
+  const installed = await scenario([{ blocks: [{ stack: "publish @/usr/sbin/broker", size: 100 }] }]);
+  const none = ["--max", "findings.count=0"];
+  expect(check(installed, ...none)).toEqual([2, "installed-code"]);
+  expect(check(installed, ...none, "--user-code", "broker")).toEqual([0]);
+  expect(check(installed, ...HEAP)).toEqual([0]);
+  expect(check(whole, ...none)).toEqual([0]);
+});
+
 test("growth over a baseline with a gap is not judged", async () => {
   expect(check(whole, "--baseline", gapped)).toEqual([2, "never-heard-of"]);
   expect(check(await warned(undefined, {}, 900), "--baseline", gapped)).toEqual([2, "never-heard-of"]);
