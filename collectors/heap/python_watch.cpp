@@ -7,9 +7,10 @@
 //   3. It resets its signal handlers.
 #include "heap/python_watch.h"
 
-#include "core/loader/redirect.h"
 #include "core/process/thread.h"
+#include "heap/python_atexit.h"
 #include "heap/python_cells.h"
+#include "heap/python_methods.h"
 #include "scan/python/containers.h"
 #include "scan/python/cycle_checks.h"
 #include "scan/scan.h"
@@ -19,23 +20,8 @@ namespace {
 
 using scan::Object;
 
-// PyMethodDef
-struct Method {
-  const char* name;
-  Object (*call)(Object self, Object unused);
-  int flags;
-  const char* help;
-};
-
-constexpr int kTakesNoArguments = 4;
-
 Object (*originalFlush)(Object, Object);
-uintptr_t* flushSlot;
-
-void setFlush(Object (*function)(Object, Object)) {
-  overwrite(LoadedFile::containing(reinterpret_cast<uintptr_t>(flushSlot)), flushSlot,
-            reinterpret_cast<uintptr_t>(function));
-}
+PythonMethod* flushMethod;
 
 Object flush(Object file, Object unused) {
   scanIfPythonEnds();
@@ -46,35 +32,39 @@ Object flush(Object file, Object unused) {
 void hookFlush() {
   const Object type = scan::lookUp(scan::dictOfModule(scan::lookUp(scan::interpreter.modules, "_io")), "TextIOWrapper");
   if (type == nullptr || (scan::flagsOf(scan::typeOf(type)) & scan::kExtendsType) == 0) return;
-  for (auto* method = field<Method*>(type, scan::kTypeMethods); method != nullptr && method->name != nullptr;
+  for (auto* method = field<PythonMethod*>(type, scan::kTypeMethods); method != nullptr && method->name != nullptr;
        method++) {
-    if (strcmp(method->name, "flush") != 0 || method->flags != kTakesNoArguments) continue;
-    originalFlush = method->call;
-    flushSlot = reinterpret_cast<uintptr_t*>(&method->call);
-    setFlush(flush);
+    if (strcmp(method->name, "flush") != 0 || method->flags != PythonMethod::kTakesNoArguments) continue;
+    flushMethod = method;
+    method->replace(flush, originalFlush);
   }
 }
 
 }  // namespace
 
 void watchPython() {
-  if (settings.scan == ScanSetting::Off || (load(isWatchingPython) && flushSlot != nullptr)) return;
+  if (settings.scan == ScanSetting::Off || (load(isWatchingPython) && flushMethod != nullptr)) return;
   const KeepErrno keep;
   if (!scan::findInterpreter()) return;
-  if (flushSlot == nullptr) hookFlush();
+  if (flushMethod == nullptr) hookFlush();
+  if (settings.isPython && !settings.isAttached) watchAtexit();
   store(isWatchingPython, true);
 }
 
 void unwatchPython() {
   store(isWatchingPython, false);
-  if (flushSlot != nullptr) setFlush(originalFlush);
-  flushSlot = nullptr;
+  if (flushMethod != nullptr) flushMethod->set(originalFlush);
+  flushMethod = nullptr;
 }
 
 void scanIfPythonEnds() {
   if (!load(isWatchingPython) || !scan::hasInterpreter() || python.isFinalizing() == 0 || isInCollector()) return;
-  // A program that embeds Python may go on without it.
-  scan::runHere(settings.isPython ? ScanCause::Exit : ScanCause::BeforeDestructors);
+  if (isScanBeforeAtexitCurrent()) {
+    scan::endScans();
+  } else {
+    // A program that embeds Python may go on without it.
+    scan::runHere(settings.isPython ? ScanCause::Exit : ScanCause::BeforeDestructors);
+  }
   store(isWatchingPython, false);
   store(scan::interpreter.state, nullptr);
 }

@@ -206,6 +206,16 @@ TM_NOINLINE void runHere(ScanCause cause, CycleCheck* check) {
   signalFence();
 }
 
+bool isSettledBy(ScanCause cause) {
+  return task.record != nullptr && task.record->cause == cause &&
+         (task.record->outcome == ScanOutcome::Complete || task.record->outcome == ScanOutcome::OutOfTime);
+}
+
+void endScans() {
+  const Locked locked(process.scans.lock);
+  process.scans.areOver = true;
+}
+
 void runAfterFailure() {
   if (!isRecording() || isInCollector()) return;
   const uint64_t live = liveBytes() + liveBytes(Space::Mmap);

@@ -1,7 +1,16 @@
 /** The scans for pointers, and who held the blocks that they reached. */
 
-export const SCAN_CAUSES = ["exit", "before-destructors", "signal", "failure", "request", "detach", "pool"] as const;
-export const EXIT_CAUSES = ["exit", "before-destructors"];
+export const SCAN_CAUSES = [
+  "exit",
+  "before-destructors",
+  "signal",
+  "failure",
+  "request",
+  "detach",
+  "pool",
+  "before-atexit",
+] as const;
+export const EXIT_CAUSES = ["exit", "before-destructors", "before-atexit"];
 /** A scan whose cause is `pool` finds the holders of a framework's blocks, and judges nothing on the host. */
 export const HOST_SCANS = "(FROM scans WHERE cause <> 'pool')";
 export const SCAN_OUTCOMES = [

@@ -26,6 +26,7 @@ const GLOBALS = {
 };
 const THREAD = { "work(): batches[]": 9 };
 const RUNNING = { ...GLOBALS, ...THREAD, "end(): local": 14 };
+const EXIT_FUNCTIONS = ["function", "method", "built-in", "partial", "free"];
 const IGNORING_SIGINT = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"];
 
 const lostBytes = async (profile: string): Promise<number> =>
@@ -66,6 +67,18 @@ describe.each(VERSIONS)("Python %s", (version) => {
       const expected = hasTraceback ? { ...GLOBALS, "end(): local": 14 } : GLOBALS;
       expect([outcome.status, await megabytesHeld(outcome.profile)]).toEqual([status, expected]);
     }
+  });
+
+  test.runIf(python).each(EXIT_FUNCTIONS)("names the holders that atexit empties, in one scan: %s", async (kind) => {
+    const { profile, stdout } = recorded(python("exit_functions.py", kind));
+    expect(stdout).toBe("2\nended!\n");
+    expect(await megabytesHeld(profile)).toEqual({ "__main__.Figure.opened[].pixels": 3, "__main__.cache[]": 5 });
+    expect(await sql(profile, "SELECT cause FROM scans")).toEqual([{ cause: "before-atexit" }]);
+    expect(await lostBytes(profile)).toBeLessThan(10_000);
+  });
+
+  test.runIf(python)("loses what an atexit function leaks", async () => {
+    expect(await lostBytes(recorded(python("exit_functions.py", "leak")).profile)).toBeGreaterThan(950_000);
   });
 
   test.runIf(python)("loses leaked blocks and references, and nothing that is kept in an odd way", async () => {
