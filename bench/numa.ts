@@ -52,16 +52,17 @@ export function numa({ rounds }: Choice): void {
   ];
   // These build the collectors.
   for (const trace of ["numa", "numa-exact"]) run(traced(trace, ["true"]));
-  printRow("", "native s", "numa", "compiled", "native -O1 s", "under QEMU");
+  printRow("", "native s", "numa", "compiled", "native -O1 s", "QEMU alone", "counted in it");
   for (const fill of ["serial", "parallel"]) {
     const commands = {
       native: [...TWO_PINNED, plain, fill],
       sampled: traced("numa", [plain, fill]),
       exact: traced("numa-exact", [counted, fill]),
       scalarNative: [...TWO_PINNED, scalar, fill],
+      uncounted: [...TWO_PINNED, process.env.TIDEMARK_QEMU || "qemu-x86_64", scalar, fill],
       emulated: traced("numa-exact", [scalar, fill]),
     };
-    const { native, sampled, exact, scalarNative, emulated } = medians(commands, rounds);
+    const { native, sampled, exact, scalarNative, uncounted, emulated } = medians(commands, rounds);
     checkCounts(fill);
     printRow(
       `first touch, ${fill}`,
@@ -69,6 +70,7 @@ export function numa({ rounds }: Choice): void {
       times(sampled / native),
       times(exact / native),
       scalarNative.toFixed(2),
+      times(uncounted / scalarNative),
       times(emulated / scalarNative),
     );
   }
