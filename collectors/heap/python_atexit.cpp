@@ -5,6 +5,7 @@
 #include "core/process/thread.h"
 #include "heap/python_methods.h"
 #include "scan/python/containers.h"
+#include "scan/python/cycle_checks.h"
 #include "scan/scan.h"
 
 namespace tidemark {
@@ -13,15 +14,8 @@ namespace {
 using scan::Object;
 using Vectorcall = Object (*)(Object callable, const Object* arguments, size_t count, Object names);
 
-// A second walk of all objects would double the wait at the end.
-constexpr uint64_t kRiseWorthAnotherScan = 256 << 10;
-
 // A forked child has a record of its own.
-const ProcessRecord* scannedProcess;
-bool isSettled;
-uint64_t bytesAtScan;
-
-uint64_t hostBytes() { return scan::liveBytes() + scan::liveBytes(Space::Mmap); }
+const ProcessRecord* endingProcess;
 
 bool runsPythonCode(Object thread) {
   const PythonLayout& layout = *python.layout;
@@ -30,15 +24,20 @@ bool runsPythonCode(Object thread) {
   return frame != nullptr;
 }
 
+// A greenlet or an excepthook is called from outside Python code too. threading is shut down before atexit begins.
+bool isThreadingAtWork() {
+  const Object threading = scan::dictOfModule(scan::lookUp(scan::interpreter.modules, "threading"));
+  const Object isShuttingDown = scan::lookUp(threading, "_SHUTTING_DOWN");
+  return isShuttingDown != nullptr && isShuttingDown == python.file.find("_Py_FalseStruct");
+}
+
 TM_NOINLINE void scanIfAtexitBegins() {
-  if (scannedProcess == process.record || !scan::hasInterpreter()) return;
+  if (endingProcess == process.record || !scan::hasInterpreter()) return;
   const Object thread = python.threadState();
   if (thread == nullptr || pointer(thread, scan::kThreadInterpreter) != scan::interpreter.state) return;
-  if (runsPythonCode(thread) || kernel::call(SYS_gettid) != process.pid) return;
-  scannedProcess = process.record;
-  bytesAtScan = hostBytes();
-  scan::runHere(ScanCause::BeforeAtexit);
-  isSettled = scan::isSettledBy(ScanCause::BeforeAtexit);
+  if (runsPythonCode(thread) || kernel::call(SYS_gettid) != process.pid || isThreadingAtWork()) return;
+  endingProcess = process.record;
+  if (scan::isWorthAnotherWalk()) scan::runHere(ScanCause::BeforeAtexit);
 }
 
 // Functions, bound methods and each kind of built-in have a pointer of their own.
@@ -98,10 +97,6 @@ void watchAtexit() {
   const Object importer = scan::lookUp(scan::interpreter.modules, "_imp");
   PythonMethod* method = functionOf(importer, "exec_builtin", PythonMethod::kTakesOneArgument);
   if (method != nullptr && originalExecBuiltin == nullptr) method->replace(execBuiltin, originalExecBuiltin);
-}
-
-bool isScanBeforeAtexitCurrent() {
-  return scannedProcess == process.record && isSettled && hostBytes() < bytesAtScan + kRiseWorthAnotherScan;
 }
 
 }  // namespace tidemark

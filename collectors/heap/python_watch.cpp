@@ -59,12 +59,8 @@ void unwatchPython() {
 
 void scanIfPythonEnds() {
   if (!load(isWatchingPython) || !scan::hasInterpreter() || python.isFinalizing() == 0 || isInCollector()) return;
-  if (isScanBeforeAtexitCurrent()) {
-    scan::endScans();
-  } else {
-    // A program that embeds Python may go on without it.
-    scan::runHere(settings.isPython ? ScanCause::Exit : ScanCause::BeforeDestructors);
-  }
+  // A program that embeds Python may go on without it.
+  scan::runHere(settings.isPython ? ScanCause::Exit : ScanCause::BeforeDestructors);
   store(isWatchingPython, false);
   store(scan::interpreter.state, nullptr);
 }

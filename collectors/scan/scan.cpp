@@ -106,13 +106,6 @@ uint64_t allowedNs(ScanCause cause, const CycleCheck* check) {
   finish(marker);
 }
 
-// The supervisor trusts the kernel's high-water mark only for a process that had no child, and the task is one.
-void keepHighWater() {
-  rusage usage{};
-  kernel::call(SYS_getrusage, RUSAGE_SELF, &usage);
-  process.capture.writer().highWaterBytes = usage.ru_maxrss * 1024;
-}
-
 rlim_t addressSpaceLimit() {
   rlimit limits[2] = {{RLIM_INFINITY, 0}, {RLIM_INFINITY, 0}};
   kernel::call(SYS_prlimit64, 0, RLIMIT_AS, nullptr, &limits[0]);
@@ -152,7 +145,6 @@ void scanOnce(ScanCause cause, const Caller& caller, CycleCheck* check) {
   if (!isAllowed() || process.scans.leftPidNamespace) return;
   record->isLowerBound = !areAllBlocksListed();
   if (check == nullptr && hasNothingLive()) return store(record->outcome, ScanOutcome::Complete);
-  keepHighWater();
   if (void* reserved = check == nullptr ? exchange(process.scans.reserved, nullptr) : nullptr) unmapSpare(reserved);
   runTask();
   const bool hasFailed = record->outcome == ScanOutcome::Crashed || record->outcome == ScanOutcome::NoMemory;
@@ -204,16 +196,6 @@ TM_NOINLINE void runHere(ScanCause cause, CycleCheck* check) {
   __builtin_unwind_init();
   [](ScanCause why, CycleCheck* only) TM_NOINLINE { run(why, {TM_CALLER, {}, 0}, only), signalFence(); }(cause, check);
   signalFence();
-}
-
-bool isSettledBy(ScanCause cause) {
-  return task.record != nullptr && task.record->cause == cause &&
-         (task.record->outcome == ScanOutcome::Complete || task.record->outcome == ScanOutcome::OutOfTime);
-}
-
-void endScans() {
-  const Locked locked(process.scans.lock);
-  process.scans.areOver = true;
 }
 
 void runAfterFailure() {

@@ -40,10 +40,6 @@ struct CycleCheck {
 bool run(ScanCause cause, const Caller& caller, CycleCheck* check = nullptr);
 // The same for the calling function, whose frame then holds all its callers' registers.
 void runHere(ScanCause cause, CycleCheck* check = nullptr);
-// Whether the latest scan had that cause, and was complete or ran out of time: another would then tell no more.
-bool isSettledBy(ScanCause cause);
-// Lets the latest scan stand for the one at the exit.
-void endScans();
 // Scans at the first failure, and again when the heap has grown by a quarter.
 void runAfterFailure();
 

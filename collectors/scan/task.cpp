@@ -79,6 +79,12 @@ void linger() {
   kernel::call(SYS_rt_sigtimedwait, &kParentDied, nullptr, &kLongest, sizeof kParentDied);
 }
 
+uint64_t highWaterBytes() {
+  rusage usage{};
+  kernel::call(SYS_getrusage, RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * 1024;
+}
+
 }  // namespace
 
 // Yama lets only ancestors trace a process, and the descendants of one that it names.
@@ -91,7 +97,11 @@ void runTask() {
   const bool namesTracer = !isSingleThreaded() && program.ptracer != static_cast<long>(PR_SET_PTRACER_ANY);
   if (namesTracer) kernel::call(SYS_prctl, PR_SET_PTRACER, process.pid);
   task.isAlive = 1;
-  atomicAdd(process.capture.writer().scanEdges, 1);
+  WriterRecord& writer = process.capture.writer();
+  // The supervisor trusts the mark that wait gives only for a process that had no child, and the task is one.
+  const uint64_t markBytes = highWaterBytes();
+  if (markBytes > writer.scanMarkBytes) writer.highWaterBytes = markBytes;
+  atomicAdd(writer.scanEdges, 1);
   task.record->outcome = ScanOutcome::Crashed;
   local.isScanning = true;
   const pid_t child =
@@ -111,7 +121,8 @@ void runTask() {
   if (namesTracer) kernel::call(SYS_prctl, PR_SET_PTRACER, program.ptracer);
   for (size_t i = 0; i < scratch.count; i++)
     kernel::call(SYS_munmap, scratch.mappings[i].start, scratch.mappings[i].bytes);
-  atomicAdd(process.capture.writer().scanEdges, 1);
+  if (const uint64_t bytes = highWaterBytes(); bytes > markBytes) store(writer.scanMarkBytes, bytes);
+  atomicAdd(writer.scanEdges, 1);
 }
 
 // Before Linux 5.16, a seccomp filter that kills the task kills the program too. So a child tries first, while a fork

@@ -42,8 +42,7 @@ bool WatchedProcess::sample(const ProcessStat& stat, const Sampling& sampling) {
   latest_.residentBytes = minus(status.bytes("VmRSS:"), latest_.collectorBytes);
   latest_.virtualBytes = minus(status.bytes("VmSize:"), captureBytes + collector_.privateBytes());
   latest_.swapBytes = status.bytes("VmSwap:");
-  const uint64_t markBytes = status.bytes("VmHWM:");
-  latest_.highWaterBytes = sampling.isAttached ? highWaterSinceAttach(markBytes, status.bytes("VmRSS:")) : markBytes;
+  latest_.highWaterBytes = highWater(status.bytes("VmHWM:"), status.bytes("VmRSS:"), sampling.isAttached);
   releasedBytes_ = 0;
   series_.add(sampling.capture, latest_, sampling.stepNs);
   // The program itself is watched from its start, so that not even a sudden peak is missed.
@@ -66,11 +65,15 @@ bool WatchedProcess::sample(const ProcessStat& stat, const Sampling& sampling) {
   return true;
 }
 
-// Until the kernel's mark moves, it tells of the time before the recording. Resetting it would change what the
-// program's getrusage says.
-uint64_t WatchedProcess::highWaterSinceAttach(uint64_t markBytes, uint64_t residentBytes) {
-  if (earlierMarkBytes_ == 0) earlierMarkBytes_ = markBytes;
-  return markBytes != earlierMarkBytes_ ? markBytes : greater(latest_.highWaterBytes, residentBytes);
+// Until the kernel's mark moves on, it may tell of a scan, or of the time before the recording. Resetting it would
+// change what the program's getrusage says.
+uint64_t WatchedProcess::highWater(uint64_t markBytes, uint64_t residentBytes, bool isAttached) {
+  const bool isOfScan = writer() != nullptr && markBytes <= load(writer()->scanMarkBytes);
+  if (isOfScan) markBytes = writer()->highWaterBytes;
+  if (isAttached && earlierMarkBytes_ == 0) earlierMarkBytes_ = markBytes;
+  const uint64_t sampledBytes = greater(latest_.highWaterBytes, residentBytes);
+  if (markBytes == earlierMarkBytes_) return sampledBytes;
+  return isOfScan ? greater(markBytes, sampledBytes) : markBytes;
 }
 
 void WatchedProcess::raiseHighWater(Capture& capture, uint64_t bytes) {

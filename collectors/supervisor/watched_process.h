@@ -49,7 +49,7 @@ class WatchedProcess {
   const ResidentSampleRecord& latest() const { return latest_; }
 
  private:
-  uint64_t highWaterSinceAttach(uint64_t markBytes, uint64_t residentBytes);
+  uint64_t highWater(uint64_t markBytes, uint64_t residentBytes, bool isAttached);
 
   pid_t pid_;
   uint64_t startTime_;

@@ -22,7 +22,8 @@ enum class Status : uint8_t { Unstarted, Starting, Recording, Off };
 // See scan/python/cycle_checks.h.
 struct CycleChecks {
   uint64_t dueBytes;
-  uint64_t lastBytes;  // The heap when a check was last due, whether or not there was time for it.
+  uint64_t lastBytes;   // The heap when a check was last due, whether or not there was time for it.
+  uint64_t lastRiseNs;  // The run's length when one was last due outside an import.
   uint64_t bytesBeforeCollection;
   uint64_t spentNs;
   uint64_t neededNs;

@@ -31,7 +31,21 @@ uint64_t expectedNs() {
   return guard ? bytesInSmallMappings(kArenaBytes) * kNsPerByte : 0;
 }
 
+uint64_t runNsAt(uint64_t nowNs) { return nowNs - process.capture.writer().startMonotonicNs; }
+
+// Of the allocation that this thread has just made.
+bool wasForImport() {
+  const RecursionGuard guard(RecursionGuard::kIfRecording);
+  return guard && guard.thread().python.isImporting();
+}
+
 }  // namespace
+
+bool isWorthAnotherWalk() {
+  const uint64_t runNs = runNsAt(kernel::monotonicNs());
+  return settings.scan == ScanSetting::Always || load(process.scans.cycles.lastRiseNs) >= runNs / 2 ||
+         expectedNs() <= kLeastNs + runNs / kRunPerCheck;
+}
 
 void checkCyclesIfRisen() {
   noticeCollections();
@@ -43,7 +57,8 @@ void checkCyclesIfRisen() {
     return;
   const uint64_t earlierBytes = exchange(checks.lastBytes, live);
   const uint64_t startNs = kernel::monotonicNs();
-  const uint64_t runNs = startNs - process.capture.writer().startMonotonicNs;
+  const uint64_t runNs = runNsAt(startNs);
+  if (!wasForImport()) store(checks.lastRiseNs, runNs);
   const uint64_t earnedNs =
       (kLeastNs + runNs / kRunPerCheck + live / kBytesPerNs) * (checks.isSuspected ? kSuspectedFactor : 1);
   const uint64_t neededNs = checks.neededNs != 0 ? checks.neededNs : expectedNs();

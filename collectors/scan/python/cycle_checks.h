@@ -9,5 +9,7 @@ namespace tidemark::scan {
 // Call these outside a RecursionGuard, while there is an interpreter.
 void checkCyclesIfRisen();
 void noticeCollections();
+// Whether the end of the program is worth two walks of its objects: if a walk is cheap, or the heap was still rising.
+bool isWorthAnotherWalk();
 
 }  // namespace tidemark::scan

@@ -19,6 +19,9 @@ const CANDIDATE = `ownPeakBytes >= ${MiB} AND ownPeakBytes >= spacePeakBytes / 5
 const FREE_LISTS =
   " Python passes freed tuples, floats, lists and dicts on to other lines, which is not always seen. If this line keeps nothing, look at the one that fills the container.";
 const SHORTEST_RISE_NS = 50e6;
+/** The program does no work during the scan before its atexit functions. */
+const EXIT_NS = `min(time_ns) FILTER (cause NOT IN ('failure', 'request', 'pool', 'before-atexit'))
+  - coalesce(sum(duration_ns) FILTER (cause = 'before-atexit'), 0)`;
 
 /** A line's live bytes, when its space was first used, and when its process began to exit. */
 interface Course {
@@ -148,7 +151,7 @@ async function loadCourses({ database }: Selection, lines: Suspect[]): Promise<M
     ), in_use AS (
       SELECT process_id, space, min(first_ns) AS first_ns FROM selected_sites WHERE count > 0 GROUP BY ALL
     ), exits AS (
-      SELECT process_id, min(time_ns) AS exit_ns FROM scans WHERE cause NOT IN ('failure', 'request', 'pool') GROUP BY ALL)
+      SELECT process_id, ${EXIT_NS} AS exit_ns FROM scans GROUP BY ALL)
     SELECT ${columns} FROM site_history h JOIN chosen USING (process_id, site) JOIN in_use u USING (process_id, space)
     LEFT JOIN exits USING (process_id)
     GROUP BY id, time_ns ORDER BY id, time_ns`);

@@ -55,11 +55,14 @@ const POOL_SCANS = `(
   FROM scans JOIN holders USING (process_id, scan) LEFT JOIN (${FATAL_SCANS}) USING (process_id)
   JOIN held_blocks b USING (process_id, holder) JOIN sites USING (process_id, site) WHERE space = 'pool' GROUP BY ALL)`;
 
+/** What atexit functions release lingers as garbage, so they must have added much for the scan after them to be the better. */
+const SEEN_BYTES = "live_bytes * if(cause = 'before-atexit', 1.25, 1)";
+
 /** Without a time: a running process's latest scan, the one at the refusal that ended a process, or else the one that saw most. */
 function chosenScans(space: Space, timeNs: number | undefined): string {
   const fatalFirst = space === "pool" ? "scan = fatal_scan DESC NULLS LAST, " : "";
   const order =
-    timeNs === undefined ? `${fatalFirst}if(ending = 'running', 0, -live_bytes)` : `abs(time_ns - ${timeNs})`;
+    timeNs === undefined ? `${fatalFirst}if(ending = 'running', 0, -${SEEN_BYTES})` : `abs(time_ns - ${timeNs})`;
   return `(
     SELECT process_id, scan, cause, time_ns FROM ${space === "pool" ? POOL_SCANS : HOST_SCANS}
     JOIN selected_processes USING (process_id) WHERE outcome = 'complete'

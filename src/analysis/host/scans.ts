@@ -61,7 +61,7 @@ const IN_DOUBT = `FROM (
   WHERE is_lower_bound AND h.kind = 'mapping' AND s.space = 'heap' AND is_judged AND NOT in_setup
   GROUP BY process_id HAVING sum(b.bytes) >= greatest(${MiB}, max(c.live_bytes) / 10)`;
 const IN_PART = ["unrecorded-memory", "earlier-memory"];
-const EARLY_CAUSES = ["failure", "request"];
+const EARLY_CAUSES = ["failure", "request", "before-atexit"];
 
 function reasonOf({ ending, signal, sampleBytes }: Process, isGo: boolean, hasOwnMalloc: boolean): Unjudged["reason"] {
   if (ending === "imported") return "imported";

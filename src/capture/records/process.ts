@@ -46,6 +46,8 @@ export const processRecords = {
     unmappedBytes: "u64",
     /** The kernel's highest resident size, as it was before the latest scan. */
     highWaterBytes: "u64",
+    /** Where the memory of a scan has pushed that mark. Up to there, it says nothing of the program. */
+    scanMarkBytes: "u64",
     /** The address of the process's ScanRequest, and how many requests it has begun, ended, and answered with a scan. */
     scanRequest: "u64",
     requestsBegun: "u32",

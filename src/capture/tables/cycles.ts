@@ -8,7 +8,9 @@ import type { Counters } from "./counters.ts";
 
 /** A scan found much garbage, and no check had come near that level while the heap rose. */
 function wasMeasuredTooLate(capture: CaptureFile): boolean {
-  const checks = [...capture.all("CycleCheck")].filter(({ space }) => space === "heap");
+  // What atexit functions release never waited while the program worked.
+  const endTime = [...capture.all("Scan")].find(({ cause }) => cause === "before-atexit")?.time ?? Infinity;
+  const checks = [...capture.all("CycleCheck")].filter(({ space, time }) => space === "heap" && time <= endTime);
   const garbage = rollup(
     capture.all("CycleBlocks"),
     (rows) => sum(rows, ({ bytes }) => bytes),

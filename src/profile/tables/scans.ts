@@ -10,7 +10,7 @@ export const SCAN_CAUSES = [
   "pool",
   "before-atexit",
 ] as const;
-export const EXIT_CAUSES = ["exit", "before-destructors", "before-atexit"];
+export const EXIT_CAUSES = ["exit", "before-destructors"];
 /** A scan whose cause is `pool` finds the holders of a framework's blocks, and judges nothing on the host. */
 export const HOST_SCANS = "(FROM scans WHERE cause <> 'pool')";
 export const SCAN_OUTCOMES = [

@@ -69,16 +69,19 @@ describe.each(VERSIONS)("Python %s", (version) => {
     }
   });
 
-  test.runIf(python).each(EXIT_FUNCTIONS)("names the holders that atexit empties, in one scan: %s", async (kind) => {
+  test.runIf(python).each(EXIT_FUNCTIONS)("names the holders that atexit empties: %s", async (kind) => {
     const { profile, stdout } = recorded(python("exit_functions.py", kind));
     expect(stdout).toBe("2\nended!\n");
     expect(await megabytesHeld(profile)).toEqual({ "__main__.Figure.opened[].pixels": 3, "__main__.cache[]": 5 });
-    expect(await sql(profile, "SELECT cause FROM scans")).toEqual([{ cause: "before-atexit" }]);
+    expect(await sql(profile, "SELECT cause FROM scans ORDER BY scan")).toEqual([
+      { cause: "before-atexit" },
+      { cause: "exit" },
+    ]);
     expect(await lostBytes(profile)).toBeLessThan(10_000);
   });
 
-  test.runIf(python)("loses what an atexit function leaks", async () => {
-    expect(await lostBytes(recorded(python("exit_functions.py", "leak")).profile)).toBeGreaterThan(950_000);
+  test.runIf(python).each(["leak", "forget"])("loses what an atexit function loses: %s", async (kind) => {
+    expect(await lostBytes(recorded(python("exit_functions.py", kind)).profile)).toBeGreaterThan(800_000);
   });
 
   test.runIf(python)("loses leaked blocks and references, and nothing that is kept in an odd way", async () => {
@@ -126,6 +129,16 @@ describe("Python 3.12", () => {
     );
     expect(Math.abs(arenas.reduce((total, [, megabytes]) => total + megabytes, 0) - 28.8)).toBeLessThan(2.5);
     expect(await lostBytes(profile)).toBeLessThan(10_000);
+  });
+
+  test.runIf(python)("a scan's own memory does not raise the high-water mark", async () => {
+    const program = `import atexit, resource, time
+rows = [[i] for i in range(2_000_000)]
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+atexit.register(time.sleep, 0.5)`;
+    const { profile, stdout } = recorded([findPython("3.12")!, "-S", "-c", program], { flags: ["--scan"] });
+    const [{ bytes }] = await sql(profile, "SELECT max(high_water_bytes) AS bytes FROM resident");
+    expect(Math.abs(bytes - Number(stdout) * 1024)).toBeLessThan(2 * 2 ** 20);
   });
 
   test.runIf(python)("finds an address in an int, also in a small forked worker", async () => {

@@ -29,6 +29,18 @@ def leak():
         malloc(10_000)
 
 
+def fill():
+    calloc = ctypes.CDLL(None).calloc
+    calloc.restype = ctypes.c_void_p
+    return (ctypes.c_void_p * 100)(*(calloc(1, 10_000) for _ in range(100)))
+
+
+def forget():
+    ctypes.memset(rows, 0, ctypes.sizeof(rows))
+    cache.clear()
+
+
+rows = fill() if sys.argv[1] == "forget" else None
 cache = [bytearray(5_000_000)]
 function = {
     "function": close_all,
@@ -37,6 +49,7 @@ function = {
     "partial": functools.partial(close_all),
     "free": cache.clear,
     "leak": leak,
+    "forget": forget,
 }[sys.argv[1]]
 if atexit.register(function) is not function:
     sys.exit("register gave another object")
