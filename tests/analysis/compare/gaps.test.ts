@@ -63,6 +63,20 @@ test("a count of findings does not pass for a program that was not judged", asyn
   expect(check(whole, ...none)).toEqual([0]);
 });
 
+test("the gap names the installed code that did the work, and no reserved mapping", async () => {
+  const gapOf = async (blocks: Program["blocks"]) =>
+    JSON.parse(tidemark(["check", await scenario([{ blocks }]), "--max", "findings.count=0", "--json"]).stdout)
+      .results[0].gaps[0].message;
+  const octave = [
+    { stack: "blas_memory @/usr/lib/libopenblas.so.0", size: 2 ** 27, space: "mmap" },
+    { stack: "resize @/usr/lib/liboctave.so.9", size: 2 ** 20 },
+    { stack: "eval @/usr/lib/liboctinterp.so.10", size: 8, count: 100 },
+  ];
+  expect(await gapOf(octave)).toMatch(/: --user-code liboctave.so.9 --user-code liboctinterp.so.10$/);
+  const sphinx = [{ stack: "read /usr/lib/python3/dist-packages/sphinx/io.py:3", size: 100 }];
+  expect(await gapOf(sphinx)).toMatch(/: --user-code sphinx$/);
+});
+
 test("growth over a baseline with a gap is not judged", async () => {
   expect(check(whole, "--baseline", gapped)).toEqual([2, "never-heard-of"]);
   expect(check(await warned(undefined, {}, 900), "--baseline", gapped)).toEqual([2, "never-heard-of"]);
