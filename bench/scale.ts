@@ -21,7 +21,8 @@ export function demandExactCounts(profile: string, stacks: number, each: number)
     profile,
     `SELECT count(DISTINCT stack_id) AS stacks, sum(bytes) AS bytes,
        count(*) FILTER (count = ${each} AND freed_count = count AND bytes = count * max_size AND freed_bytes = bytes) AS exact
-     FROM sites JOIN stacks USING (stack_id) SEMI JOIN (FROM frames WHERE function = 'descend') USING (frame_id)`,
+     FROM sites JOIN stacks USING (stack_id) SEMI JOIN (FROM frames WHERE function = 'descend') USING (frame_id)
+     WHERE space = 'heap'`,
   );
   let bytes = 0;
   for (let stack = 0; stack < stacks; stack++) bytes += each * (16 + (stack % 256));

@@ -11,3 +11,8 @@ test("the GPU benchmark runs Python with the allocator that users have", () => {
   const bench = ["node", "scripts/run-typescript.js", "bench/main.ts", "gpu", "--rounds", "1"];
   expect(output(bench, { cwd: ROOT, env })).toMatch(/^median +2\.00 +2\.00 /m);
 });
+
+test("the benchmark of many allocations finds its counts exact", () => {
+  const bench = ["node", "scripts/run-typescript.js", "bench/main.ts", "allocations", "--small", "--rounds", "1"];
+  expect(output(bench, { cwd: ROOT })).toContain("first report");
+});
