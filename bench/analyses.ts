@@ -16,6 +16,7 @@ import { exporter as folded } from "../src/formats/export/folded.ts";
 import { exporter as massif } from "../src/formats/export/massif.ts";
 import { exporter as pprof } from "../src/formats/export/pprof.ts";
 import { exporter as speedscope } from "../src/formats/export/speedscope.ts";
+import { hasBlocks } from "../src/profile/spaces.ts";
 import { renderReport } from "../src/report/report.ts";
 import { terminalOf } from "../src/report/terminal.ts";
 import { DATASETS, type DatasetName } from "../src/viewer/datasets/index.ts";
@@ -43,10 +44,11 @@ const inEverySpace =
   };
 
 function top(question: TopQuestion): Analysis {
-  const hasSpaces = !question.sort && !viewOf(question).title;
-  return hasSpaces
-    ? inEverySpace((selection, space) => topTable(selection, { ...question, space }))
-    : (selection) => topTable(selection, question);
+  const { title, ofPages } = viewOf(question);
+  if (question.sort || title) return (selection) => topTable(selection, question);
+  return inEverySpace(async (selection, space) => {
+    if (ofPages || hasBlocks(space)) await topTable(selection, { ...question, space });
+  });
 }
 
 function exported(exporter: Exporter): Analysis {
