@@ -14,9 +14,6 @@ namespace {
 using scan::Object;
 using Vectorcall = Object (*)(Object callable, const Object* arguments, size_t count, Object names);
 
-// A forked child has a record of its own.
-const ProcessRecord* endingProcess;
-
 bool runsPythonCode(Object thread) {
   const PythonLayout& layout = *python.layout;
   Object frame = innermostFrame(layout, thread);
@@ -32,11 +29,12 @@ bool isThreadingAtWork() {
 }
 
 TM_NOINLINE void scanIfAtexitBegins() {
-  if (endingProcess == process.record || !scan::hasInterpreter()) return;
+  // A forked child has no capture until it allocates, and recording may have stopped.
+  if (process.scans.hasAtexitBegun || !scan::hasInterpreter() || !ownsCapture()) return;
   const Object thread = python.threadState();
   if (thread == nullptr || pointer(thread, scan::kThreadInterpreter) != scan::interpreter.state) return;
   if (runsPythonCode(thread) || kernel::call(SYS_gettid) != process.pid || isThreadingAtWork()) return;
-  endingProcess = process.record;
+  process.scans.hasAtexitBegun = true;
   if (scan::isWorthAnotherWalk()) scan::runHere(ScanCause::BeforeAtexit);
 }
 
@@ -59,8 +57,7 @@ void hookCallable(Object callable) {
   Vectorcall& slot = *reinterpret_cast<Vectorcall*>(address);
   for (size_t kind = 0; kind < kKinds && slot != nullptr && slot != kHooks[kind]; kind++) {
     // Subinterpreters may each have a GIL.
-    Vectorcall taken = nullptr;
-    compareAndSwap(originals[kind], taken, slot);
+    compareAndSwap(originals[kind], Vectorcall{}, slot);
     if (load(originals[kind]) == slot) return void(slot = kHooks[kind]);
   }
 }

@@ -33,6 +33,7 @@ struct CycleChecks {
 
 struct Scans {
   SpinLock lock;
+  bool hasAtexitBegun;  // Python's.
   bool areOver;
   bool leftPidNamespace;  // A new task would be the first process of another namespace.
   int endingSignal;

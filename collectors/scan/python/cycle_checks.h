@@ -10,6 +10,7 @@ namespace tidemark::scan {
 void checkCyclesIfRisen();
 void noticeCollections();
 // Whether the end of the program is worth two walks of its objects: if a walk is cheap, or the heap was still rising.
+// It needs the capture.
 bool isWorthAnotherWalk();
 
 }  // namespace tidemark::scan

@@ -84,6 +84,18 @@ describe.each(VERSIONS)("Python %s", (version) => {
     expect(await lostBytes(recorded(python("exit_functions.py", kind)).profile)).toBeGreaterThan(800_000);
   });
 
+  test.runIf(python)("a child that is forked in an atexit function runs the rest of them", () => {
+    const program = `import atexit, os
+def fork():
+    if os.fork():
+        print(os.wait()[1])
+atexit.register(os.write, 1, b"last\\n")
+atexit.register(fork)`;
+    // Some releases of 3.12 refuse the fork.
+    const command = [findPython(version)!, "-S", "-u", "-c", program];
+    expect(record(command).stdout).toBe(output(command));
+  });
+
   test.runIf(python)("loses leaked blocks and references, and nothing that is kept in an odd way", async () => {
     const { profile } = recorded(python("leaks.py"));
     const rows = await top(profile, { by: "function" });
