@@ -2,7 +2,8 @@ import { spawn } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import { CaptureFile } from "../../src/capture/capture-file.ts";
+import type { CaptureFile } from "../../src/capture/capture-file.ts";
+import { tryRead } from "../../src/capture/finish/liveness.ts";
 import { addSupervisorRows } from "../../src/capture/tables/supervisor.ts";
 import type { Row, TableName } from "../../src/profile/schema.ts";
 import { scratch, TIDEMARK } from "../support/index.ts";
@@ -37,9 +38,10 @@ export function stateOf(pid: number): string {
   }
 }
 
+/** Without those that a process has only begun to create, or was killed while creating. */
 export function captures(profile: string): CaptureFile[] {
   const folder = join(profile, "captures");
-  return readdirSync(folder).map((name) => CaptureFile.read(join(folder, name)));
+  return readdirSync(folder).flatMap((name) => tryRead(join(folder, name)) ?? []);
 }
 
 /** The rows that the supervisors' captures give for a table, with times in CLOCK_MONOTONIC. */

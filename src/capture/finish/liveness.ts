@@ -126,7 +126,7 @@ function childEnds({ path, writer }: Header): [string, number][] {
 }
 
 /** Undefined for a file that reading the captures will turn into a warning. */
-function tryRead(path: string, maxBytes?: number, room?: Room): CaptureFile | undefined {
+export function tryRead(path: string, maxBytes?: number, room?: Room): CaptureFile | undefined {
   try {
     return CaptureFile.read(path, maxBytes, room);
   } catch (error) {
