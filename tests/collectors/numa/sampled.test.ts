@@ -75,7 +75,8 @@ describe.runIf(canRun)("--trace numa", () => {
   });
 
   test("a simulation follows an interleaving policy", () => {
-    const { numa } = reportOf(profileOf([placement, "interleave", "8", "1"], SIMULATED));
+    // The nodes' pages are counted now and then, so the peak must last.
+    const { numa } = reportOf(profileOf([placement, "interleave", "8", "150"], SIMULATED));
     expect(numa.nodes.map(({ peakBytes }) => Math.round(peakBytes / MiB))).toEqual([4, 4]);
   });
 
