@@ -1,4 +1,6 @@
 import { min, pairs, range } from "d3-array";
+import { sqlList } from "../../profile/sql.ts";
+import { EARLY_CAUSES, HOST_SCANS } from "../../profile/tables/scans.ts";
 import { number, numbers, typed } from "../../profile/typed-sql.ts";
 import { keptBy, mainHolder } from "../host/holders.ts";
 import { isAfterTeardown } from "../host/teardown.ts";
@@ -20,7 +22,7 @@ const FREE_LISTS =
   " Python passes freed tuples, floats, lists and dicts on to other lines, which is not always seen. If this line keeps nothing, look at the one that fills the container.";
 const SHORTEST_RISE_NS = 50e6;
 /** The program does no work during the scan before its atexit functions. */
-const EXIT_NS = `min(time_ns) FILTER (cause NOT IN ('failure', 'request', 'pool', 'before-atexit'))
+const EXIT_NS = `min(time_ns) FILTER (cause NOT IN ${sqlList(EARLY_CAUSES)})
   - coalesce(sum(duration_ns) FILTER (cause = 'before-atexit'), 0)`;
 
 /** A line's live bytes, when its space was first used, and when its process began to exit. */
@@ -151,7 +153,7 @@ async function loadCourses({ database }: Selection, lines: Suspect[]): Promise<M
     ), in_use AS (
       SELECT process_id, space, min(first_ns) AS first_ns FROM selected_sites WHERE count > 0 GROUP BY ALL
     ), exits AS (
-      SELECT process_id, ${EXIT_NS} AS exit_ns FROM scans GROUP BY ALL)
+      SELECT process_id, ${EXIT_NS} AS exit_ns FROM ${HOST_SCANS} GROUP BY ALL)
     SELECT ${columns} FROM site_history h JOIN chosen USING (process_id, site) JOIN in_use u USING (process_id, space)
     LEFT JOIN exits USING (process_id)
     GROUP BY id, time_ns ORDER BY id, time_ns`);

@@ -1,7 +1,7 @@
 /** Which processes were not scanned for lost blocks up to their end, and why. */
 import { group, sum } from "d3-array";
 import { HOST_SPACES } from "../../profile/spaces.ts";
-import { HOST_SCANS, type SCAN_OUTCOMES } from "../../profile/tables/scans.ts";
+import { EARLY_CAUSES, HOST_SCANS, type SCAN_OUTCOMES } from "../../profile/tables/scans.ts";
 import { number, text, typed } from "../../profile/typed-sql.ts";
 import { hasCode } from "../../profile/warning-rows.ts";
 import type { Process } from "../processes.ts";
@@ -61,7 +61,6 @@ const IN_DOUBT = `FROM (
   WHERE is_lower_bound AND h.kind = 'mapping' AND s.space = 'heap' AND is_judged AND NOT in_setup
   GROUP BY process_id HAVING sum(b.bytes) >= greatest(${MiB}, max(c.live_bytes) / 10)`;
 const IN_PART = ["unrecorded-memory", "earlier-memory"];
-const EARLY_CAUSES = ["failure", "request", "before-atexit"];
 
 function reasonOf({ ending, signal, sampleBytes }: Process, isGo: boolean, hasOwnMalloc: boolean): Unjudged["reason"] {
   if (ending === "imported") return "imported";

@@ -11,6 +11,8 @@ export const SCAN_CAUSES = [
   "before-atexit",
 ] as const;
 export const EXIT_CAUSES = ["exit", "before-destructors"];
+/** After a scan of the host with one of these causes, the program goes on. */
+export const EARLY_CAUSES = ["failure", "request", "before-atexit"];
 /** A scan whose cause is `pool` finds the holders of a framework's blocks, and judges nothing on the host. */
 export const HOST_SCANS = "(FROM scans WHERE cause <> 'pool')";
 export const SCAN_OUTCOMES = [

@@ -1,7 +1,6 @@
 import type { NumaMethod } from "../../numa/method.ts";
 import { formatBytes } from "../../units.ts";
-import type { Found } from "../finding.ts";
-import { nameOfLine } from "../finding.ts";
+import { type Found, nameOfLine } from "../finding.ts";
 import type { PlacedAllocation } from "./allocations.ts";
 import { numaFinding, shareOf } from "./wording.ts";
 
